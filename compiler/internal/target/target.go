@@ -1,0 +1,10 @@
+// Package target describes the machines that code is made for.
+package target
+
+// Target is an instruction set with the sizes that schedules depend on.
+type Target struct {
+	ISA       string // avx2, avx512, neon or portable
+	Lanes     int    // float32 elements in a vector; the kernel headers check it against NNC_LANES
+	Registers int    // vector registers
+	L1, L2    int    // bytes of data cache for each core
+}
