@@ -23,6 +23,7 @@ type Node struct {
 	Inputs  []*Value
 	Outputs []*Value
 	Sources []string // the model's own nodes that this one came from
+	Sites   []string // the fusion decisions that shaped it
 }
 
 // Value is a tensor that is computed once and never changed.

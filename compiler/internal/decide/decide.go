@@ -1,0 +1,123 @@
+// Package decide puts the compiler's three decisions to the advisor. For each it declares the features and the heuristic.
+// Callers offer only legal options, so every answer gives a correct program.
+package decide
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/target"
+	"github.com/nnc/nnc/features"
+)
+
+// Objective is what the heuristics aim at.
+type Objective string
+
+// The objectives.
+const (
+	Speed Objective = "speed"
+	Size  Objective = "size" // the least machine code within 2% of Speed's latency
+)
+
+// Config describes one compilation.
+type Config struct {
+	Advisor   advisor.Advisor // nil follows the heuristics
+	Model     string          // the context in logs and replay files
+	Target    *target.Target
+	Threads   int
+	Objective Objective
+	Compiler  string // the C compiler's name or version line
+
+	// ShareKernels makes a plan whose kernels do not depend on the input shapes, so that the next shape needs no
+	// C compiler. That leaves nothing to choose, so the advisor is not asked.
+	ShareKernels bool
+}
+
+// Decider takes the decisions of one compilation, one at a time.
+type Decider struct {
+	Config
+	machine   features.Values
+	query     advisor.Query
+	asked     map[string]int
+	decisions []Decision
+}
+
+// Decision records a choice.
+type Decision struct {
+	Kind, Site      string
+	Choice, Default string // the options' names
+	Index           int    // of the choice
+}
+
+// ID is unique within a compilation.
+func (d Decision) ID() string { return d.Kind + ":" + d.Site }
+
+// New returns a decider for one compilation.
+func New(config Config) *Decider {
+	if config.Advisor == nil || config.ShareKernels {
+		config.Advisor = advisor.Default()
+	}
+	config.Threads = max(config.Threads, 1)
+	return &Decider{Config: config, machine: machineFeatures.Measure(nil, &config), asked: map[string]int{}}
+}
+
+// Decisions returns the decisions taken so far, in order.
+func (d *Decider) Decisions() []Decision { return d.decisions }
+
+// Schemas lists the kinds of decision.
+func Schemas() []*features.Schema {
+	return []*features.Schema{inliningSchema, fusionSchema, scheduleSchema}
+}
+
+var machineFeatures = features.Table[*Config]{
+	features.Int("vector_lanes", "float32 elements in a vector", func(c *Config) int { return c.Target.Lanes }),
+	features.Int("vector_registers", "vector registers", func(c *Config) int { return c.Target.Registers }),
+	features.Int("l1_bytes", "first-level data cache of a core", func(c *Config) int { return c.Target.L1 }),
+	features.Int("l2_bytes", "second-level cache of a core", func(c *Config) int { return c.Target.L2 }),
+	features.Int("threads", "threads that the model may use", func(c *Config) int { return c.Threads }),
+	features.Bool("compiler_is_clang", "the C compiler is clang", func(c *Config) bool { return strings.Contains(c.Compiler, "clang") }),
+	features.Bool("objective_is_size", "the objective is code size", func(c *Config) bool { return c.Objective == Size }),
+}
+
+func withMachine(site []features.Feature) []features.Feature {
+	return slices.Concat(site, machineFeatures.Features())
+}
+
+// begin starts a query about a site. Nodes need not have unique names, so a repeated one is numbered.
+func begin[T any](d *Decider, schema *features.Schema, name string, table features.Table[T], site T) *advisor.Query {
+	q := &d.query
+	q.Schema, q.Context, q.Site = schema, d.Model, name
+	for repeats := d.asked[schema.Kind+":"+name]; d.asked[schema.Kind+":"+q.Site] > 0; {
+		repeats++
+		d.asked[schema.Kind+":"+name] = repeats
+		q.Site = name + "#" + strconv.Itoa(repeats)
+	}
+	d.asked[schema.Kind+":"+q.Site] = 1
+	q.Shared = append(table.Measure(q.Shared, site), d.machine...)
+	q.Options, q.Names = q.Options[:0], q.Names[:0]
+	return q
+}
+
+// ask puts the query to the advisor. All options are legal and callers take the one chosen, so the outcome is known here.
+func (d *Decider) ask(heuristic int) (Decision, error) {
+	q := &d.query
+	q.Default = heuristic
+	advice, err := d.Advisor.Advise(q)
+	if err != nil {
+		return Decision{}, err
+	}
+	names := q.Choices()
+	decision := Decision{q.Schema.Kind, q.Site, names[advice.Choice()], names[heuristic], advice.Choice()}
+	advice.Report(advisor.Applied)
+	d.decisions = append(d.decisions, decision)
+	return decision, nil
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

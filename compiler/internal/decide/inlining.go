@@ -1,0 +1,95 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/features"
+)
+
+// CallSite describes a call. Inlining a kernel call bakes the site's extents into a copy of the kernel.
+// Inlining any other call opens a function or composite to fusion with its neighbours.
+type CallSite struct {
+	Family   Family
+	IsKernel bool
+	Elements int // of the result
+	Inner    int // the extent of the innermost loop, or of the axes that a composite reduces
+
+	// Kernel calls.
+	Cycles       float64 // estimated, for this call
+	Share        float64 // of the model's estimated time, for all calls that would use the same baked copy
+	SharedShare  float64 // the same, for all calls that could use the shared kernel
+	Parameters   int     // extents and strides that baking turns into constants
+	SameCalls    int     // calls that would use the same baked copy
+	Variants     int     // different baked copies that the shared kernel could replace
+	BakedExists  bool    // an earlier decision has paid for this baked copy
+	SharedExists bool    // an earlier decision has paid for the shared kernel
+	SourceBytes  int
+
+	// Other calls.
+	BodyNodes     int
+	StridedAxes   bool // a composite's kernel would need its input reordered
+	FusableInputs int  // inputs that come from elementwise nodes
+	FusableUses   int  // elementwise nodes that read the result
+}
+
+var callFeatures = slices.Concat(
+	familyFeatures("callee", func(s *CallSite) Family { return s.Family },
+		Elementwise, Reduction, Normalization, MatrixProduct, Convolution, Depthwise, Pooling, Attention, Function),
+	features.Table[*CallSite]{
+		features.Bool("is_kernel_call", "inlining bakes extents in, as opposed to opening a function", func(s *CallSite) bool { return s.IsKernel }),
+		features.Int("result_elements", "elements of the result", func(s *CallSite) int { return s.Elements }),
+		features.Int("inner_extent", "extent of the innermost loop or reduced axes", func(s *CallSite) int { return s.Inner }),
+		features.Float("estimated_cycles", "estimated cycles of this call", func(s *CallSite) float64 { return s.Cycles }),
+		features.Float("time_share", "estimated share of the model's time in calls with this baked copy", func(s *CallSite) float64 { return s.Share }),
+		features.Float("shared_time_share", "estimated share of the model's time in calls that fit the shared kernel", func(s *CallSite) float64 { return s.SharedShare }),
+		features.Int("parameters", "run-time parameters that baking turns into constants", func(s *CallSite) int { return s.Parameters }),
+		features.Int("same_calls", "calls that would use the same baked copy", func(s *CallSite) int { return s.SameCalls }),
+		features.Int("variants", "baked copies that the shared kernel could replace", func(s *CallSite) int { return s.Variants }),
+		features.Bool("baked_exists", "this baked copy is in the program already", func(s *CallSite) bool { return s.BakedExists }),
+		features.Bool("shared_exists", "the shared kernel is in the program already", func(s *CallSite) bool { return s.SharedExists }),
+		features.Int("source_bytes", "length of the kernel's own C, which grows with its fused expression", func(s *CallSite) int { return s.SourceBytes }),
+		features.Int("body_nodes", "nodes in the function or composite", func(s *CallSite) int { return s.BodyNodes }),
+		features.Bool("strided_axes", "the composite's kernel would need its input reordered", func(s *CallSite) bool { return s.StridedAxes }),
+		features.Int("fusable_inputs", "inputs that come from elementwise nodes", func(s *CallSite) int { return s.FusableInputs }),
+		features.Int("fusable_uses", "elementwise nodes that read the result", func(s *CallSite) int { return s.FusableUses }),
+	})
+
+var inliningSchema = &features.Schema{Kind: "inlining", Version: 1, Choices: []string{"keep", "inline"}, Shared: withMachine(callFeatures.Features())}
+
+// Inline decides about a call. Index 1 inlines it.
+func (d *Decider) Inline(name string, site *CallSite) (Decision, error) {
+	begin(d, inliningSchema, name, callFeatures, site)
+	return d.ask(oneIf(d.shouldInline(site)))
+}
+
+// Below this share of the time, no gain from baking can be measured, and a copy only costs compile time.
+const negligibleShare = 1e-4
+
+func (d *Decider) shouldInline(s *CallSite) bool {
+	switch {
+	case !s.IsKernel:
+		return s.Family == Function || s.StridedAxes
+	case d.ShareKernels:
+		return false
+	case s.BakedExists:
+		return true
+	case d.Objective == Size:
+		// A baked copy is smaller than the shared kernel, so it pays if nothing else could use that.
+		return s.Variants == 1 || s.Share*sharingSlowdown(s) > sizeBudgetPerKernel
+	}
+	return s.Variants == 1 || s.Share >= negligibleShare
+}
+
+// The share of latency that the size heuristic gives up to save one kernel. A model has about ten such trades near the limit.
+const sizeBudgetPerKernel = 0.002
+
+// sharingSlowdown estimates the time that run-time extents add, as a fraction. It is loop overhead, so short loops feel it most.
+func sharingSlowdown(s *CallSite) float64 {
+	switch s.Family {
+	case MatrixProduct, Convolution, Attention:
+		return 0.01 + 3/float64(s.Inner+8)
+	case Depthwise, Pooling:
+		return 0.25
+	}
+	return 0.03 + 16/float64(s.Inner+8)
+}

@@ -1,0 +1,128 @@
+package decide
+
+import (
+	"math"
+	"slices"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/features"
+)
+
+// MaxSchedules is the width to which policies and logs pad the options.
+const MaxSchedules = 32
+
+// Loops describes a kernel's work as a product of Rows x Depth by Depth x Columns, Batches times over.
+type Loops struct {
+	Family                        Family
+	Batches, Rows, Columns, Depth int
+	Height, Width                 int // of a window operator's output
+	Taps, Stride                  int // of its window
+	InputBytes, OutputBytes       int
+	WeightBytes                   int
+	ModelWeightBytes              int // tells how far out in memory weights lie when a run reaches them
+	EpilogueCost                  int
+	PacksAtRunTime                bool
+	Share                         float64 // roughly, of the model's time
+}
+
+// Schedule describes one way to run a kernel.
+type Schedule struct {
+	Name                  string
+	Winograd              int // the output tile's side, or 0
+	TileRows, TileVectors int
+	BlockRows             int
+	BlockColumns          int
+	SplitsColumns         bool // threads divide the weights rather than the activations
+	Threads, Tasks        int
+	Useful                float64 // share of the computed tiles that is not padding
+	WorkingSet            int     // bytes that a block reuses
+	PackedBytes           int
+	ComputeCycles         float64
+	MemoryCycles          float64
+	Cycles                float64 // estimated latency
+	KernelExists          bool    // an earlier site can share its kernel with this option
+	CodeBytes             int     // estimated
+
+	slowdown  float64
+	isDefault bool
+}
+
+var loopFeatures = slices.Concat(
+	familyFeatures("kernel", func(l *Loops) Family { return l.Family }, MatrixProduct, Convolution, Depthwise, Pooling, Attention),
+	features.Table[*Loops]{
+		features.Int("batches", "independent products, images or groups", func(l *Loops) int { return l.Batches }),
+		features.Int("rows", "rows or pixels of each result", func(l *Loops) int { return l.Rows }),
+		features.Int("columns", "columns or channels of each result", func(l *Loops) int { return l.Columns }),
+		features.Int("depth", "terms in each sum", func(l *Loops) int { return l.Depth }),
+		features.Int("output_height", "rows of the output image", func(l *Loops) int { return l.Height }),
+		features.Int("output_width", "columns of the output image", func(l *Loops) int { return l.Width }),
+		features.Int("taps", "positions in the window", func(l *Loops) int { return l.Taps }),
+		features.Int("stride", "step of the window along a row", func(l *Loops) int { return l.Stride }),
+		features.Int("input_bytes", "size of the input", func(l *Loops) int { return l.InputBytes }),
+		features.Int("output_bytes", "size of the output", func(l *Loops) int { return l.OutputBytes }),
+		features.Int("weight_bytes", "size of the weights or second operand", func(l *Loops) int { return l.WeightBytes }),
+		features.Int("model_weight_bytes", "size of all the model's weights", func(l *Loops) int { return l.ModelWeightBytes }),
+		features.Int("epilogue_cost", "vector instructions in the fused epilogue", func(l *Loops) int { return l.EpilogueCost }),
+		features.Bool("packs_at_run_time", "the second operand is not a constant", func(l *Loops) bool { return l.PacksAtRunTime }),
+		features.Float("time_share", "rough share of the model's time", func(l *Loops) float64 { return l.Share }),
+	})
+
+var scheduleFeatures = features.Table[*Schedule]{
+	features.Int("winograd_tile", "side of the Winograd output tile, or 0", func(s *Schedule) int { return s.Winograd }),
+	features.Int("tile_rows", "rows or pixels in the register tile", func(s *Schedule) int { return s.TileRows }),
+	features.Int("tile_vectors", "vectors across the register tile", func(s *Schedule) int { return s.TileVectors }),
+	features.Int("block_rows", "rows or Winograd tiles in a cache block", func(s *Schedule) int { return s.BlockRows }),
+	features.Int("block_columns", "columns in a cache block", func(s *Schedule) int { return s.BlockColumns }),
+	features.Bool("splits_columns", "threads divide the weights, not the activations", func(s *Schedule) bool { return s.SplitsColumns }),
+	features.Int("threads_used", "threads that the kernel runs on", func(s *Schedule) int { return s.Threads }),
+	features.Int("tasks", "pieces that threads can take", func(s *Schedule) int { return s.Tasks }),
+	features.Float("useful_share", "share of the computed tiles that is not padding", func(s *Schedule) float64 { return s.Useful }),
+	features.Int("working_set", "bytes that a block reuses", func(s *Schedule) int { return s.WorkingSet }),
+	features.Int("packed_bytes", "size of the packed weights", func(s *Schedule) int { return s.PackedBytes }),
+	features.Float("memory_share", "estimated memory cycles over memory and compute cycles", func(s *Schedule) float64 { return s.MemoryCycles / max(s.MemoryCycles+s.ComputeCycles, 1) }),
+	features.Float("estimated_slowdown", "log of the estimated latency over that of the fastest option", func(s *Schedule) float64 { return s.slowdown }),
+	features.Bool("kernel_exists", "an earlier site can share its kernel with this option", func(s *Schedule) bool { return s.KernelExists }),
+	features.Int("estimated_code_bytes", "estimated size of the kernel's machine code", func(s *Schedule) int { return s.CodeBytes }),
+	features.Bool("is_default", "the heuristic picks this option", func(s *Schedule) bool { return s.isDefault }),
+}
+
+var scheduleSchema = &features.Schema{
+	Kind: "schedule", Version: 1, Width: MaxSchedules,
+	Shared: withMachine(loopFeatures.Features()), PerOption: scheduleFeatures.Features(),
+}
+
+// Schedule picks one of at most MaxSchedules options.
+func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Decision, error) {
+	fastest := math.Inf(1)
+	for _, option := range options {
+		fastest = min(fastest, option.Cycles)
+	}
+	best := 0
+	for i, option := range options {
+		option.slowdown = math.Log(option.Cycles / fastest)
+		if d.scheduleCost(loops, option) < d.scheduleCost(loops, options[best]) {
+			best = i
+		}
+	}
+	q := begin(d, scheduleSchema, name, loopFeatures, loops)
+	for i, option := range options {
+		option.isDefault = i == best
+		advisor.AddOption(q, option.Name, scheduleFeatures, option)
+	}
+	return d.ask(best)
+}
+
+// The machine code of a usual register-tiled kernel.
+const typicalKernelBytes = 1500
+
+// scheduleCost is in shares of the model's latency. For size, new code is priced in the same unit.
+func (d *Decider) scheduleCost(loops *Loops, option *Schedule) float64 {
+	if d.Objective != Size {
+		return option.slowdown
+	}
+	cost := loops.Share * math.Expm1(option.slowdown)
+	if !option.KernelExists {
+		cost += sizeBudgetPerKernel * float64(option.CodeBytes) / typicalKernelBytes
+	}
+	return cost
+}
