@@ -1,59 +1,95 @@
 // Vectors of NNC_LANES floats, on GNU vector types. No intrinsics header is used: it would cost more than a kernel to compile.
+//
+// The header of each instruction set defines these:
+//
+//   vload_part(p, count), vstore_part(p, x, count)  the first count lanes, from 0 to NNC_LANES. Memory past them is not
+//                                                   touched, and loads give zero there.
+//   vkeep(x)                                        x, in a register. It stops the compiler from repeating a load in each
+//                                                   instruction that uses it, and from fusing a product into a sum.
+//   vmax_or_second(a, b), vmin_or_second(a, b)      the greater or lesser, and b if either is NaN.
+//   vat_least(x, low), vat_most(x, high)            x within a bound that is not NaN. A NaN in x stays.
+//   vselect(mask, yes, no)
+//   vsqrt(x), vfloor(x), vceil(x), vround(x)        vround takes ties to even.
 #ifndef NNC_SIMD_H
 #define NNC_SIMD_H
 
+// Defining NNC_PORTABLE as 4, 8 or 16 asks for that many lanes in plain C on any machine.
+#if defined(NNC_PORTABLE)
+#define NNC_ISA_HEADER "simd_portable.h"
+#define NNC_LANES NNC_PORTABLE
+#elif defined(__AVX512F__)
+#define NNC_ISA_HEADER "simd_avx512.h"
+#define NNC_LANES 16
+#elif defined(__AVX2__)
+#define NNC_ISA_HEADER "simd_avx2.h"
 #define NNC_LANES 8
+#elif defined(__aarch64__)
+#define NNC_ISA_HEADER "simd_neon.h"
+#define NNC_LANES 4
+#else
+#define NNC_ISA_HEADER "simd_portable.h"
+#define NNC_LANES 4
+#endif
+
+// The list f(0, n), f(1, n), ..., with an entry for each lane.
+#define NNC_FOUR_LANES(f, n, i) f(i, n), f(i + 1, n), f(i + 2, n), f(i + 3, n)
+#if NNC_LANES == 4
+#define NNC_EACH_LANE(f, n) NNC_FOUR_LANES(f, n, 0)
+#elif NNC_LANES == 8
+#define NNC_EACH_LANE(f, n) NNC_FOUR_LANES(f, n, 0), NNC_FOUR_LANES(f, n, 4)
+#else
+#define NNC_EACH_LANE(f, n) NNC_FOUR_LANES(f, n, 0), NNC_FOUR_LANES(f, n, 4), NNC_FOUR_LANES(f, n, 8), NNC_FOUR_LANES(f, n, 12)
+#endif
 
 typedef float vf __attribute__((vector_size(4 * NNC_LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * NNC_LANES))); // also a mask: each lane is 0 or -1
+typedef uint32_t vu __attribute__((vector_size(4 * NNC_LANES)));
 typedef float vf_unaligned __attribute__((vector_size(4 * NNC_LANES), aligned(4), may_alias));
+
+// Lane i of the result is lane pick(i, n) of a and b laid end to end. pick is a macro that gives a constant.
+#if defined(__clang__)
+#define NNC_SHUFFLE(a, b, pick, n) __builtin_shufflevector(a, b, NNC_EACH_LANE(pick, n))
+#else
+#define NNC_SHUFFLE(a, b, pick, n) __builtin_shuffle(a, b, (vi){NNC_EACH_LANE(pick, n)})
+#endif
+#define NNC_PICK_PARTNER(i, distance) (((i) ^ (distance)) % NNC_LANES)
 
 NNC_INLINE vf vsplat(float x) { return x - (vf){0}; }
 NNC_INLINE vf vload(const float *p) { return *(const vf_unaligned *)p; }
 NNC_INLINE void vstore(float *p, vf x) { *(vf_unaligned *)p = x; }
 
-NNC_INLINE vi vfirst_lanes(int64_t count) { return (vi){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count; }
+NNC_INLINE vi vfirst_lanes(int64_t count) { return (vi){NNC_EACH_LANE(NNC_PICK_PARTNER, 0)} < (int32_t)count; }
+NNC_INLINE vf vblend_bits(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
 
-// The first count lanes, from 0 to NNC_LANES. Memory past them is not touched; loads give zero there.
-NNC_INLINE vf vload_part(const float *p, int64_t count) {
-  return __builtin_ia32_maskloadps256((const vf *)p, vfirst_lanes(count));
-}
-NNC_INLINE void vstore_part(float *p, vf x, int64_t count) {
-  if (count == NNC_LANES) {
-    vstore(p, x);
-    return;
-  }
-  // Masked stores are microcoded on Zen, and take several times as long as this.
-  typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
-  quad rest = {x[0], x[1], x[2], x[3]};
-  if (count & 4) {
-    *(quad *)p = rest;
-    rest = (quad){x[4], x[5], x[6], x[7]};
-    p += 4;
-  }
-  if (count & 2) {
-    p[0] = rest[0];
-    p[1] = rest[1];
-    rest = (quad){rest[2], rest[3], rest[2], rest[3]};
-    p += 2;
-  }
-  if (count & 1) p[0] = rest[0];
-}
+#include NNC_ISA_HEADER
 
-// Stops the compiler from folding a load into each instruction that uses it, which would repeat the load.
-NNC_INLINE vf vkeep(vf x) {
-  __asm__("" : "+x"(x));
-  return x;
-}
-
-// The greater or lesser, and b if either is NaN.
-NNC_INLINE vf vmax_or_second(vf a, vf b) { return __builtin_ia32_maxps256(a, b); }
-NNC_INLINE vf vmin_or_second(vf a, vf b) { return __builtin_ia32_minps256(a, b); }
-
-NNC_INLINE vf vselect(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
+NNC_INLINE vf vabs(vf x) { return (vf)((vi)x & INT32_MAX); }
+// magnitude, whose sign must be clear, with the sign of x.
+NNC_INLINE vf vwith_sign(vf magnitude, vf x) { return (vf)((vi)magnitude | ((vi)x & INT32_MIN)); }
 
 // NaN if either is.
 NNC_INLINE vf vmax(vf a, vf b) { return (vf)((vi)vmax_or_second(a, b) | (a != a)); }
 NNC_INLINE vf vmin(vf a, vf b) { return (vf)((vi)vmin_or_second(a, b) | (a != a)); }
+NNC_INLINE vf vadd(vf a, vf b) { return a + b; }
+
+// Combines all lanes of x, and leaves the result in each.
+#define NNC_FOLD_LANES(x, combine)                                            \
+  do {                                                                        \
+    if (NNC_LANES > 8) x = combine(x, NNC_SHUFFLE(x, x, NNC_PICK_PARTNER, 8)); \
+    if (NNC_LANES > 4) x = combine(x, NNC_SHUFFLE(x, x, NNC_PICK_PARTNER, 4)); \
+    x = combine(x, NNC_SHUFFLE(x, x, NNC_PICK_PARTNER, 2));                    \
+    x = combine(x, NNC_SHUFFLE(x, x, NNC_PICK_PARTNER, 1));                    \
+  } while (0)
+
+NNC_INLINE float vsum_lanes(vf x) {
+  NNC_FOLD_LANES(x, vadd);
+  return x[0];
+}
+
+// NaN if any lane is.
+NNC_INLINE float vmax_lanes(vf x) {
+  NNC_FOLD_LANES(x, vmax);
+  return x[0];
+}
 
 #endif

@@ -1,0 +1,66 @@
+// The scalar operators that C lacks or leaves undefined for some operands. A bool is a uint8_t that holds 0 or 1,
+// and a 16-bit float is the uint16_t of its bits. Narrower integers are computed in 64 bits and then wrapped.
+#ifndef NNC_SCALAR_H
+#define NNC_SCALAR_H
+
+#define NNC_BITCAST(from, to, x) (((union { from before; to after; }){x}).after)
+
+// Rounds a product before anything is added to it.
+#if defined(__x86_64__)
+#define NNC_ROUND_NOW(x) __asm__("" : "+x"(x))
+#else
+#define NNC_ROUND_NOW(x) __asm__("" : "+m"(x))
+#endif
+
+NNC_INLINE int64_t div_signed(int64_t a, int64_t b) { return b == 0 ? 0 : b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b; }
+NNC_INLINE int64_t rem_signed(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
+NNC_INLINE uint64_t div_unsigned(uint64_t a, uint64_t b) { return b == 0 ? 0 : a / b; }
+NNC_INLINE uint64_t rem_unsigned(uint64_t a, uint64_t b) { return b == 0 ? 0 : a % b; }
+
+NNC_INLINE uint64_t pow_unsigned(uint64_t base, uint64_t exponent) {
+  uint64_t power = 1;
+  for (; exponent != 0; exponent >>= 1, base *= base)
+    if (exponent & 1) power *= base;
+  return power;
+}
+
+NNC_INLINE int64_t pow_signed(int64_t base, int64_t exponent) {
+  if (exponent >= 0) return (int64_t)pow_unsigned(base, exponent);
+  return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
+}
+
+// A negative count arrives as a huge one.
+NNC_INLINE uint64_t shift_left(uint64_t x, uint64_t count) { return count < 64 ? x << count : 0; }
+NNC_INLINE uint64_t shift_right_unsigned(uint64_t x, uint64_t count) { return count < 64 ? x >> count : 0; }
+NNC_INLINE int64_t shift_right_signed(int64_t x, uint64_t count) { return x >> (count < 64 ? count : 63); }
+
+NNC_INLINE int64_t truncate_signed(double x) { return __builtin_fabs(x) < 0x1p63 ? (int64_t)x : x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0; }
+NNC_INLINE uint64_t truncate_unsigned(double x) { return x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)x : 0; }
+
+NNC_INLINE float from_bfloat16(uint16_t x) { return NNC_BITCAST(uint32_t, float, (uint32_t)x << 16); }
+
+NNC_INLINE uint16_t to_bfloat16(float x) {
+  const uint32_t bits = NNC_BITCAST(float, uint32_t, x);
+  return x != x ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+NNC_INLINE float from_float16(uint16_t x) {
+  const uint32_t magnitude = x & 0x7fff;
+  const float subnormal = (int32_t)magnitude * 0x1p-24f;
+  const uint32_t bits = magnitude < 0x400    ? NNC_BITCAST(float, uint32_t, subnormal)
+                        : magnitude < 0x7c00 ? (magnitude << 13) + ((127 - 15) << 23)
+                                             : magnitude << 13 | 0x7f800000;
+  return NNC_BITCAST(uint32_t, float, bits | (uint32_t)(x & 0x8000) << 16);
+}
+
+NNC_INLINE uint16_t to_float16(float x) {
+  const uint32_t bits = NNC_BITCAST(float, uint32_t, x), sign = bits >> 16 & 0x8000, magnitude = bits & 0x7fffffff;
+  const float size = __builtin_fabsf(x);
+  if (x != x) return sign | 0x7e00;
+  if (size >= 65520) return sign | 0x7c00;
+  // Floats near 1/2 are as far apart as subnormal halves, so the sum does the rounding.
+  if (size < 0x1p-14f) return sign | (NNC_BITCAST(float, uint32_t, size + 0.5f) & 0x7ff);
+  return sign | (magnitude - ((127 - 15) << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
+}
+
+#endif
