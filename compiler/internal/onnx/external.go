@@ -1,0 +1,124 @@
+package onnx
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
+)
+
+// externalFiles maps the files that hold a model's weights, each once.
+type externalFiles struct {
+	dir    string
+	mapped map[string][]byte
+}
+
+// read returns the bytes that a tensor's entries point to. Without a length, they are size bytes.
+func (e *externalFiles) read(entries []*onnxpb.Entry, size int) ([]byte, error) {
+	var location string
+	offset, length := 0, size
+	for _, entry := range entries {
+		var err error
+		switch entry.GetKey() {
+		case "location":
+			location = entry.GetValue()
+		case "offset":
+			offset, err = strconv.Atoi(entry.GetValue())
+		case "length":
+			length, err = strconv.Atoi(entry.GetValue())
+		}
+		if err != nil || offset < 0 || length < 0 {
+			return nil, fmt.Errorf("external data has the %s %q", entry.GetKey(), entry.GetValue())
+		}
+	}
+	data, err := e.open(location)
+	if err != nil {
+		return nil, fmt.Errorf("external data %q: %w", location, err)
+	}
+	if offset > len(data) || length > len(data)-offset {
+		if strings.Contains(foreignKind(data), "LFS") {
+			return nil, fmt.Errorf("external data %q: %s", location, foreignKind(data))
+		}
+		return nil, fmt.Errorf("external data %q is cut short: it has %d bytes, and %d are wanted from offset %d", location, len(data), length, offset)
+	}
+	return data[offset:][:length], nil
+}
+
+func (e *externalFiles) open(location string) (data []byte, err error) {
+	location = filepath.Clean(strings.ReplaceAll(location, `\`, "/"))
+	if data, ok := e.mapped[location]; ok {
+		return data, nil
+	}
+	if e.dir == "" {
+		return nil, errors.New("only a model that is loaded from a file can have external data")
+	}
+	path, err := confine(e.dir, location)
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("not a regular file")
+	}
+	if info.Size() == 0 {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if data, err = unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE); err != nil {
+		return nil, err
+	}
+	if e.mapped == nil {
+		e.mapped = map[string][]byte{}
+	}
+	e.mapped[location] = data
+	return data, nil
+}
+
+// confine returns the real path of a file in dir, and refuses one that lies elsewhere, also by way of a link.
+func confine(dir, location string) (string, error) {
+	errOutside := errors.New("it lies outside the model's folder")
+	if !filepath.IsLocal(location) {
+		return "", errOutside
+	}
+	path, err := realPath(filepath.Join(dir, location))
+	if err != nil {
+		return "", err
+	}
+	root, err := realPath(dir)
+	if err != nil {
+		return "", err
+	}
+	if relative, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(relative) {
+		return "", errOutside
+	}
+	return path, nil
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func (e *externalFiles) close() (err error) {
+	for _, data := range e.mapped {
+		err = errors.Join(err, unix.Munmap(data))
+	}
+	e.mapped = nil
+	return err
+}

@@ -1,0 +1,94 @@
+package onnx
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
+)
+
+type functionKey struct{ domain, name, overload string }
+
+// function is one of the model's own operators. It is parsed when a node first calls it.
+type function struct {
+	message  *onnxpb.Function // nil once parsing has begun
+	name     string
+	body     *body
+	defaults map[string]*attribute
+}
+
+func (p *parser) function(f *function) *function {
+	message := f.message
+	if message == nil {
+		if f.body == nil {
+			failf("function %q calls itself", f.name)
+		}
+		return f
+	}
+	f.message, f.name, f.defaults = nil, message.GetName(), map[string]*attribute{}
+	opsets := withOpsets(p.opsets, message.OpsetImport)
+	for _, a := range message.Defaults {
+		f.defaults[a.GetName()] = p.attribute(a, f.name, opsets)
+	}
+	g := &body{name: f.name, inputs: message.Input, outputs: message.Output}
+	if p.fill(g, message.Node, opsets); len(g.captures) > 0 {
+		failf("function %q: %s", f.name, g.dangling())
+	}
+	f.body = g
+	return f
+}
+
+// call imports a function as a Call, whose inlining is decided later. If a stage ends inside, it is inlined here.
+func call(b *builder, n *node) []value {
+	g := n.callee.body
+	if len(n.args) > len(g.inputs) {
+		failf("the function takes %d inputs, not %d", len(g.inputs), len(n.args))
+	}
+	f := &frame{prefix: b.Sources[0] + "/", attributes: maps.Clone(n.callee.defaults)}
+	for _, a := range n.attributes {
+		if given := n.scope.resolve(a); given != nil {
+			if given.body != nil {
+				failf("a graph as a function's attribute is not supported")
+			}
+			f.attributes[a.GetName()] = given
+		}
+	}
+	names := map[string]binding{}
+	for i, x := range n.args {
+		names[g.inputs[i]] = x
+	}
+	var results []binding
+	err := graph.Catch(func() { results = b.callRegion(g, f, names) })
+	if errors.Is(err, errNotStatic) && !b.inRegion {
+		results = b.run(g, f, names)
+	} else if err != nil {
+		failf("%w", err)
+	}
+	return n.results(results)
+}
+
+func (b *builder) callRegion(g *body, f *frame, names map[string]binding) []binding {
+	r := b.newRegion(g.name)
+	results := r.run(g, f, r.passAll(g.inputs, names))
+	var computed []value
+	for _, x := range results {
+		if !x.isOmitted() && x.value.Constant() == nil {
+			computed = append(computed, x.value)
+		}
+	}
+	if len(computed) > 0 {
+		computed = b.Node(graph.Call{Body: r.Finish(computed, nil)}, r.args...)
+	}
+	// Constant results stay constants, since shapes may be computed from them.
+	for i, x := range results {
+		switch {
+		case x.isOmitted():
+		case x.value.Constant() != nil:
+			results[i].value = b.Constant(x.value.Constant())
+		default:
+			results[i].value, computed = computed[0], computed[1:]
+		}
+	}
+	return results
+}

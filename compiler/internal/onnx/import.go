@@ -1,0 +1,71 @@
+package onnx
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// importer is the state that all builders of one import share.
+type importer struct {
+	ctx      context.Context
+	scopes   []*scope // outermost first
+	imported int      // nodes so far
+	staging
+}
+
+// Import builds the stage that follows the known values, for inputs of these types. Most models have just one stage,
+// which needs no known values. The folder evaluates shape arithmetic, and should be the same in all imports of a model.
+func (m *Model) Import(ctx context.Context, folder graph.Folder, inputs []tensor.Type, known []*tensor.Tensor) (stage *Stage, err error) {
+	if len(inputs) != len(m.Inputs) {
+		return nil, fmt.Errorf("the model takes %d inputs, not %d", len(m.Inputs), len(inputs))
+	}
+	b := &builder{Builder: graph.NewBuilder(m.Name, folder), importer: &importer{ctx: ctx, staging: newStaging(m.Name, known)}}
+	defer func() {
+		switch caught := recover().(type) {
+		case nil:
+		case *Stage:
+			stage = caught
+		default:
+			panic(caught)
+		}
+	}()
+	err = graph.Catch(func() {
+		results := b.run(m.main, &frame{}, m.bindInputs(b, inputs))
+		stage = b.lastStage(m.storeOutputs(b, results), m.main.outputs)
+	})
+	return stage, err
+}
+
+func (m *Model) bindInputs(b *builder, inputs []tensor.Type) map[string]binding {
+	names := make(map[string]binding, len(m.main.lastRead))
+	for i, port := range m.Inputs {
+		if inputs[i].DType != port.DType {
+			failf("input %q is %v, but the model takes %v", port.Name, inputs[i].DType, port.DType)
+		}
+		x := b.Input(port.Name, inputs[i])
+		b.store(x)
+		b.Sources = []string{port.Name}
+		if x.Count() == 0 {
+			x = b.Constant(tensor.New(x.DType, x.Shape))
+		}
+		names[port.Name] = binding{value: b.Cast(x, computed(port.DType)), dtype: port.DType}
+	}
+	return names
+}
+
+// storeOutputs narrows the outputs that are 16-bit floats.
+func (m *Model) storeOutputs(b *builder, results []binding) []value {
+	outputs := make([]value, len(results))
+	for i, port := range m.Outputs {
+		x, dtype := results[i].tensor(), results[i].dtype
+		if computed(port.DType) == x.DType {
+			dtype = port.DType
+		}
+		b.Sources = []string{port.Name}
+		outputs[i] = b.Cast(x, dtype)
+	}
+	return outputs
+}

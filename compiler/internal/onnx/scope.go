@@ -1,0 +1,140 @@
+package onnx
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// binding is what a name in the model stands for.
+type binding struct {
+	value value
+	dtype tensor.DType // the model's own; value is float32 where this is a 16-bit float
+}
+
+func (x binding) isOmitted() bool { return x.value == nil }
+func (x binding) tensor() value   { return x.value }
+
+// scope is one import of a body.
+type scope struct {
+	builder  *builder
+	body     *body
+	names    map[string]binding
+	frame    *frame
+	position int // the step that is being imported
+}
+
+// frame is what the nodes of one function call share, also those in its subgraphs.
+type frame struct {
+	prefix     string // of labels and names
+	attributes map[string]*attribute
+}
+
+func (s *scope) resolve(a *attribute) *attribute {
+	if a.GetRefAttrName() != "" {
+		return s.frame.attributes[a.GetRefAttrName()]
+	}
+	return a
+}
+
+// run imports a body, given bindings for its captures and inputs.
+func (b *builder) run(g *body, f *frame, names map[string]binding) []binding {
+	s := &scope{builder: b, body: g, names: names, frame: f}
+	sources := b.Sources
+	b.scopes = append(b.scopes, s)
+	defer func() { b.scopes, b.Sources = b.scopes[:len(b.scopes)-1], sources }()
+	b.imported++
+	for ; s.position < len(g.steps); s.position++ {
+		s.importStep(g.steps[s.position])
+	}
+	return s.lookUpAll(g.outputs)
+}
+
+func (s *scope) lookUp(name string) binding {
+	x, bound := s.names[name]
+	if w := s.body.weights[name]; !bound && w != nil {
+		x = binding{value: s.builder.Constant(w.tensor()), dtype: w.dtype}
+		x.value.Name = name
+		s.names[name] = x
+	}
+	if contents := s.builder.answers[x.value]; contents != nil {
+		x.value = s.builder.Constant(contents)
+	}
+	return x
+}
+
+func (s *scope) lookUpAll(names []string) []binding {
+	found := make([]binding, len(names))
+	for i, name := range names {
+		if name != "" {
+			found[i] = s.lookUp(name)
+		}
+	}
+	return found
+}
+
+func (s *scope) importStep(st *step) {
+	b, label := s.builder, s.frame.prefix+st.label
+	if err := b.ctx.Err(); err != nil {
+		failf("%w", err)
+	}
+	b.imported++
+	checkSize(b.imported)
+	b.Sources = []string{label}
+	n := &node{step: st, scope: s, args: s.lookUpAll(st.inputs)}
+	if err := catch(func() { s.bindOutputs(n, st.build(b, n)) }); err != nil {
+		if !errors.As(err, new(nodeError)) {
+			err = nodeError{fmt.Errorf("node %q (%s, opset %d): %w", label, printable(st.opType), st.opset, err)}
+		}
+		failf("%w", err)
+	}
+}
+
+// nodeError already names the innermost node.
+type nodeError struct{ error }
+
+func (e nodeError) Unwrap() error { return e.error }
+
+// catch is graph.Catch for an operator. The operators check what real exports get wrong, and leave other ranks
+// and lengths that the standard forbids to Go's bounds checks.
+func catch(build func()) (err error) {
+	defer func() {
+		switch caught := recover().(type) {
+		case nil:
+		case runtime.Error:
+			err = fmt.Errorf("its inputs and attributes do not fit the operator (%w)", caught)
+		default:
+			panic(caught)
+		}
+	}()
+	return graph.Catch(build)
+}
+
+func (s *scope) bindOutputs(n *node, values []value) {
+	for i, name := range n.outputs {
+		if !n.wants(i) {
+			continue
+		}
+		if i >= len(values) || values[i] == nil {
+			failf("the operator has no output %d", i)
+		}
+		v := values[i]
+		if v.Name == "" {
+			v.Name = s.frame.prefix + name
+		}
+		s.names[name] = binding{value: v, dtype: n.typeOfOutput(i, v)}
+	}
+}
+
+// results makes bindings the outputs of a node that holds a body.
+func (n *node) results(outputs []binding) []value {
+	values := make([]value, len(outputs))
+	for i, x := range outputs {
+		values[i] = x.value
+		n.declare(i, x.dtype)
+	}
+	return values
+}

@@ -1,0 +1,133 @@
+package onnx
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
+)
+
+// The fields that lead from a model to its weights.
+const (
+	graphField       = 7
+	initializerField = 5
+	rawDataField     = 9
+)
+
+// A subgraph costs three levels of messages: graph, node and attribute.
+var unmarshalOptions = proto.UnmarshalOptions{Merge: true, DiscardUnknown: true, RecursionLimit: 3*maxNesting + 16}
+
+// unmarshalModel decodes a model whose initializers point into data. The protobuf library would copy them all.
+func unmarshalModel(data []byte) (*onnxpb.Model, error) {
+	model := &onnxpb.Model{}
+	err := unmarshalAround(data, model, graphField, func(data []byte) error {
+		if model.Graph == nil {
+			model.Graph = &onnxpb.Graph{}
+		}
+		return unmarshalAround(data, model.Graph, initializerField, func(data []byte) error {
+			t := &onnxpb.Tensor{}
+			model.Graph.Initializer = append(model.Graph.Initializer, t)
+			err := unmarshalAround(data, t, rawDataField, func(raw []byte) error {
+				t.RawData = raw
+				return nil
+			})
+			if err == nil {
+				t.RawData = alignWithin(data, t.RawData, elementSize(t.GetDataType()))
+			}
+			return err
+		})
+	})
+	if err == nil && model.Graph != nil {
+		return model, nil
+	}
+	if kind := foreignKind(data); kind != "" {
+		return nil, fmt.Errorf("not an ONNX model: %s", kind)
+	}
+	if err == nil {
+		return nil, errors.New("not an ONNX model: it holds no graph")
+	}
+	if model.IrVersion == nil {
+		return nil, errors.New("not an ONNX model")
+	}
+	return nil, fmt.Errorf("the model is cut short or damaged: %w", err)
+}
+
+// unmarshalAround merges data into message, except that each occurrence of one field goes to take.
+func unmarshalAround(data []byte, message proto.Message, field protowire.Number, take func([]byte) error) error {
+	for count := 0; len(data) > 0; count++ {
+		if count > 4*maxNodes {
+			return fmt.Errorf("it is past the limit of %d nodes", maxNodes)
+		}
+		number, kind, size := protowire.ConsumeField(data)
+		if size < 0 {
+			return protowire.ParseError(size)
+		}
+		var err error
+		if number == field && kind == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(data)
+			contents, _ := protowire.ConsumeBytes(data[tagSize:])
+			err = take(contents)
+		} else {
+			err = unmarshalOptions.Unmarshal(data[:size], message)
+		}
+		if err != nil {
+			return err
+		}
+		data = data[size:]
+	}
+	return nil
+}
+
+// alignWithin moves part, a slice of a message that has been decoded, back over the bytes before it until it is aligned.
+// If there are too few of those, it stays where it is.
+func alignWithin(message, part []byte, alignment int) []byte {
+	start, excess := cap(message)-cap(part), misalignment(part, alignment)
+	if len(part) == 0 || excess == 0 || excess > start {
+		return part
+	}
+	moved := message[start-excess:][:len(part)]
+	copy(moved, part)
+	return moved
+}
+
+func misalignment(data []byte, alignment int) int {
+	return int(uintptr(unsafe.Pointer(unsafe.SliceData(data))) % uintptr(alignment))
+}
+
+// foreignKind names the things that people mistake for a model.
+func foreignKind(data []byte) string {
+	text := bytes.TrimSpace(bytes.TrimPrefix(data[:min(len(data), 1024)], []byte("\ufeff")))
+	starts := func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) }
+	switch {
+	case len(data) == 0:
+		return "the file is empty"
+	case starts("version https://git-lfs"):
+		return "it is a Git LFS pointer; fetch the file itself with `git lfs pull`"
+	case starts("<"):
+		return "it is a web page; download the raw file, not the page that shows it"
+	case starts("{"):
+		return "it is JSON text"
+	case starts("ir_version"):
+		return "it is a model in text form; save it in the binary form"
+	case starts("PK\x03\x04"):
+		return "it is a zip archive, as PyTorch's checkpoints are; unpack it or export it to ONNX"
+	case starts("\x1f\x8b"):
+		return "it is compressed with gzip; unpack it"
+	case starts("\x93NUMPY"):
+		return "it is a NumPy array"
+	case starts("\x89HDF"):
+		return "it is an HDF5 file, as Keras writes; export it to ONNX"
+	case starts("GGUF"):
+		return "it is a GGUF file"
+	case bytes.HasPrefix(data[min(len(data), 4):], []byte("TFL3")):
+		return "it is a TensorFlow Lite model; convert it to ONNX"
+	case bytes.HasPrefix(data[min(len(data), 4):], []byte("ORTM")):
+		return "it is in ONNX Runtime's own format; use the .onnx file that it was made from"
+	}
+	return ""
+}
