@@ -1,0 +1,114 @@
+package passes
+
+import (
+	"math"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// affineChain is a Conv or MatMul with constant weights, and the per-channel scales and shifts that alone read it in turn.
+type affineChain struct {
+	anchor *graph.Node
+	steps  []*graph.Node
+}
+
+// foldBatchNorm turns each affine chain into scaled weights and one Add.
+func foldBatchNorm(c *Config, g *graph.Graph) error {
+	g.Prune()
+	chains := map[*graph.Value]affineChain{} // by their last value
+	for _, n := range g.Nodes {
+		switch n.Op.(type) {
+		case graph.Conv, graph.MatMul:
+			if isConstant(n.Inputs[1]) && n.Output().DType.IsFloat() {
+				chains[n.Output()] = affineChain{anchor: n}
+			}
+		case graph.Map:
+			for _, v := range n.Inputs {
+				if chain, ok := chains[v]; ok && v.Uses() == 1 && chain.isExtendedBy(n) {
+					delete(chains, v)
+					chains[n.Output()] = affineChain{chain.anchor, append(chain.steps, n)}
+				}
+			}
+		}
+	}
+	return rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
+		if chain, ok := chains[v]; ok {
+			return chain.fold(b)
+		}
+		return nil
+	})
+}
+
+// axes returns where the channels are in the anchor's result and in its weights.
+func (c affineChain) axes() (result, weights int) {
+	if _, isConv := c.anchor.Op.(graph.Conv); isConv {
+		return 1, 0
+	}
+	last := c.anchor.Output().Rank() - 1
+	return last, last
+}
+
+func (c affineChain) isExtendedBy(n *graph.Node) bool {
+	op, _ := scalarOpOf(n.Output())
+	if op != graph.Add && op != graph.Sub && op != graph.Mul && op != graph.Div {
+		return false
+	}
+	constant, isFirst := constantOperand(n)
+	axis, _ := c.axes()
+	return isConstant(constant) && (op != graph.Div || !isFirst) &&
+		constant.Count() == constant.Shape[axis] && n.Output().Shape.Equal(c.anchor.Output().Shape)
+}
+
+func constantOperand(n *graph.Node) (constant *graph.Value, isFirst bool) {
+	if isConstant(n.Inputs[0]) {
+		return n.Inputs[0], true
+	}
+	return n.Inputs[1], false
+}
+
+// fold computes every constant through the builder, so that the folder remembers the new weights for the next shape.
+func (c affineChain) fold(b *graph.Builder) *graph.Value {
+	y, weights := c.anchor.Output(), c.anchor.Inputs[1]
+	scale, shift := b.Scalar(y, 1), b.Scalar(y, 0)
+	for _, n := range c.steps {
+		constant, isFirst := constantOperand(n)
+		switch op, _ := scalarOpOf(n.Output()); {
+		case op == graph.Sub && isFirst:
+			scale, shift = b.Apply(graph.Neg, scale), b.Sub(constant, shift)
+		case op == graph.Add || op == graph.Sub:
+			shift = b.Apply(op, shift, constant)
+		default:
+			scale, shift = b.Apply(op, scale, constant), b.Apply(op, shift, constant)
+		}
+	}
+	switch {
+	case !isModerate(scale.Constant()) || !isModerate(shift.Constant()):
+		return nil
+	case scale.Count() > 1:
+		axis, weightAxis := c.axes()
+		perFilter := b.Reshape(scale, slices.Repeat(tensor.Shape{1}, y.Rank()).With(weightAxis, y.Shape[axis]))
+		y = b.Node(c.anchor.Op, c.anchor.Inputs[0], b.Mul(weights, perFilter))[0]
+	case len(c.steps) <= 1+oneIf(!isExactly(scale, 1)):
+		return nil
+	case !isExactly(scale, 1):
+		y = b.Mul(y, scale) // costs an epilogue next to nothing, and saves a copy of the weights
+	}
+	if value, ok := uniform(shift); ok && value == 0 {
+		return y
+	}
+	return b.Add(y, shift)
+}
+
+// isModerate refuses NaN, and factors that could make a weight overflow.
+func isModerate(t *tensor.Tensor) bool {
+	if t == nil {
+		return false
+	}
+	largest := 0.0
+	for i := range t.Count() {
+		largest = max(largest, math.Abs(t.Float(i)))
+	}
+	return largest < 1e15
+}

@@ -1,0 +1,79 @@
+// Package passes turns an imported graph into the one that is lowered. One table lists the passes, and the driver owns
+// verifying, timing, observing and skipping them.
+package passes
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/graph"
+)
+
+// pass changes one graph in place. The driver calls it on each nested graph too, innermost first.
+type pass struct {
+	name     string
+	run      func(c *Config, g *graph.Graph) error
+	required bool // lowering needs it, so it cannot be skipped
+}
+
+var passes = []pass{
+	{name: "specialize-regions", run: specializeRegions},
+	{name: "fold-constants", run: foldConstants},
+	{name: "simplify", run: simplify},
+	{name: "merge-views", run: mergeViews},
+	{name: "cse", run: shareCommonNodes},
+	{name: "recognize", run: recognize},
+	{name: "fold-padding", run: foldPadding},
+	{name: "fold-batch-norm", run: foldBatchNorm},
+	{name: "dead-code", run: removeDeadCode},
+}
+
+// constraints record why the table is in its order.
+var constraints = []constraint{
+	{"specialize-regions", "fold-constants", "a branch that is always taken may give constants"},
+	{"fold-constants", "simplify", "identities look for constant operands"},
+	{"simplify", "merge-views", "a Gather that became a Slice joins the views around it"},
+	{"simplify", "recognize", "patterns know a square as x*x, and have no Broadcasts"},
+	{"merge-views", "recognize", "patterns know no Reshapes around a reduction"},
+	{"cse", "recognize", "patterns compare values by identity"},
+	{"merge-views", "fold-padding", "it looks through one Transpose only"},
+	{"simplify", "fold-batch-norm", "a constant behind a Broadcast is not seen as one"},
+}
+
+type constraint struct{ before, after, reason string }
+
+func init() {
+	if err := checkOrder(passes, constraints); err != nil {
+		panic(err)
+	}
+}
+
+func checkOrder(table []pass, constraints []constraint) error {
+	position := func(name string) int { return slices.IndexFunc(table, func(p pass) bool { return p.name == name }) }
+	for i, p := range table {
+		if position(p.name) != i {
+			return fmt.Errorf("two passes are named %s", p.name)
+		}
+	}
+	for _, c := range constraints {
+		if before := position(c.before); before < 0 || before >= position(c.after) {
+			return fmt.Errorf("pass %s must come before %s: %s", c.before, c.after, c.reason)
+		}
+	}
+	return nil
+}
+
+// Names lists the passes in order.
+func Names() []string { return namesOf(func(pass) bool { return true }) }
+
+// Optional lists the passes that can be skipped, in order.
+func Optional() []string { return namesOf(func(p pass) bool { return !p.required }) }
+
+func namesOf(wanted func(pass) bool) (names []string) {
+	for _, p := range passes {
+		if wanted(p) {
+			names = append(names, p.name)
+		}
+	}
+	return names
+}
