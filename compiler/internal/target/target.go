@@ -7,4 +7,5 @@ type Target struct {
 	Lanes     int    // float32 elements in a vector; the kernel headers check it against NNC_LANES
 	Registers int    // vector registers
 	L1, L2    int    // bytes of data cache for each core
+	Arch      string // as in a triple: x86_64 or aarch64
 }

@@ -1,0 +1,115 @@
+// Package frontend is what the driver asks of a model's reader, whatever the file format.
+package frontend
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/interp"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// Model is a parsed model whose input shapes may still be open.
+type Model interface {
+	Inputs() []Port
+	Outputs() []Port
+
+	// Import returns the first stage for inputs of these types, which fit the ports. It may run in several goroutines.
+	// A weight must be the same *tensor.Tensor in every import: that is how plans come to share its packed form.
+	Import(ctx context.Context, inputs []tensor.Type, folder *interp.Folder) (*Stage, error)
+}
+
+// Port is an input or output as the model declares it.
+type Port struct {
+	Name    string
+	DType   tensor.DType // 0 if an output does not declare it
+	Dims    []Dim
+	AnyRank bool // no shape is declared
+}
+
+// Dim is a declared extent.
+type Dim struct {
+	Extent int    // -1 if it is open
+	Name   string // of an open one, if it has any
+}
+
+// PortOf returns the port that takes exactly one type.
+func PortOf(name string, typ tensor.Type) Port {
+	port := Port{Name: name, DType: typ.DType}
+	for _, extent := range typ.Shape {
+		port.Dims = append(port.Dims, Dim{Extent: extent})
+	}
+	return port
+}
+
+func (d Dim) String() string {
+	switch {
+	case d.Extent >= 0:
+		return strconv.Itoa(d.Extent)
+	case d.Name != "":
+		return d.Name
+	}
+	return "?"
+}
+
+// String gives the type, as in float32[batch,3,?,?].
+func (p Port) String() string {
+	if p.AnyRank {
+		return p.DType.String() + "[...]"
+	}
+	dims := make([]string, len(p.Dims))
+	for i, dim := range p.Dims {
+		dims[i] = dim.String()
+	}
+	return p.DType.String() + "[" + strings.Join(dims, ",") + "]"
+}
+
+// Stage is a part of a model in which every shape is known. Most models are a single stage.
+//
+// A run keeps a list of tensors: the model's inputs, followed by the outputs of each stage so far.
+// The indices here point into that list.
+type Stage struct {
+	// Graph is nil if there is nothing to compute, as when the value that import needs is an input of the model.
+	// It belongs to the driver, which changes it.
+	Graph *graph.Graph
+	Reads []int // one for each input of Graph
+
+	// Results are the model's outputs, in the last stage.
+	Results []int
+
+	// Next is nil in the last stage. Otherwise it imports what follows, given the tensors at Needs once Graph has run.
+	// The driver calls it for each new set of contents, maybe in several goroutines. It may keep the tensors.
+	Needs []int
+	Next  func(ctx context.Context, needed []*tensor.Tensor) (*Stage, error)
+}
+
+// Whole returns the only stage of a model whose inputs and outputs are g's.
+func Whole(g *graph.Graph) *Stage {
+	all := tensor.Axes(len(g.Inputs) + len(g.Outputs))
+	return &Stage{Graph: g, Reads: all[:len(g.Inputs)], Results: all[len(g.Inputs):]}
+}
+
+// Fixed returns the model that is g. It leaves g unchanged.
+func Fixed(g *graph.Graph) Model { return fixed{g} }
+
+type fixed struct{ graph *graph.Graph }
+
+func (f fixed) Inputs() (ports []Port) {
+	for _, v := range f.graph.Inputs {
+		ports = append(ports, PortOf(v.Name, v.Type))
+	}
+	return ports
+}
+
+func (f fixed) Outputs() (ports []Port) {
+	for i, v := range f.graph.Outputs {
+		ports = append(ports, PortOf(f.graph.OutputNames[i], v.Type))
+	}
+	return ports
+}
+
+func (f fixed) Import(context.Context, []tensor.Type, *interp.Folder) (*Stage, error) {
+	return Whole(f.graph.Clone()), nil
+}

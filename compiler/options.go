@@ -1,0 +1,44 @@
+package compiler
+
+import (
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/target"
+	"github.com/nnc/nnc/features"
+)
+
+// Options say how to compile. The zero value makes the fastest code for this machine, on all its cores.
+// A folder made by [Model.Save] is already compiled, and heeds only Threads and Trace.
+type Options struct {
+	Advisor   advisor.Advisor // takes the decisions; nil follows the heuristics
+	Objective string          // "speed" (the default) or "size"
+	Backend   string          // "cpu" (the default) or "interpreter"
+	Threads   int             // the most that one run uses; 0 means all cores
+	CC        string          // the C compiler, gcc or clang, by name or path; the default is cc
+	Target    string          // an instruction set, a processor or a triple; the default is this machine
+	Debug     bool            // keep sources and full debug information
+	Trace     string          // a file that [Model.Close] writes a Chrome trace to
+	CacheDir  string          // the default is nnc in the user's cache folder
+
+	// Progress hears how many of a plan's kernels the C compiler has built. It is not called for cached plans.
+	Progress func(done, total int)
+}
+
+// Shapes settles what a model leaves open about its inputs. An open first axis that nothing here sets is 1.
+type Shapes struct {
+	Inputs map[string][]int   // whole shapes, by input name
+	Dims   map[string]int     // named dimensions, in every input that has them
+	Values map[string]*Tensor // example inputs: they give their shapes, and their contents if other shapes depend on those
+}
+
+// Schemas lists the kinds of decision that the compiler puts to an advisor.
+func Schemas() []*features.Schema { return decide.Schemas() }
+
+// InstructionSet returns avx2, avx512, neon or portable for a value of [Options.Target].
+func InstructionSet(name string) (string, error) {
+	t, err := target.Parse(name)
+	if err != nil {
+		return "", err
+	}
+	return t.ISA, nil
+}

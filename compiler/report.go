@@ -1,0 +1,59 @@
+package compiler
+
+import (
+	"time"
+
+	"github.com/nnc/nnc/compiler/internal/frontend"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// Port describes an input or an output.
+type Port struct {
+	Name  string
+	DType DType    // empty if an output does not declare it
+	Shape []int    // -1 for an open extent; nil if even the rank is open
+	Dims  []string // for each axis, the name of its open extent, if it has one
+}
+
+// Plan describes a model as compiled for one set of input shapes.
+type Plan struct {
+	Inputs  []Port
+	Outputs []Port // as declared, if their shapes depend on the inputs' contents
+
+	Calls, Kernels                     int
+	CodeBytes, WeightBytes, ArenaBytes int
+	Decisions                          []Decision // none for a saved folder
+}
+
+// Decision is a choice that the advisor made.
+type Decision struct {
+	Kind, Site      string
+	Choice, Default string // the option taken, and the heuristic's
+}
+
+// CallProfile is the cost of one call of a kernel.
+type CallProfile struct {
+	Kernel       string
+	Summary      string   // its shapes and schedule
+	Nodes        []string // the model's nodes that it computes
+	Flops, Bytes int      // of the plain algorithm, for one call
+	Time         time.Duration
+}
+
+func portsOf(declared []frontend.Port) []Port {
+	ports := make([]Port, len(declared))
+	for i, p := range declared {
+		ports[i].Name = p.Name
+		if p.DType != tensor.DType(0) {
+			ports[i].DType = DType(p.DType.String())
+		}
+		if p.AnyRank {
+			continue
+		}
+		ports[i].Shape, ports[i].Dims = make([]int, len(p.Dims)), make([]string, len(p.Dims))
+		for axis, dim := range p.Dims {
+			ports[i].Shape[axis], ports[i].Dims[axis] = dim.Extent, dim.Name
+		}
+	}
+	return ports
+}
