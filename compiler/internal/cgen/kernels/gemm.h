@@ -1,0 +1,51 @@
+// Batches of A x B, which covers pointwise convolutions. A's rows are contiguous. B is packed already, or has any strides
+// and is packed into scratch. A task is a block of rows times a block of panels.
+#include "pack.h"
+
+typedef struct {
+  output_params output;
+  matrix_strides a, b;
+  int64_t rows, depth;
+  int64_t block_rows; // a multiple of TILE_ROWS
+  int64_t block_panels;
+  int64_t packs;
+} gemm_params;
+
+NNC_INLINE void gemm_panel(const gemm_params *p, const output *o, const float *a, const float *weights, int64_t panel,
+                           int64_t first_row) {
+  prefetcher ahead = prefetch_from(weights + p->depth * PANEL, p->block_rows / TILE_ROWS);
+  int64_t end_row = imin(first_row + p->block_rows, p->rows);
+  NNC_ROLLED for (int64_t wanted = first_row; wanted < end_row; wanted += TILE_ROWS) {
+    int64_t row = moved_inside(wanted, TILE_ROWS, p->rows);
+    const float *rows[TILE_ROWS];
+    NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) rows[r] = a + (row + tile_row(r, p->rows)) * p->a.row;
+    tile t;
+    tile_clear(&t);
+    tile_multiply(&t, rows, 0, p->depth, weights, &ahead);
+    tile_finish(&p->output, o, &t, row, p->rows, panel);
+  }
+}
+
+NNC_INLINE int gemm_tasks(const gemm_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
+  int64_t panels = ceil_div(p->output.columns, PANEL);
+  int64_t column_blocks = ceil_div(panels, p->block_panels), row_blocks = ceil_div(p->rows, p->block_rows);
+  int64_t in_scratch = -1;
+  for (int64_t task = begin; task < end; task++) {
+    int64_t column_block = task % column_blocks, row_block = task / column_blocks % row_blocks;
+    int64_t batch = task / column_blocks / row_blocks;
+    int64_t first_panel = column_block * p->block_panels, block = batch * column_blocks + column_block;
+    output o = output_of_batch(&p->output, args, batch);
+    const float *a = (const float *)args[1] + batch_offset(&p->output, &p->a, batch);
+    NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
+      float *weights = p->packs ? (float *)scratch + (panel - first_panel) * p->depth * PANEL
+                                : (float *)args[2] + panel * p->depth * PANEL;
+      if (p->packs && in_scratch != block) {
+        const float *b = (const float *)args[2] + batch_offset(&p->output, &p->b, batch);
+        pack_panel(weights, b, &p->b, p->depth, p->output.columns, panel);
+      }
+      gemm_panel(p, &o, a, weights, panel, row_block * p->block_rows);
+    }
+    in_scratch = block;
+  }
+  return NNC_KERNEL_OK;
+}

@@ -1,0 +1,86 @@
+package cgen
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// Tiling is a schedule, as the tuned kernels take it.
+type Tiling struct {
+	Winograd      int // the side of the output patch, or 0
+	Lanes         int
+	Rows, Vectors int  // the register tile; a depthwise strip has Rows pixels and one vector
+	BlockRows     int  // in a task: matrix rows, image rows of a direct convolution, or Winograd patches
+	BlockPanels   int  // in a task
+	Compact       bool // unrolls as little as it can
+}
+
+// Panel returns the columns of a register tile.
+func (s Tiling) Panel() int { return s.Vectors * s.Lanes }
+
+// Panels returns how many panels cover the columns.
+func (s Tiling) Panels(columns int) int { return CeilDiv(columns, s.Panel()) }
+
+func (s Tiling) columnBlocks(columns int) int { return CeilDiv(s.Panels(columns), s.BlockPanels) }
+
+func (s Tiling) prelude() string {
+	unroll := 4
+	if s.Compact {
+		unroll = 1
+	}
+	return defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors) + defineInt("DEPTH_UNROLL", unroll)
+}
+
+// eachVector visits the vectors of a panel with the columns that they hold, as panel_column in tile.h places them.
+func (s Tiling) eachVector(panel, columns int, visit func(offset, column, count int)) {
+	for v := range s.Vectors {
+		visit(v*s.Lanes, max(min(panel*s.Panel()+v*s.Lanes, columns-s.Lanes), 0), min(columns, s.Lanes))
+	}
+}
+
+// Tuned is a node, described for a kernel that takes a schedule.
+type Tuned interface {
+	Launch(s Tiling) Launch
+	// Pack describes the second input as the kernel wants it, or returns nil if the kernel takes it as it is.
+	Pack(s Tiling) *Packed
+}
+
+// Packed is a rearranged constant.
+type Packed struct {
+	Source *tensor.Tensor
+	Name   string // tells the arrangements of one source apart
+	Floats int
+	Fill   func(zeroed []float32)
+}
+
+func packed(source *tensor.Tensor, floats int, fill func([]float32), arrangement ...any) *Packed {
+	return &Packed{source, fmt.Sprintf("%v", arrangement), floats, fill}
+}
+
+// Describe returns the description of a node that has its layouts, or nil if it is Untuned.
+func Describe(n *graph.Node) Tuned {
+	switch kind := KindOf(n); kind {
+	case Product, Pointwise:
+		return describeGemm(n, kind)
+	case Windowed:
+		return describeConvolution(n)
+	case Channelwise, Pooling:
+		return describeDepthwise(n)
+	}
+	return nil
+}
+
+// CeilDiv divides, rounding up.
+func CeilDiv(a, b int) int { return (a + b - 1) / b }
+
+func defineInt(name string, value int) string { return "#define " + name + " " + strconv.Itoa(value) + "\n" }
+
+func flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,103 @@
+package schedule
+
+import (
+	"strconv"
+
+	"github.com/nnc/nnc/compiler/internal/cgen"
+	"github.com/nnc/nnc/compiler/internal/decide"
+)
+
+func (p *Planner) convolution(c *cgen.Convolution) (decide.Loops, []*Option) {
+	var options []*Option
+	var sides []int
+	if c.AllowsWinograd(p.Target.Lanes) {
+		sides = []int{2, 4, 6}
+		if p.ShareKernels {
+			sides = []int{4}
+		}
+	}
+	for _, s := range p.tilings(c.Columns) {
+		if !p.ShareKernels || sides == nil {
+			options = append(options, p.direct(c, s)...)
+		}
+		for _, s.Winograd = range sides {
+			options = append(options, p.winograd(c, s)...)
+		}
+	}
+	loops := imageLoops(&c.Image, decide.Convolution, c.Channels)
+	loops.Depth = c.Depth()
+	return loops, options
+}
+
+func imageLoops(m *cgen.Image, family decide.Family, channels int) decide.Loops {
+	loops := decide.Loops{
+		Family: family, Batches: m.Batches(), Rows: m.Pixels(), Columns: m.Columns, Depth: m.Taps(),
+		Height: m.Y.Output, Width: m.X.Output, Taps: m.Taps(), Stride: m.X.Stride,
+		InputBytes: 4 * m.Batches() * m.Y.Input * m.X.Input * channels, EpilogueCost: m.Epilogue.Cost(),
+	}
+	if m.Weights != nil {
+		loops.WeightBytes = m.Weights.Bytes()
+	}
+	return loops
+}
+
+func (p *Planner) direct(c *cgen.Convolution, s cgen.Tiling) (options []*Option) {
+	if s.Rows > c.Pixels() && !p.ShareKernels && s.Vectors > 1 && c.Columns > 3*s.Lanes {
+		return nil
+	}
+	rowBytes := max(c.BandBytes(2)-c.BandBytes(1), 4*c.X.Output*c.Columns/4)
+	for _, s.BlockRows = range p.blockSizes(c.Y.Output, rowBytes, p.Target.L1/2, p.Target.L2/8, p.Target.L2/2, p.Target.L2) {
+		bands, pixels := c.Batches()*cgen.CeilDiv(c.Y.Output, s.BlockRows), s.BlockRows*c.X.Output
+		tiles := bands * cgen.CeilDiv(pixels, s.Rows)
+		for _, s.BlockPanels = range p.splits(bands, s.Panels(c.Columns)) {
+			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), c.Depth(), c.BandBytes(s.BlockRows)})
+			w.algorithm, w.code = "direct", w.code+600
+			w.packed *= c.Groups
+			w.cold *= float64(c.Groups)
+			w.compute += float64(tiles*s.Panels(c.Columns)) * float64(2*s.Rows+c.Depth()/c.Run())
+			if c.Stages() {
+				w.repeated = float64(c.BandBytes(s.BlockRows)) / l3Bandwidth
+				w.compute += w.repeated * float64(bands)
+			}
+			options = append(options, p.options(s, w)...)
+		}
+	}
+	return options
+}
+
+// Cycles for one vector of one patch, by the patch's side.
+var (
+	inputTransformCycles  = map[int]float64{2: 50, 4: 125, 6: 250}
+	outputTransformCycles = map[int]float64{2: 35, 4: 90, 6: 190}
+)
+
+func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Option) {
+	patches, panels := c.Patches(s.Winograd), s.Panels(c.Columns)
+	if s.Rows < 3 && patches >= 3 {
+		return nil
+	}
+	tiles, tileBytes := cgen.CeilDiv(patches, s.Rows), 4*s.Points()*s.Rows*(c.Channels+s.Panel())
+	vectors := func(channels int) float64 { return float64(cgen.CeilDiv(channels, s.Lanes)) }
+	for _, block := range p.blockSizes(tiles, tileBytes, p.Target.L2/8, p.Target.L2/3, 2*p.Target.L2/3, 3*p.Target.L2/2, 4*p.Target.L2) {
+		s.BlockRows = block * s.Rows
+		blocks := cgen.CeilDiv(tiles, block)
+		for _, s.BlockPanels = range p.splits(blocks, panels) {
+			w := work{
+				algorithm: "winograd" + strconv.Itoa(s.Winograd), rowTasks: blocks, tasks: blocks * cgen.CeilDiv(panels, s.BlockPanels),
+				useful: float64(c.Batches()*c.Pixels()*c.Columns) / float64(tiles*s.Rows*s.Winograd*s.Winograd*panels*s.Panel()),
+				reused: block * tileBytes, packed: 4 * s.Points() * c.Channels * panels * s.Panel(),
+				code: codeBytes(&c.Result, s) + 400*s.Winograd,
+			}
+			panelBytes, inputBytes := w.packed/panels, 4*s.Points()*tiles*s.Rows*c.Channels
+			transformInputs := float64(tiles*s.Rows)*vectors(c.Channels)*inputTransformCycles[s.Winograd] + p.rereadCycles(inputBytes, w.reused)
+			finish := outputTransformCycles[s.Winograd] + float64(s.Winograd*s.Winograd*c.Epilogue.Cost())/2
+			w.repeated = transformInputs / float64(blocks)
+			w.compute = transformInputs + float64(patches)*vectors(c.Columns)*finish +
+				float64(s.Points()*tiles*panels)*(float64(c.Channels)*stepCycles(s)+float64(6+s.Rows*s.Vectors))
+			w.cold = p.coldCycles(w.packed)
+			w.memory = p.rereadCycles((blocks-1)*w.packed, w.packed+w.reused) + p.rereadCycles(panels*inputBytes, w.reused+panelBytes)
+			options = append(options, p.options(s, w)...)
+		}
+	}
+	return options
+}

@@ -1,0 +1,79 @@
+// Package schedule lists the ways to run a tuned kernel, and estimates what each costs.
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/cgen"
+	"github.com/nnc/nnc/compiler/internal/decide"
+)
+
+// Option is a schedule, both as the advisor and as the kernel see it.
+type Option struct {
+	decide.Schedule
+	Tiling cgen.Tiling
+}
+
+// Planner lists schedules for the kernels of one model.
+type Planner struct {
+	decide.Config
+	WeightBytes int // of the whole model
+}
+
+// Options describes a kernel's loops and returns its legal schedules, at most decide.MaxSchedules.
+func (p *Planner) Options(kernel cgen.Tuned) (decide.Loops, []*Option) {
+	var loops decide.Loops
+	var options []*Option
+	switch kernel := kernel.(type) {
+	case *cgen.Gemm:
+		loops, options = p.gemm(kernel)
+	case *cgen.Convolution:
+		loops, options = p.convolution(kernel)
+	case *cgen.Depthwise:
+		loops, options = p.depthwise(kernel)
+	}
+	loops.OutputBytes, loops.ModelWeightBytes = 4*loops.Batches*loops.Rows*loops.Columns, p.WeightBytes
+	return loops, shortlist(options)
+}
+
+// shortlist keeps the options that are worth a choice. The estimates may be wrong in any one respect, so an option
+// counts as slower for each better one that resembles it.
+func shortlist(options []*Option) []*Option {
+	const hopeless = 2.5
+	slices.SortStableFunc(options, func(a, b *Option) int { return cmp.Compare(a.Cycles, b.Cycles) })
+	type resemblance struct {
+		winograd, rows, vectors, threads int
+		compact                          bool
+	}
+	alike, named, rank := map[resemblance]int{}, map[string]bool{}, map[*Option]float64{}
+	var kept []*Option
+	for _, o := range options {
+		if named[o.Name] || o.Cycles > hopeless*options[0].Cycles && len(kept) > 3 {
+			continue
+		}
+		tile := resemblance{o.Winograd, o.TileRows, o.TileVectors, o.Threads, o.Tiling.Compact}
+		algorithm := resemblance{winograd: o.Winograd, threads: o.Threads, compact: o.Tiling.Compact}
+		rank[o] = o.Cycles * (1 + 0.05*float64(alike[tile]) + 0.04*float64(alike[algorithm]))
+		named[o.Name] = true
+		alike[tile]++
+		alike[algorithm]++
+		kept = append(kept, o)
+	}
+	slices.SortStableFunc(kept, func(a, b *Option) int { return cmp.Compare(rank[a], rank[b]) })
+	return kept[:min(len(kept), decide.MaxSchedules)]
+}
+
+// name spells a schedule for replay files, which keep these names.
+func name(algorithm string, s cgen.Tiling, threads int) string {
+	parts := []string{algorithm, fmt.Sprintf("%dx%d", s.Rows, s.Vectors), fmt.Sprintf("block%dx%d", s.BlockRows, s.BlockPanels)}
+	if s.Compact {
+		parts = append(parts, "compact")
+	}
+	if threads > 1 {
+		parts = append(parts, "parallel")
+	}
+	return strings.Join(parts, "/")
+}

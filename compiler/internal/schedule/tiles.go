@@ -1,0 +1,73 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/cgen"
+	"github.com/nnc/nnc/compiler/internal/decide"
+)
+
+// Register tiles, as rows and vectors. Each leaves room for its shorter side and one more register.
+var (
+	tilesFor16Registers = [][2]int{{4, 3}, {6, 2}, {5, 2}, {3, 4}, {8, 1}, {2, 5}, {2, 4}, {1, 8}, {1, 4}}
+	tilesFor32Registers = [][2]int{{8, 3}, {6, 4}, {7, 3}, {5, 4}, {4, 4}, {8, 2}, {8, 1}, {2, 8}, {1, 8}, {1, 4}}
+)
+
+// tilings returns the register tiles to try for so many columns, without their blocks.
+func (p *Planner) tilings(columns int) []cgen.Tiling {
+	tiles := tilesFor16Registers
+	if p.Target.Registers >= 32 {
+		tiles = tilesFor32Registers
+	}
+	var tilings []cgen.Tiling
+	for _, tile := range tiles {
+		if tile[1] <= cgen.CeilDiv(columns, p.Target.Lanes) || p.ShareKernels {
+			tilings = append(tilings, cgen.Tiling{Lanes: p.Target.Lanes, Rows: tile[0], Vectors: tile[1]})
+		}
+	}
+	if p.ShareKernels {
+		// One tile must serve every shape.
+		return tilings[:1]
+	}
+	return p.withCompact(tilings)
+}
+
+// withCompact adds the variants with little code, where that is wanted.
+func (p *Planner) withCompact(tilings []cgen.Tiling) []cgen.Tiling {
+	if p.Objective == decide.Size && !p.ShareKernels {
+		for _, s := range tilings {
+			s.Compact = true
+			tilings = append(tilings, s)
+		}
+	}
+	return tilings
+}
+
+// blockSizes returns ways to cut count units into even blocks, with each block near one of the sizes in bytes.
+// With threads, it adds the nearest cuts that they can share evenly.
+func (p *Planner) blockSizes(count, unitBytes int, sizes ...int) []int {
+	var blocks []int
+	for _, size := range sizes {
+		pieces := cgen.CeilDiv(count, max(size/unitBytes, 1))
+		blocks = append(blocks, cgen.CeilDiv(count, pieces))
+		if pieces > 1 {
+			blocks = append(blocks, cgen.CeilDiv(count, cgen.CeilDiv(pieces, p.Threads)*p.Threads))
+		}
+	}
+	if p.Threads > 1 {
+		blocks = append(blocks, cgen.CeilDiv(count, p.Threads), cgen.CeilDiv(count, tasksPerThread*p.Threads))
+	}
+	slices.Sort(blocks)
+	return slices.Compact(blocks)
+}
+
+// With fewer tasks than this, threads cannot even out their differences.
+const tasksPerThread = 4
+
+// splits returns the panels for each task: all of them, and one where blocks of rows alone make too few tasks.
+func (p *Planner) splits(rowTasks, panels int) []int {
+	if p.Threads > 1 && rowTasks < tasksPerThread*p.Threads && panels > 1 {
+		return []int{1, panels}
+	}
+	return []int{panels}
+}
