@@ -3,6 +3,7 @@
 package features
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -25,6 +26,10 @@ type Schema struct {
 	Kind    string `json:"kind"`
 	Version int    `json:"version"`
 
+	// Signature names the part of a policy that takes the decision, if that is not Kind.
+	// "action" selects LLVM's contract.
+	Signature string `json:"signature,omitempty"`
+
 	Shared []Feature `json:"shared"` // the site and the target
 
 	Choices []string `json:"choices,omitempty"` // such as "keep", "inline"
@@ -36,11 +41,17 @@ type Schema struct {
 // MaskName is the tensor that holds 1 for each option of a site and 0 for the padding after them.
 const MaskName = "mask"
 
+// SignatureName is the name of the signature that takes the decision in a policy.
+func (s *Schema) SignatureName() string { return cmp.Or(s.Signature, s.Kind) }
+
 // DefaultName is the tensor that holds the heuristic's choice.
 func (s *Schema) DefaultName() string { return s.Kind + "_default" }
 
 // DecisionName is the tensor that holds the choice that was made.
 func (s *Schema) DecisionName() string { return s.Kind + "_decision" }
+
+// OutcomeName is the logged tensor that says what became of the choice.
+func (s *Schema) OutcomeName() string { return s.Kind + "_outcome" }
 
 // Inputs lists the tensors that a policy may ask for, in the order in which logs hold them: the
 // shared features, the per-option features and their mask, then the heuristic's choice.
@@ -73,15 +84,15 @@ func (s *Schema) Validate() error {
 	if len(s.PerOption) > 0 && s.Width == 0 {
 		problems = append(problems, errors.New("per-option features need a Width"))
 	}
-	seen := map[string]bool{s.DecisionName(): true}
+	seen := map[string]bool{s.DecisionName(): true, s.OutcomeName(): true}
 	for _, spec := range s.Inputs() {
 		switch {
 		case !identifier.MatchString(spec.Name):
 			problems = append(problems, fmt.Errorf("feature name %q is not an identifier", spec.Name))
 		case seen[spec.Name]:
 			problems = append(problems, fmt.Errorf("feature name %q is taken", spec.Name))
-		case spec.Type.Size() == 0:
-			problems = append(problems, fmt.Errorf("feature %q has no type", spec.Name))
+		case spec.Type.Size() == 0 || spec.Type == Boolean:
+			problems = append(problems, fmt.Errorf("feature %q has no type that a log can hold", spec.Name))
 		}
 		seen[spec.Name] = true
 	}

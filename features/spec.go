@@ -8,7 +8,7 @@ import (
 // Type is the element type of a tensor, spelt as LLVM spells it.
 type Type string
 
-// The element types of LLVM's training logs.
+// The element types of LLVM's training logs, and Boolean, which only models have.
 const (
 	Float32 Type = "float"
 	Float64 Type = "double"
@@ -20,12 +20,13 @@ const (
 	Uint32  Type = "uint32_t"
 	Int64   Type = "int64_t"
 	Uint64  Type = "uint64_t"
+	Boolean Type = "bool"
 )
 
 // Size is the number of bytes in an element, or 0 if the type is unknown.
 func (t Type) Size() int {
 	switch t {
-	case Int8, Uint8:
+	case Int8, Uint8, Boolean:
 		return 1
 	case Int16, Uint16:
 		return 2
@@ -36,6 +37,9 @@ func (t Type) Size() int {
 	}
 	return 0
 }
+
+// IsFloat reports whether the type can hold fractions.
+func (t Type) IsFloat() bool { return t == Float32 || t == Float64 }
 
 // A Spec describes a tensor. Its JSON form is LLVM's TensorSpec.
 type Spec struct {

@@ -1,0 +1,105 @@
+package advisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/logger"
+	"github.com/nnc/nnc/modelrunner"
+)
+
+// Development runs a policy that was loaded from a file, logs decisions, or both.
+type Development struct {
+	inner   Advisor
+	dir     string
+	schemas []*features.Schema
+
+	mutex   sync.Mutex
+	records map[string][]logger.Record // by kind
+}
+
+// NewDevelopment follows policy, or the heuristic if that is nil. Unless logDir is empty,
+// [Development.Close] appends the decisions to logDir/KIND.log.
+func NewDevelopment(policy *modelrunner.Policy, logDir string, schemas []*features.Schema) (*Development, error) {
+	if policy == nil && logDir == "" {
+		return nil, errors.New("development mode needs a trained model, a training log, or both")
+	}
+	inner := Default()
+	if policy != nil {
+		trained, err := NewTrained(policy, schemas)
+		if err != nil {
+			return nil, err
+		}
+		inner = trained
+	}
+	return Logged(inner, logDir, schemas)
+}
+
+// Logged is development mode around any advisor.
+func Logged(inner Advisor, logDir string, schemas []*features.Schema) (*Development, error) {
+	d := &Development{inner: inner, dir: logDir, schemas: schemas, records: map[string][]logger.Record{}}
+	if logDir != "" {
+		if err := os.MkdirAll(logDir, 0o777); err != nil {
+			return nil, fmt.Errorf("training log folder: %w", err)
+		}
+	}
+	// Writing the headers now finds a log that cannot be added to before the compiler has done any work.
+	if err := d.Close(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Advise implements [Advisor].
+func (d *Development) Advise(q *Query) (*Advice, error) {
+	if d.dir == "" {
+		return d.inner.Advise(q)
+	}
+	if !slices.ContainsFunc(d.schemas, func(s *features.Schema) bool { return s.Kind == q.Schema.Kind && sameFeatures(s, q.Schema) }) {
+		return nil, q.errorf("its schema is not among those being logged")
+	}
+	advice, err := d.inner.Advise(q)
+	if err != nil {
+		return nil, err
+	}
+	record := Observe(q, advice.Choice())
+	outcome := record.Values[len(record.Values)-1]
+	outcome[0] = float64(Unattempted)
+	advice.OnReport(func(o Outcome) {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		outcome[0] = float64(o)
+	})
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.records[q.Schema.Kind] = append(d.records[q.Schema.Kind], record)
+	return advice, nil
+}
+
+// Close writes the decisions made so far, each context's together and in the order in which they were
+// asked. The advisor stays usable, so a long-lived program may call it after each compilation.
+func (d *Development) Close() error {
+	if d.dir == "" {
+		return nil
+	}
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	var problems []error
+	for _, schema := range d.schemas {
+		records, order := d.records[schema.Kind], map[string]int{}
+		for _, record := range records {
+			if _, seen := order[record.Context]; !seen {
+				order[record.Context] = len(order)
+			}
+		}
+		slices.SortStableFunc(records, func(a, b logger.Record) int { return order[a.Context] - order[b.Context] })
+		problems = append(problems, logger.Append(filepath.Join(d.dir, schema.Kind+".log"), logger.NewHeader(schema, false), records))
+	}
+	clear(d.records)
+	return errors.Join(problems...)
+}

@@ -1,0 +1,173 @@
+// Package advisorflags turns the flags that every compiling command shares into an advisor.
+package advisorflags
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/release"
+	"github.com/nnc/nnc/internal/suggest"
+	"github.com/nnc/nnc/modelrunner"
+	"github.com/nnc/nnc/modelrunner/libtensorflow"
+)
+
+// Runner holds the flags that say how a SavedModel is evaluated. The zero value is the Go evaluator.
+type Runner struct{ Name, Library string }
+
+// Register declares -runner and -libtensorflow.
+func (r *Runner) Register(flags *pflag.FlagSet) {
+	flags.StringVar(&r.Name, "runner", "go", "`what` evaluates a SavedModel: go or tensorflow")
+	flags.StringVar(&r.Library, "libtensorflow", "", "`path` of TensorFlow's C library (default $NNC_LIBTENSORFLOW, or libtensorflow.so)")
+}
+
+func checkChoice(flag, value string, choices ...string) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	return cli.Usagef("-%s must be one of %s, not %q%s", flag, strings.Join(choices, ", "), value, suggest.Hint(value, choices))
+}
+
+func (r *Runner) check() error {
+	if r.Library != "" && cmp.Or(r.Name, "go") == "go" {
+		return cli.Usagef("-libtensorflow needs -runner=tensorflow")
+	}
+	return checkChoice("runner", r.Name, "go", "tensorflow")
+}
+
+func closeNothing() error { return nil }
+
+// Load opens a SavedModel. The function that it returns frees it.
+func (r *Runner) Load(dir string) (*modelrunner.Policy, func() error, error) {
+	if err := r.check(); err != nil {
+		return nil, nil, err
+	}
+	if r.Name == "tensorflow" {
+		return libtensorflow.Load(cmp.Or(r.Library, os.Getenv("NNC_LIBTENSORFLOW"), "libtensorflow.so"), dir)
+	}
+	policy, err := modelrunner.Load(dir)
+	return policy, closeNothing, err
+}
+
+// Flags holds the choice of advisor. The zero value is the heuristic.
+type Flags struct {
+	Mode, TrainedModel, TrainingLog, Replay string
+	Runner                                  Runner
+}
+
+// Register declares the flags, with the given default for -advisor.
+func (f *Flags) Register(flags *pflag.FlagSet, mode string) {
+	flags.StringVar(&f.Mode, "advisor", mode, "`mode` of deciding: default (the heuristic), release (the built-in policy) or development")
+	flags.StringVar(&f.TrainedModel, "trained-model", "", "in development mode, the SavedModel `folder` that decides")
+	flags.StringVar(&f.TrainingLog, "training-log", "", "in development mode, add the decisions to logs in this `folder`")
+	flags.StringVar(&f.Replay, "replay", "", "repeat the decisions in this `file`, as nnc tune writes it")
+	f.Runner.Register(flags)
+}
+
+// Check returns the usage error in the flags, if there is one.
+func (f *Flags) Check() error {
+	if err := cmp.Or(checkChoice("advisor", f.Mode, "default", "release", "development"), f.Runner.check()); err != nil {
+		return err
+	}
+	switch given := f.TrainedModel != "" || f.TrainingLog != ""; {
+	case f.Mode == "development" && !given:
+		return cli.Usagef("-advisor=development needs -trained-model, -training-log or both")
+	case f.Mode != "development" && given:
+		return cli.Usagef("-trained-model and -training-log need -advisor=development")
+	}
+	return nil
+}
+
+// Compiler describes what is to be advised.
+type Compiler struct {
+	Schemas        []*features.Schema
+	Policy         string // the built-in policy for release mode: "speed", "size" or "clang"
+	InstructionSet string
+}
+
+// Open makes the advisor. The function that it returns writes the training logs and frees the policy.
+func (f *Flags) Open(c Compiler) (advisor.Advisor, func() error, error) {
+	if err := f.Check(); err != nil {
+		return nil, nil, err
+	}
+	a, closePolicy, err := f.OpenPolicy(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	a, reportReplay, err := f.replay(a)
+	var logged *advisor.Development
+	if err == nil && f.TrainingLog != "" {
+		logged, err = advisor.Logged(a, f.TrainingLog, c.Schemas)
+		a = logged
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, closePolicy())
+	}
+	return a, func() (err error) {
+		if reportReplay(); logged != nil {
+			err = logged.Close()
+		}
+		return errors.Join(err, closePolicy())
+	}, nil
+}
+
+// OpenPolicy is [Flags.Open] without the replay file and the logs.
+func (f *Flags) OpenPolicy(c Compiler) (advisor.Advisor, func() error, error) {
+	if f.Mode == "release" {
+		a, err := release.Advisor(c.Policy, c.InstructionSet, c.Schemas)
+		return a, closeNothing, err
+	}
+	if f.TrainedModel == "" {
+		return advisor.Default(), closeNothing, nil
+	}
+	policy, closePolicy, err := f.Runner.Load(f.TrainedModel)
+	if err != nil {
+		return nil, nil, err
+	}
+	trained, err := advisor.NewTrained(policy, c.Schemas)
+	if err != nil {
+		return nil, nil, errors.Join(err, closePolicy())
+	}
+	var rest []string
+	for _, schema := range c.Schemas {
+		if !trained.Decides(schema.Kind) {
+			rest = append(rest, schema.Kind)
+		}
+	}
+	if rest != nil {
+		slog.Info(fmt.Sprintf("policy %s leaves %s to the heuristic", policy.Name, strings.Join(rest, " and ")))
+	}
+	return trained, closePolicy, nil
+}
+
+// replay also returns a function that warns of decisions which found no site, as those made for
+// another model or machine would.
+func (f *Flags) replay(fallback advisor.Advisor) (advisor.Advisor, func(), error) {
+	if f.Replay == "" {
+		return fallback, func() {}, nil
+	}
+	decisions, err := advisor.ReadReplay(f.Replay)
+	if err != nil {
+		return nil, nil, err
+	}
+	recorder := advisor.NewRecorder(advisor.Replay(decisions, fallback))
+	return recorder, func() {
+		taken := map[advisor.Decision]bool{}
+		for _, d := range recorder.Decisions() {
+			taken[d] = true
+		}
+		if unused := slices.DeleteFunc(slices.Clone(decisions), func(d advisor.Decision) bool { return taken[d] }); len(unused) > 0 {
+			slog.Warn(fmt.Sprintf("%d of the %d decisions in %s did not apply; the first is %s %q at %q",
+				len(unused), len(decisions), f.Replay, unused[0].Kind, unused[0].Option, unused[0].Site))
+		}
+	}, nil
+}

@@ -1,0 +1,98 @@
+// Package modelrunner evaluates policies. [Load] reads a TensorFlow SavedModel and runs it in pure Go,
+// [Generate] prints one as Go source, and the package libtensorflow runs one in TensorFlow itself.
+// All three give a [Policy].
+package modelrunner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nnc/nnc/features"
+)
+
+// A Policy is a trained model with a signature for each decision that it takes.
+type Policy struct {
+	Name       string // for messages: usually a path
+	Info       Info
+	Signatures []Signature // sorted by name
+}
+
+// Info is what a policy records about its making. It is empty unless nnc trained the policy.
+type Info struct {
+	Objective      string             `json:"objective,omitempty"`
+	InstructionSet string             `json:"instruction_set,omitempty"` // empty if it suits any
+	Compiler       string             `json:"compiler,omitempty"`
+	Training       map[string]string  `json:"training,omitempty"` // corpus, algorithm, seed and the like
+	Schemas        []*features.Schema `json:"schemas,omitempty"`
+}
+
+// A Signature is one function of a policy.
+type Signature struct {
+	Name string
+
+	// Inputs and Outputs are sorted by name. An extent of -1 is open, and so is the rank of a nil shape.
+	Inputs, Outputs []features.Spec
+
+	// Aliases gives the name by which LLVM knows an input or output, where that is not its own.
+	Aliases map[string]string
+
+	// Start makes a runner for inputs of the given shapes. Call it through [Signature.NewRunner].
+	Start func(shapes [][]int) (*Runner, error)
+}
+
+// A Runner evaluates a signature again and again. It is not safe for concurrent use.
+type Runner struct {
+	Inputs       []features.Values // fill these, in the order of Signature.Inputs
+	Run          func() error
+	Outputs      []features.Values // valid from one Run to the next
+	OutputShapes [][]int
+}
+
+// Signature returns the signature of that name, or nil.
+func (p *Policy) Signature(name string) *Signature {
+	if i := slices.IndexFunc(p.Signatures, func(s Signature) bool { return s.Name == name }); i >= 0 {
+		return &p.Signatures[i]
+	}
+	return nil
+}
+
+// SignatureNames lists the policy's signatures.
+func (p *Policy) SignatureNames() []string {
+	names := make([]string, len(p.Signatures))
+	for i, s := range p.Signatures {
+		names[i] = s.Name
+	}
+	return names
+}
+
+// NewRunner prepares to run on inputs of the given shapes. With none given, each open extent is 1.
+func (s *Signature) NewRunner(shapes ...[]int) (*Runner, error) {
+	if shapes == nil {
+		shapes = s.smallestShapes()
+	}
+	if len(shapes) != len(s.Inputs) {
+		return nil, fmt.Errorf("signature %q has %d inputs, not %d", s.Name, len(s.Inputs), len(shapes))
+	}
+	for i, input := range s.Inputs {
+		if input.Shape != nil && !slices.EqualFunc(input.Shape, shapes[i], func(want, got int) bool { return want < 0 || want == got }) {
+			return nil, fmt.Errorf("input %q must have shape %v, not %v", input.Name, input.Shape, shapes[i])
+		}
+	}
+	return s.Start(shapes)
+}
+
+func (s *Signature) smallestShapes() [][]int {
+	shapes := make([][]int, len(s.Inputs))
+	for i, input := range s.Inputs {
+		shapes[i] = slices.Clone(input.Shape)
+		if input.Shape == nil {
+			shapes[i] = []int{1}
+		}
+		for axis, extent := range shapes[i] {
+			if extent < 0 {
+				shapes[i][axis] = 1
+			}
+		}
+	}
+	return shapes
+}
