@@ -68,7 +68,9 @@ func (c *Convolution) runs(bandRows int) runs {
 func (c *Convolution) Run() int { return c.runs(1).runLength }
 
 // BandBytes returns the size of the input that so many output rows read.
-func (c *Convolution) BandBytes(rows int) int { return 4 * c.Channels * c.Y.Span(rows) * c.X.Span(c.X.Output) }
+func (c *Convolution) BandBytes(rows int) int {
+	return 4 * c.Channels * c.Y.Span(rows) * c.X.Span(c.X.Output)
+}
 
 // Launch implements Tuned.
 func (c *Convolution) Launch(s Tiling) Launch {

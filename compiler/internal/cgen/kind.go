@@ -60,4 +60,6 @@ func IsPixelMatrix(l tensor.Layout) bool {
 }
 
 // HasVectorAxis reports whether the elements along an axis are adjacent or all the same.
-func HasVectorAxis(l tensor.Layout, axis int) bool { return l.IsContiguous(axis) || l.Strides[axis] == 0 }
+func HasVectorAxis(l tensor.Layout, axis int) bool {
+	return l.IsContiguous(axis) || l.Strides[axis] == 0
+}

@@ -67,7 +67,9 @@ func unitIfSingle(l tensor.Layout, axis int) int {
 const longestUnrolledEpilogue = 8
 
 // RollsEpilogue reports whether the kernel loops over its tile to apply the epilogue.
-func (r *Result) RollsEpilogue(s Tiling) bool { return s.Compact || r.Epilogue.Cost() > longestUnrolledEpilogue }
+func (r *Result) RollsEpilogue(s Tiling) bool {
+	return s.Compact || r.Epilogue.Cost() > longestUnrolledEpilogue
+}
 
 func (r *Result) prelude(s Tiling) string {
 	arguments := []string{"x"}

@@ -76,7 +76,9 @@ func Describe(n *graph.Node) Tuned {
 // CeilDiv divides, rounding up.
 func CeilDiv(a, b int) int { return (a + b - 1) / b }
 
-func defineInt(name string, value int) string { return "#define " + name + " " + strconv.Itoa(value) + "\n" }
+func defineInt(name string, value int) string {
+	return "#define " + name + " " + strconv.Itoa(value) + "\n"
+}
 
 func flag(set bool) int {
 	if set {

@@ -21,7 +21,9 @@ func (a WindowAxis) Span(outputs int) int { return (outputs-1)*a.Stride + (a.Siz
 func (a WindowAxis) isPadded() bool { return a.Before > 0 || a.Span(a.Output) > a.Input }
 
 // isTrivial reports whether the axis could be left out.
-func (a WindowAxis) isTrivial() bool { return a.Input == 1 && a.Output == 1 && a.Size == 1 && a.Before == 0 }
+func (a WindowAxis) isTrivial() bool {
+	return a.Input == 1 && a.Output == 1 && a.Size == 1 && a.Before == 0
+}
 
 func (a WindowAxis) params(name string) []Param {
 	return []Param{

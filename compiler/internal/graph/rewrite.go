@@ -47,7 +47,7 @@ func (g *Graph) Rewrite(folder Folder, visit func(b *Builder, n *Node) []*Value)
 		lost := release(n)
 		for _, built := range g.Nodes[firstNew:] {
 			if _, isView := built.Op.(View); !isView && len(built.Inputs) > 0 {
-				built.Sources = joinSources(lost, built.Sources)
+				built.Sources = Union(lost, built.Sources)
 			}
 		}
 	}
@@ -61,13 +61,14 @@ func release(n *Node) (sources []string) {
 	for _, v := range n.Inputs {
 		v.uses--
 		if v.Node != nil && len(v.Node.Inputs) > 0 && v.Node.isDead() {
-			sources = joinSources(sources, joinSources(release(v.Node), v.Node.Sources))
+			sources = Union(sources, Union(release(v.Node), v.Node.Sources))
 		}
 	}
 	return sources
 }
 
-func joinSources(first, second []string) []string {
+// Union returns first, followed by the names in second that it lacks. It modifies neither.
+func Union(first, second []string) []string {
 	if len(first) == 0 {
 		return second
 	}

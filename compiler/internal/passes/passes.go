@@ -17,6 +17,7 @@ type pass struct {
 }
 
 var passes = []pass{
+	{name: "inline-functions", run: inlineFunctions},
 	{name: "specialize-regions", run: specializeRegions},
 	{name: "fold-constants", run: foldConstants},
 	{name: "simplify", run: simplify},
@@ -24,8 +25,13 @@ var passes = []pass{
 	{name: "cse", run: shareCommonNodes},
 	{name: "recognize", run: recognize},
 	{name: "fold-padding", run: foldPadding},
+	{name: "inline-composites", run: inlineComposites, required: true},
+	{name: "hoist-maps", run: hoistMaps},
+	{name: "merge-hoisted-views", run: mergeViews},
 	{name: "fold-batch-norm", run: foldBatchNorm},
 	{name: "dead-code", run: removeDeadCode},
+	{name: "fuse", run: fuse},
+	{name: "layout", run: chooseLayouts, required: true},
 }
 
 // constraints record why the table is in its order.
@@ -38,6 +44,11 @@ var constraints = []constraint{
 	{"cse", "recognize", "patterns compare values by identity"},
 	{"merge-views", "fold-padding", "it looks through one Transpose only"},
 	{"simplify", "fold-batch-norm", "a constant behind a Broadcast is not seen as one"},
+	{"inline-functions", "recognize", "a pattern may cross a function's boundary"},
+	{"fold-padding", "inline-composites", "that turns the remaining Pads into concatenations"},
+	{"hoist-maps", "fold-batch-norm", "an affine chain has no views in it"},
+	{"fold-batch-norm", "fuse", "patterns match Maps of one operator"},
+	{"fuse", "layout", "only values that are stored need a layout"},
 }
 
 type constraint struct{ before, after, reason string }

@@ -123,6 +123,11 @@ func (l Layout) Sliced(start, step []int, shape Shape) Layout {
 	return sliced
 }
 
+// Narrowed returns the layout of count elements along one axis, from start.
+func (l Layout) Narrowed(axis, start, count int) Layout {
+	return Layout{l.Shape.With(axis, count), l.Strides, l.Offset + start*l.Strides[axis]}
+}
+
 // Broadcast returns the layout that repeats l's axes of extent 1 up to shape, which has l's rank.
 // Every such axis gets stride 0.
 func (l Layout) Broadcast(shape Shape) Layout {

@@ -1,0 +1,58 @@
+package lower
+
+import (
+	"github.com/nnc/nnc/compiler/internal/cgen"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// expectedRuns guesses how often each of a node's bodies runs.
+func expectedRuns(n *graph.Node) float64 {
+	const unknownTrips, mostTrips = 16, 1 << 16
+	switch n.Op.(type) {
+	case graph.If:
+		return 0.5
+	case graph.Loop:
+		if limit := n.Inputs[0].Constant(); limit != nil && limit.Int(0) <= mostTrips {
+			return max(limit.Float(0), 1)
+		}
+		return unknownTrips
+	}
+	return 1
+}
+
+// roughCycles estimates a node's time before any schedule is known.
+func (l *lowerer) roughCycles(n *graph.Node) float64 {
+	switch n.Op.(type) {
+	case graph.Constant, graph.View, graph.Concat:
+		return 0
+	}
+	if bodies := graph.Bodies(n.Op); bodies != nil {
+		cycles := 0.0
+		for _, body := range bodies {
+			cycles += expectedRuns(n) * l.roughCyclesOf(body)
+		}
+		return cycles
+	}
+	flopsPerCycle := 2.0
+	switch family := cgen.FamilyOf(n); {
+	case cgen.KindOf(n) != cgen.Untuned:
+		flopsPerCycle *= 1.8 * float64(l.decider.Target.Lanes)
+	case family != decide.Other && n.Output().DType == tensor.Float32:
+		flopsPerCycle *= float64(l.decider.Target.Lanes)
+	}
+	return callCycles + float64(cgen.Flops(n))/flopsPerCycle + float64(cgen.Traffic(n))/streamedBytesPerCycle
+}
+
+const (
+	callCycles            = 30
+	streamedBytesPerCycle = 32
+)
+
+func (l *lowerer) roughCyclesOf(g *graph.Graph) (cycles float64) {
+	for _, n := range g.Nodes {
+		cycles += l.roughCycles(n)
+	}
+	return cycles
+}

@@ -1,0 +1,161 @@
+package lower
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/cgen"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/compiler/internal/schedule"
+)
+
+// kernel emits the call that computes n.
+func (l *lowerer) kernel(n *graph.Node) {
+	if tuned := cgen.Describe(n); tuned != nil {
+		l.tuned(n, tuned)
+		return
+	}
+	out := l.operand(n.Output())
+	var in []operand
+	for _, v := range n.Inputs {
+		in = append(in, l.operand(v))
+	}
+	l.untuned(n.Label(), n, l.describeUntuned(n, out.Operand, bare(in)), out, in)
+}
+
+func bare(operands []operand) []cgen.Operand {
+	described := make([]cgen.Operand, len(operands))
+	for i, o := range operands {
+		described[i] = o.Operand
+	}
+	return described
+}
+
+func (l *lowerer) describeUntuned(n *graph.Node, out cgen.Operand, in []cgen.Operand) cgen.Launch {
+	target, fused := l.decider.Target, graph.AsFused(n)
+	switch op := fused.Anchor.(type) {
+	case graph.Map:
+		return cgen.Map(target, op.Expr, out, in)
+	case graph.Reduce:
+		return cgen.Reduce(target, op, fused.Epilogue, out, in)
+	case graph.Softmax:
+		return cgen.Softmax(target, op, out, in[0])
+	case graph.Normalize:
+		return cgen.Normalize(target, op, fused.Epilogue, out, in)
+	case graph.Gather:
+		return cgen.Gather(op, out, in[0], in[1])
+	case graph.Scan:
+		return cgen.Scan(op, out, in[0])
+	case graph.Sort:
+		return cgen.Sort(op, out, in[0])
+	case graph.Scatter:
+		return cgen.Scatter(op, out, in[0], in[1], in[2])
+	case graph.MatMul:
+		return cgen.PlainMatMul(out, in[0], in[1])
+	case graph.Conv:
+		return cgen.PlainConv(op, out, in[0], in[1])
+	case graph.Pool:
+		return cgen.PlainPool(op, out, in[0])
+	}
+	panic("no kernel for " + graph.OpName(fused.Anchor))
+}
+
+// copy emits a copy on behalf of a node, which may be nil.
+func (l *lowerer) copy(name string, behalf *graph.Node, to, from operand) {
+	l.elementwise(name, behalf, graph.Identity(to.DType), to, from)
+}
+
+// elementwise emits a Map that the graph has no node for.
+func (l *lowerer) elementwise(name string, behalf *graph.Node, expr graph.Expr, out operand, in ...operand) {
+	if out.Shape.Count() == 0 {
+		return
+	}
+	n := &graph.Node{Op: graph.Map{Expr: expr}, Outputs: []*graph.Value{out.value()}}
+	for _, o := range in {
+		n.Inputs = append(n.Inputs, o.value())
+	}
+	if behalf != nil {
+		n.Sources = behalf.Sources
+	}
+	l.untuned(name+" (copy)", n, cgen.Map(l.decider.Target, expr, out.Operand, bare(in)), out, in)
+}
+
+func (l *lowerer) untuned(name string, n *graph.Node, described cgen.Launch, out operand, in []operand) {
+	call := newCall(n, out.ref)
+	for _, o := range in {
+		call.Args = append(call.Args, o.ref)
+	}
+	inner := 1
+	if order := out.Order(); len(order) > 0 {
+		inner = out.Shape[order[len(order)-1]]
+	}
+	loops := decide.Loops{
+		Family: cgen.FamilyOf(n), Batches: 1, Rows: n.Output().Count() / inner, Columns: inner,
+		Depth: max(cgen.Flops(n)/n.Output().Count(), 1), InputBytes: call.Bytes - n.Output().Bytes(), OutputBytes: n.Output().Bytes(),
+	}
+	option := l.schedule(name, n, call, &loops, l.planner.Untuned(l.roughCycles(n), described.Tasks))
+	call.Summary = fmt.Sprintf("%s %v", described.Family, n.Output().Type)
+	l.emit(&launch{Launch: described, name: name, family: loops.Family, elements: n.Output().Count(), inner: inner, cycles: option.Cycles}, call)
+}
+
+// tileKey tells apart the shared kernels that schedules lead to.
+type tileKey struct {
+	family   decide.Family
+	epilogue string
+	tiling   cgen.Tiling
+}
+
+func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) {
+	loops, options := l.planner.Options(tuned)
+	epilogue := graph.AsFused(n).Epilogue.String()
+	keyOf := func(o *schedule.Option) tileKey {
+		key := tileKey{loops.Family, epilogue, o.Tiling}
+		key.tiling.BlockRows, key.tiling.BlockPanels = 0, 0
+		return key
+	}
+	for _, o := range options {
+		o.KernelExists = l.tiles[keyOf(o)]
+	}
+	call := newCall(n, l.ref(n.Output()))
+	option := l.schedule(n.Label(), n, call, &loops, options)
+	l.tiles[keyOf(option)] = true
+
+	packed := tuned.Pack(option.Tiling)
+	for i, v := range n.Inputs {
+		if i == 1 && packed != nil {
+			call.Args = append(call.Args, l.packed(v.Name, packed))
+		} else {
+			call.Args = append(call.Args, l.ref(v))
+		}
+	}
+	call.Summary = fmt.Sprintf("%s %v depth %d", option.Name, n.Output().Shape, loops.Depth)
+	l.emit(&launch{
+		Launch: tuned.Launch(option.Tiling), name: n.Label(), family: loops.Family,
+		elements: n.Output().Count(), inner: loops.Depth, cycles: option.Cycles,
+	}, call)
+}
+
+func newCall(n *graph.Node, out instr.Ref) *instr.Call {
+	return &instr.Call{Args: []instr.Ref{out}, Sources: n.Sources, Sites: slices.Clone(n.Sites), Flops: cgen.Flops(n), Bytes: cgen.Traffic(n)}
+}
+
+// schedule picks an option for a call.
+func (l *lowerer) schedule(name string, n *graph.Node, call *instr.Call, loops *decide.Loops, options []*schedule.Option) *schedule.Option {
+	chosen := options[0]
+	if len(options) > 1 {
+		described := make([]*decide.Schedule, len(options))
+		for i, o := range options {
+			described[i] = &o.Schedule
+		}
+		loops.Share = min(l.repeats*l.roughCycles(n)/max(l.roughTotal, 1), 1)
+		decision, err := l.decider.Schedule(name, loops, described)
+		if err != nil {
+			graph.Failf("%w", err)
+		}
+		chosen, call.Sites = options[decision.Index], append(call.Sites, decision.ID())
+	}
+	call.Threads = chosen.Threads
+	return chosen
+}
