@@ -99,11 +99,9 @@ func (c *Convolution) Pack(s Tiling) *Packed {
 	if s.Winograd > 0 {
 		return c.winogradPack(s)
 	}
-	rows := tensor.Axes(c.Depth())
-	if !c.isPlanar() {
-		for k := range rows {
-			rows[k] = k%c.Channels*c.Taps() + k/c.Channels
-		}
+	rows := c.channelsInnermost()
+	if c.isPlanar() {
+		rows = tensor.Axes(c.Depth())
 	}
 	perGroup := s.Panels(c.Columns) * s.Panel() * c.Depth()
 	return packed(c.Weights, c.Groups*perGroup, func(dst []float32) {
@@ -112,4 +110,13 @@ func (c *Convolution) Pack(s Tiling) *Packed {
 			packPanels(dst[group*perGroup:], src[group*c.Columns*c.Depth():], rows, c.Columns, c.Depth(), s)
 		}
 	}, "windows", s.Lanes, s.Vectors, c.Groups, c.isPlanar())
+}
+
+// channelsInnermost lists the positions within a filter, tap by tap.
+func (c *Convolution) channelsInnermost() []int {
+	positions := make([]int, c.Depth())
+	for k := range positions {
+		positions[k] = k%c.Channels*c.Taps() + k/c.Channels
+	}
+	return positions
 }

@@ -105,15 +105,19 @@ func (g *Gemm) Pack(s Tiling) *Packed {
 
 // packPanels lays out the matrix whose element (k, j) is src[rows[k] + j*columnStride] as tile.h reads it.
 func packPanels(dst, src []float32, rows []int, columns, columnStride int, s Tiling) {
-	width := s.Panel()
 	for panel := range s.Panels(columns) {
-		s.eachVector(panel, columns, func(offset, column, count int) {
-			for k, row := range rows {
-				to, from := dst[(panel*len(rows)+k)*width+offset:][:count], row+column*columnStride
-				for lane := range to {
-					to[lane] = src[from+lane*columnStride]
-				}
-			}
-		})
+		packPanel(dst[panel*len(rows)*s.Panel():], src, rows, columns, columnStride, s, panel)
 	}
+}
+
+func packPanel(dst, src []float32, rows []int, columns, columnStride int, s Tiling, panel int) {
+	width := s.Panel()
+	s.eachVector(panel, columns, func(offset, column, count int) {
+		for k, row := range rows {
+			to, from := dst[k*width+offset:][:count], row+column*columnStride
+			for lane := range to {
+				to[lane] = src[from+lane*columnStride]
+			}
+		}
+	})
 }

@@ -10,7 +10,7 @@ import (
 
 // Tiling is a schedule, as the tuned kernels take it.
 type Tiling struct {
-	Winograd      int // the side of the output patch, or 0
+	Winograd      int // the points along each axis that has several taps, or 0
 	Lanes         int
 	Rows, Vectors int  // the register tile; a depthwise strip has Rows pixels and one vector
 	BlockRows     int  // in a task: matrix rows, image rows of a direct convolution, or Winograd patches

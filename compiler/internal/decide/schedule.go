@@ -28,7 +28,7 @@ type Loops struct {
 // Schedule describes one way to run a kernel.
 type Schedule struct {
 	Name                  string
-	Winograd              int // the output tile's side, or 0
+	Winograd              int // points along an axis, or 0
 	TileRows, TileVectors int
 	BlockRows             int
 	BlockColumns          int
@@ -68,10 +68,10 @@ var loopFeatures = slices.Concat(
 	})
 
 var scheduleFeatures = features.Table[*Schedule]{
-	features.Int("winograd_tile", "side of the Winograd output tile, or 0", func(s *Schedule) int { return s.Winograd }),
+	features.Int("winograd_points", "points of Winograd's algorithm along an axis, or 0", func(s *Schedule) int { return s.Winograd }),
 	features.Int("tile_rows", "rows or pixels in the register tile", func(s *Schedule) int { return s.TileRows }),
 	features.Int("tile_vectors", "vectors across the register tile", func(s *Schedule) int { return s.TileVectors }),
-	features.Int("block_rows", "rows or Winograd tiles in a cache block", func(s *Schedule) int { return s.BlockRows }),
+	features.Int("block_rows", "rows or Winograd patches in a cache block", func(s *Schedule) int { return s.BlockRows }),
 	features.Int("block_columns", "columns in a cache block", func(s *Schedule) int { return s.BlockColumns }),
 	features.Bool("splits_columns", "threads divide the weights, not the activations", func(s *Schedule) bool { return s.SplitsColumns }),
 	features.Int("threads_used", "threads that the kernel runs on", func(s *Schedule) int { return s.Threads }),

@@ -1,7 +1,8 @@
 package schedule
 
 import (
-	"strconv"
+	"fmt"
+	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/cgen"
 	"github.com/nnc/nnc/compiler/internal/decide"
@@ -9,18 +10,15 @@ import (
 
 func (p *Planner) convolution(c *cgen.Convolution) (decide.Loops, []*Option) {
 	var options []*Option
-	var sides []int
-	if c.AllowsWinograd(p.Target.Lanes) {
-		sides = []int{2, 4, 6}
-		if p.ShareKernels {
-			sides = []int{4}
-		}
+	points := slices.DeleteFunc([]int{6, 8, 4}, func(points int) bool { return !c.AllowsWinograd(points, p.Target.Lanes) })
+	if p.ShareKernels {
+		points = points[:min(len(points), 1)]
 	}
 	for _, s := range p.tilings(c.Columns) {
-		if !p.ShareKernels || sides == nil {
+		if !p.ShareKernels || len(points) == 0 {
 			options = append(options, p.direct(c, s)...)
 		}
-		for _, s.Winograd = range sides {
+		for _, s.Winograd = range points {
 			options = append(options, p.winograd(c, s)...)
 		}
 	}
@@ -65,35 +63,38 @@ func (p *Planner) direct(c *cgen.Convolution, s cgen.Tiling) (options []*Option)
 	return options
 }
 
-// Cycles for one vector of one patch, by the patch's side.
+// Cycles to transform one line of vectors, with its loads and stores, by its points.
 var (
-	inputTransformCycles  = map[int]float64{2: 50, 4: 125, 6: 250}
-	outputTransformCycles = map[int]float64{2: 35, 4: 90, 6: 190}
+	inputLineCycles  = map[int]float64{1: 1.5, 4: 6, 6: 10.5, 8: 16}
+	outputLineCycles = map[int]float64{1: 1.5, 4: 5.5, 6: 9, 8: 13.5}
 )
 
 func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Option) {
-	patches, panels := c.Patches(s.Winograd), s.Panels(c.Columns)
+	patch := c.Patch(s.Winograd)
+	patches, panels := c.Patches(patch), s.Panels(c.Columns)
+	inputCycles := float64(patch.PointsX)*inputLineCycles[patch.PointsY] + float64(patch.PointsY)*inputLineCycles[patch.PointsX]
+	outputCycles := float64(patch.PointsX)*outputLineCycles[patch.PointsY] + float64(patch.Height)*outputLineCycles[patch.PointsX]
 	if s.Rows < 3 && patches >= 3 {
 		return nil
 	}
-	tiles, tileBytes := cgen.CeilDiv(patches, s.Rows), 4*s.Points()*s.Rows*(c.Channels+s.Panel())
+	tiles, tileBytes := cgen.CeilDiv(patches, s.Rows), 4*patch.Points()*s.Rows*(c.Channels+s.Panel())
 	vectors := func(channels int) float64 { return float64(cgen.CeilDiv(channels, s.Lanes)) }
 	for _, block := range p.blockSizes(tiles, tileBytes, p.Target.L2/8, p.Target.L2/3, 2*p.Target.L2/3, 3*p.Target.L2/2, 4*p.Target.L2) {
 		s.BlockRows = block * s.Rows
 		blocks := cgen.CeilDiv(tiles, block)
 		for _, s.BlockPanels = range p.splits(blocks, panels) {
 			w := work{
-				algorithm: "winograd" + strconv.Itoa(s.Winograd), rowTasks: blocks, tasks: blocks * cgen.CeilDiv(panels, s.BlockPanels),
-				useful: float64(c.Batches()*c.Pixels()*c.Columns) / float64(tiles*s.Rows*s.Winograd*s.Winograd*panels*s.Panel()),
-				reused: block * tileBytes, packed: 4 * s.Points() * c.Channels * panels * s.Panel(),
-				code: codeBytes(&c.Result, s) + 400*s.Winograd,
+				algorithm: fmt.Sprintf("winograd%dx%d", patch.Height, patch.Width), rowTasks: blocks, tasks: blocks * cgen.CeilDiv(panels, s.BlockPanels),
+				useful: float64(c.Batches()*c.Pixels()*c.Columns) / float64(tiles*s.Rows*patch.Height*patch.Width*panels*s.Panel()),
+				reused: block * tileBytes, packed: 4 * patch.Points() * c.Channels * panels * s.Panel(),
+				code: codeBytes(&c.Result, s) + 300*s.Winograd,
 			}
-			panelBytes, inputBytes := w.packed/panels, 4*s.Points()*tiles*s.Rows*c.Channels
-			transformInputs := float64(tiles*s.Rows)*vectors(c.Channels)*inputTransformCycles[s.Winograd] + p.rereadCycles(inputBytes, w.reused)
-			finish := outputTransformCycles[s.Winograd] + float64(s.Winograd*s.Winograd*c.Epilogue.Cost())/2
+			panelBytes, inputBytes := w.packed/panels, 4*patch.Points()*tiles*s.Rows*c.Channels
+			transformInputs := float64(tiles*s.Rows)*vectors(c.Channels)*inputCycles + p.rereadCycles(inputBytes, w.reused)
+			finish := outputCycles + float64(patch.Height*patch.Width*c.Epilogue.Cost())/2
 			w.repeated = transformInputs / float64(blocks)
 			w.compute = transformInputs + float64(patches)*vectors(c.Columns)*finish +
-				float64(s.Points()*tiles*panels)*(float64(c.Channels)*stepCycles(s)+float64(6+s.Rows*s.Vectors))
+				float64(patch.Points()*tiles*panels)*(float64(c.Channels)*stepCycles(s)+float64(6+s.Rows*s.Vectors))
 			w.cold = p.coldCycles(w.packed)
 			w.memory = p.rereadCycles((blocks-1)*w.packed, w.packed+w.reused) + p.rereadCycles(panels*inputBytes, w.reused+panelBytes)
 			options = append(options, p.options(s, w)...)

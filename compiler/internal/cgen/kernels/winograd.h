@@ -1,11 +1,14 @@
-// 3x3 convolution with unit strides by Winograd's F(SIDE x SIDE, 3 x 3), on channels-last images with at least a vector
-// of channels on both sides. A task is a block of patches, each SIDE x SIDE outputs, times a block of panels.
+// Convolution with unit strides by Winograd's algorithm, on channels-last images with at least a vector of channels on
+// both sides. The prelude defines POINTS_Y and POINTS_X, and the size of a patch of outputs, PATCH_Y and PATCH_X.
+// A task is a block of patches times a block of panels.
 //
 // The block's inputs are transformed once into scratch. For each panel, every point is then a matrix product over the
 // block, and the products are transformed back while they are in cache. Weights are packed [panel][point][channel].
 #include "tile.h"
 #include "window.h"
 #include "winograd_transforms.h"
+
+enum { POINTS = POINTS_Y * POINTS_X };
 
 typedef struct {
   output_params output; // the batches are images
@@ -22,15 +25,15 @@ typedef struct {
 } patch;
 
 NNC_INLINE patch patch_at(const winograd_params *p, uint64_t index) {
-  uint64_t across = ceil_div(p->x.output, SIDE), down = ceil_div(p->y.output, SIDE);
-  return (patch){index / across / down, index / across % down * SIDE, index % across * SIDE};
+  uint64_t across = ceil_div(p->x.output, PATCH_X), down = ceil_div(p->y.output, PATCH_Y);
+  return (patch){index / across / down, index / across % down * PATCH_Y, index % across * PATCH_X};
 }
 
 NNC_INLINE void winograd_input(const winograd_params *p, float *to, const float *input, const float *zeros, patch at) {
   const float *image = input + batch_offset(&p->output, &p->input, at.image);
-  const float *pixels[POINTS][POINTS];
-  NNC_ROLLED for (int j = 0; j < POINTS; j++) {
-    NNC_UNROLL for (int i = 0; i < POINTS; i++) {
+  const float *pixels[POINTS_X][POINTS_Y];
+  NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
+    NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) {
       int64_t y = at.y + i - p->y.before, x = at.x + j - p->x.before;
       int is_inside = ((uint64_t)y < (uint64_t)p->y.input) & ((uint64_t)x < (uint64_t)p->x.input);
       pixels[j][i] = is_inside ? image + y * p->y.step + x * p->x.step : zeros;
@@ -38,23 +41,23 @@ NNC_INLINE void winograd_input(const winograd_params *p, float *to, const float 
   }
   NNC_ROLLED for (int64_t wanted = 0; wanted < p->channels; wanted += NNC_LANES) {
     int64_t c = moved_inside(wanted, NNC_LANES, p->channels);
-    vf half[POINTS][POINTS], line[POINTS];
-    NNC_ROLLED for (int j = 0; j < POINTS; j++) {
-      NNC_UNROLL for (int i = 0; i < POINTS; i++) line[i] = vload(pixels[j][i] + c);
-      transform_input(half[j], line);
+    vf half[POINTS_X][POINTS_Y], line[MOST_POINTS];
+    NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
+      NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload(pixels[j][i] + c);
+      transform_input(half[j], line, POINTS_Y);
     }
-    NNC_ROLLED for (int i = 0; i < POINTS; i++) {
-      vf done[POINTS];
-      NNC_UNROLL for (int j = 0; j < POINTS; j++) line[j] = half[j][i];
-      transform_input(done, line);
-      NNC_UNROLL for (int j = 0; j < POINTS; j++) vstore(to + (i * POINTS + j) * p->input_point + c, done[j]);
+    NNC_ROLLED for (int i = 0; i < POINTS_Y; i++) {
+      vf done[POINTS_X];
+      NNC_UNROLL for (int j = 0; j < POINTS_X; j++) line[j] = half[j][i];
+      transform_input(done, line, POINTS_X);
+      NNC_UNROLL for (int j = 0; j < POINTS_X; j++) vstore(to + (i * POINTS_X + j) * p->input_point + c, done[j]);
     }
   }
 }
 
 NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, const float *inputs, const float *weights,
                                   int64_t tiles) {
-  NNC_ROLLED for (int64_t point = 0; point < POINTS * POINTS; point++, weights += p->channels * PANEL) {
+  NNC_ROLLED for (int64_t point = 0; point < POINTS; point++, weights += p->channels * PANEL) {
     prefetcher ahead = prefetch_from(weights + p->channels * PANEL, p->block_patches / TILE_ROWS);
     NNC_ROLLED for (int64_t first = 0; first < tiles * TILE_ROWS; first += TILE_ROWS) {
       const float *rows[TILE_ROWS];
@@ -72,19 +75,19 @@ NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, con
 
 NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, const float *products, int64_t panel, patch at) {
   output o = output_of_batch(&p->output, args, at.image);
-  int64_t height = imin(SIDE, p->y.output - at.y), width = p->x.output % SIDE ? p->x.output - at.x : SIDE;
+  int64_t height = imin(PATCH_Y, p->y.output - at.y), width = p->x.output % PATCH_X ? p->x.output - at.x : PATCH_X;
   NNC_ROLLED for (int v = 0; v < TILE_VECTORS && panel * PANEL + v * NNC_LANES < p->output.columns; v++) {
-    vf half[POINTS][SIDE], line[POINTS];
-    NNC_ROLLED for (int j = 0; j < POINTS; j++) {
-      NNC_UNROLL for (int i = 0; i < POINTS; i++) line[i] = vload(products + (i * POINTS + j) * p->product_point + v * NNC_LANES);
-      transform_output(half[j], line);
+    vf half[POINTS_X][PATCH_Y], line[MOST_POINTS];
+    NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
+      NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload(products + (i * POINTS_X + j) * p->product_point + v * NNC_LANES);
+      transform_output(half[j], line, POINTS_Y, PATCH_Y);
     }
     int64_t column = panel_column(panel, v, p->output.columns);
     NNC_ROLLED for (int64_t i = 0; i < height; i++) {
-      vf done[SIDE];
-      NNC_UNROLL for (int j = 0; j < POINTS; j++) line[j] = half[j][i];
-      transform_output(done, line);
-      NNC_UNROLL for (int j = 0; j < SIDE; j++) {
+      vf done[PATCH_X];
+      NNC_UNROLL for (int j = 0; j < POINTS_X; j++) line[j] = half[j][i];
+      transform_output(done, line, POINTS_X, PATCH_X);
+      NNC_UNROLL for (int j = 0; j < PATCH_X; j++) {
         if (j < width) finish_vector(&p->output, &o, done[j], (at.y + i) * p->x.output + at.x + j, column, NNC_LANES);
       }
     }
@@ -92,10 +95,10 @@ NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, con
 }
 
 NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
-  float *inputs = scratch, *products = inputs + POINTS * POINTS * p->input_point;
-  float *zeros = products + POINTS * POINTS * p->product_point;
+  float *inputs = scratch, *products = inputs + POINTS * p->input_point;
+  float *zeros = products + POINTS * p->product_point;
   __builtin_memset(zeros, 0, sizeof(float) * p->channels);
-  int64_t patches = p->output.batches[BATCH_AXES - 2] * ceil_div(p->y.output, SIDE) * ceil_div(p->x.output, SIDE);
+  int64_t patches = p->output.batches[BATCH_AXES - 2] * ceil_div(p->y.output, PATCH_Y) * ceil_div(p->x.output, PATCH_X);
   int64_t panels = ceil_div(p->output.columns, PANEL), column_blocks = ceil_div(panels, p->block_panels);
   for (int64_t task = begin; task < end; task++) {
     int64_t first = task / column_blocks * p->block_patches, first_panel = task % column_blocks * p->block_panels;
@@ -107,7 +110,7 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
       }
     }
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
-      winograd_multiply(p, products, inputs, (const float *)args[2] + panel * POINTS * POINTS * p->channels * PANEL, tiles);
+      winograd_multiply(p, products, inputs, (const float *)args[2] + panel * POINTS * p->channels * PANEL, tiles);
       NNC_ROLLED for (int64_t i = 0; i < count; i++) winograd_output(p, args, products + i * PANEL, panel, patch_at(p, first + i));
     }
   }
