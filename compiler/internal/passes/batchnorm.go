@@ -84,7 +84,7 @@ func (c affineChain) fold(b *graph.Builder) *graph.Value {
 		}
 	}
 	switch {
-	case !isModerate(scale.Constant()) || !isModerate(shift.Constant()):
+	case magnitude(scale) > maxFactor || magnitude(shift) > maxFactor:
 		return nil
 	case scale.Count() > 1:
 		axis, weightAxis := c.axes()
@@ -95,20 +95,23 @@ func (c affineChain) fold(b *graph.Builder) *graph.Value {
 	case !isExactly(scale, 1):
 		y = b.Mul(y, scale) // costs an epilogue next to nothing, and saves a copy of the weights
 	}
-	if value, ok := uniform(shift); ok && value == 0 {
+	if magnitude(shift) == 0 {
 		return y
 	}
 	return b.Add(y, shift)
 }
 
-// isModerate refuses NaN, and factors that could make a weight overflow.
-func isModerate(t *tensor.Tensor) bool {
-	if t == nil {
-		return false
-	}
-	largest := 0.0
+// maxFactor keeps scaled weights far from overflow.
+const maxFactor = 1e15
+
+// magnitude returns the size of a constant's largest element, counting NaN as infinite.
+func magnitude(v *graph.Value) float64 {
+	t, largest := v.Constant(), 0.0
 	for i := range t.Count() {
 		largest = max(largest, math.Abs(t.Float(i)))
 	}
-	return largest < 1e15
+	if math.IsNaN(largest) {
+		return math.Inf(1)
+	}
+	return largest
 }
