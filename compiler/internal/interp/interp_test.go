@@ -66,30 +66,30 @@ func TestOperators(t *testing.T) {
 		in   []*tensor.Tensor
 		want *tensor.Tensor
 	}{
-		{graph.Reduce{Kind: graph.Mean, Axes: []int{0, 2}}, list(counting(2, 2, 2)), tensor.Of(shape{1, 2, 1}, floats{3.5, 5.5})},
-		{graph.Reduce{Kind: graph.Sum, Axes: []int{0}}, list(vector[int8](100, 100)), vector[int8](-56)},
-		{graph.Reduce{Kind: graph.Max, Axes: []int{0}}, list(vector(1, nan, 3)), vector(nan)},
-		{graph.Reduce{Kind: graph.Max, Axes: []int{0}}, list(vector[int16]()), vector[int16](math.MinInt16)},
-		{graph.Reduce{Kind: graph.Min, Axes: []int{0}}, list(vector[uint64]()), vector[uint64](math.MaxUint64)},
-		{graph.Reduce{Kind: graph.Min, Axes: []int{0}}, list(vector(true, false)), vector(false)},
-		{graph.Reduce{Kind: graph.ArgMax, Axes: []int{0}}, list(vector[float32](1, 3, 3)), vector[int64](1)},
-		{graph.Reduce{Kind: graph.ArgMin, Axes: []int{0}}, list(vector(1, 0, nan, nan)), vector[int64](2)},
-		{graph.Scan{Kind: graph.Product, Axis: 0}, list(counting(3, 2)), tensor.Of(shape{3, 2}, floats{1, 2, 3, 8, 15, 48})},
-		{graph.Sort{}, list(vector(nan, 2, -inf, 2)), vector[int64](2, 1, 3, 0)},
-		{graph.Sort{Descending: true}, list(vector(2, nan, inf, 2)), vector[int64](1, 2, 0, 3)},
-		{graph.MatMul{}, list(counting(2, 1, 2), counting(1, 2, 2)), tensor.Of(shape{2, 1, 2}, floats{7, 10, 15, 22})},
-		{graph.MatMul{}, list(counting(1, 5), counting(5, 1)), tensor.Of(shape{1, 1}, floats{55})},
-		{graph.MatMul{}, list(counting(1, 0), counting(0, 2)), tensor.Of(shape{1, 2}, floats{0, 0})},
-		{graph.Conv{Window: graph.NewWindow(2, 2), Groups: 1}, list(counting(1, 1, 2, 3), counting(1, 1, 2, 2)), tensor.Of(shape{1, 1, 1, 2}, floats{37, 47})},
-		{graph.Conv{Window: strided, Groups: 2}, list(counting(1, 2, 4), counting(2, 1, 2)), tensor.Of(shape{1, 2, 2}, floats{4, 10, 24, 50})},
-		{graph.Pool{Window: strided, Kind: graph.Max}, list(tensor.Of(shape{1, 1, 4}, []int8{9, -2, 9, -4})), tensor.Of(shape{1, 1, 2}, []int8{-2, -2})},
-		{graph.Concat{Axis: 1}, list(counting(2, 1), counting(2, 2)), tensor.Of(shape{2, 3}, floats{1, 1, 2, 2, 3, 4})},
-		{graph.Gather{Axis: 1}, list(counting(2, 3), vector[int64](-1, 0)), tensor.Of(shape{2, 2}, floats{3, 1, 6, 4})},
-		{graph.Scatter{Kind: graph.Sum}, list(counting(2, 1), vector[int64](1, -1), counting(2, 1)), tensor.Of(shape{2, 1}, floats{1, 5})},
-		{graph.Slice{Start: []int{4}, Step: []int{-2}, Shape: shape{3}}, list(counting(5)), vector[float32](5, 3, 1)},
-		{graph.Pad{Before: []int{1}, After: []int{2}}, list(counting(1), tensor.Scalar(tensor.Float32, 7)), vector[float32](7, 1, 7, 7)},
-		{graph.Softmax{}, list(vector(1000, 1000, -inf)), vector[float32](0.5, 0.5, 0)},
-		{graph.Normalize{Axes: []int{0}, Epsilon: 3, Centered: true}, list(vector[float32](1, 3)), vector[float32](-0.5, 0.5)},
+		{graph.Reduce{Kind: graph.Mean, Axes: []int{0, 2}}, all(counting(2, 2, 2)), tensor.Of(shape{1, 2, 1}, floats{3.5, 5.5})},
+		{graph.Reduce{Kind: graph.Sum, Axes: []int{0}}, all(vector[int8](100, 100)), vector[int8](-56)},
+		{graph.Reduce{Kind: graph.Max, Axes: []int{0}}, all(vector(1, nan, 3)), vector(nan)},
+		{graph.Reduce{Kind: graph.Max, Axes: []int{0}}, all(vector[int16]()), vector[int16](math.MinInt16)},
+		{graph.Reduce{Kind: graph.Min, Axes: []int{0}}, all(vector[uint64]()), vector[uint64](math.MaxUint64)},
+		{graph.Reduce{Kind: graph.Min, Axes: []int{0}}, all(vector(true, false)), vector(false)},
+		{graph.Reduce{Kind: graph.ArgMax, Axes: []int{0}}, all(vector[float32](1, 3, 3)), vector[int64](1)},
+		{graph.Reduce{Kind: graph.ArgMin, Axes: []int{0}}, all(vector(1, 0, nan, nan)), vector[int64](2)},
+		{graph.Scan{Kind: graph.Product, Axis: 0}, all(counting(3, 2)), tensor.Of(shape{3, 2}, floats{1, 2, 3, 8, 15, 48})},
+		{graph.Sort{}, all(vector(nan, 2, -inf, 2)), vector[int64](2, 1, 3, 0)},
+		{graph.Sort{Descending: true}, all(vector(2, nan, inf, 2)), vector[int64](1, 2, 0, 3)},
+		{graph.MatMul{}, all(counting(2, 1, 2), counting(1, 2, 2)), tensor.Of(shape{2, 1, 2}, floats{7, 10, 15, 22})},
+		{graph.MatMul{}, all(counting(1, 5), counting(5, 1)), tensor.Of(shape{1, 1}, floats{55})},
+		{graph.MatMul{}, all(counting(1, 0), counting(0, 2)), tensor.Of(shape{1, 2}, floats{0, 0})},
+		{graph.Conv{Window: graph.NewWindow(2, 2), Groups: 1}, all(counting(1, 1, 2, 3), counting(1, 1, 2, 2)), tensor.Of(shape{1, 1, 1, 2}, floats{37, 47})},
+		{graph.Conv{Window: strided, Groups: 2}, all(counting(1, 2, 4), counting(2, 1, 2)), tensor.Of(shape{1, 2, 2}, floats{4, 10, 24, 50})},
+		{graph.Pool{Window: strided, Kind: graph.Max}, all(tensor.Of(shape{1, 1, 4}, []int8{9, -2, 9, -4})), tensor.Of(shape{1, 1, 2}, []int8{-2, -2})},
+		{graph.Concat{Axis: 1}, all(counting(2, 1), counting(2, 2)), tensor.Of(shape{2, 3}, floats{1, 1, 2, 2, 3, 4})},
+		{graph.Gather{Axis: 1}, all(counting(2, 3), vector[int64](-1, 0)), tensor.Of(shape{2, 2}, floats{3, 1, 6, 4})},
+		{graph.Scatter{Kind: graph.Sum}, all(counting(2, 1), vector[int64](1, -1), counting(2, 1)), tensor.Of(shape{2, 1}, floats{1, 5})},
+		{graph.Slice{Start: []int{4}, Step: []int{-2}, Shape: shape{3}}, all(counting(5)), vector[float32](5, 3, 1)},
+		{graph.Pad{Before: []int{1}, After: []int{2}}, all(counting(1), tensor.Scalar(tensor.Float32, 7)), vector[float32](7, 1, 7, 7)},
+		{graph.Softmax{}, all(vector(1000, 1000, -inf)), vector[float32](0.5, 0.5, 0)},
+		{graph.Normalize{Axes: []int{0}, Epsilon: 3, Centered: true}, all(vector[float32](1, 3)), vector[float32](-0.5, 0.5)},
 	} {
 		got, err := runOp(t, c.op, c.in...)
 		require.NoError(t, err)
@@ -97,7 +97,7 @@ func TestOperators(t *testing.T) {
 	}
 }
 
-func list(tensors ...*tensor.Tensor) []*tensor.Tensor { return tensors }
+func all(tensors ...*tensor.Tensor) []*tensor.Tensor { return tensors }
 
 func TestScalarOperators(t *testing.T) {
 	for _, c := range []struct {
@@ -105,26 +105,26 @@ func TestScalarOperators(t *testing.T) {
 		in   []*tensor.Tensor
 		want *tensor.Tensor
 	}{
-		{graph.Div, list(vector[int64](7, -7, 1, math.MinInt64), vector[int64](2, 2, 0, -1)), vector[int64](3, -3, 0, math.MinInt64)},
-		{graph.Div, list(vector[uint64](math.MaxUint64), vector[uint64](2)), vector[uint64](math.MaxInt64)},
-		{graph.Rem, list(vector[int8](-7, 7, 1), vector[int8](2, -2, 0)), vector[int8](-1, 1, 0)},
-		{graph.Pow, list(vector[int32](3, 2, -1, -1, 0), vector[int32](4, -1, -3, -2, 0)), vector[int32](81, 0, -1, 1, 1)},
-		{graph.ShiftLeft, list(vector[int8](1, 1, 1), vector[int8](7, 8, -1)), vector[int8](-128, 0, 0)},
-		{graph.ShiftRight, list(vector[int8](-8, -8), vector[int8](2, 100)), vector[int8](-2, -1)},
-		{graph.Not, list(vector(true, false)), vector(false, true)},
-		{graph.Not, list(vector[uint8](1)), vector[uint8](254)},
-		{graph.Maximum, list(vector(nan, 1), vector(1, nan)), vector(nan, nan)},
-		{graph.LessEqual, list(vector(nan, 1, 2), vector[float32](1)), vector(false, true, false)},
-		{graph.Round, list(vector[float32](0.5, 1.5, -2.5)), vector[float32](0, 2, -2)},
-		{graph.Gelu, list(vector[float32](1, -1)), vector[float32](0.8413447, -0.1586553)},
-		{graph.Sigmoid, list(vector(-inf, 0, inf)), vector[float32](0, 0.5, 1)},
-		{graph.Select, list(vector(true, false), vector[int16](1), vector[int16](2, 3)), vector[int16](1, 3)},
-		{graph.Cast, list(vector(nan, inf, -inf, -1.9)), vector[int64](0, math.MaxInt64, math.MinInt64, -1)},
-		{graph.Cast, list(vector(inf, -5, 1<<63)), vector[uint64](math.MaxUint64, 0, 1<<63)},
-		{graph.Cast, list(vector[float32](257, -1)), vector[uint8](1, 255)},
-		{graph.Cast, list(vector(nan, 0.5, 0)), vector(true, true, false)},
-		{graph.Cast, list(vector[uint64](1 << 63)), vector[float32](1 << 63)},
-		{graph.Cast, list(vector[int32](256)), vector(true)},
+		{graph.Div, all(vector[int64](7, -7, 1, math.MinInt64), vector[int64](2, 2, 0, -1)), vector[int64](3, -3, 0, math.MinInt64)},
+		{graph.Div, all(vector[uint64](math.MaxUint64), vector[uint64](2)), vector[uint64](math.MaxInt64)},
+		{graph.Rem, all(vector[int8](-7, 7, 1), vector[int8](2, -2, 0)), vector[int8](-1, 1, 0)},
+		{graph.Pow, all(vector[int32](3, 2, -1, -1, 0), vector[int32](4, -1, -3, -2, 0)), vector[int32](81, 0, -1, 1, 1)},
+		{graph.ShiftLeft, all(vector[int8](1, 1, 1), vector[int8](7, 8, -1)), vector[int8](-128, 0, 0)},
+		{graph.ShiftRight, all(vector[int8](-8, -8), vector[int8](2, 100)), vector[int8](-2, -1)},
+		{graph.Not, all(vector(true, false)), vector(false, true)},
+		{graph.Not, all(vector[uint8](1)), vector[uint8](254)},
+		{graph.Maximum, all(vector(nan, 1), vector(1, nan)), vector(nan, nan)},
+		{graph.LessEqual, all(vector(nan, 1, 2), vector[float32](1)), vector(false, true, false)},
+		{graph.Round, all(vector[float32](0.5, 1.5, -2.5)), vector[float32](0, 2, -2)},
+		{graph.Gelu, all(vector[float32](1, -1)), vector[float32](0.8413447, -0.1586553)},
+		{graph.Sigmoid, all(vector(-inf, 0, inf)), vector[float32](0, 0.5, 1)},
+		{graph.Select, all(vector(true, false), vector[int16](1), vector[int16](2, 3)), vector[int16](1, 3)},
+		{graph.Cast, all(vector(nan, inf, -inf, -1.9)), vector[int64](0, math.MaxInt64, math.MinInt64, -1)},
+		{graph.Cast, all(vector(inf, -5, 1<<63)), vector[uint64](math.MaxUint64, 0, 1<<63)},
+		{graph.Cast, all(vector[float32](257, -1)), vector[uint8](1, 255)},
+		{graph.Cast, all(vector(nan, 0.5, 0)), vector(true, true, false)},
+		{graph.Cast, all(vector[uint64](1 << 63)), vector[float32](1 << 63)},
+		{graph.Cast, all(vector[int32](256)), vector(true)},
 	} {
 		got, err := run(t, func(b *graph.Builder, in []*graph.Value) []*graph.Value {
 			if c.op == graph.Cast {
@@ -187,8 +187,8 @@ func TestErrorsNameTheNodeOrInput(t *testing.T) {
 	b := graph.NewBuilder("", nil)
 	b.Sources = []string{"lookup"}
 	g := b.Finish([]*graph.Value{b.Gather(b.Constant(counting(3)), 0, b.Input("ids", vector[int64](0).Type))}, nil)
-	_, err := Run(t.Context(), g, list(vector[int64](-4)))
+	_, err := Run(t.Context(), g, all(vector[int64](-4)))
 	require.EqualError(t, err, `node "lookup": index -4 is out of range for an axis of 3 elements`)
-	_, err = Run(t.Context(), g, list(vector[int32](0)))
+	_, err = Run(t.Context(), g, all(vector[int32](0)))
 	require.EqualError(t, err, `input "ids" is int32[1], not int64[1]`)
 }

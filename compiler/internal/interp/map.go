@@ -71,6 +71,8 @@ func evaluateStep(step graph.Step, args []*tensor.Tensor, out *tensor.Tensor) {
 		}
 	case step.Op == graph.Not && out.DType == tensor.Bool:
 		apply(func(x, _ int64) int64 { return 1 - x }, args, out)
+	case out.DType == tensor.Float32 && (step.Op == graph.Mul || step.Op == graph.Sub):
+		scaleOrShift(step.Op, tensor.Elements[float32](args[0]), tensor.Elements[float32](args[1]), tensor.Elements[float32](out))
 	case args[0].DType.IsFloat():
 		apply(floatOp(step.Op), args, out)
 	case args[0].DType.IsUnsigned():
@@ -91,4 +93,15 @@ func apply[W wide](f func(x, y W) W, args []*tensor.Tensor, out *tensor.Tensor) 
 		xs[i] = f(x, ys[i])
 	}
 	narrow(out, xs)
+}
+
+// scaleOrShift gives what apply would, several times sooner, for the operators that are folded over whole weights.
+func scaleOrShift(op graph.ScalarOp, xs, ys, out []float32) {
+	for i, x := range xs {
+		if op == graph.Mul {
+			out[i] = x * ys[i]
+		} else {
+			out[i] = x - ys[i]
+		}
+	}
 }
