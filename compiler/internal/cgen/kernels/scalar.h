@@ -12,6 +12,24 @@
 #define NNC_ROUND_NOW(x) __asm__("" : "+m"(x))
 #endif
 
+// Runs a statement for i from 0 to count-1. The iterations must be independent.
+// At -O2 gcc vectorises only loops of a known length, so it is given those.
+#if defined(__clang__)
+#define NNC_INDEPENDENT(i, count, ...) _Pragma("clang loop unroll(disable)") for (int64_t i = 0; i < (count); i++) __VA_ARGS__
+#else
+#define NNC_INDEPENDENT(i, count, ...)                                     \
+  do {                                                                     \
+    const int64_t whole = (count) & -32;                                   \
+    for (int64_t first = 0; first < whole; first += 32) {                  \
+      _Pragma("GCC ivdep") for (int lane = 0; lane < 32; lane++) {         \
+        const int64_t i = first + lane;                                    \
+        __VA_ARGS__;                                                       \
+      }                                                                    \
+    }                                                                      \
+    NNC_ROLLED for (int64_t i = whole; i < (count); i++) __VA_ARGS__;      \
+  } while (0)
+#endif
+
 NNC_INLINE int64_t div_signed(int64_t a, int64_t b) { return b == 0 ? 0 : b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b; }
 NNC_INLINE int64_t rem_signed(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
 NNC_INLINE uint64_t div_unsigned(uint64_t a, uint64_t b) { return b == 0 ? 0 : a / b; }

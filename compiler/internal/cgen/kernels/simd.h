@@ -31,6 +31,8 @@
 #define NNC_LANES 4
 #endif
 
+#define NNC_UNUSED __attribute__((unused))
+
 // The list f(0, n), f(1, n), ..., with an entry for each lane.
 #define NNC_FOUR_LANES(f, n, i) f(i, n), f(i + 1, n), f(i + 2, n), f(i + 3, n)
 #if NNC_LANES == 4
