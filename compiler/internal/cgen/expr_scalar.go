@@ -60,7 +60,7 @@ func scalarStep(e graph.Expr, step graph.Step) string {
 	case step.Op == graph.Bitcast:
 		return fmt.Sprintf("NNC_BITCAST(%s, %s, $0)", scalarType(from), scalarType(step.DType))
 	case step.Op.IsComparison() && !from.IsFloat() && step.Args[0] == step.Args[1]: // which compilers warn of
-		return "((void)$0, " + map[bool]string{false: "1", true: "0"}[step.Op == graph.Less] + ")"
+		return fmt.Sprintf("((void)$0, %d)", flag(step.Op != graph.Less))
 	case onAnyScalars[step.Op] != "":
 		return onAnyScalars[step.Op]
 	case from == tensor.Bool:

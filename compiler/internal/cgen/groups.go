@@ -50,6 +50,6 @@ func (w groupWalk) launch(family, prelude, innermost string) Launch {
 			param("row_groups", w.between.extent), param("run_length", w.within.extent),
 			param("task_groups", w.taskGroups), param("batch_tasks", w.batchTasks),
 		}),
-		Tasks: iterations(w.rows) * ((w.between.extent + w.taskGroups - 1) / w.taskGroups),
+		Tasks: iterations(w.rows) * CeilDiv(w.between.extent, w.taskGroups),
 	}
 }

@@ -101,7 +101,7 @@ func writeAccess(step int) string {
 // macro defines a name, with a bool as 0 or 1.
 func macro(name string, value any) string {
 	if set, ok := value.(bool); ok {
-		value = map[bool]int{true: 1}[set]
+		value = flag(set)
 	}
 	return strings.TrimSpace(fmt.Sprintf("#define %s %v", name, value)) + "\n"
 }

@@ -12,7 +12,7 @@ NNC_INLINE void write_strided(float *p, int64_t step, vf x, int64_t count) {
     NNC_UNROLL for (int i = 0; i < NNC_LANES; i++) p[i * step] = x[i];
     return;
   }
-  NNC_ROLLED for (int i = 0; i < NNC_LANES && i < count; i++) p[i * step] = x[i];
+  NNC_ROLLED for (int64_t i = 0; i < count; i++) p[i * step] = x[i];
 }
 
 NNC_INLINE void write_transposed(vf *v, int lines, float *p, int64_t step) {

@@ -97,8 +97,7 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
     total sum = {folded, {0}};
     EACH_RUN(run) {
       const float *x = GROUP_ELEMENT(const float, operand, group, run, 0);
-      int64_t done = 0;
-      NNC_ROLLED for (;; done += FOLD_CHUNK) {
+      for (int64_t done = 0;; done += FOLD_CHUNK) {
         const int64_t chunk = imin(vectors - done, FOLD_CHUNK);
         folded = fold_chunk(kind, operand, x + done * NNC_LANES * step, chunk, NNC_LANES * step, step, NNC_LANES, centre);
         if (done + chunk == vectors) break;

@@ -9,8 +9,9 @@ typedef struct {
 NNC_INLINE int gather_patch(const gather_params *g, void *const *args, const patch *here) {
   const patch_params *p = &g->walk;
   const int copies_lines = p->along[0] == 1 && p->along[1] == 1 && p->along[2] == 0;
+  const int64_t copies = copies_lines ? 1 : here->length;
   NNC_ROLLED for (int64_t line = 0; line < here->lines; line++) {
-    NNC_ROLLED for (int64_t column = 0; column < (copies_lines ? 1 : here->length); column++) {
+    NNC_ROLLED for (int64_t column = 0; column < copies; column++) {
       int64_t index = *PATCH_ELEMENT(const int64_t, 2, line, column);
       if (index < 0) index += g->extent;
       if ((uint64_t)index >= (uint64_t)g->extent) return NNC_KERNEL_BAD_INDEX;

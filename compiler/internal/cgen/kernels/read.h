@@ -12,7 +12,7 @@
 NNC_INLINE vf READER(strided)(const READ_TYPE *p, int64_t step, int64_t count) {
   if (__builtin_constant_p(count) && count == NNC_LANES) return (vf){NNC_EACH_LANE(NNC_LANE_AT, step)};
   float lanes[NNC_LANES] = {0};
-  NNC_ROLLED for (int i = 0; i < NNC_LANES && i < count; i++) lanes[i] = (float)p[i * step];
+  NNC_ROLLED for (int64_t i = 0; i < count; i++) lanes[i] = (float)p[i * step];
   return vload(lanes);
 }
 
