@@ -1,8 +1,8 @@
 package onnx
 
 import (
-	"errors"
 	"maps"
+	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
@@ -54,41 +54,34 @@ func call(b *builder, n *node) []value {
 			f.attributes[a.GetName()] = given
 		}
 	}
-	names := map[string]binding{}
-	for i, x := range n.args {
-		names[g.inputs[i]] = x
+	run := func(r *region) []binding {
+		names := make(map[string]binding, len(g.lastRead))
+		for i, x := range n.args {
+			names[g.inputs[i]] = x.mapped(r.pass)
+		}
+		return r.run(g, f, names)
 	}
-	var results []binding
-	err := graph.Catch(func() { results = b.callRegion(g, f, names) })
-	if errors.Is(err, errNotStatic) && !b.inRegion {
-		results = b.run(g, f, names)
-	} else if err != nil {
-		failf("%w", err)
+	asRegion := func() []binding {
+		r := b.newRegion(g.name)
+		results := run(r)
+		return rebound(results, b.callRegion(r, valuesIn(results...)))
 	}
-	return n.results(results)
+	return n.results(b.regionOrInLine(false, asRegion, func() []binding { return run(b.inLine()) })...)
 }
 
-func (b *builder) callRegion(g *body, f *frame, names map[string]binding) []binding {
-	r := b.newRegion(g.name)
-	results := r.run(g, f, r.passAll(g.inputs, names))
-	var computed []value
-	for _, x := range results {
-		if !x.isOmitted() && x.value.Constant() == nil {
-			computed = append(computed, x.value)
-		}
-	}
+// callRegion adds the Call that computes a region's results. Constant ones stay constants, since shapes may be computed from them.
+func (b *builder) callRegion(r *region, results []value) []value {
+	computed := slices.DeleteFunc(slices.Clone(results), func(v value) bool { return v.Constant() != nil })
 	if len(computed) > 0 {
 		computed = b.Node(graph.Call{Body: r.Finish(computed, nil)}, r.args...)
 	}
-	// Constant results stay constants, since shapes may be computed from them.
-	for i, x := range results {
-		switch {
-		case x.isOmitted():
-		case x.value.Constant() != nil:
-			results[i].value = b.Constant(x.value.Constant())
-		default:
-			results[i].value, computed = computed[0], computed[1:]
+	outer := make([]value, len(results))
+	for i, v := range results {
+		if v.Constant() != nil {
+			outer[i] = b.Constant(v.Constant())
+		} else {
+			outer[i], computed = computed[0], computed[1:]
 		}
 	}
-	return results
+	return outer
 }

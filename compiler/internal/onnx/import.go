@@ -16,6 +16,15 @@ type importer struct {
 	staging
 }
 
+// spend counts nodes against the limit, and stops an import that is cancelled.
+func (im *importer) spend(nodes int) {
+	if err := im.ctx.Err(); err != nil {
+		failf("%w", err)
+	}
+	im.imported += nodes
+	checkSize(im.imported)
+}
+
 // Import builds the stage that follows the known values, for inputs of these types. Most models have just one stage,
 // which needs no known values. The folder evaluates shape arithmetic, and should be the same in all imports of a model.
 func (m *Model) Import(ctx context.Context, folder graph.Folder, inputs []tensor.Type, known []*tensor.Tensor) (stage *Stage, err error) {
@@ -51,7 +60,7 @@ func (m *Model) bindInputs(b *builder, inputs []tensor.Type) map[string]binding 
 		if x.Count() == 0 {
 			x = b.Constant(tensor.New(x.DType, x.Shape))
 		}
-		names[port.Name] = binding{value: b.Cast(x, computed(port.DType)), dtype: port.DType}
+		names[port.Name] = tensorBinding(b.Cast(x, computed(port.DType)), port.DType)
 	}
 	return names
 }

@@ -85,25 +85,27 @@ func (m *Model) parse(file *onnxpb.Model) {
 	}
 	for _, info := range file.Graph.Input {
 		if m.main.weights[info.GetName()] == nil {
-			port := p.port("input", info)
-			if port.DType == 0 && len(p.refusals) == 0 {
-				failf("input %q has no type", port.Name)
-			}
-			m.Inputs = append(m.Inputs, port)
+			p.checkPort("input", info)
 		}
 	}
 	for _, info := range file.Graph.Output {
-		m.Outputs = append(m.Outputs, p.port("output", info))
+		p.checkPort("output", info)
 	}
 	p.refuse()
+	m.Inputs, m.Outputs = m.main.inputPorts, m.main.outputPorts
+	for _, port := range m.Inputs {
+		if port.DType == 0 {
+			failf("input %q has no type", port.Name)
+		}
+	}
 	if len(m.Outputs) == 0 {
 		failf("the model has no outputs")
 	}
 }
 
-func (p *parser) port(role string, info *onnxpb.ValueInfo) Port {
-	port := Port{Name: info.GetName()}
-	where := fmt.Sprintf("%s %q", role, port.Name)
+// checkPort notes an input or output that is not a plain tensor.
+func (p *parser) checkPort(role string, info *onnxpb.ValueInfo) {
+	where := fmt.Sprintf("%s %q", role, info.GetName())
 	switch typ := info.Type; {
 	case typ == nil:
 	case typ.Sequence != nil:
@@ -115,8 +117,12 @@ func (p *parser) port(role string, info *onnxpb.ValueInfo) Port {
 	case typ.SparseTensor != nil:
 		p.unsupported("a sparse tensor", where)
 	case typ.Tensor.GetElemType() != 0:
-		port.DType = p.dtype(typ.Tensor.GetElemType(), where)
+		p.dtype(typ.Tensor.GetElemType(), where)
 	}
+}
+
+func portOf(info *onnxpb.ValueInfo) Port {
+	port := Port{Name: info.GetName(), DType: dtypeOf(info.GetType().GetTensor().GetElemType())}
 	shape := info.GetType().GetTensor().GetShape()
 	port.Ranked = shape != nil
 	for _, dim := range shape.GetDim() {

@@ -12,6 +12,7 @@ type node struct {
 	scope    *scope
 	args     []binding // an omitted input has no value
 	declared map[int]tensor.DType
+	bound    []binding // the outputs, if they are not plain values
 }
 
 // has reports whether input i is given.

@@ -12,10 +12,13 @@ import (
 
 // body is a parsed graph, subgraph or function.
 type body struct {
-	name     string
-	inputs   []string
-	outputs  []string
-	weights  map[string]*weight
+	name    string
+	inputs  []string
+	outputs []string
+	weights map[string]*weight
+
+	inputPorts, outputPorts []Port // a function has none
+
 	steps    []*step        // those that an output needs, each after those that it reads
 	captures []string       // names that it reads from the graphs around it
 	lastRead map[string]int // the last step that reads a name, or len(steps) for an output
@@ -104,11 +107,11 @@ func (p *parser) graph(message *onnxpb.Graph, opsets map[string]int) *body {
 	}
 	for _, info := range message.Input {
 		if g.weights[info.GetName()] == nil {
-			g.inputs = append(g.inputs, info.GetName())
+			g.inputs, g.inputPorts = append(g.inputs, info.GetName()), append(g.inputPorts, portOf(info))
 		}
 	}
 	for _, info := range message.Output {
-		g.outputs = append(g.outputs, info.GetName())
+		g.outputs, g.outputPorts = append(g.outputs, info.GetName()), append(g.outputPorts, portOf(info))
 	}
 	p.fill(g, message.Node, opsets)
 	return g

@@ -6,17 +6,7 @@ import (
 	"runtime"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
-	"github.com/nnc/nnc/compiler/internal/tensor"
 )
-
-// binding is what a name in the model stands for.
-type binding struct {
-	value value
-	dtype tensor.DType // the model's own; value is float32 where this is a 16-bit float
-}
-
-func (x binding) isOmitted() bool { return x.value == nil }
-func (x binding) tensor() value   { return x.value }
 
 // scope is one import of a body.
 type scope struct {
@@ -46,7 +36,7 @@ func (b *builder) run(g *body, f *frame, names map[string]binding) []binding {
 	sources := b.Sources
 	b.scopes = append(b.scopes, s)
 	defer func() { b.scopes, b.Sources = b.scopes[:len(b.scopes)-1], sources }()
-	b.imported++
+	b.spend(1)
 	for ; s.position < len(g.steps); s.position++ {
 		s.importStep(g.steps[s.position])
 	}
@@ -56,7 +46,7 @@ func (b *builder) run(g *body, f *frame, names map[string]binding) []binding {
 func (s *scope) lookUp(name string) binding {
 	x, bound := s.names[name]
 	if w := s.body.weights[name]; !bound && w != nil {
-		x = binding{value: s.builder.Constant(w.tensor()), dtype: w.dtype}
+		x = tensorBinding(s.builder.Constant(w.tensor()), w.dtype)
 		x.value.Name = name
 		s.names[name] = x
 	}
@@ -78,11 +68,7 @@ func (s *scope) lookUpAll(names []string) []binding {
 
 func (s *scope) importStep(st *step) {
 	b, label := s.builder, s.frame.prefix+st.label
-	if err := b.ctx.Err(); err != nil {
-		failf("%w", err)
-	}
-	b.imported++
-	checkSize(b.imported)
+	b.spend(1)
 	b.Sources = []string{label}
 	n := &node{step: st, scope: s, args: s.lookUpAll(st.inputs)}
 	if err := catch(func() { s.bindOutputs(n, st.build(b, n)) }); err != nil {
@@ -118,6 +104,10 @@ func (s *scope) bindOutputs(n *node, values []value) {
 		if !n.wants(i) {
 			continue
 		}
+		if i < len(n.bound) {
+			s.names[name] = n.bound[i]
+			continue
+		}
 		if i >= len(values) || values[i] == nil {
 			failf("the operator has no output %d", i)
 		}
@@ -125,16 +115,12 @@ func (s *scope) bindOutputs(n *node, values []value) {
 		if v.Name == "" {
 			v.Name = s.frame.prefix + name
 		}
-		s.names[name] = binding{value: v, dtype: n.typeOfOutput(i, v)}
+		s.names[name] = tensorBinding(v, n.typeOfOutput(i, v))
 	}
 }
 
-// results makes bindings the outputs of a node that holds a body.
-func (n *node) results(outputs []binding) []value {
-	values := make([]value, len(outputs))
-	for i, x := range outputs {
-		values[i] = x.value
-		n.declare(i, x.dtype)
-	}
-	return values
+// results makes bindings the node's outputs, for an operator that returns what this does.
+func (n *node) results(outputs ...binding) []value {
+	n.bound = outputs
+	return nil
 }

@@ -30,7 +30,7 @@ type staging struct {
 	answers map[value]*tensor.Tensor // those that have
 	stored  []value                  // the run's list of tensors
 	places  map[value]int            // in stored
-	held    []value                  // what unrolled loops will read later, beside named values
+	held    []binding                // what unrolled loops will read later, beside named values
 }
 
 func newStaging(name string, known []*tensor.Tensor) staging {
@@ -96,11 +96,11 @@ func (b *builder) outputsFor(wanted value, keep []value) []value {
 	for _, n := range needed {
 		inStage[n] = true
 	}
-	live := slices.Concat(keep, b.held)
+	live := slices.Concat(keep, valuesIn(b.held...))
 	for _, s := range b.scopes {
 		for name, x := range s.names {
-			if s.body.lastRead[name] >= s.position && !x.isOmitted() {
-				live = append(live, x.value)
+			if s.body.lastRead[name] >= s.position {
+				live = append(live, valuesIn(x)...)
 			}
 		}
 	}
