@@ -115,6 +115,19 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
+func (e *externalFiles) evict(data []byte) {
+	page := os.Getpagesize()
+	for _, mapping := range e.mapped {
+		start := address(data) - address(mapping)
+		if start < 0 || start+len(data) > len(mapping) {
+			continue
+		}
+		if low, high := ceilDiv(start, page)*page, (start+len(data))/page*page; low < high {
+			_ = unix.Madvise(mapping[low:high], unix.MADV_DONTNEED) // only advice: if it fails, the pages stay
+		}
+	}
+}
+
 func (e *externalFiles) close() (err error) {
 	for _, data := range e.mapped {
 		err = errors.Join(err, unix.Munmap(data))

@@ -3,14 +3,18 @@ package onnx
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/interp"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // importer is the state that all builders of one import share.
 type importer struct {
 	ctx      context.Context
+	folder   *interp.Folder
 	scopes   []*scope // outermost first
 	imported int      // nodes so far
 	staging
@@ -25,18 +29,25 @@ func (im *importer) spend(nodes int) {
 	checkSize(im.imported)
 }
 
-// Import builds the stage that follows the known values, for inputs of these types. Most models have just one stage,
-// which needs no known values. The folder evaluates shape arithmetic, and should be the same in all imports of a model.
-func (m *Model) Import(ctx context.Context, folder graph.Folder, inputs []tensor.Type, known []*tensor.Tensor) (stage *Stage, err error) {
-	if len(inputs) != len(m.Inputs) {
-		return nil, fmt.Errorf("the model takes %d inputs, not %d", len(m.Inputs), len(inputs))
+// Import implements frontend.Model.
+func (m *Model) Import(ctx context.Context, inputs []tensor.Type, folder *interp.Folder) (*frontend.Stage, error) {
+	if len(inputs) != len(m.Inputs()) {
+		return nil, fmt.Errorf("the model takes %d inputs, not %d", len(m.Inputs()), len(inputs))
 	}
-	b := &builder{Builder: graph.NewBuilder(m.Name, folder), importer: &importer{ctx: ctx, staging: newStaging(m.Name, known)}}
+	return m.importStage(ctx, inputs, folder, nil)
+}
+
+// importStage builds the stage that follows the known values.
+func (m *Model) importStage(ctx context.Context, inputs []tensor.Type, folder *interp.Folder, known []*tensor.Tensor) (stage *frontend.Stage, err error) {
+	b := &builder{Builder: graph.NewBuilder(m.main.name, folder), importer: &importer{ctx: ctx, folder: folder, staging: newStaging(m.main.name, known)}}
 	defer func() {
 		switch caught := recover().(type) {
 		case nil:
-		case *Stage:
+		case *frontend.Stage:
 			stage = caught
+			stage.Next = func(ctx context.Context, needed []*tensor.Tensor) (*frontend.Stage, error) {
+				return m.importStage(ctx, inputs, folder, slices.Concat(known, needed))
+			}
 		default:
 			panic(caught)
 		}
@@ -50,7 +61,7 @@ func (m *Model) Import(ctx context.Context, folder graph.Folder, inputs []tensor
 
 func (m *Model) bindInputs(b *builder, inputs []tensor.Type) map[string]binding {
 	names := make(map[string]binding, len(m.main.lastRead))
-	for i, port := range m.Inputs {
+	for i, port := range m.Inputs() {
 		if inputs[i].DType != port.DType {
 			failf("input %q is %v, but the model takes %v", port.Name, inputs[i].DType, port.DType)
 		}
@@ -68,7 +79,7 @@ func (m *Model) bindInputs(b *builder, inputs []tensor.Type) map[string]binding 
 // storeOutputs narrows the outputs that are 16-bit floats.
 func (m *Model) storeOutputs(b *builder, results []binding) []value {
 	outputs := make([]value, len(results))
-	for i, port := range m.Outputs {
+	for i, port := range m.Outputs() {
 		x, dtype := results[i].tensor(), results[i].dtype
 		if computed(port.DType) == x.DType {
 			dtype = port.DType

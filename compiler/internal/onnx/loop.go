@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
@@ -138,7 +139,7 @@ func (l onnxLoop) unrolled(b *builder) []binding {
 }
 
 // noRows returns what a loop stacks in no trips, going by the body's declaration.
-func (b *builder) noRows(declared Port) binding {
+func (b *builder) noRows(declared frontend.Port) binding {
 	shape, dtype := tensor.Shape{0}, cmp.Or(declared.DType, tensor.Float32)
 	for _, dim := range declared.Dims {
 		shape = append(shape, max(dim.Extent, 0))

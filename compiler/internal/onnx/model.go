@@ -9,34 +9,24 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
-	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // Model is a parsed and checked ONNX file. It is safe to import from many goroutines.
 type Model struct {
-	Name    string
-	Inputs  []Port // without those that have an initializer
-	Outputs []Port
-
 	main     *body
 	external *externalFiles
 }
 
-// Port is an input or output as the model declares it.
-type Port struct {
-	Name   string
-	DType  tensor.DType // an output may leave it zero
-	Ranked bool         // whether the model states a shape at all
-	Dims   []Dim
-}
+var _ frontend.Model = (*Model)(nil)
 
-// Dim is one declared extent.
-type Dim struct {
-	Extent int    // -1 if it is open
-	Name   string // of an open extent, if it has one
-}
+// Inputs returns the model's inputs, without those that have an initializer.
+func (m *Model) Inputs() []frontend.Port { return m.main.inputPorts }
+
+// Outputs returns the model's outputs.
+func (m *Model) Outputs() []frontend.Port { return m.main.outputPorts }
 
 // Load reads the model at path. Weights in other files are mapped until Close.
 func Load(path string) (*Model, error) {
@@ -67,7 +57,7 @@ func Parse(data []byte, dir string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Name: file.Graph.GetName(), external: &externalFiles{dir: dir}}
+	m := &Model{external: &externalFiles{dir: dir}}
 	if err := graph.Catch(func() { m.parse(file) }); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
@@ -76,6 +66,9 @@ func Parse(data []byte, dir string) (*Model, error) {
 
 // Close unmaps external weights. No graph that was imported from the model may be used afterwards.
 func (m *Model) Close() error { return m.external.close() }
+
+// Evict lets the system take back the memory of a weight that lies in a mapped file. It is read again if it is needed.
+func (m *Model) Evict(data []byte) { m.external.evict(data) }
 
 func (m *Model) parse(file *onnxpb.Model) {
 	p := newParser(file, m.external)
@@ -92,13 +85,12 @@ func (m *Model) parse(file *onnxpb.Model) {
 		p.checkPort("output", info)
 	}
 	p.refuse()
-	m.Inputs, m.Outputs = m.main.inputPorts, m.main.outputPorts
-	for _, port := range m.Inputs {
+	for _, port := range m.Inputs() {
 		if port.DType == 0 {
 			failf("input %q has no type", port.Name)
 		}
 	}
-	if len(m.Outputs) == 0 {
+	if len(m.Outputs()) == 0 {
 		failf("the model has no outputs")
 	}
 }
@@ -121,15 +113,15 @@ func (p *parser) checkPort(role string, info *onnxpb.ValueInfo) {
 	}
 }
 
-func portOf(info *onnxpb.ValueInfo) Port {
-	port := Port{Name: info.GetName(), DType: dtypeOf(info.GetType().GetTensor().GetElemType())}
+func portOf(info *onnxpb.ValueInfo) frontend.Port {
+	port := frontend.Port{Name: info.GetName(), DType: dtypeOf(info.GetType().GetTensor().GetElemType())}
 	shape := info.GetType().GetTensor().GetShape()
-	port.Ranked = shape != nil
+	port.AnyRank = shape == nil
 	for _, dim := range shape.GetDim() {
 		if dim.Value != nil && dim.GetValue() >= 0 {
-			port.Dims = append(port.Dims, Dim{Extent: int(dim.GetValue())})
+			port.Dims = append(port.Dims, frontend.Dim{Extent: int(dim.GetValue())})
 		} else {
-			port.Dims = append(port.Dims, Dim{Extent: -1, Name: dim.GetParam()})
+			port.Dims = append(port.Dims, frontend.Dim{Extent: -1, Name: dim.GetParam()})
 		}
 	}
 	return port

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
@@ -17,7 +18,7 @@ type body struct {
 	outputs []string
 	weights map[string]*weight
 
-	inputPorts, outputPorts []Port // a function has none
+	inputPorts, outputPorts []frontend.Port // a function has none
 
 	steps    []*step        // those that an output needs, each after those that it reads
 	captures []string       // names that it reads from the graphs around it

@@ -4,23 +4,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/interp"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
-
-// Stage is a part of a model in which all shapes are static. A stage ends where a shape depends on a tensor's contents.
-//
-// A run keeps a list of tensors: the model's inputs, and then the outputs of each stage that it has run.
-// Reads and Wants are places in that list. After a stage that is not the last, the run adds the wanted tensor
-// to the known values and imports again. The outputs of the last stage are the model's.
-type Stage struct {
-	Graph *graph.Graph // nil if the wanted tensor is in the list already
-	Reads []int        // one for each input of Graph; a model's only stage reads all inputs, in order
-	Wants int          // -1 in the last stage
-}
-
-// IsLast reports whether the stage gives the model's outputs.
-func (s *Stage) IsLast() bool { return s.Wants < 0 }
 
 // staging cuts a model into stages. Each import starts from the top and builds the same nodes in the same order,
 // so it finds the cuts of the earlier stages again, and knows which values those have stored.
@@ -63,6 +51,11 @@ func (b *builder) known(v value, keep ...value) *tensor.Tensor {
 	if contents := b.answers[v]; contents != nil {
 		return contents
 	}
+	if contents, err := b.folder.Force(b.ctx, v); err == nil {
+		return contents
+	} else if !errors.Is(err, interp.ErrNotConstant) {
+		failf("%w", err)
+	}
 	if b.inRegion {
 		failf("%w", errNotStatic)
 	}
@@ -71,11 +64,12 @@ func (b *builder) known(v value, keep ...value) *tensor.Tensor {
 		outputs = b.outputsFor(v, keep)
 	}
 	if len(b.pending) == 0 {
+		// Import catches the stage. It is not an error, so no operator does.
 		if outputs == nil {
-			panic(&Stage{Wants: b.places[v]})
+			panic(&frontend.Stage{Needs: []int{b.places[v]}})
 		}
 		stage := b.extract(outputs, nil)
-		stage.Wants = len(b.stored)
+		stage.Needs = []int{len(b.stored)}
 		panic(stage)
 	}
 	for _, output := range outputs {
@@ -124,21 +118,20 @@ func (b *builder) outputsFor(wanted value, keep []value) []value {
 	return outputs
 }
 
-func (b *builder) extract(outputs []value, names []string) *Stage {
+func (b *builder) extract(outputs []value, names []string) *frontend.Stage {
 	g, reads := b.Extract(b.name, outputs, names, b.isStored)
-	stage := &Stage{Graph: g, Wants: -1}
+	stage := &frontend.Stage{Graph: g}
 	for _, v := range reads {
 		stage.Reads = append(stage.Reads, b.places[v])
 	}
 	return stage
 }
 
-func (b *builder) lastStage(outputs []value, names []string) *Stage {
-	if len(b.pending) > 0 {
-		failf("%d known values are left over", len(b.pending))
+func (b *builder) lastStage(outputs []value, names []string) *frontend.Stage {
+	if names = slices.Clone(names); len(b.answers) == 0 {
+		return frontend.Whole(b.Finish(outputs, names))
 	}
-	if names = slices.Clone(names); len(b.answers) > 0 {
-		return b.extract(outputs, names)
-	}
-	return &Stage{Graph: b.Finish(outputs, names), Reads: tensor.Axes(len(b.stored)), Wants: -1}
+	stage := b.extract(outputs, names)
+	stage.Results = axesFrom(len(b.stored), len(b.stored)+len(outputs))
+	return stage
 }

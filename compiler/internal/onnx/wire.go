@@ -95,9 +95,9 @@ func alignWithin(message, part []byte, alignment int) []byte {
 	return moved
 }
 
-func misalignment(data []byte, alignment int) int {
-	return int(uintptr(unsafe.Pointer(unsafe.SliceData(data))) % uintptr(alignment))
-}
+func address(data []byte) int { return int(uintptr(unsafe.Pointer(unsafe.SliceData(data)))) }
+
+func misalignment(data []byte, alignment int) int { return address(data) % alignment }
 
 // foreignKind names the things that people mistake for a model.
 func foreignKind(data []byte) string {
