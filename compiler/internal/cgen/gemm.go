@@ -54,18 +54,14 @@ func (g *Gemm) splitOuterAxes(layouts []tensor.Layout) []matrixStrides {
 		strides[i].column = unitIfSingle(l, last)
 	}
 	outer = tensor.Collapse(outer...)
-	batches := outer[0].Shape
-	g.Rows, g.batches = 1, [batchAxes]int{1, 1, 1}
-	if last := len(batches) - 1; outer[len(outer)-1].Strides[last] == 0 {
-		g.Rows, batches = batches[last], batches[:last]
+	g.Rows = 1
+	if last := len(outer[0].Shape) - 1; outer[len(outer)-1].Strides[last] == 0 {
+		g.Rows = outer[0].Shape[last]
 		for i, l := range outer {
-			strides[i].row = l.Strides[last]
+			strides[i].row, outer[i] = l.Strides[last], tensor.Layout{Shape: l.Shape[:last], Strides: l.Strides[:last]}
 		}
 	}
-	copy(g.batches[batchAxes-len(batches):], batches)
-	for i, l := range outer {
-		copy(strides[i].batch[batchAxes-len(batches):], l.Strides)
-	}
+	g.setBatches(outer, strides)
 	return strides
 }
 

@@ -14,6 +14,7 @@ type Kind int
 const (
 	Untuned Kind = iota
 	Product      // a MatMul
+	Attending
 	Pointwise
 	Windowed // any other convolution that mixes channels
 	Channelwise
@@ -31,6 +32,8 @@ func KindOf(n *graph.Node) Kind {
 		if out.Rank() <= batchAxes+2 {
 			return Product
 		}
+	case graph.Attention:
+		return Attending
 	case graph.Pool:
 		if len(op.Size) <= 2 {
 			return Pooling
@@ -50,7 +53,7 @@ func KindOf(n *graph.Node) Kind {
 }
 
 // IsImage reports whether the kind's kernels write channels-last images.
-func (k Kind) IsImage() bool { return k != Untuned && k != Product }
+func (k Kind) IsImage() bool { return k >= Pointwise }
 
 // IsPixelMatrix reports whether an image's pixels lie at one stride, with channels that are adjacent or all the same.
 // Tuned kernels need that of their results and of their epilogues' operands.

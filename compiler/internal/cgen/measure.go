@@ -11,6 +11,8 @@ func FamilyOf(n *graph.Node) decide.Family {
 	switch KindOf(n) {
 	case Product, Pointwise:
 		return decide.MatrixProduct
+	case Attending:
+		return decide.Attention
 	case Windowed:
 		return decide.Convolution
 	case Channelwise:
@@ -35,6 +37,10 @@ func Flops(n *graph.Node) int {
 	switch op := graph.AsFused(n).Anchor.(type) {
 	case graph.MatMul:
 		return 2 * count * n.Inputs[0].Shape[n.Inputs[0].Rank()-1]
+	case graph.Attention:
+		last := n.Output().Rank() - 1
+		width := n.Output().Shape[last]
+		return 2 * count / width * n.Inputs[1].Shape[last] * (n.Inputs[0].Shape[last] + width)
 	case graph.Conv:
 		return 2 * count * n.Inputs[1].Shape[1:].Count()
 	case graph.Pool:

@@ -34,6 +34,16 @@ type Result struct {
 // Batches returns the number of matrices.
 func (r *Result) Batches() int { return r.batches[0] * r.batches[1] * r.batches[2] }
 
+// setBatches takes the batch axes, and each operand's strides along them, from layouts of at most batchAxes axes.
+func (r *Result) setBatches(layouts []tensor.Layout, strides []matrixStrides) {
+	first := batchAxes - len(layouts[0].Shape)
+	r.batches = [batchAxes]int{1, 1, 1}
+	copy(r.batches[first:], layouts[0].Shape)
+	for i, l := range layouts {
+		copy(strides[i].batch[first:], l.Strides)
+	}
+}
+
 // resultLayouts returns the layouts of n's result and of its epilogue's operands, all with the result's shape.
 func resultLayouts(n *graph.Node) []tensor.Layout {
 	layouts := []tensor.Layout{n.Output().Place.Layout}

@@ -65,6 +65,8 @@ func Describe(n *graph.Node) Tuned {
 	switch kind := KindOf(n); kind {
 	case Product, Pointwise:
 		return describeGemm(n, kind)
+	case Attending:
+		return describeAttention(n)
 	case Windowed:
 		return describeConvolution(n)
 	case Channelwise, Pooling:

@@ -70,6 +70,8 @@ func describe(op Op) string {
 		return fmt.Sprintf("Map{%v}", op.Expr)
 	case Fused:
 		return fmt.Sprintf("%s then {%v}", describe(op.Anchor), op.Epilogue)
+	case Attention:
+		return fmt.Sprintf("Attention{%v}", op.Scores)
 	case Conv:
 		return fmt.Sprintf("Conv{%s groups %d}", describeWindow(op.Window), op.Groups)
 	case Pool:

@@ -43,6 +43,12 @@ func fuse(c *Config, g *graph.Graph) error {
 		}
 	}
 	g.Prune()
+	for _, n := range g.Nodes {
+		if err := f.becomeAttention(n); err != nil {
+			return err
+		}
+	}
+	g.Prune()
 	return nil
 }
 
@@ -120,7 +126,7 @@ func takesEpilogue(n *graph.Node) bool {
 	switch n.Op.(type) {
 	case graph.Reduce, graph.Normalize:
 		return n.Output().DType == tensor.Float32
-	case graph.Fused:
+	case graph.Fused, graph.Attention:
 		return false
 	}
 	return cgen.KindOf(n) != cgen.Untuned

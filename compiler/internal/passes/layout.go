@@ -123,15 +123,19 @@ func (p *placer) placeTuned(n *graph.Node, kind cgen.Kind) {
 	x, out := n.Inputs[0], n.Output()
 	last := out.Rank() - 1
 	order, axis, fits := channelsLast(out.Rank()), 1, cgen.IsPixelMatrix
-	if kind == cgen.Product {
+	if !kind.IsImage() {
 		order, axis, fits = tensor.Axes(out.Rank()), last, func(l tensor.Layout) bool { return cgen.HasVectorAxis(l, last) }
 	}
 	// A direct convolution stages its input anyway, and a few channels are staged fast enough from any layout.
 	p.require(n, 0, order, x.Place.IsContiguous(axis) || kind == cgen.Windowed && x.Shape[1] < p.lanes)
-	for i := graph.AsFused(n).Arity; i < len(n.Inputs); i++ {
+	arity := graph.AsFused(n).Arity
+	if kind == cgen.Attending {
+		arity = graph.AttentionArity
+	}
+	for i := arity; i < len(n.Inputs); i++ {
 		p.require(n, i, order, fits(n.Inputs[i].Place.Layout))
 	}
-	if wish := p.wishes[out]; kind == cgen.Product && wish != nil && wish[last] == last {
+	if wish := p.wishes[out]; !kind.IsImage() && wish != nil && wish[last] == last {
 		order = wish
 	}
 	p.store(out, order, fits)

@@ -31,7 +31,7 @@ func wishOf(n *graph.Node, i int, wished []int) []int {
 	switch kind := cgen.KindOf(n); {
 	case kind.IsImage():
 		return channelsLast(x.Rank())
-	case kind == cgen.Product:
+	case kind != cgen.Untuned && i == 0:
 		return tensor.Axes(x.Rank())
 	}
 	switch op := n.Op.(type) {

@@ -31,6 +31,7 @@ var passes = []pass{
 	{name: "merge-hoisted-views", run: mergeViews},
 	{name: "fold-batch-norm", run: foldBatchNorm},
 	{name: "dead-code", run: removeDeadCode},
+	{name: "float-masks", run: floatMasks},
 	{name: "fuse", run: fuse},
 	{name: "layout", run: chooseLayouts, required: true},
 }

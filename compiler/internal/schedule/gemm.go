@@ -39,7 +39,7 @@ func (p *Planner) gemmWork(g *cgen.Gemm, s cgen.Tiling) work {
 	if g.Weights == nil {
 		perElement := 0.2
 		if g.TransposesB() {
-			perElement = 0.8
+			perElement = 0.35
 		}
 		packs := g.Batches()
 		if s.BlockPanels < s.Panels(g.Columns) {

@@ -30,6 +30,8 @@ func (p *Planner) Options(kernel cgen.Tuned) (decide.Loops, []*Option) {
 	switch kernel := kernel.(type) {
 	case *cgen.Gemm:
 		loops, options = p.gemm(kernel)
+	case *cgen.Attention:
+		loops, options = p.attention(kernel)
 	case *cgen.Convolution:
 		loops, options = p.convolution(kernel)
 	case *cgen.Depthwise:
