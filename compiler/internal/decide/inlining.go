@@ -27,7 +27,7 @@ type CallSite struct {
 
 	// Other calls.
 	BodyNodes     int
-	StridedAxes   bool // a composite's kernel would need its input reordered
+	OuterAxes     bool // a composite's axes do not include the last
 	FusableInputs int  // inputs that come from elementwise nodes
 	FusableUses   int  // elementwise nodes that read the result
 }
@@ -49,7 +49,7 @@ var callFeatures = slices.Concat(
 		features.Bool("shared_exists", "the shared kernel is in the program already", func(s *CallSite) bool { return s.SharedExists }),
 		features.Int("source_bytes", "length of the kernel's own C, which grows with its fused expression", func(s *CallSite) int { return s.SourceBytes }),
 		features.Int("body_nodes", "nodes in the function or composite", func(s *CallSite) int { return s.BodyNodes }),
-		features.Bool("strided_axes", "the composite's kernel would need its input reordered", func(s *CallSite) bool { return s.StridedAxes }),
+		features.Bool("outer_axes", "the composite's axes do not include the last", func(s *CallSite) bool { return s.OuterAxes }),
 		features.Int("fusable_inputs", "inputs that come from elementwise nodes", func(s *CallSite) int { return s.FusableInputs }),
 		features.Int("fusable_uses", "elementwise nodes that read the result", func(s *CallSite) int { return s.FusableUses }),
 	})
@@ -68,7 +68,7 @@ const negligibleShare = 1e-4
 func (d *Decider) shouldInline(s *CallSite) bool {
 	switch {
 	case !s.IsKernel:
-		return s.Family == Function || s.StridedAxes
+		return s.Family == Function
 	case d.ShareKernels:
 		return false
 	case s.BakedExists:

@@ -28,8 +28,6 @@ func inlineComposites(c *Config, g *graph.Graph) error {
 			axes, site.BodyNodes = []int{op.Axis}, 5
 		case graph.Normalize:
 			axes, site.BodyNodes = op.Axes, 6+2*oneIf(op.Centered)
-			// Images are channels-last, so their pixels are not adjacent.
-			site.StridedAxes = len(axes) > 1 && axes[0] == 2
 		default:
 			return nil, false
 		}
@@ -37,6 +35,7 @@ func inlineComposites(c *Config, g *graph.Graph) error {
 			return nil, true
 		}
 		site.Inner = tensor.Permute(n.Output().Shape, axes).Count()
+		site.OuterAxes = len(axes) > 0 && axes[len(axes)-1] != n.Output().Rank()-1
 		return site, false
 	})
 }

@@ -68,7 +68,7 @@ func (p *placer) place(n *graph.Node) {
 	if fused, ok := n.Op.(graph.Fused); ok {
 		anchor = fused.Anchor
 	}
-	switch op := anchor.(type) {
+	switch anchor.(type) {
 	case graph.Map:
 		order := p.commonOrder(n)
 		for i, v := range n.Inputs {
@@ -77,12 +77,8 @@ func (p *placer) place(n *graph.Node) {
 		p.store(n.Output(), order, nil)
 	case graph.Concat:
 		p.placeConcat(n.Output(), p.commonOrder(n))
-	case graph.Reduce, graph.Gather:
+	case graph.Reduce, graph.Gather, graph.Softmax, graph.Normalize:
 		p.store(n.Output(), n.Inputs[0].Place.Order(), nil)
-	case graph.Softmax:
-		p.placeAlong(n, op.Axis)
-	case graph.Normalize:
-		p.placeAlong(n, op.Axes...)
 	default:
 		for i, v := range n.Inputs {
 			p.require(n, i, tensor.Axes(v.Rank()), v.Place.IsRowMajor())
@@ -139,13 +135,6 @@ func (p *placer) placeTuned(n *graph.Node, kind cgen.Kind) {
 		order = wish
 	}
 	p.store(out, order, fits)
-}
-
-// placeAlong places a node whose kernel walks some axes as one contiguous run.
-func (p *placer) placeAlong(n *graph.Node, axes ...int) {
-	order := innermost(n.Inputs[0].Place.Order(), axes...)
-	p.require(n, 0, order, n.Inputs[0].Place.IsContiguous(axes...))
-	p.store(n.Output(), order, func(l tensor.Layout) bool { return l.IsContiguous(axes...) })
 }
 
 // commonOrder returns the order that most of n's input bytes have. If none says how all axes nest, n's reader decides.
