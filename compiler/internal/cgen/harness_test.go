@@ -236,44 +236,13 @@ func (r *rig) reference(op graph.Op, in []placed) *tensor.Tensor {
 	return outputs[0]
 }
 
-// launchFor calls the family that computes op.
-func launchFor(t *target.Target, op graph.Op, out Operand, in []Operand) Launch {
-	epilogue := graph.Identity(out.DType)
-	if fused, ok := op.(graph.Fused); ok {
-		op, epilogue = fused.Anchor, fused.Epilogue
-	}
-	switch op := op.(type) {
-	case graph.Map:
-		return Map(t, op.Expr, out, in)
-	case graph.Reduce:
-		return Reduce(t, op, epilogue, out, in)
-	case graph.Softmax:
-		return Softmax(t, op, out, in[0])
-	case graph.Normalize:
-		return Normalize(t, op, epilogue, out, in)
-	case graph.Gather:
-		return Gather(op, out, in[0], in[1])
-	case graph.Scan:
-		return Scan(op, out, in[0])
-	case graph.Sort:
-		return Sort(op, out, in[0])
-	case graph.Scatter:
-		return Scatter(op, out, in[0], in[1], in[2])
-	case graph.Conv:
-		return PlainConv(op, out, in[0], in[1])
-	case graph.Pool:
-		return PlainPool(op, out, in[0])
-	}
-	return PlainMatMul(out, in[0], in[1])
-}
-
 // add runs op's shared kernel, and sometimes its baked one.
 func (r *rig) add(op graph.Op, out placed, in []placed, check func(name string, status byte, buffer *tensor.Tensor)) {
 	operands := make([]Operand, len(in))
 	for i, p := range in {
 		operands[i] = p.Operand
 	}
-	launch := launchFor(r.target, op, out.Operand, operands)
+	launch := LaunchFor(r.target, op, out.Operand, operands)
 	bakes := len(r.trials) == 0 || *thorough && r.random.IntN(6) == 0
 	for _, baked := range slices.Compact([]bool{false, bakes}) {
 		name := fmt.Sprintf("%s%v of %v into %v, baked: %v", graph.OpName(op), op, operands, out.Operand, baked)
@@ -287,12 +256,16 @@ func (r *rig) add(op graph.Op, out placed, in []placed, check func(name string, 
 func (r *rig) agree(op graph.Op, arrange func(...int) tensor.Layout, in ...placed) {
 	want := r.reference(op, in)
 	out := r.place(want.DType, arrange(want.Shape...))
+	r.add(op, out, in, r.expect(want, out, map[tensor.DType]float64{tensor.Float32: 1e-5, tensor.Float64: 1e-12}[want.DType]))
+}
+
+// expect returns the check that out's elements have become want, and that the rest of its buffer has not changed.
+func (r *rig) expect(want *tensor.Tensor, out placed, tolerance float64) func(name string, status byte, buffer *tensor.Tensor) {
 	positions := tensor.New(tensor.Int64, out.buffer.Shape)
 	for i := range positions.Count() {
 		positions.SetInt(i, int64(i))
 	}
-	tolerance := map[tensor.DType]float64{tensor.Float32: 1e-5, tensor.Float64: 1e-12}[want.DType]
-	r.add(op, out, in, func(name string, status byte, buffer *tensor.Tensor) {
+	return func(name string, status byte, buffer *tensor.Tensor) {
 		require.Zero(r, status, name)
 		size := want.DType.Size()
 		for i, at := range positions.Select(out.Layout).Ints() {
@@ -303,7 +276,7 @@ func (r *rig) agree(op graph.Op, arrange func(...int) tensor.Layout, in ...place
 			copy(buffer.Data[at*size:][:size], out.buffer.Data[at*size:])
 		}
 		require.True(r, bytes.Equal(buffer.Data, out.buffer.Data), "%s: wrote between the elements", name)
-	})
+	}
 }
 
 func isClose(got, want, tolerance float64) bool {

@@ -124,7 +124,7 @@ func TestSharedKernelsServeOtherLengths(t *testing.T) {
 			for _, layout := range layouts {
 				in = append(in, Operand{tensor.Float32, layout})
 			}
-			kernel, _ := launchFor(machine, op, Operand{tensor.Float32, out}, in).Kernel(false)
+			kernel, _ := LaunchFor(machine, op, Operand{tensor.Float32, out}, in).Kernel(false)
 			names = append(names, kernel.Name)
 		}
 		hidden, perFeature, scores := dense(1, length, 384), dense(1, 1, 384), dense(12, length, length)

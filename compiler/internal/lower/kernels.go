@@ -22,7 +22,7 @@ func (l *lowerer) kernel(n *graph.Node) {
 	for _, v := range n.Inputs {
 		in = append(in, l.operand(v))
 	}
-	l.untuned(n.Label(), n, l.describeUntuned(n, out.Operand, bare(in)), out, in)
+	l.untuned(n.Label(), n, cgen.LaunchFor(l.decider.Target, n.Op, out.Operand, bare(in)), out, in)
 }
 
 func bare(operands []operand) []cgen.Operand {
@@ -31,35 +31,6 @@ func bare(operands []operand) []cgen.Operand {
 		described[i] = o.Operand
 	}
 	return described
-}
-
-func (l *lowerer) describeUntuned(n *graph.Node, out cgen.Operand, in []cgen.Operand) cgen.Launch {
-	target, fused := l.decider.Target, graph.AsFused(n)
-	switch op := fused.Anchor.(type) {
-	case graph.Map:
-		return cgen.Map(target, op.Expr, out, in)
-	case graph.Reduce:
-		return cgen.Reduce(target, op, fused.Epilogue, out, in)
-	case graph.Softmax:
-		return cgen.Softmax(target, op, out, in[0])
-	case graph.Normalize:
-		return cgen.Normalize(target, op, fused.Epilogue, out, in)
-	case graph.Gather:
-		return cgen.Gather(op, out, in[0], in[1])
-	case graph.Scan:
-		return cgen.Scan(op, out, in[0])
-	case graph.Sort:
-		return cgen.Sort(op, out, in[0])
-	case graph.Scatter:
-		return cgen.Scatter(op, out, in[0], in[1], in[2])
-	case graph.MatMul:
-		return cgen.PlainMatMul(out, in[0], in[1])
-	case graph.Conv:
-		return cgen.PlainConv(op, out, in[0], in[1])
-	case graph.Pool:
-		return cgen.PlainPool(op, out, in[0])
-	}
-	panic("no kernel for " + graph.OpName(fused.Anchor))
 }
 
 // copy emits a copy on behalf of a node, which may be nil.

@@ -98,7 +98,8 @@ NNC_INLINE void depthwise_strips(const depthwise_params *p, const depthwise_row 
       depthwise_strip(p, row, 0, 1, lanes);
       x = STRIP;
     }
-    NNC_ROLLED for (; x < (pads_right ? last : p->x.output); x += STRIP) depthwise_strip(p, row, imin(x, last), 0, lanes);
+    int64_t end = pads_right ? last : p->x.output;
+    NNC_ROLLED for (; x < end; x += STRIP) depthwise_strip(p, row, imin(x, last), 0, lanes);
     if (pads_right) depthwise_strip(p, row, last, 1, lanes);
     return;
   }

@@ -76,7 +76,8 @@ NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, con
 NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, const float *products, int64_t panel, patch at) {
   output o = output_of_batch(&p->output, args, at.image);
   int64_t height = imin(PATCH_Y, p->y.output - at.y), width = p->x.output % PATCH_X ? p->x.output - at.x : PATCH_X;
-  NNC_ROLLED for (int v = 0; v < TILE_VECTORS && panel * PANEL + v * NNC_LANES < p->output.columns; v++) {
+  int64_t vectors = imin(TILE_VECTORS, ceil_div(p->output.columns, NNC_LANES) - panel * TILE_VECTORS);
+  NNC_ROLLED for (int64_t v = 0; v < vectors; v++) {
     vf half[POINTS_X][PATCH_Y], line[MOST_POINTS];
     NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
       NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload(products + (i * POINTS_X + j) * p->product_point + v * NNC_LANES);
