@@ -1,0 +1,72 @@
+package cc
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/cache"
+)
+
+// Includes returns the headers that a source includes, directly or not, in order of name.
+func (t *Toolchain) Includes(source string) []string {
+	found := map[string]bool{}
+	var scan func([]string)
+	scan = func(names []string) {
+		for _, name := range names {
+			if _, known := t.Headers[name]; known && !found[name] {
+				found[name] = true
+				scan(t.header(name).includes)
+			}
+		}
+	}
+	scan(directIncludes(source))
+	return slices.Sorted(maps.Keys(found))
+}
+
+func directIncludes(source string) (names []string) {
+	for _, rest := range strings.Split(source, `include "`)[1:] {
+		name, _, _ := strings.Cut(rest, `"`)
+		names = append(names, name)
+	}
+	return names
+}
+
+type header struct {
+	key      string
+	includes []string
+}
+
+func (t *Toolchain) header(name string) header {
+	known, ok := t.headerKeys.Load(name)
+	if !ok {
+		known = header{cache.Key(name, t.Headers[name]), directIncludes(t.Headers[name])}
+		t.headerKeys.Store(name, known)
+	}
+	return known.(header)
+}
+
+// sourceKey covers only the headers that the source uses, so a change to one kernel family rebuilds no other.
+func (t *Toolchain) sourceKey(source string, flags ...string) string {
+	parts := append([]string{t.identity, source}, flags...)
+	for _, name := range t.Includes(source) {
+		parts = append(parts, t.header(name).key)
+	}
+	return cache.Key(parts...)
+}
+
+func (t *Toolchain) writeHeaders() (string, error) {
+	names := slices.Sorted(maps.Keys(t.Headers))
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = t.header(name).key
+	}
+	dir := cache.Key(keys...) + ".include"
+	for _, name := range names {
+		if _, err := t.Cache.PutText(filepath.Join(dir, name), t.Headers[name]); err != nil {
+			return "", err
+		}
+	}
+	return t.Cache.Path(dir), nil
+}

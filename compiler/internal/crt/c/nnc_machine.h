@@ -1,0 +1,59 @@
+// What the runtime needs from the processor and the system.
+#ifndef NNC_MACHINE_H
+#define NNC_MACHINE_H
+
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+// Kernels run in the IEEE default mode, whatever the caller's: rounding to nearest, denormals kept, no traps.
+#if defined(__x86_64__)
+enum { DEFAULT_FLOAT_MODE = 0x1f80, FLOAT_STATUS_BITS = 0x3f };
+static inline uint64_t get_float_mode(void) { return __builtin_ia32_stmxcsr(); }
+static inline void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+static inline void relax(void) { __builtin_ia32_pause(); }
+#elif defined(__aarch64__)
+enum { DEFAULT_FLOAT_MODE = 0, FLOAT_STATUS_BITS = 0 };
+static inline uint64_t get_float_mode(void) {
+  uint64_t mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+static inline void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+static inline void relax(void) { __asm__ volatile("isb"); }
+#else
+#error "nnc's runtime is written for x86-64 and AArch64"
+#endif
+
+static inline int64_t now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec * INT64_C(1000000000) + t.tv_nsec;
+}
+
+static int allowed_cores(void) {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static int read_numbers(const char *path, long *first, long *second) {
+  FILE *file = fopen(path, "re");
+  if (!file) return 0;
+  int count = fscanf(file, "%ld %ld", first, second);
+  fclose(file);
+  return count;
+}
+
+// The cores' worth of time that a container may use, or 0 if it has no limit.
+static double quota_cores(void) {
+  long quota = 0, period = 0, unused;
+  if (read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period) != 2) {
+    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &unused);
+    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &unused);
+  }
+  return quota > 0 && period > 0 ? (double)quota / (double)period : 0;
+}
+
+#endif

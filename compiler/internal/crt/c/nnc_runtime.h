@@ -1,0 +1,83 @@
+// The interface of nnc's runtime, which runs a plan: a table of kernel calls.
+// Go and Python mirror these structures, and saved folders fix them, so a change needs a new folder format.
+#ifndef NNC_RUNTIME_H
+#define NNC_RUNTIME_H
+
+#include <stdint.h>
+
+#define NNC_HIDDEN __attribute__((visibility("hidden")))
+
+// Runs tasks begin to end-1. It returns 0, or 1 if an index was out of range.
+typedef int nnc_kernel(const int64_t *params, void *const *args, int64_t begin, int64_t end, void *scratch);
+
+typedef struct nnc_pool nnc_pool;
+
+// A plan is a list of int64_t words: the header, and then instructions, each followed by what it counts.
+typedef struct {
+  int64_t words;          // of the instructions
+  int64_t scratch_offset; // in the arena
+  int64_t scratch_stride; // from one thread's scratch to the next
+} nnc_plan_header;
+
+typedef struct {
+  int64_t slot, offset;
+} nnc_address;
+
+enum { NNC_CALL, NNC_IF, NNC_LOOP };
+
+typedef struct {
+  int64_t opcode, number, kernel, tasks, threads, arg_count, param_count;
+} nnc_call;
+
+typedef struct {
+  int64_t opcode;
+  nnc_address condition;
+  int64_t then_words, else_words;
+} nnc_if;
+
+typedef struct {
+  int64_t opcode;
+  nnc_address counter, limit, condition;
+  int64_t body_words;
+} nnc_loop;
+
+// One thread's work on one range of a call's tasks, in nanoseconds of CLOCK_MONOTONIC.
+typedef struct {
+  int64_t call, thread, start, end;
+} nnc_span;
+
+typedef struct {
+  int64_t capacity, count; // the count goes on past the capacity
+  nnc_span spans[];
+} nnc_trace;
+
+// Everything that one run touches.
+typedef struct {
+  const int64_t *plan;
+  nnc_kernel *const *kernels;
+  char *const *slots; // the arena, the inputs, the outputs, and the segments of weights
+  nnc_pool *pool;     // may be null
+  int64_t *times;     // if not null, each call adds its nanoseconds at its number
+  nnc_trace *trace;   // may be null
+  int64_t cancelled;  // another thread may set it to end a loop
+  int64_t failed_call;
+} nnc_frame;
+
+enum { NNC_RUN_OK, NNC_RUN_BAD_INDEX, NNC_RUN_CANCELLED };
+
+typedef struct {
+  int (*execute)(nnc_frame *);
+  // Zero asks for all cores. The caller is one of the threads; the result is null if it would be the only one.
+  nnc_pool *(*create_pool)(int threads);
+  void (*destroy_pool)(nnc_pool *);
+} nnc_functions;
+
+// What a library offers to Go and Python.
+typedef struct {
+  const nnc_functions *functions;
+  nnc_kernel *const *kernels;
+  const int64_t *const *plans;
+  int (*runs_here)(void);
+} nnc_exports;
+
+#endif

@@ -1,0 +1,60 @@
+package crt
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// C returns the table as the definition of a C array, with each call's source nodes in a comment.
+func (t *Table) C(name string) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "static const int64_t %s[] = {\n    %s\n", name, wordList(t.Words[:headerWords]))
+	t.printBlock(&out, t.Words[headerWords:], "    ")
+	return out.String() + "};\n"
+}
+
+func (t *Table) printBlock(out *strings.Builder, words []int64, indent string) {
+	next := func(count int64) (taken []int64) {
+		taken, words = words[:count], words[count:]
+		return taken
+	}
+	for len(words) > 0 {
+		switch words[0] {
+		case opCall:
+			record := next(callWords)
+			call := t.Calls[record[1]]
+			// Quoted text holds no line break and does not end in a backslash, so it cannot leave a comment.
+			fmt.Fprintf(out, "\n%s// %s %q\n", indent, call.Kernel, call.Summary)
+			for _, node := range call.Nodes {
+				fmt.Fprintf(out, "%s//   node %q\n", indent, node)
+			}
+			fmt.Fprintf(out, "%sNNC_CALL, %s /* args */ %s", indent, wordList(record[1:]), wordList(next(2*record[5])))
+			if record[6] > 0 {
+				fmt.Fprintf(out, " /* params */ %s", wordList(next(record[6])))
+			}
+			out.WriteByte('\n')
+		case opIf:
+			record := next(ifWords)
+			fmt.Fprintf(out, "\n%sNNC_IF, %s\n", indent, wordList(record[1:]))
+			t.printBlock(out, next(record[3]), indent+"    ")
+			fmt.Fprintf(out, "\n%s// else\n", indent)
+			t.printBlock(out, next(record[4]), indent+"    ")
+		case opLoop:
+			record := next(loopWords)
+			fmt.Fprintf(out, "\n%sNNC_LOOP, %s\n", indent, wordList(record[1:]))
+			t.printBlock(out, next(record[7]), indent+"    ")
+		}
+	}
+}
+
+func wordList(words []int64) string {
+	texts := make([]string, len(words))
+	for i, word := range words {
+		texts[i] = strconv.FormatInt(word, 10) + ","
+		if word == -1<<63 {
+			texts[i] = "INT64_MIN," // C has no literal for it
+		}
+	}
+	return strings.Join(texts, " ")
+}

@@ -1,0 +1,108 @@
+package instr
+
+import (
+	"cmp"
+	"slices"
+)
+
+// PlanArena gives every arena buffer its offset, and sets ArenaSize.
+//
+// Memory that was freed last is likeliest to be in cache, so it is reused first, unless that
+// scatters the buffers over much more memory than packing them tightly would.
+func (p *Program) PlanArena() {
+	lives := p.Lifetimes()
+	offsets, size := allocate(lives, func(a, b hole) bool { return a.freedAt > b.freedAt })
+	tight, tightSize := allocate(lives, func(a, b hole) bool { return a.size < b.size })
+	if size > tightSize+tightSize/16 {
+		offsets, size = tight, tightSize
+	}
+	for i, life := range lives {
+		life.Buffer.Offset = offsets[i]
+	}
+	p.ArenaSize = size
+}
+
+// event is the start or the end of a lifetime.
+type event struct {
+	step, life int
+	ends       bool
+}
+
+// timeline orders the events. Within a step all starts come first, so that a call's output overlaps none of its inputs.
+func timeline(lives []Lifetime) []event {
+	events := make([]event, 0, 2*len(lives))
+	for i, life := range lives {
+		events = append(events, event{life.First, i, false})
+	}
+	for i, life := range lives {
+		events = append(events, event{life.Last, i, true})
+	}
+	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.step, b.step) })
+	return events
+}
+
+func allocate(lives []Lifetime, better func(a, b hole) bool) (offsets []int, size int) {
+	offsets = make([]int, len(lives))
+	var memory heap
+	for _, e := range timeline(lives) {
+		switch size := Align(lives[e.life].Buffer.Size); {
+		case size == 0:
+		case e.ends:
+			memory.free(hole{offsets[e.life], size, e.step})
+		default:
+			offsets[e.life] = memory.take(size, better)
+		}
+	}
+	return offsets, memory.top
+}
+
+type hole struct{ offset, size, freedAt int }
+
+func (h hole) end() int { return h.offset + h.size }
+
+// heap is the free memory below top.
+type heap struct {
+	holes []hole // by offset; no two touch
+	top   int
+}
+
+// maxHolesSearched keeps planning linear when thousands of buffers are alive at once.
+const maxHolesSearched = 256
+
+func (m *heap) take(size int, better func(a, b hole) bool) int {
+	best := -1
+	for i := max(len(m.holes)-maxHolesSearched, 0); i < len(m.holes); i++ {
+		if m.holes[i].size >= size && (best < 0 || better(m.holes[i], m.holes[best])) {
+			best = i
+		}
+	}
+	if best < 0 {
+		offset := m.top
+		if last := len(m.holes) - 1; last >= 0 && m.holes[last].end() == m.top {
+			offset, m.holes = m.holes[last].offset, m.holes[:last]
+		}
+		m.top = offset + size
+		return offset
+	}
+	h := &m.holes[best]
+	offset := h.offset
+	h.offset, h.size = offset+size, h.size-size
+	if h.size == 0 {
+		m.holes = slices.Delete(m.holes, best, best+1)
+	}
+	return offset
+}
+
+func (m *heap) free(h hole) {
+	from, _ := slices.BinarySearchFunc(m.holes, h.offset, func(other hole, offset int) int { return cmp.Compare(other.offset, offset) })
+	to := from
+	if to < len(m.holes) && m.holes[to].offset == h.end() {
+		h.size += m.holes[to].size
+		to++
+	}
+	if from > 0 && m.holes[from-1].end() == h.offset {
+		from--
+		h.offset, h.size = m.holes[from].offset, h.size+m.holes[from].size
+	}
+	m.holes = slices.Replace(m.holes, from, to, h)
+}

@@ -1,0 +1,76 @@
+package instr
+
+import (
+	"fmt"
+	"strings"
+)
+
+// String prints the program, an instruction to a line. Arena buffers are numbered in order of first use, with their offsets.
+func (p *Program) String() string {
+	out := printer{numbers: map[*Buffer]int{}}
+	fmt.Fprintf(&out, "program %q(%s) -> (%s), arena %d {\n", p.Name, portList(p.Inputs), portList(p.Outputs), p.ArenaSize)
+	out.body(p.Body, "  ")
+	return out.String() + "}\n"
+}
+
+func portList(ports []Port) string {
+	texts := make([]string, len(ports))
+	for i, port := range ports {
+		texts[i] = fmt.Sprintf("%q: %v", port.Name, port.Type)
+	}
+	return strings.Join(texts, ", ")
+}
+
+type printer struct {
+	strings.Builder
+	numbers map[*Buffer]int
+}
+
+func (p *printer) body(body []Instr, indent string) {
+	for _, in := range body {
+		switch in := in.(type) {
+		case *Call:
+			fmt.Fprintf(p, "%s%s = %s(%s) tasks %d threads %d", indent, p.refs(in.Args[0]), in.Kernel.Name, p.refs(in.Args[1:]...), in.Tasks, in.Threads)
+			if len(in.Params) > 0 {
+				fmt.Fprintf(p, " params %v", in.Params)
+			}
+			fmt.Fprintf(p, "  // %s\n", strings.TrimSpace(fmt.Sprintf("%q %s", in.Sources, in.Summary)))
+		case *If:
+			fmt.Fprintf(p, "%sif %s {\n", indent, p.refs(in.Condition))
+			p.body(in.Then, indent+"  ")
+			fmt.Fprintf(p, "%s} else {\n", indent)
+			p.body(in.Else, indent+"  ")
+			fmt.Fprintf(p, "%s}\n", indent)
+		case *Loop:
+			fmt.Fprintf(p, "%sloop %s under %s while %s {\n", indent, p.refs(in.Counter), p.refs(in.Limit), p.refs(in.Condition))
+			p.body(in.Body, indent+"  ")
+			fmt.Fprintf(p, "%s}\n", indent)
+		}
+	}
+}
+
+func (p *printer) refs(refs ...Ref) string {
+	texts := make([]string, len(refs))
+	for i, ref := range refs {
+		texts[i] = p.buffer(ref.Buffer)
+		if ref.Offset != 0 {
+			texts[i] += fmt.Sprintf("+%d", ref.Offset)
+		}
+	}
+	return strings.Join(texts, ", ")
+}
+
+func (p *printer) buffer(b *Buffer) string {
+	switch b.Space {
+	case Input:
+		return fmt.Sprintf("in%d", b.Port)
+	case Output:
+		return fmt.Sprintf("out%d", b.Port)
+	case Weights:
+		return fmt.Sprintf("weight[%d]", b.Size)
+	}
+	if _, ok := p.numbers[b]; !ok {
+		p.numbers[b] = len(p.numbers)
+	}
+	return fmt.Sprintf("%%%d@%d", p.numbers[b], b.Offset)
+}

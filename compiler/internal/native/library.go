@@ -1,0 +1,65 @@
+package native
+
+import (
+	"fmt"
+	"structs"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+)
+
+// exports mirrors nnc_exports.
+type exports struct {
+	_         structs.HostLayout
+	functions *functions
+	kernels   *uintptr
+	plans     **int64
+	runsHere  uintptr
+}
+
+// functions mirrors nnc_functions.
+type functions struct {
+	_                                structs.HostLayout
+	execute, createPool, destroyPool uintptr
+}
+
+// Library is a loaded shared library that nnc built.
+type Library struct {
+	handle  uintptr
+	exports *exports
+}
+
+// OpenLibrary loads a library, given the name of its nnc_exports.
+func OpenLibrary(path, symbol string) (*Library, error) {
+	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load compiled code: %w", err)
+	}
+	library := &Library{handle: handle}
+	address, err := purego.Dlsym(handle, symbol)
+	if err != nil {
+		library.Close()
+		return nil, fmt.Errorf("cannot load compiled code: %w", err)
+	}
+	library.exports = *(**exports)(unsafe.Pointer(&address))
+	return library, nil
+}
+
+// Kernels returns the addresses of the library's first count kernels.
+func (l *Library) Kernels(count int) []uintptr { return unsafe.Slice(l.exports.kernels, count) }
+
+// Plan returns the start of a table that was compiled into the library.
+func (l *Library) Plan(index int) *int64 { return unsafe.Slice(l.exports.plans, index+1)[index] }
+
+// RunsHere asks a saved folder's library whether this processor has its instructions.
+func (l *Library) RunsHere() bool {
+	result, _, _ := purego.SyscallN(l.exports.runsHere)
+	return int32(result) != 0
+}
+
+// Close unloads the library. A nil one is ignored.
+func (l *Library) Close() {
+	if l != nil {
+		_ = purego.Dlclose(l.handle) // fails only for what was never opened
+	}
+}

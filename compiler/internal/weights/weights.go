@@ -1,0 +1,170 @@
+// Package weights lays out and packs the constants of programs, so that plans for different shapes share them.
+package weights
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+	"weak"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// Store knows which segment holds each weight. The zero value is ready, and safe for concurrent use.
+type Store struct {
+	// Packed, if set, hears of each source that has been read, so that its pages can be given back.
+	Packed func(source []byte)
+
+	mu       sync.Mutex
+	places   map[key]place
+	segments int
+}
+
+// key does not keep its source alive.
+type key struct {
+	source  weak.Pointer[tensor.Tensor]
+	packing string
+	size    int
+}
+
+type place struct {
+	segment *Segment
+	offset  int
+}
+
+// Segment is one block of memory: the weights that some program was the first to need.
+type Segment struct {
+	ID   int
+	Size int
+
+	store *Store
+	users int
+	keys  []key
+	items []item // dropped when packed, and the sources with them
+}
+
+type item struct {
+	offset, size int
+	weight       *instr.Weight
+}
+
+// Layout says where one program's weights are.
+type Layout struct {
+	Segments []*Segment
+	NewBytes int // of those that no earlier program had
+
+	places map[*instr.Buffer]place
+}
+
+// Locate returns the index in Segments and the offset of a weight.
+func (l *Layout) Locate(b *instr.Buffer) (segment, offset int, ok bool) {
+	at, ok := l.places[b]
+	return slices.Index(l.Segments, at.segment), at.offset, ok
+}
+
+// Place finds room for a program's weights, in the order that it reads them. The caller must release the segments.
+func (s *Store) Place(p *instr.Program) *Layout {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.places == nil {
+		s.places = map[key]place{}
+	}
+	s.segments++
+	fresh := &Segment{ID: s.segments, store: s}
+	layout := &Layout{places: map[*instr.Buffer]place{}}
+	for _, b := range p.Buffers(instr.Weights) {
+		k := key{weak.Make(b.Weight.Key.Source), b.Weight.Key.Packing, b.Size}
+		at, ok := s.places[k]
+		if !ok {
+			at = place{fresh, fresh.Size}
+			fresh.items = append(fresh.items, item{fresh.Size, b.Size, b.Weight})
+			fresh.Size += instr.Align(b.Size)
+			if b.Weight.Key.Source != nil {
+				s.places[k], fresh.keys = at, append(fresh.keys, k)
+			}
+		}
+		layout.places[b] = at
+		if !slices.Contains(layout.Segments, at.segment) {
+			at.segment.users++
+			layout.Segments = append(layout.Segments, at.segment)
+		}
+	}
+	layout.NewBytes = fresh.Size
+	return layout
+}
+
+// Release gives back the segments of one layout, and returns those that no program uses any more.
+func (s *Store) Release(segments []*Segment) (unused []*Segment) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, segment := range segments {
+		if segment.users--; segment.users == 0 {
+			for _, k := range segment.keys {
+				delete(s.places, k)
+			}
+			unused = append(unused, segment)
+		}
+	}
+	return unused
+}
+
+// Pack fills zeroed memory of the segment's size. A segment can be packed or written only once.
+func (g *Segment) Pack(ctx context.Context, memory []byte) error {
+	return g.each(ctx, func(it item) error {
+		it.weight.Pack(memory[it.offset : it.offset+it.size : it.offset+it.size])
+		return nil
+	})
+}
+
+// Write packs the segment into a file, from an offset on, holding only a few weights in memory at a time.
+func (g *Segment) Write(ctx context.Context, file io.WriterAt, offset int64) error {
+	var buffers sync.Pool
+	return g.each(ctx, func(it item) error {
+		buffer, _ := buffers.Get().(*tensor.Tensor)
+		size := instr.Align(it.size)
+		if buffer == nil || len(buffer.Data) < size {
+			buffer = tensor.New(tensor.Uint8, tensor.Shape{size})
+		} else {
+			clear(buffer.Data[:size])
+		}
+		defer buffers.Put(buffer)
+		it.weight.Pack(buffer.Data[:it.size:it.size])
+		_, err := file.WriteAt(buffer.Data[:size], offset+int64(it.offset))
+		return err
+	})
+}
+
+func (g *Segment) each(ctx context.Context, pack func(item) error) error {
+	// The largest go first, so that the cores finish together.
+	slices.SortStableFunc(g.items, func(a, b item) int { return b.size - a.size })
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, it := range g.items {
+		group.Go(func() (err error) {
+			defer func() {
+				if caught := recover(); caught != nil {
+					err = fmt.Errorf("internal error while packing a weight as %q: %v", it.weight.Key.Packing, caught)
+				}
+			}()
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			err = pack(it)
+			if source := it.weight.Key.Source; source != nil && g.store.Packed != nil {
+				g.store.Packed(source.Data)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	if err == nil {
+		g.items = nil
+	}
+	return err
+}
