@@ -4,47 +4,100 @@ package compiler
 import (
 	"context"
 	"errors"
+	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/frontend"
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/trace"
 )
 
 // Model is a loaded model with the plans compiled for it so far. All its methods are safe from many goroutines.
-type Model struct{ declared frontend.Model }
-
-var errPending = errors.New("the driver is not written yet")
+//
+// A plan serves one set of input shapes. The first is fully specialised. A later one runs at once on kernels that
+// all shapes share, and is specialised in the background if it is much used. The least recently used are dropped.
+type Model struct {
+	session   *driver.Session
+	trace     *trace.Recorder
+	tracePath string
+}
 
 // Load reads an ONNX file, a built-in model such as zoo:resnet18, or a folder made by [Model.Save].
 // It compiles nothing: the first Compile or Run does.
-func Load(path string, options Options) (*Model, error) { return nil, errPending }
+func Load(path string, options Options) (*Model, error) {
+	config, err := options.config()
+	if err != nil {
+		return nil, err
+	}
+	session, err := driver.Load(path, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{session, config.Trace, options.Trace}, nil
+}
 
 // Inputs lists the inputs as the model declares them, in the order that Run takes them.
-func (m *Model) Inputs() []Port { return portsOf(m.declared.Inputs()) }
+func (m *Model) Inputs() []Port { return portsOf(m.session.Inputs) }
 
 // Outputs lists the outputs as the model declares them, in the order that Run returns them.
-func (m *Model) Outputs() []Port { return portsOf(m.declared.Outputs()) }
+func (m *Model) Outputs() []Port { return portsOf(m.session.Outputs) }
 
-// Compile makes the fully specialised plan for one set of shapes, so that the first run need not.
-func (m *Model) Compile(ctx context.Context, shapes Shapes) (*Plan, error) { return nil, errPending }
+// Compile makes the fully specialised plan for one set of shapes, so that a run need not.
+// Unlike a first Run, it does not also build the kernels that other shapes would share.
+func (m *Model) Compile(ctx context.Context, shapes Shapes) (*Plan, error) {
+	summary, err := m.session.Compile(ctx, shapes.unwrap())
+	if err != nil {
+		return nil, err
+	}
+	return planOf(summary), nil
+}
 
 // Run computes the outputs, and allocates nothing else. It only reads the inputs.
+// The context can end compilation, and loops in the model.
 func (m *Model) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	return wrap(unwrap(nil)), errPending
+	outputs, err := m.session.Run(ctx, unwrap(inputs))
+	if err != nil {
+		return nil, err
+	}
+	return wrap(outputs), nil
 }
 
 // RunInto is Run into tensors that the caller owns, such as an earlier run's outputs. It allocates nothing.
 func (m *Model) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tensor) error {
-	return errPending
+	return m.session.RunInto(ctx, unwrap(inputs), unwrap(outputs))
 }
 
 // Profile runs the model once, and returns the time of each kernel call, in order.
 func (m *Model) Profile(ctx context.Context, inputs ...*Tensor) ([]CallProfile, error) {
-	return nil, errPending
+	calls, err := m.session.Profile(ctx, unwrap(inputs))
+	if err != nil {
+		return nil, err
+	}
+	profile := make([]CallProfile, len(calls))
+	for i, c := range calls {
+		profile[i] = CallProfile{Kernel: c.Kernel, Summary: c.Summary, Nodes: slices.Clone(c.Nodes), Flops: c.Flops, Bytes: c.Bytes, Time: c.Time}
+	}
+	return profile, nil
 }
 
-// Save writes a folder that runs with no C compiler, holding one plan for each of the shapes.
+// Save writes a folder that runs with no C compiler, holding one plan for each of the shapes. It compiles them itself,
+// for any target, so it needs no Compile first. Other files in the folder are kept, and a failure changes nothing.
 func (m *Model) Save(ctx context.Context, dir string, shapes ...Shapes) ([]*Plan, error) {
-	return nil, errPending
+	unwrapped := make([]driver.Shapes, len(shapes))
+	for i, s := range shapes {
+		unwrapped[i] = s.unwrap()
+	}
+	summaries, err := m.session.Save(ctx, dir, unwrapped)
+	var plans []*Plan
+	for _, summary := range summaries {
+		plans = append(plans, planOf(summary))
+	}
+	return plans, err
 }
 
-// Close waits for running calls, and frees the model's threads and memory.
-func (m *Model) Close() error { return errPending }
+// Close waits for calls in progress, and frees the model's threads and memory. Outputs stay valid.
+func (m *Model) Close() error {
+	err := m.session.Close()
+	if m.trace != nil {
+		err = errors.Join(err, m.trace.WriteFile(m.tracePath))
+	}
+	return err
+}

@@ -1,9 +1,14 @@
 package compiler
 
 import (
+	"fmt"
+
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/compiler/internal/target"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/trace"
 	"github.com/nnc/nnc/features"
 )
 
@@ -24,11 +29,35 @@ type Options struct {
 	Progress func(done, total int)
 }
 
+func (o Options) config() (driver.Config, error) {
+	config := driver.Config{
+		Advisor: o.Advisor, Objective: decide.Objective(o.Objective), Interpreter: o.Backend == "interpreter", Threads: o.Threads,
+		CC: o.CC, Target: o.Target, Debug: o.Debug, CacheDir: o.CacheDir, Progress: o.Progress,
+	}
+	if o.Backend != "" && o.Backend != "cpu" && !config.Interpreter {
+		return config, fmt.Errorf("the backend is cpu or interpreter, not %q", o.Backend)
+	}
+	if o.Trace != "" {
+		config.Trace = trace.New()
+	}
+	return config, nil
+}
+
 // Shapes settles what a model leaves open about its inputs. An open first axis that nothing here sets is 1.
 type Shapes struct {
 	Inputs map[string][]int   // whole shapes, by input name
 	Dims   map[string]int     // named dimensions, in every input that has them
 	Values map[string]*Tensor // example inputs: they give their shapes, and their contents if other shapes depend on those
+}
+
+func (s Shapes) unwrap() driver.Shapes {
+	values := map[string]*tensor.Tensor{}
+	for name, value := range s.Values {
+		if value != nil {
+			values[name] = &value.t
+		}
+	}
+	return driver.Shapes{Inputs: s.Inputs, Dims: s.Dims, Values: values}
 }
 
 // Schemas lists the kinds of decision that the compiler puts to an advisor.

@@ -3,6 +3,7 @@ package compiler
 import (
 	"time"
 
+	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
@@ -38,6 +39,17 @@ type CallProfile struct {
 	Nodes        []string // the model's nodes that it computes
 	Flops, Bytes int      // of the plain algorithm, for one call
 	Time         time.Duration
+}
+
+func planOf(s *driver.Summary) *Plan {
+	plan := &Plan{
+		Inputs: portsOf(s.Inputs), Outputs: portsOf(s.Outputs), Calls: s.Calls, Kernels: s.Kernels,
+		CodeBytes: s.CodeBytes, WeightBytes: s.WeightBytes, ArenaBytes: s.ArenaBytes,
+	}
+	for _, d := range s.Decisions {
+		plan.Decisions = append(plan.Decisions, Decision{Kind: d.Kind, Site: d.Site, Choice: d.Choice, Default: d.Default})
+	}
+	return plan
 }
 
 func portsOf(declared []frontend.Port) []Port {

@@ -3,6 +3,7 @@ package frontend
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,20 +20,25 @@ type Model interface {
 	// Import returns the first stage for inputs of these types, which fit the ports. It may run in several goroutines.
 	// A weight must be the same *tensor.Tensor in every import: that is how plans come to share its packed form.
 	Import(ctx context.Context, inputs []tensor.Type, folder *interp.Folder) (*Stage, error)
+
+	// Evict lets the system take back the pages of a weight that has been packed, if they can be read again.
+	Evict(data []byte)
+	// Close ends the life of every graph that was imported.
+	Close() error
 }
 
 // Port is an input or output as the model declares it.
 type Port struct {
-	Name    string
-	DType   tensor.DType // 0 if an output does not declare it
-	Dims    []Dim
-	AnyRank bool // no shape is declared
+	Name    string       `json:"name"`
+	DType   tensor.DType `json:"dtype,omitempty"` // 0 if an output does not declare it
+	Dims    []Dim        `json:"dims,omitempty"`
+	AnyRank bool         `json:"any_rank,omitempty"` // no shape is declared
 }
 
 // Dim is a declared extent.
 type Dim struct {
-	Extent int    // -1 if it is open
-	Name   string // of an open one, if it has any
+	Extent int    `json:"extent"`         // -1 if it is open
+	Name   string `json:"name,omitempty"` // of an open one, if it has any
 }
 
 // PortOf returns the port that takes exactly one type.
@@ -42,6 +48,18 @@ func PortOf(name string, typ tensor.Type) Port {
 		port.Dims = append(port.Dims, Dim{Extent: extent})
 	}
 	return port
+}
+
+// Fits reports whether the port takes a tensor of this type.
+func (p Port) Fits(typ tensor.Type) bool {
+	return typ.DType == p.DType && (p.AnyRank || slices.EqualFunc(p.Dims, typ.Shape, func(dim Dim, extent int) bool {
+		return dim.Extent < 0 || dim.Extent == extent
+	}))
+}
+
+// IsOpen reports whether the port takes more than one shape.
+func (p Port) IsOpen() bool {
+	return p.AnyRank || slices.ContainsFunc(p.Dims, func(dim Dim) bool { return dim.Extent < 0 })
 }
 
 func (d Dim) String() string {
@@ -76,7 +94,7 @@ type Stage struct {
 	Graph *graph.Graph
 	Reads []int // one for each input of Graph
 
-	// Results are the model's outputs, in the last stage.
+	// Results are the model's outputs, in the last stage. They must be all of Graph's outputs, in order.
 	Results []int
 
 	// Next is nil in the last stage. Otherwise it imports what follows, given the tensors at Needs once Graph has run.
@@ -113,3 +131,6 @@ func (f fixed) Outputs() (ports []Port) {
 func (f fixed) Import(context.Context, []tensor.Type, *interp.Folder) (*Stage, error) {
 	return Whole(f.graph.Clone()), nil
 }
+
+func (fixed) Evict([]byte) {}
+func (fixed) Close() error { return nil }

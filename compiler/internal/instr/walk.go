@@ -1,5 +1,7 @@
 package instr
 
+import "github.com/nnc/nnc/compiler/internal/tensor"
+
 // Walk visits every instruction in order, each before those nested in it.
 func Walk(body []Instr, visit func(Instr)) {
 	for _, in := range body {
@@ -63,3 +65,12 @@ func (p *Program) Buffers(space Space) (buffers []*Buffer) {
 
 // Align rounds a size up to a multiple of Alignment.
 func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
+
+// TypesOf returns the types of ports.
+func TypesOf(ports []Port) []tensor.Type {
+	types := make([]tensor.Type, len(ports))
+	for i, port := range ports {
+		types[i] = port.Type
+	}
+	return types
+}

@@ -3,8 +3,11 @@ package native
 
 import (
 	"fmt"
+	"os"
+	"runtime"
 	"unsafe"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -39,6 +42,38 @@ func Allocate(size int) (*Memory, error) {
 		_ = unix.Madvise(block, unix.MADV_HUGEPAGE)
 	}
 	return &Memory{block[:size], mapping}, nil
+}
+
+// ReadFile returns a copy of a file. Unlike a mapping it gets huge pages, and outlives any change to the file.
+func ReadFile(path string) (*Memory, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	memory, err := Allocate(int(info.Size()))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	// Clearing and filling fresh pages is the cost, and all cores can share it.
+	const chunk = 2 * hugePage
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for offset := int64(0); offset < info.Size(); offset += chunk {
+		group.Go(func() error {
+			_, err := file.ReadAt(memory.Bytes[offset:min(offset+chunk, info.Size())], offset)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		memory.Free()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return memory, nil
 }
 
 // Free gives the block back. A nil one is ignored.

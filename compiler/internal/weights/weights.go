@@ -18,9 +18,6 @@ import (
 
 // Store knows which segment holds each weight. The zero value is ready, and safe for concurrent use.
 type Store struct {
-	// Packed, if set, hears of each source that has been read, so that its pages can be given back.
-	Packed func(source []byte)
-
 	mu       sync.Mutex
 	places   map[key]place
 	segments int
@@ -43,7 +40,6 @@ type Segment struct {
 	ID   int
 	Size int
 
-	store *Store
 	users int
 	keys  []key
 	items []item // dropped when packed, and the sources with them
@@ -76,7 +72,7 @@ func (s *Store) Place(p *instr.Program) *Layout {
 		s.places = map[key]place{}
 	}
 	s.segments++
-	fresh := &Segment{ID: s.segments, store: s}
+	fresh := &Segment{ID: s.segments}
 	layout := &Layout{places: map[*instr.Buffer]place{}}
 	for _, b := range p.Buffers(instr.Weights) {
 		k := key{weak.Make(b.Weight.Key.Source), b.Weight.Key.Packing, b.Size}
@@ -115,17 +111,18 @@ func (s *Store) Release(segments []*Segment) (unused []*Segment) {
 }
 
 // Pack fills zeroed memory of the segment's size. A segment can be packed or written only once.
-func (g *Segment) Pack(ctx context.Context, memory []byte) error {
-	return g.each(ctx, func(it item) error {
+// Done, if not nil, hears of each source that has been read.
+func (g *Segment) Pack(ctx context.Context, memory []byte, done func(source []byte)) error {
+	return g.each(ctx, done, func(it item) error {
 		it.weight.Pack(memory[it.offset : it.offset+it.size : it.offset+it.size])
 		return nil
 	})
 }
 
 // Write packs the segment into a file, from an offset on, holding only a few weights in memory at a time.
-func (g *Segment) Write(ctx context.Context, file io.WriterAt, offset int64) error {
+func (g *Segment) Write(ctx context.Context, file io.WriterAt, offset int64, done func(source []byte)) error {
 	var buffers sync.Pool
-	return g.each(ctx, func(it item) error {
+	return g.each(ctx, done, func(it item) error {
 		buffer, _ := buffers.Get().(*tensor.Tensor)
 		size := instr.Align(it.size)
 		if buffer == nil || len(buffer.Data) < size {
@@ -140,7 +137,7 @@ func (g *Segment) Write(ctx context.Context, file io.WriterAt, offset int64) err
 	})
 }
 
-func (g *Segment) each(ctx context.Context, pack func(item) error) error {
+func (g *Segment) each(ctx context.Context, done func([]byte), pack func(item) error) error {
 	// The largest go first, so that the cores finish together.
 	slices.SortStableFunc(g.items, func(a, b item) int { return b.size - a.size })
 	group, ctx := errgroup.WithContext(ctx)
@@ -156,8 +153,8 @@ func (g *Segment) each(ctx context.Context, pack func(item) error) error {
 				return err
 			}
 			err = pack(it)
-			if source := it.weight.Key.Source; source != nil && g.store.Packed != nil {
-				g.store.Packed(source.Data)
+			if source := it.weight.Key.Source; source != nil && done != nil {
+				done(source.Data)
 			}
 			return err
 		})

@@ -1,0 +1,45 @@
+// The plans and entry points of a model compiled by nnc. To build the library again from these sources:
+//
+//   cc @flags -shared -Iruntime -Ikernels @name.c runtime/*.c @kernel_sources-o lib@name.so -lm -pthread
+//
+// A plan is a table of the records in nnc_runtime.h. A call reads
+//
+//   NNC_CALL, its number, kernel, tasks, threads, count of args, count of params, args..., params...
+//
+// and each arg is a slot and an offset in bytes. Slot 0 is the arena; the inputs, outputs and weights follow.
+#include "@name.h"
+
+#include "nnc_entry.h"
+
+@kernels
+@plans
+static int runs_here(void) { return @runs_here; }
+
+static const compiled_model model = {
+    .id = "@id",
+    .input_count = @NAME_INPUTS,
+    .output_count = @NAME_OUTPUTS,
+    .weight_bytes = @NAME_WEIGHT_BYTES,
+    .kernels = kernels,
+    .plans = plans,
+    .plan_count = sizeof plans / sizeof *plans,
+};
+
+nnc_status @name_describe_outputs(const nnc_tensor *inputs, nnc_tensor *outputs) { return describe(&model, inputs, outputs); }
+
+nnc_status @name_run(const void *weights, void *arena, @name_pool *pool, const nnc_tensor *inputs, nnc_tensor *outputs) {
+  return runs_here() ? run(&model, weights, arena, (nnc_pool *)pool, inputs, outputs) : NNC_ERROR_PROCESSOR;
+}
+
+nnc_status @name_load_weights(const char *path, void **weights) { return runs_here() ? load(&model, path, weights) : NNC_ERROR_PROCESSOR; }
+
+void *@name_create_arena(void) { return allocate(@NAME_ARENA_BYTES); }
+
+@name_pool *@name_create_pool(int threads) { return (@name_pool *)nnc_runtime.create_pool(threads); }
+
+void @name_destroy_pool(@name_pool *pool) { nnc_runtime.destroy_pool((nnc_pool *)pool); }
+
+const char *@name_status_text(nnc_status status) { return explain(status); }
+
+// For nnc's own Go and Python loaders.
+const nnc_exports @name_nnc_exports = {&nnc_runtime, kernels, tables, runs_here};

@@ -1,0 +1,87 @@
+// A model compiled by nnc. Link with lib@name.so, or with lib@name.a -lm -pthread.
+//
+@summary
+#ifndef @NAME_NNC_H
+#define @NAME_NNC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef NNC_TYPES_1
+#define NNC_TYPES_1
+
+// The numbers are ONNX's.
+typedef enum {
+  NNC_FLOAT32 = 1,
+  NNC_UINT8 = 2,
+  NNC_INT8 = 3,
+  NNC_UINT16 = 4,
+  NNC_INT16 = 5,
+  NNC_INT32 = 6,
+  NNC_INT64 = 7,
+  NNC_BOOL = 9,
+  NNC_FLOAT16 = 10,
+  NNC_FLOAT64 = 11,
+  NNC_UINT32 = 12,
+  NNC_UINT64 = 13,
+  NNC_BFLOAT16 = 16
+} nnc_dtype;
+
+// A dense row-major array, aligned to its element size.
+typedef struct {
+  nnc_dtype dtype;
+  int rank;
+  const int64_t *dims;
+  void *data;
+  size_t bytes; // available at data
+} nnc_tensor;
+
+typedef enum {
+  NNC_OK = 0,
+  NNC_ERROR_SHAPE = 1,     // no plan was compiled for these inputs
+  NNC_ERROR_BUFFER = 2,    // a pointer is null or not aligned, or a tensor has too few bytes
+  NNC_ERROR_WEIGHTS = 3,   // the weights are cut short, or belong to another library
+  NNC_ERROR_PROCESSOR = 4, // it lacks instructions that the kernels use
+  NNC_ERROR_INDEX = 5,     // the model computed, or was given, an index that is out of range
+  NNC_ERROR_SYSTEM = 6     // see errno
+} nnc_status;
+
+#endif
+
+#define @NAME_INPUTS @inputs
+#define @NAME_OUTPUTS @outputs
+#define @NAME_WEIGHT_BYTES @weight_bytes
+#define @NAME_ARENA_BYTES @arena_bytes
+#define @NAME_ALIGNMENT 64 // of the weights and the arena
+
+typedef struct @name_pool @name_pool;
+
+// Sets each output's dtype, rank, dims and bytes for these inputs. It leaves the outputs' data alone.
+nnc_status @name_describe_outputs(const nnc_tensor *inputs, nnc_tensor *outputs);
+
+// Computes the outputs into their data, and sets their dtype, rank and dims. It allocates nothing.
+// No output may overlap an input. The weights are the contents of @name.weights, and the pool may be null.
+// Runs in several threads may share weights and a pool, but each needs its own arena.
+nnc_status @name_run(const void *weights, void *arena, @name_pool *pool, const nnc_tensor *inputs, nnc_tensor *outputs);
+
+// Reads @name.weights into memory that the caller releases with free.
+nnc_status @name_load_weights(const char *path, void **weights);
+
+// Returns an arena that the caller releases with free, or null.
+void *@name_create_arena(void);
+
+// Starts threads - 1 workers; 0 asks for all cores. The result is null if the caller would be the only thread.
+@name_pool *@name_create_pool(int threads);
+void @name_destroy_pool(@name_pool *pool);
+
+const char *@name_status_text(nnc_status status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

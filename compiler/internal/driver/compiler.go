@@ -1,0 +1,172 @@
+// Package driver takes a model through the compiler, and runs it.
+//
+// A Compiler holds the options, and offers the steps one by one. A Planner makes the plans of one model, and a Session
+// keeps those loaded in this process, and picks one for each run.
+package driver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/cache"
+	"github.com/nnc/nnc/compiler/internal/cc"
+	"github.com/nnc/nnc/compiler/internal/crt"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/compiler/internal/lower"
+	"github.com/nnc/nnc/compiler/internal/passes"
+	"github.com/nnc/nnc/compiler/internal/target"
+	"github.com/nnc/nnc/compiler/internal/trace"
+)
+
+// Config says how to compile. The zero value makes the fastest code for this machine.
+type Config struct {
+	Advisor     advisor.Advisor
+	Objective   decide.Objective
+	Interpreter bool // run the imported graph as it is, with no passes and no C
+	Threads     int
+	CC          string
+	Target      string
+	Debug       bool
+	CacheDir    string
+	Progress    cc.Progress
+	Trace       *trace.Recorder
+
+	// Skip and Observe go to the passes.
+	Skip    []string
+	Observe func(passes.Report) error
+}
+
+const maxThreads = 1024
+
+// Compiler is a checked Config. It is safe for concurrent use.
+type Compiler struct {
+	Config
+	Machine *target.Target
+
+	toolchain atomic.Pointer[cc.Toolchain]
+}
+
+// NewCompiler checks the options. It does not look for a C compiler until one is needed.
+func NewCompiler(config Config) (*Compiler, error) {
+	config.Objective = cmp.Or(config.Objective, decide.Speed)
+	if config.Objective != decide.Speed && config.Objective != decide.Size {
+		return nil, fmt.Errorf("the objective is speed or size, not %q", config.Objective)
+	}
+	if config.Threads < 0 || config.Threads > maxThreads {
+		return nil, fmt.Errorf("threads must be from 0 to %d, not %d", maxThreads, config.Threads)
+	}
+	// GOMAXPROCS follows a cgroup's limit.
+	config.Threads = cmp.Or(config.Threads, min(runtime.GOMAXPROCS(0), runtime.NumCPU()))
+	machine, err := target.Parse(config.Target)
+	if err != nil {
+		return nil, err
+	}
+	return &Compiler{Config: config, Machine: machine}, nil
+}
+
+// Toolchain returns the C compiler.
+func (c *Compiler) Toolchain(ctx context.Context) (*cc.Toolchain, error) {
+	if known := c.toolchain.Load(); known != nil {
+		return known, nil
+	}
+	found, err := c.findToolchain(ctx)
+	if err == nil {
+		c.toolchain.Store(found)
+	}
+	return found, err
+}
+
+func (c *Compiler) findToolchain(ctx context.Context, flags ...string) (*cc.Toolchain, error) {
+	store, err := cache.Open(c.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	return cc.Find(ctx, cc.Config{Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Flags: flags, Headers: crt.Headers(), Cache: store})
+}
+
+// Lowering is a graph on its way to a program.
+type Lowering struct {
+	Graph        *graph.Graph // it is changed
+	Folder       graph.Folder // the one that it was imported with, if any
+	Context      string       // names the model to the advisor; the default is the graph's name
+	ShareKernels bool
+}
+
+// Lowered is a verified program with its arena planned, and the decisions that shaped it.
+type Lowered struct {
+	*instr.Program
+	Decisions []decide.Decision
+}
+
+// Lower runs the passes and lowers the graph. It builds no C and packs no weights.
+func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error) {
+	defer reportBug(&err)
+	toolchain, err := c.Toolchain(ctx)
+	if err != nil {
+		return nil, err
+	}
+	decider := decide.New(decide.Config{
+		Advisor: c.tracedAdvisor(), Model: cmp.Or(l.Context, l.Graph.Name), Target: c.Machine, Threads: c.Threads,
+		Objective: c.Objective, Compiler: toolchain.Version, ShareKernels: l.ShareKernels,
+	})
+	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Skip: c.Skip, Observe: c.observe}); err != nil {
+		return nil, err
+	}
+	end := c.Trace.Begin("compile", "lower")
+	program, err := lower.Lower(l.Graph, decider)
+	end()
+	if err != nil {
+		return nil, err
+	}
+	defer c.Trace.Begin("compile", "plan the arena")()
+	program.PlanArena()
+	if err := program.Verify(); err != nil {
+		return nil, fmt.Errorf("internal error: lowering left a broken program: %w", err)
+	}
+	return &Lowered{program, decider.Decisions()}, nil
+}
+
+func (c *Compiler) observe(report passes.Report) error {
+	c.Trace.Ended("pass", report.Pass, report.Start, report.Duration, nil)
+	if c.Observe == nil {
+		return nil
+	}
+	return c.Observe(report)
+}
+
+func (c *Compiler) tracedAdvisor() advisor.Advisor {
+	if c.Trace == nil {
+		return c.Advisor
+	}
+	return tracingAdvisor{cmp.Or(c.Advisor, advisor.Default()), c.Trace}
+}
+
+type tracingAdvisor struct {
+	advisor.Advisor
+	trace *trace.Recorder
+}
+
+func (a tracingAdvisor) Advise(q *advisor.Query) (*advisor.Advice, error) {
+	start := time.Now()
+	advice, err := a.Advisor.Advise(q)
+	if err == nil {
+		a.trace.Ended("decision", q.Schema.Kind, start, time.Since(start),
+			map[string]any{"site": q.Site, "choice": q.Choices()[advice.Choice()], "default": q.Choices()[q.Default]})
+	}
+	return advice, err
+}
+
+// reportBug keeps a bug in the compiler from ending a process that serves other models too.
+func reportBug(err *error) {
+	if bug := recover(); bug != nil {
+		*err = fmt.Errorf("internal error, which is a bug in nnc: %v\n%s", bug, debug.Stack())
+	}
+}

@@ -1,0 +1,41 @@
+package driver
+
+import (
+	"context"
+
+	"github.com/nnc/nnc/compiler/internal/bundle"
+	"github.com/nnc/nnc/compiler/internal/native"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// folderLoader serves the plans of a saved folder.
+type folderLoader struct {
+	*bundle.Folder
+	runner *native.Runner
+}
+
+func (l folderLoader) load(_ context.Context, r Request, _ Effort) (*stage, error) {
+	for i, typ := range r.Inputs {
+		if err := checkInput(l.Inputs[i], typ); err != nil {
+			return nil, err
+		}
+	}
+	index, err := l.Find(r.Inputs, r.known)
+	if err != nil {
+		return nil, err
+	}
+	saved := l.Plans[index]
+	if len(saved.Values) > len(r.known) {
+		return &stage{Plan: &Plan{Request: r, Needs: []int{saved.Values[len(r.known)].Input}}}, nil
+	}
+	plan := &Plan{Request: r, Reads: tensor.Axes(len(r.Inputs)), Outputs: bundle.Types(saved.Outputs), CodeBytes: l.CodeBytes}
+	return &stage{Plan: plan, executable: l.Executable(index), runner: l.runner, weightBytes: l.WeightBytes}, nil
+}
+
+func (folderLoader) unload(*stage) {}
+
+func (l folderLoader) close() error {
+	l.runner.Close()
+	l.Close()
+	return nil
+}

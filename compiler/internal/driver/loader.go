@@ -1,0 +1,168 @@
+package driver
+
+import (
+	"context"
+	"sync"
+
+	"github.com/nnc/nnc/compiler/internal/crt"
+	"github.com/nnc/nnc/compiler/internal/native"
+	"github.com/nnc/nnc/compiler/internal/weights"
+)
+
+// loader provides a session's stages.
+type loader interface {
+	load(context.Context, Request, Effort) (*stage, error)
+	unload(*stage)
+	close() error
+}
+
+// stage is a plan in this process's memory.
+type stage struct {
+	*Plan
+	executable  *native.Executable // nil unless it runs compiled code
+	runner      *native.Runner
+	weightBytes int
+	libraries   []*native.Library // those that no other stage uses
+	residence
+}
+
+// compilingLoader loads what a planner makes.
+type compilingLoader struct {
+	*Planner
+
+	mu       sync.Mutex
+	runner   *native.Runner
+	lasting  map[string]*native.Library // the runtime and the shared kernels, by path
+	segments map[*weights.Segment]*segmentMemory
+}
+
+type segmentMemory struct {
+	sync.Mutex
+	*native.Memory
+}
+
+func newCompilingLoader(p *Planner) *compilingLoader {
+	return &compilingLoader{Planner: p, lasting: map[string]*native.Library{}, segments: map[*weights.Segment]*segmentMemory{}}
+}
+
+func (l *compilingLoader) load(ctx context.Context, r Request, effort Effort) (*stage, error) {
+	plan, err := l.Plan(ctx, r, effort)
+	if err != nil {
+		return nil, err
+	}
+	s := &stage{Plan: plan}
+	if plan.Table == nil {
+		return s, nil
+	}
+	s.executable = &native.Executable{Outline: plan.Table.Outline, Table: &plan.Table.Words[0]}
+	if err = l.loadCode(ctx, s); err == nil {
+		err = l.loadWeights(ctx, s)
+	}
+	if err == nil && l.IsOnly(plan) {
+		err = l.Close()
+		returnGarbage(s.weightBytes)
+	}
+	if err != nil {
+		l.unload(s)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (l *compilingLoader) loadCode(ctx context.Context, s *stage) error {
+	defer l.Trace.Begin("provision", "load code")()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.runner == nil {
+		path, err := l.RuntimeLibrary(ctx)
+		if err != nil {
+			return err
+		}
+		runtime, err := native.OpenLibrary(path, crt.ExportsSymbol)
+		if err != nil {
+			return err
+		}
+		l.lasting[path], l.runner = runtime, native.NewRunner(runtime, l.Threads)
+	}
+	s.runner = l.runner
+	kernels := make([][]uintptr, len(s.Libraries))
+	for i, file := range s.Libraries {
+		library := l.lasting[file.Path]
+		if library == nil {
+			var err error
+			if library, err = native.OpenLibrary(file.Path, crt.ExportsSymbol); err != nil {
+				return err
+			}
+			if file.Shared {
+				l.lasting[file.Path] = library
+			} else {
+				s.libraries = append(s.libraries, library)
+			}
+		}
+		kernels[i] = library.Kernels(file.Kernels)
+	}
+	for _, place := range s.Kernels {
+		s.executable.Kernels = append(s.executable.Kernels, kernels[place[0]][place[1]])
+	}
+	return nil
+}
+
+func (l *compilingLoader) loadWeights(ctx context.Context, s *stage) error {
+	defer l.Trace.Begin("provision", "pack weights")()
+	for _, segment := range s.Segments {
+		l.mu.Lock()
+		if l.segments[segment] == nil {
+			l.segments[segment] = new(segmentMemory)
+		}
+		memory := l.segments[segment]
+		l.mu.Unlock()
+		if err := memory.fill(ctx, segment, l.Evict); err != nil {
+			return err
+		}
+		s.executable.Segments = append(s.executable.Segments, memory.Bytes)
+		s.weightBytes += segment.Size
+	}
+	return nil
+}
+
+func (m *segmentMemory) fill(ctx context.Context, segment *weights.Segment, done func(source []byte)) error {
+	m.Lock()
+	defer m.Unlock()
+	if m.Memory != nil {
+		return nil
+	}
+	memory, err := native.Allocate(segment.Size)
+	if err != nil {
+		return err
+	}
+	if err := segment.Pack(ctx, memory.Bytes, done); err != nil {
+		memory.Free()
+		return err
+	}
+	m.Memory = memory
+	return nil
+}
+
+func (l *compilingLoader) unload(s *stage) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, segment := range l.Release(s.Plan) {
+		if memory := l.segments[segment]; memory != nil {
+			memory.Free()
+			delete(l.segments, segment)
+		}
+	}
+	for _, library := range s.libraries {
+		library.Close()
+	}
+}
+
+func (l *compilingLoader) close() error {
+	if l.runner != nil {
+		l.runner.Close()
+	}
+	for _, library := range l.lasting {
+		library.Close()
+	}
+	return l.Close()
+}

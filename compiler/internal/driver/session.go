@@ -1,0 +1,152 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/nnc/nnc/compiler/internal/bundle"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/frontend"
+	"github.com/nnc/nnc/compiler/internal/native"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/trace"
+)
+
+// Session is a model that runs in this process. It is safe for concurrent use.
+type Session struct {
+	Inputs, Outputs []frontend.Port
+
+	planner *Planner // nil for a saved folder
+	stages  *stages
+	trace   *trace.Recorder
+
+	inUse  sync.RWMutex // Close waits on it
+	closed bool
+}
+
+var errClosed = errors.New("the model is closed")
+
+// Load opens what a MODEL argument names: a file, a built-in model or a saved folder.
+func Load(path string, config Config) (*Session, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return NewSession(SourceAt(path), config)
+	}
+	c, err := NewCompiler(config)
+	if err != nil {
+		return nil, err
+	}
+	if c.Interpreter && bundle.IsFolder(path) {
+		return nil, errors.New(path + " holds compiled code, which the interpreter cannot run")
+	}
+	defer c.Trace.Begin("provision", "load the folder")()
+	folder, err := bundle.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	l := folderLoader{folder, native.NewRunner(folder.Library, c.Threads)}
+	return &Session{Inputs: folder.Inputs, Outputs: folder.Outputs, stages: newStages(l), trace: c.Trace}, nil
+}
+
+// NewSession reads a model. It compiles nothing yet.
+func NewSession(source Source, config Config) (*Session, error) {
+	c, err := NewCompiler(config)
+	if err != nil {
+		return nil, err
+	}
+	p, err := c.NewPlanner(source)
+	if err != nil {
+		return nil, err
+	}
+	return &Session{Inputs: p.Inputs, Outputs: p.Outputs, planner: p, stages: newStages(newCompilingLoader(p)), trace: c.Trace}, nil
+}
+
+// Summary describes a model as compiled for one set of shapes.
+type Summary struct {
+	Inputs, Outputs                    []frontend.Port
+	Calls, Kernels                     int
+	CodeBytes, WeightBytes, ArenaBytes int
+	Decisions                          []decide.Decision
+}
+
+// Compile loads the specialised plan for a set of shapes, as far as that can be done without running the model.
+func (s *Session) Compile(ctx context.Context, shapes Shapes) (*Summary, error) {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if s.closed {
+		return nil, errClosed
+	}
+	types, err := shapes.Settle(s.Inputs)
+	if err != nil {
+		return nil, err
+	}
+	var key []byte
+	for _, typ := range types {
+		key = appendType(key, typ)
+	}
+	for r := (Request{Inputs: types}); ; {
+		st, err := s.stages.obtain(ctx, string(key), r, Specialised)
+		if err != nil {
+			return nil, err
+		}
+		summary := s.summarise(st, types)
+		s.stages.release(st, 0)
+		if st.IsLast() || st.Outputs != nil {
+			return summary, nil
+		}
+		examples, _ := shapes.examples(s.Inputs, st.Needs)
+		if examples == nil {
+			return summary, nil
+		}
+		for _, example := range examples {
+			key = appendKnown(key, example)
+		}
+		r = st.Following(examples)
+	}
+}
+
+func (s *Session) summarise(st *stage, inputs []tensor.Type) *Summary {
+	summary := &Summary{Inputs: settled(s.Inputs, inputs), Outputs: s.Outputs, CodeBytes: st.CodeBytes, WeightBytes: st.weightBytes, Decisions: st.Decisions}
+	if st.IsLast() {
+		summary.Outputs = settled(s.Outputs, st.Outputs)
+	}
+	if e := st.executable; e != nil {
+		kernels := map[string]bool{}
+		for _, call := range e.Calls {
+			kernels[call.Kernel] = true
+		}
+		summary.Calls, summary.Kernels, summary.ArenaBytes = len(e.Calls), len(kernels), e.ArenaBytes
+	}
+	return summary
+}
+
+// Save writes a folder with a plan for each of the shapes.
+func (s *Session) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Summary, error) {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if s.closed {
+		return nil, errClosed
+	}
+	if s.planner == nil {
+		return nil, errors.New("a saved folder is compiled already; copy it, or compile the original model")
+	}
+	// A run's planning may put the model away.
+	unlock, err := s.stages.lockPlanning(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return s.planner.Save(ctx, dir, shapes)
+}
+
+// Close waits for calls in progress, and frees everything. It may be called again.
+func (s *Session) Close() error {
+	s.inUse.Lock()
+	defer s.inUse.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	return s.stages.close()
+}
