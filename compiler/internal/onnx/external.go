@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +16,7 @@ import (
 
 // externalFiles maps the files that hold a model's weights, each once.
 type externalFiles struct {
-	dir    string
+	model  string // its path
 	mapped map[string][]byte
 }
 
@@ -55,10 +56,10 @@ func (e *externalFiles) open(location string) (data []byte, err error) {
 	if data, ok := e.mapped[location]; ok {
 		return data, nil
 	}
-	if e.dir == "" {
+	if e.model == "" {
 		return nil, errors.New("only a model that is loaded from a file can have external data")
 	}
-	path, err := confine(e.dir, location)
+	path, err := confine(e.model, location)
 	if err != nil {
 		return nil, err
 	}
@@ -87,24 +88,25 @@ func (e *externalFiles) open(location string) (data []byte, err error) {
 	return data, nil
 }
 
-// confine returns the real path of a file in dir, and refuses one that lies elsewhere, also by way of a link.
-func confine(dir, location string) (string, error) {
+// confine returns the real path of a file in the model's folder, and refuses one that lies elsewhere, also by way of a link.
+// If the model is itself a link, as in Hugging Face's cache, the folder that it really lies in counts too.
+func confine(model, location string) (string, error) {
 	errOutside := errors.New("it lies outside the model's folder")
 	if !filepath.IsLocal(location) {
 		return "", errOutside
 	}
-	path, err := realPath(filepath.Join(dir, location))
-	if err != nil {
+	path, pathErr := realPath(filepath.Join(filepath.Dir(model), location))
+	folder, folderErr := realPath(filepath.Dir(model))
+	target, targetErr := realPath(model)
+	if err := cmp.Or(pathErr, folderErr, targetErr); err != nil {
 		return "", err
 	}
-	root, err := realPath(dir)
-	if err != nil {
-		return "", err
+	for _, root := range []string{folder, filepath.Dir(target)} {
+		if relative, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(relative) {
+			return path, nil
+		}
 	}
-	if relative, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(relative) {
-		return "", errOutside
-	}
-	return path, nil
+	return "", errOutside
 }
 
 func realPath(path string) (string, error) {

@@ -36,6 +36,9 @@ func importLoop(b *builder, n *node) []value {
 	if len(l.body.inputs) != 2+len(l.initial) || len(l.body.outputs) < 1+len(l.initial) {
 		failf("the body does not carry the node's %d values", len(l.initial))
 	}
+	if limit, condition := l.limit.Constant(), l.condition.Constant(); limit != nil && limit.Int(0) <= 0 || condition != nil && condition.Int(0) == 0 {
+		return n.results(l.unrolled(b)...) // the body need not fit these shapes
+	}
 	return n.results(b.regionOrInLine(true, func() []binding { return l.asRegion(b) }, func() []binding { return l.unrolled(b) })...)
 }
 

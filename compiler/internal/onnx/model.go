@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
@@ -44,20 +43,20 @@ func Load(path string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := Parse(data, filepath.Dir(path))
+	m, err := Parse(data, path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
 }
 
-// Parse reads a model from data, which it keeps and rearranges. External weights lie in dir; if that is empty they are refused.
-func Parse(data []byte, dir string) (*Model, error) {
+// Parse reads a model from data, which it keeps and rearranges. External weights lie beside path; if that is empty they are refused.
+func Parse(data []byte, path string) (*Model, error) {
 	file, err := unmarshalModel(data)
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{external: &externalFiles{dir: dir}}
+	m := &Model{external: &externalFiles{model: path}}
 	if err := graph.Catch(func() { m.parse(file) }); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}

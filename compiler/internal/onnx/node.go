@@ -58,11 +58,13 @@ func (n *node) variadic() []value {
 func (n *node) known(i int) *tensor.Tensor { return n.scope.builder.known(n.input(i)) }
 
 // knownInts returns the contents of a required input of integers.
-func (n *node) knownInts(i int) []int {
-	if x := n.input(i); x.Count() > maxTable {
-		failf("input %d is %v, too large for a list of sizes or axes", i, x.Type)
+func (n *node) knownInts(i int) []int { return n.knownList(i).Ints() }
+
+func (n *node) knownList(i int) *tensor.Tensor {
+	if x := n.input(i); x.Count() > maxList {
+		failf("input %d is %v, past the limit of %d elements for a list of sizes or axes", i, x.Type, maxList)
 	}
-	return n.known(i).Ints()
+	return n.known(i)
 }
 
 // knownInt returns the one element of a required input.

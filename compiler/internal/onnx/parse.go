@@ -52,6 +52,7 @@ type parser struct {
 	functions map[functionKey]*function
 	external  *externalFiles
 	nesting   int
+	spread    int // elements of sparse tensors so far
 	refusals  []*refusal
 	refused   map[string]*refusal
 }
@@ -126,7 +127,7 @@ func (p *parser) weight(dense *onnxpb.Tensor, sparse *onnxpb.SparseTensor, where
 	var t *tensor.Tensor
 	var err error
 	if sparse != nil {
-		t, err = decodeSparse(sparse, p.external)
+		t, err = p.decodeSparse(sparse)
 	} else {
 		t, err = decodeTensor(dense, p.external)
 	}
@@ -163,18 +164,6 @@ func (p *parser) fill(g *body, nodes []*onnxpb.Node, opsets map[string]int) {
 	checkNesting(g.depth + 1)
 }
 
-func checkNesting(depth int) {
-	if depth > maxNesting {
-		failf("subgraphs and functions nest past the limit of %d", maxNesting)
-	}
-}
-
-func checkSize(nodes int) {
-	if nodes > maxNodes {
-		failf("with its calls and loops written out, the model is past the limit of %d nodes", maxNodes)
-	}
-}
-
 func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int) *step {
 	domain := domainOf(message.GetDomain())
 	s := &step{label: label, opType: message.GetOpType(), opset: opsets[domain], inputs: message.Input, outputs: message.Output}
@@ -194,7 +183,7 @@ func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int)
 		s.build, s.callee = call, p.function(f)
 	}
 	if s.build == nil {
-		p.unsupported(fmt.Sprintf("operator %s (opset %d)", printable(s.opType), s.opset), fmt.Sprintf("node %q", label))
+		p.unsupportedOperator(s)
 	}
 	return s
 }

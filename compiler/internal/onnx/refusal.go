@@ -25,6 +25,14 @@ func (p *parser) unsupported(what, where string) {
 	r.places = append(r.places, where)
 }
 
+func (p *parser) unsupportedOperator(s *step) {
+	what := fmt.Sprintf("operator %s (opset %d)", printable(s.opType), s.opset)
+	if rows := operators[s.opType]; len(rows) > 0 {
+		what += fmt.Sprintf(", which exists only from opset %d", rows[0].since)
+	}
+	p.unsupported(what, fmt.Sprintf("node %q", s.label))
+}
+
 // dtype returns the type that ONNX numbers so, or notes that it is unsupported and returns zero.
 func (p *parser) dtype(code int32, where string) tensor.DType {
 	if dtypeOf(code) == 0 {

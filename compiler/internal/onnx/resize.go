@@ -60,8 +60,7 @@ func resize(b *builder, n *node) value {
 }
 
 func (n *node) knownFloats(i int) []float64 {
-	contents := n.known(i)
-	checkTable(contents.Shape)
+	contents := n.knownList(i)
 	floats := make([]float64, contents.Count())
 	for i := range floats {
 		floats[i] = contents.Float(i)

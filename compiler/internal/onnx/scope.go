@@ -82,6 +82,9 @@ func (s *scope) importStep(st *step) {
 // nodeError already names the innermost node.
 type nodeError struct{ error }
 
+// Error leaves off the end of a message that quotes a huge list from the model.
+func (e nodeError) Error() string { return fmt.Sprintf("%.2000s", e.error.Error()) }
+
 func (e nodeError) Unwrap() error { return e.error }
 
 // catch is graph.Catch for an operator. The operators check what real exports get wrong, and leave other ranks

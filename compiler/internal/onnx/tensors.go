@@ -17,7 +17,7 @@ const externalLocation = 1
 // DecodeTensor reads a tensor from the contents of a .pb file.
 func DecodeTensor(data []byte) (name string, t *tensor.Tensor, err error) {
 	message := &onnxpb.Tensor{}
-	if err := unmarshalOptions.Unmarshal(data, message); err != nil || message.DataType == nil {
+	if checkWireLimits(data, message) != nil || unmarshalOptions.Unmarshal(data, message) != nil || message.DataType == nil {
 		return "", nil, errors.New("not an ONNX tensor, or one that is cut short")
 	}
 	t, err = decodeTensor(message, &externalFiles{})
@@ -77,6 +77,7 @@ func decodeTensor(message *onnxpb.Tensor, external *externalFiles) (*tensor.Tens
 	}
 	t := tensor.New(typ.DType, typ.Shape)
 	copy(t.Data, raw)
+	external.evict(raw)
 	if typ.DType == tensor.Bool {
 		for i, truth := range t.Data {
 			t.Data[i] = min(truth, 1)
@@ -118,12 +119,12 @@ func decodeList(message *onnxpb.Tensor, typ tensor.Type) (*tensor.Tensor, error)
 }
 
 // decodeSparse spreads a sparse tensor out. Its indices are either positions, or rows of coordinates.
-func decodeSparse(message *onnxpb.SparseTensor, external *externalFiles) (*tensor.Tensor, error) {
+func (p *parser) decodeSparse(message *onnxpb.SparseTensor) (*tensor.Tensor, error) {
 	if message.Values == nil || message.Indices == nil {
 		return nil, errors.New("a sparse tensor lacks its values or indices")
 	}
-	values, valuesErr := decodeTensor(message.Values, external)
-	indices, indicesErr := decodeTensor(message.Indices, external)
+	values, valuesErr := decodeTensor(message.Values, p.external)
+	indices, indicesErr := decodeTensor(message.Indices, p.external)
 	if err := errors.Join(valuesErr, indicesErr); err != nil {
 		return nil, err
 	}
@@ -131,8 +132,8 @@ func decodeSparse(message *onnxpb.SparseTensor, external *externalFiles) (*tenso
 	if err := typ.Check(); err != nil {
 		return nil, err
 	}
-	if typ.Count() > maxTable {
-		return nil, fmt.Errorf("%v is past the limit of %d elements for a sparse tensor", typ, maxTable)
+	if p.spread += typ.Count(); p.spread > maxTable {
+		return nil, fmt.Errorf("%v is past the limit of %d elements for all sparse tensors", typ, maxTable)
 	}
 	extents := typ.Shape
 	if indices.Rank() == 1 {

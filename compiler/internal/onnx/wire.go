@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
 )
@@ -19,12 +20,14 @@ const (
 	rawDataField     = 9
 )
 
-// A subgraph costs three levels of messages: graph, node and attribute.
-var unmarshalOptions = proto.UnmarshalOptions{Merge: true, DiscardUnknown: true, RecursionLimit: 3*maxNesting + 16}
+var unmarshalOptions = proto.UnmarshalOptions{Merge: true, DiscardUnknown: true}
 
 // unmarshalModel decodes a model whose initializers point into data. The protobuf library would copy them all.
 func unmarshalModel(data []byte) (*onnxpb.Model, error) {
 	model := &onnxpb.Model{}
+	if err := checkWireLimits(data, model); err != nil {
+		return nil, err
+	}
 	err := unmarshalAround(data, model, graphField, func(data []byte) error {
 		if model.Graph == nil {
 			model.Graph = &onnxpb.Graph{}
@@ -59,19 +62,14 @@ func unmarshalModel(data []byte) (*onnxpb.Model, error) {
 
 // unmarshalAround merges data into message, except that each occurrence of one field goes to take.
 func unmarshalAround(data []byte, message proto.Message, field protowire.Number, take func([]byte) error) error {
-	for count := 0; len(data) > 0; count++ {
-		if count > 4*maxNodes {
-			return fmt.Errorf("it is past the limit of %d nodes", maxNodes)
-		}
+	for len(data) > 0 {
 		number, kind, size := protowire.ConsumeField(data)
 		if size < 0 {
 			return protowire.ParseError(size)
 		}
 		var err error
 		if number == field && kind == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(data)
-			contents, _ := protowire.ConsumeBytes(data[tagSize:])
-			err = take(contents)
+			err = take(contentsOf(data))
 		} else {
 			err = unmarshalOptions.Unmarshal(data[:size], message)
 		}
@@ -81,6 +79,45 @@ func unmarshalAround(data []byte, message proto.Message, field protowire.Number,
 		data = data[size:]
 	}
 	return nil
+}
+
+// contentsOf returns the bytes of the whole, length-delimited field with which data starts.
+func contentsOf(data []byte) []byte {
+	_, _, tagSize := protowire.ConsumeTag(data)
+	contents, _ := protowire.ConsumeBytes(data[tagSize:])
+	return contents
+}
+
+// checkWireLimits refuses a message that is too deep or has too many parts, before any memory is spent on it.
+// It leaves damage for the decoder to report.
+func checkWireLimits(data []byte, message proto.Message) error {
+	const maxDepth = 3*maxNesting + 16 // a subgraph takes three levels: graph, node and attribute
+	count := 0
+	var walk func(data []byte, fields protoreflect.FieldDescriptors, depth int) error
+	walk = func(data []byte, fields protoreflect.FieldDescriptors, depth int) error {
+		if depth > maxDepth {
+			return errTooDeep
+		}
+		for len(data) > 0 {
+			number, kind, size := protowire.ConsumeField(data)
+			if size < 0 {
+				break
+			}
+			if field := fields.ByNumber(number); field != nil && kind == protowire.BytesType {
+				if count++; count > maxFields {
+					return fmt.Errorf("the file is past the limit of %d nodes, names and attributes", maxFields)
+				}
+				if inner := field.Message(); inner != nil {
+					if err := walk(contentsOf(data), inner.Fields(), depth+1); err != nil {
+						return err
+					}
+				}
+			}
+			data = data[size:]
+		}
+		return nil
+	}
+	return walk(data, message.ProtoReflect().Descriptor().Fields(), 0)
 }
 
 // alignWithin moves part, a slice of a message that has been decoded, back over the bytes before it until it is aligned.
