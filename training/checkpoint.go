@@ -1,0 +1,152 @@
+package training
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/nnc/nnc/internal/network"
+	"github.com/nnc/nnc/training/internal/tensorboard"
+)
+
+// A checkpoint file is this line, then the gob of a checkpoint in gzip, whose checksum shows damage.
+const (
+	checkpointHeader  = "nnc checkpoint %d\n"
+	checkpointVersion = 1
+)
+
+// A checkpoint is the whole state of a run between two iterations.
+type checkpoint struct {
+	Settings               map[string]string
+	Training, Validation   []string
+	Networks, BestNetworks []*network.Network
+	Learners               learners
+	History                []Iteration
+	Finished               bool
+}
+
+func (c *checkpoint) best() (best Iteration) {
+	for _, iteration := range c.History {
+		if iteration.Best {
+			best = iteration
+		}
+	}
+	return best
+}
+
+func (c *checkpoint) elapsed() time.Duration {
+	if len(c.History) == 0 {
+		return 0
+	}
+	return c.History[len(c.History)-1].Elapsed
+}
+
+// A workspace is the folder beside a policy in which one trainer at a time keeps its state.
+type workspace struct {
+	dir       string
+	lock      *flock.Flock
+	scratches int
+}
+
+func openWorkspace(policy string) (*workspace, error) {
+	if name := filepath.Base(policy); name == "." || name == ".." {
+		return nil, fmt.Errorf("%q cannot hold a policy: name a folder for it", policy)
+	}
+	w := &workspace{dir: filepath.Clean(policy) + ".training"}
+	if err := os.MkdirAll(w.dir, 0o777); err != nil {
+		return nil, err
+	}
+	w.lock = flock.New(filepath.Join(w.dir, "lock"))
+	if locked, err := w.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("another process is training %s", policy)
+	}
+	return w, nil
+}
+
+func (w *workspace) close() error { return errors.Join(w.clearScratch(), w.lock.Close()) }
+
+func (w *workspace) newScratch() string {
+	w.scratches++
+	return filepath.Join(w.dir, "scratch", strconv.Itoa(w.scratches))
+}
+
+func (w *workspace) clearScratch() error { return os.RemoveAll(filepath.Join(w.dir, "scratch")) }
+
+func (w *workspace) save(state *checkpoint) error {
+	file := bytes.NewBuffer(fmt.Appendf(nil, checkpointHeader, checkpointVersion))
+	packer, _ := gzip.NewWriterLevel(file, gzip.BestSpeed)
+	if err := errors.Join(gob.NewEncoder(packer).Encode(state), packer.Close()); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(filepath.Join(w.dir, "checkpoint"), file.Bytes(), 0o666); err != nil {
+		return err
+	}
+	return w.saveMetrics(state.History)
+}
+
+// saveMetrics appends where it can, because a running TensorBoard keeps the file open.
+func (w *workspace) saveMetrics(history []Iteration) error {
+	events := tensorboard.Header()
+	for _, iteration := range history {
+		figures := map[string]float64{"reward/validation": iteration.Validation, "episodes/run": float64(iteration.Episodes), "episodes/failed": float64(iteration.Failures)}
+		maps.Copy(figures, iteration.Figures)
+		events = tensorboard.AppendScalars(events, iteration.Time, iteration.Number, figures)
+	}
+	path := filepath.Join(w.dir, tensorboard.FileName)
+	written, err := os.ReadFile(path)
+	if err != nil || !bytes.HasPrefix(events, written) {
+		return renameio.WriteFile(path, events, 0o666)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(events[len(written):])
+	return errors.Join(err, file.Close())
+}
+
+func (w *workspace) load() (*checkpoint, error) {
+	path := filepath.Join(w.dir, "checkpoint")
+	contents, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	file, version := bytes.NewReader(contents), 0
+	if _, err := fmt.Fscanf(file, checkpointHeader, &version); err != nil {
+		return nil, fmt.Errorf("%s is not a checkpoint of nnc's", path)
+	}
+	if version != checkpointVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this nnc reads version %d", path, version, checkpointVersion)
+	}
+	state, err := decodeCheckpoint(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged (%v): delete it to start again", path, err)
+	}
+	return state, nil
+}
+
+func decodeCheckpoint(packed io.Reader) (*checkpoint, error) {
+	unpacker, err := gzip.NewReader(packed)
+	if err != nil {
+		return nil, err
+	}
+	plain, err := io.ReadAll(unpacker)
+	if err != nil {
+		return nil, err
+	}
+	state := &checkpoint{}
+	return state, gob.NewDecoder(bytes.NewReader(plain)).Decode(state)
+}

@@ -1,0 +1,99 @@
+package training
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/logger"
+	"github.com/nnc/nnc/training/internal/learn"
+)
+
+// CollectOptions are the settings of [Collect]. The zero value logs the heuristic once on each module.
+type CollectOptions struct {
+	Policy   string // a SavedModel's folder, from which decisions are sampled
+	Greedy   bool   // take the policy's best option instead
+	Episodes int    // for each module
+	Seed     uint64
+	Workers  int                   // episodes at a time; 0 for one on each core
+	Progress func(done, total int) // in episodes
+}
+
+// A Collection sums up what was logged.
+type Collection struct {
+	Episodes   int            `json:"episodes"`
+	Failures   int            `json:"failures"`
+	MeanReward float64        `json:"mean_reward"`
+	Decisions  map[string]int `json:"decisions"` // by kind
+}
+
+// Collect compiles the corpus and appends each decision, with its reward, to dir/KIND.log.
+// If it is interrupted, the logs hold the episodes that were reported as done.
+func Collect(ctx context.Context, environment Environment, dir string, options CollectOptions) (*Collection, error) {
+	description := environment.Describe()
+	if err := description.validate(); err != nil {
+		return nil, err
+	}
+	if _, err := loadPolicy(options.Policy, description.Schemas); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	random := rand.New(rand.NewPCG(options.Seed, 0))
+	var episodes []learn.Episode
+	for _, module := range description.Modules {
+		for range max(options.Episodes, 1) {
+			episodes = append(episodes, learn.Episode{Module: module.Name, Policy: options.Policy, Sample: !options.Greedy, Seed: random.Uint64()})
+		}
+	}
+	collection, failure := &Collection{Decisions: map[string]int{}}, ""
+	for batch := range slices.Chunk(episodes, max(16, 4*options.Workers)) {
+		rollouts, err := localRunner{environment, options.Workers}.run(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		for _, schema := range description.Schemas {
+			records := recordsOf(schema, batch, rollouts, description.Credits)
+			if err := logger.Append(filepath.Join(dir, schema.Kind+".log"), logger.NewHeader(schema, true), records); err != nil {
+				return nil, err
+			}
+			collection.Decisions[schema.Kind] += len(records)
+		}
+		for _, rollout := range rollouts {
+			collection.Episodes++
+			collection.MeanReward += rollout.Reward
+			if rollout.Failure != "" {
+				collection.Failures++
+				failure = cmp.Or(failure, rollout.Failure)
+			}
+		}
+		if options.Progress != nil {
+			options.Progress(collection.Episodes, len(episodes))
+		}
+	}
+	if collection.Failures == collection.Episodes {
+		return nil, fmt.Errorf("every episode failed; the first: %s", failure)
+	}
+	collection.MeanReward /= float64(collection.Episodes - collection.Failures)
+	return collection, nil
+}
+
+func recordsOf(schema *features.Schema, episodes []learn.Episode, rollouts []learn.Rollout, credited bool) (records []logger.Record) {
+	for e, rollout := range rollouts {
+		for i, reward := range rollout.StepRewards(credited) {
+			if step := &rollout.Steps[i]; step.Kind == schema.Kind {
+				record := advisor.Observe(queryOf(step, schema, episodes[e].Module), step.Choice)
+				record.Score = features.Values{reward}
+				records = append(records, record)
+			}
+		}
+	}
+	return records
+}

@@ -1,0 +1,261 @@
+package training
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/internal/stats"
+)
+
+// A Contender is one side of a comparison.
+type Contender struct {
+	Name    string
+	Advisor advisor.Advisor
+}
+
+// CompareOptions are the settings of [Compare].
+type CompareOptions struct {
+	Progress func(done, total int) // in modules
+}
+
+// A Verdict says how B did against A.
+type Verdict string
+
+// A difference counts if its 95% interval excludes 1.
+const (
+	NoDifference Verdict = "no difference"
+	Better       Verdict = "better"
+	Worse        Verdict = "worse"
+)
+
+// A Comparison is B against A over a corpus. Its intervals cover the noise of measuring these modules;
+// they say nothing about other modules.
+type Comparison struct {
+	A, B      string
+	Objective string
+	// Verdict is Worse if any decisive metric is worse beyond its tolerance, or if B fails on a module.
+	Verdict Verdict
+	Overall []Ratio
+	Modules []ModuleComparison
+}
+
+// A Ratio is one metric of B over A, with its 95% interval.
+type Ratio struct {
+	Name    string  `json:"-"`
+	Unit    string  `json:"unit,omitempty"`
+	A       float64 `json:"a"` // the median; overall, the sum of those
+	B       float64 `json:"b"`
+	Ratio   float64 `json:"ratio"`
+	Low     float64 `json:"low"`
+	High    float64 `json:"high"`
+	Verdict Verdict `json:"verdict"`
+
+	metric   Metric
+	estimate stats.Estimate
+}
+
+// A ModuleComparison is B against A on one module.
+type ModuleComparison struct {
+	Module      string
+	Failure     string // why there are no ratios
+	Ratios      []Ratio
+	Decisions   int // that B took
+	Differences []Difference
+}
+
+// A Difference is a site at which the two chose differently.
+type Difference struct {
+	Kind string `json:"kind"`
+	Site string `json:"site"`
+	A    string `json:"a"`
+	B    string `json:"b"`
+	// Cost is the share of the module's cost that B's choice added, or nil if the environment cannot tell.
+	// Sites that acted together have equal parts.
+	Cost *float64 `json:"cost,omitempty"`
+}
+
+// Compare compiles each module under both contenders. If the environment is no [Measurer], the only
+// metric is the "cost" that its rewards imply, as a multiple of the heuristic's.
+func Compare(ctx context.Context, environment Environment, a, b Contender, options CompareOptions) (*Comparison, error) {
+	description := environment.Describe()
+	if err := description.validate(); err != nil {
+		return nil, err
+	}
+	measurer, ok := environment.(Measurer)
+	if !ok {
+		measurer = byReward{environment}
+	}
+	comparison := &Comparison{A: a.Name, B: b.Name, Objective: description.Objective}
+	for i, module := range description.Modules {
+		compared := compareModule(ctx, measurer, module.Name, a.Advisor, b.Advisor)
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		comparison.Modules = append(comparison.Modules, compared)
+		if options.Progress != nil {
+			options.Progress(i+1, len(description.Modules))
+		}
+	}
+	if comparison.Overall = overall(comparison.Modules); len(comparison.Overall) == 0 {
+		return nil, fmt.Errorf("no module could be compared; %s: %s", comparison.Modules[0].Module, comparison.Modules[0].Failure)
+	}
+	if whole, ok := environment.(CorpusMeasurer); ok {
+		metrics, err := whole.MeasureCorpus(ctx, a.Advisor, b.Advisor)
+		if err != nil {
+			return nil, err
+		}
+		ratios, err := ratiosOf(metrics)
+		if err != nil {
+			return nil, err
+		}
+		// A metric of the whole corpus takes the place of a per-module one of the same name.
+		comparison.Overall = append(ratios, slices.DeleteFunc(comparison.Overall, func(r Ratio) bool { return find(ratios, r.Name) != nil })...)
+	}
+	comparison.Verdict = verdict(comparison.Overall)
+	for _, module := range comparison.Modules {
+		if module.Failure == "" {
+			continue
+		}
+		slog.Warn("a module could not be compared", "module", module.Module, "error", module.Failure)
+		if _, err := environment.Run(ctx, module.Module, a.Advisor); err == nil {
+			comparison.Verdict = Worse
+		}
+	}
+	return comparison, ctx.Err()
+}
+
+func compareModule(ctx context.Context, measurer Measurer, module string, a, b advisor.Advisor) ModuleComparison {
+	first, second := newWitness(a), newWitness(b)
+	measurement, err := measurer.Measure(ctx, module, first, second)
+	compared := ModuleComparison{Module: module, Decisions: len(second.steps)}
+	if err == nil {
+		compared.Ratios, err = ratiosOf(measurement.Metrics)
+	}
+	if err != nil {
+		return ModuleComparison{Module: module, Failure: err.Error()}
+	}
+	index := map[Site]int{}
+	for _, step := range second.steps {
+		site := Site{step.Kind, step.Site}
+		// Where only B was asked, it differs if it left the heuristic.
+		other := step.Choices[step.Default]
+		if at, asked := first.index[site]; asked {
+			other = first.steps[at].Choices[first.steps[at].Choice]
+		}
+		if other != step.Choices[step.Choice] {
+			index[site] = len(compared.Differences)
+			compared.Differences = append(compared.Differences, Difference{Kind: step.Kind, Site: step.Site, A: other, B: step.Choices[step.Choice]})
+		}
+	}
+	for _, credit := range measurement.Credits {
+		differing := slices.DeleteFunc(slices.Clone(credit.Sites), func(s Site) bool { _, differs := index[s]; return !differs })
+		for _, site := range differing {
+			difference := &compared.Differences[index[site]]
+			difference.Cost = cmp.Or(difference.Cost, new(0.0))
+			*difference.Cost -= credit.Reward / float64(len(differing))
+		}
+	}
+	return compared
+}
+
+func (d Difference) weight() float64 { return math.Abs(*cmp.Or(d.Cost, new(0.0))) }
+
+func ratiosOf(metrics []Metric) (ratios []Ratio, err error) {
+	for _, m := range metrics {
+		if len(m.A) == 0 || len(m.A) != len(m.B) {
+			return nil, fmt.Errorf("%s has %d samples of A and %d of B", m.Name, len(m.A), len(m.B))
+		}
+		estimate := stats.Paired(m.A, m.B)
+		if sum := estimate.Log + estimate.Variance; math.IsNaN(sum) || math.IsInf(sum, 0) {
+			return nil, fmt.Errorf("%s has no ratio: A is %v and B is %v", m.Name, m.A, m.B)
+		}
+		ratios = append(ratios, newRatio(m, stats.Median(m.A), stats.Median(m.B), estimate))
+	}
+	return ratios, nil
+}
+
+func newRatio(metric Metric, a, b float64, estimate stats.Estimate) Ratio {
+	r := Ratio{Name: metric.Name, Unit: metric.Unit, A: a, B: b, Verdict: NoDifference, metric: metric, estimate: estimate}
+	if r.Ratio, r.Low, r.High = estimate.Interval(); r.High < 1 {
+		r.Verdict = Better
+	} else if r.Low > 1 {
+		r.Verdict = Worse
+	}
+	return r
+}
+
+func find(ratios []Ratio, name string) *Ratio {
+	if at := slices.IndexFunc(ratios, func(r Ratio) bool { return r.Name == name }); at >= 0 {
+		return &ratios[at]
+	}
+	return nil
+}
+
+func overall(modules []ModuleComparison) (ratios []Ratio) {
+	for _, module := range modules {
+		for _, first := range module.Ratios {
+			if find(ratios, first.Name) == nil {
+				ratios = append(ratios, combine(modules, first.metric))
+			}
+		}
+	}
+	return ratios
+}
+
+func combine(modules []ModuleComparison, metric Metric) Ratio {
+	var estimates []stats.Estimate
+	var weights []float64
+	var a, b float64
+	for _, module := range modules {
+		if r := find(module.Ratios, metric.Name); r != nil {
+			a, b, estimates, weights = a+r.A, b+r.B, append(estimates, r.estimate), append(weights, 1)
+			if metric.Summed {
+				weights[len(weights)-1] = r.A + math.SmallestNonzeroFloat32
+			}
+		}
+	}
+	floats.Scale(1/floats.Sum(weights), weights)
+	mean := stats.Mean(estimates, weights)
+	if metric.Summed && a > 0 {
+		mean.Log = math.Log(b / a)
+	}
+	return newRatio(metric, a, b, mean)
+}
+
+func verdict(ratios []Ratio) Verdict {
+	result := NoDifference
+	for _, r := range ratios {
+		switch {
+		case !r.metric.Decisive:
+		case r.Low > 1+r.metric.Tolerance:
+			return Worse
+		case r.Verdict == Better:
+			result = Better
+		}
+	}
+	return result
+}
+
+// byReward measures an environment that only has rewards.
+type byReward struct{ Environment }
+
+func (e byReward) Measure(ctx context.Context, module string, a, b advisor.Advisor) (Measurement, error) {
+	first, err := e.Run(ctx, module, a)
+	if err != nil {
+		return Measurement{}, err
+	}
+	second, err := e.Run(ctx, module, b)
+	credits := slices.Clone(second.Credits)
+	for _, credit := range first.Credits {
+		credits = append(credits, Credit{credit.Sites, -credit.Reward})
+	}
+	cost := Metric{Name: "cost", A: []float64{math.Exp(-first.Reward)}, B: []float64{math.Exp(-second.Reward)}, Decisive: true}
+	return Measurement{[]Metric{cost}, credits}, err
+}

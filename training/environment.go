@@ -1,0 +1,112 @@
+// Package training takes a compiler from a heuristic to a measured policy. It knows no compiler:
+// each one is an [Environment], which [Collect], [Train], [Compare] and [Tune] all work on.
+package training
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/features"
+)
+
+// An Environment is a compiler with a corpus. Its methods are called from several goroutines at once.
+type Environment interface {
+	Describe() Description
+	// Run compiles a module, asking the advisor in an order that depends on its answers alone, and
+	// judges the result. An error costs this episode and no other.
+	Run(ctx context.Context, module string, a advisor.Advisor) (Result, error)
+}
+
+// A Description says what an environment compiles, and to what end. Policies record it.
+type Description struct {
+	Compiler       string
+	Objective      string // such as "speed" or "size"
+	InstructionSet string // empty if rewards do not depend on it
+	Schemas        []*features.Schema
+	Modules        []Module
+	Credits        bool // results have Credits
+}
+
+// A Module is one unit of compilation.
+type Module struct {
+	Name string
+	// Family groups modules that are so alike that one says little about how a policy will do on new
+	// ones. It may be empty.
+	Family string
+	// Validation keeps the module out of training, to choose the best policy by. If no module has
+	// it, a fifth of the families do.
+	Validation bool
+}
+
+// A Result judges one compilation.
+type Result struct {
+	// Reward is log(the heuristic's cost / this cost), so the heuristic earns exactly 0.
+	Reward float64
+	// Credits, if the environment can tell, splits the reward by where it was earned. That lets one
+	// episode teach about many sites at once. Sites that are in no credit earned 0.
+	Credits []Credit
+}
+
+// A Credit is a reward that the decisions at some sites earned together.
+type Credit struct {
+	Sites  []Site
+	Reward float64
+}
+
+// A Site names a query within its module.
+type Site struct {
+	Kind, Name string
+}
+
+// A Measurer is an environment that can compare two advisors by more than their rewards.
+type Measurer interface {
+	// Measure is called for one module at a time.
+	Measure(ctx context.Context, module string, a, b advisor.Advisor) (Measurement, error)
+}
+
+// A CorpusMeasurer is an environment with metrics that exist only for the corpus as a whole, such as
+// the size after linking.
+type CorpusMeasurer interface {
+	MeasureCorpus(ctx context.Context, a, b advisor.Advisor) ([]Metric, error)
+}
+
+// A Measurement compares two compilations of a module.
+type Measurement struct {
+	Metrics []Metric
+	Credits []Credit // of the second against the first
+}
+
+// A Metric is a cost, so less is better.
+type Metric struct {
+	Name string // such as "latency" or "code_size"
+	Unit string // "s", "bytes" or empty
+	// A and B are equally many samples, taken in independent pairs. One pair means that it is exact.
+	A, B []float64
+	// Decisive metrics give the verdict.
+	Decisive bool
+	// Tolerance is the share by which a decisive metric may grow and not count as a regression.
+	Tolerance float64
+	// Summed compares a corpus by its totals, instead of by the geometric mean of its ratios.
+	Summed bool
+}
+
+func (d Description) validate() error {
+	if len(d.Modules) == 0 {
+		return errors.New("the corpus is empty")
+	}
+	seen := map[string]bool{}
+	for _, module := range d.Modules {
+		if seen[module.Name] {
+			return fmt.Errorf("%s is in the corpus twice", module.Name)
+		}
+		seen[module.Name] = true
+	}
+	for _, schema := range d.Schemas {
+		if err := schema.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+// Package learn holds what the learning algorithms share: episodes, policies and gradient descent.
+package learn
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/features"
+)
+
+// An Episode asks for one compilation. It is plain data, so any process can run it.
+type Episode struct {
+	Module    string
+	Policy    string            // a SavedModel's folder; empty for the heuristic
+	Sample    bool              // draw from the policy's distribution, instead of taking its best option
+	Seed      uint64            // of the draws
+	Overrides advisor.Decisions // these come before the policy
+}
+
+// A Rollout is what came of an episode.
+type Rollout struct {
+	Steps   []Step
+	Reward  float64
+	Credits []Credit // if the environment tells which decisions earned the reward
+	Failure string   // if not empty, the rest is
+}
+
+// A Credit is the part of a reward that some steps earned together.
+type Credit struct {
+	Steps  []int
+	Reward float64
+}
+
+// StepRewards gives each step its credits, or the whole reward if the environment gives no credits.
+func (r *Rollout) StepRewards(credited bool) []float64 {
+	rewards := make([]float64, len(r.Steps))
+	if !credited {
+		for i := range rewards {
+			rewards[i] = r.Reward
+		}
+	}
+	for _, credit := range r.Credits {
+		for _, step := range credit.Steps {
+			rewards[step] += credit.Reward
+		}
+	}
+	return rewards
+}
+
+// A Step is one decision: a copy of its query, and the choice.
+type Step struct {
+	Kind, Site      string
+	Shared          features.Values
+	Options         []features.Values
+	Choices         []string
+	Default, Choice int
+}
+
+// Decision names one of the step's options.
+func (s *Step) Decision(option int) advisor.Decision {
+	return advisor.Decision{Kind: s.Kind, Site: s.Site, Option: s.Choices[option]}
+}
+
+// A Situation is equal for steps that no policy can tell apart.
+type Situation [16]byte
+
+// Situation hashes all that a policy sees.
+func (s *Step) Situation() Situation {
+	text := binary.AppendUvarint([]byte(s.Kind+"\x00"), uint64(s.Default))
+	for _, row := range append([]features.Values{s.Shared}, s.Options...) {
+		for _, value := range row {
+			text = binary.LittleEndian.AppendUint64(text, math.Float64bits(value))
+		}
+	}
+	sum := sha256.Sum256(text)
+	return Situation(sum[:len(Situation{})])
+}
+
+// A Round is one iteration of training, as an algorithm sees it. The algorithm changes Policy in place.
+type Round struct {
+	Policy   *Policy
+	Modules  []string
+	Credited bool // rollouts have credits
+	Random   *rand.Rand
+	// Publish stores a policy where the round's episodes can load it.
+	Publish func(*Policy) (string, error)
+	// Run returns a rollout for each episode, in order.
+	Run func([]Episode) ([]Rollout, error)
+}
+
+// A Learner improves a policy round by round. Its exported fields are its whole state, and are checkpointed.
+type Learner interface {
+	// ModulesPerRound is how many modules the learner wants in a round.
+	ModulesPerRound() int
+	// Improve returns figures about the round, by name.
+	Improve(*Round) (map[string]float64, error)
+}

@@ -1,0 +1,140 @@
+package training
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/network"
+	"github.com/nnc/nnc/internal/policyfile"
+	"github.com/nnc/nnc/internal/suggest"
+	"github.com/nnc/nnc/training/internal/bc"
+	"github.com/nnc/nnc/training/internal/learn"
+)
+
+// Enough modules to place the quantiles and to clone from, however large the corpus is.
+const surveyed = 200
+
+// start surveys the corpus under the heuristic, and makes the first policy.
+func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, error) {
+	stored, err := t.storedNetworks()
+	if err != nil {
+		return nil, err
+	}
+	training, validation := split(t.description.Modules, random)
+	seen, err := t.survey(ctx, &training)
+	if err != nil {
+		return nil, err
+	}
+	unseen, err := t.survey(ctx, &validation)
+	if err != nil {
+		return nil, err
+	}
+	t.state.Training, t.state.Validation = training, validation
+	policy := &learn.Policy{}
+	for _, schema := range t.schemas {
+		head, err := t.startHead(schema, stored, learn.OfKind(schema.Kind, seen), random)
+		if err != nil {
+			return nil, err
+		}
+		if head == nil {
+			slog.Warn("the corpus has no such decision, so the heuristic keeps it", "kind", schema.Kind)
+			continue
+		}
+		policy.Heads = append(policy.Heads, *head)
+		if steps := learn.OfKind(schema.Kind, unseen); len(steps) > 0 {
+			t.current.Figures["agreement/"+schema.Kind] = bc.Agreement(*head, steps)
+		}
+	}
+	if len(policy.Heads) == 0 {
+		return nil, errors.New("compiling the corpus takes no decision to learn")
+	}
+	return policy, nil
+}
+
+func (t *trainer) storedNetworks() (*learn.Policy, error) {
+	if slices.Contains([]string{StartHeuristic, StartRandom, StartFirst}, t.options.Start) {
+		return &learn.Policy{}, nil
+	}
+	networks, _, err := policyfile.Read(t.options.Start)
+	if err != nil {
+		return nil, fmt.Errorf("the policy to start from: %w", err)
+	}
+	return learn.Bind(networks, t.schemas)
+}
+
+// survey runs the heuristic on the first of the modules, and sets aside those that fail even so.
+func (t *trainer) survey(ctx context.Context, modules *[]string) ([]learn.Rollout, error) {
+	episodes := episodesOf((*modules)[:min(len(*modules), surveyed)], "")
+	rollouts, err := t.run(ctx, episodes)
+	if err != nil {
+		return nil, err
+	}
+	for i, rollout := range rollouts {
+		if rollout.Failure != "" {
+			*modules = slices.DeleteFunc(*modules, func(m string) bool { return m == episodes[i].Module })
+		}
+	}
+	if len(*modules) == 0 {
+		return nil, fmt.Errorf("%s does not compile under the heuristic: %s", episodes[0].Module, rollouts[0].Failure)
+	}
+	return rollouts, nil
+}
+
+// startHead returns nil if there is nothing to make the head from.
+func (t *trainer) startHead(schema *features.Schema, stored *learn.Policy, steps []*learn.Step, random *rand.Rand) (*learn.Head, error) {
+	if at := slices.IndexFunc(stored.Heads, func(h learn.Head) bool { return h.Kind == schema.Kind }); at >= 0 {
+		return &stored.Heads[at], nil
+	}
+	if len(steps) == 0 {
+		return nil, nil
+	}
+	head, err := newHead(schema, steps, t.options.Ignore, random)
+	if err != nil || t.options.Start == StartRandom {
+		return head, err
+	}
+	if t.options.Start == StartFirst {
+		for _, step := range steps {
+			step.Choice = 0
+		}
+	}
+	bc.Fit(*head, steps, random)
+	return head, nil
+}
+
+func newHead(schema *features.Schema, steps []*learn.Step, ignored []string, random *rand.Rand) (*learn.Head, error) {
+	policy, err := learn.Bind([]*network.Network{learn.NewNetwork(schema, steps, ignored, random)}, []*features.Schema{schema})
+	if err != nil {
+		return nil, err
+	}
+	return &policy.Heads[0], nil
+}
+
+// selectSchemas keeps the schemas of the given kinds, or all, and checks the names of ignored features.
+func selectSchemas(schemas []*features.Schema, kinds, ignored []string) (selected []*features.Schema, err error) {
+	var allKinds, names []string
+	for _, schema := range schemas {
+		allKinds = append(allKinds, schema.Kind)
+		if len(kinds) == 0 || slices.Contains(kinds, schema.Kind) {
+			selected = append(selected, schema)
+			for _, input := range schema.Inputs() {
+				names = append(names, input.Name)
+			}
+		}
+	}
+	for _, kind := range kinds {
+		if !slices.Contains(allKinds, kind) {
+			return nil, fmt.Errorf("no decision is called %q%s", kind, suggest.Hint(kind, allKinds))
+		}
+	}
+	for _, name := range ignored {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("no feature is called %q%s", name, suggest.Hint(name, names))
+		}
+	}
+	return selected, nil
+}

@@ -1,0 +1,359 @@
+package training
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/network"
+	"github.com/nnc/nnc/internal/policyfile"
+	"github.com/nnc/nnc/modelrunner"
+	"github.com/nnc/nnc/training/internal/es"
+	"github.com/nnc/nnc/training/internal/imitate"
+	"github.com/nnc/nnc/training/internal/learn"
+	"github.com/nnc/nnc/training/internal/ppo"
+)
+
+// An Algorithm is a way to learn.
+type Algorithm string
+
+// The algorithms. All but Cloning run many iterations.
+const (
+	Cloning   Algorithm = "bc"        // copy the heuristic
+	PPO       Algorithm = "ppo"       // proximal policy optimisation
+	ES        Algorithm = "es"        // evolution strategies
+	Imitation Algorithm = "imitation" // search, and copy the best decisions found so far
+)
+
+// The policies that training can start from, besides a stored one.
+const (
+	StartHeuristic = "heuristic" // a clone of it
+	StartRandom    = "random"
+	StartFirst     = "first" // always option 0: never inline, never fuse
+)
+
+// TrainOptions are the settings of [Train]. The zero value trains every kind of decision for ten minutes.
+type TrainOptions struct {
+	// Algorithm is by default Imitation if the environment gives credits, and otherwise PPO.
+	Algorithm Algorithm
+	Start     string   // one of the Start constants, or the folder of a policy that Train wrote
+	Kinds     []string // the decisions to learn; the heuristic takes the others
+	Ignore    []string // features that the policy must do without
+	Seed      uint64
+
+	// Training ends at Budget or after Iterations, whichever is set and comes first. Both count
+	// from the start of the run that is resumed.
+	Budget     time.Duration
+	Iterations int
+	Resume     bool
+
+	Workers  int // episodes at a time; 0 for one on each core
+	Progress func(Iteration)
+}
+
+// An Iteration reports one round of training. Number 0 is the policy that training starts from.
+type Iteration struct {
+	Number     int                `json:"number"`
+	Episodes   int                `json:"episodes"`   // so far
+	Failures   int                `json:"failures"`   // so far
+	Validation float64            `json:"validation"` // the policy's mean reward on the validation modules
+	Best       bool               `json:"best"`       // so far
+	Figures    map[string]float64 `json:"figures"`    // the algorithm's own
+	Time       time.Time          `json:"time"`
+	Elapsed    time.Duration      `json:"elapsed_ns"`
+	Left       time.Duration      `json:"-"` // an estimate
+}
+
+// A Summary describes a finished run.
+type Summary struct {
+	Algorithm  Algorithm   `json:"algorithm"`
+	Best       Iteration   `json:"best"`
+	History    []Iteration `json:"history"`
+	Validation []string    `json:"validation_modules"`
+	Metrics    string      `json:"metrics"` // the folder to open in TensorBoard
+}
+
+const (
+	defaultBudget = 10 * time.Minute
+	failedReward  = -1 // in validation: a policy that breaks a module must not look good
+)
+
+// Train writes to dir, as a SavedModel, the policy that did best on the validation modules. It keeps a
+// checkpoint and metrics in the folder dir+".training". Where rewards have no noise, equal options with
+// Iterations and no Budget give identical files, with any number of workers and across resumes.
+func Train(ctx context.Context, environment Environment, dir string, options TrainOptions) (_ *Summary, err error) {
+	t := &trainer{options: options, description: environment.Describe(), dir: dir, runner: localRunner{environment, options.Workers}}
+	if err := t.configure(); err != nil {
+		return nil, err
+	}
+	if t.workspace, err = openWorkspace(dir); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, t.workspace.close()) }()
+	if err := t.restore(); err != nil {
+		return nil, err
+	}
+	t.began = time.Now().Add(-t.state.elapsed())
+	if err := t.iterate(ctx); err != nil {
+		return nil, err
+	}
+	t.state.Finished = true
+	if err := t.workspace.save(t.state); err != nil {
+		return nil, err
+	}
+	return &Summary{t.options.Algorithm, t.state.best(), t.state.History, t.state.Validation, t.workspace.dir}, nil
+}
+
+type trainer struct {
+	options     TrainOptions
+	description Description
+	schemas     []*features.Schema // of the kinds to learn
+	dir         string
+	runner      runner
+	workspace   *workspace
+	state       *checkpoint
+	began       time.Time
+	current     Iteration
+}
+
+func (t *trainer) configure() (err error) {
+	o := &t.options
+	if o.Algorithm == "" && t.description.Credits {
+		o.Algorithm = Imitation
+	}
+	o.Algorithm, o.Start = cmp.Or(o.Algorithm, PPO), cmp.Or(o.Start, StartHeuristic)
+	if o.Budget == 0 && o.Iterations == 0 {
+		o.Budget = defaultBudget
+	}
+	switch {
+	case !slices.Contains([]Algorithm{Cloning, PPO, ES, Imitation}, o.Algorithm):
+		return fmt.Errorf("unknown algorithm %q", o.Algorithm)
+	case o.Budget < 0 || o.Iterations < 0:
+		return errors.New("the budget and the number of iterations cannot be negative")
+	}
+	if t.schemas, err = selectSchemas(t.description.Schemas, o.Kinds, o.Ignore); err != nil {
+		return err
+	}
+	return cmp.Or(t.description.validate(), policyfile.CheckReplaceable(t.dir))
+}
+
+// settings are what a resumed run must have in common with the first.
+func (t *trainer) settings() map[string]string {
+	d, o := t.description, t.options
+	return map[string]string{
+		"algorithm": string(o.Algorithm), "seed": strconv.FormatUint(o.Seed, 10), "start": filepath.Base(o.Start),
+		"corpus": describeCorpus(d.Modules), "decisions": describeSchemas(t.schemas), "ignored features": fmt.Sprint(o.Ignore),
+		"compiler": d.Compiler, "objective": d.Objective, "instruction set": d.InstructionSet,
+	}
+}
+
+func (t *trainer) restore() error {
+	settings := t.settings()
+	stored, err := t.workspace.load()
+	switch {
+	case !t.options.Resume && err == nil && !stored.Finished:
+		return fmt.Errorf("%s holds an unfinished run: resume it, or delete that folder to start again", t.workspace.dir)
+	case !t.options.Resume || errors.Is(err, os.ErrNotExist): // a run may be killed before its first checkpoint
+		t.state = &checkpoint{Settings: settings}
+		return nil
+	case err != nil:
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if stored.Settings[name] != settings[name] {
+			return fmt.Errorf("cannot resume %s: its %s was %s, and is now %s", t.workspace.dir, name, stored.Settings[name], settings[name])
+		}
+	}
+	t.state, stored.Finished = stored, false
+	return t.export() // the run may have been killed between its checkpoint and its policy
+}
+
+func (t *trainer) iterate(ctx context.Context) error {
+	// The starting policy is outside the budget's power: without it there would be nothing to write.
+	if len(t.state.History) == 0 {
+		if err := t.iteration(ctx, t.start); err != nil {
+			return err
+		}
+	}
+	budgeted := ctx
+	if t.options.Budget > 0 {
+		var cancel context.CancelFunc
+		budgeted, cancel = context.WithDeadline(ctx, t.began.Add(t.options.Budget))
+		defer cancel()
+	}
+	for t.options.Algorithm != Cloning && (t.options.Iterations == 0 || len(t.state.History) <= t.options.Iterations) {
+		if err := t.iteration(budgeted, t.improve); err != nil {
+			if budgeted.Err() == nil || ctx.Err() != nil {
+				return err
+			}
+			t.state, err = t.workspace.load() // the cut iteration has changed the state in memory
+			return err
+		}
+	}
+	return nil
+}
+
+type phase func(context.Context, *rand.Rand) (*learn.Policy, error)
+
+// iteration makes the next policy, validates it and stores everything.
+func (t *trainer) iteration(ctx context.Context, next phase) error {
+	number := len(t.state.History)
+	t.current = Iteration{Number: number, Figures: map[string]float64{}}
+	if number > 0 {
+		t.current.Episodes, t.current.Failures = t.state.History[number-1].Episodes, t.state.History[number-1].Failures
+	}
+	if err := cmp.Or(ctx.Err(), t.workspace.clearScratch()); err != nil {
+		return err
+	}
+	policy, err := next(ctx, rand.New(rand.NewPCG(t.options.Seed, uint64(number))))
+	if err != nil {
+		return err
+	}
+	if t.current.Validation, err = t.validate(ctx, policy); err != nil {
+		return err
+	}
+	t.state.Networks = policy.Networks()
+	if t.current.Best = number == 0 || t.current.Validation > t.state.best().Validation; t.current.Best {
+		t.state.BestNetworks = policy.Clone().Networks()
+	}
+	t.current.Time, t.current.Elapsed = time.Now(), time.Since(t.began)
+	t.state.History = append(t.state.History, t.current)
+	if err := t.workspace.save(t.state); err != nil {
+		return err
+	}
+	if t.current.Best {
+		if err := t.export(); err != nil {
+			return err
+		}
+	}
+	if t.options.Progress != nil {
+		t.current.Left = t.timeLeft()
+		t.options.Progress(t.current)
+	}
+	return nil
+}
+
+func (t *trainer) timeLeft() time.Duration {
+	o, now := t.options, t.current
+	if o.Algorithm == Cloning {
+		return 0
+	}
+	left := max(o.Budget-now.Elapsed, 0)
+	if o.Iterations > 0 {
+		byPace := now.Elapsed / time.Duration(now.Number+1) * time.Duration(o.Iterations-now.Number)
+		if o.Budget == 0 || byPace < left {
+			return byPace
+		}
+	}
+	return left
+}
+
+func (t *trainer) improve(ctx context.Context, random *rand.Rand) (*learn.Policy, error) {
+	policy, err := learn.Bind(t.state.Networks, t.schemas)
+	if err != nil {
+		return nil, err
+	}
+	learner := t.learner()
+	round := &learn.Round{Policy: policy, Credited: t.description.Credits, Random: random, Publish: t.publish}
+	round.Modules = deal(t.state.Training, (t.current.Number-1)*learner.ModulesPerRound(), learner.ModulesPerRound(), t.options.Seed)
+	round.Run = func(episodes []learn.Episode) ([]learn.Rollout, error) {
+		rollouts, err := t.run(ctx, episodes)
+		t.current.Figures["reward/training"] = meanReward(rollouts)
+		return rollouts, err
+	}
+	figures, err := learner.Improve(round)
+	maps.Copy(t.current.Figures, figures)
+	return policy, err
+}
+
+// learners holds the state of whichever algorithm is in use.
+type learners struct {
+	PPO     ppo.Learner
+	ES      es.Learner
+	Sites   imitate.Sites
+	Modules imitate.Modules
+}
+
+func (t *trainer) learner() learn.Learner {
+	switch all := &t.state.Learners; {
+	case t.options.Algorithm == PPO:
+		return &all.PPO
+	case t.options.Algorithm == ES:
+		return &all.ES
+	case t.description.Credits:
+		return &all.Sites
+	default:
+		return &all.Modules
+	}
+}
+
+func (t *trainer) run(ctx context.Context, episodes []learn.Episode) ([]learn.Rollout, error) {
+	rollouts, err := t.runner.run(ctx, episodes)
+	for _, rollout := range rollouts {
+		t.current.Episodes++
+		if rollout.Failure != "" {
+			t.current.Failures++
+		}
+	}
+	return rollouts, err
+}
+
+func (t *trainer) validate(ctx context.Context, policy *learn.Policy) (float64, error) {
+	published, err := t.publish(policy)
+	if err != nil {
+		return 0, err
+	}
+	rollouts, err := t.run(ctx, episodesOf(t.state.Validation, published))
+	return meanReward(rollouts), err
+}
+
+func episodesOf(modules []string, policy string) (episodes []learn.Episode) {
+	for _, module := range modules {
+		episodes = append(episodes, learn.Episode{Module: module, Policy: policy})
+	}
+	return episodes
+}
+
+func meanReward(rollouts []learn.Rollout) (mean float64) {
+	for _, rollout := range rollouts {
+		if rollout.Failure != "" {
+			rollout.Reward = failedReward
+		}
+		mean += rollout.Reward / float64(len(rollouts))
+	}
+	return mean
+}
+
+func (t *trainer) publish(policy *learn.Policy) (string, error) {
+	dir := t.workspace.newScratch()
+	return dir, policyfile.Write(dir, t.info(policy.Networks()), policy.Networks())
+}
+
+func (t *trainer) export() error {
+	info, best := t.info(t.state.BestNetworks), t.state.best()
+	info.Training = map[string]string{
+		"iteration": strconv.Itoa(best.Number), "episodes": strconv.Itoa(best.Episodes),
+		"validation reward": fmt.Sprintf("%.4f on %d modules", best.Validation, len(t.state.Validation)),
+	}
+	for _, name := range []string{"algorithm", "seed", "start", "corpus"} {
+		info.Training[name] = t.state.Settings[name]
+	}
+	return policyfile.Write(t.dir, info, t.state.BestNetworks)
+}
+
+func (t *trainer) info(networks []*network.Network) modelrunner.Info {
+	d := t.description
+	learnt := slices.DeleteFunc(slices.Clone(t.schemas), func(s *features.Schema) bool {
+		return !slices.ContainsFunc(networks, func(n *network.Network) bool { return n.Kind == s.Kind })
+	})
+	return modelrunner.Info{Compiler: d.Compiler, Objective: d.Objective, InstructionSet: d.InstructionSet, Schemas: learnt}
+}
