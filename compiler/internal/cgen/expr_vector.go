@@ -27,6 +27,7 @@ func vectorType(dtype tensor.DType) string {
 var vectorMaths = map[graph.ScalarOp]string{
 	graph.Exp: "vexp($0)", graph.Log: "vlog($0)", graph.Tanh: "vtanh($0)",
 	graph.Erf: "verf($0)", graph.Sigmoid: "vsigmoid($0)", graph.Gelu: "vgelu($0)",
+	graph.Log1p: "vlog1p($0)", graph.Sin: "vsin_shifted($0, 0)", graph.Cos: "vsin_shifted($0, 1)",
 }
 
 var onVectors = map[graph.ScalarOp]string{

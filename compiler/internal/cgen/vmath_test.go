@@ -21,6 +21,9 @@ func TestVectorMathsErrorBounds(t *testing.T) {
 	}{
 		{graph.Exp, math.Exp, 2.5e-7, flushed},
 		{graph.Log, math.Log, 1.5e-7, 0},
+		{graph.Log1p, math.Log1p, 2.5e-7, 0},
+		{graph.Sin, math.Sin, 2e-7, 1e-9},
+		{graph.Cos, math.Cos, 2e-7, 1e-9},
 		{graph.Tanh, math.Tanh, 3e-7, flushed},
 		{graph.Erf, math.Erf, 3e-7, flushed},
 		{graph.Sigmoid, sigmoid, 0, 2.5e-7},
@@ -30,6 +33,10 @@ func TestVectorMathsErrorBounds(t *testing.T) {
 	xs := []float32{float32(math.Inf(1)), float32(math.Inf(-1)), math.MaxFloat32, -math.MaxFloat32, math.SmallestNonzeroFloat32, 1, 88.72283, 88.72284}
 	for bits, step := 0, (1<<32)/times(100_003, 1_000_003); bits < 1<<32; bits += step {
 		xs = append(xs, math.Float32frombits(uint32(bits)), float32(bits)/(1<<32)*20-10)
+	}
+	xs = append(xs, make([]float32, 16)...) // so that no vector below holds a huge angle
+	for x := float32(-8200); x < 8200; x += 0.73 {
+		xs = append(xs, x)
 	}
 	x := given(tensor.Of(tensor.Shape{len(xs)}, xs))
 

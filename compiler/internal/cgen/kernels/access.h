@@ -42,4 +42,20 @@ NNC_INLINE void write_interleaved(vf *v, int lines, float *p, NNC_UNUSED int64_t
     }                                                       \
   } while (0)
 
+// Likewise, for a statement that may visit an element twice. The last vector steps back, which is faster than a partial one.
+#define NNC_COVER(at, count, length, ...)                              \
+  do {                                                                 \
+    const int64_t last = (length) - NNC_LANES;                         \
+    if (last < 0) {                                                    \
+      const int64_t at = 0, count = (length) & (NNC_LANES - 1);        \
+      __VA_ARGS__;                                                     \
+      break;                                                           \
+    }                                                                  \
+    for (int64_t at = 0;; at = last) {                                 \
+      const int64_t count = NNC_LANES;                                 \
+      NNC_ROLLED for (; at <= last; at += NNC_LANES) __VA_ARGS__;      \
+      if (last % NNC_LANES == 0 || at == (length)) break;              \
+    }                                                                  \
+  } while (0)
+
 #endif

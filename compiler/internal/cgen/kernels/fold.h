@@ -59,16 +59,14 @@ NNC_INLINE vf fold_read(int operand, const float *x, int64_t step, int64_t count
 NNC_INLINE vf fold_chunk(fold_kind kind, int operand, const float *x, int64_t vectors, int64_t stride, int64_t step, int64_t count,
                          vf centre) {
   vf chains[4] = {fold_neutral(kind), fold_neutral(kind), fold_neutral(kind), fold_neutral(kind)};
-  int64_t i = 0;
-  if (__builtin_constant_p(count)) {
-    NNC_ROLLED for (; i + 4 <= vectors; i += 4) {
-      NNC_UNROLL for (int k = 0; k < 4; k++) {
-        chains[k] = fold_merge(kind, chains[k], fold_term(kind, fold_read(operand, x + (i + k) * stride, step, count), centre));
-      }
+  const int64_t in_fours = __builtin_constant_p(count) ? vectors & -4 : 0;
+  NNC_ROLLED for (int64_t i = 0; i < in_fours; i += 4) {
+    NNC_UNROLL for (int k = 0; k < 4; k++) {
+      chains[k] = fold_merge(kind, chains[k], fold_term(kind, fold_read(operand, x + (i + k) * stride, step, count), centre));
     }
   }
   vf result = fold_merge(kind, fold_merge(kind, chains[0], chains[1]), fold_merge(kind, chains[2], chains[3]));
-  NNC_ROLLED for (; i < vectors; i++) {
+  NNC_ROLLED for (int64_t i = in_fours; i < vectors; i++) {
     result = fold_merge(kind, result, fold_term(kind, fold_read(operand, x + i * stride, step, count), centre));
   }
   return result;
@@ -79,9 +77,9 @@ NNC_INLINE vf fold_chunk(fold_kind kind, int operand, const float *x, int64_t ve
 #define FOLD_STEP(i) p->within[i]
 // The value, from an array with one for each group, that belongs to a vector of EACH_BATCH_VECTOR.
 #define FOLD_VALUE(values, group) vsplat(values[group])
-#define EACH_BATCH_VECTOR(group, run, position, count, ...)          \
+#define EACH_BATCH_VECTOR(each, group, run, position, count, ...)          \
   NNC_ROLLED for (int64_t group = 0; group < b->groups; group++) {   \
-    EACH_RUN(run) NNC_EACH_VECTOR(position, count, p->run_length, __VA_ARGS__); \
+    EACH_RUN(run) each(position, count, p->run_length, __VA_ARGS__); \
   }
 
 #define FOLD_MERGE_LANES(a, b) fold_merge(kind, a, b)
@@ -119,10 +117,10 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
 
 #define FOLD_STEP(i) p->between[i]
 #define FOLD_VALUE(values, group) vload(values + group)
-#define EACH_BATCH_VECTOR(group, run, position, count, ...)                       \
+#define EACH_BATCH_VECTOR(each, group, run, position, count, ...)                       \
   {                                                                               \
     EACH_RUN(run) NNC_ROLLED for (int64_t position = 0; position < p->run_length; position++) { \
-      NNC_EACH_VECTOR(group, count, b->groups, __VA_ARGS__);                      \
+      each(group, count, b->groups, __VA_ARGS__);                      \
     }                                                                             \
   }
 
@@ -131,6 +129,7 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
                            float *results) {
   total totals[FOLD_GROUPS / NNC_LANES];
   const int64_t vectors = ceil_div(b->groups, NNC_LANES);
+  vstore(results, vsplat(1)); // gcc cannot tell that a batch is never empty
   NNC_ROLLED for (int64_t i = 0; i < vectors; i++) totals[i] = (total){fold_neutral(kind), {0}};
   EACH_RUN(run) NNC_ROLLED for (int64_t position = 0; position < p->run_length; position += FOLD_CHUNK) {
     const int64_t chunk = imin(p->run_length - position, FOLD_CHUNK);

@@ -31,7 +31,7 @@ NNC_INLINE void map_lines(const map_params *p, void *const *args, const patch *h
   NNC_ROLLED for (int64_t line = 0; line < here->lines; line++) {
     MAP_INPUTS(MAP_READ_AHEAD)
 #if MAP_TILE == 1
-    NNC_EACH_VECTOR(column, count, here->length, MAP_OUTPUT(MAP_WRITE));
+    NNC_COVER(column, count, here->length, MAP_OUTPUT(MAP_WRITE));
 #else
     NNC_ROLLED for (int64_t column = 0; column < here->length; column += NNC_LANES) {
       const int64_t count = imin(here->length - column, NNC_LANES);

@@ -18,7 +18,7 @@ NNC_INLINE void normalize_batch(const group_params *p, void *const *args, const 
   // A second pass costs little, and stays accurate where the mean dwarfs the spread.
   fold_batch(FOLD_squares, 1, p, args, b, means, scales);
   FOLD_UPDATE(scales, squares, 1 / vsqrt(squares / size + NORMALIZE_EPSILON))
-  EACH_BATCH_VECTOR(group, run, position, count, {
+  EACH_BATCH_VECTOR(NNC_COVER, group, run, position, count, {
     const vf x = FOLD_READ_INPUT(GROUP_ELEMENT(const float, 1, group, run, position), FOLD_STEP(1), count);
     const vf y = epilogue((x - FOLD_VALUE(means, group)) * FOLD_VALUE(scales, group) EPILOGUE_INPUTS(NORMALIZE_ARGUMENT));
     FOLD_WRITE(GROUP_ELEMENT(float, 0, group, run, position), FOLD_STEP(0), y, count);

@@ -56,6 +56,26 @@ NNC_INLINE vf vlog(vf x) {
   return vselect((x > 0) & (x < __builtin_inff()), result, special);
 }
 
+NNC_INLINE vf vlog1p(vf x) {
+  const vf sum = x + 1, lost = (x - (sum - 1)) / sum;
+  return vlog(sum) + vselect(lost == lost, lost, (vf){0});
+}
+
+// sin(x + quarters * pi/2), for quarters of 0 or 1.
+NNC_INLINE vf vsin_shifted(vf x, int quarters) {
+  static const float sine[] = {-0.166666538f, 0.00833215099f, -0.000195139466f}, cosine[] = {1, -0.499998838f, 0.0416556858f, -0.00135906204f};
+  // Past this, the products below are not exact. It is rare enough to leave to libm.
+  if (__builtin_expect(!(vmax_lanes(vabs(x)) <= 8192), 0)) {
+    NNC_ROLLED for (int i = 0; i < NNC_LANES; i++) x[i] = quarters ? __builtin_cosf(x[i]) : __builtin_sinf(x[i]);
+    return x;
+  }
+  const vf rounded = x * 0.636619772f + 0x1.8p23f, n = rounded - 0x1.8p23f;
+  const vf r = x - n * 1.5703125f - n * 0.000483989716f - n * -1.6292068e-07f, square = r * r;
+  const vu quadrant = (vu)rounded + (uint32_t)quarters;
+  const vf magnitude = vselect((quadrant & 1) != 0, NNC_POLYNOMIAL(square, cosine), r + r * square * NNC_POLYNOMIAL(square, sine));
+  return (vf)((vu)magnitude ^ (quadrant & 2) << 30);
+}
+
 NNC_INLINE vf vsigmoid(vf x) {
   // exp(-x) = 2^n * 2^r, and 2^r is a ratio of quadratics whose division merges with the sigmoid's own.
   x = vat_most(vat_least(x, -87), 20);

@@ -22,7 +22,7 @@ static int64_t number(void) {
 static char *guarded(size_t bytes, int at_start) {
   const size_t page = sysconf(_SC_PAGESIZE), usable = (bytes + page - 1) / page * page;
   char *all = mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (all == MAP_FAILED || mprotect(all + page, usable, PROT_READ | PROT_WRITE) != 0) abort();
+  if (all == MAP_FAILED || (usable > 0 && mprotect(all + page, usable, PROT_READ | PROT_WRITE) != 0)) abort();
   return all + page + (at_start ? 0 : usable - bytes);
 }
 
