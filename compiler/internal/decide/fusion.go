@@ -19,12 +19,18 @@ type Edge struct {
 	AddedBytes   int  // that the producer reads and the consumer does not
 	Devectorizes bool // one of the two runs on vectors now, and would not when fused
 	Channels     int  // the extent along which vectors run
+
+	// Two layers can stay kernels of their own, and take turns band by band.
+	IsBanded    bool
+	RowBytes    int
+	SharedRows  int // that one band has in common with the next
+	WeightBytes int // of both layers, which each band reads again
 }
 
 var edgeFeatures = slices.Concat(
 	familyFeatures("producer", func(e *Edge) Family { return e.Producer },
 		Elementwise, Reduction, Normalization, MatrixProduct, Convolution, Depthwise, Pooling),
-	familyFeatures("consumer", func(e *Edge) Family { return e.Consumer }, Elementwise, MatrixProduct, Depthwise, Pooling, Attention),
+	familyFeatures("consumer", func(e *Edge) Family { return e.Consumer }, Elementwise, MatrixProduct, Convolution, Depthwise, Pooling, Attention),
 	features.Table[*Edge]{
 		features.Int("value_bytes", "size of the value between producer and consumer", func(e *Edge) int { return e.Bytes }),
 		features.Int("repeats", "times that each element of the producer would be computed", func(e *Edge) int { return e.Repeats }),
@@ -35,6 +41,10 @@ var edgeFeatures = slices.Concat(
 		features.Int("added_bytes", "bytes that the producer reads and the consumer does not", func(e *Edge) int { return e.AddedBytes }),
 		features.Bool("devectorizes", "fusing turns vector code into scalar code", func(e *Edge) bool { return e.Devectorizes }),
 		features.Int("channels", "extent along which vectors run", func(e *Edge) int { return e.Channels }),
+		features.Bool("is_banded", "the two layers would take turns, band by band", func(e *Edge) bool { return e.IsBanded }),
+		features.Int("row_bytes", "size of a row of the image between banded layers", func(e *Edge) int { return e.RowBytes }),
+		features.Int("shared_rows", "rows that one band has in common with the next", func(e *Edge) int { return e.SharedRows }),
+		features.Int("weight_bytes", "weights of two banded layers, which each band reads again", func(e *Edge) int { return e.WeightBytes }),
 	})
 
 var fusionSchema = &features.Schema{Kind: "fusion", Version: 1, Choices: []string{"separate", "fuse"}, Shared: withMachine(edgeFeatures.Features())}
@@ -50,6 +60,8 @@ const roundTripCost = 4
 
 func (d *Decider) shouldFuse(e *Edge) bool {
 	switch {
+	case e.IsBanded:
+		return d.shouldBand(e)
 	case e.Producer != Elementwise || e.Consumer != Elementwise:
 		return true
 	case e.Devectorizes:
@@ -61,4 +73,13 @@ func (d *Decider) shouldFuse(e *Edge) bool {
 		return e.ProducerCost*e.OtherUses <= roundTripCost && e.AddedBytes < e.Bytes
 	}
 	return true
+}
+
+// A layer that does more than this for each vector of an image hides the time to move it.
+const memoryBoundCost = 64
+
+func (d *Decider) shouldBand(e *Edge) bool {
+	cache := d.Target.L2 * d.Threads
+	return e.Bytes > cache && e.WeightBytes < d.Target.L2/4 && (e.SharedRows+2)*e.RowBytes < cache &&
+		min(e.ProducerCost, e.ConsumerCost) < memoryBoundCost && max(e.ProducerCost, e.ConsumerCost) < 4*memoryBoundCost
 }

@@ -57,19 +57,23 @@ func (l *lowerer) chooseKernels() error {
 		pending.call.Kernel, pending.call.Params = forms[i][0].kernel, params
 		total += pending.cycles * pending.repeats
 	}
+	type site struct {
+		name  string
+		baked *kernelUse
+	}
+	decided := map[site]decide.Decision{} // the bands of a layer are one site
 	for i, pending := range l.launches {
 		shared, baked, call := forms[i][0], forms[i][1], pending.call
 		if shared == baked {
 			continue
 		}
-		decision, err := l.decider.Inline(pending.name, &decide.CallSite{
-			Family: pending.family, IsKernel: true, Elements: pending.elements, Inner: pending.inner,
-			Cycles: pending.cycles, Share: baked.cycles / total, SharedShare: shared.cycles / total,
-			Parameters: len(call.Params), SameCalls: baked.calls, Variants: shared.variants,
-			BakedExists: baked.isUsed, SharedExists: shared.isUsed, SourceBytes: len(pending.Prelude),
-		})
-		if err != nil {
-			return err
+		decision, ok := decided[site{pending.name, baked}]
+		if !ok {
+			var err error
+			if decision, err = l.decider.Inline(pending.name, pending.describe(shared, baked, total)); err != nil {
+				return err
+			}
+			decided[site{pending.name, baked}] = decision
 		}
 		call.Sites = append(call.Sites, decision.ID())
 		forms[i][decision.Index].isUsed = true
@@ -78,4 +82,13 @@ func (l *lowerer) chooseKernels() error {
 		}
 	}
 	return nil
+}
+
+func (pending *launch) describe(shared, baked *kernelUse, totalCycles float64) *decide.CallSite {
+	return &decide.CallSite{
+		Family: pending.family, IsKernel: true, Elements: pending.elements, Inner: pending.inner,
+		Cycles: pending.cycles, Share: baked.cycles / totalCycles, SharedShare: shared.cycles / totalCycles,
+		Parameters: len(pending.call.Params), SameCalls: baked.calls, Variants: shared.variants,
+		BakedExists: baked.isUsed, SharedExists: shared.isUsed, SourceBytes: len(pending.Prelude),
+	}
 }

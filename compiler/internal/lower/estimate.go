@@ -56,3 +56,21 @@ func (l *lowerer) roughCyclesOf(g *graph.Graph) (cycles float64) {
 	}
 	return cycles
 }
+
+// copyKey is the same for the equal bands of a layer.
+type copyKey struct {
+	label string
+	flops int
+}
+
+func nodeKey(n *graph.Node) copyKey { return copyKey{n.Label(), cgen.Flops(n)} }
+
+func countCopies(g *graph.Graph) map[copyKey]int {
+	copies := map[copyKey]int{}
+	for _, n := range g.Nodes {
+		if cgen.KindOf(n).IsImage() {
+			copies[nodeKey(n)]++
+		}
+	}
+	return copies
+}

@@ -112,21 +112,37 @@ func newCall(n *graph.Node, out instr.Ref) *instr.Call {
 	return &instr.Call{Args: []instr.Ref{out}, Sources: n.Sources, Sites: slices.Clone(n.Sites), Flops: cgen.Flops(n), Bytes: cgen.Traffic(n)}
 }
 
+// scheduleKey identifies calls that are one site, as the bands of a layer are.
+type scheduleKey struct {
+	name  string
+	loops decide.Loops
+}
+
 // schedule picks an option for a call.
 func (l *lowerer) schedule(name string, n *graph.Node, call *instr.Call, loops *decide.Loops, options []*schedule.Option) *schedule.Option {
-	chosen := options[0]
+	chosen := 0
 	if len(options) > 1 {
-		described := make([]*decide.Schedule, len(options))
-		for i, o := range options {
-			described[i] = &o.Schedule
+		key := scheduleKey{name, *loops}
+		decision := l.scheduled[key]
+		if chosen = slices.IndexFunc(options, func(o *schedule.Option) bool { return o.Name == decision.Choice }); chosen < 0 {
+			loops.Share = min(l.repeats*l.roughCycles(n)*float64(max(l.copies[nodeKey(n)], 1))/max(l.roughTotal, 1), 1)
+			decision = l.askSchedule(name, loops, options)
+			l.scheduled[key], chosen = decision, decision.Index
 		}
-		loops.Share = min(l.repeats*l.roughCycles(n)/max(l.roughTotal, 1), 1)
-		decision, err := l.decider.Schedule(name, loops, described)
-		if err != nil {
-			graph.Failf("%w", err)
-		}
-		chosen, call.Sites = options[decision.Index], append(call.Sites, decision.ID())
+		call.Sites = append(call.Sites, decision.ID())
 	}
-	call.Threads = chosen.Threads
-	return chosen
+	call.Threads = options[chosen].Threads
+	return options[chosen]
+}
+
+func (l *lowerer) askSchedule(name string, loops *decide.Loops, options []*schedule.Option) decide.Decision {
+	described := make([]*decide.Schedule, len(options))
+	for i, o := range options {
+		described[i] = &o.Schedule
+	}
+	decision, err := l.decider.Schedule(name, loops, described)
+	if err != nil {
+		graph.Failf("%w", err)
+	}
+	return decision
 }

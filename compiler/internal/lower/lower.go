@@ -17,8 +17,9 @@ func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
 	l := &lowerer{
 		decider: d, planner: schedule.Planner{Config: d.Config, WeightBytes: weightBytes(g)}, repeats: 1,
 		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]bool{},
+		scheduled: map[scheduleKey]decide.Decision{},
 	}
-	l.roughTotal = l.roughCyclesOf(g)
+	l.roughTotal, l.copies = l.roughCyclesOf(g), countCopies(g)
 	program := &instr.Program{Name: g.Name}
 	var inputs, outputs []instr.Ref
 	for i, v := range g.Inputs {
@@ -47,6 +48,8 @@ type lowerer struct {
 
 	launches   []*launch
 	tiles      map[tileKey]bool
+	scheduled  map[scheduleKey]decide.Decision
+	copies     map[copyKey]int
 	roughTotal float64
 }
 

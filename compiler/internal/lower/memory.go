@@ -76,9 +76,11 @@ func (l *lowerer) weight(name string, key instr.WeightKey, bytes int, pack func(
 
 // weightBytes adds up the constants that a run reads whole, which leaves out the tables that it gathers from.
 func weightBytes(g *graph.Graph) (total int) {
+	seen := map[*tensor.Tensor]bool{nil: true}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
-			if cgen.KindOf(n) != cgen.Untuned && graph.AsFused(n).Arity == 2 && n.Inputs[1].Constant() != nil {
+			if cgen.KindOf(n) != cgen.Untuned && graph.AsFused(n).Arity == 2 && !seen[n.Inputs[1].Constant()] {
+				seen[n.Inputs[1].Constant()] = true
 				total += n.Inputs[1].Bytes()
 			}
 		}

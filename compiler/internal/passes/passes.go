@@ -33,6 +33,7 @@ var passes = []pass{
 	{name: "dead-code", run: removeDeadCode},
 	{name: "float-masks", run: floatMasks},
 	{name: "fuse", run: fuse},
+	{name: "fuse-bands", run: fuseBands},
 	{name: "layout", run: chooseLayouts, required: true},
 }
 
@@ -52,6 +53,8 @@ var constraints = []constraint{
 	{"fold-padding", "inline-composites", "that turns the remaining Pads into concatenations"},
 	{"hoist-maps", "fold-batch-norm", "an affine chain has no views in it"},
 	{"fold-batch-norm", "fuse", "patterns match Maps of one operator"},
+	{"fuse", "fuse-bands", "a layer's epilogue is part of its band"},
+	{"fuse-bands", "layout", "bands are joined in place"},
 	{"fuse", "layout", "only values that are stored need a layout"},
 }
 

@@ -1,0 +1,216 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/cgen"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/graph"
+)
+
+// fuseBands runs chains of layers a band of rows at a time, so that the images between them stay in cache.
+// Each band is ordinary nodes on slices. The rows that two bands share are copied, not computed again.
+func fuseBands(c *Config, g *graph.Graph) error {
+	if c.Decider.ShareKernels {
+		return nil
+	}
+	g.Prune()
+	cache := c.Decider.Target.L2 * c.Decider.Threads
+	chains := map[*graph.Value][]*graph.Node{} // by their last value
+	for _, n := range g.Nodes {
+		if !cgen.KindOf(n).IsImage() || n.Output().Rank() != 4 {
+			continue
+		}
+		x := n.Inputs[0]
+		if x.Uses() > 1 || x.Bytes() < cache/2 || !canBand(x.Node) || !canBand(n) {
+			continue
+		}
+		decision, err := c.Decider.Fuse(x.Node.Label()+" -> "+n.Label()+" (bands)", bandEdge(x.Node, n))
+		if err != nil {
+			return err
+		}
+		x.Node.Sites, n.Sites = append(x.Node.Sites, decision.ID()), append(n.Sites, decision.ID())
+		if decision.Index == 1 {
+			if chains[x] == nil {
+				chains[x] = []*graph.Node{x.Node}
+			}
+			chains[n.Output()] = append(chains[x], n)
+			delete(chains, x)
+		}
+	}
+	origins := map[*graph.Node]*graph.Node{}
+	err := rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
+		if chains[v] == nil {
+			return nil
+		}
+		return (&bander{b: b, chain: chains[v], origins: origins}).build(bandRows(chains[v], cache))
+	})
+	for n, origin := range origins {
+		n.Sources, n.Sites = origin.Sources, origin.Sites
+	}
+	return err
+}
+
+// canBand reports whether every output row of n reads some input row, so that no band is all padding.
+func canBand(n *graph.Node) bool {
+	if n == nil || !isMap(n) && !cgen.KindOf(n).IsImage() {
+		return false
+	}
+	w := windowOf(n)
+	return w.Before[0] < w.Reach(0) && w.After[0] < w.Reach(0)
+}
+
+func windowOf(n *graph.Node) graph.Window {
+	switch op := graph.AsFused(n).Anchor.(type) {
+	case graph.Conv:
+		return op.Window
+	case graph.Pool:
+		return op.Window
+	}
+	return graph.NewWindow(1, 1)
+}
+
+func bandEdge(producer, consumer *graph.Node) *decide.Edge {
+	x := producer.Output()
+	edge := &decide.Edge{
+		Producer: cgen.FamilyOf(producer), Consumer: cgen.FamilyOf(consumer), IsBanded: true, Bytes: x.Bytes(), Repeats: 1,
+		ProducerCost: cgen.Flops(producer) / 2 / x.Count(), ConsumerCost: cgen.Flops(consumer) / 2 / x.Count(),
+		Operands: len(producer.Inputs) + len(consumer.Inputs) - 1, AddedBytes: cgen.Traffic(producer) - x.Bytes(), Channels: x.Shape[1],
+		RowBytes: rowBytes(x), SharedRows: max(windowOf(consumer).Reach(0)-windowOf(consumer).Strides[0], 0),
+	}
+	for _, v := range slices.Concat(producer.Inputs, consumer.Inputs) {
+		if isConstant(v) {
+			edge.WeightBytes += v.Bytes()
+		}
+	}
+	return edge
+}
+
+func rowBytes(image *graph.Value) int { return image.Bytes() / image.Shape[0] / image.Shape[2] }
+
+// bandRows returns how many rows of the chain's result make a band.
+func bandRows(chain []*graph.Node, cache int) int {
+	// More bands than this would make a long program, and gain little.
+	const mostBands = 128
+	height := chain[len(chain)-1].Output().Shape[2]
+	rows := height
+	for rows > cgen.CeilDiv(height, mostBands) && bandBytes(chain, rows) > cache*3/4 {
+		rows--
+	}
+	return cgen.CeilDiv(height, cgen.CeilDiv(height, rows))
+}
+
+// bandBytes returns the most that one layer of the chain reads and writes for a band.
+func bandBytes(chain []*graph.Node, rows int) (most int) {
+	for _, n := range slices.Backward(chain) {
+		w := windowOf(n)
+		most = max(most, rows*rowBytes(n.Output())+((rows-1)*w.Strides[0]+w.Reach(0))*rowBytes(n.Inputs[0]))
+		rows *= w.Strides[0]
+	}
+	return most
+}
+
+// bander builds the bands of one chain.
+type bander struct {
+	b       *graph.Builder
+	chain   []*graph.Node
+	origins map[*graph.Node]*graph.Node
+
+	image  int
+	layers []layerProgress
+}
+
+// layerProgress says how far a layer has got in the current image.
+type layerProgress struct {
+	done int          // output rows
+	kept *graph.Value // the input rows that the last band read and the next reads again, if any
+}
+
+func (r *bander) build(rows int) *graph.Value {
+	last := len(r.chain) - 1
+	shape := r.chain[last].Output().Shape
+	images := make([]*graph.Value, shape[0])
+	for r.image = range images {
+		r.layers = make([]layerProgress, len(r.chain))
+		var bands []*graph.Value
+		for end := rows; end < shape[2]+rows; end += rows {
+			bands = append(bands, r.advance(last, min(end, shape[2])))
+		}
+		images[r.image] = r.b.Concat(2, bands...)
+	}
+	return r.b.Concat(0, images...)
+}
+
+// advance returns a layer's output rows from those that it has done up to end, of which there is at least one.
+func (r *bander) advance(layer, end int) *graph.Value {
+	n, progress := r.chain[layer], &r.layers[layer]
+	first, w := progress.done, windowOf(n)
+	progress.done = end
+	inputs := slices.Clone(n.Inputs)
+	if isMap(n) {
+		for i, v := range inputs {
+			inputs[i] = r.rowsOf(v, first, end)
+		}
+		return r.apply(n, n.Op, inputs...)
+	}
+	top, bottom := first*w.Strides[0]-w.Before[0], (end-1)*w.Strides[0]-w.Before[0]+w.Reach(0)
+	from, to := max(top, 0), min(bottom, n.Inputs[0].Shape[2])
+	w.Before, w.After = []int{from - top, w.Before[1]}, []int{bottom - to, w.After[1]}
+	if layer == 0 {
+		inputs[0] = r.rowsOf(inputs[0], from, to)
+	} else {
+		inputs[0] = r.gatherRows(layer, from, to)
+	}
+	fused := graph.AsFused(n)
+	for i := fused.Arity; i < len(inputs); i++ {
+		inputs[i] = r.rowsOf(inputs[i], first, end)
+	}
+	switch op := fused.Anchor.(type) {
+	case graph.Conv:
+		fused.Anchor = graph.Conv{Window: w, Groups: op.Groups}
+	case graph.Pool:
+		fused.Anchor = graph.Pool{Window: w, Kind: op.Kind}
+	}
+	result := r.apply(n, fused, inputs...)
+	progress.kept = nil
+	if next := max(top+(end-first)*w.Strides[0], 0); layer > 0 && next < to && end < n.Output().Shape[2] {
+		// Set aside in a small buffer, they leave the band's own free for the next band.
+		progress.kept = r.apply(n, graph.Map{Expr: graph.Identity(result.DType)}, r.b.Narrow(inputs[0], 2, next-from, to-next))
+	}
+	return result
+}
+
+// gatherRows returns a layer's input rows from and up to: those that it kept, and new ones from the layer before.
+func (r *bander) gatherRows(layer, from, to int) *graph.Value {
+	var parts []*graph.Value
+	if kept := r.layers[layer].kept; kept != nil {
+		// A view is never written in place, which would claim the next band's buffer early.
+		parts = append(parts, r.b.Node(graph.Reshape{Shape: kept.Shape}, kept)[0])
+	}
+	if done := r.layers[layer-1].done; done < to {
+		skipped := max(from-done, 0)
+		parts = append(parts, r.b.Narrow(r.advance(layer-1, to), 2, skipped, to-done-skipped))
+	}
+	rows := r.b.Concat(2, parts...)
+	if len(parts) > 1 {
+		r.origins[rows.Node] = r.chain[layer]
+	}
+	return rows
+}
+
+// rowsOf returns the current image's part of a value that may be broadcast.
+func (r *bander) rowsOf(v *graph.Value, from, to int) *graph.Value {
+	if v.Shape[0] > 1 {
+		v = r.b.Narrow(v, 0, r.image, 1)
+	}
+	if v.Shape[2] > 1 {
+		v = r.b.Narrow(v, 2, from, to-from)
+	}
+	return v
+}
+
+func (r *bander) apply(origin *graph.Node, op graph.Op, inputs ...*graph.Value) *graph.Value {
+	v := r.b.Node(op, inputs...)[0]
+	r.origins[v.Node] = origin
+	return v
+}
