@@ -28,7 +28,8 @@ func (s Tiling) columnBlocks(columns int) int { return CeilDiv(s.Panels(columns)
 
 func (s Tiling) prelude() string {
 	unroll := 4
-	if s.Compact {
+	// gcc spills in an unrolled loop that needs all of 16 registers.
+	if s.Compact || s.Rows*s.Vectors+min(s.Rows, s.Vectors)+1 == 16 {
 		unroll = 1
 	}
 	return defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors) + defineInt("DEPTH_UNROLL", unroll)

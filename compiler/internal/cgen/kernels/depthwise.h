@@ -18,7 +18,7 @@ typedef struct {
 #if defined(WEIGHTED_SUM)
 #define NEUTRAL 0
 #define WEIGHT(p) vkeep(vload(p))
-#define COMBINE(sum, x, w) ((sum) + (x) * (w))
+#define COMBINE(sum, x, w) vaccumulate(sum, x, w)
 #elif defined(PLAIN_SUM)
 #define NEUTRAL 0
 #define WEIGHT(p) vsplat(1)

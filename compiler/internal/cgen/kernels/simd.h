@@ -65,6 +65,17 @@ NNC_INLINE vf vblend_bits(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes)
 
 #include NNC_ISA_HEADER
 
+// sum + a * b, in a loop that keeps its sums in registers.
+NNC_INLINE vf vaccumulate(vf sum, vf a, vf b) {
+#if defined(__FMA__) && !defined(NNC_PORTABLE) && NNC_LANES == 8
+  // A tile takes all 16 registers. Left free to reorder products and choose their forms, gcc spills, and loses a quarter.
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+#else
+  return sum + a * b;
+#endif
+}
+
 NNC_INLINE vf vabs(vf x) { return (vf)((vi)x & INT32_MAX); }
 // magnitude, whose sign must be clear, with the sign of x.
 NNC_INLINE vf vwith_sign(vf magnitude, vf x) { return (vf)((vi)magnitude | ((vi)x & INT32_MIN)); }

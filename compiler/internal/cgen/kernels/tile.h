@@ -22,7 +22,7 @@ typedef struct {
 
 NNC_INLINE prefetcher prefetch_from(const float *next_panel, int64_t tiles) {
   int64_t step = ceil_div(DEPTH_UNROLL * PANEL * (int64_t)sizeof(float), tiles);
-  return (prefetcher){(uintptr_t)next_panel, (uintptr_t)imin(step, 2 * CACHE_LINE)};
+  return (prefetcher){(uintptr_t)next_panel, (uintptr_t)imin(step, (DEPTH_UNROLL > 1 ? 2 : 1) * CACHE_LINE)};
 }
 
 NNC_INLINE void tile_clear(tile *t) {
@@ -38,15 +38,14 @@ NNC_INLINE void tile_step(tile *t, const float *const *rows, int64_t k, const fl
   NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) w[v] = vkeep(vload(weights + v * NNC_LANES));
   NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
     vf x = vsplat(rows[r][k]);
-    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) t->at[r][v] += x * w[v];
+    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) t->at[r][v] = vaccumulate(t->at[r][v], x, w[v]);
   }
 #else
   vf x[TILE_ROWS];
   NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] = vsplat(rows[r][k]);
   NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
-    vf w = vload(weights + v * NNC_LANES);
-    if (TILE_ROWS > 1) w = vkeep(w);
-    NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) t->at[r][v] += x[r] * w;
+    vf w = vkeep(vload(weights + v * NNC_LANES));
+    NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) t->at[r][v] = vaccumulate(t->at[r][v], x[r], w);
   }
 #endif
 }
