@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/crt"
 	"github.com/nnc/nnc/compiler/internal/frontend"
@@ -105,30 +105,36 @@ func readManifest(dir string) (*Manifest, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	m := new(Manifest)
-	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), m)
-	if m.Version > version {
-		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: upgrade nnc", path, m.Version, version)
-	}
-	if err == nil {
-		err = m.check()
-	}
+	m, err := decodeManifest(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+		return nil, fmt.Errorf("%s %w", path, err)
 	}
 	return m, nil
 }
 
-func (m *Manifest) check() error {
-	if m.Version < 1 || len(m.Plans) == 0 || m.Name != Identifier(m.Name) || m.WeightBytes < weightsHeaderBytes || m.Kernels < 0 {
-		return errors.New("it lacks a version, a name, weights or plans")
+// checksumField ends a manifest, and covers all before it. The library trusts the sizes there, so they must be the
+// ones that it was built with.
+const checksumField = `,"crc32":`
+
+func (m *Manifest) encode() ([]byte, error) {
+	data, err := json.Marshal(m)
+	data = bytes.TrimSuffix(data, []byte("}"))
+	return fmt.Appendf(data, "%s%d}\n", checksumField, crc32.ChecksumIEEE(data)), err
+}
+
+func decodeManifest(data []byte) (*Manifest, error) {
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+	m := new(Manifest)
+	err := json.Unmarshal(data, m)
+	if m.Version > version {
+		return nil, fmt.Errorf("has format version %d, and this nnc reads up to %d: upgrade nnc", m.Version, version)
 	}
-	if slices.ContainsFunc(m.Files, func(name string) bool { return !filepath.IsLocal(name) }) {
-		return errors.New("it lists a file outside its folder")
+	if err != nil {
+		return nil, fmt.Errorf("is damaged: %w", err)
 	}
-	// The library trusts the sizes here, so they must be the ones that it was built with.
-	if m.ID != m.identify() {
-		return errors.New("its plans have been changed")
+	end := bytes.LastIndex(data, []byte(checksumField))
+	if end < 0 || string(data[end:]) != fmt.Sprintf("%s%d}", checksumField, crc32.ChecksumIEEE(data[:end])) {
+		return nil, errors.New("is damaged: it has been changed")
 	}
-	return nil
+	return m, nil
 }

@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -87,7 +86,7 @@ func (w *writer) layOut() {
 	m.ID = m.identify()
 }
 
-// identify hashes all that the library and a loader must agree on. The kernels' names stand for the packing of the weights.
+// identify hashes all that the library and the weights must agree on. The kernels' names stand for the packing of the weights.
 func (m *Manifest) identify() string {
 	parts := []string{fmt.Sprint(m.ISA, len(m.Inputs), len(m.Outputs), m.Kernels, m.WeightBytes)}
 	for _, plan := range m.Plans {
@@ -157,11 +156,11 @@ func (w *writer) write(ctx context.Context, dir string) error {
 	}
 	m.Files = slices.AppendSeq(m.Files, maps.Keys(files))
 	slices.Sort(m.Files)
-	manifest, err := json.Marshal(m)
+	manifest, err := m.encode()
 	if err != nil {
 		return err
 	}
-	files[ManifestFile] = string(manifest) + "\n"
+	files[ManifestFile] = string(manifest)
 	for name, text := range files {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666)); err != nil {

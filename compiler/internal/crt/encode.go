@@ -39,6 +39,14 @@ type Call struct {
 	Bytes   int      `json:"bytes"`
 }
 
+// Label names the call in messages.
+func (c *Call) Label() string {
+	if len(c.Nodes) > 0 {
+		return c.Nodes[0]
+	}
+	return c.Kernel
+}
+
 // Placement says where a program's parts will be when it runs.
 type Placement struct {
 	Threads int

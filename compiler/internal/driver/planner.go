@@ -19,7 +19,8 @@ import (
 
 // Request selects a stage of a model. One with only Inputs selects the first; Plan.Following gives the others.
 type Request struct {
-	Inputs []tensor.Type
+	Inputs  []tensor.Type
+	Outputs []string // any of the model's tensors; none means its own outputs
 
 	depth  int              // the stages before it
 	known  []*tensor.Tensor // all that those needed
@@ -32,7 +33,7 @@ func (r Request) following(next func(context.Context, []*tensor.Tensor) (*fronte
 	for i, t := range needed {
 		copies[i] = clone(t)
 	}
-	return Request{r.Inputs, r.depth + 1, slices.Concat(r.known, copies), func(ctx context.Context) (*frontend.Stage, error) { return next(ctx, copies) }}
+	return Request{r.Inputs, r.Outputs, r.depth + 1, slices.Concat(r.known, copies), func(ctx context.Context) (*frontend.Stage, error) { return next(ctx, copies) }}
 }
 
 // Effort says how to compile a plan.
@@ -160,6 +161,11 @@ func (p *Planner) Import(ctx context.Context, r Request) (_ *frontend.Stage, _ *
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
+	if len(r.Outputs) > 0 {
+		if err := chooseOutputs(stage, r.Outputs); err != nil {
+			return nil, nil, err
+		}
+	}
 	if g := stage.Graph; g != nil && !slices.ContainsFunc(stage.Reads, func(at int) bool { return at >= len(r.Inputs) }) {
 		inputs := make([]*graph.Value, len(r.Inputs))
 		for i, typ := range r.Inputs {
@@ -188,7 +194,7 @@ func (p *Planner) lower(ctx context.Context, r Request, g *graph.Graph, folder *
 
 // IsOnly reports whether a plan is the only one that the model can need.
 func (p *Planner) IsOnly(plan *Plan) bool {
-	return plan.IsLast() && !p.mayVary(plan.Request)
+	return plan.IsLast() && len(plan.Request.Outputs) == 0 && !p.mayVary(plan.Request)
 }
 
 func (p *Planner) mayVary(r Request) bool {

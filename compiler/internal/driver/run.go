@@ -179,10 +179,6 @@ func (s *Session) execute(ctx context.Context, st *stage, inputs, outputs []*ten
 func (s *Session) traceSpans(calls []crt.Call, spans []native.Span) {
 	for _, span := range spans {
 		call := calls[span.Call]
-		name := call.Kernel
-		if len(call.Nodes) > 0 {
-			name = call.Nodes[0]
-		}
-		s.trace.Add(int(span.Thread), "kernel", name, span.Start, span.End, map[string]any{"kernel": call.Kernel, "nodes": call.Nodes, "summary": call.Summary})
+		s.trace.Add(int(span.Thread), "kernel", call.Label(), span.Start, span.End, map[string]any{"kernel": call.Kernel, "nodes": call.Nodes, "summary": call.Summary})
 	}
 }

@@ -21,6 +21,9 @@ type Model interface {
 	// A weight must be the same *tensor.Tensor in every import: that is how plans come to share its packed form.
 	Import(ctx context.Context, inputs []tensor.Type, folder *interp.Folder) (*Stage, error)
 
+	// Weights returns the model's weights by name, with 16-bit floats widened.
+	Weights() map[string]*tensor.Tensor
+
 	// Evict lets the system take back the pages of a weight that has been packed, if they can be read again.
 	Evict(data []byte)
 	// Close ends the life of every graph that was imported.
@@ -130,6 +133,16 @@ func (f fixed) Outputs() (ports []Port) {
 
 func (f fixed) Import(context.Context, []tensor.Type, *interp.Folder) (*Stage, error) {
 	return Whole(f.graph.Clone()), nil
+}
+
+func (f fixed) Weights() map[string]*tensor.Tensor {
+	weights := map[string]*tensor.Tensor{}
+	for _, n := range f.graph.Nodes {
+		if v := n.Output(); v.Name != "" && v.Constant() != nil {
+			weights[v.Name] = v.Constant()
+		}
+	}
+	return weights
 }
 
 func (fixed) Evict([]byte) {}

@@ -124,10 +124,7 @@ func (r *Runner) Run(ctx context.Context, e *Executable, inputs, outputs []*tens
 	case runCancelled:
 		return ctx.Err()
 	}
-	if nodes := e.Calls[w.frame.failedCall].Nodes; len(nodes) > 0 {
-		return fmt.Errorf("node %q: an index is out of range", nodes[0])
-	}
-	return fmt.Errorf("an index is out of range in %s", e.Calls[w.frame.failedCall].Kernel)
+	return fmt.Errorf("node %q: an index is out of range", e.Calls[w.frame.failedCall].Label())
 }
 
 func (r *Runner) createPool() {

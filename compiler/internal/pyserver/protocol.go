@@ -1,0 +1,102 @@
+// Package pyserver plans for the Python package, which runs the plans in its own process.
+//
+// The server greets, and then answers each request. Messages are lines of JSON. A reply with a plan is followed by the
+// weights that the client lacks, as chunks that end with an empty header. Only releases that belong together speak
+// to each other, so the protocol may change freely, with its number.
+package pyserver
+
+import (
+	"encoding/binary"
+	"io"
+	"sync"
+
+	"github.com/nnc/nnc/compiler/internal/bundle"
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/frontend"
+)
+
+const protocol = 1
+
+type greeting struct {
+	Protocol int             `json:"protocol"`
+	Error    string          `json:"error,omitempty"`
+	Inputs   []frontend.Port `json:"inputs"`
+	Outputs  []frontend.Port `json:"outputs"`
+	Threads  int             `json:"threads"`
+}
+
+type request struct {
+	// Op is one of
+	//
+	//	first       plan the first stage for Inputs; Outputs may name other tensors than the model's outputs
+	//	next        plan the stage that follows Plan, given the contents that it Needed
+	//	specialise  start on a better form of Plan, and reply with that once it is ready
+	//	tensors     list the named tensors that are computed from Inputs
+	//	weights     list the weights, or give the one named in Outputs
+	Op      string        `json:"op"`
+	Inputs  []bundle.Type `json:"inputs"`
+	Outputs []string      `json:"outputs"`
+	Plan    int           `json:"plan"`
+	Needed  []value       `json:"needed"`
+	Release []int         `json:"release"` // plans that the client has dropped
+}
+
+type value struct {
+	bundle.Type
+	Data []byte `json:"data"`
+}
+
+type reply struct {
+	Error   string   `json:"error,omitempty"`
+	Invalid bool     `json:"invalid,omitempty"` // the caller asked for a tensor that there is not
+	Freed   []int    `json:"freed,omitempty"`   // segments that no plan uses any more
+	Plan    *plan    `json:"plan,omitempty"`
+	Names   []string `json:"names,omitempty"`
+	Weight  *value   `json:"weight,omitempty"`
+}
+
+type plan struct {
+	ID      int           `json:"id"`
+	Reads   []int         `json:"reads,omitempty"`
+	Needs   []int         `json:"needs,omitempty"`
+	Outputs []bundle.Type `json:"outputs"`
+	Shared  bool          `json:"shared"`
+	Only    bool          `json:"only"` // the model can need no other
+	Cost    int           `json:"cost"`
+	Code    *code         `json:"code,omitempty"`
+}
+
+type code struct {
+	Runtime    string               `json:"runtime"`
+	Libraries  []driver.Library     `json:"libraries"`
+	Kernels    []driver.KernelPlace `json:"kernels,omitempty"`
+	Table      []byte               `json:"table"`
+	ArenaBytes int                  `json:"arena_bytes"`
+	Threads    int                  `json:"threads"`
+	Labels     []string             `json:"labels"` // of the calls
+	Segments   []segment            `json:"segments"`
+}
+
+type segment struct {
+	ID   int    `json:"id"`
+	Size int    `json:"size"`
+	File string `json:"file,omitempty"` // holds its contents, which then do not come in chunks
+}
+
+type chunkHeader struct{ Segment, Offset, Size int64 }
+
+// chunkWriter sends the weights of one segment, in whatever order they are packed.
+type chunkWriter struct {
+	mu      sync.Mutex
+	out     io.Writer
+	segment int
+}
+
+func (w *chunkWriter) WriteAt(data []byte, offset int64) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := binary.Write(w.out, binary.NativeEndian, chunkHeader{int64(w.segment), offset, int64(len(data))}); err != nil {
+		return 0, err
+	}
+	return w.out.Write(data)
+}

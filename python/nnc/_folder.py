@@ -1,0 +1,134 @@
+"""Loads a folder made by `nnc -o`. It needs neither nnc nor a C compiler."""
+
+from __future__ import annotations
+
+import binascii
+import ctypes
+import json
+import os
+from collections.abc import Sequence
+
+from ._errors import Error, InvalidArgument
+from ._native import Executable, Library, Memory, Runner
+from ._plans import Key, Plan
+from ._ports import Array, Json, Port, Type, types_of
+
+_MANIFEST = "nnc.json"
+_VERSION = 1
+
+_checksums_at: dict[str, list[int]] = {}
+
+
+def _spell(path: str, checksum: int) -> str:
+    """Gives each library that has stood at a path its own spelling of it.
+
+    Given a name that it has open, the system's loader returns the old code, even if the folder has been saved over since.
+    """
+    seen = _checksums_at.setdefault(path, [])
+    if checksum not in seen:
+        seen.append(checksum)
+    folder, file = os.path.split(path)
+    return folder + "/" + "./" * seen.index(checksum) + file
+
+
+def _read_manifest(folder: str) -> Json:
+    path = os.path.join(folder, _MANIFEST)
+    if not os.path.exists(path):
+        raise Error(f"{folder} is a folder, but not one that nnc saved: it has no {_MANIFEST}")
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        manifest: Json = json.loads(data)
+        if manifest["version"] > _VERSION:
+            raise Error(f"{path} has format version {manifest['version']}, and this package reads up to {_VERSION}: upgrade nnc")
+        # The library trusts the sizes here, so they must be the ones that it was built with.
+        before, _, after = data.removeprefix(b"\xef\xbb\xbf").strip().rpartition(b',"crc32":')
+        if after != b"%d}" % binascii.crc32(before):
+            raise ValueError("it has been changed")
+    except (ValueError, KeyError, TypeError) as error:
+        raise Error(f"{path} is damaged: {error}") from error
+    return manifest
+
+
+class Folder:
+    """Provides the plans of a saved folder."""
+
+    def __init__(self, folder: str, threads: int) -> None:
+        manifest = _read_manifest(folder)
+        self.inputs = [Port(port) for port in manifest["inputs"]]
+        self.outputs = [Port(port) for port in manifest["outputs"]]
+        self._saved: list[Json] = manifest["plans"]
+        self._plans: dict[Key, Plan] = {}
+        if manifest["arch"] != os.uname().machine:
+            raise Error(f"{folder} was compiled for {manifest['arch']}, and this machine is {os.uname().machine}")
+
+        path = os.path.abspath(os.path.join(folder, f"lib{manifest['name']}.so"))
+        with open(path, "rb") as file:
+            # The system's loader crashes on a library that is cut short.
+            if binascii.crc32(file.read()) != manifest["library_crc32"]:
+                raise Error(f"{path} is damaged, or is not the library that {_MANIFEST} describes")
+        self._library = Library(_spell(path, manifest["library_crc32"]), manifest["name"] + "_nnc_exports")
+        if not self._library.exports.runs_here():
+            raise Error(f"{folder} was compiled for {manifest['isa']}, which this processor lacks; compile it for another -target")
+
+        path = os.path.join(folder, manifest["name"] + ".weights")
+        self._weights = Memory.of_file(path)
+        identity = manifest["id"].encode()
+        if len(self._weights.bytes) != manifest["weight_bytes"] or self._weights.bytes[: len(identity)] != identity:
+            raise Error(f"{path} is cut short, or belongs to another library")
+        self.runner = Runner(self._library, threads)
+
+    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array]) -> Plan:
+        if key not in self._plans:
+            self._plans[key] = self._find(key, previous)
+        return self._plans[key]
+
+    def _find(self, key: Key, previous: Plan | None) -> Plan:
+        if key.outputs:
+            names = [port.name for port in self.outputs]
+            raise InvalidArgument(f"a saved folder gives only its outputs {names}, not {[name for name in key.outputs if name not in names]}")
+        for index, saved in enumerate(self._saved):
+            values = saved.get("values", [])
+            contents = tuple(binascii.a2b_base64(value["data"]) for value in values)
+            if types_of(saved["inputs"]) != key.inputs or contents[: len(key.known)] != key.known:
+                continue
+            if len(values) > len(key.known):
+                return Plan(key, (), [values[len(key.known)]["input"]], (), None)
+            return Plan(key, range(len(key.inputs)), (), types_of(saved["outputs"]), self._executable(index, saved))
+        if previous is not None:
+            raise InvalidArgument(f"the saved model has no plan for these contents of input {self.inputs[previous.needs[0]].name!r}")
+        offered = "; or ".join(self._list(types_of(saved["inputs"])) for saved in self._saved)
+        raise InvalidArgument(f"the saved model has no plan for {self._list(key.inputs)}; it takes {offered}")
+
+    def _executable(self, index: int, saved: Json) -> Executable:
+        exports = self._library.exports
+        return Executable(
+            table=exports.plans[index],
+            kernels=ctypes.addressof(exports.kernels.contents),
+            segments=[self._weights.address + offset for offset in saved["segments"]],
+            arena_bytes=saved["arena_bytes"],
+            threads=saved["threads"],
+            labels=[(call["nodes"] or [call["kernel"]])[0] for call in saved["calls"] or ()],
+            owners=self._weights,
+        )
+
+    def _list(self, types: Sequence[Type]) -> str:
+        return ", ".join(f"{port.name!r} {typ}" for port, typ in zip(self.inputs, types))
+
+    def is_final(self, plan: Plan) -> bool:
+        return True
+
+    def report(self, plan: Plan, seconds: float) -> None:
+        pass
+
+    def tensor_names(self, inputs: Sequence[Type]) -> list[str]:
+        return [port.name for port in self.outputs]
+
+    def weight_names(self) -> list[str]:
+        raise Error("a saved folder holds its weights only in packed form; open the original model to read them")
+
+    def weight(self, name: str) -> Array | None:
+        return None
+
+    def close(self) -> None:
+        pass

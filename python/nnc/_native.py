@@ -1,0 +1,217 @@
+"""Calls compiled code. The layouts here mirror nnc_runtime.h."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import mmap
+import os
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from ctypes import addressof
+from typing import Any
+
+import numpy as np
+from numpy import empty, ndarray
+
+from ._errors import Error, InvalidArgument
+from ._ports import Array, Type, numpy_dtype
+
+_HUGE_PAGE = 2 << 20
+_HUGE_FROM = 256 << 10
+
+# The quickest public way to an array's address. It refuses one that is read-only or not dense.
+_view = (ctypes.c_char * 0).from_buffer
+
+
+class Memory:
+    """A zeroed block. A large one asks for huge pages, which spare the TLB."""
+
+    def __init__(self, size: int) -> None:
+        used, slack = max(size, 1), 0
+        if size >= _HUGE_FROM:
+            used, slack = -(-size // _HUGE_PAGE) * _HUGE_PAGE, _HUGE_PAGE
+        try:
+            mapping = mmap.mmap(-1, used + slack, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        except OSError as error:
+            raise MemoryError(f"cannot get {size >> 20} MiB of memory") from error
+        base = addressof(_view(mapping))
+        start = -base % slack if slack else 0
+        if slack:
+            with contextlib.suppress(OSError):  # only a hint
+                mapping.madvise(mmap.MADV_HUGEPAGE, start, used)
+        self.address = base + start
+        self.bytes = memoryview(mapping)[start : start + size]
+
+    @staticmethod
+    def of_file(path: str) -> Memory:
+        """Returns a copy of a file. Unlike a mapping it gets huge pages, and outlives any change to the file."""
+        with open(path, "rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            memory = Memory(size)
+            # Clearing and filling fresh pages is the cost, and a few threads can share it.
+            threads = max(min(len(os.sched_getaffinity(0)), 4, size // (4 * _HUGE_PAGE)), 1)
+            share = -(-size // (threads * _HUGE_PAGE)) * _HUGE_PAGE
+            whole = [False] * threads
+
+            def read(part: int) -> None:
+                at, end = part * share, min((part + 1) * share, size)
+                while at < end and (count := os.preadv(file.fileno(), [memory.bytes[at:end]], at)):
+                    at += count
+                whole[part] = at >= end
+
+            helpers = [threading.Thread(target=read, args=(part,)) for part in range(1, threads)]
+            for helper in helpers:
+                helper.start()
+            read(0)
+            for helper in helpers:
+                helper.join()
+        if not all(whole):
+            raise Error(f"cannot read all of {path}")
+        return memory
+
+
+class _Functions(ctypes.Structure):
+    _fields_ = (
+        ("execute", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)),
+        ("create_pool", ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int)),
+        ("destroy_pool", ctypes.CFUNCTYPE(None, ctypes.c_void_p)),
+    )
+
+
+class _Exports(ctypes.Structure):
+    _fields_ = (
+        ("functions", ctypes.POINTER(_Functions)),
+        ("kernels", ctypes.POINTER(ctypes.c_void_p)),
+        ("plans", ctypes.POINTER(ctypes.c_void_p)),
+        ("runs_here", ctypes.CFUNCTYPE(ctypes.c_int)),
+    )
+
+
+class _Frame(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_void_p) for name in ("plan", "kernels", "slots", "pool", "times", "trace")),
+        ("cancelled", ctypes.c_int64),
+        ("failed_call", ctypes.c_int64),
+    )
+
+
+class Library:
+    """A shared library that nnc built. One that holds the runtime stays loaded, since threads may be running in it."""
+
+    def __init__(self, path: str, symbol: str = "nnc_library") -> None:
+        try:
+            library = ctypes.CDLL(path)
+            self.exports = _Exports.in_dll(library, symbol)
+        except (OSError, ValueError) as error:
+            raise Error(f"cannot load compiled code: {error}") from error
+        if not self.exports.functions:
+            weakref.finalize(self, ctypes.CDLL(None).dlclose, ctypes.c_void_p(library._handle)).atexit = False
+
+
+class Executable:
+    """A table of calls, with all that it refers to."""
+
+    def __init__(
+        self, *, table: int, kernels: int, segments: Sequence[int], arena_bytes: int, threads: int, labels: Sequence[str], owners: object
+    ) -> None:
+        self.table, self.kernels, self.segments, self.owners = table, kernels, segments, owners
+        self.arena_bytes, self.threads, self.labels = arena_bytes, threads, labels
+
+
+class Signature:
+    """An executable's inputs and outputs, each with its slot, in the form that a run checks fastest."""
+
+    def __init__(self, executable: Executable, keys: Sequence[object], inputs: Sequence[Type], outputs: Sequence[Type]) -> None:
+        self.executable = executable
+        self.inputs = [
+            (slot, key, typ.shape, dtype, dtype.itemsize - 1)
+            for slot, (key, typ) in enumerate(zip(keys, inputs), 1)
+            for dtype in [numpy_dtype(typ.dtype)]
+        ]
+        self.outputs = [(slot, typ.shape, numpy_dtype(typ.dtype)) for slot, typ in enumerate(outputs, 1 + len(inputs))]
+
+
+class _Workspace:
+    """The memory of one run at a time."""
+
+    def __init__(self) -> None:
+        self.frame = _Frame()
+        self.address = ctypes.c_void_p(addressof(self.frame))
+        self.arena: Memory | None = None
+        self.slots = np.zeros(0, np.uint64).data
+        self.signature: Signature | None = None
+
+    def bind(self, signature: Signature, pool: int | None) -> None:
+        executable, self.signature = signature.executable, None
+        if self.arena is None:
+            self.arena = Memory(executable.arena_bytes)
+        elif len(self.arena.bytes) < executable.arena_bytes:
+            # Shapes that grow a little at every run must not cost a new arena each. Untouched pages are free.
+            self.arena = Memory(executable.arena_bytes * 3 // 2)
+        tensors = [0] * (len(signature.inputs) + len(signature.outputs))
+        self.slots = np.array([self.arena.address, *tensors, *executable.segments], np.uint64).data
+        frame = self.frame
+        frame.plan, frame.kernels, frame.slots, frame.pool = executable.table, executable.kernels, addressof(_view(self.slots)), pool
+        self.signature = signature
+
+
+class Runner:
+    """A pool of threads, and as many arenas as there have been runs at once."""
+
+    def __init__(self, runtime: Library, threads: int) -> None:
+        self._functions = runtime.exports.functions.contents
+        self._execute = self._functions.execute
+        self._threads = threads
+        self._pools: list[int | None] = []
+        self._idle: list[_Workspace] = []
+
+    def _pool(self) -> int | None:
+        if not self._pools:
+            pool = self._functions.create_pool(self._threads)
+            weakref.finalize(self, self._functions.destroy_pool, pool).atexit = False
+            self._pools.append(pool)
+        return self._pools[0]
+
+    def run(self, signature: Signature, feed: Mapping[Any, Any]) -> list[Array] | None:
+        """Returns the outputs, or None unless the inputs are dense, aligned arrays of exactly the signature's types.
+
+        The smallest models take about ten microseconds, so every step here counts.
+        """
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = _Workspace()
+        try:
+            if workspace.signature is not signature:
+                workspace.bind(signature, self._pool() if signature.executable.threads > 1 else None)
+            slots = workspace.slots
+            held = []  # the feed may change, or make its arrays on demand
+            for slot, key, shape, dtype, low_bits in signature.inputs:
+                array = feed.get(key)
+                if type(array) is not ndarray or array.shape != shape or array.dtype != dtype:
+                    return None
+                try:
+                    address = addressof(_view(array))  # type: ignore[arg-type, unused-ignore]
+                except (TypeError, ValueError):
+                    if not array.flags.c_contiguous:
+                        return None
+                    address = array.ctypes.data
+                if address & low_bits and array.size:
+                    return None
+                slots[slot] = address
+                held.append(array)
+            outputs = []
+            for slot, shape, dtype in signature.outputs:
+                array = empty(shape, dtype)
+                try:
+                    slots[slot] = addressof(_view(array))  # type: ignore[arg-type, unused-ignore]
+                except ValueError:  # bfloat16 has no buffer format
+                    slots[slot] = array.ctypes.data
+                outputs.append(array)
+            if self._execute(workspace.address):
+                raise InvalidArgument(f"node {signature.executable.labels[workspace.frame.failed_call]!r}: an index is out of range")
+            return outputs
+        finally:
+            self._idle.append(workspace)

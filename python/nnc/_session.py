@@ -1,0 +1,227 @@
+"""InferenceSession, which behaves as onnxruntime's does."""
+
+from __future__ import annotations
+
+import errno
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from time import perf_counter
+from typing import Any
+
+from ._errors import Error, InvalidArgument
+from ._native import Runner, Signature
+from ._plans import Key, Plan, Provider
+from ._ports import Array, NodeArg, Type, hint
+
+Path = str | os.PathLike[str]
+
+_PROVIDER = "CPUExecutionProvider"
+
+
+class SessionOptions:
+    """Stands in for onnxruntime's. Only the number of threads has an effect; other attributes may be set and are ignored."""
+
+    intra_op_num_threads: int = 0
+
+
+class InferenceSession:
+    """A model, compiled to native code for each set of input shapes that it meets. Any number of threads may run it.
+
+    `path_or_bytes` is an ONNX file or its contents, a built-in model such as "zoo:resnet18", or a folder made by `nnc -o`.
+    The keyword arguments are the command line's flags. A saved folder is compiled already, and heeds only `threads`.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: Path | bytes,
+        sess_options: object = None,
+        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        provider_options: object = None,
+        *,
+        threads: int | None = None,
+        advisor: str | None = None,
+        objective: str | None = None,
+        trained_model: Path | None = None,
+        training_log: Path | None = None,
+        replay: Path | None = None,
+        cc: Path | None = None,
+        target: str | None = None,
+        debug: bool = False,
+    ) -> None:
+        if providers and not any(_PROVIDER in provider for provider in providers):
+            warnings.warn(f"nnc runs on the CPU, not on {list(providers)}", stacklevel=2)
+        threads = getattr(sess_options, "intra_op_num_threads", 0) if threads is None else threads
+        if not hasattr(threads, "__index__") or threads < 0:
+            raise InvalidArgument(f"threads must be a count, or 0 for all cores, not {threads!r}")
+        flags = {
+            "threads": threads or None,
+            "advisor": advisor,
+            "objective": objective,
+            "trained-model": trained_model,
+            "training-log": training_log,
+            "replay": replay,
+            "cc": cc,
+            "target": target,
+            "g": "true" if debug else None,
+        }
+        self._provider: Provider | None = self._open(path_or_bytes, int(threads), flags)
+        self._inputs, self._outputs = self._provider.inputs, self._provider.outputs
+        self._output_places = {port.name: place for place, port in enumerate(self._outputs)}
+        # The last plan that was the whole model and final, with the contents of any inputs that it was specialised for.
+        self._recent: tuple[Runner, Signature, list[tuple[str, bytes]]] | None = None
+        types = tuple(typ for port in self._inputs if (typ := port.only_type()))
+        if len(types) == len(self._inputs):
+            self._provider.plan(Key(types, (), ()), None, ())
+
+    def _open(self, model: Path | bytes, threads: int, flags: Mapping[str, object]) -> Provider:
+        # A server that only loads folders need not import what starts processes, nor the reverse.
+        if isinstance(model, (bytes, bytearray, memoryview)):
+            import tempfile
+
+            self._copy = tempfile.NamedTemporaryFile(prefix="model-", suffix=".onnx")  # noqa: SIM115 - it lives as long as the session
+            self._copy.write(model)
+            self._copy.flush()
+            model = self._copy.name
+        path = os.fspath(model)
+        if os.path.isdir(path):
+            from ._folder import Folder
+
+            return Folder(path, threads)
+        if not path.startswith("zoo:") and not os.path.exists(path):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        from ._compiler import Compiler
+
+        texts = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in flags.items() if value is not None}
+        return Compiler([*(f"-{name}={text}" for name, text in texts.items()), "--", path])
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [port.describe() for port in self._inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [port.describe() for port in self._outputs]
+
+    def get_providers(self) -> list[str]:
+        return [_PROVIDER]
+
+    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object = None) -> list[Array]:
+        """Returns the named outputs, or all of them. A name may also be that of an intermediate tensor."""
+        places = None
+        if output_names:
+            try:
+                places = [self._output_places[name] for name in output_names]
+            except KeyError:
+                if isinstance(output_names, str):
+                    raise InvalidArgument(f"output_names is a list, as in [{output_names!r}]") from None
+                return self._run_stages(input_feed, tuple(output_names))
+        outputs = None
+        recent = self._recent
+        if recent is not None and len(input_feed) == len(self._inputs):
+            runner, signature, known = recent
+            if not known or _has_contents(input_feed, known):
+                outputs = runner.run(signature, input_feed)
+        if outputs is None:
+            outputs = self._run_stages(input_feed, ())
+        return outputs if places is None else [outputs[place] for place in places]
+
+    def _open_provider(self) -> Provider:
+        if self._provider is None:
+            raise Error("the session is closed")
+        return self._provider
+
+    def _accept(self, feed: Mapping[str, Any]) -> tuple[list[Array], tuple[Type, ...]]:
+        names = [port.name for port in self._inputs]
+        for name in feed.keys() - names:
+            raise InvalidArgument(f"the model's inputs are {names}, and none is named {name!r}{hint(name, names)}")
+        if missing := [name for name in names if name not in feed]:
+            raise InvalidArgument(f"the inputs {missing} are missing from the feed")
+        arrays = [port.accept(feed[port.name]) for port in self._inputs]
+        return arrays, tuple(Type(port.dtype, array.shape) for port, array in zip(self._inputs, arrays))
+
+    def _run_stages(self, feed: Mapping[str, Any], wanted: tuple[str, ...]) -> list[Array]:
+        provider = self._open_provider()
+        inputs, types = self._accept(feed)
+        plan: Plan | None = None
+        needed: list[Array] = []
+        while True:
+            if plan is None:
+                tensors, key, places = list(inputs), Key(types, wanted, ()), []
+            plan = provider.plan(key, plan, needed)
+            if plan is None:
+                continue
+            # Only a plan that follows no computed stage can be run straight from a feed.
+            is_whole = len(tensors) == len(inputs)
+            outputs = self._run_plan(provider, plan, tensors, is_whole)
+            if not plan.needs:
+                if is_whole and not wanted and plan.signature and provider.is_final(plan):
+                    self._recent = provider.runner, plan.signature, [(self._inputs[at].name, data) for at, data in zip(places, key.known)]
+                return outputs
+            tensors += outputs
+            places += plan.needs
+            needed = [tensors[at] for at in plan.needs]
+            key = Key(types, wanted, key.known + tuple(array.tobytes() for array in needed))
+
+    def _run_plan(self, provider: Provider, plan: Plan, tensors: Sequence[Array], by_name: bool) -> list[Array]:
+        if plan.executable is None:
+            return []
+        feed = {self._inputs[at].name if by_name else at: tensors[at] for at in plan.reads}
+        if plan.signature is None:
+            plan.signature = Signature(plan.executable, list(feed), [Type(x.dtype.name, x.shape) for x in feed.values()], plan.outputs)
+        start = perf_counter()
+        outputs = provider.runner.run(plan.signature, feed)
+        assert outputs is not None
+        provider.report(plan, perf_counter() - start)
+        return outputs
+
+    def blobs(self, input_feed: Mapping[str, Any]) -> Mapping[str, Array]:
+        """Returns the model's intermediate tensors for these inputs, by name and in order. Each is computed when it is read."""
+        names = self._open_provider().tensor_names(self._accept(input_feed)[1])
+        return _Lazy(names, lambda name: self.run([name], input_feed)[0])
+
+    @property
+    def params(self) -> Mapping[str, Array]:
+        """The model's weights, by name. They are read-only copies."""
+        provider = self._open_provider()
+        return _Lazy(provider.weight_names(), provider.weight)
+
+    def close(self) -> None:
+        """Frees the session's threads and memory, and completes its training logs. Dropping the session does the same."""
+        provider, self._provider, self._recent = self._provider, None, None
+        if provider is not None:
+            provider.close()
+
+    def __enter__(self) -> InferenceSession:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _has_contents(feed: Mapping[str, Any], known: Sequence[tuple[str, bytes]]) -> bool:
+    try:
+        for name, contents in known:
+            if feed[name].tobytes() != contents:
+                return False
+    except (KeyError, AttributeError):
+        return False
+    return True
+
+
+class _Lazy(Mapping[str, Array]):
+    def __init__(self, names: Sequence[str], read: Any) -> None:
+        self._names, self._read = dict.fromkeys(names), read
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._names:
+            raise KeyError(f"{name!r}{hint(name, list(self._names))}")
+        array: Array = self._read(name)
+        return array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
