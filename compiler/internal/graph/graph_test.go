@@ -121,3 +121,19 @@ func TestExprAppendSharesSteps(t *testing.T) {
 	op, _ := exp.Single()
 	require.Equal(t, Exp, op)
 }
+
+func TestDotKeepsNamesAsText(t *testing.T) {
+	b := NewBuilder("g", nil)
+	x := b.Input(`x\`, floatType())
+	b.Sources = []string{"\"]\n&lt;é"}
+	require.Equal(t, `digraph {
+label="g"
+node [shape=box]
+n1 [shape=ellipse label="x\\"]
+n1 -> n2 [label="float32[]"]
+n2 [shape=box label="Map{add($0, $1)}\n\"]�&amp;lt;é\n2"]
+n2 -> n3 [label="float32[]"]
+n3 [shape=ellipse label="y"]
+}
+`, b.Finish([]*Value{b.Add(x, b.Scalar(x, 2))}, []string{"y"}).Dot())
+}
