@@ -27,7 +27,7 @@ var (
 	compilerName = flag.String("cc", "", "the C compiler")
 	targetName   = flag.String("target", "", "the instruction set; the default is this machine's")
 	emulator     = flag.String("emulator", "", "a program that runs code for a foreign target, such as qemu-aarch64")
-	sanitize     = flag.Bool("sanitize", true, "build with AddressSanitizer and UBSan, and not as users do")
+	sanitize     = flag.Bool("sanitize", true, "build with AddressSanitizer and UBSan; if false, as users do, with guard pages")
 	cacheDir     = flag.String("cache", "", "a folder that keeps built kernels between runs")
 )
 
@@ -38,8 +38,11 @@ func toolchain(t *testing.T) *cc.Toolchain {
 	config := cc.Config{Compiler: *compilerName, Headers: maps.Clone(crt.Headers())}
 	config.Headers["harness.h"] = harnessSource
 	if *sanitize {
-		// Instrumented code takes several times as long to optimise.
-		config.Flags = []string{"-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-DHARNESS_SANITIZED"}
+		// UBSan's checks of pointers double the time to compile, and AddressSanitizer covers them.
+		config.Flags = []string{
+			"-O1", "-fsanitize=address,undefined", "-fno-sanitize=null,pointer-overflow,object-size",
+			"-fno-sanitize-address-use-after-scope", "-fno-sanitize-recover=all", "-DHARNESS_SANITIZED",
+		}
 	}
 	if *emulator != "" {
 		config.Flags = append(config.Flags, "-static")

@@ -19,7 +19,8 @@ func TestHarnessCatchesPlantedFaults(t *testing.T) {
 int faulty(const int64_t *params, void *const *args, int64_t begin, int64_t end, void *scratch) {
   ((char *)args[0])[params[0]] = 0;
   ((char *)scratch)[params[1]] = 0;
-  return params[2] + params[2] == 1;
+  volatile int64_t sum = params[2] + params[2];
+  return sum != 0;
 }`}
 	for _, c := range []struct {
 		params []int64

@@ -44,7 +44,7 @@ func (g *Graph) Rewrite(folder Folder, visit func(b *Builder, n *Node) []*Value)
 				v.Name = old.Name
 			}
 		}
-		lost := release(n)
+		lost := release(n, nil)
 		for _, built := range g.Nodes[firstNew:] {
 			if _, isView := built.Op.(View); !isView && len(built.Inputs) > 0 {
 				built.Sources = Union(lost, built.Sources)
@@ -56,27 +56,26 @@ func (g *Graph) Rewrite(folder Folder, visit func(b *Builder, n *Node) []*Value)
 	return nil
 }
 
-// release takes back n's uses of its inputs, and returns the sources of the computing nodes that this leaves dead.
-func release(n *Node) (sources []string) {
+// release takes back n's uses of its inputs, and appends the sources of the computing nodes that this leaves dead.
+func release(n *Node, sources []string) []string {
 	for _, v := range n.Inputs {
 		v.uses--
 		if v.Node != nil && len(v.Node.Inputs) > 0 && v.Node.isDead() {
-			sources = Union(sources, Union(release(v.Node), v.Node.Sources))
+			sources = append(release(v.Node, sources), v.Node.Sources...)
 		}
 	}
 	return sources
 }
 
-// Union returns first, followed by the names in second that it lacks. It modifies neither.
+// Union returns the names in first and then in second, each once. It modifies neither.
 func Union(first, second []string) []string {
 	if len(first) == 0 {
 		return second
 	}
-	joined := slices.Clip(first)
-	for _, source := range second {
-		if !slices.Contains(first, source) {
-			joined = append(joined, source)
-		}
-	}
-	return joined
+	seen := map[string]bool{}
+	return slices.Clip(slices.DeleteFunc(slices.Concat(first, second), func(name string) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated
+	}))
 }

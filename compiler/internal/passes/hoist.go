@@ -33,14 +33,15 @@ func hoistMaps(c *Config, g *graph.Graph) error {
 
 // viewsFusableValue reports whether v is Reshapes and Transposes of the result of a kernel that takes an epilogue.
 func viewsFusableValue(v *graph.Value) bool {
-	if !isPermutingView(v) {
-		return false
-	}
-	for v = v.Node.Inputs[0]; isPermutingView(v); {
+	views := 0
+	for ; isPermutingView(v) && views < mostViewsCrossed; views++ {
 		v = v.Node.Inputs[0]
 	}
-	return v.Node != nil && (isMap(v.Node) || takesEpilogue(v.Node))
+	return views > 0 && v.Node != nil && (isMap(v.Node) || takesEpilogue(v.Node))
 }
+
+// Each hoist rebuilds the views that it crosses, so without a limit a chain of views and Maps takes quadratic time.
+const mostViewsCrossed = 8
 
 func isPermutingView(v *graph.Value) bool {
 	_, isReshape := graph.ProducedBy[graph.Reshape](v)
