@@ -28,7 +28,6 @@ var (
 	targetName   = flag.String("target", "", "the instruction set; the default is this machine's")
 	emulator     = flag.String("emulator", "", "a program that runs code for a foreign target, such as qemu-aarch64")
 	sanitize     = flag.Bool("sanitize", true, "build with AddressSanitizer and UBSan; if false, as users do, with guard pages")
-	cacheDir     = flag.String("cache", "", "a folder that keeps built kernels between runs")
 )
 
 //go:embed testdata/harness.h
@@ -47,12 +46,8 @@ func toolchain(t *testing.T) *cc.Toolchain {
 	if *emulator != "" {
 		config.Flags = append(config.Flags, "-static")
 	}
-	dir := *cacheDir
-	if dir == "" {
-		dir = t.TempDir()
-	}
 	var err error
-	config.Cache, err = cache.Open(dir)
+	config.Cache, err = cache.Open("")
 	require.NoError(t, err)
 	config.Target, err = target.Parse(*targetName)
 	require.NoError(t, err)

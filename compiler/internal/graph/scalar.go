@@ -43,7 +43,7 @@ const (
 	Atanh
 	Erf
 	Sigmoid
-	Gelu // x * (1 + erf(x / sqrt 2)) / 2
+	Gelu // x * (1 + erf(x / sqrt 2)) / 2, and 0 at minus infinity
 
 	Equal
 	Less

@@ -116,7 +116,7 @@ func TestScalarOperators(t *testing.T) {
 		{graph.Maximum, all(vector(nan, 1), vector(1, nan)), vector(nan, nan)},
 		{graph.LessEqual, all(vector(nan, 1, 2), vector[float32](1)), vector(false, true, false)},
 		{graph.Round, all(vector[float32](0.5, 1.5, -2.5)), vector[float32](0, 2, -2)},
-		{graph.Gelu, all(vector[float32](1, -1)), vector[float32](0.8413447, -0.1586553)},
+		{graph.Gelu, all(vector(1, -1, -inf)), vector[float32](0.8413447, -0.1586553, 0)},
 		{graph.Sigmoid, all(vector(-inf, 0, inf)), vector[float32](0, 0.5, 1)},
 		{graph.Select, all(vector(true, false), vector[int16](1), vector[int16](2, 3)), vector[int16](1, 3)},
 		{graph.Cast, all(vector(nan, inf, -inf, -1.9)), vector[int64](0, math.MaxInt64, math.MinInt64, -1)},

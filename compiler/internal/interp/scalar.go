@@ -17,7 +17,7 @@ var floatFunctions = map[graph.ScalarOp]func(float64) float64{
 	graph.Asinh: math.Asinh, graph.Acosh: math.Acosh, graph.Atanh: math.Atanh,
 	graph.Erf:     math.Erf,
 	graph.Sigmoid: func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
-	graph.Gelu:    func(x float64) float64 { return x * (math.Erfc(-x/math.Sqrt2) / 2) },
+	graph.Gelu:    func(x float64) float64 { return max(x, -math.MaxFloat64) * (math.Erfc(-x/math.Sqrt2) / 2) },
 }
 
 func floatOp(op graph.ScalarOp) func(x, y float64) float64 {
