@@ -78,6 +78,13 @@ func (m *Model) Profile(ctx context.Context, inputs ...*Tensor) ([]CallProfile, 
 	return profile, nil
 }
 
+// Diagnose explains a wrong result, in sentences for people: the node that first yields NaN, or the pass, kernel and
+// decision at which compiled code first differs from the interpreter. It finds nothing if the two agree and have no NaN.
+// It compiles the model several times.
+func (m *Model) Diagnose(ctx context.Context, inputs ...*Tensor) ([]string, error) {
+	return m.session.Diagnose(ctx, unwrap(inputs))
+}
+
 // Save writes a folder that runs with no C compiler, holding one plan for each of the shapes. It compiles them itself,
 // for any target, so it needs no Compile first. Other files in the folder are kept, and a failure changes nothing.
 func (m *Model) Save(ctx context.Context, dir string, shapes ...Shapes) ([]*Plan, error) {

@@ -23,6 +23,7 @@ type Options struct {
 	Target    string          // an instruction set, a processor or a triple; the default is this machine
 	Debug     bool            // keep sources and full debug information
 	Trace     string          // a file that [Model.Close] writes a Chrome trace to
+	DumpDir   string          // a folder that gets each plan's IR after every pass, as text and for Graphviz
 	CacheDir  string          // the default is nnc in the user's cache folder
 
 	// Progress hears how many of a plan's kernels the C compiler has built. It is not called for cached plans.
@@ -32,7 +33,7 @@ type Options struct {
 func (o Options) config() (driver.Config, error) {
 	config := driver.Config{
 		Advisor: o.Advisor, Objective: decide.Objective(o.Objective), Interpreter: o.Backend == "interpreter", Threads: o.Threads,
-		CC: o.CC, Target: o.Target, Debug: o.Debug, CacheDir: o.CacheDir, Progress: o.Progress,
+		CC: o.CC, Target: o.Target, Debug: o.Debug, CacheDir: o.CacheDir, DumpDir: o.DumpDir, Progress: o.Progress,
 	}
 	if o.Backend != "" && o.Backend != "cpu" && !config.Interpreter {
 		return config, fmt.Errorf("the backend is cpu or interpreter, not %q", o.Backend)

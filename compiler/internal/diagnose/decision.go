@@ -67,7 +67,7 @@ func (d *diagnosis) findDecision(ctx context.Context, faulty *compilation, culpr
 	return nil
 }
 
-// overturner takes another option for one decision: the one furthest down the list, which is likely to share the least code.
+// overturner takes another option for one decision: one far from it in the list, which is likely to share the least code.
 type overturner struct {
 	advisor.Advisor
 	decision decide.Decision

@@ -27,16 +27,17 @@ type Subject struct {
 
 // Explain returns what it finds, a sentence each: where the model itself first yields NaN, and if compiled code differs
 // from the interpreter, the pass or the kernel where it first does and the decision that this depends on.
-func Explain(ctx context.Context, s Subject) (findings []string, err error) {
+// It also returns the interpreter's outputs.
+func Explain(ctx context.Context, s Subject) (findings []string, right []*tensor.Tensor, err error) {
 	d := &diagnosis{Subject: s}
 	if d.reference, err = traceOf(ctx, s.Graph, s.Inputs); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if n := d.reference.firstNaN(); n != nil {
 		d.report("node %q is the first to yield NaN, in the interpreter too", n.Label())
 	}
 	err = d.locate(ctx)
-	return d.findings, err
+	return d.findings, d.reference.outputs, err
 }
 
 type diagnosis struct {
@@ -116,4 +117,3 @@ func (d *diagnosis) isRight(ctx context.Context, c *compilation) (bool, error) {
 	got, err := d.run(ctx, c.program)
 	return err == nil && agree(got, d.reference.outputs), err
 }
-

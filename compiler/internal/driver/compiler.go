@@ -7,6 +7,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -36,6 +37,7 @@ type Config struct {
 	Target      string
 	Debug       bool
 	CacheDir    string
+	DumpDir     string
 	Progress    cc.Progress
 	Trace       *trace.Recorder
 
@@ -109,15 +111,21 @@ type Lowered struct {
 // Lower runs the passes and lowers the graph. It builds no C and packs no weights.
 func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error) {
 	defer reportBug(&err)
-	toolchain, err := c.Toolchain(ctx)
+	config, err := c.decideConfig(ctx, cmp.Or(l.Context, l.Graph.Name))
 	if err != nil {
 		return nil, err
 	}
-	decider := decide.New(decide.Config{
-		Advisor: c.tracedAdvisor(), Model: cmp.Or(l.Context, l.Graph.Name), Target: c.Machine, Threads: c.Threads,
-		Objective: c.Objective, Compiler: toolchain.Version, ShareKernels: l.ShareKernels,
-	})
-	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Skip: c.Skip, Observe: c.observe}); err != nil {
+	config.ShareKernels = l.ShareKernels
+	decider := decide.New(config)
+	dump, err := newDump(c.DumpDir)
+	if err == nil {
+		err = dump.graph("import", l.Graph)
+	}
+	if err != nil {
+		return nil, err
+	}
+	observe := func(r passes.Report) error { return errors.Join(c.observe(r), dump.graph(r.Pass, r.Graph)) }
+	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Skip: c.Skip, Observe: observe}); err != nil {
 		return nil, err
 	}
 	end := c.Trace.Begin("compile", "lower")
@@ -131,7 +139,17 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 	if err := program.Verify(); err != nil {
 		return nil, fmt.Errorf("internal error: lowering left a broken program: %w", err)
 	}
-	return &Lowered{program, decider.Decisions()}, nil
+	return &Lowered{program, decider.Decisions()}, dump.text("program", program)
+}
+
+func (c *Compiler) decideConfig(ctx context.Context, model string) (decide.Config, error) {
+	toolchain, err := c.Toolchain(ctx)
+	if err != nil {
+		return decide.Config{}, err
+	}
+	return decide.Config{
+		Advisor: c.tracedAdvisor(), Model: model, Target: c.Machine, Threads: c.Threads, Objective: c.Objective, Compiler: toolchain.Version,
+	}, nil
 }
 
 func (c *Compiler) observe(report passes.Report) error {

@@ -54,11 +54,7 @@ func (l *compilingLoader) load(ctx context.Context, r Request, effort Effort) (*
 	if plan.Table == nil {
 		return s, nil
 	}
-	s.executable = &native.Executable{Outline: plan.Table.Outline, Table: &plan.Table.Words[0]}
-	if err = l.loadCode(ctx, s); err == nil {
-		err = l.loadWeights(ctx, s)
-	}
-	if err == nil && l.IsOnly(plan) {
+	if err = l.provision(ctx, s); err == nil && l.IsOnly(plan) {
 		err = l.Close()
 		returnGarbage(s.weightBytes)
 	}
@@ -67,6 +63,14 @@ func (l *compilingLoader) load(ctx context.Context, r Request, effort Effort) (*
 		return nil, err
 	}
 	return s, nil
+}
+
+func (l *compilingLoader) provision(ctx context.Context, s *stage) error {
+	s.executable = &native.Executable{Outline: s.Table.Outline, Table: &s.Table.Words[0]}
+	if err := l.loadCode(ctx, s); err != nil {
+		return err
+	}
+	return l.loadWeights(ctx, s)
 }
 
 func (l *compilingLoader) loadCode(ctx context.Context, s *stage) error {

@@ -180,12 +180,16 @@ func (p *Planner) Import(ctx context.Context, r Request) (_ *frontend.Stage, _ *
 	return stage, folder, nil
 }
 
-func (p *Planner) lower(ctx context.Context, r Request, g *graph.Graph, folder *interp.Folder, share bool) (*Lowered, error) {
-	name := p.source.Name
+// contextOf names a stage to the advisor.
+func (p *Planner) contextOf(r Request) string {
 	if r.depth > 0 {
-		name = fmt.Sprintf("%s (stage %d)", name, r.depth+1)
+		return fmt.Sprintf("%s (stage %d)", p.source.Name, r.depth+1)
 	}
-	lowered, err := p.Lower(ctx, Lowering{Graph: g, Folder: folder, Context: name, ShareKernels: share})
+	return p.source.Name
+}
+
+func (p *Planner) lower(ctx context.Context, r Request, g *graph.Graph, folder *interp.Folder, share bool) (*Lowered, error) {
+	lowered, err := p.Lower(ctx, Lowering{Graph: g, Folder: folder, Context: p.contextOf(r), ShareKernels: share})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
@@ -244,10 +248,16 @@ func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, er
 		p.specialised[depth] = true
 		p.mu.Unlock()
 	}
-	layout := p.weights.Place(lowered.Program)
-	plan.Table = crt.Encode(lowered.Program, crt.Placement{Threads: p.Threads, Kernels: kernels, Buffer: layout.Locate})
-	plan.Segments, plan.NewBytes, plan.Decisions = layout.Segments, layout.NewBytes, lowered.Decisions
+	p.encode(plan, lowered.Program)
+	plan.Decisions = lowered.Decisions
 	return plan, nil
+}
+
+// encode finds room for a program's weights, and makes its table.
+func (p *Planner) encode(plan *Plan, program *instr.Program) {
+	layout := p.weights.Place(program)
+	plan.Table = crt.Encode(program, crt.Placement{Threads: p.Threads, Kernels: program.Kernels(), Buffer: layout.Locate})
+	plan.Segments, plan.NewBytes = layout.Segments, layout.NewBytes
 }
 
 func (p *Planner) buildLibrary(ctx context.Context, kernels []*instr.Kernel) (_ Library, codeBytes int, _ error) {
