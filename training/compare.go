@@ -172,8 +172,8 @@ func ratiosOf(metrics []Metric) (ratios []Ratio, err error) {
 		if len(m.A) == 0 || len(m.A) != len(m.B) {
 			return nil, fmt.Errorf("%s has %d samples of A and %d of B", m.Name, len(m.A), len(m.B))
 		}
-		estimate := stats.Paired(m.A, m.B)
-		if sum := estimate.Log + estimate.Variance; math.IsNaN(sum) || math.IsInf(sum, 0) {
+		estimate := stats.LogRatio(m.A, m.B)
+		if sum := estimate.Value + estimate.Variance; math.IsNaN(sum) || math.IsInf(sum, 0) {
 			return nil, fmt.Errorf("%s has no ratio: A is %v and B is %v", m.Name, m.A, m.B)
 		}
 		ratios = append(ratios, newRatio(m, stats.Median(m.A), stats.Median(m.B), estimate))
@@ -183,7 +183,7 @@ func ratiosOf(metrics []Metric) (ratios []Ratio, err error) {
 
 func newRatio(metric Metric, a, b float64, estimate stats.Estimate) Ratio {
 	r := Ratio{Name: metric.Name, Unit: metric.Unit, A: a, B: b, Verdict: NoDifference, metric: metric, estimate: estimate}
-	if r.Ratio, r.Low, r.High = estimate.Interval(); r.High < 1 {
+	if r.Ratio, r.Low, r.High = estimate.Ratio(); r.High < 1 {
 		r.Verdict = Better
 	} else if r.Low > 1 {
 		r.Verdict = Worse
@@ -224,7 +224,7 @@ func combine(modules []ModuleComparison, metric Metric) Ratio {
 	floats.Scale(1/floats.Sum(weights), weights)
 	mean := stats.Mean(estimates, weights)
 	if metric.Summed && a > 0 {
-		mean.Log = math.Log(b / a)
+		mean.Value = math.Log(b / a)
 	}
 	return newRatio(metric, a, b, mean)
 }

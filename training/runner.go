@@ -66,12 +66,6 @@ func loadPolicy(dir string, schemas []*features.Schema) (*advisor.Trained, error
 	if err != nil {
 		return nil, err
 	}
-	// Leaving out the kinds that the policy is known to lack spares a notice about them at every load.
-	if len(policy.Info.Schemas) > 0 {
-		schemas = slices.DeleteFunc(slices.Clone(schemas), func(s *features.Schema) bool {
-			return policy.Signature(s.SignatureName()) == nil
-		})
-	}
 	return advisor.NewTrained(policy, schemas)
 }
 
@@ -104,10 +98,7 @@ type follower struct {
 }
 
 func (f follower) Advise(q *advisor.Query) (*advisor.Advice, error) {
-	if !f.policy.Decides(q.Schema.Kind) {
-		return q.Answer(q.Default)
-	}
-	if !f.episode.Sample {
+	if !f.episode.Sample || !f.policy.Decides(q.Schema.Kind) {
 		return f.policy.Advise(q)
 	}
 	logits, err := f.policy.Logits(q)

@@ -15,8 +15,9 @@ const (
 	clip             = 0.2
 	entropyBonus     = 0.01
 	epochs           = 4
-	mostSteps        = 200
-	mostAdvantage    = 3 // in root-mean-square advantages: one dreadful option must not decide a whole update
+	// The entropy bonus has no slope once a policy is certain, so a faint pull towards the uniform one keeps it sampling.
+	uniformPull   = 0.003
+	mostAdvantage = 3 // in root-mean-square advantages: one dreadful option must not decide a whole update
 )
 
 // Learner is PPO's state.
@@ -52,7 +53,7 @@ func (l *Learner) Improve(round *learn.Round) (map[string]float64, error) {
 			steps, advantages = append(steps, s...), append(advantages, a...)
 		}
 		spread := floats.Norm(advantages, 2) / math.Sqrt(float64(len(advantages)))
-		if !(spread > 0) {
+		if len(steps) == 0 {
 			continue
 		}
 		pass, entropy := head.NewPass(), 0.0
@@ -61,11 +62,15 @@ func (l *Learner) Improve(round *learn.Round) (map[string]float64, error) {
 			example := head.Example(step)
 			logits := pass.Logits(example)
 			entropy += entropyOf(logits) / float64(len(steps))
-			advantage := max(-mostAdvantage, min(advantages[i]/spread, mostAdvantage))
+			advantage := max(-mostAdvantage, min(advantages[i]/max(spread, 1e-12), mostAdvantage))
 			lessons[i] = learn.Lesson{Example: example, Loss: surrogate(step.Choice, logits[step.Choice]-floats.LogSumExp(logits), advantage)}
 		}
-		batch := max(64, epochs*len(lessons)/mostSteps)
-		descent := learn.Descent{Steps: epochs * (len(lessons) + batch - 1) / batch, Batch: batch, Rate: 0.002, Decay: 0.01}
+		// Without credits a round holds only one reward an episode, and more steps would fit their noise.
+		batches := 4
+		if round.Credited {
+			batches = min(max(len(lessons)/64, batches), 32)
+		}
+		descent := learn.Descent{Steps: epochs * batches, Batch: (len(lessons) + batches - 1) / batches, Rate: 0.002, Decay: 0.01}
 		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)
 		figures["entropy/"+head.Kind] = entropy
 	}
@@ -114,6 +119,7 @@ func entropyOf(logits []float64) (entropy float64) {
 
 // surrogate is the clipped objective with its entropy bonus, negated.
 func surrogate(choice int, oldLogProbability, advantage float64) learn.Loss {
+	barrier := learn.CrossEntropy(choice, 1, uniformPull)
 	return func(logits, slopes []float64) float64 {
 		normaliser, entropy := floats.LogSumExp(logits), entropyOf(logits)
 		ratio := math.Exp(logits[choice] - normaliser - oldLogProbability)
@@ -126,6 +132,6 @@ func surrogate(choice int, oldLogProbability, advantage float64) learn.Loss {
 			slopes[i] += math.Exp(logit-normaliser) * (pull + entropyBonus*(logit-normaliser+entropy))
 		}
 		slopes[choice] -= pull
-		return -gain - entropyBonus*entropy
+		return barrier(logits, slopes) - gain - entropyBonus*entropy
 	}
 }
