@@ -66,10 +66,15 @@ type Flags struct {
 
 // Register declares the flags, with the given default for -advisor.
 func (f *Flags) Register(flags *pflag.FlagSet, mode string) {
+	f.RegisterModes(flags, mode)
+	flags.StringVar(&f.Replay, "replay", "", "repeat the decisions in this `file`, as nnc tune writes it")
+}
+
+// RegisterModes declares all but -replay.
+func (f *Flags) RegisterModes(flags *pflag.FlagSet, mode string) {
 	flags.StringVar(&f.Mode, "advisor", mode, "`mode` of deciding: default (the heuristic), release (the built-in policy) or development")
 	flags.StringVar(&f.TrainedModel, "trained-model", "", "in development mode, the SavedModel `folder` that decides")
 	flags.StringVar(&f.TrainingLog, "training-log", "", "in development mode, add the decisions to logs in this `folder`")
-	flags.StringVar(&f.Replay, "replay", "", "repeat the decisions in this `file`, as nnc tune writes it")
 	f.Runner.Register(flags)
 }
 
@@ -99,7 +104,7 @@ func (f *Flags) Open(c Compiler) (advisor.Advisor, func() error, error) {
 	if err := f.Check(); err != nil {
 		return nil, nil, err
 	}
-	a, closePolicy, err := f.OpenPolicy(c)
+	a, closePolicy, err := f.openPolicy(c)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -120,8 +125,7 @@ func (f *Flags) Open(c Compiler) (advisor.Advisor, func() error, error) {
 	}, nil
 }
 
-// OpenPolicy is [Flags.Open] without the replay file and the logs.
-func (f *Flags) OpenPolicy(c Compiler) (advisor.Advisor, func() error, error) {
+func (f *Flags) openPolicy(c Compiler) (advisor.Advisor, func() error, error) {
 	if f.Mode == "release" {
 		a, err := release.Advisor(c.Policy, c.InstructionSet, c.Schemas)
 		return a, closeNothing, err

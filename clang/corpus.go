@@ -1,0 +1,157 @@
+package clang
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	descriptionFile = "corpus_description.json"
+	corpusVersion   = 1
+)
+
+// A description is ml-compiler-opt's corpus_description.json, with three fields of our own. Each module
+// has NAME.bc, its bitcode before optimisation, and NAME.cmd, its -cc1 arguments separated by NULs.
+type description struct {
+	Modules    []string `json:"modules"`
+	HasThinLTO bool     `json:"has_thinlto"`
+	Command    []string `json:"global_command_override,omitempty"`
+
+	Format       int    `json:"nnc_format,omitempty"`
+	Clang        string `json:"nnc_clang,omitempty"`
+	ClangVersion string `json:"nnc_clang_version,omitempty"`
+}
+
+// IsCorpus reports whether path is the folder of a clang corpus.
+func IsCorpus(path string) bool {
+	_, err := os.Stat(filepath.Join(path, descriptionFile))
+	return err == nil
+}
+
+// A corpus is the modules of one program.
+type corpus struct {
+	description
+	dir  string
+	tool *tool
+}
+
+func readJSON(path string, into any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged or is another kind of file: %w", path, err)
+	}
+	return nil
+}
+
+// openCorpus uses the given clang, or else the one that made the corpus.
+func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
+	c, path := &corpus{dir: dir}, filepath.Join(dir, descriptionFile)
+	if err := readJSON(path, &c.description); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.Format > corpusVersion:
+		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc", path, c.Format, corpusVersion)
+	case c.HasThinLTO:
+		return nil, fmt.Errorf("%s describes a ThinLTO corpus; extract one from a build without -flto", path)
+	case len(c.Modules) == 0:
+		return nil, fmt.Errorf("%s lists no modules", path)
+	}
+	for _, module := range c.Modules {
+		if _, err := os.Stat(c.file(module, ".bc")); err != nil {
+			return nil, fmt.Errorf("%s lists a module that is missing: %w", path, err)
+		}
+	}
+	var err error
+	if c.tool, err = findClang(ctx, cmp.Or(compiler, c.Clang, "clang")); err != nil {
+		return nil, fmt.Errorf("corpus %s needs a clang, which -cc can name: %w", dir, err)
+	}
+	if c.ClangVersion != "" && c.ClangVersion != c.tool.Version {
+		slog.Warn(fmt.Sprintf("corpus %s was made by %s, but is being compiled by %s", dir, c.ClangVersion, c.tool.Version))
+	}
+	return c, nil
+}
+
+func (c *corpus) file(module, extension string) string { return filepath.Join(c.dir, module+extension) }
+
+// buildFiles are the -cc1 options that name files of the original build.
+var buildFiles = []string{"-o", "-x", "-dependency-file", "-MT", "-split-dwarf-file", "-split-dwarf-output", "-stack-usage-file",
+	"-opt-record-file", "-serialize-diagnostic-file", "-fthinlto-index", "-fprofile-sample-use", "-fprofile-remapping-file"}
+
+// arguments returns the command that compiles a module to standard output.
+func (c *corpus) arguments(module string) ([]string, error) {
+	stored := c.Command
+	if len(stored) == 0 {
+		data, err := os.ReadFile(c.file(module, ".cmd"))
+		if err != nil {
+			return nil, err
+		}
+		if stored = strings.Split(strings.TrimRight(string(data), "\x00"), "\x00"); stored[0] != "-cc1" {
+			return nil, fmt.Errorf("%s does not start with -cc1", c.file(module, ".cmd"))
+		}
+	}
+	var args []string
+	for i := 0; i < len(stored); i++ {
+		switch name, _, joined := strings.Cut(stored[i], "="); {
+		case name == "-fembed-bitcode":
+		case !slices.Contains(buildFiles, name):
+			args = append(args, stored[i])
+		case !joined:
+			i++
+		}
+	}
+	if len(args) == 0 || args[0] != "-cc1" {
+		args = append(args, "-c")
+	}
+	bitcode, err := filepath.Abs(c.file(module, ".bc"))
+	return append(args, "-x", "ir", bitcode, "-o", "-"), err
+}
+
+// compile returns a module's object, advised in talk unless that is nil.
+func (c *corpus) compile(ctx context.Context, module string, talk *conversation) ([]byte, error) {
+	args, err := c.arguments(module)
+	if err != nil {
+		return nil, err
+	}
+	var object, diagnostics bytes.Buffer
+	compiler := exec.Command(c.tool.Path, args...)
+	compiler.Stdout, compiler.Stderr = &object, &diagnostics
+	if talk == nil {
+		err = run(ctx, compiler, nil)
+	} else {
+		err = talk.hold(ctx, compiler)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.file(module, ".bc"), withDiagnostics(err, diagnostics.String()))
+	}
+	return object.Bytes(), nil
+}
+
+// withDiagnostics adds a tool's first error message to its exit status.
+func withDiagnostics(err error, diagnostics string) error {
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited || diagnostics == "" {
+		return err
+	}
+	lines := strings.Split(diagnostics, "\n")
+	first := max(slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "error") }), 0)
+	return fmt.Errorf("%w: %s", err, lines[first])
+}

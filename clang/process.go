@@ -1,0 +1,70 @@
+package clang
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// run runs a compiler so that neither it nor its children can outlive this process or ctx. That matters
+// because clang spins for ever if its channel closes while it waits for an answer.
+//
+// The compiler joins the process group of a shell that waits on a pipe and then kills the group. The
+// pipe closes however this process ends, SIGKILL included. If serve is not nil it is called once the
+// compiler has started, and an error from it stops the compiler.
+func run(ctx context.Context, compiler *exec.Cmd, serve func() error) error {
+	watchdog := exec.Command("/bin/sh", "-c", "read line; kill -s KILL 0")
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := watchdog.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := watchdog.Start(); err != nil {
+		return err
+	}
+	stop := func() { _ = lifeline.Close() }
+	defer func() {
+		stop()
+		_ = watchdog.Wait() // it ends by its own signal
+	}()
+
+	compiler.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
+	// ccache may pose as clang, and would answer from its cache instead of asking.
+	compiler.Env = append(os.Environ(), "CCACHE_DISABLE=1")
+	if err := compiler.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, stop)()
+	served := make(chan error, 1)
+	go func() {
+		var err error
+		if serve != nil {
+			if err = serve(); err != nil {
+				stop()
+			}
+		}
+		served <- err
+	}()
+	err = compiler.Wait()
+	stop() // a child that was left behind would hold the channel open
+	if serveErr := <-served; ctx.Err() != nil {
+		return ctx.Err()
+	} else if serveErr != nil {
+		return serveErr
+	}
+	return err
+}
+
+// exitStatus splits the result of run into the compiler's status, as a shell reports it, and other errors.
+func exitStatus(err error) (int, error) {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return 0, err
+	}
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return exit.ExitCode(), nil
+}

@@ -1,0 +1,211 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/clang"
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/advisorflags"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/inspect"
+	"github.com/nnc/nnc/internal/suggest"
+	"github.com/nnc/nnc/modelrunner"
+)
+
+func init() {
+	register(cli.Command{
+		Name:     "policy spec",
+		Args:     "[KIND]",
+		Summary:  "List the features that a policy may use",
+		Examples: []string{"nnc policy spec fusion", "nnc policy spec -compiler=clang -json"},
+		Setup:    setUpPolicySpec,
+	}, cli.Command{
+		Name:    "policy show",
+		Args:    "POLICY",
+		Summary: "Describe a policy, and which features matter to it",
+		Details: "A feature's influence is the share of decisions that change when it takes its value from another site. " +
+			"It is best measured on real sites, with -log.",
+		Examples: []string{"nnc policy show policy", "nnc policy show policy -log=logs"},
+		Setup:    setUpPolicyShow,
+	}, cli.Command{
+		Name:    "policy eval",
+		Args:    "POLICY",
+		Summary: "Evaluate a SavedModel on lines of JSON",
+		Details: "Each line of standard input maps input names to {dtype, shape, data}, with the data as one flat list. " +
+			"The outputs are printed in the same form.",
+		Examples: []string{`echo '{"x": {"dtype": "float32", "shape": [1, 2], "data": [1, 2]}}' | nnc policy eval model -signature=serving_default`},
+		Setup:    setUpPolicyEval,
+	}, cli.Command{
+		Name:     "policy aot",
+		Args:     "POLICY",
+		Summary:  "Write a SavedModel as Go source, for release mode",
+		Details:  "The file needs a package to itself. Pass its Policy() to advisor.Release.",
+		Examples: []string{"nnc policy aot policy -o mypolicy/policy.go"},
+		Setup:    setUpPolicyAOT,
+	})
+}
+
+func setUpPolicySpec(flags *pflag.FlagSet) func(*cli.Call) error {
+	which := cli.Choice(flags, "compiler", "whose decisions to list", "nnc", "clang")
+	return func(call *cli.Call) error {
+		schemas := compiler.Schemas()
+		if *which == "clang" {
+			schemas = clang.Schemas()
+		}
+		if len(call.Args) > 0 {
+			var kinds []string
+			for _, schema := range schemas {
+				kinds = append(kinds, schema.Kind)
+			}
+			at := slices.Index(kinds, call.Args[0])
+			if at < 0 {
+				return cli.Usagef("KIND must be one of %q, not %q%s", kinds, call.Args[0], suggest.Hint(call.Args[0], kinds))
+			}
+			schemas = schemas[at : at+1]
+		}
+		type decision struct {
+			*features.Schema
+			Signature string          `json:"signature"`
+			Inputs    []features.Spec `json:"inputs"`
+			Output    string          `json:"output"`
+		}
+		var decisions []decision
+		for _, s := range schemas {
+			decisions = append(decisions, decision{s, s.SignatureName(), s.Inputs(), s.DecisionName()})
+		}
+		return call.Result(map[string]any{"decisions": decisions}, func() {
+			for _, schema := range schemas {
+				printSchema(call, schema)
+			}
+		})
+	}
+}
+
+func printSchema(call *cli.Call, s *features.Schema) {
+	options := fmt.Sprintf("one of up to %d options", s.Width)
+	if s.Width == 0 {
+		options = fmt.Sprintf("an index into %q", s.Choices)
+	}
+	call.Printf("%s, version %d: signature %q gives %s (int64), %s\n\n", s.Kind, s.Version, s.SignatureName(), s.DecisionName(), options)
+	meanings := map[string]string{features.MaskName: "1 for each option, 0 for the padding after them", s.DefaultName(): "the heuristic's choice"}
+	for _, f := range slices.Concat(s.Shared, s.PerOption) {
+		meanings[f.Name] = f.Meaning
+	}
+	rows := [][]string{{"input", "dtype", "shape", "meaning"}}
+	for _, spec := range s.Inputs() {
+		rows = append(rows, []string{spec.Name, inspect.DType(spec.Type), fmt.Sprint(spec.Shape), meanings[spec.Name]})
+	}
+	call.Printf("%s\n", cli.Table(rows))
+}
+
+func setUpPolicyShow(flags *pflag.FlagSet) func(*cli.Call) error {
+	var runner advisorflags.Runner
+	runner.Register(flags)
+	logs := flags.String("log", "", "measure influences on this training log, or folder of logs (`path`)")
+	return func(call *cli.Call) (err error) {
+		var files []string
+		if *logs != "" {
+			if files, err = inspect.LogFiles(*logs); err != nil {
+				return err
+			}
+		}
+		policy, closePolicy, err := runner.Load(call.Args[0])
+		if err != nil {
+			return err
+		}
+		description, err := inspect.Describe(policy, call.Args[0], files)
+		if err := errors.Join(err, closePolicy()); err != nil {
+			return err
+		}
+		return call.Result(description, func() { printPolicy(call, description) })
+	}
+}
+
+func printPolicy(call *cli.Call, d *inspect.Description) {
+	rows := [][]string{{"policy", d.Name}, {"compiler", d.Compiler}, {"objective", d.Objective}, {"instruction set", d.InstructionSet}}
+	for _, key := range slices.Sorted(maps.Keys(d.Training)) {
+		rows = append(rows, []string{key, d.Training[key]})
+	}
+	call.Printf("%s", cli.Table(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })))
+	for _, s := range d.Signatures {
+		call.Printf("\nsignature %s", s.Name)
+		if s.Parameters > 0 {
+			call.Printf(": hidden layers %v, %d parameters", s.Hidden, s.Parameters)
+		}
+		influence, rank := map[string]string{}, map[string]int{}
+		for i, f := range s.Influences {
+			influence[f.Feature], rank[f.Feature] = fmt.Sprintf("%.1f%%", 100*f.Changed), len(s.Influences)-i
+		}
+		rows := [][]string{{"", "name", "dtype", "shape", "influence"}}
+		for _, spec := range s.Outputs {
+			rows = append(rows, []string{"out", spec.Name, inspect.DType(spec.Type), fmt.Sprint(spec.Shape), ""})
+		}
+		for _, spec := range slices.SortedStableFunc(slices.Values(s.Inputs), func(a, b features.Spec) int { return rank[b.Name] - rank[a.Name] }) {
+			rows = append(rows, []string{"in", spec.Name, inspect.DType(spec.Type), fmt.Sprint(spec.Shape), influence[spec.Name]})
+		}
+		call.Printf("\n%s", cli.Table(rows))
+		switch {
+		case s.Problem != "":
+			call.Printf("It cannot be run: %s\n", s.Problem)
+		case s.MeasuredOn != "":
+			call.Printf("Influence was measured on %s.\n", s.MeasuredOn)
+		default:
+			call.Printf("To measure influence, give -log a training log of this decision.\n")
+		}
+	}
+}
+
+func setUpPolicyEval(flags *pflag.FlagSet) func(*cli.Call) error {
+	var runner advisorflags.Runner
+	runner.Register(flags)
+	name := flags.String("signature", "", "`name` of the signature to run; needless if there is only one")
+	return func(call *cli.Call) (err error) {
+		policy, closePolicy, err := runner.Load(call.Args[0])
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, closePolicy()) }()
+		names := policy.SignatureNames()
+		if *name == "" && len(names) == 1 {
+			*name = names[0]
+		}
+		signature := policy.Signature(*name)
+		if signature == nil {
+			return cli.Usagef("-signature must be one of %q, the signatures of %s%s", names, policy.Name, suggest.Hint(*name, names))
+		}
+		if err := inspect.Evaluate(signature, call.Stdin, call.Stdout); err != nil {
+			return fmt.Errorf("policy %s: %w", policy.Name, err)
+		}
+		return nil
+	}
+}
+
+func setUpPolicyAOT(flags *pflag.FlagSet) func(*cli.Call) error {
+	output := flags.StringP("output", "o", "", "write the source to this `file` instead of standard output")
+	packageName := flags.String("package", "policy", "`name` of the Go package")
+	return func(call *cli.Call) error {
+		source, err := modelrunner.Generate(call.Args[0], *packageName)
+		if err != nil {
+			return err
+		}
+		if *output == "" {
+			return call.Result(map[string]string{"source": string(source)}, func() { call.Printf("%s", source) })
+		}
+		if err := os.MkdirAll(filepath.Dir(*output), 0o777); err != nil {
+			return err
+		}
+		if err := renameio.WriteFile(*output, source, 0o666); err != nil {
+			return err
+		}
+		return call.Result(map[string]string{"file": *output}, func() {})
+	}
+}
