@@ -1,0 +1,91 @@
+package clang
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/training"
+)
+
+// extractSample uses both forms of entry, a build that is set up for gcc, and entries to be left out.
+func extractSample(t *testing.T, clang string) string {
+	project, err := filepath.Abs("testdata/project")
+	require.NoError(t, err)
+	scratch := t.TempDir()
+	database, err := json.Marshal([]map[string]any{
+		{"directory": project, "file": "score.cc", "command": `ccache g++ -O2 "-DNOTE=a b" -MD -MF ` + scratch + "/score.d -c score.cc -o " + scratch + "/score.o"},
+		{"directory": project, "file": "main.cc", "arguments": []string{"g++", "-Oz", "-flto", "-c", "main.cc"}},
+		{"directory": project, "file": "main.cc", "arguments": []string{"g++", "-O0", "-c", "main.cc"}},
+		{"directory": project, "file": "start.S", "arguments": []string{"g++", "-c", "start.S"}},
+		{"directory": project, "file": "gone.cc", "arguments": []string{"g++", "-Oz", "-c", "gone.cc"}},
+	})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(scratch, "compile_commands.json"), append([]byte("\ufeff"), database...), 0o666))
+	dir := filepath.Join(t.TempDir(), "corpus")
+	result, err := Extract(t.Context(), scratch, dir, clang, nil)
+	require.NoError(t, err)
+	require.Equal(t, 2, result.Modules)
+	require.Equal(t, []string{filepath.Join(project, "gone.cc")}, result.Failed)
+	left, err := os.ReadDir(scratch)
+	require.NoError(t, err)
+	require.Len(t, left, 1, "the build's own files must not be written")
+	return dir
+}
+
+func TestACorpusIsAnEnvironment(t *testing.T) {
+	forEachClang(t, func(t *testing.T, clang string) {
+		env, err := NewEnvironment(t.Context(), []string{extractSample(t, clang)}, "")
+		require.NoError(t, err)
+		require.Equal(t, []training.Module{{Name: "score.cc"}, {Name: "main.cc"}}, env.Describe().Modules)
+
+		never := advisor.Func(func(*advisor.Query) (int, error) { return 0, nil })
+		result, err := env.Run(t.Context(), "score.cc", advisor.Default())
+		require.NoError(t, err)
+		require.Zero(t, result.Reward)
+		result, err = env.Run(t.Context(), "score.cc", never)
+		require.NoError(t, err)
+		require.Negative(t, result.Reward)
+
+		sum := 0.0
+		for _, source := range []string{"score.cc", "main.cc"} {
+			measured, err := env.(training.Measurer).Measure(t.Context(), source, advisor.Default(), never)
+			require.NoError(t, err)
+			require.EqualValues(t, measure(build(t, clang, source, nil)).Text, measured.Metrics[0].A[0])
+			require.EqualValues(t, measure(build(t, clang, source, &Options{Policy: always(0)})).Text, measured.Metrics[0].B[0])
+			sum += measured.Metrics[0].B[0]
+		}
+		linked, err := env.(training.CorpusMeasurer).MeasureCorpus(t.Context(), advisor.Default(), never)
+		require.NoError(t, err)
+		require.Less(t, linked[0].B[0], sum, "the linker merges the inline functions")
+		require.Greater(t, linked[0].B[0], sum/2)
+	})
+}
+
+func TestCorpusDescriptions(t *testing.T) {
+	clang := anyClang(t)
+	dir := extractSample(t, clang)
+	for text, message := range map[string]string{
+		`{"modules": ["main.cc"], "has_thinlto": false, "nnc_format": 1, "nnc_clang": "clang", "nnc_clang_version": "clang version 17.0.1"}`: "",
+		`{"modules": ["main.cc"], "has_thinlto": false}`:                                     "",
+		`{"modules": ["main.cc"], "has_thinlto": false, "global_command_override": ["-Oz"]}`: "",
+		`{"modules": ["main.cc"], "nnc_format": 2}`:                                          "use a newer nnc",
+		`{"modules": ["main.cc"], "has_thinlto": true}`:                                      "ThinLTO",
+		`{"modules": ["gone.cc"]}`:                                                           "gone.cc.bc",
+		`{"modules": [`:                                                                      "is damaged",
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, descriptionFile), []byte(text), 0o666))
+		env, err := NewEnvironment(t.Context(), []string{dir}, clang)
+		if message != "" {
+			require.ErrorContains(t, err, message)
+			continue
+		}
+		require.NoError(t, err)
+		_, err = env.Run(t.Context(), "main.cc", advisor.Random(1))
+		require.NoError(t, err, text)
+	}
+}
