@@ -15,7 +15,7 @@ type Tiling struct {
 	Rows, Vectors int  // the register tile; a depthwise strip has Rows pixels and one vector
 	BlockRows     int  // in a task: matrix rows, image rows of a direct convolution, or Winograd patches
 	BlockPanels   int  // in a task
-	Compact       bool // unrolls as little as it can
+	Compact       bool // has one copy of its epilogue, and of a depthwise strip
 }
 
 // Panel returns the columns of a register tile.
@@ -27,12 +27,7 @@ func (s Tiling) Panels(columns int) int { return CeilDiv(columns, s.Panel()) }
 func (s Tiling) columnBlocks(columns int) int { return CeilDiv(s.Panels(columns), s.BlockPanels) }
 
 func (s Tiling) prelude() string {
-	unroll := 4
-	// gcc spills in an unrolled loop that needs all of 16 registers.
-	if s.Compact || s.Rows*s.Vectors+min(s.Rows, s.Vectors)+1 == 16 {
-		unroll = 1
-	}
-	return defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors) + defineInt("DEPTH_UNROLL", unroll)
+	return defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors)
 }
 
 // eachVector visits the vectors of a panel with the columns that they hold, as panel_column in tile.h places them.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/target"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
@@ -33,6 +34,18 @@ func TestFuse(t *testing.T) {
 			return list(b.MatMul(b.one(graph.Softmax{Axis: 2}, scores), b.input(2, 6, 4)))
 		}},
 	})
+}
+
+func TestFuseBands(t *testing.T) {
+	small := *testTarget
+	small.L2 = 2 << 10
+	defer func(usual *target.Target) { testTarget = usual }(testTarget)
+	testTarget = &small
+	checkExamples(t, "fuse-bands", []example{{"a pointwise layer, then a padded window", func(b sketch) []*graph.Value {
+		window := graph.NewWindow(3, 3)
+		window.Before, window.After = []int{1, 1}, []int{1, 1}
+		return b.Node(graph.Pool{Window: window, Kind: graph.Max}, b.conv(b.input(1, 2, 18, 8), 4, 1, 1))
+	}}})
 }
 
 func TestHoistMaps(t *testing.T) {
@@ -76,6 +89,10 @@ func TestInline(t *testing.T) {
 func TestReshapeProducts(t *testing.T) {
 	checkExamples(t, "reshape-products", []example{
 		{"weights on the left", func(b sketch) []*graph.Value { return list(b.MatMul(b.weight(5, 3), b.input(3, 2))) }},
+		{"one-hot rows, some of them empty", func(b sketch) []*graph.Value {
+			matches := b.Apply(graph.Equal, b.typed(tensor.Int32, 9, 1), b.Constant(tensor.Of(tensor.Shape{1, 2}, []int32{0, 1})))
+			return list(b.MatMul(b.Cast(matches, tensor.Float32), b.weight(2, 3)))
+		}},
 		{"two filters for each channel", func(b sketch) []*graph.Value {
 			return b.Node(graph.Conv{Window: graph.NewWindow(2), Groups: 3}, b.input(2, 3, 5), b.weight(6, 1, 2))
 		}},

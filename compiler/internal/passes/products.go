@@ -16,6 +16,9 @@ func reshapeProducts(c *Config, g *graph.Graph) error {
 		}
 		switch op := v.Node.Op.(type) {
 		case graph.MatMul:
+			if picked := pickRows(b, in[0], in[1]); picked != nil {
+				return picked
+			}
 			return weightsOnTheRight(b, in[0], in[1])
 		case graph.Conv:
 			switch {

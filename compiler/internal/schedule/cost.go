@@ -36,11 +36,11 @@ type work struct {
 // stepCycles is the time for one row of a panel: two FMAs or two loads in a cycle, and no sum faster than an FMA's latency.
 func stepCycles(s cgen.Tiling) float64 {
 	cycles := max(float64(s.Rows*s.Vectors)/2, float64(s.Rows+s.Vectors+1)/2, fmaLatency)
+	if s.Vectors > s.Rows && s.Rows > 1 {
+		cycles *= 1.03 // it takes more weights than the second-level cache gives without a stall
+	}
 	if s.Rows*s.Vectors <= 2*fmaLatency {
 		cycles *= 1.06 // no slack for a late load
-	}
-	if s.Compact {
-		cycles *= 1.03
 	}
 	return cycles
 }
@@ -58,8 +58,8 @@ func finishCycles(r *cgen.Result, s cgen.Tiling) float64 {
 func codeBytes(r *cgen.Result, s cgen.Tiling) int {
 	step := 5*s.Rows*s.Vectors + 8*(s.Rows+s.Vectors)
 	finish := (16 + 7*r.Epilogue.Cost()) * s.Vectors
-	if !s.Compact {
-		step *= 4
+	if s.Rows == 1 {
+		step *= 5
 	}
 	if !r.RollsEpilogue(s) {
 		finish *= s.Rows

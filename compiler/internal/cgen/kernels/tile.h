@@ -1,14 +1,14 @@
 // The register tile under every matrix product and convolution: TILE_ROWS rows of activations, broadcast an element at
 // a time, times a panel of weights that is TILE_VECTORS vectors wide and packed row after row.
 //
-// The prelude defines those two, DEPTH_UNROLL, and EPILOGUE_IS_ROLLED, which trades a trip through the stack for one
+// The prelude defines those two, and EPILOGUE_IS_ROLLED, which trades a trip through the stack for one
 // copy of the epilogue's code in each column of the tile.
 #ifndef NNC_TILE_H
 #define NNC_TILE_H
 
 #include "output.h"
 
-enum { PANEL = TILE_VECTORS * NNC_LANES, CACHE_LINE = 64 };
+enum { PANEL = TILE_VECTORS * NNC_LANES, CACHE_LINE = 64, WEIGHT_STREAMS = 4 };
 
 typedef struct {
   vf at[TILE_ROWS][TILE_VECTORS];
@@ -21,8 +21,8 @@ typedef struct {
 } prefetcher;
 
 NNC_INLINE prefetcher prefetch_from(const float *next_panel, int64_t tiles) {
-  int64_t step = ceil_div(DEPTH_UNROLL * PANEL * (int64_t)sizeof(float), tiles);
-  return (prefetcher){(uintptr_t)next_panel, (uintptr_t)imin(step, (DEPTH_UNROLL > 1 ? 2 : 1) * CACHE_LINE)};
+  int64_t step = ceil_div(PANEL * (int64_t)sizeof(float), tiles);
+  return (prefetcher){(uintptr_t)next_panel, (uintptr_t)imin(step, CACHE_LINE)};
 }
 
 NNC_INLINE void tile_clear(tile *t) {
@@ -53,23 +53,20 @@ NNC_INLINE void tile_step(tile *t, const float *const *rows, int64_t k, const fl
 // Adds the products of rows[r][first .. first + depth) with as many rows of the panel.
 NNC_INLINE void tile_multiply(tile *t, const float *const *rows, int64_t first, int64_t depth, const float *weights,
                               prefetcher *ahead) {
-  int64_t k = first;
-  NNC_ROLLED for (int64_t steps = depth / DEPTH_UNROLL; steps > 0; steps--) {
-    if (TILE_ROWS > 1) {
-      __builtin_prefetch((const void *)ahead->next, 0, 2);
-      if (DEPTH_UNROLL > 1) __builtin_prefetch((const void *)(ahead->next + CACHE_LINE), 0, 2);
-      ahead->next += ahead->step;
+  int64_t done = 0;
+  // With one row the weights arrive no faster than memory gives them, and it gives more to several streams than to one.
+  if (TILE_ROWS == 1) {
+    int64_t part = depth / WEIGHT_STREAMS;
+    NNC_ROLLED for (int64_t k = 0; k < part; k++) {
+      NNC_UNROLL for (int s = 0; s < WEIGHT_STREAMS; s++) tile_step(t, rows, first + s * part + k, weights + (s * part + k) * PANEL);
     }
-    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++) tile_step(t, rows, k + u, weights + u * PANEL);
-    k += DEPTH_UNROLL;
-    weights += DEPTH_UNROLL * PANEL;
+    done = WEIGHT_STREAMS * part;
   }
-  if (__builtin_constant_p(depth)) {
-    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL - 1; u++) {
-      if (u < depth % DEPTH_UNROLL) tile_step(t, rows, k + u, weights + u * PANEL);
-    }
-  } else {
-    NNC_ROLLED for (int64_t u = 0; u < depth % DEPTH_UNROLL; u++) tile_step(t, rows, k + u, weights + u * PANEL);
+  // Unrolling this gains nothing, and makes gcc spill.
+  NNC_ROLLED for (int64_t k = done; k < depth; k++) {
+    __builtin_prefetch((const void *)ahead->next, 0, 2);
+    ahead->next += ahead->step;
+    tile_step(t, rows, first + k, weights + k * PANEL);
   }
 }
 
