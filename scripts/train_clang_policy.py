@@ -1,0 +1,113 @@
+#!/usr/bin/env python3
+"""Train the clang policy on Debian source packages, and measure it on others.
+
+    scripts/train_clang_policy.py WORK --budget=8h -o policies/clang && go generate ./internal/release
+
+Needs nnc, clang and apt-get, but not root. Sources and corpora stay in WORK, and a second run reuses them.
+"""
+
+import argparse
+import json
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Project(NamedTuple):
+    """How to compile a source package without configuring it."""
+
+    sources: str  # glob patterns
+    flags: str = ""
+
+
+TRAINING = {
+    "zlib": Project("*.c", "-DHAVE_UNISTD_H"),
+    "bzip2": Project("*.c"),
+    "cjson": Project("cJSON*.c"),
+    "brotli": Project("c/*/*.c", "-Ic/include"),
+    "ninja-build": Project("src/*.cc"),
+    "re2": Project("re2/*.cc util/*.cc", "-I."),
+    "double-conversion": Project("double-conversion/*.cc"),
+    "pugixml": Project("src/*.cpp"),
+    "muparser": Project("src/*.cpp", "-Iinclude"),
+    "box2d": Project("src/**/*.cpp", "-Iinclude -Isrc"),
+    "marisa": Project("lib/**/*.cc", "-Iinclude -Ilib"),
+    "libsass": Project("src/*.cpp", "-Iinclude"),
+}
+HELD_OUT = {
+    "leveldb": Project("db/*.cc table/*.cc util/*.cc", "-I. -Iinclude -DLEVELDB_PLATFORM_POSIX"),
+    "yaml-cpp": Project("src/*.cpp", "-Iinclude"),
+    "tinyxml2": Project("tinyxml2.cpp"),
+    "libjsoncpp": Project("src/lib_json/*.cpp", "-Iinclude"),
+    "lua5.4": Project("src/*.c", "-DLUA_USE_LINUX"),
+    "lz4": Project("lib/*.c"),
+}
+NOT_LIBRARY = ("test", "bench", "fuzz", "win32", "windows", "msvc", ".in.", "browse")
+
+
+def run(*command: object, cwd: Path | None = None) -> None:
+    subprocess.run([str(word) for word in command], cwd=cwd, check=True)
+
+
+def apt_options(work: Path, mirror: str, suite: str) -> list[str]:
+    """Give apt a state folder of its own, which lists source packages."""
+    state = work / "apt"
+    (state / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+    sources = state / "sources.list"
+    options = [
+        f"-oDir::Etc::SourceList={sources}",
+        "-oDir::Etc::SourceParts=-",
+        f"-oDir::State::Lists={state / 'lists'}",
+        f"-oDir::Cache={state}",
+    ]
+    if not any((state / "lists").glob("*Sources*")):
+        sources.write_text(f"deb-src {mirror} {suite} main\n")
+        run("apt-get", "-qq", *options, "update")
+    return options
+
+
+def make_corpus(work: Path, name: str, clang: str, apt: list[str]) -> Path:
+    corpus = work / "corpora" / name
+    if (corpus / "corpus_description.json").exists():
+        return corpus
+    download = work / "sources" / name
+    download.mkdir(parents=True, exist_ok=True)
+    run("apt-get", "-qq", *apt, "source", "--only-source", name, cwd=download)
+    root = next(path for path in download.iterdir() if path.is_dir())
+    project = (TRAINING | HELD_OUT)[name]
+    files = sorted(str(path.relative_to(root)) for pattern in project.sources.split() for path in root.glob(pattern))
+    database = download / "compile_commands.json"
+    commands = [
+        {"directory": str(root), "file": file, "arguments": [clang, "-Oz", "-DNDEBUG", *project.flags.split(), "-c", file]}
+        for file in files
+        if not any(word in file.lower() for word in NOT_LIBRARY)
+    ]
+    database.write_text(json.dumps(commands))
+    run("nnc", "corpus", "extract", database, "-o", corpus)
+    return corpus
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("-o", "--output", type=Path, help="the policy to write; without it, only make the corpora")
+    parser.add_argument("--budget", default="8h")
+    parser.add_argument("--clang", default="clang-22")
+    parser.add_argument("--train-on", nargs="*", choices=TRAINING, default=list(TRAINING))
+    parser.add_argument("--measure-on", nargs="*", choices=HELD_OUT, default=list(HELD_OUT))
+    parser.add_argument("--mirror", default="http://deb.debian.org/debian")
+    parser.add_argument("--suite", default="bookworm")
+    args = parser.parse_args()
+
+    work = args.work.resolve()
+    apt = apt_options(work, args.mirror, args.suite)
+    training = [make_corpus(work, name, args.clang, apt) for name in args.train_on]
+    held_out = [make_corpus(work, name, args.clang, apt) for name in args.measure_on]
+    if args.output:
+        run("nnc", "train", *training, "-o", args.output, f"-budget={args.budget}", "-seed=1")
+        for corpus in held_out:
+            run("nnc", "ab", "default", args.output, corpus)
+
+
+if __name__ == "__main__":
+    main()
