@@ -14,7 +14,7 @@ type affineChain struct {
 	steps  []*graph.Node
 }
 
-// foldBatchNorm turns each affine chain into scaled weights and one Add.
+// foldBatchNorm turns each affine chain into scaled weights, or else one Mul, and one Add.
 func foldBatchNorm(c *Config, g *graph.Graph) error {
 	g.Prune()
 	chains := map[*graph.Value]affineChain{} // by their last value
@@ -86,19 +86,24 @@ func (c affineChain) fold(b *graph.Builder) *graph.Value {
 	switch {
 	case magnitude(scale) > maxFactor || magnitude(shift) > maxFactor:
 		return nil
-	case scale.Count() > 1:
+	case scale.Count() > 1 && isWorthScaling(weights, scale):
 		axis, weightAxis := c.axes()
 		perFilter := b.Reshape(scale, slices.Repeat(tensor.Shape{1}, y.Rank()).With(weightAxis, y.Shape[axis]))
 		y = b.Node(c.anchor.Op, c.anchor.Inputs[0], b.Mul(weights, perFilter))[0]
 	case len(c.steps) <= 1+oneIf(!isExactly(scale, 1)):
 		return nil
 	case !isExactly(scale, 1):
-		y = b.Mul(y, scale) // costs an epilogue next to nothing, and saves a copy of the weights
+		y = b.Mul(y, scale)
 	}
 	if magnitude(shift) == 0 {
 		return y
 	}
 	return b.Add(y, shift)
+}
+
+// isWorthScaling spares large weights a copy, where an epilogue would add one product to hundreds.
+func isWorthScaling(weights, scale *graph.Value) bool {
+	return weights.Count() <= 1<<16 || weights.Count() < 256*scale.Count()
 }
 
 // maxFactor keeps scaled weights far from overflow.

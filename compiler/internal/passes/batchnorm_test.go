@@ -22,6 +22,10 @@ func TestFoldBatchNorm(t *testing.T) {
 		{"columns of a product", func(b sketch) []*graph.Value {
 			return list(b.Sub(b.weight(1, 3), b.Mul(b.MatMul(b.input(3, 2), b.weight(2, 3)), b.weight(1, 3))))
 		}},
+		{"large weights with long sums", func(b sketch) []*graph.Value {
+			y := b.MatMul(b.with(graph.Div, b.input(1, 300), 300), b.weight(300, 300))
+			return list(b.Mul(b.Add(b.Mul(y, b.weight(1, 300)), b.weight(1, 300)), b.weight(1, 300)))
+		}},
 		{"rows of a product", func(b sketch) []*graph.Value {
 			return list(b.Mul(b.MatMul(b.input(3, 2), b.weight(2, 3)), b.weight(3, 1)))
 		}},

@@ -67,3 +67,20 @@ func TestRecognize(t *testing.T) {
 		}},
 	})
 }
+
+func TestKeepReducedAxes(t *testing.T) {
+	sum := func(b sketch, x *graph.Value, axis int) *graph.Value {
+		return b.Reshape(b.Reduce(graph.Sum, x, axis), tensor.Shape{3})
+	}
+	checkExamples(t, "keep-reduced-axes", []example{
+		{"a variance by moments", func(b sketch) []*graph.Value {
+			x := b.input(3, 4)
+			mean := b.with(graph.Div, sum(b, x, 1), 4)
+			return list(b.Sub(b.with(graph.Div, sum(b, b.Mul(x, x), 1), 4), b.Mul(mean, mean)))
+		}},
+		{"sums of rows and of columns", func(b sketch) []*graph.Value {
+			x := b.input(3, 3)
+			return list(b.Add(sum(b, x, 0), sum(b, x, 1)))
+		}},
+	})
+}

@@ -36,7 +36,12 @@ func reduceAndCombine(g *generator, x *graph.Value) *graph.Value {
 	if x.Rank() == 0 || !isFloat(x) {
 		return nil
 	}
-	return g.Apply(pick(g, graph.Sub, graph.Mul), x, g.Reduce(pick(g, graph.Mean, graph.Max, graph.Min), x, g.someAxes(x)...))
+	statistic := g.Reduce(pick(g, graph.Mean, graph.Mean, graph.Max, graph.Min), x, g.someAxes(x)...)
+	if g.oneIn(2) {
+		flat := g.Reshape(statistic, tensor.Shape{statistic.Count()})
+		statistic = g.Reshape(g.chain(flat, g.between(1, 2), activation, arithmetic), statistic.Shape)
+	}
+	return g.Apply(pick(g, graph.Sub, graph.Mul), x, statistic)
 }
 
 func scan(g *generator, x *graph.Value) *graph.Value {

@@ -249,14 +249,37 @@ func (t *Tensor) Select(l Layout) *Tensor {
 }
 
 func selectInto[T Element](dst, src []T, offset int, shape Shape, strides []int) {
-	if len(shape) == 1 {
+	switch {
+	case len(shape) == 1 && strides[0] == 1:
+		copy(dst, src[offset:])
+		return
+	case len(shape) == 1:
+		stride := strides[0]
 		for i := range dst {
-			dst[i] = src[offset+i*strides[0]]
+			dst[i] = src[offset+i*stride]
 		}
+		return
+	case len(shape) == 2 && strides[0] == 1:
+		transposeInto(dst, src, offset, shape[0], shape[1], strides[1])
 		return
 	}
 	inner := len(dst) / shape[0]
 	for i := range shape[0] {
 		selectInto(dst[i*inner:(i+1)*inner], src, offset+i*strides[0], shape[1:], strides[1:])
+	}
+}
+
+// transposeInto works in square tiles, so that it uses all of each cache line that it touches.
+func transposeInto[T Element](dst, src []T, offset, rows, columns, stride int) {
+	const tile = 32
+	for top := 0; top < rows; top += tile {
+		for left := 0; left < columns; left += tile {
+			for row := top; row < min(top+tile, rows); row++ {
+				part, from := dst[row*columns+left:row*columns+min(left+tile, columns)], offset+row+left*stride
+				for i := range part {
+					part[i] = src[from+i*stride]
+				}
+			}
+		}
 	}
 }

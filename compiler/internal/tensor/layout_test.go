@@ -79,3 +79,12 @@ func TestCollapseMergesOnlyWhatEveryLayoutCan(t *testing.T) {
 func TestReshapeGroups(t *testing.T) {
 	require.Equal(t, []AxisGroup{{[]int{1, 2}, []int{0}}, {[]int{3}, []int{1, 3}}}, ReshapeGroups(Shape{1, 2, 3, 20}, Shape{6, 4, 1, 5}))
 }
+
+func TestSelectTransposesAcrossTiles(t *testing.T) {
+	storage := New(Int32, Shape{33, 70})
+	for i := range storage.Count() {
+		storage.SetInt(i, int64(i))
+	}
+	l := RowMajor(storage.Shape).Transposed([]int{1, 0})
+	require.Equal(t, positions(l), storage.Select(l).Ints())
+}
