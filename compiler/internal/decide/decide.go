@@ -33,6 +33,8 @@ type Config struct {
 	// ShareKernels makes a plan whose kernels do not depend on the input shapes, so that the next shape needs no
 	// C compiler. That leaves nothing to choose, so the advisor is not asked.
 	ShareKernels bool
+	// Packings is read with ShareKernels, and otherwise written.
+	Packings *Packings
 }
 
 // Decider takes the decisions of one compilation, one at a time.

@@ -79,19 +79,15 @@ func (c *Compiler) Toolchain(ctx context.Context) (*cc.Toolchain, error) {
 	if known := c.toolchain.Load(); known != nil {
 		return known, nil
 	}
-	found, err := c.findToolchain(ctx)
-	if err == nil {
-		c.toolchain.Store(found)
-	}
-	return found, err
-}
-
-func (c *Compiler) findToolchain(ctx context.Context, flags ...string) (*cc.Toolchain, error) {
 	store, err := cache.Open(c.CacheDir)
 	if err != nil {
 		return nil, err
 	}
-	return cc.Find(ctx, cc.Config{Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Flags: flags, Headers: crt.Headers(), Cache: store})
+	found, err := cc.Find(ctx, cc.Config{Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Headers: crt.Headers(), Cache: store})
+	if err == nil {
+		c.toolchain.Store(found)
+	}
+	return found, err
 }
 
 // Lowering is a graph on its way to a program.
@@ -100,6 +96,7 @@ type Lowering struct {
 	Folder       graph.Folder // the one that it was imported with, if any
 	Context      string       // names the model to the advisor; the default is the graph's name
 	ShareKernels bool
+	Packings     *decide.Packings
 }
 
 // Lowered is a verified program with its arena planned, and the decisions that shaped it.
@@ -115,7 +112,7 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 	if err != nil {
 		return nil, err
 	}
-	config.ShareKernels = l.ShareKernels
+	config.ShareKernels, config.Packings = l.ShareKernels, l.Packings
 	decider := decide.New(config)
 	dump, err := newDump(c.DumpDir)
 	if err == nil {
@@ -125,7 +122,7 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		return nil, err
 	}
 	observe := func(r passes.Report) error { return errors.Join(c.observe(r), dump.graph(r.Pass, r.Graph)) }
-	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Skip: c.Skip, Observe: observe}); err != nil {
+	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Hurry: l.ShareKernels, Skip: c.Skip, Observe: observe}); err != nil {
 		return nil, err
 	}
 	end := c.Trace.Begin("compile", "lower")

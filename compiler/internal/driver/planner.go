@@ -78,29 +78,15 @@ func (p *Plan) IsLast() bool { return len(p.Needs) == 0 }
 // Following returns the request for the next stage, given the tensors at Needs.
 func (p *Plan) Following(needed []*tensor.Tensor) Request { return p.Request.following(p.next, needed) }
 
-// Library is a file of kernels in the cache.
-type Library struct {
-	Path    string `json:"path"`
-	Kernels int    `json:"kernels"`
-	Shared  bool   `json:"shared"` // later plans may use it, so it should stay loaded
-}
-
-// KernelPlace is an index in a plan's Libraries, and one in that library's kernels.
-type KernelPlace [2]int
-
-type sharedKernel struct {
-	library   Library
-	index     int
-	codeBytes int // its share of the library
-}
-
 // Planner makes the plans of one model. Plan may be called from several goroutines.
 type Planner struct {
 	*Compiler
 	Inputs, Outputs []frontend.Port
 
-	source  Source
-	weights weights.Store
+	source    Source
+	weights   weights.Store
+	packings  decide.Packings
+	foresight foresight
 
 	mu          sync.Mutex
 	model       frontend.Model // nil while it is put away
@@ -188,12 +174,45 @@ func (p *Planner) contextOf(r Request) string {
 	return p.source.Name
 }
 
-func (p *Planner) lower(ctx context.Context, r Request, g *graph.Graph, folder *interp.Folder, share bool) (*Lowered, error) {
-	lowered, err := p.Lower(ctx, Lowering{Graph: g, Folder: folder, Context: p.contextOf(r), ShareKernels: share})
+// draft is a stage that has been imported, and lowered if it has C to run.
+type draft struct {
+	stage   *frontend.Stage
+	lowered *Lowered
+}
+
+// draft builds no C, and changes nothing that other plans see, unless it is the first and notes its packings.
+func (p *Planner) draft(ctx context.Context, r Request, share bool, packings *decide.Packings) (*draft, error) {
+	stage, folder, err := p.Import(ctx, r)
+	if err != nil || stage.Graph == nil || p.Interpreter {
+		return &draft{stage: stage}, err
+	}
+	if !p.Machine.RunsHere() {
+		return nil, fmt.Errorf("this processor cannot run code for the target %q; compile it with -o, and run that elsewhere", p.Target)
+	}
+	lowered, err := p.Lower(ctx, Lowering{Graph: stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
-	return lowered, nil
+	return &draft{stage, lowered}, nil
+}
+
+// sharedDraft returns a draft on shared kernels, which may have been made ahead.
+func (p *Planner) sharedDraft(ctx context.Context, r Request) (d *draft, err error) {
+	if r.depth > 0 || len(r.Outputs) > 0 {
+		return p.draft(ctx, r, true, &p.packings)
+	}
+	if d = p.foresight.take(r.Inputs); d == nil {
+		if d, err = p.draft(ctx, r, true, &p.packings); err != nil {
+			return nil, err
+		}
+	}
+	p.foresight.observe(r.Inputs, func(ctx context.Context, next []tensor.Type) *draft {
+		if guessed, err := p.draft(ctx, Request{Inputs: next}, true, &p.packings); err == nil {
+			return guessed
+		}
+		return nil
+	})
+	return d, nil
 }
 
 // IsOnly reports whether a plan is the only one that the model can need.
@@ -207,49 +226,48 @@ func (p *Planner) mayVary(r Request) bool {
 
 // Plan compiles a stage, and finds room for its weights.
 func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, error) {
-	stage, folder, err := p.Import(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	plan := &Plan{Request: r, Reads: stage.Reads, Needs: stage.Needs, next: stage.Next}
-	if stage.Graph == nil {
-		return plan, nil
-	}
-	plan.Outputs = graph.TypesOf(stage.Graph.Outputs)
-	if p.Interpreter {
-		plan.Graph = stage.Graph
-		return plan, nil
-	}
-	if !p.Machine.RunsHere() {
-		return nil, fmt.Errorf("this processor cannot run code for the target %q; compile it with -o, and run that elsewhere", p.Target)
-	}
-	depth := r.depth
 	p.mu.Lock()
-	plan.Shared = effort == AsNeeded && p.mayVary(r) && (depth >= maxSpecialisedStages || p.specialised[depth])
+	isFirst := r.depth < maxSpecialisedStages && !p.specialised[r.depth]
 	p.mu.Unlock()
-	lowered, err := p.lower(ctx, r, stage.Graph, folder, plan.Shared)
+	mayShare := effort == AsNeeded && p.mayVary(r)
+	var d *draft
+	var err error
+	switch {
+	case mayShare && !isFirst:
+		d, err = p.sharedDraft(ctx, r)
+	case isFirst && p.mayVary(r):
+		d, err = p.draft(ctx, r, false, &p.packings)
+	default:
+		d, err = p.draft(ctx, r, false, nil)
+	}
 	if err != nil {
 		return nil, err
 	}
-	kernels := lowered.Kernels()
-	if plan.Shared {
-		err = p.useSharedKernels(ctx, plan, kernels)
-	} else {
-		err = p.useOwnKernels(ctx, plan, kernels)
+	plan := &Plan{Request: r, Reads: d.stage.Reads, Needs: d.stage.Needs, next: d.stage.Next}
+	if d.stage.Graph != nil {
+		plan.Outputs = graph.TypesOf(d.stage.Graph.Outputs)
 	}
-	if err == nil && !plan.Shared && effort == AsNeeded && p.mayVary(r) {
+	if d.lowered == nil {
+		plan.Graph = d.stage.Graph
+		return plan, nil
+	}
+	if plan.Shared = mayShare && !isFirst; plan.Shared {
+		err = p.useSharedKernels(ctx, plan, d.lowered.Kernels())
+	} else if err = p.useOwnKernels(ctx, plan, d.lowered.Kernels()); err == nil && mayShare {
 		err = p.prepareSharedKernels(ctx, r, plan)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !plan.Shared && depth < maxSpecialisedStages {
+	if isFirst {
 		p.mu.Lock()
-		p.specialised[depth] = true
+		p.specialised[r.depth] = true
 		p.mu.Unlock()
 	}
-	p.encode(plan, lowered.Program)
-	plan.Decisions = lowered.Decisions
+	p.encode(plan, d.lowered.Program)
+	if !plan.Shared {
+		plan.Decisions = d.lowered.Decisions
+	}
 	return plan, nil
 }
 
@@ -258,84 +276,6 @@ func (p *Planner) encode(plan *Plan, program *instr.Program) {
 	layout := p.weights.Place(program)
 	plan.Table = crt.Encode(program, crt.Placement{Threads: p.Threads, Kernels: program.Kernels(), Buffer: layout.Locate})
 	plan.Segments, plan.NewBytes = layout.Segments, layout.NewBytes
-}
-
-func (p *Planner) buildLibrary(ctx context.Context, kernels []*instr.Kernel) (_ Library, codeBytes int, _ error) {
-	defer p.Trace.Begin("compile", "build C")()
-	toolchain, err := p.Toolchain(ctx)
-	if err != nil {
-		return Library{}, 0, err
-	}
-	entry, units := crt.KernelLibrary(kernels)
-	built, err := toolchain.Library(ctx, entry, units, p.Progress)
-	return Library{Path: built.Path, Kernels: len(kernels)}, int(built.TextBytes), err
-}
-
-// RuntimeLibrary returns the path of the library that runs plans.
-func (c *Compiler) RuntimeLibrary(ctx context.Context) (string, error) {
-	toolchain, err := c.Toolchain(ctx)
-	if err != nil {
-		return "", err
-	}
-	entry, units := crt.RuntimeLibrary()
-	built, err := toolchain.Library(ctx, entry, units, nil)
-	return built.Path, err
-}
-
-func (p *Planner) useOwnKernels(ctx context.Context, plan *Plan, kernels []*instr.Kernel) error {
-	library, codeBytes, err := p.buildLibrary(ctx, kernels)
-	plan.Libraries, plan.CodeBytes = []Library{library}, codeBytes
-	for i := range kernels {
-		plan.Kernels = append(plan.Kernels, KernelPlace{0, i})
-	}
-	return err
-}
-
-// useSharedKernels runs the C compiler only for kernels that no earlier plan had.
-func (p *Planner) useSharedKernels(ctx context.Context, plan *Plan, kernels []*instr.Kernel) error {
-	p.mu.Lock()
-	missing := slices.DeleteFunc(slices.Clone(kernels), func(k *instr.Kernel) bool { return p.shared[k.Name].library.Shared })
-	p.mu.Unlock()
-	var library Library
-	var codeBytes int
-	if len(missing) > 0 {
-		var err error
-		if library, codeBytes, err = p.buildLibrary(ctx, missing); err != nil {
-			return err
-		}
-		library.Shared = true
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i, kernel := range missing {
-		p.shared[kernel.Name] = sharedKernel{library, i, codeBytes / len(missing)}
-	}
-	for _, kernel := range kernels {
-		found := p.shared[kernel.Name]
-		if !slices.Contains(plan.Libraries, found.library) {
-			plan.Libraries = append(plan.Libraries, found.library)
-		}
-		plan.Kernels = append(plan.Kernels, KernelPlace{slices.Index(plan.Libraries, found.library), found.index})
-		plan.CodeBytes += found.codeBytes
-	}
-	return nil
-}
-
-// prepareSharedKernels builds the kernels that other shapes will use, and has them loaded with the plan.
-func (p *Planner) prepareSharedKernels(ctx context.Context, r Request, plan *Plan) error {
-	defer p.Trace.Begin("compile", "prepare for other shapes")()
-	stage, folder, err := p.Import(ctx, r)
-	if err != nil {
-		return err
-	}
-	lowered, err := p.lower(ctx, r, stage.Graph, folder, true)
-	if err != nil {
-		return err
-	}
-	var spare Plan
-	err = p.useSharedKernels(ctx, &spare, lowered.Kernels())
-	plan.Libraries = append(plan.Libraries, spare.Libraries...)
-	return err
 }
 
 // Evict lets the system take back the pages of a source weight that has been packed.
@@ -347,6 +287,7 @@ func (p *Planner) Release(plan *Plan) []*weights.Segment { return p.weights.Rele
 // Close puts the model away. All its plans' weights must be packed, and no call may be in progress.
 // A later call reads the model again.
 func (p *Planner) Close() error {
+	p.foresight.take(nil)
 	if p.model == nil {
 		return nil
 	}

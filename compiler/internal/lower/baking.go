@@ -36,6 +36,12 @@ type kernelUse struct {
 
 // chooseKernels gives each call its baked or its shared kernel.
 func (l *lowerer) chooseKernels() error {
+	if l.decider.ShareKernels {
+		for _, pending := range l.launches {
+			pending.call.Kernel, pending.call.Params = pending.Kernel(false)
+		}
+		return nil
+	}
 	uses := map[string]*kernelUse{}
 	count := func(kernel *instr.Kernel, pending *launch) *kernelUse {
 		if uses[kernel.Name] == nil {

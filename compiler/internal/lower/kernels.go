@@ -79,6 +79,9 @@ type tileKey struct {
 }
 
 func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) {
+	if l.decider.ShareKernels {
+		l.planner.Packed = l.decider.Packings.Of(n.Inputs[min(1, len(n.Inputs)-1)].Constant())
+	}
 	loops, options := l.planner.Options(tuned)
 	epilogue := graph.AsFused(n).Epilogue.String()
 	keyOf := func(o *schedule.Option) tileKey {
@@ -97,6 +100,9 @@ func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) {
 	for i, v := range n.Inputs {
 		if i == 1 && packed != nil {
 			call.Args = append(call.Args, l.packed(v.Name, packed))
+			if !l.decider.ShareKernels {
+				l.decider.Packings.Note(v.Constant(), decide.Packing{Vectors: option.Tiling.Vectors, Winograd: option.Tiling.Winograd})
+			}
 		} else {
 			call.Args = append(call.Args, l.ref(v))
 		}

@@ -20,6 +20,9 @@ type Config struct {
 	Folder  graph.Folder
 	Decider *decide.Decider
 
+	// Hurry verifies the graph only after the last pass, for a plan that a run is waiting for.
+	Hurry bool
+
 	// Skip names optional passes to leave out.
 	Skip []string
 	// Observe, if set, is called after each pass that ran. An error from it stops the compilation.
@@ -45,7 +48,7 @@ func Optimize(ctx context.Context, g *graph.Graph, c Config) error {
 	if c.Folder == nil {
 		c.Folder = interp.NewFolder()
 	}
-	if err := g.Verify(); err != nil {
+	if err := c.verify(g); err != nil {
 		return fmt.Errorf("before any pass: %w", err)
 	}
 	for _, p := range passes {
@@ -56,7 +59,17 @@ func Optimize(ctx context.Context, g *graph.Graph, c Config) error {
 			return fmt.Errorf("pass %s: %w", p.name, err)
 		}
 	}
+	if c.Hurry {
+		return g.Verify()
+	}
 	return nil
+}
+
+func (c *Config) verify(g *graph.Graph) error {
+	if c.Hurry {
+		return nil
+	}
+	return g.Verify()
 }
 
 func (p pass) apply(ctx context.Context, c *Config, g *graph.Graph) error {
@@ -75,7 +88,7 @@ func (p pass) apply(ctx context.Context, c *Config, g *graph.Graph) error {
 		return err
 	}
 	duration := time.Since(start)
-	if err := g.Verify(); err != nil {
+	if err := c.verify(g); err != nil {
 		return fmt.Errorf("left a broken graph: %w", err)
 	}
 	if c.Observe == nil {

@@ -78,9 +78,8 @@ type code struct {
 }
 
 type segment struct {
-	ID   int    `json:"id"`
-	Size int    `json:"size"`
-	File string `json:"file,omitempty"` // holds its contents, which then do not come in chunks
+	ID   int `json:"id"`
+	Size int `json:"size"`
 }
 
 type chunkHeader struct{ Segment, Offset, Size int64 }

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"runtime/debug"
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
@@ -48,6 +50,8 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 	if err != nil {
 		return errors.Join(s.send(greeting{Protocol: protocol, Error: err.Error()}), s.out.Flush())
 	}
+	collectOften()
+	defer func() { _ = s.planner.Close() }() // nothing is left to lose
 	defer s.background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -79,6 +83,15 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 		return nil
 	}
 	return err
+}
+
+// collectOften keeps the garbage of planning to tens of megabytes. Go would let it grow as large as the model's weights,
+// although those hold no pointers and cost a collection nothing.
+func collectOften() {
+	const garbageBytes = 24 << 20
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	debug.SetGCPercent(int(min(max(100*garbageBytes/stats.HeapAlloc, 2), 400)))
 }
 
 func (s *server) send(message any) error { return json.NewEncoder(s.out).Encode(message) }

@@ -12,6 +12,9 @@ func (p *Planner) convolution(c *cgen.Convolution) (decide.Loops, []*Option) {
 	var options []*Option
 	points := slices.DeleteFunc([]int{6, 8, 4}, func(points int) bool { return !c.AllowsWinograd(points, p.Target.Lanes) })
 	if p.ShareKernels {
+		if p.Packed.Vectors > 0 {
+			points = slices.DeleteFunc(points, func(points int) bool { return points != p.Packed.Winograd })
+		}
 		points = points[:min(len(points), 1)]
 	}
 	for _, s := range p.tilings(c.Columns) {

@@ -21,6 +21,9 @@ type Option struct {
 type Planner struct {
 	decide.Config
 	WeightBytes int // of the whole model
+
+	// Packed is how the next kernel's weights are packed already, if they are. A shared kernel keeps to that.
+	Packed decide.Packing
 }
 
 // Options describes a kernel's loops and returns its legal schedules, at most decide.MaxSchedules.
