@@ -141,6 +141,24 @@ func attention(g *generator, x *graph.Value) *graph.Value {
 	return g.Add(g.linear(merged, x.Shape[2]), x)
 }
 
+// bareAttention attends to keys and values of their own lengths and widths, which several queries' heads may share.
+func bareAttention(g *generator, x *graph.Value) *graph.Value {
+	groups := g.divisor(x.Shape[1])
+	q := g.Reshape(x, tensor.Shape{x.Shape[0], groups, x.Shape[1] / groups, x.Shape[2]})
+	shape := tensor.Shape{pick(g, 1, x.Shape[0]), 1, g.extent(150), x.Shape[2]}
+	if groups <= 4 {
+		shape[1] = pick(g, 1, groups)
+	}
+	source := func(shape tensor.Shape) *graph.Value {
+		if g.oneIn(3) {
+			return g.swapLast(g.input(x.DType, tensor.Permute(shape, []int{0, 1, 3, 2})))
+		}
+		return pick(g, g.inputOf, g.inputOf, g.Constant)(g.fill(x.DType, shape, 2))
+	}
+	y := g.MatMul(g.softmaxAlong(g.masked(g.scores(q, source(shape))), 3), source(shape.With(3, g.extent(70))))
+	return g.Reshape(y, x.Shape.With(2, y.Shape[3]))
+}
+
 // scores puts the scale in each of the places that exporters do.
 func (g *generator) scores(q, k *graph.Value) *graph.Value {
 	root := math.Sqrt(float64(q.Shape[3]))
@@ -156,19 +174,19 @@ func (g *generator) scores(q, k *graph.Value) *graph.Value {
 	return g.Div(g.MatMul(q, g.swapLast(k)), g.Scalar(q, root))
 }
 
-// masked leaves each row at least its last key, so that whole leading blocks of keys may be hidden.
+// masked hides whole leading blocks of keys. It hides all of a row only where that has a well-defined result.
 func (g *generator) masked(scores *graph.Value) *graph.Value {
 	shape := slices.Clone(scores.Shape)
 	for axis := range 3 {
 		shape[axis] = pick(g, 1, shape[axis])
 	}
-	visible := g.fill(tensor.Bool, shape, 1)
+	visible, lowest := g.fill(tensor.Bool, shape, 1), pick(g, -1e4, -math.MaxFloat32, math.Inf(-1))
 	for row := range slices.Chunk(visible.Data, shape[3]) {
 		clear(row[:g.random.IntN(len(row))])
-		row[len(row)-1] = 1
+		row[len(row)-1] = byte(oneIf(lowest != -math.MaxFloat32 || g.oneIn(2)))
 	}
 	mask := pick(g, g.inputOf, g.Constant)(visible)
-	hidden := g.Scalar(scores, pick(g, -1e4, -math.MaxFloat32, math.Inf(-1)))
+	hidden := g.Scalar(scores, lowest)
 	switch g.random.IntN(4) {
 	case 0:
 		return g.Apply(graph.Select, mask, scores, hidden)

@@ -50,7 +50,7 @@ func extremesFamily(g *generator) []*graph.Value {
 }
 
 func (g *generator) extreme(x, y, sparse, empty *graph.Value) *graph.Value {
-	switch g.random.IntN(14) {
+	switch g.random.IntN(15) {
 	case 0:
 		return g.Cast(g.Cast(x, pick(g, dtypes...)), pick(g, dtypes...))
 	case 1:
@@ -70,6 +70,12 @@ func (g *generator) extreme(x, y, sparse, empty *graph.Value) *graph.Value {
 		return g.Apply(pick(g, graph.Add, graph.Sub, graph.Mul, graph.Div, graph.Pow, graph.Minimum, graph.Maximum), x, constant)
 	case 8:
 		return g.Node(graph.Softmax{Axis: g.between(1, 2)}, sparse)[0]
+	case 9: // a NaN must survive a product and its epilogue, and stay in its row
+		a := g.fill(x.DType, x.Shape, 1)
+		if x.DType.IsFloat() {
+			a.SetFloat(g.random.IntN(a.Count()), math.NaN())
+		}
+		return g.clip(g.MatMul(g.inputOf(a), g.weight(x.DType, tensor.Shape{x.Shape[2], g.extent(40)}, 0.5)), 0, 6)
 	}
 	op := graph.ScalarOp(g.between(int(graph.Add), int(graph.ShiftRight)))
 	return g.Apply(op, []*graph.Value{x, y}[:op.Arity()]...)

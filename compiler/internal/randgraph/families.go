@@ -42,11 +42,11 @@ func poolFamily(g *generator) []*graph.Value {
 }
 
 func matMulFamily(g *generator) []*graph.Value {
-	batch := g.shape(pick(g, 0, 0, 1, 2), 6)
+	batch := g.shape(pick(g, 0, 0, 0, 1, 1, 2, 2, 3, 4), 8)
 	k := g.extent(pick(g, 40, 200, 1200))
 	m := pick(g, 1, g.extent(30), g.extent(max(1, min(300, maxElements/k/batch.Count()))))
 	x := g.input(tensor.Float32, slices.Concat(batch, tensor.Shape{m, k}))
-	x = g.chain(x, pick(g, 0, 0, 1), transpose, slice, activation)
+	x = g.chain(x, pick(g, 0, 0, 1), transpose, transpose, slice, slice, activation, broadcast, oneHot)
 	for range pick(g, 1, 1, 2) {
 		x = g.chain(g.epilogue(g.take(x, matMul)), pick(g, 0, 0, 1), transpose, reshape, concat)
 	}
@@ -61,13 +61,19 @@ func rowsFamily(g *generator) []*graph.Value {
 
 func attentionFamily(g *generator) []*graph.Value {
 	x := g.input(tensor.Float32, tensor.Shape{pick(g, 1, 1, 2), pick(g, 1, g.extent(40), g.extent(140)), g.extent(64)})
-	return g.outputs(g.chain(g.take(x, attention), g.between(0, 2), normalize, feedForward))
+	return g.outputs(g.chain(g.take(x, attention, attention, bareAttention), g.between(0, 2), normalize, feedForward))
 }
 
 func networkFamily(g *generator) []*graph.Value {
 	x := g.take(g.image(pick(g, 3, g.extent(32)), 12_000), convLayer)
 	return g.outputs(g.chain(x, g.between(2, 4),
 		convLayer, residual, residual, branches, splitAndShuffle, squeezeAndExcite, upsample, channelsLast, pool, normalize, concat, pad))
+}
+
+// tallFamily is a plain chain of layers on a tall image, which may run in bands of rows.
+func tallFamily(g *generator) []*graph.Value {
+	x := g.input(tensor.Float32, tensor.Shape{pick(g, 1, 1, 2), g.extent(24), g.between(20, 90), g.between(8, 24)})
+	return g.outputs(g.chain(x, g.between(2, 4), convLayer, convLayer, convLayer, pool, residual))
 }
 
 func viewsFamily(g *generator) []*graph.Value {
@@ -83,6 +89,9 @@ func mixedFamily(g *generator) []*graph.Value {
 
 func regionsFamily(g *generator) []*graph.Value {
 	x := g.input(pick(g, tensor.Float32, tensor.Float32, tensor.Float64), g.shape(g.between(2, 3), 400))
+	if g.oneIn(4) {
+		x = g.take(g.image(g.extent(12), 600), conv)
+	}
 	x = g.take(g.chain(x, g.between(0, 1), transpose, activation), branch, loop, loop, call)
 	return g.outputs(g.chain(x, g.between(0, 2), branch, loop, call, arithmetic, concat))
 }

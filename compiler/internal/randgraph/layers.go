@@ -109,7 +109,9 @@ func matMul(g *generator, x *graph.Value) *graph.Value {
 	shape := tensor.Shape{k, n}
 	if g.oneIn(4) && x.Shape[:rank-2].Count()*k*n < maxElements {
 		shape = slices.Concat(x.Shape[:rank-2], shape)
-		shape[0] = pick(g, shape[0], shape[0], max(1, shape[0]*oneIf(rank == 2)))
+		for axis := range rank - 2 {
+			shape[axis] = pick(g, shape[axis], shape[axis], max(1, 3*oneIf(shape[axis] == 1)))
+		}
 	}
 	scale := 2 / math.Sqrt(float64(k))
 	w := g.weight(x.DType, shape, scale)
@@ -131,4 +133,14 @@ func oneIf(condition bool) int {
 		return 1
 	}
 	return 0
+}
+
+// oneHot replaces x by rows with at most one 1.
+func oneHot(g *generator, x *graph.Value) *graph.Value {
+	last := x.Rank() - 1
+	columns := tensor.New(pick(g, tensor.Int32, tensor.Int64, tensor.Uint8), x.Shape[last:])
+	for i := range columns.Count() {
+		columns.SetInt(i, int64(i))
+	}
+	return g.Cast(g.Apply(graph.Equal, g.input(columns.DType, x.Shape.With(last, 1)), g.Constant(columns)), x.DType)
 }

@@ -38,6 +38,7 @@ var Families = []Family{
 	{"rows", rowsFamily},
 	{"attention", attentionFamily},
 	{"network", networkFamily},
+	{"tall", tallFamily},
 	{"views", viewsFamily},
 	{"mixed", mixedFamily},
 	{"regions", regionsFamily},

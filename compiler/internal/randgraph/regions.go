@@ -30,7 +30,7 @@ func (g *generator) transform(x, matrix *graph.Value) *graph.Value {
 	if g.oneIn(2) {
 		y = g.MatMul(y, matrix)
 	}
-	y = g.chain(y, g.between(0, 2), activation, arithmetic, perChannel, softmax, normalize, branch, loop, call)
+	y = g.chain(y, g.between(0, 2), activation, arithmetic, perChannel, softmax, normalize, convInPlace, branch, loop, call)
 	if g.oneIn(3) {
 		y = g.SliceAxis(y, 0, y.Shape[0]-1, -1, y.Shape[0])
 	}
@@ -106,4 +106,11 @@ func loop(g *generator, x *graph.Value) *graph.Value {
 	}
 	g.made = append(g.made, results[2])
 	return g.Add(y, g.Reshape(g.Reduce(graph.Mean, results[2], 0), x.Shape))
+}
+
+func convInPlace(g *generator, x *graph.Value) *graph.Value {
+	if x.Rank() < 3 {
+		return nil
+	}
+	return g.sameConv(x, pick(g, 1, 3), pick(g, 1, x.Shape[1]), x.Shape[1])
 }
