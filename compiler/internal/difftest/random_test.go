@@ -56,6 +56,9 @@ func settings(seed uint64, machine *target.Target) decide.Config {
 	default:
 		config.Advisor = advisor.Random(seed)
 	}
+	if seed%7 < 2 {
+		config.Objective = decide.Size
+	}
 	// Small caches make these small graphs span several blocks.
 	if seed%5 < 2 {
 		config.Target = new(*machine)
