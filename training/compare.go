@@ -22,6 +22,7 @@ type Contender struct {
 
 // CompareOptions are the settings of [Compare].
 type CompareOptions struct {
+	Modules  []string              // if not empty, compare only these, and measure nothing of the corpus as a whole
 	Progress func(done, total int) // in modules
 }
 
@@ -85,6 +86,9 @@ type Difference struct {
 // metric is the "cost" that its rewards imply, as a multiple of the heuristic's.
 func Compare(ctx context.Context, environment Environment, a, b Contender, options CompareOptions) (*Comparison, error) {
 	description := environment.Describe()
+	if len(options.Modules) > 0 {
+		description.Modules = slices.DeleteFunc(slices.Clone(description.Modules), func(m Module) bool { return !slices.Contains(options.Modules, m.Name) })
+	}
 	if err := description.validate(); err != nil {
 		return nil, err
 	}
@@ -106,7 +110,7 @@ func Compare(ctx context.Context, environment Environment, a, b Contender, optio
 	if comparison.Overall = overall(comparison.Modules); len(comparison.Overall) == 0 {
 		return nil, fmt.Errorf("no module could be compared; %s: %s", comparison.Modules[0].Module, comparison.Modules[0].Failure)
 	}
-	if whole, ok := environment.(CorpusMeasurer); ok {
+	if whole, ok := environment.(CorpusMeasurer); ok && len(options.Modules) == 0 {
 		metrics, err := whole.MeasureCorpus(ctx, a.Advisor, b.Advisor)
 		if err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/internal/network"
 	"github.com/nnc/nnc/internal/policyfile"
@@ -37,6 +38,9 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 	t.state.Training, t.state.Validation = training, validation
 	policy := &learn.Policy{}
 	for _, schema := range t.schemas {
+		if err := t.relabel(schema, learn.OfKind(schema.Kind, slices.Concat(seen, unseen))); err != nil {
+			return nil, err
+		}
 		head, err := t.startHead(schema, stored, learn.OfKind(schema.Kind, seen), random)
 		if err != nil {
 			return nil, err
@@ -57,7 +61,7 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 }
 
 func (t *trainer) storedNetworks() (*learn.Policy, error) {
-	if slices.Contains([]string{StartHeuristic, StartRandom, StartFirst}, t.options.Start) {
+	if t.options.Teacher != nil || slices.Contains([]string{StartHeuristic, StartRandom, StartFirst}, t.options.Start) {
 		return &learn.Policy{}, nil
 	}
 	networks, _, err := policyfile.Read(t.options.Start)
@@ -97,13 +101,27 @@ func (t *trainer) startHead(schema *features.Schema, stored *learn.Policy, steps
 	if err != nil || t.options.Start == StartRandom {
 		return head, err
 	}
-	if t.options.Start == StartFirst {
-		for _, step := range steps {
-			step.Choice = 0
-		}
-	}
 	bc.Fit(*head, steps, random)
 	return head, nil
+}
+
+// relabel gives steps the choices that the start is to copy.
+func (t *trainer) relabel(schema *features.Schema, steps []*learn.Step) error {
+	teacher := t.options.Teacher
+	if teacher == nil && t.options.Start == StartFirst {
+		teacher = advisor.Func(func(*advisor.Query) (int, error) { return 0, nil })
+	} else if teacher == nil {
+		return nil
+	}
+	for _, step := range steps {
+		advice, err := teacher.Advise(queryOf(step, schema, ""))
+		if err != nil {
+			return err
+		}
+		step.Choice = advice.Choice()
+		advice.Report(advisor.Unattempted)
+	}
+	return nil
 }
 
 func newHead(schema *features.Schema, steps []*learn.Step, ignored []string, random *rand.Rand) (*learn.Head, error) {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/internal/network"
 	"github.com/nnc/nnc/internal/policyfile"
@@ -45,10 +46,12 @@ const (
 type TrainOptions struct {
 	// Algorithm is by default Imitation if the environment gives credits, and otherwise PPO.
 	Algorithm Algorithm
-	Start     string   // one of the Start constants, or the folder of a policy that Train wrote
-	Kinds     []string // the decisions to learn; the heuristic takes the others
-	Ignore    []string // features that the policy must do without
-	Seed      uint64
+	Start     string // one of the Start constants, or the folder of a policy that Train wrote
+	// Teacher, if set, is cloned instead of the heuristic. Start is then only its name in the record.
+	Teacher advisor.Advisor
+	Kinds   []string // the decisions to learn; the heuristic takes the others
+	Ignore  []string // features that the policy must do without
+	Seed    uint64
 
 	// Training ends at Budget or after Iterations, whichever is set and comes first. Both count
 	// from the start of the run that is resumed.

@@ -157,6 +157,11 @@ func TestTrainingContinuesFromAStoredPolicy(t *testing.T) {
 	require.Equal(t, 1, after.History[1].Failures, "the broken module is set aside after the survey")
 }
 
+func TestTrainingCanStartFromACloneOfAnyAdvisor(t *testing.T) {
+	dir, _ := train(t, toy{modules: 60}, training.TrainOptions{Algorithm: training.Cloning, Teacher: optimum})
+	require.Greater(t, progress(t, load(t, dir)), 0.95)
+}
+
 var sampleOptions = training.TrainOptions{Start: training.StartRandom, Kinds: []string{"peel"}, Iterations: 2, Resume: true}
 
 func resumeFrom(t *testing.T, checkpoint []byte) (*training.Summary, error) {

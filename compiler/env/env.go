@@ -1,0 +1,134 @@
+// Package env is the neural-network compiler as a training environment.
+//
+// An episode is compared with the heuristic's program region by region. Only regions that changed are
+// judged, by their calls' times within alternating runs of both whole programs, and each verdict is
+// cached as a ratio. So an episode that changes nothing new builds and runs nothing.
+package env
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/compiler/internal/cache"
+	"github.com/nnc/nnc/compiler/internal/cc"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/training"
+)
+
+// Options say how the models are compiled.
+type Options struct {
+	Objective string // "speed" (the default) or "size"
+	// Threads lists the thread counts that the models take in turn; a policy learns only about those.
+	// The default is all cores.
+	Threads  []int
+	CC       string
+	CacheDir string
+	// Shapes settles open inputs. In a corpus of several models, each takes the entries that name something of its own.
+	Shapes compiler.Shapes
+}
+
+// Environment implements [training.Environment] and [training.Measurer].
+type Environment struct {
+	options     Options
+	description training.Description
+	toolchain   *cc.Toolchain
+	machine     string // all that a measured ratio depends on, besides the programs
+
+	// Timing holds this for writing and all other work for reading, so nothing is timed while anything compiles.
+	cores  sync.RWMutex
+	models modelCache
+}
+
+// New returns the environment of a corpus, whose modules are named by whatever [compiler.Load] compiles.
+// It times models by running the present program again as a child process.
+func New(ctx context.Context, corpus []training.Module, options Options) (*Environment, error) {
+	if len(options.Threads) == 0 {
+		options.Threads = []int{0}
+	}
+	e := &Environment{options: options}
+	c, err := driver.NewCompiler(e.config(slices.Min(options.Threads)))
+	if err != nil {
+		return nil, err
+	}
+	if e.toolchain, err = c.Toolchain(ctx); err != nil {
+		return nil, err
+	}
+	e.description = training.Description{
+		Compiler: "nnc with " + e.toolchain.Version, Objective: string(decide.Speed), InstructionSet: c.Machine.ISA,
+		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Credits: true,
+	}
+	if e.forSize() {
+		e.description.Objective = string(decide.Size)
+	}
+	parts := append([]string{cpuid.CPU.BrandName, fmt.Sprint(cpuid.CPU.Family, cpuid.CPU.Model, cpuid.CPU.Cache), e.toolchain.Version}, e.toolchain.CommandLine()...)
+	for _, name := range slices.Sorted(maps.Keys(e.toolchain.Headers)) {
+		parts = append(parts, e.toolchain.Headers[name])
+	}
+	e.machine = cache.Key(parts...)
+	return e, nil
+}
+
+func (e *Environment) config(threads int) driver.Config {
+	return driver.Config{Objective: decide.Objective(e.options.Objective), Threads: threads, CC: e.options.CC, CacheDir: e.options.CacheDir}
+}
+
+func (e *Environment) forSize() bool { return decide.Objective(e.options.Objective) == decide.Size }
+
+// Describe implements [training.Environment].
+func (e *Environment) Describe() training.Description { return e.description }
+
+// Close frees the models. No episode may be running.
+func (e *Environment) Close() error { return e.models.shrink(0) }
+
+const (
+	// The size objective lets latency exceed the default speed build's by this share.
+	latencyAllowance = 0.02
+	// What the size objective charges for latency past its allowance: 1% of it costs as much as 8% of code.
+	latencyPrice = 8
+)
+
+// Run implements [training.Environment].
+func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor) (_ training.Result, err error) {
+	m, err := e.acquire(ctx, module)
+	if err != nil {
+		return training.Result{}, err
+	}
+	defer func() { err = errors.Join(err, e.models.release(m)) }()
+	chosen, err := e.lower(ctx, m, m.Objective, a)
+	if err != nil {
+		return training.Result{}, err
+	}
+	change, err := e.judge(ctx, m, m.heuristic, chosen)
+	if err != nil {
+		return training.Result{}, err
+	}
+	result := training.Result{Credits: change.credits(e.forSize())}
+	if change.isEmpty() {
+		return result, nil
+	}
+	if !e.forSize() {
+		result.Reward = -math.Log(change.latencyRatio())
+		return result, nil
+	}
+	fastest, err := e.lower(ctx, m, decide.Speed, nil)
+	if err != nil {
+		return training.Result{}, err
+	}
+	paid, err := e.judge(ctx, m, fastest, m.heuristic)
+	if err != nil {
+		return training.Result{}, err
+	}
+	penalty := func(ratio float64) float64 { return latencyPrice * max(ratio-1-latencyAllowance, 0) }
+	result.Reward = -math.Log(change.sizeRatio()) + penalty(paid.latencyRatio()) - penalty(paid.latencyRatio()*change.latencyRatio())
+	return result, nil
+}

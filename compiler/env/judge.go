@@ -1,0 +1,163 @@
+package env
+
+import (
+	"context"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nnc/nnc/compiler/internal/bundle"
+	"github.com/nnc/nnc/compiler/internal/cache"
+	"github.com/nnc/nnc/compiler/internal/crt"
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/compiler/internal/stopwatch"
+	"github.com/nnc/nnc/internal/stats"
+)
+
+const (
+	buildLimit = 10 * time.Minute
+	blockLimit = 5 * time.Minute
+)
+
+// judge finds what the second program adds to the first's latency and, for the size objective, to its code.
+func (e *Environment) judge(ctx context.Context, m *model, first, second *driver.Lowered) (change, error) {
+	programs := [2]*driver.Lowered{first, second}
+	c := change(regionsOf(programs))
+	if c.isEmpty() {
+		return c, nil
+	}
+	context := []string{"latency 1", e.machine, strconv.Itoa(m.Threads)}
+	for _, call := range first.Calls() {
+		context = append(context, describe(call))
+	}
+	baseline := cache.Key(context...)
+	key := func(r *region) string { return cache.Key(baseline, r.hashes[0], r.hashes[1]) + ".ratio" }
+	unknown := slices.DeleteFunc(slices.Clone(c), func(r *region) bool { return !r.changed() || e.recall(key(r), &r.latency) })
+	if len(unknown) > 0 {
+		request := stopwatch.Request{Blocks: 2, Pairs: 4, Duration: 100 * time.Millisecond, PerCall: true}
+		_, blocks, err := e.race(ctx, m, programs, request)
+		if err != nil {
+			return nil, err
+		}
+		weighLatency(unknown, slices.Concat(blocks...))
+		for _, r := range unknown {
+			if _, err := e.toolchain.Cache.Put(key(r), strconv.AppendFloat(nil, r.latency, 'g', -1, 64), cache.Notes{}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if e.forSize() {
+		return c, e.weighCode(ctx, c, programs)
+	}
+	return c, nil
+}
+
+func (e *Environment) recall(key string, ratio *float64) bool {
+	entry, found := e.toolchain.Cache.Get(key)
+	value, err := strconv.ParseFloat(string(entry.Data), 64)
+	*ratio = value
+	return found && err == nil
+}
+
+// race builds both programs, then checks and times them with the cores to itself.
+func (e *Environment) race(ctx context.Context, m *model, programs [2]*driver.Lowered, request stopwatch.Request) (manifests [2]*bundle.Manifest, _ [][]stopwatch.Pair, _ error) {
+	dir, remove, err := e.toolchain.Cache.TempDir()
+	if err != nil {
+		return manifests, nil, err
+	}
+	defer remove()
+	for side, program := range programs {
+		request.Folders[side] = filepath.Join(dir, strconv.Itoa(side))
+		if manifests[side], err = e.build(ctx, m, program.Program, request.Folders[side]); err != nil {
+			return manifests, nil, err
+		}
+	}
+	e.cores.Lock()
+	defer e.cores.Unlock()
+	request.Threads, request.Limit = m.Threads, blockLimit
+	blocks, err := stopwatch.Compare(ctx, request)
+	return manifests, blocks, err
+}
+
+func (e *Environment) build(ctx context.Context, m *model, program *instr.Program, dir string) (*bundle.Manifest, error) {
+	e.cores.RLock()
+	defer e.cores.RUnlock()
+	ctx, cancel := context.WithTimeout(ctx, buildLimit)
+	defer cancel()
+	variant := bundle.Variant{Program: program, Values: m.whole.Values}
+	return bundle.Write(ctx, dir, e.toolchain, bundle.Contents{Name: m.whole.Context, Threads: m.Threads, Lean: true, Variants: []bundle.Variant{variant}})
+}
+
+func weighLatency(regions []*region, pairs []stopwatch.Pair) {
+	samples := func(side int, calls ...int) []float64 {
+		sums := make([]float64, len(pairs))
+		for i, pair := range pairs {
+			for _, call := range calls {
+				sums[i] += pair[side][call].Seconds()
+			}
+		}
+		return sums
+	}
+	// Call by call, since an interruption spoils few samples of a call but most samples of a whole run.
+	whole := 1e-9
+	for call := range pairs[0][0] {
+		whole += stats.Median(samples(0, call))
+	}
+	for _, r := range regions {
+		before, added := samples(0, r.calls[0]...), samples(1, r.calls[1]...)
+		for i := range added {
+			added[i] = (added[i] - before[i]) / whole
+		}
+		// Search keeps whatever looks best, so a difference earns only what it has beyond its standard error.
+		estimate := stats.Trimmed(added)
+		r.latency = math.Copysign(max(math.Abs(estimate.Value)-math.Sqrt(estimate.Variance), 0), estimate.Value)
+	}
+}
+
+// weighCode divides each kernel that only one program has among the calls that use it.
+func (e *Environment) weighCode(ctx context.Context, c change, programs [2]*driver.Lowered) error {
+	var calls [2][]*instr.Call
+	var objects [2]map[string]cache.Entry
+	uses := map[string]float64{}
+	for side, program := range programs {
+		var err error
+		if objects[side], err = e.objects(ctx, program.Program); err != nil {
+			return err
+		}
+		calls[side] = program.Calls()
+		for _, call := range calls[side] {
+			uses[call.Kernel.Name]++
+		}
+	}
+	whole := 0.0
+	for _, object := range objects[0] {
+		whole += float64(object.TextBytes)
+	}
+	for _, r := range c {
+		for side, sign := range []float64{-1, 1} {
+			for _, at := range r.calls[side] {
+				name := calls[side][at].Kernel.Name
+				if _, inBoth := objects[1-side][name]; !inBoth {
+					r.size += sign * float64(objects[side][name].TextBytes) / uses[name] / whole
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// objects builds a program's kernels and the runtime, and returns them by name.
+func (e *Environment) objects(ctx context.Context, program *instr.Program) (map[string]cache.Entry, error) {
+	e.cores.RLock()
+	defer e.cores.RUnlock()
+	units := append(crt.Units(program.Kernels()), crt.Runtime())
+	entries, err := e.toolchain.Compile(ctx, units, nil)
+	objects := map[string]cache.Entry{}
+	for i, entry := range entries {
+		objects[units[i].Name] = entry
+	}
+	return objects, err
+}

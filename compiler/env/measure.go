@@ -1,0 +1,85 @@
+package env
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/stopwatch"
+	"github.com/nnc/nnc/internal/stats"
+	"github.com/nnc/nnc/training"
+)
+
+// A block gives one sample of latency. Its own pairs are not independent: they share their memory.
+var wholeRuns = stopwatch.Request{Blocks: 20, Pairs: 2, Duration: 50 * time.Millisecond}
+
+const planSamples = 4
+
+// Measure implements [training.Measurer], by whole runs that no cache stands in for.
+func (e *Environment) Measure(ctx context.Context, module string, a, b advisor.Advisor) (_ training.Measurement, err error) {
+	m, err := e.acquire(ctx, module)
+	if err != nil {
+		return training.Measurement{}, err
+	}
+	defer func() { err = errors.Join(err, e.models.release(m)) }()
+	programs, compileTimes, err := e.timeCompiles(ctx, m, [2]advisor.Advisor{a, b})
+	if err != nil {
+		return training.Measurement{}, err
+	}
+	manifests, blocks, err := e.race(ctx, m, programs, wholeRuns)
+	if err != nil {
+		return training.Measurement{}, err
+	}
+	change, err := e.judge(ctx, m, programs[0], programs[1])
+	if err != nil {
+		return training.Measurement{}, err
+	}
+	exact := func(name string, a, b int) training.Metric {
+		return training.Metric{Name: name, Unit: "bytes", A: []float64{float64(a)}, B: []float64{float64(b)}}
+	}
+	latency := latencyOf(blocks)
+	code := exact("code_size", manifests[0].CodeBytes, manifests[1].CodeBytes)
+	if e.forSize() {
+		code.Decisive, latency.Tolerance = true, latencyAllowance
+	}
+	return training.Measurement{Credits: change.credits(e.forSize()), Metrics: []training.Metric{
+		latency, code, exact("arena", max(programs[0].ArenaSize, 1), max(programs[1].ArenaSize, 1)),
+		{Name: "compile_time", Unit: "s", A: compileTimes[0], B: compileTimes[1]},
+	}}, nil
+}
+
+func latencyOf(blocks [][]stopwatch.Pair) training.Metric {
+	latency := training.Metric{Name: "latency", Unit: "s", Decisive: true}
+	for _, pairs := range blocks {
+		var times, ratios []float64
+		for _, pair := range pairs {
+			times, ratios = append(times, pair[0][0].Seconds()), append(ratios, float64(pair[1][0])/float64(pair[0][0]))
+		}
+		typical := stats.Median(times)
+		latency.A, latency.B = append(latency.A, typical), append(latency.B, typical*stats.Median(ratios))
+	}
+	return latency
+}
+
+// timeCompiles gives the CPU time of a cold compile: planning, which it repeats, and the C compiler's
+// time as the cache recorded it for each kernel.
+func (e *Environment) timeCompiles(ctx context.Context, m *model, advisors [2]advisor.Advisor) (programs [2]*driver.Lowered, seconds [2][]float64, err error) {
+	for turn := range 2 * planSamples {
+		side, start := (turn+turn/2)%2, time.Now()
+		if programs[side], err = e.lower(ctx, m, m.Objective, advisors[side]); err != nil {
+			return programs, seconds, err
+		}
+		total := time.Since(start)
+		objects, err := e.objects(ctx, programs[side].Program)
+		if err != nil {
+			return programs, seconds, err
+		}
+		for _, object := range objects {
+			total += object.CPU
+		}
+		seconds[side] = append(seconds[side], total.Seconds())
+	}
+	return programs, seconds, nil
+}

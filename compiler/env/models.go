@@ -1,0 +1,164 @@
+package env
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/frontend"
+	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/training"
+)
+
+// Models stay imported between episodes until their packed weights add up to this.
+const keptWeightBytes = 384 << 20
+
+// A model is an imported module with the heuristic's program for it.
+type model struct {
+	name string
+	*driver.Planner
+	whole     *driver.Whole
+	heuristic *driver.Lowered
+
+	opening sync.Mutex
+	users   int // guarded by the cache, as is bytes
+	bytes   int
+}
+
+type modelCache struct {
+	mutex  sync.Mutex
+	recent []*model // the latest last
+}
+
+func (c *modelCache) take(name string) *model {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	m := &model{name: name}
+	if at := slices.IndexFunc(c.recent, func(m *model) bool { return m.name == name }); at >= 0 {
+		m = c.recent[at]
+		c.recent = slices.Delete(c.recent, at, at+1)
+	}
+	m.users++
+	c.recent = append(c.recent, m)
+	return m
+}
+
+func (c *modelCache) release(m *model) error {
+	c.mutex.Lock()
+	if m.users--; m.users == 0 && m.heuristic != nil {
+		m.bytes = 1 << 20
+		for _, weight := range m.heuristic.Buffers(instr.Weights) {
+			m.bytes += weight.Size
+		}
+	}
+	c.mutex.Unlock()
+	return c.shrink(keptWeightBytes)
+}
+
+// shrink closes the idle models that do not fit in room, the least recently used first.
+func (c *modelCache) shrink(room int) (err error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for at := len(c.recent) - 1; at >= 0; at-- {
+		m, isLatest := c.recent[at], at == len(c.recent)-1 && room > 0
+		if room -= m.bytes; room > 0 || isLatest || m.users > 0 {
+			continue
+		}
+		if c.recent = slices.Delete(c.recent, at, at+1); m.Planner != nil {
+			err = errors.Join(err, m.Close())
+		}
+	}
+	return err
+}
+
+// acquire returns a model, which the caller releases.
+func (e *Environment) acquire(ctx context.Context, name string) (*model, error) {
+	m := e.models.take(name)
+	m.opening.Lock()
+	defer m.opening.Unlock()
+	if m.heuristic == nil {
+		if err := e.open(ctx, m); err != nil {
+			return nil, errors.Join(err, e.models.release(m))
+		}
+	}
+	return m, nil
+}
+
+func (e *Environment) open(ctx context.Context, m *model) (err error) {
+	at := slices.IndexFunc(e.description.Modules, func(module training.Module) bool { return module.Name == m.name })
+	if at < 0 {
+		return fmt.Errorf("%s is not in the corpus", m.name)
+	}
+	if err := e.importModel(ctx, m, e.options.Threads[at%len(e.options.Threads)]); err != nil {
+		return err
+	}
+	m.heuristic, err = e.lower(ctx, m, m.Objective, nil)
+	return err
+}
+
+func (e *Environment) importModel(ctx context.Context, m *model, threads int) error {
+	e.cores.RLock()
+	defer e.cores.RUnlock()
+	c, err := driver.NewCompiler(e.config(threads))
+	if err != nil {
+		return err
+	}
+	if m.Planner == nil {
+		if m.Planner, err = c.NewPlanner(driver.SourceAt(m.name)); err != nil {
+			return err
+		}
+	}
+	shapes, err := e.shapesFor(m.Inputs)
+	if err == nil {
+		m.whole, err = m.ImportWhole(ctx, shapes)
+	}
+	return err
+}
+
+func (e *Environment) shapesFor(inputs []frontend.Port) (driver.Shapes, error) {
+	given := e.options.Shapes
+	shapes := driver.Shapes{Inputs: maps.Clone(given.Inputs), Dims: maps.Clone(given.Dims), Values: map[string]*tensor.Tensor{}}
+	for name, value := range given.Values {
+		dtype, known := tensor.ParseDType(string(value.DType()))
+		if !known {
+			return shapes, fmt.Errorf("input %q has no type", name)
+		}
+		shapes.Values[name] = tensor.New(dtype, value.Shape())
+		copy(shapes.Values[name].Data, value.Bytes())
+	}
+	if len(e.description.Modules) == 1 {
+		return shapes, nil
+	}
+	ports, dims := map[string]bool{}, map[string]bool{}
+	for _, port := range inputs {
+		ports[port.Name] = true
+		for _, dim := range port.Dims {
+			dims[dim.Name] = true
+		}
+	}
+	maps.DeleteFunc(shapes.Inputs, func(name string, _ []int) bool { return !ports[name] })
+	maps.DeleteFunc(shapes.Values, func(name string, _ *tensor.Tensor) bool { return !ports[name] })
+	maps.DeleteFunc(shapes.Dims, func(name string, _ int) bool { return !dims[name] })
+	return shapes, nil
+}
+
+func (e *Environment) lower(ctx context.Context, m *model, objective decide.Objective, a advisor.Advisor) (*driver.Lowered, error) {
+	e.cores.RLock()
+	defer e.cores.RUnlock()
+	config := m.Config
+	config.Objective, config.Advisor = objective, a
+	c, err := driver.NewCompiler(config)
+	if err != nil {
+		return nil, err
+	}
+	lowering := m.whole.Lowering
+	lowering.Graph = lowering.Graph.Clone()
+	return c.Lower(ctx, lowering)
+}
