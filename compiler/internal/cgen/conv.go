@@ -81,7 +81,7 @@ func (c *Convolution) Launch(s Tiling) Launch {
 	launch := Launch{
 		Family:  "conv",
 		Prelude: c.prelude(s) + s.prelude(),
-		Params: append(c.imageParams(),
+		Params: append(c.imageParams(s),
 			param("channels", r.channels), param("planes", r.planes), param("stages", flag(c.Stages())),
 			param("line", r.line), param("pixel", r.pixel), param("outer_runs", r.outer), param("outer_step", r.outerStep),
 			param("inner_runs", r.inner), param("inner_step", r.innerStep), param("run", r.runLength),

@@ -61,7 +61,7 @@ func (d *Depthwise) Launch(s Tiling) Launch {
 	return Launch{
 		Family:  "depthwise",
 		Prelude: prelude,
-		Params:  append(d.imageParams(), param("block_vectors", s.BlockPanels), param("is_ragged", flag(s.Compact || d.IsRagged(s.Rows)))),
+		Params:  append(d.imageParams(s), param("block_vectors", s.BlockPanels), param("is_ragged", flag(s.Compact || d.IsRagged(s.Rows)))),
 		Tasks:   d.Batches() * d.Y.Output * s.columnBlocks(d.Columns),
 	}
 }

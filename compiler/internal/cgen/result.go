@@ -93,8 +93,8 @@ func (r *Result) prelude(s Tiling) string {
 		defineInt("EPILOGUE_IS_ROLLED", flag(r.RollsEpilogue(s)))
 }
 
-func (r *Result) params() []Param {
-	params := []Param{arrayParam("output.batches", r.batches[:]), param("output.columns", r.Columns)}
+func (r *Result) params(s Tiling) []Param {
+	params := []Param{arrayParam("output.batches", r.batches[:]), param("output.columns", r.Columns), param("output.is_far", flag(s.FarResult))}
 	for i, strides := range r.strides {
 		params = append(params, strides.params(fmt.Sprintf("output.strides[%d]", i), fixedParam)...)
 	}

@@ -15,7 +15,9 @@ type Tiling struct {
 	Rows, Vectors int  // the register tile; a depthwise strip has Rows pixels and one vector
 	BlockRows     int  // in a task: matrix rows, image rows of a direct convolution, or Winograd patches
 	BlockPanels   int  // in a task
-	Compact       bool // has one copy of its epilogue, and of a depthwise strip
+	FarResult     bool // the result is too large for a near cache, so tiles fetch its lines ahead
+	FarInput      bool // likewise the input, while the weights stay near
+	Compact       bool // unrolls as little as it can
 }
 
 // Panel returns the columns of a register tile.
@@ -27,7 +29,11 @@ func (s Tiling) Panels(columns int) int { return CeilDiv(columns, s.Panel()) }
 func (s Tiling) columnBlocks(columns int) int { return CeilDiv(s.Panels(columns), s.BlockPanels) }
 
 func (s Tiling) prelude() string {
-	return defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors)
+	unroll := 4
+	if s.Compact {
+		unroll = 1
+	}
+	return defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors) + defineInt("DEPTH_UNROLL", unroll)
 }
 
 // eachVector visits the vectors of a panel with the columns that they hold, as panel_column in tile.h places them.

@@ -60,6 +60,7 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	tuned := Describe(n)
 	s := choose(tuned)
 	s.Lanes, s.BlockPanels = r.target.Lanes, r.between(1, 3)
+	s.FarInput, s.FarResult = r.random.IntN(2) == 0, r.random.IntN(2) == 0
 	if p := tuned.Pack(s); p != nil {
 		args[2] = given(tensor.New(tensor.Float32, tensor.Shape{p.Floats}))
 		p.Fill(tensor.Elements[float32](args[2].buffer))

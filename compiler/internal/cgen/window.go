@@ -66,7 +66,7 @@ func (m *Image) Taps() int { return m.Y.Size * m.X.Size }
 // Pixels returns those of one output image.
 func (m *Image) Pixels() int { return m.Y.Output * m.X.Output }
 
-func (m *Image) imageParams() []Param {
-	return slices.Concat(m.params(), m.Y.params("y"), m.X.params("x"),
+func (m *Image) imageParams(s Tiling) []Param {
+	return slices.Concat(m.params(s), m.Y.params("y"), m.X.params("x"),
 		[]Param{arrayParam("input.batch", m.input.batch[:]), param("input.column", m.input.column)})
 }

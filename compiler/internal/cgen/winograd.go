@@ -68,7 +68,7 @@ func (c *Convolution) winogradLaunch(s Tiling) Launch {
 		Family: "winograd",
 		Prelude: c.prelude(s) + s.prelude() + defineInt("POINTS_Y", patch.PointsY) + defineInt("POINTS_X", patch.PointsX) +
 			defineInt("PATCH_Y", patch.Height) + defineInt("PATCH_X", patch.Width),
-		Params: append(c.imageParams(),
+		Params: append(c.imageParams(s),
 			param("channels", c.Channels), param("block_patches", s.BlockRows), param("block_panels", s.BlockPanels),
 			param("input_point", inputPoint), param("product_point", productPoint)),
 		Tasks:   CeilDiv(c.Patches(patch), s.BlockRows) * s.columnBlocks(c.Columns),

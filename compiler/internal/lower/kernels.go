@@ -86,7 +86,7 @@ func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) {
 	epilogue := graph.AsFused(n).Epilogue.String()
 	keyOf := func(o *schedule.Option) tileKey {
 		key := tileKey{loops.Family, epilogue, o.Tiling}
-		key.tiling.BlockRows, key.tiling.BlockPanels = 0, 0
+		key.tiling.BlockRows, key.tiling.BlockPanels, key.tiling.FarResult, key.tiling.FarInput = 0, 0, false, false
 		return key
 	}
 	for _, o := range options {

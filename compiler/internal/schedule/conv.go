@@ -51,7 +51,7 @@ func (p *Planner) direct(c *cgen.Convolution, s cgen.Tiling) (options []*Option)
 		bands, pixels := c.Batches()*cgen.CeilDiv(c.Y.Output, s.BlockRows), s.BlockRows*c.X.Output
 		tiles := bands * cgen.CeilDiv(pixels, s.Rows)
 		for _, s.BlockPanels = range p.splits(bands, s.Panels(c.Columns)) {
-			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), c.Depth(), c.BandBytes(s.BlockRows)})
+			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), c.Depth(), min(c.BandBytes(s.BlockRows), 4*pixels*c.Depth())})
 			w.algorithm, w.code = "direct", w.code+600
 			w.packed *= c.Groups
 			w.cold *= float64(c.Groups)

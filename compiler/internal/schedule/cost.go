@@ -9,9 +9,9 @@ import (
 const (
 	fmaLatency     = 4
 	l2Bandwidth    = 28
-	l3Bandwidth    = 16
+	l3Bandwidth    = 11
 	dramBandwidth  = 6
-	l3Bytes        = 16 << 20 // that a model can count on
+	l3Bytes        = 8 << 20 // that a model can count on
 	forkJoinCycles = 2500
 	taskCycles     = 15
 	// The share of the shorter of computing and waiting for memory that the longer does not hide.
@@ -36,11 +36,15 @@ type work struct {
 // stepCycles is the time for one row of a panel: two FMAs or two loads in a cycle, and no sum faster than an FMA's latency.
 func stepCycles(s cgen.Tiling) float64 {
 	cycles := max(float64(s.Rows*s.Vectors)/2, float64(s.Rows+s.Vectors+1)/2, fmaLatency)
+	cycles += 0.06 * float64(s.Rows+s.Vectors) // loads take issue slots, which a second hardware thread may want
 	if s.Vectors > s.Rows && s.Rows > 1 {
 		cycles *= 1.03 // it takes more weights than the second-level cache gives without a stall
 	}
 	if s.Rows*s.Vectors <= 2*fmaLatency {
 		cycles *= 1.06 // no slack for a late load
+	}
+	if s.Compact {
+		cycles *= 1.03
 	}
 	return cycles
 }
@@ -58,8 +62,8 @@ func finishCycles(r *cgen.Result, s cgen.Tiling) float64 {
 func codeBytes(r *cgen.Result, s cgen.Tiling) int {
 	step := 5*s.Rows*s.Vectors + 8*(s.Rows+s.Vectors)
 	finish := (16 + 7*r.Epilogue.Cost()) * s.Vectors
-	if s.Rows == 1 {
-		step *= 5
+	if !s.Compact {
+		step *= 4
 	}
 	if !r.RollsEpilogue(s) {
 		finish *= s.Rows

@@ -41,7 +41,13 @@ func (p *Planner) Options(kernel cgen.Tuned) (decide.Loops, []*Option) {
 		loops, options = p.depthwise(kernel)
 	}
 	loops.OutputBytes, loops.ModelWeightBytes = 4*loops.Batches*loops.Rows*loops.Columns, p.WeightBytes
-	return loops, shortlist(options)
+	options = shortlist(options)
+	near := p.Target.L2 * p.Threads
+	for _, o := range options {
+		o.Tiling.FarResult = loops.OutputBytes > 2*near && !o.Tiling.Compact
+		o.Tiling.FarInput = loops.InputBytes > 2*near && loops.WeightBytes <= p.Target.L2/2 && !o.Tiling.Compact
+	}
+	return loops, options
 }
 
 // shortlist keeps the options that are worth a choice. The estimates may be wrong in any one respect, so an option

@@ -28,7 +28,7 @@ NNC_INLINE float attention_exponentiate(float *row, int64_t length) {
 NNC_INLINE void attention_weigh(const attention_params *p, float *result, const float *powers, const float *scales,
                                 const float *values, int64_t queries, int64_t panel) {
   int64_t keys = p->scores.output.columns;
-  prefetcher ahead = {(uintptr_t)values, 0};
+  prefetcher ahead = {(uintptr_t)values, 0, 0};
   NNC_ROLLED for (int64_t wanted = 0; wanted < queries; wanted += TILE_ROWS) {
     int64_t first = moved_inside(wanted, TILE_ROWS, queries);
     const float *rows[TILE_ROWS];

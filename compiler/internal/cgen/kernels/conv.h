@@ -57,7 +57,7 @@ NNC_INLINE void conv_stage(const conv_params *p, float *to, const float *image, 
 NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *band, const float *weights, int64_t panel,
                            int64_t first_pixel) {
   int64_t pixels = p->band_rows * p->x.output;
-  prefetcher ahead = prefetch_from(weights + p->outer_runs * p->inner_runs * p->run * PANEL, ceil_div(pixels, TILE_ROWS));
+  prefetcher ahead = prefetch_from(weights, p->outer_runs * p->inner_runs * p->run * PANEL, PANEL, ceil_div(pixels, TILE_ROWS));
   NNC_ROLLED for (int64_t wanted = 0; wanted < pixels; wanted += TILE_ROWS) {
     int64_t first = moved_inside(wanted, TILE_ROWS, pixels);
     int64_t x = (uint64_t)first % p->x.output;
@@ -72,6 +72,7 @@ NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *b
         offset += p->y.stride * p->line - p->x.output * p->x.stride * p->pixel;
       }
     }
+    tile_expect(&p->output, o, first_pixel + first, panel);
     tile t;
     tile_clear(&t);
     const float *w = weights;

@@ -18,15 +18,15 @@ typedef struct {
 #if defined(WEIGHTED_SUM)
 #define NEUTRAL 0
 #define WEIGHT(p) vkeep(vload(p))
-#define COMBINE(sum, x, w) vaccumulate(sum, x, w)
+#define COMBINE(sum, x, w) NNC_ACCUMULATE(sum, x, w)
 #elif defined(PLAIN_SUM)
 #define NEUTRAL 0
 #define WEIGHT(p) vsplat(1)
-#define COMBINE(sum, x, w) ((void)(w), (sum) + (x))
+#define COMBINE(sum, x, w) ((void)(w), (sum) += (x))
 #else
 #define NEUTRAL -__builtin_inff()
 #define WEIGHT(p) vsplat(1)
-#define COMBINE(sum, x, w) ((void)(w), vmax(x, sum))
+#define COMBINE(sum, x, w) ((void)(w), (sum) = vmax(x, sum))
 #endif
 
 // Adds one row of the window to a strip whose first window starts at input column left.
@@ -41,7 +41,7 @@ NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const float 
     vf x = vkeep(vload_lanes(line + (left + i) * p->x.step, lanes));
     NNC_UNROLL for (int tap = 0; tap < WIDTH; tap++) {
       int s = (i - tap) / STRIDE;
-      if (i >= tap && (i - tap) % STRIDE == 0 && s < STRIP) sums[s] = COMBINE(sums[s], x, w[tap]);
+      if (i >= tap && (i - tap) % STRIDE == 0 && s < STRIP) COMBINE(sums[s], x, w[tap]);
     }
   }
 #else
@@ -50,7 +50,7 @@ NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const float 
     NNC_UNROLL for (int s = 0; s < STRIP; s++) {
       int64_t x = left + s * p->x.stride + tap * p->x.dilation;
       if (checks_edges && (uint64_t)x >= (uint64_t)p->x.input) continue;
-      sums[s] = COMBINE(sums[s], vload_lanes(line + x * p->x.step, lanes), w);
+      COMBINE(sums[s], vload_lanes(line + x * p->x.step, lanes), w);
     }
   }
 #endif

@@ -9,16 +9,22 @@ typedef struct {
   int64_t block_rows; // a multiple of TILE_ROWS
   int64_t block_panels;
   int64_t packs;
+  int64_t fetches_rows; // the weights stay in cache, so tiles fetch the next block of A instead
 } gemm_params;
 
 NNC_INLINE void gemm_panel(const gemm_params *p, const output *o, const float *a, const float *weights, int64_t panel,
                            int64_t first_row) {
-  prefetcher ahead = prefetch_from(weights + p->depth * PANEL, p->block_rows / TILE_ROWS);
+  prefetcher ahead = prefetch_from(weights, p->depth * PANEL, PANEL, p->block_rows / TILE_ROWS);
+  if (p->fetches_rows) {
+    int64_t panels = ceil_div(p->output.columns, PANEL), block = p->block_rows * p->a.row;
+    ahead = prefetch_from(a, first_row * p->a.row + block + panel * block / panels, TILE_ROWS, panels);
+  }
   int64_t end_row = imin(first_row + p->block_rows, p->rows);
   NNC_ROLLED for (int64_t wanted = first_row; wanted < end_row; wanted += TILE_ROWS) {
     int64_t row = moved_inside(wanted, TILE_ROWS, p->rows);
     const float *rows[TILE_ROWS];
     NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) rows[r] = a + (row + tile_row(r, p->rows)) * p->a.row;
+    tile_expect(&p->output, o, row, panel);
     tile t;
     tile_clear(&t);
     tile_multiply(&t, rows, 0, p->depth, weights, &ahead);

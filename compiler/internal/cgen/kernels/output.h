@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
   int64_t batches[BATCH_AXES], columns;
   matrix_strides strides[1 + EPILOGUE_OPERANDS]; // the result's, then the operands'; column strides are 1 or 0
+  int64_t is_far;                                // the images are too large to be in a near cache
 } output_params;
 
 typedef struct {

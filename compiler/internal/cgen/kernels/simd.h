@@ -65,16 +65,19 @@ NNC_INLINE vf vblend_bits(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes)
 
 #include NNC_ISA_HEADER
 
-// sum + a * b, in a loop that keeps its sums in registers.
-NNC_INLINE vf vaccumulate(vf sum, vf a, vf b) {
+// NNC_ACCUMULATE adds a * b to a sum that a loop keeps in a register. NNC_EACH_SUM(f) is f(0) f(1) ..., for as many sums as
+// a register tile can have, and NNC_SUM_VARIABLE declares one.
+#define NNC_TWELVE_SUMS(f) f(0) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11)
 #if defined(__FMA__) && !defined(NNC_PORTABLE) && NNC_LANES == 8
-  // A tile takes all 16 registers. Left free to reorder products and choose their forms, gcc spills, and loses a quarter.
-  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
-  return sum;
+// A tile takes all 16 registers. Left to order the products and choose the registers, gcc spills, and loses a quarter.
+#define NNC_ACCUMULATE(sum, a, b) __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
+#define NNC_SUM_VARIABLE(name, i) register vf name __asm__("ymm" #i)
+#define NNC_EACH_SUM(f) NNC_TWELVE_SUMS(f)
 #else
-  return sum + a * b;
+#define NNC_ACCUMULATE(sum, a, b) ((sum) += (a) * (b))
+#define NNC_SUM_VARIABLE(name, i) vf name = {0}
+#define NNC_EACH_SUM(f) NNC_TWELVE_SUMS(f) f(12) f(13) f(14) f(15) f(16) f(17) f(18) f(19) f(20) f(21) f(22) f(23)
 #endif
-}
 
 NNC_INLINE vf vabs(vf x) { return (vf)((vi)x & INT32_MAX); }
 // magnitude, whose sign must be clear, with the sign of x.

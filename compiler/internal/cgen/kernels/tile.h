@@ -1,14 +1,14 @@
 // The register tile under every matrix product and convolution: TILE_ROWS rows of activations, broadcast an element at
 // a time, times a panel of weights that is TILE_VECTORS vectors wide and packed row after row.
 //
-// The prelude defines those two, and EPILOGUE_IS_ROLLED, which trades a trip through the stack for one
+// The prelude defines those two, DEPTH_UNROLL, and EPILOGUE_IS_ROLLED, which trades a trip through the stack for one
 // copy of the epilogue's code in each column of the tile.
 #ifndef NNC_TILE_H
 #define NNC_TILE_H
 
 #include "output.h"
 
-enum { PANEL = TILE_VECTORS * NNC_LANES, CACHE_LINE = 64, WEIGHT_STREAMS = 4 };
+enum { PANEL = TILE_VECTORS * NNC_LANES, CACHE_LINE = 64 };
 
 typedef struct {
   vf at[TILE_ROWS][TILE_VECTORS];
@@ -18,11 +18,14 @@ typedef struct {
 // so without this the first tile of every panel waits for memory.
 typedef struct {
   uintptr_t next, step;
+  int has_two_lines;
 } prefetcher;
 
-NNC_INLINE prefetcher prefetch_from(const float *next_panel, int64_t tiles) {
-  int64_t step = ceil_div(PANEL * (int64_t)sizeof(float), tiles);
-  return (prefetcher){(uintptr_t)next_panel, (uintptr_t)imin(step, CACHE_LINE)};
+// For each step of depth, the tiles between them fetch so many floats.
+NNC_INLINE prefetcher prefetch_from(const float *start, int64_t offset, int64_t floats, int64_t tiles) {
+  int64_t step = ceil_div(DEPTH_UNROLL * floats * (int64_t)sizeof(float), tiles);
+  int has_two_lines = DEPTH_UNROLL > 1 && (!__builtin_constant_p(tiles) || step > CACHE_LINE);
+  return (prefetcher){(uintptr_t)start + offset * sizeof(float), (uintptr_t)imin(step, (1 + has_two_lines) * CACHE_LINE), has_two_lines};
 }
 
 NNC_INLINE void tile_clear(tile *t) {
@@ -31,43 +34,60 @@ NNC_INLINE void tile_clear(tile *t) {
   }
 }
 
-// The shorter side of the tile stays in registers while the longer passes through one.
-NNC_INLINE void tile_step(tile *t, const float *const *rows, int64_t k, const float *weights) {
-#if TILE_VECTORS <= TILE_ROWS
-  vf w[TILE_VECTORS];
-  NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) w[v] = vkeep(vload(weights + v * NNC_LANES));
-  NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-    vf x = vsplat(rows[r][k]);
-    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) t->at[r][v] = vaccumulate(t->at[r][v], x, w[v]);
+// The tile's shorter side is held in registers while the longer passes through one. Sum i takes held[i % HELD].
+enum { HOLDS_WEIGHTS = TILE_VECTORS <= TILE_ROWS, HELD = HOLDS_WEIGHTS ? TILE_VECTORS : TILE_ROWS };
+#define ROW_OF(i) (HOLDS_WEIGHTS ? (i) / HELD : (i) % HELD)
+#define VECTOR_OF(i) (HOLDS_WEIGHTS ? (i) % HELD : (i) / HELD)
+
+// The sums are separate variables, so that they can name their registers. The unused ones repeat sum 0, and vanish.
+#define IS_USED(i) ((i) < TILE_ROWS * TILE_VECTORS)
+#define SUM_IN_TILE(i) t->at[ROW_OF(IS_USED(i) * i)][VECTOR_OF(IS_USED(i) * i)]
+#define DECLARE_SUM(i) NNC_SUM_VARIABLE(sum##i, i);
+#define LOAD_SUM(i) if (IS_USED(i)) sum##i = SUM_IN_TILE(i);
+#define STORE_SUM(i) if (IS_USED(i)) SUM_IN_TILE(i) = sum##i;
+#define ADD_TO_SUM(i)                                                                                  \
+  if (IS_USED(i)) {                                                                                    \
+    if (i % HELD == 0) passing = tile_operand(!HOLDS_WEIGHTS, i / HELD, rows, step_k, step_weights);   \
+    NNC_ACCUMULATE(sum##i, passing, held[i % HELD]);                                                   \
   }
-#else
-  vf x[TILE_ROWS];
-  NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] = vsplat(rows[r][k]);
-  NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
-    vf w = vkeep(vload(weights + v * NNC_LANES));
-    NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) t->at[r][v] = vaccumulate(t->at[r][v], x[r], w);
-  }
-#endif
+#define TILE_STEP(k, row_of_weights)                                                                                 \
+  do {                                                                                                               \
+    const int64_t step_k = k;                                                                                        \
+    const float *const step_weights = row_of_weights;                                                                \
+    vf held[HELD], passing;                                                                                          \
+    NNC_UNROLL for (int h = 0; h < HELD; h++) held[h] = tile_operand(HOLDS_WEIGHTS, h, rows, step_k, step_weights);  \
+    NNC_EACH_SUM(ADD_TO_SUM)                                                                                         \
+  } while (0)
+
+NNC_INLINE vf tile_operand(int is_weight, int index, const float *const *rows, int64_t k, const float *weights) {
+  return is_weight ? vkeep(vload(weights + index * NNC_LANES)) : vsplat(rows[index][k]);
 }
 
 // Adds the products of rows[r][first .. first + depth) with as many rows of the panel.
 NNC_INLINE void tile_multiply(tile *t, const float *const *rows, int64_t first, int64_t depth, const float *weights,
                               prefetcher *ahead) {
-  int64_t done = 0;
   // With one row the weights arrive no faster than memory gives them, and it gives more to several streams than to one.
-  if (TILE_ROWS == 1) {
-    int64_t part = depth / WEIGHT_STREAMS;
-    NNC_ROLLED for (int64_t k = 0; k < part; k++) {
-      NNC_UNROLL for (int s = 0; s < WEIGHT_STREAMS; s++) tile_step(t, rows, first + s * part + k, weights + (s * part + k) * PANEL);
+  // Otherwise unrolling saves the loop's own instructions, which count when the core runs a second hardware thread.
+  const int64_t rounds = depth / DEPTH_UNROLL, apart = TILE_ROWS == 1 ? rounds : 1, advance = TILE_ROWS == 1 ? 1 : DEPTH_UNROLL;
+  NNC_EACH_SUM(DECLARE_SUM)
+  NNC_EACH_SUM(LOAD_SUM)
+  NNC_ROLLED for (int64_t k = 0; k < rounds * advance; k += advance) {
+    if (TILE_ROWS > 1) {
+      __builtin_prefetch((const void *)ahead->next, 0, 2);
+      if (ahead->has_two_lines) __builtin_prefetch((const void *)(ahead->next + CACHE_LINE), 0, 2);
+      ahead->next += ahead->step;
     }
-    done = WEIGHT_STREAMS * part;
+    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++) TILE_STEP(first + k + u * apart, weights + (k + u * apart) * PANEL);
   }
-  // Unrolling this gains nothing, and makes gcc spill.
-  NNC_ROLLED for (int64_t k = done; k < depth; k++) {
-    __builtin_prefetch((const void *)ahead->next, 0, 2);
-    ahead->next += ahead->step;
-    tile_step(t, rows, first + k, weights + k * PANEL);
+  const int64_t done = rounds * DEPTH_UNROLL;
+  if (__builtin_constant_p(depth)) {
+    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL - 1; u++) {
+      if (done + u < depth) TILE_STEP(first + done + u, weights + (done + u) * PANEL);
+    }
+  } else {
+    NNC_ROLLED for (int64_t k = done; k < depth; k++) TILE_STEP(first + k, weights + k * PANEL);
   }
+  NNC_EACH_SUM(STORE_SUM)
 }
 
 // A tile with more rows than there are repeats the last.
@@ -77,6 +97,20 @@ NNC_INLINE int64_t tile_row(int64_t r, int64_t rows) { return rows >= TILE_ROWS 
 NNC_INLINE int64_t panel_column(int64_t panel, int64_t v, int64_t columns) {
   int64_t column = panel * PANEL + v * NNC_LANES;
   return __builtin_constant_p(columns) && columns % PANEL == 0 ? column : imax(imin(column, columns - NNC_LANES), 0);
+}
+
+// Asks for the lines that tile_finish will read and write, so that they arrive while the sums are made.
+NNC_INLINE void tile_expect(const output_params *p, const output *o, int64_t first_row, int64_t panel) {
+  if (!p->is_far) return;
+  NNC_UNROLL for (int i = 0; i <= EPILOGUE_OPERANDS; i++) {
+    if (p->strides[i].column == 0 || p->strides[i].row == 0) continue;
+    uintptr_t corner = (uintptr_t)(o->start[i] + first_row * p->strides[i].row + panel_column(panel, 0, p->columns));
+    NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+      NNC_UNROLL for (int byte = 0; byte < PANEL * 4; byte += CACHE_LINE) {
+        __builtin_prefetch((const void *)(corner + r * p->strides[i].row * sizeof(float) + byte), 0, 3);
+      }
+    }
+  }
 }
 
 NNC_INLINE void tile_finish(const output_params *p, const output *o, const tile *t, int64_t first_row, int64_t rows,

@@ -44,6 +44,10 @@ NNC_INLINE void winograd_input(const winograd_params *p, float *to, const float 
     vf half[POINTS_X][POINTS_Y], line[MOST_POINTS];
     NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
       NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload(pixels[j][i] + c);
+      if (p->output.is_far) {
+        uintptr_t to_next_patch = sizeof(float) * PATCH_X * p->x.step;
+        NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) __builtin_prefetch((const void *)((uintptr_t)(pixels[j][i] + c) + to_next_patch), 0, 2);
+      }
       transform_input(half[j], line, POINTS_Y);
     }
     NNC_ROLLED for (int i = 0; i < POINTS_Y; i++) {
@@ -58,7 +62,7 @@ NNC_INLINE void winograd_input(const winograd_params *p, float *to, const float 
 NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, const float *inputs, const float *weights,
                                   int64_t tiles) {
   NNC_ROLLED for (int64_t point = 0; point < POINTS; point++, weights += p->channels * PANEL) {
-    prefetcher ahead = prefetch_from(weights + p->channels * PANEL, p->block_patches / TILE_ROWS);
+    prefetcher ahead = prefetch_from(weights, p->channels * PANEL, PANEL, p->block_patches / TILE_ROWS);
     NNC_ROLLED for (int64_t first = 0; first < tiles * TILE_ROWS; first += TILE_ROWS) {
       const float *rows[TILE_ROWS];
       NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) rows[r] = inputs + point * p->input_point + (first + r) * p->channels;
