@@ -25,10 +25,11 @@ func (t *Toolchain) Includes(source string) []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
+// directIncludes takes any quoted header name for an include, since a macro may carry one.
 func directIncludes(source string) (names []string) {
-	for _, rest := range strings.Split(source, `include "`)[1:] {
-		name, _, _ := strings.Cut(rest, `"`)
-		names = append(names, name)
+	pieces := strings.Split(source, `.h"`)
+	for _, before := range pieces[:len(pieces)-1] {
+		names = append(names, before[strings.LastIndexByte(before, '"')+1:]+".h")
 	}
 	return names
 }
