@@ -68,6 +68,14 @@ def spectrum(rng: np.random.Generator, batch: int) -> Feed:
     }
 
 
+def text(rng: np.random.Generator, batch: int) -> Feed:
+    """A jumble of several languages. Random bytes would all be given the same class."""
+    words = "def |return |int |<a>|</a>|{|}|;\n|\n|# |the |x = |1, |(|)|let |: |import |$|end ".split("|")
+    chances = rng.dirichlet(np.ones(len(words)))
+    rows = [list("".join(rng.choice(words, 2048, p=chances)).encode()[:2048]) for _ in range(batch)]
+    return {"bytes": np.array(rows, np.int32)}
+
+
 def uniform(name: str, width: int, low: int, high: int, dtype: str) -> Inputs:
     return lambda rng, batch: {name: rng.uniform(low, high, (batch, width)).astype(dtype)}
 
@@ -108,7 +116,7 @@ SUITE = [
     Model("yunet_n_320", image("input", 3, 320, 255), THIRD_PARTY),
     Model("super_resolution", image("input", 1, 224, 1), THIRD_PARTY),
     Model("silero_vad", voice, THIRD_PARTY, "any"),
-    Model("magika_v3_3", uniform("bytes", 2048, 0, 256, "int32"), THIRD_PARTY, "any"),
+    Model("magika_v3_3", text, THIRD_PARTY, "any"),
     Model("dtln_1", spectrum, THIRD_PARTY),
 ]
 OTHERS = [

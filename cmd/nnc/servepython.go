@@ -18,6 +18,7 @@ func init() {
 	register(cli.Command{
 		Name:     "serve-python",
 		Args:     "MODEL",
+		Hidden:   true,
 		Summary:  "Plan a model for the Python package, which starts this itself",
 		Examples: []string{"nnc serve-python -threads=1 model.onnx"},
 		Setup: func(flags *pflag.FlagSet) func(*cli.Call) error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"slices"
@@ -29,6 +30,7 @@ type Command struct {
 	Summary  string   // one line
 	Details  string   // further paragraphs of help, optional
 	Examples []string // whole command lines; at least one
+	Hidden   bool     // left out of the list of commands
 	// Wraps ends flag parsing at the first argument, for a command whose
 	// arguments are another program's command line.
 	Wraps bool
@@ -59,6 +61,7 @@ func (p *Program) Main() {
 // 2 on wrong usage.
 func (p *Program) Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	call := &Call{Context: ctx, Stdin: stdin, Stdout: stdout, Stderr: stderr, program: p.Name, helpTopic: p.Name}
+	slog.SetDefault(slog.New(noteHandler{call: call}))
 	err := p.dispatch(call, args)
 	if err == nil {
 		err = call.writeErr

@@ -17,7 +17,7 @@ func (p *Program) overview(prefix string) string {
 	}
 	var rows [][]string
 	for _, command := range p.Commands {
-		if strings.HasPrefix(command.Name, prefix) {
+		if strings.HasPrefix(command.Name, prefix) && !command.Hidden {
 			rows = append(rows, []string{"  " + command.Name, command.Summary})
 		}
 	}

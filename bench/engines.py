@@ -1,0 +1,87 @@
+"""The engines that are compared, each at its best float32 settings.
+
+Each is imported only when used, so that it adds nothing to another's memory or start-up time.
+"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from suite import ROOT, Array, Feed
+
+Run = Callable[[], list[Array]]
+
+
+def nnc(path: Path, feed: Feed, threads: int, **options: str) -> Run:
+    sys.path.insert(0, str(ROOT / "python"))
+    from nnc import InferenceSession
+
+    session = InferenceSession(path, threads=threads, **options)
+    return lambda: session.run(None, feed)
+
+
+def onnxruntime(path: Path, feed: Feed, threads: int, optimize: bool = True) -> Run:
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    levels = ort.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
+    session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda: session.run(None, feed)
+
+
+def openvino(path: Path, feed: Feed, threads: int) -> Run:
+    # OpenVINO reports usage over the network unless its telemetry package fails to import.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino as ov
+
+    core = ov.Core()
+    model = core.read_model(path)
+    model.reshape({name: ov.PartialShape(list(x.shape)) for name, x in feed.items()})
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_HYPER_THREADING": True,  # or two sibling CPUs would get one thread
+        "ENABLE_CPU_PINNING": False,  # pinning would bind the thread that the other engines run on
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: list(request.infer(feed, share_inputs=True, share_outputs=True).values())
+
+
+def ncnn(path: Path, feed: Feed, threads: int) -> Run:
+    import ncnn as engine
+    import pnnx
+
+    if any(x.dtype != np.float32 or x.shape[:1] != (1,) for x in feed.values()):
+        raise ValueError("only float32 inputs with a batch of 1 are converted")
+    net = engine.Net()
+    net.opt.num_threads = threads
+    net.opt.use_vulkan_compute = False
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    net.opt.use_bf16_storage = False
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "m.onnx").symlink_to(path.resolve())
+        shapes = ",".join(str(list(x.shape)).replace(" ", "") for x in feed.values())
+        command = [pnnx.EXEC_PATH, "m.onnx", f"inputshape={shapes}", "fp16=0"]
+        subprocess.run(command, cwd=scratch, check=True, capture_output=True)
+        if net.load_param(f"{scratch}/m.ncnn.param") or net.load_model(f"{scratch}/m.ncnn.bin"):
+            raise ValueError("the converted model does not load")
+
+    def run() -> list[Array]:
+        with net.create_extractor() as extractor:
+            for i, x in enumerate(feed.values()):
+                extractor.input(f"in{i}", engine.Mat(x[0]).clone())
+            return [np.array(extractor.extract(f"out{i}")[1])[None] for i in range(len(net.output_names()))]
+
+    return run
+
+
+ENGINES: dict[str, Callable[..., Run]] = {run.__name__: run for run in (nnc, onnxruntime, openvino, ncnn)}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/suggest"
+)
+
+// shapeFlags holds -shape and -dim. Each name may have several values.
+type shapeFlags struct {
+	inputs map[string][][]int // under "" if the flag names no input
+	dims   map[string][]int
+}
+
+const maxPlans = 256
+
+func (f *shapeFlags) register(flags *pflag.FlagSet) {
+	f.inputs, f.dims = map[string][][]int{}, map[string][]int{}
+	flags.Func("shape", "set an input's shape, as `NAME=1,3,224,224`", func(value string) error {
+		name, extents, err := parseExtents(value)
+		f.inputs[name] = append(f.inputs[name], extents)
+		return err
+	})
+	flags.Func("dim", "set a named dimension in every input, as `batch=1`", func(value string) error {
+		name, extents, err := parseExtents(value)
+		if err == nil && (name == "" || len(extents) == 0) {
+			return errors.New("want a name and a size, as in batch=1")
+		}
+		f.dims[name] = append(f.dims[name], extents...)
+		return err
+	})
+}
+
+// parseExtents reads [NAME=]1,3,224,224, also as it is copied from NumPy or written with x.
+func parseExtents(value string) (name string, extents []int, err error) {
+	at := strings.LastIndexByte(value, '=')
+	list := strings.TrimSuffix(strings.Trim(value[at+1:], "[]() "), ",")
+	extents = []int{}
+	for field := range strings.SplitSeq(strings.ReplaceAll(list, "x", ","), ",") {
+		if list == "" {
+			break
+		}
+		extent, err := strconv.Atoi(strings.TrimSpace(field))
+		if err != nil || extent < 0 {
+			return "", nil, errors.New("want a name, = and whole numbers that are not negative")
+		}
+		extents = append(extents, extent)
+	}
+	return value[:max(at, 0)], extents, nil
+}
+
+// all returns one set of shapes for each plan. The values of -shape go together by
+// position, since inputs' shapes depend on each other; dimensions combine freely.
+func (f *shapeFlags) all(ports []compiler.Port) ([]compiler.Shapes, error) {
+	count := 1
+	for _, shapes := range f.inputs {
+		count = max(count, len(shapes))
+	}
+	sets := make([]compiler.Shapes, count)
+	for i := range sets {
+		sets[i] = compiler.Shapes{Inputs: map[string][]int{}, Dims: map[string]int{}}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.inputs)) {
+		shapes, names := f.inputs[name], portNames(ports)
+		if name == "" && len(names) == 1 {
+			name = names[0]
+		}
+		switch {
+		case name == "":
+			return nil, cli.Usagef("-shape needs NAME= for a model whose inputs are %q", names)
+		case !slices.Contains(names, name):
+			return nil, fmt.Errorf("-shape: the model's inputs are %q, not %q%s", names, name, suggest.Hint(name, names))
+		case len(shapes) != 1 && len(shapes) != count:
+			return nil, cli.Usagef("-shape gives %q %d shapes, but another input %d", name, len(shapes), count)
+		}
+		for i := range sets {
+			sets[i].Inputs[name] = shapes[i%len(shapes)]
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.dims)) {
+		if len(sets)*len(f.dims[name]) > maxPlans {
+			return nil, cli.Usagef("-dim asks for more than %d sets of shapes", maxPlans)
+		}
+		var product []compiler.Shapes
+		for _, set := range sets {
+			for _, extent := range f.dims[name] {
+				set.Dims = maps.Clone(set.Dims)
+				set.Dims[name] = extent
+				product = append(product, set)
+			}
+		}
+		sets = product
+	}
+	return sets, nil
+}
+
+// one returns the shapes for a command that runs the model.
+func (f *shapeFlags) one(ports []compiler.Port) (compiler.Shapes, error) {
+	sets, err := f.all(ports)
+	if err != nil {
+		return compiler.Shapes{}, err
+	}
+	if len(sets) > 1 {
+		return compiler.Shapes{}, cli.Usagef("only compile takes several values for one -shape or -dim")
+	}
+	return sets[0], nil
+}
+
+func portNames(ports []compiler.Port) []string {
+	names := make([]string, len(ports))
+	for i, port := range ports {
+		names[i] = port.Name
+	}
+	return names
+}
