@@ -187,9 +187,10 @@ func TestParallelCompilationsShareOneLog(t *testing.T) {
 	clang, dir := anyClang(t), t.TempDir()
 	var builds errgroup.Group
 	for i := range 16 {
+		source := filepath.Join(dir, fmt.Sprint(i, ".cc"))
+		require.NoError(t, os.WriteFile(source, []byte(`#include "score.cc"`), 0o666))
 		builds.Go(func() error {
-			source := "testdata/" + strings.Repeat("./", i) + "project/score.cc"
-			compilation, err := Prepare(t.Context(), []string{clang, "-Oz", "-c", source, "-o", filepath.Join(dir, fmt.Sprint(i, ".o"))}, false)
+			compilation, err := Prepare(t.Context(), []string{clang, "-Oz", "-Itestdata/project", "-c", source, "-o", source + ".o"}, false)
 			if err == nil {
 				_, err = compilation.Run(t.Context(), Options{TrainingLog: dir})
 			}

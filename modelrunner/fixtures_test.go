@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -95,4 +96,26 @@ func TestEveryDamagedFileIsAnError(t *testing.T) {
 			require.ErrorContains(t, err, filepath.Base(file), how)
 		}
 	}
+}
+
+func TestNoDamageToTheCheckpointsIndexChangesAnAnswer(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(testenv.Data(t, "savedmodels", "tf1_builder"))))
+	path := filepath.Join(dir, "variables/variables.index")
+	index, err := os.ReadFile(path)
+	require.NoError(t, err)
+	refused := 0
+	for at := range index {
+		damaged := slices.Clone(index)
+		copy(damaged[at:], "\xff\xff\xff\xff\xff\x7f") // as a varint, terabytes
+		require.NoError(t, os.WriteFile(path, damaged, 0o666))
+		policy, err := modelrunner.Load(dir)
+		require.NoError(t, err)
+		if _, err := policy.Signatures[0].NewRunner(); err != nil {
+			refused++
+		} else {
+			checkAnswers(t, policy, dir)
+		}
+	}
+	require.Greater(t, refused, len(index)/2)
 }

@@ -9,6 +9,7 @@ Needs nnc, clang and apt-get, but not root. Sources and corpora stay in WORK, an
 import argparse
 import json
 import subprocess
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +32,6 @@ TRAINING = {
     "pugixml": Project("src/*.cpp"),
     "muparser": Project("src/*.cpp", "-Iinclude"),
     "box2d": Project("src/**/*.cpp", "-Iinclude -Isrc"),
-    "marisa": Project("lib/**/*.cc", "-Iinclude -Ilib"),
     "libsass": Project("src/*.cpp", "-Iinclude"),
 }
 HELD_OUT = {
@@ -42,6 +42,7 @@ HELD_OUT = {
     "lua5.4": Project("src/*.c", "-DLUA_USE_LINUX"),
     "lz4": Project("lib/*.c"),
 }
+MIRROR, SUITE = "http://deb.debian.org/debian", "bookworm"
 NOT_LIBRARY = ("test", "bench", "fuzz", "win32", "windows", "msvc", ".in.", "browse")
 
 
@@ -49,7 +50,7 @@ def run(*command: object, cwd: Path | None = None) -> None:
     subprocess.run([str(word) for word in command], cwd=cwd, check=True)
 
 
-def apt_options(work: Path, mirror: str, suite: str) -> list[str]:
+def apt_options(work: Path, mirror: str = MIRROR, suite: str = SUITE) -> list[str]:
     """Give apt a state folder of its own, which lists source packages."""
     state = work / "apt"
     (state / "lists" / "partial").mkdir(parents=True, exist_ok=True)
@@ -66,17 +67,21 @@ def apt_options(work: Path, mirror: str, suite: str) -> list[str]:
     return options
 
 
+def fetch(work: Path, name: str, apt: list[str]) -> Path:
+    download = work / "sources" / name
+    download.mkdir(parents=True, exist_ok=True)
+    run("apt-get", "-qq", *apt, "source", "--only-source", name, cwd=download)
+    return next(path for path in download.iterdir() if path.is_dir())
+
+
 def make_corpus(work: Path, name: str, clang: str, apt: list[str]) -> Path:
     corpus = work / "corpora" / name
     if (corpus / "corpus_description.json").exists():
         return corpus
-    download = work / "sources" / name
-    download.mkdir(parents=True, exist_ok=True)
-    run("apt-get", "-qq", *apt, "source", "--only-source", name, cwd=download)
-    root = next(path for path in download.iterdir() if path.is_dir())
+    root = fetch(work, name, apt)
     project = (TRAINING | HELD_OUT)[name]
     files = sorted(str(path.relative_to(root)) for pattern in project.sources.split() for path in root.glob(pattern))
-    database = download / "compile_commands.json"
+    database = root.parent / "compile_commands.json"
     commands = [
         {"directory": str(root), "file": file, "arguments": [clang, "-Oz", "-DNDEBUG", *project.flags.split(), "-c", file]}
         for file in files
@@ -95,13 +100,18 @@ def main() -> None:
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--train-on", nargs="*", choices=TRAINING, default=list(TRAINING))
     parser.add_argument("--measure-on", nargs="*", choices=HELD_OUT, default=list(HELD_OUT))
-    parser.add_argument("--mirror", default="http://deb.debian.org/debian")
-    parser.add_argument("--suite", default="bookworm")
+    parser.add_argument("--mirror", default=MIRROR)
+    parser.add_argument("--suite", default=SUITE)
     args = parser.parse_args()
 
     work = args.work.resolve()
     apt = apt_options(work, args.mirror, args.suite)
-    training = [make_corpus(work, name, args.clang, apt) for name in args.train_on]
+    training = []
+    for name in args.train_on:
+        try:
+            training.append(make_corpus(work, name, args.clang, apt))
+        except subprocess.CalledProcessError:  # mirrors lack some packages
+            print(f"training without {name}, which could not be fetched or compiled", file=sys.stderr)
     held_out = [make_corpus(work, name, args.clang, apt) for name in args.measure_on]
     if args.output:
         run("nnc", "train", *training, "-o", args.output, f"-budget={args.budget}", "-seed=1")

@@ -13,6 +13,8 @@ import tensorflow as tf
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = os.environ.get("NNC_LIBTENSORFLOW") or Path(tf.__file__).with_name("libtensorflow_cc.so.2")
 IN_TENSORFLOW = ("-runner=tensorflow", f"-libtensorflow={LIBRARY}")
+KINDS = ("inlining", "fusion", "schedule")
+MODEL = "zoo:mobilenet_v2"
 
 Tensors = dict[str, npt.NDArray[Any]]
 
@@ -46,3 +48,17 @@ def assert_same(got: Tensors, want: Any) -> None:
     assert got.keys() == want.keys()
     for name, value in got.items():
         np.testing.assert_allclose(value, np.asarray(want[name]), rtol=1e-5, atol=1e-5, err_msg=name, strict=True)
+
+
+def log_decisions(logs: Path, *flags: str) -> Path:
+    nnc(MODEL, "-advisor=development", f"-training-log={logs}", "-o", logs / "out", *flags)
+    return logs
+
+
+def save_constant_policy(path: Path, kind: str, choice: int) -> Path:
+    def decide(**features: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {f"{kind}_decision": features[f"{kind}_default"] * 0 + choice}
+
+    signature = tf.function(decide).get_concrete_function(**{f"{kind}_default": tf.TensorSpec([1], tf.int64)})
+    tf.saved_model.save(tf.Module(), str(path), signatures={kind: signature})
+    return path

@@ -2,6 +2,7 @@ package savedmodel
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -112,6 +113,9 @@ func openCheckpoint(prefix string) (*checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkFooter(data); err != nil {
+		return nil, err
+	}
 	c := &checkpoint{prefix: prefix}
 	err = guardTable(func() error {
 		c.index, err = table.NewReader(bytes.NewReader(data), int64(len(data)), storage.FileDesc{}, nil, nil, &opt.Options{Strict: opt.StrictAll})
@@ -129,8 +133,20 @@ func openCheckpoint(prefix string) (*checkpoint, error) {
 	return c, nil
 }
 
-// guardTable turns a panic into an error. The table's footer has no checksum, and the reader trusts
-// the block sizes in it.
+// checkFooter bounds the two block offsets and sizes that end a table. They have no checksum, and the
+// reader would allocate whatever they say.
+func checkFooter(index []byte) error {
+	const footerSize = 48
+	footer := bytes.NewReader(index[max(len(index)-footerSize, 0):])
+	for range 4 {
+		if n, err := binary.ReadUvarint(footer); err != nil || n > uint64(len(index)) {
+			return errors.New("its footer points outside it")
+		}
+	}
+	return nil
+}
+
+// guardTable turns into an error the reader's panic on a block that contradicts itself.
 func guardTable(read func() error) (err error) {
 	defer func() {
 		if problem := recover(); problem != nil {

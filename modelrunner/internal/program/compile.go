@@ -58,8 +58,11 @@ func Compile(model *savedmodel.Model, graph *savedmodel.Graph, feeds []features.
 	for i, node := range graph.Feeds {
 		c.node = node
 		input := c.allocate(feeds[i].Type, feeds[i].Shape)
-		results[node] = []value{input}
 		c.program.inputs = append(c.program.inputs, input.buffer)
+		if input.typ == features.Float32 {
+			input = c.narrow(input) // an integer feature may be fed to it
+		}
+		results[node] = []value{input}
 	}
 	for _, node := range graph.Nodes {
 		c.node, c.args = node, nil
