@@ -3,5 +3,5 @@
 //
 //	go test ./compiler/internal/difftest -timeout 0 -first 100 -seeds 50 -run Compiled/conv
 //
-// The flags -cc, -target, -emulator and -sanitize vary how the code is built and run.
+// The flags -cc, -target, -wide, -emulator and -sanitize vary how the code is built and run.
 package difftest

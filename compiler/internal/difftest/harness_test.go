@@ -26,6 +26,7 @@ import (
 var (
 	compilerName = flag.String("cc", "", "the C compiler")
 	targetName   = flag.String("target", "", "the instruction set; the default is this machine's")
+	wide         = flag.Bool("wide", false, "with -target portable, use the vector width and register count of AVX-512")
 	emulator     = flag.String("emulator", "", "a program that runs code for a foreign target, such as qemu-aarch64")
 	sanitize     = flag.Bool("sanitize", true, "build with AddressSanitizer and UBSan; if false, as users do, with guard pages")
 )
@@ -51,6 +52,9 @@ func toolchain(t *testing.T) *cc.Toolchain {
 	require.NoError(t, err)
 	config.Target, err = target.Parse(*targetName)
 	require.NoError(t, err)
+	if *wide {
+		config.Target.Lanes, config.Target.Registers = 16, 32
+	}
 	found, err := cc.Find(t.Context(), config)
 	require.NoError(t, err)
 	return found

@@ -50,7 +50,7 @@ func extremesFamily(g *generator) []*graph.Value {
 }
 
 func (g *generator) extreme(x, y, sparse, empty *graph.Value) *graph.Value {
-	switch g.random.IntN(15) {
+	switch g.random.IntN(16) {
 	case 0:
 		return g.Cast(g.Cast(x, pick(g, dtypes...)), pick(g, dtypes...))
 	case 1:
@@ -70,6 +70,13 @@ func (g *generator) extreme(x, y, sparse, empty *graph.Value) *graph.Value {
 		return g.Apply(pick(g, graph.Add, graph.Sub, graph.Mul, graph.Div, graph.Pow, graph.Minimum, graph.Maximum), x, constant)
 	case 8:
 		return g.Node(graph.Softmax{Axis: g.between(1, 2)}, sparse)[0]
+	case 10: // windows over no channels, or over nothing but padding
+		image := pick(g, empty, g.swapLast(empty))
+		w := g.window(image)
+		if g.oneIn(2) {
+			return g.Node(graph.Pool{Window: w, Kind: pick(g, graph.Max, graph.Sum)}, image)[0]
+		}
+		return g.Node(graph.Conv{Window: w, Groups: 1}, image, g.weight(x.DType, tensor.Shape{9, image.Shape[1], w.Size[0]}, 1))[0]
 	case 9: // a NaN must survive a product and its epilogue, and stay in its row
 		a := g.fill(x.DType, x.Shape, 1)
 		if x.DType.IsFloat() {

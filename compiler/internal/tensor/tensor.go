@@ -107,7 +107,9 @@ func (t *Tensor) Float(i int) float64 {
 // Int returns element i as an int64. Floats are truncated; a uint64 keeps its bits.
 func (t *Tensor) Int(i int) int64 {
 	switch t.DType {
-	case Bool, Uint8:
+	case Bool:
+		return int64(min(t.Data[i], 1)) // files and callers may write true as any byte but zero
+	case Uint8:
 		return int64(t.Data[i])
 	case Int8:
 		return int64(int8(t.Data[i]))

@@ -46,3 +46,7 @@ func TestCheckRefusesWhatCouldOverflow(t *testing.T) {
 		require.Error(t, Type{Float32, shape}.Check(), shape)
 	}
 }
+
+func TestAnyByteButZeroIsTrue(t *testing.T) {
+	require.Equal(t, []int{0, 1, 1}, (&Tensor{Type{Bool, Shape{3}}, []byte{0, 1, 255}}).Ints())
+}
