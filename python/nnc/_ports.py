@@ -102,5 +102,5 @@ class Port:
         if not kept:
             raise InvalidArgument(f"{problem}, which cannot hold its values")
         if had_type:
-            warnings.warn(f"{problem}: converting it", stacklevel=5)
+            warnings.warn(f"{problem}: converting it", stacklevel=6)
         return converted

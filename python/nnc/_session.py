@@ -12,7 +12,7 @@ from typing import Any
 from ._errors import Error, InvalidArgument
 from ._native import Runner, Signature
 from ._plans import Key, Plan, Provider
-from ._ports import Array, NodeArg, Type, hint
+from ._ports import Array, NodeArg, Port, Type, hint
 
 Path = str | os.PathLike[str]
 
@@ -135,7 +135,7 @@ class InferenceSession:
             raise InvalidArgument(f"the model's inputs are {names}, and none is named {name!r}{hint(name, names)}")
         if missing := [name for name in names if name not in feed]:
             raise InvalidArgument(f"the inputs {missing} are missing from the feed")
-        arrays = [port.accept(feed[port.name]) for port in self._inputs]
+        arrays = list(map(Port.accept, self._inputs, [feed[name] for name in names]))
         return arrays, tuple(Type(port.dtype, array.shape) for port, array in zip(self._inputs, arrays))
 
     def _run_stages(self, feed: Mapping[str, Any], wanted: tuple[str, ...]) -> list[Array]:
