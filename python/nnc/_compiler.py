@@ -138,7 +138,7 @@ class Compiler:
                 self._lasting[file["path"]] = libraries[-1]
         for segment in code["segments"]:
             if segment["id"] not in self._segments:
-                self._segments[segment["id"]] = Memory(segment["size"])
+                self._segments[segment["id"]] = Memory.of_file(segment["file"]) if "file" in segment else Memory(segment["size"])
         segments = [self._segments[segment["id"]] for segment in code["segments"]]
         table = np.frombuffer(binascii.a2b_base64(code["table"]), np.int64)
         kernels = np.array([libraries[library].exports.kernels[index] for library, index in code.get("kernels", ())], np.uint64)

@@ -120,7 +120,7 @@ func (l *compilingLoader) loadWeights(ctx context.Context, s *stage) error {
 		}
 		memory := l.segments[segment]
 		l.mu.Unlock()
-		if err := memory.fill(ctx, segment, l.Evict); err != nil {
+		if err := l.fill(ctx, memory, s.Plan, segment); err != nil {
 			return err
 		}
 		s.executable.Segments = append(s.executable.Segments, memory.Bytes)
@@ -129,21 +129,26 @@ func (l *compilingLoader) loadWeights(ctx context.Context, s *stage) error {
 	return nil
 }
 
-func (m *segmentMemory) fill(ctx context.Context, segment *weights.Segment, done func(source []byte)) error {
+func (l *compilingLoader) fill(ctx context.Context, m *segmentMemory, plan *Plan, segment *weights.Segment) (err error) {
 	m.Lock()
 	defer m.Unlock()
 	if m.Memory != nil {
 		return nil
 	}
-	memory, err := native.Allocate(segment.Size)
-	if err != nil {
-		return err
+	if path := l.PackedFile(ctx, plan, segment); path != "" {
+		m.Memory, _ = native.ReadFile(path) // another process may have just evicted it
 	}
-	if err := segment.Pack(ctx, memory.Bytes, done); err != nil {
-		memory.Free()
-		return err
+	if m.Memory == nil {
+		if m.Memory, err = native.Allocate(segment.Size); err != nil {
+			return err
+		}
+		if err := segment.Pack(ctx, m.Bytes, l.Evict); err != nil {
+			m.Free()
+			m.Memory = nil
+			return err
+		}
 	}
-	m.Memory = memory
+	segment.Forget()
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/crt"
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/frontend"
@@ -63,7 +64,7 @@ type Plan struct {
 	Libraries []Library
 	Kernels   []KernelPlace
 	Segments  []*weights.Segment // give them back with Release
-	NewBytes  int                // of weights that no earlier plan had
+	fresh     *weights.Segment   // the one that this plan brought
 
 	Shared    bool // its kernels serve other shapes too
 	CodeBytes int
@@ -90,6 +91,7 @@ type Planner struct {
 
 	mu          sync.Mutex
 	model       frontend.Model // nil while it is put away
+	identity    string         // of its contents
 	folder      *interp.Folder
 	specialised [maxSpecialisedStages]bool
 	shared      map[string]sharedKernel
@@ -112,13 +114,24 @@ func (p *Planner) open() (_ frontend.Model, _ *interp.Folder, err error) {
 	defer p.mu.Unlock()
 	if p.model == nil {
 		defer p.Trace.Begin("compile", "load")()
-		model, err := p.source.Open()
+		model, identity, err := p.read()
 		if err != nil {
 			return nil, nil, err
 		}
-		p.model, p.folder = model, interp.NewFolder()
+		p.model, p.identity, p.folder = model, identity, interp.NewFolder()
 	}
 	return p.model, p.folder, nil
+}
+
+func (p *Planner) read() (_ frontend.Model, identity string, _ error) {
+	if p.source.onnxPath != "" && !p.Interpreter {
+		// A cache that cannot be opened is reported when C is built.
+		if store, err := cache.Open(p.CacheDir); err == nil {
+			return openONNX(p.source.onnxPath, store)
+		}
+	}
+	model, err := p.source.Open()
+	return model, "", err
 }
 
 // Import returns a stage with the folder that it was imported with. If all that the stage reads are the model's
@@ -275,7 +288,7 @@ func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, er
 func (p *Planner) encode(plan *Plan, program *instr.Program) {
 	layout := p.weights.Place(program)
 	plan.Table = crt.Encode(program, crt.Placement{Threads: p.Threads, Kernels: program.Kernels(), Buffer: layout.Locate})
-	plan.Segments, plan.NewBytes = layout.Segments, layout.NewBytes
+	plan.Segments, plan.fresh = layout.Segments, layout.Fresh
 }
 
 // Evict lets the system take back the pages of a source weight that has been packed.

@@ -17,6 +17,8 @@ type Source struct {
 	Label string // in messages
 	Name  string // in logs, replay files and generated code
 	Open  func() (frontend.Model, error)
+
+	onnxPath string // if set, the cache can spare reading the weights
 }
 
 // SourceAt returns the source that a MODEL argument names: a file, or a built-in model.
@@ -28,7 +30,7 @@ func SourceAt(path string) Source {
 		}}
 	}
 	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-	return Source{Label: path, Name: name, Open: func() (frontend.Model, error) {
+	return Source{Label: path, Name: name, onnxPath: path, Open: func() (frontend.Model, error) {
 		return onnx.Load(path)
 	}}
 }
@@ -37,4 +39,3 @@ func SourceAt(path string) Source {
 func SourceOf(g *graph.Graph) Source {
 	return Source{Label: g.Name, Name: g.Name, Open: func() (frontend.Model, error) { return frontend.Fixed(g), nil }}
 }
-

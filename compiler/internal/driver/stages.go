@@ -29,9 +29,9 @@ const (
 
 // Cost is a plan's charge against the budget of plans.
 func (p *Plan) Cost() int {
-	cost := planOverhead + min(p.NewBytes, maxPlanConstants)
+	cost := planOverhead
 	if p.Table != nil {
-		cost += 8*len(p.Table.Words) + callOverhead*len(p.Table.Calls)
+		cost += min(p.fresh.Size, maxPlanConstants) + 8*len(p.Table.Words) + callOverhead*len(p.Table.Calls)
 	}
 	if !p.Shared {
 		cost += p.CodeBytes

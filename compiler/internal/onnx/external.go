@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -18,6 +19,7 @@ import (
 type externalFiles struct {
 	model  string // its path
 	mapped map[string][]byte
+	files  []fs.FileInfo
 }
 
 // read returns the bytes that a tensor's entries point to. Without a length, they are size bytes.
@@ -63,29 +65,36 @@ func (e *externalFiles) open(location string) (data []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
+	data, info, err := e.mapFile(location, path)
+	if err == nil {
+		e.files = append(e.files, info)
+	}
+	return data, err
+}
+
+func (e *externalFiles) mapFile(location, path string) (data []byte, info fs.FileInfo, err error) {
+	if info, err = os.Stat(path); err != nil {
+		return nil, nil, err
 	}
 	if !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
+		return nil, nil, errors.New("not a regular file")
 	}
 	if info.Size() == 0 {
-		return nil, nil
+		return nil, info, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	if data, err = unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if e.mapped == nil {
 		e.mapped = map[string][]byte{}
 	}
 	e.mapped[location] = data
-	return data, nil
+	return data, info, nil
 }
 
 // confine returns the real path of a file in the model's folder, and refuses one that lies elsewhere, also by way of a link.
@@ -115,6 +124,15 @@ func realPath(path string) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(absolute)
+}
+
+func (e *externalFiles) holds(data []byte) bool {
+	for _, mapping := range e.mapped {
+		if start := address(data) - address(mapping); start >= 0 && start < len(mapping) {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *externalFiles) evict(data []byte) {

@@ -52,11 +52,15 @@ func Load(path string) (*Model, error) {
 
 // Parse reads a model from data, which it keeps and rearranges. External weights lie beside path; if that is empty they are refused.
 func Parse(data []byte, path string) (*Model, error) {
-	file, err := unmarshalModel(data)
+	file, err := unmarshalModel(data, true)
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{external: &externalFiles{model: path}}
+	return newModel(file, &externalFiles{model: path})
+}
+
+func newModel(file *onnxpb.Model, external *externalFiles) (*Model, error) {
+	m := &Model{external: external}
 	if err := graph.Catch(func() { m.parse(file) }); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}

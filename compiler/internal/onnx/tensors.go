@@ -72,7 +72,9 @@ func decodeTensor(message *onnxpb.Tensor, external *externalFiles) (*tensor.Tens
 	if len(raw) != typ.Bytes() {
 		return nil, fmt.Errorf("%v takes %d bytes, but has %d", typ, typ.Bytes(), len(raw))
 	}
-	if typ.DType != tensor.Bool && misalignment(raw, typ.DType.Size()) == 0 {
+	// Go reads unaligned numbers at full speed, and C sees a weight only once it is packed.
+	const worthNotCopying = 16 << 10
+	if typ.DType != tensor.Bool && (misalignment(raw, typ.DType.Size()) == 0 || external != nil && len(raw) >= worthNotCopying && external.holds(raw)) {
 		return &tensor.Tensor{Type: typ, Data: slices.Clip(raw)}, nil
 	}
 	t := tensor.New(typ.DType, typ.Shape)

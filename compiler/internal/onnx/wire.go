@@ -23,7 +23,8 @@ const (
 var unmarshalOptions = proto.UnmarshalOptions{Merge: true, DiscardUnknown: true}
 
 // unmarshalModel decodes a model whose initializers point into data. The protobuf library would copy them all.
-func unmarshalModel(data []byte) (*onnxpb.Model, error) {
+// If it may, it moves them within data until they are aligned.
+func unmarshalModel(data []byte, mayMove bool) (*onnxpb.Model, error) {
 	model := &onnxpb.Model{}
 	if err := checkWireLimits(data, model); err != nil {
 		return nil, err
@@ -39,7 +40,7 @@ func unmarshalModel(data []byte) (*onnxpb.Model, error) {
 				t.RawData = raw
 				return nil
 			})
-			if err == nil {
+			if err == nil && mayMove {
 				t.RawData = alignWithin(data, t.RawData, elementSize(t.GetDataType()))
 			}
 			return err

@@ -78,8 +78,9 @@ type code struct {
 }
 
 type segment struct {
-	ID   int `json:"id"`
-	Size int `json:"size"`
+	ID   int    `json:"id"`
+	Size int    `json:"size"`
+	File string `json:"file,omitempty"` // holds its contents, which then do not come in chunks
 }
 
 type chunkHeader struct{ Segment, Offset, Size int64 }

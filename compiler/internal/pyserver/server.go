@@ -88,10 +88,10 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 // collectOften keeps the garbage of planning to tens of megabytes. Go would let it grow as large as the model's weights,
 // although those hold no pointers and cost a collection nothing.
 func collectOften() {
-	const garbageBytes = 24 << 20
+	const garbageBytes = 16 << 20
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
-	debug.SetGCPercent(int(min(max(100*garbageBytes/stats.HeapAlloc, 2), 400)))
+	debug.SetGCPercent(int(min(max(100*garbageBytes/stats.HeapAlloc, 2), 200)))
 }
 
 func (s *server) send(message any) error { return json.NewEncoder(s.out).Encode(message) }
@@ -203,7 +203,12 @@ func (s *server) describe(ctx context.Context, p *driver.Plan) (_ *plan, err err
 			c.Labels = append(c.Labels, call.Label())
 		}
 		for _, g := range p.Segments {
-			c.Segments = append(c.Segments, segment{ID: g.ID, Size: g.Size})
+			file := ""
+			if !s.sent[g] {
+				file = s.planner.PackedFile(ctx, p, g)
+				s.sent[g] = file != ""
+			}
+			c.Segments = append(c.Segments, segment{g.ID, g.Size, file})
 		}
 		described.Code = c
 	}
@@ -220,6 +225,7 @@ func (s *server) sendWeights(ctx context.Context, p *driver.Plan) error {
 				return err
 			}
 		}
+		segment.Forget()
 	}
 	return binary.Write(s.out, binary.NativeEndian, chunkHeader{})
 }

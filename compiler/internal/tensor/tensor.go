@@ -8,7 +8,8 @@ import (
 	"github.com/x448/float16"
 )
 
-// Tensor is a dense row-major value in the machine's byte order. Data is aligned to the element size.
+// Tensor is a dense row-major value in the machine's byte order. Data is aligned to the element size,
+// except in a large weight that is mapped from a file.
 // A tensor that is part of a graph is never modified, so its pointer identifies its contents.
 type Tensor struct {
 	Type

@@ -7,6 +7,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"weak"
 
@@ -42,18 +43,19 @@ type Segment struct {
 
 	users int
 	keys  []key
-	items []item // dropped when packed, and the sources with them
+	items []item
 }
 
 type item struct {
 	offset, size int
+	number       int // among the weights of its program
 	weight       *instr.Weight
 }
 
 // Layout says where one program's weights are.
 type Layout struct {
 	Segments []*Segment
-	NewBytes int // of those that no earlier program had
+	Fresh    *Segment // holds the weights that no earlier program had; it may be empty
 
 	places map[*instr.Buffer]place
 }
@@ -74,12 +76,12 @@ func (s *Store) Place(p *instr.Program) *Layout {
 	s.segments++
 	fresh := &Segment{ID: s.segments}
 	layout := &Layout{places: map[*instr.Buffer]place{}}
-	for _, b := range p.Buffers(instr.Weights) {
+	for number, b := range p.Buffers(instr.Weights) {
 		k := key{weak.Make(b.Weight.Key.Source), b.Weight.Key.Packing, b.Size}
 		at, ok := s.places[k]
 		if !ok {
 			at = place{fresh, fresh.Size}
-			fresh.items = append(fresh.items, item{fresh.Size, b.Size, b.Weight})
+			fresh.items = append(fresh.items, item{fresh.Size, b.Size, number, b.Weight})
 			fresh.Size += instr.Align(b.Size)
 			if b.Weight.Key.Source != nil {
 				s.places[k], fresh.keys = at, append(fresh.keys, k)
@@ -91,7 +93,7 @@ func (s *Store) Place(p *instr.Program) *Layout {
 			layout.Segments = append(layout.Segments, at.segment)
 		}
 	}
-	layout.NewBytes = fresh.Size
+	layout.Fresh = fresh
 	return layout
 }
 
@@ -110,7 +112,19 @@ func (s *Store) Release(segments []*Segment) (unused []*Segment) {
 	return unused
 }
 
-// Pack fills zeroed memory of the segment's size. A segment can be packed or written only once.
+// Listing describes where each weight lies, and how it is packed.
+func (g *Segment) Listing() string {
+	var listing strings.Builder
+	for _, it := range g.items {
+		fmt.Fprintf(&listing, "%d %d %d %q\n", it.offset, it.size, it.number, it.weight.Key.Packing)
+	}
+	return listing.String()
+}
+
+// Forget lets go of the sources. The segment cannot be packed or written afterwards.
+func (g *Segment) Forget() { g.items = nil }
+
+// Pack fills zeroed memory of the segment's size.
 // Done, if not nil, hears of each source that has been read.
 func (g *Segment) Pack(ctx context.Context, memory []byte, done func(source []byte)) error {
 	return g.each(ctx, done, func(it item) error {
@@ -123,6 +137,10 @@ func (g *Segment) Pack(ctx context.Context, memory []byte, done func(source []by
 func (g *Segment) Write(ctx context.Context, file io.WriterAt, offset int64, done func(source []byte)) error {
 	var buffers sync.Pool
 	return g.each(ctx, done, func(it item) error {
+		if key := it.weight.Key; key.Source != nil && key.Packing == "" && len(key.Source.Data) == it.size {
+			_, err := file.WriteAt(key.Source.Data, offset+int64(it.offset))
+			return err
+		}
 		buffer, _ := buffers.Get().(*tensor.Tensor)
 		size := instr.Align(it.size)
 		if buffer == nil || len(buffer.Data) < size {
@@ -139,10 +157,10 @@ func (g *Segment) Write(ctx context.Context, file io.WriterAt, offset int64, don
 
 func (g *Segment) each(ctx context.Context, done func([]byte), pack func(item) error) error {
 	// The largest go first, so that the cores finish together.
-	slices.SortStableFunc(g.items, func(a, b item) int { return b.size - a.size })
+	items := slices.SortedStableFunc(slices.Values(g.items), func(a, b item) int { return b.size - a.size })
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, it := range g.items {
+	for _, it := range items {
 		group.Go(func() (err error) {
 			defer func() {
 				if caught := recover(); caught != nil {
@@ -159,9 +177,5 @@ func (g *Segment) each(ctx context.Context, done func([]byte), pack func(item) e
 			return err
 		})
 	}
-	err := group.Wait()
-	if err == nil {
-		g.items = nil
-	}
-	return err
+	return group.Wait()
 }
