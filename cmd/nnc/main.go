@@ -9,6 +9,7 @@ import "github.com/nnc/nnc/internal/cli"
 var program = cli.Program{
 	Name:    "nnc",
 	Summary: "nnc compiles neural networks to native code, advised by trained policies.",
+	Default: "compile",
 }
 
 func register(commands ...cli.Command) {

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/feed"
+)
+
+func init() {
+	register(cli.Command{
+		Name:    "bench",
+		Args:    "MODEL",
+		Summary: "Measure a model's latency, or each of its kernels",
+		Details: "Inputs that are not given are generated. To compare two advisors on a machine\nwhose speed drifts, use 'nnc ab'.",
+		Examples: []string{
+			"nnc bench zoo:resnet18 -threads=1",
+			"nnc bench bert.onnx -dim sequence=128 -profile",
+		},
+		Setup: setUpBench,
+	})
+}
+
+type benchReport struct {
+	Model   string         `json:"model"`
+	Inputs  []portReport   `json:"inputs"`
+	Runs    int            `json:"runs"`
+	Min     float64        `json:"min_ms"`
+	P10     float64        `json:"p10_ms"`
+	Median  float64        `json:"median_ms"`
+	P90     float64        `json:"p90_ms"`
+	P99     float64        `json:"p99_ms"`
+	Profile *profileReport `json:"profile,omitempty"`
+}
+
+const (
+	minRuns = 5
+	maxRuns = 10_000_000 // bounds the memory for samples
+)
+
+func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
+	duration := flags.Duration("time", 2*time.Second, "measure for `DURATION`")
+	runs := flags.Int("runs", 0, "measure exactly `N` runs instead")
+	profile := flags.Bool("profile", false, "show each kernel's time and its share of the machine's peak")
+	modelFlags, inputFlags := registerModelFlags(flags), registerInputFlags(flags)
+	return func(call *cli.Call) error {
+		if *duration <= 0 || *runs < 0 || *runs > maxRuns {
+			return cli.Usagef("-time must be positive, and -runs between 1 and %d", maxRuns)
+		}
+		if *profile && *modelFlags.backend != "cpu" {
+			return cli.Usagef("-profile times compiled kernels, so it needs -backend=cpu")
+		}
+		report := benchReport{Model: call.Args[0]}
+		var plan *compiler.Plan
+		err := modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
+			shapes, err := inputFlags.settle(call, model, modelFlags)
+			if err != nil {
+				return err
+			}
+			var inputs []*compiler.Tensor
+			if plan, inputs, err = prepare(call, model, shapes, 0); err != nil {
+				return err
+			}
+			times, err := timeRuns(call, model, inputs, *duration, *runs)
+			if err != nil {
+				return err
+			}
+			slices.Sort(times)
+			percentile := func(p int) float64 { return times[(len(times)-1)*p/100].Seconds() * 1e3 }
+			report.Inputs, report.Runs = reportPorts(plan.Inputs), len(times)
+			report.Min, report.P10, report.Median, report.P90, report.P99 = percentile(0), percentile(10), percentile(50), percentile(90), percentile(99)
+			if *profile {
+				report.Profile, err = profileModel(call, model, inputs, modelFlags.options, min(len(times), 51))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return call.Result(report, func() { printLatency(call, report, plan) })
+	}
+}
+
+// timeRuns first warms up for a tenth of the time, which wakes the threads and the processor's clock.
+func timeRuns(call *cli.Call, model *compiler.Model, inputs []*compiler.Tensor, duration time.Duration, runs int) ([]time.Duration, error) {
+	outputs, err := model.Run(call.Context, inputs...)
+	if err != nil {
+		return nil, err
+	}
+	measure := func(duration time.Duration, least int) (times []time.Duration, err error) {
+		for end := time.Now().Add(duration); err == nil && (len(times) < least || len(times) < maxRuns && time.Now().Before(end)); {
+			start := time.Now()
+			err = model.RunInto(call.Context, outputs, inputs...)
+			times, err = append(times, time.Since(start)), cmp.Or(err, call.Context.Err())
+		}
+		return times, err
+	}
+	if _, err := measure(min(duration/10, time.Second), 0); err != nil {
+		return nil, err
+	}
+	if runs > 0 {
+		return measure(0, runs)
+	}
+	return measure(duration, minRuns)
+}
+
+func printLatency(call *cli.Call, r benchReport, plan *compiler.Plan) {
+	var inputs []string
+	for _, port := range plan.Inputs {
+		inputs = append(inputs, fmt.Sprintf("%s %s", port.Name, feed.Describe(port)))
+	}
+	call.Printf("%s on %s\n", r.Model, cmp.Or(strings.Join(inputs, ", "), "no inputs"))
+	call.Printf("median %.4g ms over %d runs (min %.4g, p10 %.4g, p90 %.4g, p99 %.4g)\n", r.Median, r.Runs, r.Min, r.P10, r.P90, r.P99)
+	if r.Profile != nil {
+		printProfile(call, r.Profile)
+	}
+}

@@ -1,0 +1,188 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/feed"
+)
+
+func init() {
+	register(cli.Command{
+		Name:    "check",
+		Args:    "MODEL|CASE_DIR...",
+		Summary: "Compare compiled code with the interpreter, or with a case's stored outputs",
+		Details: `A case is a folder in the layout of ONNX's tests: model.onnx, and input_N.pb and
+output_N.pb in test_data_set_N/. For a model, inputs that are not given are generated.
+A float output passes within -tolerance of its largest element, plus 1e-6.
+Other outputs must be equal. After a mismatch, nnc looks for the cause.`,
+		Examples: []string{"nnc check model.onnx", "nnc check zoo:resnet18 -advisor=release", "nnc check cases/*"},
+		Setup:    setUpCheck,
+	})
+}
+
+type checkResult struct {
+	Name      string   `json:"name"`
+	Passed    bool     `json:"passed"`
+	Against   string   `json:"against"`
+	Error     float64  `json:"error"` // the largest difference, as a share of its output's largest element
+	Problem   string   `json:"problem,omitempty"`
+	Diagnosis []string `json:"diagnosis,omitempty"`
+}
+
+type checker struct {
+	call      *cli.Call
+	model     *modelFlags
+	inputs    *inputFlags
+	options   compiler.Options
+	tolerance float64
+	seed      uint64
+}
+
+func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
+	c := &checker{}
+	flags.Float64Var(&c.tolerance, "tolerance", feed.DefaultTolerance, "allow this `SHARE` of an output's largest element")
+	flags.Uint64Var(&c.seed, "seed", 0, "generate inputs from seed `N`")
+	c.model, c.inputs = registerModelFlags(flags), registerInputFlags(flags)
+	return func(call *cli.Call) error {
+		if c.tolerance < 0 || math.IsNaN(c.tolerance) {
+			return cli.Usagef("-tolerance must not be negative")
+		}
+		for _, path := range call.Args {
+			if *c.model.backend == "interpreter" && !isFolder(path) {
+				return cli.Usagef("-backend=interpreter would compare %s with itself; it is for cases only", path)
+			}
+		}
+		c.call = call
+		return c.model.withOptions(call, c.checkAll)
+	}
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func (c *checker) checkAll(options compiler.Options) error {
+	c.options = options
+	var results []checkResult
+	failed := 0
+	for _, path := range c.call.Args {
+		result, check := checkResult{Name: path, Against: "the interpreter"}, c.checkModel
+		if isFolder(path) {
+			result.Against, check = "its stored outputs", c.checkCase
+		}
+		err := check(&result)
+		if c.call.Context.Err() != nil {
+			return c.call.Context.Err()
+		}
+		if err != nil && len(c.call.Args) == 1 && !c.call.JSON {
+			return err
+		}
+		if err != nil {
+			result.Problem = err.Error()
+		}
+		if result.Passed = result.Problem == ""; !result.Passed {
+			failed++
+		}
+		if results = append(results, result); !c.call.JSON {
+			printCheck(c.call, result)
+		}
+	}
+	err := c.call.Result(map[string]any{"passed": failed == 0, "results": results}, func() {})
+	if failed > 0 {
+		return fmt.Errorf("%d of %d checks failed", failed, len(results))
+	}
+	return err
+}
+
+func printCheck(call *cli.Call, r checkResult) {
+	if r.Passed {
+		call.Printf("ok    %s matches %s (error %.1e)\n", r.Name, r.Against, r.Error)
+	} else {
+		call.Printf("FAIL  %s: %s\n", r.Name, r.Problem)
+	}
+	for _, line := range r.Diagnosis {
+		call.Printf("      %s\n", line)
+	}
+}
+
+func (c *checker) checkModel(result *checkResult) error {
+	return withLoaded(result.Name, c.options, func(model *compiler.Model) error {
+		shapes, err := c.inputs.settle(c.call, model, c.model)
+		if err != nil {
+			return err
+		}
+		_, inputs, err := prepare(c.call, model, shapes, c.seed)
+		if err != nil {
+			return err
+		}
+		return withLoaded(result.Name, compiler.Options{Backend: "interpreter"}, func(reference *compiler.Model) error {
+			want, err := reference.Run(c.call.Context, inputs...)
+			if err != nil {
+				return err
+			}
+			return c.compare(result, "", model, inputs, want)
+		})
+	})
+}
+
+func (c *checker) checkCase(result *checkResult) error {
+	testCase, err := feed.FindCase(result.Name)
+	if err != nil {
+		return err
+	}
+	return withLoaded(testCase.Model, c.options, func(model *compiler.Model) error {
+		for _, dir := range testCase.DataSets {
+			inputs, inputErr := feed.ReadNumbered(dir, "input", model.Inputs())
+			want, outputErr := feed.ReadNumbered(dir, "output", model.Outputs())
+			if err := cmp.Or(inputErr, outputErr); err != nil {
+				return err
+			}
+			if err := c.compare(result, filepath.Base(dir)+": ", model, inputs, want); err != nil || result.Problem != "" {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// compare records a mismatch in result. Its error is for a model that does not run at all.
+func (c *checker) compare(result *checkResult, where string, model *compiler.Model, inputs, want []*compiler.Tensor) error {
+	shapes := compiler.Shapes{Values: map[string]*compiler.Tensor{}}
+	for i, port := range model.Inputs() {
+		shapes.Values[port.Name] = inputs[i]
+	}
+	if _, err := model.Compile(c.call.Context, shapes); err != nil {
+		return err
+	}
+	got, err := model.Run(c.call.Context, inputs...)
+	if err != nil {
+		return err
+	}
+	hasNaN := false
+	for i, port := range model.Outputs() {
+		share, err := feed.Compare(got[i], want[i], c.tolerance)
+		result.Error = max(result.Error, min(share, math.MaxFloat64))
+		if err != nil && result.Problem == "" {
+			result.Problem = fmt.Sprintf("%soutput %q differs from %s: %v", where, port.Name, result.Against, err)
+		}
+		for j := range got[i].Len() {
+			hasNaN = hasNaN || math.IsNaN(got[i].Float(j))
+		}
+	}
+	// NaN on both sides passes, but proves little.
+	if result.Problem != "" || hasNaN && where == "" {
+		if result.Diagnosis, err = model.Diagnose(c.call.Context, inputs...); err != nil {
+			c.call.Notef("warning: no diagnosis for %s: %v", result.Name, err)
+		}
+	}
+	return nil
+}

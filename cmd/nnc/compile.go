@@ -1,0 +1,161 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/feed"
+)
+
+func init() {
+	register(cli.Command{
+		Name:    "compile",
+		Args:    "MODEL",
+		Summary: "Compile a model to C sources, a header, weights and libraries",
+		Details: `MODEL is an .onnx file, or a built-in such as zoo:resnet18.
+Without -o, the code goes only to the cache. The folder that -o makes runs with
+no C compiler, and holds a plan for each value of -dim or repeated -shape.`,
+		Examples: []string{
+			"nnc resnet18.onnx -o out",
+			"nnc compile bert.onnx -dim batch=1,8 -dim sequence=128 -o out",
+			"nnc -advisor=development -trained-model=policy -training-log=logs resnet18.onnx -o out",
+		},
+		Setup: setUpCompile,
+	})
+}
+
+type compileReport struct {
+	Model   string       `json:"model"`
+	Output  string       `json:"output,omitempty"`
+	Seconds float64      `json:"seconds"`
+	Plans   []planReport `json:"plans"`
+}
+
+type planReport struct {
+	Inputs      []portReport             `json:"inputs"`
+	Outputs     []portReport             `json:"outputs"`
+	Calls       int                      `json:"calls"`
+	Kernels     int                      `json:"kernels"`
+	CodeBytes   int                      `json:"code_bytes"`
+	WeightBytes int                      `json:"weight_bytes"`
+	ArenaBytes  int                      `json:"arena_bytes"`
+	Decisions   map[string]decisionCount `json:"decisions"`
+}
+
+type portReport struct {
+	Name  string         `json:"name"`
+	DType compiler.DType `json:"dtype"`
+	Shape []int          `json:"shape"`
+}
+
+type decisionCount struct {
+	Count   int `json:"count"`
+	Changed int `json:"differ_from_heuristic"`
+}
+
+func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
+	output := flags.StringP("output", "o", "", "write the compiled model to `DIR`")
+	modelFlags, inputFlags := registerModelFlags(flags), registerInputFlags(flags)
+	return func(call *cli.Call) error {
+		if flags.Changed("output") && *output == "" {
+			return cli.Usagef("-o needs a folder's name")
+		}
+		start := time.Now()
+		var plans []*compiler.Plan
+		err := modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
+			sets, err := modelFlags.shapes.all(model.Inputs())
+			if err != nil {
+				return err
+			}
+			for i := range sets {
+				if err := inputFlags.read(call, model, &sets[i]); err != nil {
+					return err
+				}
+			}
+			plans, err = compilePlans(call, model, *output, sets)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		report := compileReport{Model: call.Args[0], Output: *output, Seconds: time.Since(start).Seconds()}
+		for _, plan := range plans {
+			report.Plans = append(report.Plans, reportPlan(plan))
+		}
+		return call.Result(report, func() { printCompiled(call, report, plans) })
+	}
+}
+
+func compilePlans(call *cli.Call, model *compiler.Model, dir string, sets []compiler.Shapes) (plans []*compiler.Plan, err error) {
+	if dir != "" {
+		return model.Save(call.Context, dir, sets...)
+	}
+	for _, shapes := range sets {
+		plan, err := model.Compile(call.Context, shapes)
+		if err != nil {
+			return nil, err
+		}
+		plans = append(plans, plan)
+	}
+	return plans, nil
+}
+
+func reportPorts(ports []compiler.Port) []portReport {
+	reports := []portReport{}
+	for _, port := range ports {
+		reports = append(reports, portReport{port.Name, port.DType, port.Shape})
+	}
+	return reports
+}
+
+func reportPlan(plan *compiler.Plan) planReport {
+	decisions := map[string]decisionCount{}
+	for _, decision := range plan.Decisions {
+		count := decisions[decision.Kind]
+		count.Count++
+		if decision.Choice != decision.Default {
+			count.Changed++
+		}
+		decisions[decision.Kind] = count
+	}
+	return planReport{
+		reportPorts(plan.Inputs), reportPorts(plan.Outputs),
+		plan.Calls, plan.Kernels, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes, decisions,
+	}
+}
+
+func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan) {
+	destination := " (add -o DIR to keep the result)"
+	if report.Output != "" {
+		destination = " to " + report.Output
+	}
+	call.Printf("Compiled %s in %.2f s%s\n", report.Model, report.Seconds, destination)
+	for i, plan := range plans {
+		var rows [][]string
+		for _, port := range plan.Inputs {
+			rows = append(rows, []string{"  input", port.Name + " " + feed.Describe(port)})
+		}
+		for _, port := range plan.Outputs {
+			rows = append(rows, []string{"  output", port.Name + " " + feed.Describe(port)})
+		}
+		rows = append(rows,
+			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels", formatBytes(plan.CodeBytes), plan.Calls, plan.Kernels)},
+			[]string{"  memory", fmt.Sprintf("%s of weights, %s of arena", formatBytes(plan.WeightBytes), formatBytes(plan.ArenaBytes))})
+		if decisions := report.Plans[i].Decisions; len(decisions) > 0 {
+			var counts []string
+			changed := 0
+			for _, kind := range slices.Sorted(maps.Keys(decisions)) {
+				counts, changed = append(counts, fmt.Sprintf("%d %s", decisions[kind].Count, kind)), changed+decisions[kind].Changed
+			}
+			rows = append(rows, []string{"  decisions", fmt.Sprintf("%s; %d differ from the heuristic", strings.Join(counts, ", "), changed)})
+		}
+		call.Printf("\n%s", cli.Table(rows))
+	}
+}

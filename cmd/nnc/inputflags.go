@@ -1,0 +1,50 @@
+package main
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/feed"
+	"github.com/nnc/nnc/internal/tensorfile"
+)
+
+// inputFlags are -input and the flags that say how pictures are read.
+type inputFlags struct {
+	specs       []string
+	mode, order *string
+}
+
+func registerInputFlags(flags *pflag.FlagSet) *inputFlags {
+	f := &inputFlags{}
+	flags.StringArrayVar(&f.specs, "input", nil, "read an input from `[NAME=]FILE`: .npy, .npz, ONNX .pb, a picture, or a number")
+	f.mode = cli.Choice(flags, "image-mode", "how to scale a picture's levels", tensorfile.Scalings...)
+	f.order = cli.Choice(flags, "image-channel-order", "the order of a picture's channels", "rgb", "bgr")
+	return f
+}
+
+// read adds the given inputs to shapes.
+func (f *inputFlags) read(call *cli.Call, model *compiler.Model, shapes *compiler.Shapes) (err error) {
+	request := feed.Request{Specs: f.specs, ImageMode: *f.mode, BGR: *f.order == "bgr", Notef: call.Notef}
+	shapes.Values, err = request.Read(model.Inputs(), *shapes)
+	return err
+}
+
+// settle returns the one set of shapes that the flags give, with the inputs that they name.
+func (f *inputFlags) settle(call *cli.Call, model *compiler.Model, flags *modelFlags) (compiler.Shapes, error) {
+	shapes, err := flags.shapes.one(model.Inputs())
+	if err == nil {
+		err = f.read(call, model, &shapes)
+	}
+	return shapes, err
+}
+
+// prepare compiles the model, and returns its inputs, of which those not given are generated.
+func prepare(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, seed uint64) (*compiler.Plan, []*compiler.Tensor, error) {
+	plan, err := model.Compile(call.Context, shapes)
+	if err != nil {
+		return nil, nil, err
+	}
+	inputs, err := feed.Complete(plan.Inputs, shapes.Values, seed)
+	return plan, inputs, err
+}
