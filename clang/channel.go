@@ -96,6 +96,10 @@ func (c conversation) hold(ctx context.Context, compiler *exec.Cmd) error {
 		return err
 	}
 	defer closeAll(questions, theirOutput)
+	// Clang waits for each answer, and a blocked read wakes sooner than Go's poller does.
+	if err := syscall.SetNonblock(int(questions.Fd()), false); err != nil {
+		return err
+	}
 	compiler.ExtraFiles = []*os.File{theirInput, theirOutput}
 	return run(ctx, compiler, func() error {
 		// Only the compiler holds these ends now, so the questions end when it does, even if it never opened them.
