@@ -267,7 +267,8 @@ func (t *trainer) improve(ctx context.Context, random *rand.Rand) (*learn.Policy
 	}
 	learner := t.learner()
 	round := &learn.Round{Policy: policy, Credited: t.description.Credits, Random: random, Publish: t.publish}
-	round.Modules = deal(t.state.Training, (t.current.Number-1)*learner.ModulesPerRound(), learner.ModulesPerRound(), t.options.Seed)
+	count := learner.ModulesPerRound(len(t.state.Training))
+	round.Modules = deal(t.state.Training, (t.current.Number-1)*count, count, t.options.Seed)
 	round.Run = func(episodes []learn.Episode) ([]learn.Rollout, error) {
 		rollouts, err := t.run(ctx, episodes)
 		t.current.Figures["reward/training"] = meanReward(rollouts)

@@ -36,7 +36,7 @@ func TestEachAlgorithmReachesTheOptimumFromARandomStart(t *testing.T) {
 		algorithm  training.Algorithm
 		credits    bool
 		iterations int
-	}{{training.PPO, false, 50}, {training.PPO, true, 30}, {training.ES, false, 50}, {training.Imitation, true, 15}, {training.Imitation, false, 30}} {
+	}{{training.PPO, false, 50}, {training.PPO, true, 30}, {training.ES, false, 50}, {training.Imitation, true, 25}, {training.Imitation, false, 30}} {
 		t.Run(fmt.Sprint(c.algorithm, " credits=", c.credits), func(t *testing.T) {
 			t.Parallel()
 			dir, summary := train(t, toy{modules: 80, credits: c.credits}, training.TrainOptions{Algorithm: c.algorithm, Start: training.StartRandom, Iterations: c.iterations, Seed: 1})

@@ -129,10 +129,7 @@ func (s *search) round(ctx context.Context) error {
 	if s.exhausted = len(proposals) == 0; s.exhausted {
 		return nil
 	}
-	rollouts, err := s.run(ctx, proposals)
-	if err != nil {
-		return err
-	}
+	rollouts, err := s.run(ctx, proposals) // those that finished count even if time ran out
 	var gains []gain
 	for i, rollout := range rollouts {
 		gains = append(gains, s.gains(proposals[i], rollout)...)
@@ -146,14 +143,14 @@ func (s *search) round(ctx context.Context) error {
 			}
 		}
 	}
-	if len(merged) > 0 && s.room() > 0 {
+	if err == nil && len(merged) > 0 && s.room() > 0 {
 		var together []learn.Rollout
 		if together, err = s.run(ctx, []advisor.Decisions{merged}); err == nil {
 			rollouts = append(together, rollouts...)
 		}
 	}
 	for _, rollout := range rollouts {
-		if rollout.Failure == "" && rollout.Reward > s.best.Reward {
+		if len(rollout.Steps) > 0 && rollout.Reward > s.best.Reward {
 			s.best = rollout
 		}
 	}
@@ -200,7 +197,7 @@ type gain struct {
 
 // gains finds the changes that earned more than the best compilation does at the same sites.
 func (s *search) gains(changes advisor.Decisions, rollout learn.Rollout) (gains []gain) {
-	if rollout.Failure != "" {
+	if len(rollout.Steps) == 0 {
 		return nil
 	}
 	if !s.credited {

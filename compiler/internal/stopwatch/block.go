@@ -38,6 +38,8 @@ func timeBlock(request Request, number int) (pairs []Pair, err error) {
 			return nil, err
 		}
 	}
+	var runs [2][][]time.Duration
+	var lost [2][]time.Duration
 	last := -1
 	for began := time.Now(); len(pairs) < request.Pairs || len(pairs) < mostPairs && time.Since(began) < request.Duration; {
 		var pair Pair
@@ -51,15 +53,21 @@ func timeBlock(request Request, number int) (pairs []Pair, err error) {
 			if last = side; request.PerCall {
 				pair[side] = make([]time.Duration, len(programs[side].Calls))
 			}
-			start := time.Now()
+			computed, start := threadTime(), time.Now()
 			if err := run(side, outputs, pair[side]); err != nil {
 				return nil, err
 			}
-			if elapsed := time.Since(start); !request.PerCall {
+			elapsed := time.Since(start)
+			if computed = threadTime() - computed; !request.PerCall {
 				pair[side] = []time.Duration{elapsed}
 			}
+			runs[side], lost[side] = append(runs[side], pair[side]), append(lost[side], elapsed-computed)
 		}
 		pairs = append(pairs, pair)
+	}
+	if request.Threads == 1 {
+		discount(runs[0], lost[0])
+		discount(runs[1], lost[1])
 	}
 	return pairs, nil
 }

@@ -77,6 +77,7 @@ func fail(err error) {
 	os.Exit(1)
 }
 
+// serve runs during initialisation, when Go keeps it on one thread.
 func serve() error {
 	var request Request
 	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {

@@ -23,7 +23,7 @@ type Learner struct {
 }
 
 // ModulesPerRound implements [learn.Learner]. Each module judges one pair.
-func (*Learner) ModulesPerRound() int { return 16 }
+func (*Learner) ModulesPerRound(int) int { return 16 }
 
 // Improve implements [learn.Learner].
 func (l *Learner) Improve(round *learn.Round) (map[string]float64, error) {

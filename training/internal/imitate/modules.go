@@ -17,7 +17,7 @@ type Modules struct {
 }
 
 // ModulesPerRound implements [learn.Learner].
-func (*Modules) ModulesPerRound() int { return 8 }
+func (*Modules) ModulesPerRound(int) int { return 8 }
 
 // Improve implements [learn.Learner].
 func (l *Modules) Improve(round *learn.Round) (map[string]float64, error) {

@@ -36,7 +36,7 @@ type Entry struct {
 }
 
 // ModulesPerRound implements [learn.Learner].
-func (*Sites) ModulesPerRound() int { return 12 }
+func (*Sites) ModulesPerRound(corpus int) int { return min(6, (corpus+1)/2) }
 
 // Improve implements [learn.Learner].
 func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
@@ -55,11 +55,17 @@ func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
 	var episodes []learn.Episode
 	for i, module := range round.Modules {
 		for _, head := range round.Policy.Heads {
-			if trial := l.planTrial(round, head, module, learn.OfKind(head.Kind, surveyed[i:i+1])); len(trial.Overrides) > 0 {
-				episodes = append(episodes, trial)
+			trials := 1
+			if head.Choices == 0 { // such a site has many options, and the module's baseline is paid for by now
+				trials = 3
+			}
+			for range trials {
+				if trial := l.planTrial(round, head, module, learn.OfKind(head.Kind, surveyed[i:i+1])); len(trial.Overrides) > 0 {
+					episodes = append(episodes, trial)
+				}
 			}
 		}
-		if i%4 == 0 { // the policy's own path shows the situations that only its earlier choices lead to
+		if i%3 == 0 { // the policy's own path shows the situations that only its earlier choices lead to
 			episodes = append(episodes, learn.Episode{Module: module, Policy: published})
 		}
 	}

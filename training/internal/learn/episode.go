@@ -93,8 +93,8 @@ type Round struct {
 
 // A Learner improves a policy round by round. Its exported fields are its whole state, and are checkpointed.
 type Learner interface {
-	// ModulesPerRound is how many modules the learner wants in a round.
-	ModulesPerRound() int
+	// ModulesPerRound is how many modules the learner wants in a round, from a corpus of that many.
+	ModulesPerRound(corpus int) int
 	// Improve returns figures about the round, by name.
 	Improve(*Round) (map[string]float64, error)
 }

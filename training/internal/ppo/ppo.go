@@ -26,7 +26,7 @@ type Learner struct {
 }
 
 // ModulesPerRound implements [learn.Learner].
-func (*Learner) ModulesPerRound() int { return 8 }
+func (*Learner) ModulesPerRound(int) int { return 8 }
 
 // Improve implements [learn.Learner].
 func (l *Learner) Improve(round *learn.Round) (map[string]float64, error) {

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/zoo"
+	"github.com/nnc/nnc/internal/advisorflags"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/suggest"
+	"github.com/nnc/nnc/training"
+)
+
+func init() {
+	register(cli.Command{
+		Name:    "ab",
+		Args:    "A B CORPUS...",
+		Summary: "Compare two advisors by measurement",
+		Details: "A and B are default, release, random, a policy's folder or a replay file. " + corpusHelp + "Plain zoo is its held-out part.\n\n" +
+			"Each ratio is B over A, with its 95% interval. Latency comes from alternating runs, so keep the machine otherwise idle.",
+		Examples: []string{"nnc ab default release model.onnx", "nnc ab default policy zoo -limit=8 -threads=1 -html=report.html -fail-on-regression"},
+		Setup:    setUpAB,
+	})
+}
+
+func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
+	var source corpusFlags
+	var sides contenders
+	source.register(flags)
+	sides.runner.Register(flags)
+	flags.Uint64Var(&sides.seed, "seed", 0, "seed of the random advisor")
+	page := flags.String("html", "", "also write a report with plots to this `file`")
+	strict := flags.Bool("fail-on-regression", false, "exit with status 1 if B is worse")
+	return func(call *cli.Call) (err error) {
+		if _, err := os.Stat(filepath.Dir(*page)); err != nil {
+			return fmt.Errorf("-html: %w", err)
+		}
+		c, err := source.open(call, call.Args[2:], zoo.HeldOut)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, c.close(), sides.close()) }()
+		a, err := sides.open(call.Args[0], c)
+		if err != nil {
+			return err
+		}
+		b, err := sides.open(call.Args[1], c)
+		if err != nil {
+			return err
+		}
+		call.Notef("comparing on %d modules", len(c.Describe().Modules))
+		comparison, err := training.Compare(call.Context, c.Environment, a, b, training.CompareOptions{Progress: countdown(call, "modules")})
+		if err != nil {
+			return err
+		}
+		err = errors.Join(call.Result(comparison, func() { call.Printf("%s", comparison) }), writeComparison(*page, comparison))
+		if err == nil && *strict && comparison.Verdict == training.Worse {
+			return fmt.Errorf("%s is worse than %s", b.Name, a.Name)
+		}
+		return err
+	}
+}
+
+func writeComparison(path string, comparison *training.Comparison) error {
+	if path == "" {
+		return nil
+	}
+	var page bytes.Buffer
+	if err := comparison.WriteHTML(&page); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, page.Bytes(), 0o666)
+}
+
+// contenders opens the sides of a comparison.
+type contenders struct {
+	runner  advisorflags.Runner
+	seed    uint64
+	closers []func() error
+}
+
+func (s *contenders) open(name string, c *corpus) (training.Contender, error) {
+	flags := advisorflags.Flags{Mode: "default", Runner: s.runner}
+	switch info, err := os.Stat(name); {
+	case name == "random":
+		return training.Contender{Name: name, Advisor: advisor.Random(s.seed)}, nil
+	case name == "default" || name == "release":
+		flags.Mode = name
+	case err != nil:
+		return training.Contender{}, fmt.Errorf("%q is not default, release, random, a policy or a replay file%s", name, suggest.Hint(name, []string{"default", "release", "random"}))
+	case info.IsDir() || filepath.Ext(name) == ".pb":
+		flags.Mode, flags.TrainedModel = "development", name
+	default:
+		flags.Replay = name
+	}
+	description := c.Describe()
+	a, closer, err := flags.Open(advisorflags.Compiler{Schemas: description.Schemas, Policy: c.releasePolicy, InstructionSet: description.InstructionSet})
+	if err == nil {
+		s.closers = append(s.closers, closer)
+	}
+	return training.Contender{Name: name, Advisor: a}, err
+}
+
+func (s *contenders) close() (err error) {
+	for _, closer := range s.closers {
+		err = errors.Join(err, closer())
+	}
+	return err
+}

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/compiler/env"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/stats"
+	"github.com/nnc/nnc/training"
+)
+
+func init() {
+	register(cli.Command{
+		Name:     "demo",
+		Summary:  "Go round the whole loop on built-in models: compile, log, train, compare",
+		Examples: []string{"nnc demo", "nnc demo -budget=5m -o demo"},
+		Setup:    setUpDemo,
+	})
+}
+
+// Models with few kernels, since building those is what takes the time. The last is of a family that training does not see.
+var (
+	demoCorpus = []training.Module{{Name: "zoo:plain-0"}, {Name: "zoo:plain-1"}, {Name: "zoo:residual-0"}, {Name: "zoo:perceptron-0"}}
+	demoModel  = "zoo:lenet"
+)
+
+// A demo holds its settings, and the results that -json prints.
+type demo struct {
+	call   *cli.Call
+	dir    string
+	budget time.Duration
+
+	Model      string               `json:"model"`
+	Error      float64              `json:"error"` // against the interpreter, as a share of the largest output
+	Latency    float64              `json:"latency_seconds"`
+	Collection *training.Collection `json:"collection"`
+	Training   *training.Summary    `json:"training"`
+	Comparison *training.Comparison `json:"comparison"`
+}
+
+func setUpDemo(flags *pflag.FlagSet) func(*cli.Call) error {
+	d := &demo{Model: demoModel}
+	flags.StringVarP(&d.dir, "output", "o", "", "keep the logs, the policy and the report in this `folder` (default a new temporary one)")
+	flags.DurationVar(&d.budget, "budget", 40*time.Second, "train for this long")
+	return func(call *cli.Call) (err error) {
+		if d.call = call; d.budget <= 0 {
+			return cli.Usagef("-budget must be positive")
+		}
+		if d.dir == "" {
+			if d.dir, err = os.MkdirTemp("", "nnc-demo-"); err != nil {
+				return err
+			}
+		}
+		for _, step := range []func() error{d.compile, d.learn, d.compare} {
+			if err := step(); err != nil {
+				return err
+			}
+		}
+		return call.Result(d, d.suggest)
+	}
+}
+
+func (d *demo) sayf(format string, args ...any) {
+	if !d.call.JSON {
+		d.call.Printf(format, args...)
+	}
+}
+
+func (d *demo) compile() (err error) {
+	d.sayf("1. Compile %s to native code, for one thread\n", d.Model)
+	ctx, began := d.call.Context, time.Now()
+	model, err := compiler.Load(d.Model, compiler.Options{Threads: 1})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, model.Close()) }()
+	plan, err := model.Compile(ctx, compiler.Shapes{})
+	if err != nil {
+		return err
+	}
+	d.sayf("%d kernels, %d bytes of code and %d decisions, in %v\n", plan.Kernels, plan.CodeBytes, len(plan.Decisions), time.Since(began).Round(time.Millisecond))
+	input, err := demoInput(plan.Inputs[0].Shape)
+	if err != nil {
+		return err
+	}
+	outputs, err := model.Run(ctx, input)
+	if err != nil {
+		return err
+	}
+	if err := d.check(input, outputs[0]); err != nil {
+		return err
+	}
+	times := make([]float64, 201)
+	for i := range times {
+		start := time.Now()
+		if err := model.RunInto(ctx, outputs, input); err != nil {
+			return err
+		}
+		times[i] = time.Since(start).Seconds()
+	}
+	d.Latency = stats.Median(times)
+	d.sayf("it agrees with the interpreter to %.0e of the largest output, and a run takes %.3g ms\n", d.Error, d.Latency*1e3)
+	return nil
+}
+
+func demoInput(shape []int) (*compiler.Tensor, error) {
+	count, random := 1, rand.New(rand.NewPCG(1, 1))
+	for _, extent := range shape {
+		count *= extent
+	}
+	values := make([]float32, count)
+	for i := range values {
+		values[i] = float32(random.NormFloat64())
+	}
+	return compiler.NewTensor(shape, values)
+}
+
+func (d *demo) check(input, got *compiler.Tensor) error {
+	reference, err := compiler.Load(d.Model, compiler.Options{Backend: "interpreter"})
+	if err != nil {
+		return err
+	}
+	want, err := reference.Run(d.call.Context, input)
+	if err := errors.Join(err, reference.Close()); err != nil {
+		return err
+	}
+	largest, furthest := 0.0, 0.0
+	for i := range got.Len() {
+		largest, furthest = max(largest, math.Abs(want[0].Float(i))), max(furthest, math.Abs(got.Float(i)-want[0].Float(i)))
+	}
+	if d.Error = furthest / largest; !(d.Error <= 1e-3) {
+		return fmt.Errorf("%s differs from the interpreter by %.1e of its largest output", d.Model, d.Error)
+	}
+	return nil
+}
+
+func (d *demo) open(modules []training.Module) (*corpus, error) {
+	environment, err := env.New(d.call.Context, modules, env.Options{Threads: []int{1}})
+	return &corpus{environment, "speed"}, err
+}
+
+func (d *demo) policy() string { return filepath.Join(d.dir, "policy") }
+
+func (d *demo) learn() (err error) {
+	c, err := d.open(demoCorpus)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.close()) }()
+	d.sayf("\n2. Log the heuristic's decisions on %d other models\n", len(demoCorpus))
+	logs := filepath.Join(d.dir, "logs")
+	if d.Collection, err = training.Collect(d.call.Context, c.Environment, logs, training.CollectOptions{}); err != nil {
+		return err
+	}
+	d.sayf("%s", describeCollection(d.Collection, logs))
+	d.sayf("\n3. Clone the heuristic, then try other decisions on those models for %v and learn from their timings\n", d.budget)
+	if d.Training, err = trainWithProgress(d.call, c.Environment, d.policy(), training.TrainOptions{Budget: d.budget}); err != nil {
+		return err
+	}
+	d.sayf("%s", describeTraining(d.Training, d.policy()))
+	return nil
+}
+
+func (d *demo) compare() (err error) {
+	c, err := d.open(append([]training.Module{{Name: d.Model}}, demoCorpus[:2]...))
+	if err != nil {
+		return err
+	}
+	var sides contenders
+	defer func() { err = errors.Join(err, c.close(), sides.close()) }()
+	trained, err := sides.open(d.policy(), c)
+	if err != nil {
+		return err
+	}
+	d.sayf("\n4. Compare the policy with the heuristic, on %s, which it never saw, and on two models that it did\n", d.Model)
+	trained.Name = "policy"
+	heuristic := training.Contender{Name: "default", Advisor: advisor.Default()}
+	if d.Comparison, err = training.Compare(d.call.Context, c.Environment, heuristic, trained, training.CompareOptions{}); err != nil {
+		return err
+	}
+	d.sayf("%s", d.Comparison)
+	return writeComparison(filepath.Join(d.dir, "report.html"), d.Comparison)
+}
+
+func (d *demo) suggest() {
+	d.call.Printf("\nSo short a training sees few kernels, and may well change nothing. The report is %s. Try next:\n%s", filepath.Join(d.dir, "report.html"), cli.Table([][]string{
+		{"  nnc bench zoo:resnet18", "time a real architecture, or an ONNX file of your own"},
+		{"  nnc tune zoo:mobilenet_v2 -o tuned.replay", "see how much better decisions can win on one model"},
+		{"  nnc train zoo -budget=30m -o policy", "train on hundreds of networks"},
+		{"  nnc ab default policy zoo -limit=8", "judge that policy on families that it never saw"},
+	}))
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/zoo"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/training"
+)
+
+func init() {
+	register(cli.Command{
+		Name:    "tune",
+		Args:    "MODEL",
+		Summary: "Search one model's decisions, and write a replay file",
+		Details: "The best decisions found are then measured afresh against the heuristic's, and are dropped if they prove worse. " +
+			"Ctrl-C keeps the best so far. Given a corpus, tune shares the budget among its modules, and -o is a folder.",
+		Examples: []string{"nnc tune model.onnx -budget=5m -o model.replay", "nnc -replay=model.replay model.onnx -o out"},
+		Setup:    setUpTune,
+	})
+}
+
+// tuned is the outcome for one module.
+type tuned struct {
+	Module string `json:"module"`
+	File   string `json:"file"`
+	*training.Tuning
+	Comparison *training.Comparison `json:"comparison"`
+}
+
+func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
+	var source corpusFlags
+	var options training.TuneOptions
+	source.register(flags)
+	output := flags.StringP("output", "o", "", "the replay `file` to write")
+	flags.DurationVar(&options.Budget, "budget", 2*time.Minute, "search for this long")
+	flags.IntVar(&options.Episodes, "episodes", 0, "search with at most `N` compilations of a module")
+	flags.StringSliceVar(&options.Kinds, "decisions", nil, "the `kinds` of decision to search (default all)")
+	flags.Uint64Var(&options.Seed, "seed", 0, "seed of the search")
+	return func(call *cli.Call) (err error) {
+		switch {
+		case *output == "":
+			return cli.Usagef("tune needs -o FILE")
+		case options.Budget <= 0 || options.Episodes < 0:
+			return cli.Usagef("-budget and -episodes must be positive")
+		}
+		c, err := source.open(call, call.Args, zoo.HeldOut)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, c.close()) }()
+		modules := c.Describe().Modules
+		options.Budget = max(options.Budget/time.Duration(len(modules)), 1)
+		var results []*tuned
+		for _, module := range modules {
+			file := *output
+			if len(modules) > 1 {
+				file = filepath.Join(*output, url.PathEscape(module.Name)+".replay")
+			}
+			result, err := tuneModule(call, c.Environment, module.Name, file, options)
+			if err != nil {
+				return err
+			}
+			results = append(results, result)
+		}
+		var value any = map[string]any{"modules": results}
+		if len(results) == 1 {
+			value = results[0]
+		}
+		return call.Result(value, func() {
+			for _, r := range results {
+				call.Printf("%s%s: %d decisions differ from the heuristic's, after %d episodes\n", r.Comparison, r.File, len(r.Departures), r.Episodes)
+			}
+		})
+	}
+}
+
+func tuneModule(call *cli.Call, environment training.Environment, module, file string, options training.TuneOptions) (*tuned, error) {
+	// A place that cannot be written must show before the search, not after it.
+	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder, and a replay is a file", file)
+	}
+	began, sometimes := time.Now(), cli.Every(3*time.Second)
+	options.Progress = func(t *training.Tuning) {
+		if sometimes() {
+			call.Notef("%s: %d episodes; cost %s; %v left", module, t.Episodes, costChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
+		}
+	}
+	tuning, err := training.Tune(call.Context, environment, module, options)
+	if tuning != nil {
+		err = errors.Join(err, advisor.WriteReplay(file, tuning.Decisions))
+	}
+	if err != nil {
+		return nil, err
+	}
+	heuristic := training.Contender{Name: "default", Advisor: advisor.Default()}
+	found := training.Contender{Name: "tuned", Advisor: advisor.Replay(tuning.Decisions, advisor.Default())}
+	comparison, err := training.Compare(call.Context, environment, heuristic, found, training.CompareOptions{Modules: []string{module}})
+	if err == nil && comparison.Verdict == training.Worse && len(tuning.Departures) > 0 {
+		call.Notef("%s: what the search found did not hold up, so %s leaves everything to the heuristic", module, file)
+		tuning.Departures = advisor.Decisions{}
+		err = advisor.WriteReplay(file, tuning.Departures)
+	}
+	return &tuned{module, file, tuning, comparison}, err
+}

@@ -1,0 +1,136 @@
+package env
+
+import (
+	"io/fs"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/training"
+)
+
+const tiny = "zoo:lenet"
+
+func open(t *testing.T, options Options) *Environment {
+	t.Helper()
+	options.Threads = []int{1}
+	e, err := New(t.Context(), []training.Module{{Name: tiny}}, options)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, e.Close()) })
+	return e
+}
+
+// flipping departs from the heuristic at the first site of a kind, and tells which that was.
+func flipping(kind string, flipped *training.Site) advisor.Advisor {
+	return advisor.Func(func(q *advisor.Query) (int, error) {
+		if q.Schema.Kind != kind || flipped.Name != "" && flipped.Name != q.Site {
+			return q.Default, nil
+		}
+		*flipped = training.Site{Kind: kind, Name: q.Site}
+		return (q.Default + 1) % len(q.Choices()), nil
+	})
+}
+
+func TestTheHeuristicEarnsExactlyZeroAndBuildsNothing(t *testing.T) {
+	cache := t.TempDir()
+	result, err := open(t, Options{CacheDir: cache}).Run(t.Context(), tiny, advisor.Default())
+	require.NoError(t, err)
+	require.Zero(t, result)
+	require.Empty(t, filesEndingIn(t, cache, ".o"))
+}
+
+func TestADepartureIsCreditedToItsSiteAndThenLookedUp(t *testing.T) {
+	for _, objective := range []string{"speed", "size"} {
+		var site training.Site
+		first, err := open(t, Options{Objective: objective}).Run(t.Context(), tiny, flipping("fusion", &site))
+		require.NoError(t, err)
+		require.Len(t, first.Credits, 1)
+		require.Contains(t, first.Credits[0].Sites, site)
+		if objective == "speed" {
+			require.InDelta(t, 1-math.Exp(-first.Reward), first.Credits[0].Reward, 1e-12)
+		} else {
+			require.NotZero(t, first.Reward, "another kernel has another size")
+		}
+		again, err := open(t, Options{Objective: objective}).Run(t.Context(), tiny, flipping("fusion", &site))
+		require.NoError(t, err)
+		require.Equal(t, first, again)
+	}
+}
+
+func TestAKernelThatIsWrongOrCrashesEarnsNothing(t *testing.T) {
+	e := open(t, Options{})
+	m, err := e.acquire(t.Context(), tiny)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, e.models.release(m)) }()
+	for name, c := range map[string]struct{ body, message string }{
+		"nnc_wrong": {"*(float *)args[0] = 1e6f;", "wrong results"},
+		"nnc_crash": {"__builtin_trap();", "crashed"},
+	} {
+		broken, err := e.lower(t.Context(), m, decide.Speed, nil)
+		require.NoError(t, err)
+		calls := broken.Calls()
+		source := "#include \"nnc.h\"\nNNC_KERNEL(" + name + ") { " + c.body + " return 0; }\n"
+		calls[len(calls)-1].Kernel = &instr.Kernel{Name: name, Source: source}
+		_, err = e.judge(t.Context(), m, m.heuristic, broken)
+		require.ErrorContains(t, err, c.message)
+	}
+}
+
+func TestMeasureGivesEveryMetric(t *testing.T) {
+	var site training.Site
+	measurement, err := open(t, Options{}).Measure(t.Context(), tiny, advisor.Default(), flipping("fusion", &site))
+	require.NoError(t, err)
+	var names []string
+	for _, metric := range measurement.Metrics {
+		names = append(names, metric.Name)
+		require.Positive(t, slices.Min(slices.Concat(metric.A, metric.B)), metric.Name)
+	}
+	require.Equal(t, []string{"latency", "code_size", "arena", "compile_time"}, names)
+	require.NotEqual(t, measurement.Metrics[1].A, measurement.Metrics[1].B)
+	require.Contains(t, measurement.Credits[0].Sites, site)
+}
+
+// program reads calls written as "KERNEL NODE,NODE SITE,SITE", and has the given sites depart.
+func program(departures []string, calls ...string) *driver.Lowered {
+	lowered := &driver.Lowered{Program: &instr.Program{}}
+	for _, call := range calls {
+		fields := strings.Fields(call)
+		lowered.Body = append(lowered.Body, &instr.Call{Kernel: &instr.Kernel{Name: fields[0]}, Sources: strings.Split(fields[1], ","), Sites: strings.Split(fields[2], ",")})
+	}
+	for _, id := range departures {
+		kind, site, _ := strings.Cut(id, ":")
+		lowered.Decisions = append(lowered.Decisions, decide.Decision{Kind: kind, Site: site, Choice: "other", Default: "usual"})
+	}
+	return lowered
+}
+
+func TestRegionsJoinSplitCallsAndKnockOnChangesFollowTheirCause(t *testing.T) {
+	c := change(regionsOf([2]*driver.Lowered{
+		program(nil, "same a schedule:a", "fused b,c fusion:b", "before d schedule:d"),
+		program([]string{"fusion:b"}, "same a schedule:a", "left b fusion:b", "right c fusion:b", "after d schedule:d"),
+	}))
+	require.Len(t, c, 3)
+	require.False(t, c[0].changed())
+	require.Equal(t, [2][]int{{1}, {1, 2}}, c[1].calls)
+	c[1].latency, c[2].latency = 0.25, -0.125
+	require.Equal(t, []training.Credit{{Sites: []training.Site{{Kind: "fusion", Name: "b"}}, Reward: -0.125}}, c.credits(false))
+}
+
+func filesEndingIn(t *testing.T, dir, suffix string) (paths []string) {
+	t.Helper()
+	require.NoError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, suffix) {
+			paths = append(paths, path)
+		}
+		return err
+	}))
+	return paths
+}
