@@ -13,28 +13,29 @@ import (
 
 // dialect is a way to spell expressions in C: on scalars, or on vectors.
 type dialect struct {
-	typeName func(tensor.DType) string
-	step     func(e graph.Expr, step graph.Step) string // with $0, $1 and $2 for its arguments
-	roundNow string                                     // a format of the statement that stops a product from being fused
+	typeName     func(tensor.DType) string
+	step         func(e graph.Expr, step graph.Step) string   // with $0, $1 and $2 for its arguments
+	roundNow     string                                       // a format of the statement that stops a product from being fused
+	unpack, pack func(name string, dtype tensor.DType) string // from a parameter, and to the result
 }
 
 // function prints e as a function of the operands x0, x1, ..., with one local for each step.
-func (d dialect) function(name string, e graph.Expr, operands []tensor.DType) string {
+func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, result tensor.DType) string {
 	var text strings.Builder
 	parameters := make([]string, len(operands))
 	for i, dtype := range operands {
 		parameters[i] = fmt.Sprintf("%s x%d", d.typeName(dtype), i)
 	}
-	fmt.Fprintf(&text, "NNC_INLINE %s %s(%s) {\n", d.typeName(e.DType()), name, strings.Join(parameters, ", "))
+	fmt.Fprintf(&text, "NNC_INLINE %s %s(%s) {\n", d.typeName(result), name, strings.Join(parameters, ", "))
 
 	live := ancestors(e, func(i int) bool { return i == len(e)-1 })
 	sensitive := ancestors(e, func(i int) bool { return magnifiesRounding(e[i]) })
-	names := make([]string, len(e))
+	names, isRead := make([]string, len(e)), make([]bool, len(operands))
 	for i, step := range e {
 		switch {
 		case !live[i]:
 		case step.Op == graph.Operand:
-			names[i] = "x" + strconv.Itoa(step.Args[0])
+			names[i], isRead[step.Args[0]] = d.unpack("x"+strconv.Itoa(step.Args[0]), step.DType), true
 		case step.Op == graph.Literal:
 			names[i] = d.step(e, step)
 		default:
@@ -47,11 +48,11 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType) st
 		}
 	}
 	for i := range operands {
-		if !slices.Contains(names, "x"+strconv.Itoa(i)) {
+		if !isRead[i] {
 			fmt.Fprintf(&text, "  (void)x%d;\n", i)
 		}
 	}
-	return text.String() + "  return " + names[len(e)-1] + ";\n}\n"
+	return text.String() + "  return " + d.pack(names[len(e)-1], e.DType()) + ";\n}\n"
 }
 
 // ancestors marks the chosen steps, and all that they depend on.
@@ -82,6 +83,11 @@ func isAdded(e graph.Expr, product int) bool {
 	return slices.ContainsFunc(e, func(s graph.Step) bool {
 		return (s.Op == graph.Add || s.Op == graph.Sub || s.Op == graph.Neg) && slices.Contains(s.Args[:s.Op.Arity()], product)
 	})
+}
+
+// argumentType returns the type that a step works on, which for Select is not that of its first argument.
+func argumentType(e graph.Expr, step graph.Step) tensor.DType {
+	return e[step.Args[step.Op.Arity()-1]].DType
 }
 
 // floatLiteral spells a float32 or float64 so that it reads back exactly.

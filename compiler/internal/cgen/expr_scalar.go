@@ -10,7 +10,9 @@ import (
 
 // scalarFunction prints any expression as a function of one element of each operand, after the headers it needs.
 func scalarFunction(name string, e graph.Expr, operands []tensor.DType) string {
-	return "#include \"scalar.h\"\n\n" + dialect{scalarType, scalarStep, "NNC_ROUND_NOW(%s)"}.function(name, e, operands)
+	asItIs := func(name string, _ tensor.DType) string { return name }
+	scalars := dialect{typeName: scalarType, step: scalarStep, roundNow: "NNC_ROUND_NOW(%s)", unpack: asItIs, pack: asItIs}
+	return "#include \"scalar.h\"\n\n" + scalars.function(name, e, operands, e.DType())
 }
 
 // scalarType returns the C type that holds an element.

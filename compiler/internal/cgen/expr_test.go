@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
@@ -47,7 +49,7 @@ var allTypes = []tensor.DType{
 
 // edges returns a vector of the values at which operators tend to go wrong.
 func edges(dtype tensor.DType) *tensor.Tensor {
-	floats := []float64{0, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 7.3, 300, 2049, 2051, 65519, 65520, 6e-8, 3e-5, 1 << 31, 1 << 63, 1 << 64, math.Inf(1), math.NaN()}
+	floats := []float64{0, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 300.3, 3e9, 2049, 2051, 65519, 65520, 6e-8, 3e-5, 1 << 31, 1 << 63, 1 << 64, math.Inf(1), math.NaN()}
 	integers := []int64{0, 1, 2, 3, 7, 8, 15, 16, 31, 32, 63, 64, 127, 128, 1<<15 - 1, 1 << 15, 1<<31 - 1, 1 << 31, 1<<60 + 1<<36 + 1, math.MaxInt64, math.MinInt64}
 	values := tensor.New(dtype, tensor.Shape{2 * len(floats)})
 	for i := range values.Count() {
@@ -121,6 +123,34 @@ func TestVectorOperators(t *testing.T) {
 		r.agreeOnEach(b, edges(tensor.Float32), edges(tensor.Float32), results)
 		if family := r.trials[0].launch.Family; family != "map" {
 			t.Errorf("the expression ran in %s", family)
+		}
+	})
+}
+
+func TestIntegerLanes(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for _, dtype := range some(1, tensor.Int8, tensor.Int32, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Bool) {
+			b, results := applyAll(dtype, graph.Expr.FitsLanes)
+			r.agreeOnEach(b, edges(dtype), edges(dtype), results)
+			assert.Equal(t, "map", r.trials[len(r.trials)-1].launch.Family)
+		}
+	})
+}
+
+func TestCastsOnLanes(t *testing.T) {
+	types := []tensor.DType{tensor.Float32, tensor.Float16, tensor.Int32, tensor.BFloat16, tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16}
+	withRig(t, func(r *rig) {
+		for _, from := range some(2, types...) {
+			// Results are gathered in both wide types, since neither holds all of them.
+			for _, wide := range []tensor.DType{tensor.Float32, tensor.Int32} {
+				var b exprBuilder
+				var results []int
+				for _, to := range types {
+					results = append(results, b.cast(b.cast(b.operand(from, 0), to), wide))
+				}
+				r.agreeOnEach(&b, edges(from), tensor.Scalar(from, 0), results)
+				assert.Equal(t, "map", r.trials[len(r.trials)-1].launch.Family)
+			}
 		}
 	})
 }

@@ -26,7 +26,7 @@ func Reduce(t *target.Target, op graph.Reduce, epilogue graph.Expr, out Operand,
 		return walk.launch("plain_reduce", macro("REDUCE_MEAN", mean)+accumulation(kind, out.DType), "within")
 	}
 	return newFold(t, walk, 1).launch("reduce", macro("REDUCE_KIND", "FOLD_"+kind)+macro("REDUCE_MEAN", mean)+
-		macro("REDUCE_WRITE", "write_"+writeAccess(walk.between.strides[0]))+groupEpilogue(epilogue, walk.between))
+		macro("REDUCE_WRITE", "write_"+writeAccess(walk.between.strides[0])+"_float")+groupEpilogue(epilogue, walk.between))
 }
 
 // Softmax takes float32 operands of any strides. It is fastest when both have the same innermost axis.
@@ -37,7 +37,7 @@ func Softmax(t *target.Target, op graph.Softmax, out, x Operand) Launch {
 // Normalize normalises in[0] and applies the epilogue, whose further operands are in[1:].
 // All are float32, of any strides. It is fastest when out and in[0] have the same innermost axis.
 func Normalize(t *target.Target, op graph.Normalize, epilogue graph.Expr, out Operand, in []Operand) Launch {
-	f := newFold(t, newGroupWalk(op.Axes, out, in...), 3)
+	f := newFold(t, newGroupWalk(op.Axes, out, in...), 2)
 	return f.launch("normalize", macro("NORMALIZE_CENTERED", op.Centered)+
 		macro("NORMALIZE_EPSILON", floatLiteral(tensor.Float32, float64(float32(op.Epsilon))))+groupEpilogue(epilogue, f.vectorLoop()))
 }
@@ -85,7 +85,7 @@ func (f fold) launch(family, prelude string) Launch {
 	return f.groupWalk.launch(family, macro("FOLD_WITHIN", f.isWithin)+
 		macro("FOLD_READ_INPUT", "read_"+readAccess(steps[1])+"_float")+
 		macro("FOLD_READ_OUTPUT", "read_"+readAccess(steps[0])+"_float")+
-		macro("FOLD_WRITE", "write_"+writeAccess(steps[0]))+prelude, innermost)
+		macro("FOLD_WRITE", "write_"+writeAccess(steps[0])+"_float")+prelude, innermost)
 }
 
 // groupEpilogue prints an epilogue whose vectors lie along a loop.

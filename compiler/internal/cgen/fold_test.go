@@ -82,6 +82,13 @@ func TestNormalize(t *testing.T) {
 		// The mean is exact, but the mean square is far too coarse to give the variance.
 		offset := tensor.Of(tensor.Shape{1, 32}, slices.Repeat([]float32{8191, 8193}, 16))
 		r.agree(graph.Normalize{Axes: []int{1}, Centered: true}, dense, given(offset))
+
+		// The middle element, which the first pass is centred on, is far from the mean.
+		for _, arrange := range bothDirections {
+			x := r.floats(arrange(1, 3, 20_000))
+			x.buffer.SetFloat(x.Strides[1]+10_000*x.Strides[2], 300)
+			r.agree(graph.Normalize{Axes: []int{2}, Centered: true}, arrange, x)
+		}
 	})
 }
 

@@ -18,44 +18,46 @@ func Map(t *target.Target, e graph.Expr, out Operand, in []Operand) Launch {
 	for i, operand := range in {
 		types[i] = operand.DType
 	}
-	if e.IsIdentity() { // copies differ only in size
+	if e.IsIdentity() { // copies differ only in size, and those of 4 bytes are best read as floats
 		if types[0] = bitsType(out.DType); out.DType.Size() == 4 {
 			types[0] = tensor.Float32
 		}
 		e = graph.Identity(types[0])
+		if out.DType.Size() < 4 && loops[len(loops)-1].strides[1] == 1 { // widening them would gain nothing
+			return plainMap(e, types, loops)
+		}
 	}
-	if onFloats, ok := readAsFloats(e, types); ok {
-		return vectorMap(t, onFloats, types, loops)
+	if narrowed, ok := onLanes(e); ok && !slices.ContainsFunc(types, func(dtype tensor.DType) bool { return wordType(dtype) == "" }) {
+		return vectorMap(t, narrowed, types, loops)
 	}
 	return plainMap(e, types, loops)
 }
 
-// readAsFloats rewrites e for operands that are converted to float32 as they are loaded, if it can then run on vectors.
-func readAsFloats(e graph.Expr, types []tensor.DType) (graph.Expr, bool) {
-	convertible := []tensor.DType{tensor.Float32, tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Int32, tensor.Int64}
-	if slices.ContainsFunc(types, func(dtype tensor.DType) bool { return !slices.Contains(convertible, dtype) }) {
-		return nil, false
+// wordType returns the C type of the lane that elements.h holds an element in, if there is one.
+// An int64, which is what masks usually arrive as, is converted as it is read.
+func wordType(dtype tensor.DType) string {
+	switch {
+	case dtype == tensor.Float32, dtype == tensor.Int64:
+		return "float"
+	case dtype.Size() <= 4:
+		return "int32_t"
 	}
-	var rewritten graph.Expr
-	moved := make([]int, len(e))
+	return ""
+}
+
+// onLanes returns e with float32 in place of its int64 operands, if that is all they are needed for and it then FitsLanes.
+func onLanes(e graph.Expr) (graph.Expr, bool) {
+	narrowed := slices.Clone(e)
 	for i, step := range e {
-		for a, arg := range step.Args[:step.Op.Arity()] {
-			if e[arg].DType.IsInteger() && step.Op != graph.Cast {
-				return nil, false
-			}
-			step.Args[a] = moved[arg]
+		if step.Op == graph.Operand && step.DType == tensor.Int64 {
+			narrowed[i].DType = tensor.Float32
 		}
-		if step.Op == graph.Operand {
-			rewritten = append(rewritten, graph.OperandStep(tensor.Float32, step.Args[0]))
-			if step.DType == tensor.Bool {
-				rewritten = append(rewritten, graph.Step{Op: graph.Cast, DType: tensor.Bool, Args: [3]int{len(rewritten) - 1}})
-			}
-		} else {
-			rewritten = append(rewritten, step)
+		converts := step.Op == graph.Cast && (step.DType == tensor.Float32 || step.DType == tensor.Bool)
+		if !converts && slices.ContainsFunc(step.Args[:step.Op.Arity()], func(arg int) bool { return e[arg].DType == tensor.Int64 }) {
+			return nil, false
 		}
-		moved[i] = len(rewritten) - 1
 	}
-	return rewritten, e.DType() == tensor.Float32 && rewritten.IsVector()
+	return narrowed, e.DType() != tensor.Int64 && narrowed.FitsLanes()
 }
 
 func plainMap(e graph.Expr, types []tensor.DType, loops []loop) Launch {
@@ -138,18 +140,27 @@ func vectorMap(t *target.Target, e graph.Expr, types []tensor.DType, loops []loo
 	entry := func(operand int, dtype tensor.DType, access func(int) string) string {
 		return fmt.Sprintf("X(%d, %s, %s, %s)", operand, scalarType(dtype), access(walk.along.strides[operand]), tileAccess(walk.across, walk.along, operand, tile))
 	}
-	var inputs, readers []string
+	var inputs []string
 	for i, dtype := range types {
 		inputs = append(inputs, entry(i+1, dtype, readAccess))
-		if reader := macro("READ_TYPE", scalarType(dtype)) + "#include \"read.h\"\n"; dtype != tensor.Float32 && !slices.Contains(readers, reader) {
-			readers = append(readers, reader)
-		}
 	}
 	tileLoop := "NNC_UNROLL"
 	if tile > 1 && tile*e.Cost() > 64 { // the copies would take longer to compile than they could save
 		tileLoop = "NNC_ROLLED"
 	}
-	prelude := macro("MAP_INPUTS(X)", strings.Join(inputs, " ")) + macro("MAP_OUTPUT(X)", entry(0, tensor.Float32, writeAccess)) +
-		macro("MAP_TILE", tile) + macro("MAP_TILE_LOOP", tileLoop) + strings.Join(readers, "")
+	prelude := macro("MAP_INPUTS(X)", strings.Join(inputs, " ")) + macro("MAP_OUTPUT(X)", entry(0, e.DType(), writeAccess)) +
+		macro("MAP_TILE", tile) + macro("MAP_TILE_LOOP", tileLoop) + elementHeaders(append(slices.Clone(types), e.DType()))
 	return walk.launch("map", prelude+vectorFunction("expression", e, len(types)), "")
+}
+
+// elementHeaders includes elements.h for each C type but float, which access.h includes.
+func elementHeaders(types []tensor.DType) string {
+	text := ""
+	for _, dtype := range types {
+		header := macro("ELEMENT", scalarType(dtype)) + macro("WORD", wordType(dtype)) + "#include \"elements.h\"\n"
+		if dtype != tensor.Float32 && !strings.Contains(text, header) {
+			text += header
+		}
+	}
+	return text
 }

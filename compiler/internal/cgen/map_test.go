@@ -53,7 +53,7 @@ func TestMapReorders(t *testing.T) {
 		for _, step := range []int{2, -1} {
 			r.agree(floatCopy, dense, r.floats(tensor.Layout{Shape: tensor.Shape{48}, Strides: []int{step}}))
 		}
-		for _, dtype := range some(1, tensor.Uint8, tensor.Int32, tensor.Float16, tensor.Float64) {
+		for _, dtype := range some(1, tensor.Uint8, tensor.Int32, tensor.Float16, tensor.Float64, tensor.Int64) {
 			for _, channels := range []int{3, 70} {
 				r.agree(graph.Map{Expr: graph.Identity(dtype)}, channelsLast, r.place(dtype, dense(1, channels, 35, 35)))
 			}
@@ -106,7 +106,7 @@ func (r *rig) anyOutput(shape ...int) tensor.Layout { return r.anyLayout(shape, 
 func TestMapOfAnyLayouts(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for i := range times(4, 60) {
-			shape, dtype := r.anyShape(1+i%5), []tensor.DType{tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int16}[i%4]
+			shape, dtype := r.anyShape(1+i%5), []tensor.DType{tensor.Float32, tensor.Int64, tensor.Float32, tensor.Int16}[i%4]
 			var b exprBuilder
 			b.apply(graph.Sub, b.operand(dtype, 0), b.operand(dtype, 1))
 			r.agree(graph.Map{Expr: b.Expr}, r.anyOutput, r.strided(dtype, shape), r.anyInput(dtype, shape))

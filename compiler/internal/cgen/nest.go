@@ -77,7 +77,7 @@ func stepParams(name string, steps []int) []Param {
 	return params
 }
 
-// readAccess names the way in which read.h reads a line with that step.
+// readAccess names the way in which elements.h reads a line with that step.
 func readAccess(step int) string {
 	switch step {
 	case 0:
@@ -90,7 +90,7 @@ func readAccess(step int) string {
 	return "strided"
 }
 
-// writeAccess names the way in which access.h writes a line with that step.
+// writeAccess names the way in which elements.h writes a line with that step.
 func writeAccess(step int) string {
 	if step == 1 {
 		return "adjacent"

@@ -66,12 +66,17 @@ func (e Expr) Cost() int {
 	return cost
 }
 
-// IsVector reports whether e can run on float32 vectors: its operands and result are float32,
-// its other steps float32 or bool, and each has a vector form.
-func (e Expr) IsVector() bool {
-	return e.DType() == tensor.Float32 && !slices.ContainsFunc(e, func(s Step) bool {
-		return !scalarOps[s.Op].vector || s.DType != tensor.Float32 && (s.DType != tensor.Bool || s.Op == Operand)
+// FitsLanes reports whether e can run on vectors of 32-bit lanes: each step's type fits one, and it has a vector form.
+func (e Expr) FitsLanes() bool {
+	return !slices.ContainsFunc(e, func(s Step) bool {
+		return !scalarOps[s.Op].vector || s.DType.Size() > 4 || s.DType == tensor.Uint32 || s.Op == Div && s.DType.IsInteger()
 	})
+}
+
+// IsVector reports whether e FitsLanes, and has float32 operands and result.
+func (e Expr) IsVector() bool {
+	return e.FitsLanes() && e.DType() == tensor.Float32 &&
+		!slices.ContainsFunc(e, func(s Step) bool { return s.Op == Operand && s.DType != tensor.Float32 })
 }
 
 // Append adds other's steps to e, sharing those that e has already. Other's operand i becomes step operand(i).

@@ -15,14 +15,14 @@
 
 typedef enum {
   FOLD_sum,
-  FOLD_squares, // of the distances from a centre
+  FOLD_moments, // the sums of the distances from a centre, and of their squares
   FOLD_product,
   FOLD_max,
   FOLD_min,
   FOLD_peak, // a maximum that may overlook NaN
 } fold_kind;
 
-NNC_INLINE int fold_adds(fold_kind kind) { return kind == FOLD_sum || kind == FOLD_squares; }
+NNC_INLINE int fold_adds(fold_kind kind) { return kind == FOLD_sum || kind == FOLD_moments; }
 
 NNC_INLINE vf fold_neutral(fold_kind kind) {
   return vsplat(fold_adds(kind) ? 0 : kind == FOLD_product ? 1 : kind == FOLD_min ? __builtin_inff() : -__builtin_inff());
@@ -35,42 +35,68 @@ NNC_INLINE vf fold_merge(fold_kind kind, vf a, vf b) {
   return kind == FOLD_max ? vmax(b, a) : vmin(b, a);
 }
 
-NNC_INLINE vf fold_term(fold_kind kind, vf x, vf centre) { return kind == FOLD_squares ? (x - centre) * (x - centre) : x; }
-
+// Only FOLD_moments uses squares. For the other kinds the compiler drops all work on it.
 typedef struct {
-  vf value, lost; // what rounding has taken from a sum
-} total;
+  vf value, squares;
+} partial;
 
-NNC_INLINE void total_add(fold_kind kind, total *t, vf x) {
-  const vf merged = fold_merge(kind, t->value, x);
-  if (fold_adds(kind)) t->lost += (t->value - merged) + x;
-  t->value = merged;
+NNC_INLINE partial partial_empty(fold_kind kind) { return (partial){fold_neutral(kind), {0}}; }
+
+NNC_INLINE partial partial_merge(fold_kind kind, partial a, partial b) {
+  return (partial){fold_merge(kind, a.value, b.value), a.squares + b.squares};
 }
 
-NNC_INLINE vf total_value(fold_kind kind, const total *t) {
-  return fold_adds(kind) ? vselect(vabs(t->value) < __builtin_inff(), t->value + t->lost, t->value) : t->value;
+NNC_INLINE partial partial_add(fold_kind kind, partial a, vf x) { return partial_merge(kind, a, (partial){x, x * x}); }
+
+typedef struct {
+  partial kept, lost; // what rounding has taken from a sum
+} total;
+
+NNC_INLINE total total_empty(fold_kind kind) { return (total){partial_empty(kind), {{0}, {0}}}; }
+
+NNC_INLINE void total_add(fold_kind kind, total *t, partial x) {
+  const partial merged = partial_merge(kind, t->kept, x);
+  if (fold_adds(kind)) t->lost.value += (t->kept.value - merged.value) + x.value;
+  t->kept.value = merged.value;
+  if (kind != FOLD_moments) return;
+  t->lost.squares += (t->kept.squares - merged.squares) + x.squares;
+  t->kept.squares = merged.squares;
+}
+
+NNC_INLINE vf with_lost(vf kept, vf lost) { return vselect(vabs(kept) < __builtin_inff(), kept + lost, kept); }
+
+NNC_INLINE partial total_value(fold_kind kind, const total *t) {
+  return fold_adds(kind) ? (partial){with_lost(t->kept.value, t->lost.value), with_lost(t->kept.squares, t->lost.squares)} : t->kept;
 }
 
 NNC_INLINE vf fold_read(int operand, const float *x, int64_t step, int64_t count) {
   return operand == 0 ? FOLD_READ_OUTPUT(x, step, count) : FOLD_READ_INPUT(x, step, count);
 }
 
-// Combines a number of vectors that start stride apart, in four chains to hide the latency.
-NNC_INLINE vf fold_chunk(fold_kind kind, int operand, const float *x, int64_t vectors, int64_t stride, int64_t step, int64_t count,
-                         vf centre) {
-  vf chains[4] = {fold_neutral(kind), fold_neutral(kind), fold_neutral(kind), fold_neutral(kind)};
+// Combines a number of vectors that start stride apart, in several chains to hide the latency.
+// The processor sees no order in the columns of a chunk, so each also fetches the vectors that lie ahead strides further on.
+NNC_INLINE partial fold_chunk(fold_kind kind, int operand, const float *x, int64_t vectors, int64_t stride, int64_t step, int64_t count,
+                              vf centre, int64_t ahead) {
+  partial a = partial_empty(kind), b = a, c = a, d = a;
   const int64_t in_fours = __builtin_constant_p(count) ? vectors & -4 : 0;
-  NNC_ROLLED for (int64_t i = 0; i < in_fours; i += 4) {
-    NNC_UNROLL for (int k = 0; k < 4; k++) {
-      chains[k] = fold_merge(kind, chains[k], fold_term(kind, fold_read(operand, x + (i + k) * stride, step, count), centre));
+  NNC_ROLLED for (int64_t i = 0; i < in_fours; i += 4, x += 4 * stride) {
+    if (!FOLD_WITHIN) {
+      NNC_UNROLL for (int k = 0; k < 4; k++) __builtin_prefetch(x + (ahead + k) * stride);
     }
+    a = partial_add(kind, a, fold_read(operand, x, step, count) - centre);
+    b = partial_add(kind, b, fold_read(operand, x + stride, step, count) - centre);
+    c = partial_add(kind, c, fold_read(operand, x + 2 * stride, step, count) - centre);
+    d = partial_add(kind, d, fold_read(operand, x + 3 * stride, step, count) - centre);
   }
-  vf result = fold_merge(kind, fold_merge(kind, chains[0], chains[1]), fold_merge(kind, chains[2], chains[3]));
-  NNC_ROLLED for (int64_t i = in_fours; i < vectors; i++) {
-    result = fold_merge(kind, result, fold_term(kind, fold_read(operand, x + i * stride, step, count), centre));
-  }
-  return result;
+  a = partial_merge(kind, partial_merge(kind, a, b), partial_merge(kind, c, d));
+  NNC_ROLLED for (int64_t i = in_fours; i < vectors; i++, x += stride) a = partial_add(kind, a, fold_read(operand, x, step, count) - centre);
+  return a;
 }
+
+// One entry for each group of a batch, up to a whole vector of them. Only FOLD_moments reads centres and sets squares.
+typedef struct {
+  float values[FOLD_GROUPS], squares[FOLD_GROUPS], centres[FOLD_GROUPS];
+} folded;
 
 #if FOLD_WITHIN
 
@@ -84,32 +110,33 @@ NNC_INLINE vf fold_chunk(fold_kind kind, int operand, const float *x, int64_t ve
 
 #define FOLD_MERGE_LANES(a, b) fold_merge(kind, a, b)
 
-// Sets results, up to a whole vector of them. Only FOLD_squares reads centres.
-NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, void *const *args, const batch *b, const float *centres,
-                           float *results) {
+NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, void *const *args, const batch *b, folded *results) {
   const int64_t step = p->within[operand], vectors = p->run_length / NNC_LANES, rest = p->run_length % NNC_LANES;
-  vstore(results, vsplat(1));
+  const int is_long = p->run_count > 1 || vectors > FOLD_CHUNK;
+  vstore(results->values, vsplat(1));
+  vstore(results->squares, vsplat(1));
   NNC_ROLLED for (int64_t group = 0; group < b->groups; group++) {
-    const vf centre = vsplat(kind == FOLD_squares ? centres[group] : 0);
-    vf folded = fold_neutral(kind);
-    total sum = {folded, {0}};
+    const vf centre = vsplat(kind == FOLD_moments ? results->centres[group] : 0);
+    partial latest = partial_empty(kind);
+    total sum = total_empty(kind);
     EACH_RUN(run) {
       const float *x = GROUP_ELEMENT(const float, operand, group, run, 0);
       for (int64_t done = 0;; done += FOLD_CHUNK) {
         const int64_t chunk = imin(vectors - done, FOLD_CHUNK);
-        folded = fold_chunk(kind, operand, x + done * NNC_LANES * step, chunk, NNC_LANES * step, step, NNC_LANES, centre);
+        latest = fold_chunk(kind, operand, x + done * NNC_LANES * step, chunk, NNC_LANES * step, step, NNC_LANES, centre, 0);
         if (done + chunk == vectors) break;
-        total_add(kind, &sum, folded);
+        total_add(kind, &sum, latest);
       }
       if (rest > 0) {
-        const vf last = fold_term(kind, fold_read(operand, x + vectors * NNC_LANES * step, step, rest), centre);
-        folded = fold_merge(kind, folded, vselect(vfirst_lanes(rest), last, fold_neutral(kind)));
+        const vf last = fold_read(operand, x + vectors * NNC_LANES * step, step, rest) - centre;
+        latest = partial_add(kind, latest, vselect(vfirst_lanes(rest), last, fold_neutral(kind)));
       }
-      if (p->run_count > 1 || vectors > FOLD_CHUNK) total_add(kind, &sum, folded);
+      if (is_long) total_add(kind, &sum, latest);
     }
-    if (p->run_count > 1 || vectors > FOLD_CHUNK) folded = total_value(kind, &sum);
-    NNC_FOLD_LANES(folded, FOLD_MERGE_LANES);
-    results[group] = folded[0];
+    if (is_long) latest = total_value(kind, &sum);
+    NNC_FOLD_LANES(latest.value, FOLD_MERGE_LANES);
+    results->values[group] = latest.value[0];
+    if (kind == FOLD_moments) results->squares[group] = vsum_lanes(latest.squares);
   }
 }
 
@@ -124,31 +151,29 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
     }                                                                             \
   }
 
-// As above. All groups advance a chunk at a time, so that memory is read nearly in order.
-NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, void *const *args, const batch *b, const float *centres,
-                           float *results) {
+// All groups advance a chunk at a time, so that memory is read nearly in order.
+NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, void *const *args, const batch *b, folded *results) {
   total totals[FOLD_GROUPS / NNC_LANES];
   const int64_t vectors = ceil_div(b->groups, NNC_LANES);
-  vstore(results, vsplat(1)); // gcc cannot tell that a batch is never empty
-  NNC_ROLLED for (int64_t i = 0; i < vectors; i++) totals[i] = (total){fold_neutral(kind), {0}};
+  vstore(results->values, vsplat(1)); // gcc cannot tell that a batch is never empty
+  vstore(results->squares, vsplat(1));
+  NNC_ROLLED for (int64_t i = 0; i < vectors; i++) totals[i] = total_empty(kind);
   EACH_RUN(run) NNC_ROLLED for (int64_t position = 0; position < p->run_length; position += FOLD_CHUNK) {
-    const int64_t chunk = imin(p->run_length - position, FOLD_CHUNK);
+    const int64_t chunk = imin(p->run_length - position, FOLD_CHUNK), next_chunk = imin(p->run_length - position - chunk, FOLD_CHUNK);
     NNC_EACH_VECTOR(group, count, b->groups, {
-      const vf centre = kind == FOLD_squares ? vload(centres + group) : (vf){0};
+      const vf centre = kind == FOLD_moments ? vload(results->centres + group) : (vf){0};
       const float *x = GROUP_ELEMENT(const float, operand, group, run, position);
-      total_add(kind, &totals[group / NNC_LANES], fold_chunk(kind, operand, x, chunk, p->within[operand], p->between[operand], count, centre));
+      const partial latest = fold_chunk(kind, operand, x, chunk, p->within[operand], p->between[operand], count, centre, next_chunk);
+      total_add(kind, &totals[group / NNC_LANES], latest);
     });
   }
-  NNC_ROLLED for (int64_t i = 0; i < vectors; i++) vstore(results + i * NNC_LANES, total_value(kind, &totals[i]));
+  NNC_ROLLED for (int64_t i = 0; i < vectors; i++) {
+    const partial result = total_value(kind, &totals[i]);
+    vstore(results->values + i * NNC_LANES, result.value);
+    if (kind == FOLD_moments) vstore(results->squares + i * NNC_LANES, result.squares);
+  }
 }
 
 #endif
-
-// Replaces the value of each group by an expression of the vector x.
-#define FOLD_UPDATE(values, x, ...)                                        \
-  NNC_ROLLED for (int64_t group = 0; group < b->groups; group += NNC_LANES) { \
-    const vf x = vload(values + group);                                    \
-    vstore(values + group, __VA_ARGS__);                                   \
-  }
 
 #endif

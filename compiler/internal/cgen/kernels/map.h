@@ -1,7 +1,7 @@
 // Evaluates an elementwise expression on vectors. The prelude defines:
 //
 //   expression(x1, x2, ...)
-//   MAP_INPUTS(X)   X(operand, type, access, tile access) for each input. The accesses are those of read.h;
+//   MAP_INPUTS(X)   X(operand, type, access, tile access) for each input. The accesses are those of elements.h;
 //                   a tile access of "lines" reads each line by itself, and one of "once" does so ahead of the loop.
 //   MAP_OUTPUT(X)   likewise
 //   MAP_TILE        how many lines are computed together, so that operands can be transposed in registers
@@ -25,7 +25,7 @@ typedef patch_params map_params;
 #define MAP_READ_AHEAD(i, type, access, tile) const vf ahead##i = MAP_IS_##tile ? MAP_READ(i, type, repeated, line, 0, 1) : (vf){0};
 #define MAP_ARGUMENT(i, type, access, tile) , MAP_IS_##tile ? ahead##i : MAP_READ(i, type, access, line, column, count)
 #define MAP_WRITE(i, type, access, tile) \
-  write_##access(PATCH_ELEMENT(float, 0, line, column), p->along[0], MAP_CALL(0 MAP_INPUTS(MAP_ARGUMENT)), count)
+  write_##access##_##type(PATCH_ELEMENT(type, 0, line, column), p->along[0], MAP_CALL(0 MAP_INPUTS(MAP_ARGUMENT)), count)
 
 NNC_INLINE void map_lines(const map_params *p, void *const *args, const patch *here) {
   NNC_ROLLED for (int64_t line = 0; line < here->lines; line++) {
@@ -52,10 +52,11 @@ NNC_INLINE void map_lines(const map_params *p, void *const *args, const patch *h
 #define MAP_READ_interleaved(i, type, access) read_interleaved_##type(x##i, MAP_TILE, PATCH_ELEMENT(const type, i, line, column), 0)
 #define MAP_TILE_ARGUMENT(i, type, access, tile) , x##i[k]
 
-#define MAP_WRITE_TILE(i, type, access, tile) MAP_WRITE_##tile(access)
-#define MAP_WRITE_lines(access) MAP_EACH_LINE(k) write_##access(PATCH_ELEMENT(float, 0, line + k, column), p->along[0], y[k], NNC_LANES)
-#define MAP_WRITE_transposed(access) write_transposed(y, MAP_TILE, PATCH_ELEMENT(float, 0, line, column), p->along[0])
-#define MAP_WRITE_interleaved(access) write_interleaved(y, MAP_TILE, PATCH_ELEMENT(float, 0, line, column), 0)
+#define MAP_WRITE_TILE(i, type, access, tile) MAP_WRITE_##tile(type, access)
+#define MAP_WRITE_lines(type, access) \
+  MAP_EACH_LINE(k) write_##access##_##type(PATCH_ELEMENT(type, 0, line + k, column), p->along[0], y[k], NNC_LANES)
+#define MAP_WRITE_transposed(type, access) write_transposed_##type(y, MAP_TILE, PATCH_ELEMENT(type, 0, line, column), p->along[0])
+#define MAP_WRITE_interleaved(type, access) write_interleaved_##type(y, MAP_TILE, PATCH_ELEMENT(type, 0, line, column), 0)
 
 // Every tile is whole: the last in each direction steps back, and computes some elements again.
 NNC_INLINE void map_tiles(const map_params *p, void *const *args, const patch *here) {

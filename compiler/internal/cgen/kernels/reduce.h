@@ -7,12 +7,12 @@ typedef group_params reduce_params;
 #define REDUCE_ARGUMENT(i, access) , read_##access##_float(GROUP_START(const float, i, group), p->between[i], count)
 
 NNC_INLINE void reduce_batch(const group_params *p, void *const *args, const batch *b) {
-  float results[FOLD_GROUPS];
-  fold_batch(REDUCE_KIND, 1, p, args, b, 0, results);
+  folded results;
+  fold_batch(REDUCE_KIND, 1, p, args, b, &results);
   const float divisor = REDUCE_MEAN ? (float)(p->run_count * p->run_length) : 1;
   NNC_ROLLED for (int64_t group = 0; group < b->groups; group += NNC_LANES) {
     const int64_t count = imin(b->groups - group, NNC_LANES);
-    const vf y = epilogue(vload(results + group) / divisor EPILOGUE_INPUTS(REDUCE_ARGUMENT));
+    const vf y = epilogue(vload(results.values + group) / divisor EPILOGUE_INPUTS(REDUCE_ARGUMENT));
     REDUCE_WRITE(GROUP_START(float, 0, group), p->between[0], y, count);
   }
 }

@@ -38,6 +38,15 @@ NNC_INLINE void vtranspose(vf *v) {
 #endif
 }
 
+// Stores the low 1 or 2 bytes of each lane.
+NNC_INLINE void vstore_narrow(void *p, vf x, int bytes) {
+  typedef uint16_t shorts __attribute__((vector_size(2 * NNC_LANES), aligned(2), may_alias));
+  typedef uint8_t chars __attribute__((vector_size(NNC_LANES), aligned(1), may_alias));
+  const shorts narrowed = __builtin_convertvector((vi)x, shorts);
+  if (bytes == 2) *(shorts *)p = narrowed;
+  if (bytes == 1) *(chars *)p = __builtin_convertvector(narrowed, chars);
+}
+
 // Among three interleaved vectors, the elements of each fall in distinct lanes. So one permutation of each, and blends,
 // are enough. 11 is the inverse of 3 modulo every number of lanes.
 #define NNC_PICK_SPREAD(i, k) (((i) + NNC_LANES - (k)) * 11 % NNC_LANES)

@@ -48,6 +48,8 @@ typedef int32_t vi __attribute__((vector_size(4 * NNC_LANES))); // also a mask: 
 typedef uint32_t vu __attribute__((vector_size(4 * NNC_LANES)));
 typedef float vf_unaligned __attribute__((vector_size(4 * NNC_LANES), aligned(4), may_alias));
 
+typedef float any_float __attribute__((may_alias)); // vectors also carry the bits of other types
+
 // Lane i of the result is lane pick(i, n) of a and b laid end to end. pick is a macro that gives a constant.
 #if defined(__clang__)
 #define NNC_SHUFFLE(a, b, pick, n) __builtin_shufflevector(a, b, NNC_EACH_LANE(pick, n))

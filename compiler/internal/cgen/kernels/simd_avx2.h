@@ -1,11 +1,11 @@
 // The operations that simd.h asks for, on AVX2.
 
-NNC_INLINE vf vload_part(const float *p, int64_t count) {
+NNC_INLINE vf vload_part(const any_float *p, int64_t count) {
   if (__builtin_constant_p(count) && count == NNC_LANES) return vload(p);
   return __builtin_ia32_maskloadps256((const vf *)(const void *)p, vfirst_lanes(count));
 }
 
-NNC_INLINE void vstore_part(float *p, vf x, int64_t count) {
+NNC_INLINE void vstore_part(any_float *p, vf x, int64_t count) {
   if (count == NNC_LANES) {
     vstore(p, x);
     return;

@@ -1,6 +1,6 @@
 // The operations that simd.h asks for, on AArch64. Assembly stands in for builtins on which gcc and clang disagree.
 
-NNC_INLINE vf vload_part(const float *p, int64_t count) {
+NNC_INLINE vf vload_part(const any_float *p, int64_t count) {
   if (count == NNC_LANES) return vload(p);
   vf x = {0};
   if (count > 0) x[0] = p[0];
@@ -9,7 +9,7 @@ NNC_INLINE vf vload_part(const float *p, int64_t count) {
   return x;
 }
 
-NNC_INLINE void vstore_part(float *p, vf x, int64_t count) {
+NNC_INLINE void vstore_part(any_float *p, vf x, int64_t count) {
   if (count == NNC_LANES) {
     vstore(p, x);
     return;

@@ -1,13 +1,13 @@
 // The operations that simd.h asks for, in GNU C alone.
 
-NNC_INLINE vf vload_part(const float *p, int64_t count) {
+NNC_INLINE vf vload_part(const any_float *p, int64_t count) {
   if (count == NNC_LANES) return vload(p);
   vf x = {0};
   for (int i = 0; i < NNC_LANES && i < count; i++) x[i] = p[i];
   return x;
 }
 
-NNC_INLINE void vstore_part(float *p, vf x, int64_t count) {
+NNC_INLINE void vstore_part(any_float *p, vf x, int64_t count) {
   if (count == NNC_LANES) {
     vstore(p, x);
     return;
