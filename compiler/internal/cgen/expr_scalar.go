@@ -40,7 +40,7 @@ var onFloats = map[graph.ScalarOp]string{
 	graph.Abs: "__builtin_fabs$f($0)", graph.Round: "__builtin_rint$f($0)",
 	graph.Minimum: "$0 < $1 || $0 != $0 ? $0 : $1", graph.Maximum: "$0 > $1 || $0 != $0 ? $0 : $1",
 	graph.Sigmoid: "1 / (1 + __builtin_exp$f(-$0))",
-	graph.Gelu:    "0.5$f * $0 * __builtin_erfc$f($0 * -0.70710678118654752$f)",
+	graph.Gelu:    "$0 < -100 ? 0 : 0.5$f * $0 * __builtin_erfc$f($0 * -0.70710678118654752$f)",
 }
 
 // $u is an unsigned type that C does not promote, so that it wraps. $s is "signed" or "unsigned".

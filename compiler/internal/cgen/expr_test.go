@@ -84,8 +84,7 @@ func applyAll(dtype tensor.DType, wanted func(graph.Expr) bool) (*exprBuilder, [
 		if op.IsComparison() {
 			one.cast(result, dtype)
 		}
-		// Gelu's error and its limit at minus infinity are checked with the vector maths.
-		if _, err := (graph.Map{Expr: one.Expr}).Infer([]tensor.Type{{DType: dtype}, {DType: dtype}}); err == nil && op != graph.Gelu && wanted(one.Expr) {
+		if _, err := (graph.Map{Expr: one.Expr}).Infer([]tensor.Type{{DType: dtype}, {DType: dtype}}); err == nil && wanted(one.Expr) {
 			results = append(results, all.Append(one.Expr, func(i int) int { return all.operand(dtype, i) }))
 		}
 	}
