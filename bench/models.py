@@ -82,7 +82,8 @@ def export(model: suite.Model, path: Path, batch: int, exporter: str) -> None:
     if suite.error([network(first).numpy()], [network(second).numpy()]) < 100:
         raise SystemExit(f"{model.name}: the output hardly depends on the input")
     dynamo = exporter == "dynamo"
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         torch.onnx.export(
             network,
             (first.repeat(batch, 1, 1, 1),),
