@@ -49,6 +49,7 @@ class Compiler:
         self._locks: dict[int, threading.Lock] = {}
         self._plans: OrderedDict[Key, _Standing] = OrderedDict()  # the least recently used first
         self._cost = 0
+        self._specialised = 0
         self._lasting: dict[str, Library] = {}
         self._runner: Runner | None = None
         self._start()
@@ -162,16 +163,17 @@ class Compiler:
             return
         standing.runs += 1
         standing.seconds += seconds
-        if standing.runs < _HOT_RUNS or standing.seconds < _HOT_SECONDS or time.monotonic() - standing.asked_at < _POLL_SECONDS:
+        hot_seconds = _HOT_SECONDS * (self._specialised + 1) ** 2
+        if standing.runs < _HOT_RUNS or standing.seconds < hot_seconds or time.monotonic() - standing.asked_at < _POLL_SECONDS:
             return
         if not self._lock.acquire(blocking=False):
             return
         try:
             standing.asked_at = time.monotonic()
-            if standing.child is self._child and self._child.is_usable():
-                self._fetch(plan.key, {"op": "specialise", "plan": standing.number})
-            else:
+            if standing.child is not self._child or not self._child.is_usable():
                 self._drop(plan.key)
+            elif self._fetch(plan.key, {"op": "specialise", "plan": standing.number}):
+                self._specialised += 1
         except Error as error:
             standing.may_improve = False
             warnings.warn(f"cannot specialise a shape that is much used, so it stays on shared kernels: {error}", stacklevel=4)

@@ -22,6 +22,7 @@ const (
 )
 
 // A plan on shared kernels is specialised once it has run so often and so long that compiling it would soon pay.
+// The n-th takes n*n times as long, or a decoder would keep a core busy compiling each of its thousand lengths.
 const (
 	hotRuns = 16
 	hotTime = 500 * time.Millisecond
@@ -66,6 +67,7 @@ type stages struct {
 	recent       list.List // of *stage, newest first
 	cost         int
 	specialising bool
+	attempts     int // at specialising
 }
 
 func newStages(l loader) *stages {
@@ -169,8 +171,9 @@ func (set *stages) release(s *stage, spent time.Duration) {
 		return
 	}
 	s.runs, s.spent = s.runs+1, s.spent+spent
-	if s.runs >= hotRuns && s.spent >= hotTime && !s.tried && !set.specialising {
+	if s.runs >= hotRuns && s.spent >= hotTime*time.Duration((set.attempts+1)*(set.attempts+1)) && !s.tried && !set.specialising {
 		s.tried, set.specialising = true, true
+		set.attempts++
 		set.background.Go(func() { set.specialise(s.key, s.Request) })
 	}
 }
