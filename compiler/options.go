@@ -21,7 +21,7 @@ type Options struct {
 	Threads   int             // the most that one run uses; 0 means all cores
 	CC        string          // the C compiler, gcc or clang, by name or path; the default is cc
 	Target    string          // an instruction set, a processor or a triple; the default is this machine
-	Debug     bool            // keep sources and full debug information
+	Debug     bool            // keep full debug information, with functions named after the model's nodes
 	Trace     string          // a file that [Model.Close] writes a Chrome trace to
 	DumpDir   string          // a folder that gets each plan's IR after every pass, as text and for Graphviz
 	CacheDir  string          // the default is nnc in the user's cache folder

@@ -24,6 +24,10 @@ type Plan struct {
 	Calls, Kernels                     int
 	CodeBytes, WeightBytes, ArenaBytes int
 	Decisions                          []Decision // none for a saved folder
+
+	// Nodes are the model's nodes that some kernel computes, by name. Only Compile gives them, and only if no shape
+	// depends on a computed value.
+	Nodes []string
 }
 
 // Decision is a choice that the advisor made.
@@ -44,7 +48,7 @@ type CallProfile struct {
 func planOf(s *driver.Summary) *Plan {
 	plan := &Plan{
 		Inputs: portsOf(s.Inputs), Outputs: portsOf(s.Outputs), Calls: s.Calls, Kernels: s.Kernels,
-		CodeBytes: s.CodeBytes, WeightBytes: s.WeightBytes, ArenaBytes: s.ArenaBytes,
+		CodeBytes: s.CodeBytes, WeightBytes: s.WeightBytes, ArenaBytes: s.ArenaBytes, Nodes: s.Nodes,
 	}
 	for _, d := range s.Decisions {
 		plan.Decisions = append(plan.Decisions, Decision{Kind: d.Kind, Site: d.Site, Choice: d.Choice, Default: d.Default})

@@ -70,7 +70,10 @@ func Find(ctx context.Context, config Config) (*Toolchain, error) {
 	// Never -ffast-math: results must keep IEEE's NaNs, infinities and order of sums.
 	t.flags = []string{"-O2", "-std=gnu11", "-fPIC", "-ffp-contract=fast", "-fno-math-errno", "-fno-stack-protector"}
 	if config.Debug {
-		t.flags = append(t.flags, "-g", "-fno-omit-frame-pointer")
+		t.flags = append(t.flags, "-g3", "-fno-omit-frame-pointer")
+		if strings.Contains(t.Version, "clang") {
+			t.flags = append(t.flags, "-fdebug-macro")
+		}
 	}
 	if config.Target.IsForeign() {
 		if strings.Contains(t.Version, "clang") {

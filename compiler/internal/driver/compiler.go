@@ -18,6 +18,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/cc"
 	"github.com/nnc/nnc/compiler/internal/crt"
+	"github.com/nnc/nnc/compiler/internal/debuginfo"
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/instr"
@@ -135,6 +136,11 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 	program.PlanArena()
 	if err := program.Verify(); err != nil {
 		return nil, fmt.Errorf("internal error: lowering left a broken program: %w", err)
+	}
+	if c.Debug {
+		if err := debuginfo.Add(program, c.toolchain.Load().Cache); err != nil {
+			return nil, err
+		}
 	}
 	return &Lowered{program, decider.Decisions()}, dump.text("program", program)
 }

@@ -242,7 +242,7 @@ func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, er
 	p.mu.Lock()
 	isFirst := r.depth < maxSpecialisedStages && !p.specialised[r.depth]
 	p.mu.Unlock()
-	mayShare := effort == AsNeeded && p.mayVary(r)
+	mayShare := effort == AsNeeded && p.mayVary(r) && !p.Debug // which gives every call a kernel of its own
 	var d *draft
 	var err error
 	switch {

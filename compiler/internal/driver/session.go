@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
@@ -68,6 +69,7 @@ type Summary struct {
 	Calls, Kernels                     int
 	CodeBytes, WeightBytes, ArenaBytes int
 	Decisions                          []decide.Decision
+	Nodes                              []string // that the kernels compute; nil unless the plan is the whole model
 }
 
 // Compile loads the specialised plan for a set of shapes, as far as that can be done without running the model.
@@ -115,7 +117,12 @@ func (s *Session) summarise(st *stage, inputs []tensor.Type) *Summary {
 		kernels := map[string]bool{}
 		for _, call := range e.Calls {
 			kernels[call.Kernel] = true
+			if st.IsLast() {
+				summary.Nodes = append(summary.Nodes, call.Nodes...)
+			}
 		}
+		slices.Sort(summary.Nodes)
+		summary.Nodes = slices.Compact(summary.Nodes)
 		summary.Calls, summary.Kernels, summary.ArenaBytes = len(e.Calls), len(kernels), e.ArenaBytes
 	}
 	return summary

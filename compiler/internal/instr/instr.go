@@ -79,6 +79,16 @@ type Call struct {
 	Sites        []string // the decisions that shaped it
 	Summary      string   // shapes and schedule, for people
 	Flops, Bytes int      // of the plain algorithm
+	Tensors      []Tensor // for debuggers
+	IsCopy       bool     // it only moves elements
+}
+
+// Tensor describes one of a call's arguments. The argument points to element 0, so Offset is not used.
+type Tensor struct {
+	Arg   int
+	Name  string // the model's, if it has one
+	DType tensor.DType
+	tensor.Layout
 }
 
 // If runs Then if the bool at Condition is set, and otherwise Else.

@@ -7,10 +7,16 @@ import (
 
 // String prints the program, an instruction to a line. Arena buffers are numbered in order of first use, with their offsets.
 func (p *Program) String() string {
+	text, _ := p.Listing()
+	return text
+}
+
+// Listing is String that also gives the line of each call, counted from 1.
+func (p *Program) Listing() (text string, callLines []int) {
 	out := printer{numbers: map[*Buffer]int{}}
 	fmt.Fprintf(&out, "program %q(%s) -> (%s), arena %d {\n", p.Name, portList(p.Inputs), portList(p.Outputs), p.ArenaSize)
 	out.body(p.Body, "  ")
-	return out.String() + "}\n"
+	return out.String() + "}\n", out.callLines
 }
 
 func portList(ports []Port) string {
@@ -23,13 +29,17 @@ func portList(ports []Port) string {
 
 type printer struct {
 	strings.Builder
-	numbers map[*Buffer]int
+	numbers        map[*Buffer]int
+	callLines      []int
+	lines, counted int // lines in the first counted bytes
 }
 
 func (p *printer) body(body []Instr, indent string) {
 	for _, in := range body {
 		switch in := in.(type) {
 		case *Call:
+			p.lines, p.counted = p.lines+strings.Count(p.String()[p.counted:], "\n"), p.Len()
+			p.callLines = append(p.callLines, p.lines+1)
 			fmt.Fprintf(p, "%s%s = %s(%s) tasks %d threads %d", indent, p.refs(in.Args[0]), in.Kernel.Name, p.refs(in.Args[1:]...), in.Tasks, in.Threads)
 			if len(in.Params) > 0 {
 				fmt.Fprintf(p, " params %v", in.Params)

@@ -115,7 +115,17 @@ func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) {
 }
 
 func newCall(n *graph.Node, out instr.Ref) *instr.Call {
-	return &instr.Call{Args: []instr.Ref{out}, Sources: n.Sources, Sites: slices.Clone(n.Sites), Flops: cgen.Flops(n), Bytes: cgen.Traffic(n)}
+	call := &instr.Call{Args: []instr.Ref{out}, Sources: n.Sources, Sites: slices.Clone(n.Sites), Flops: cgen.Flops(n), Bytes: cgen.Traffic(n)}
+	if op, isMap := n.Op.(graph.Map); isMap {
+		call.IsCopy = op.Expr.IsIdentity()
+	}
+	for arg, v := range slices.Concat(n.Outputs[:1], n.Inputs) {
+		// Weights are left out, since they may be packed.
+		if v.Place != nil && v.Place.Storage.Constant() == nil {
+			call.Tensors = append(call.Tensors, instr.Tensor{Arg: arg, Name: v.Name, DType: v.DType, Layout: v.Place.Layout})
+		}
+	}
+	return call
 }
 
 // scheduleKey identifies calls that are one site, as the bands of a layer are.

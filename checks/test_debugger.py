@@ -1,0 +1,95 @@
+"""Drives GDB through the recipes of docs/gdb.md."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper, parser
+
+PACKAGE = Path(__file__).resolve().parent.parent / "python"
+ODD_NAME = '/act */ "é"\n</script>'
+X = np.arange(2 * 4 * 5, dtype=np.float32).reshape(1, 2, 4, 5)
+WEIGHT = np.random.default_rng(0).integers(1, 5, (8, 2, 1, 1)).astype(np.float32)
+HIDDEN = np.einsum("oi,nihw->nohw", WEIGHT[:, :, 0, 0], X)
+
+
+@pytest.fixture
+def model(tmp_path):
+    made = parser.parse_model("""<ir_version: 9, opset_import: ["" : 18]>
+        m (float[1,2,4,5] x) => (float[1,8,2,2] y) {
+            [conv] c = Conv(x, w)
+            hidden = Relu(c)
+            [pool] y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(hidden)
+        }""")
+    made.graph.node[1].name = ODD_NAME
+    made.graph.initializer.append(numpy_helper.from_array(WEIGHT, "w"))
+    onnx.save(made, tmp_path / "my model.onnx")
+    np.save(tmp_path / "x.npy", X)
+    return tmp_path / "my model.onnx"
+
+
+def batch(*commands):
+    return ["-batch", *(word for command in commands for word in ("-ex", command))]
+
+
+def output_of(*command):
+    path = os.path.dirname(os.environ["NNC"]) + os.pathsep + os.environ["PATH"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env={**os.environ, "PATH": path}, check=False)
+    return done.stdout + done.stderr
+
+
+def printed(output):
+    return re.findall(r"^\$\d+ = (.*)$", output, re.MULTILINE)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_stops_in_a_fused_node_and_prints_its_tensors(model, compiler):
+    commands = batch("print t_x(0,1,2,3)", "print type_of_t_hidden", "next", "print t_hidden(0,6,2,3)", "print (*t_x)[0][1][3]", "backtrace")
+    output = output_of(os.environ["NNC"], "debug", model, "-cc", compiler, "-input", model.with_name("x.npy"), "-break", ODD_NAME, "--", *commands)
+    assert printed(output) == ["33", '"float32[1,8,4,5]"', f"{HIDDEN[0, 6, 2, 3]:g}", "{8, 28}"], output
+    assert re.search(r"#0 .*node_act_u00e9_script .*\n#1 .*nnc_step ", output), output
+
+
+def test_steps_by_instruction_and_by_line(model):
+    output = output_of(os.environ["NNC"], "debug", model, "--", *batch("continue", "step", "step", "step", "backtrace"))
+    assert re.search(r'^2\t.* // \["conv" .*^3\t.* gemm', output, re.MULTILINE | re.DOTALL), output
+    assert "kernel_of_node_conv" in output
+
+
+def test_an_unknown_node_is_named(model):
+    assert 'no kernel computes a node named "poool"; did you mean "pool"?' in output_of(os.environ["NNC"], "debug", model, "-break", "poool")
+
+
+def script(model, rest):
+    return f"""
+import ctypes, sys, numpy
+sys.path.insert(0, {str(PACKAGE)!r})
+import nnc
+session = nnc.InferenceSession({str(model)!r}, threads=1, debug=True)
+feed = dict(x=numpy.load({str(model.with_name("x.npy"))!r}))
+{rest}
+"""
+
+
+def test_a_pending_breakpoint_under_python(model):
+    commands = batch("set breakpoint pending on", "break node_pool", "run", "print t_hidden(0,6,2,3)")
+    output = output_of("gdb", *commands, "--args", sys.executable, "-c", script(model, "session.run(None, feed)"))
+    assert printed(output) == [f"{HIDDEN[0, 6, 2, 3]:g}"], output
+
+
+def test_attaching_to_a_running_process(model, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(os.environ["NNC"]) + os.pathsep + os.environ["PATH"])
+    # PR_SET_PTRACER lets GDB, which is not its parent, attach to the process.
+    serve = f"ctypes.CDLL(None).prctl(0x59616D61, {os.getpid()}, 0, 0, 0)\nprint(flush=True)\nwhile True: session.run(None, feed)"
+    with subprocess.Popen([sys.executable, "-c", script(model, serve)], stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline()
+            output = output_of("gdb", "-p", str(server.pid), *batch("break node_conv", "continue", "print t_x(0,1,2,3)"))
+        finally:
+            server.kill()
+    assert printed(output) == ["33"], output
