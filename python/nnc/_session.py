@@ -54,6 +54,8 @@ class InferenceSession:
         threads = getattr(sess_options, "intra_op_num_threads", 0) if threads is None else threads
         if not hasattr(threads, "__index__") or threads < 0:
             raise InvalidArgument(f"threads must be a count, or 0 for all cores, not {threads!r}")
+        if objective not in (None, "speed", "size"):
+            raise InvalidArgument(f"the objective is speed or size, not {objective!r}")
         flags = {
             "threads": threads or None,
             "advisor": advisor,
