@@ -43,7 +43,7 @@ func fuseBands(c *Config, g *graph.Graph) error {
 		if chains[v] == nil {
 			return nil
 		}
-		return (&bander{b: b, chain: chains[v], origins: origins}).build(bandRows(chains[v], cache))
+		return (&bander{b: b, chain: chains[v], origins: origins}).build(bandSize(chains[v], cache))
 	})
 	for n, origin := range origins {
 		n.Sources, n.Sites = origin.Sources, origin.Sites
@@ -88,16 +88,20 @@ func bandEdge(producer, consumer *graph.Node) *decide.Edge {
 
 func rowBytes(image *graph.Value) int { return image.Bytes() / image.Shape[0] / image.Shape[2] }
 
-// bandRows returns how many rows of the chain's result make a band.
-func bandRows(chain []*graph.Node, cache int) int {
+// bandSize returns how much of the chain's result makes a band: some whole images, or some rows of one.
+func bandSize(chain []*graph.Node, cache int) (images, rows int) {
 	// More bands than this would make a long program, and gain little.
-	const mostBands = 128
-	height := chain[len(chain)-1].Output().Shape[2]
-	rows := height
-	for rows > cgen.CeilDiv(height, mostBands) && bandBytes(chain, rows) > cache*3/4 {
+	const mostBands = 256
+	shape, room := chain[len(chain)-1].Output().Shape, cache*3/4
+	batch, height := shape[0], shape[2]
+	if images = max(room/bandBytes(chain, height), cgen.CeilDiv(batch, mostBands)); images > 1 {
+		return cgen.CeilDiv(batch, cgen.CeilDiv(batch, images)), height
+	}
+	rows = height
+	for rows > cgen.CeilDiv(height, mostBands/batch) && bandBytes(chain, rows) > room {
 		rows--
 	}
-	return cgen.CeilDiv(height, cgen.CeilDiv(height, rows))
+	return 1, cgen.CeilDiv(height, cgen.CeilDiv(height, rows))
 }
 
 // bandBytes returns the most that one layer of the chain reads and writes for a band.
@@ -116,29 +120,30 @@ type bander struct {
 	chain   []*graph.Node
 	origins map[*graph.Node]*graph.Node
 
-	image  int
-	layers []layerProgress
+	firstImage, images int
+	layers             []layerProgress
 }
 
-// layerProgress says how far a layer has got in the current image.
+// layerProgress says how far a layer has got in the current images.
 type layerProgress struct {
 	done int          // output rows
 	kept *graph.Value // the input rows that the last band read and the next reads again, if any
 }
 
-func (r *bander) build(rows int) *graph.Value {
+func (r *bander) build(images, rows int) *graph.Value {
 	last := len(r.chain) - 1
 	shape := r.chain[last].Output().Shape
-	images := make([]*graph.Value, shape[0])
-	for r.image = range images {
+	var groups []*graph.Value
+	for ; r.firstImage < shape[0]; r.firstImage += images {
+		r.images = min(images, shape[0]-r.firstImage)
 		r.layers = make([]layerProgress, len(r.chain))
 		var bands []*graph.Value
 		for end := rows; end < shape[2]+rows; end += rows {
 			bands = append(bands, r.advance(last, min(end, shape[2])))
 		}
-		images[r.image] = r.b.Concat(2, bands...)
+		groups = append(groups, r.b.Concat(2, bands...))
 	}
-	return r.b.Concat(0, images...)
+	return r.b.Concat(0, groups...)
 }
 
 // advance returns a layer's output rows from those that it has done up to end, of which there is at least one.
@@ -198,10 +203,10 @@ func (r *bander) gatherRows(layer, from, to int) *graph.Value {
 	return rows
 }
 
-// rowsOf returns the current image's part of a value that may be broadcast.
+// rowsOf returns the current images' part of a value that may be broadcast.
 func (r *bander) rowsOf(v *graph.Value, from, to int) *graph.Value {
 	if v.Shape[0] > 1 {
-		v = r.b.Narrow(v, 0, r.image, 1)
+		v = r.b.Narrow(v, 0, r.firstImage, r.images)
 	}
 	if v.Shape[2] > 1 {
 		v = r.b.Narrow(v, 2, from, to-from)

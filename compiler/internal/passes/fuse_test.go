@@ -45,6 +45,8 @@ func TestFuseBands(t *testing.T) {
 		window := graph.NewWindow(3, 3)
 		window.Before, window.After = []int{1, 1}, []int{1, 1}
 		return b.Node(graph.Pool{Window: window, Kind: graph.Max}, b.conv(b.input(1, 2, 18, 8), 4, 1, 1))
+	}}, {"a batch of small images", func(b sketch) []*graph.Value {
+		return list(b.conv(b.conv(b.input(11, 1, 3, 3), 8, 1, 1), 2, 2, 2))
 	}}})
 }
 
