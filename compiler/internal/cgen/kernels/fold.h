@@ -10,8 +10,9 @@
 
 // The most groups in a batch.
 #define FOLD_GROUPS (FOLD_WITHIN ? NNC_LANES : 512)
-// How many vectors are summed plainly before their sum joins a compensated total.
-#define FOLD_CHUNK (FOLD_WITHIN ? 128 : 32)
+// How many vectors are summed plainly before their sum joins a compensated total. Across groups, more than 8 would
+// evict one another from L1 at strides that are powers of two, and outrun the hardware prefetcher.
+#define FOLD_CHUNK (FOLD_WITHIN ? 128 : 8)
 
 typedef enum {
   FOLD_sum,
@@ -74,15 +75,11 @@ NNC_INLINE vf fold_read(int operand, const float *x, int64_t step, int64_t count
 }
 
 // Combines a number of vectors that start stride apart, in several chains to hide the latency.
-// The processor sees no order in the columns of a chunk, so each also fetches the vectors that lie ahead strides further on.
 NNC_INLINE partial fold_chunk(fold_kind kind, int operand, const float *x, int64_t vectors, int64_t stride, int64_t step, int64_t count,
-                              vf centre, int64_t ahead) {
+                              vf centre) {
   partial a = partial_empty(kind), b = a, c = a, d = a;
   const int64_t in_fours = __builtin_constant_p(count) ? vectors & -4 : 0;
   NNC_ROLLED for (int64_t i = 0; i < in_fours; i += 4, x += 4 * stride) {
-    if (!FOLD_WITHIN) {
-      NNC_UNROLL for (int k = 0; k < 4; k++) __builtin_prefetch(x + (ahead + k) * stride);
-    }
     a = partial_add(kind, a, fold_read(operand, x, step, count) - centre);
     b = partial_add(kind, b, fold_read(operand, x + stride, step, count) - centre);
     c = partial_add(kind, c, fold_read(operand, x + 2 * stride, step, count) - centre);
@@ -123,7 +120,7 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
       const float *x = GROUP_ELEMENT(const float, operand, group, run, 0);
       for (int64_t done = 0;; done += FOLD_CHUNK) {
         const int64_t chunk = imin(vectors - done, FOLD_CHUNK);
-        latest = fold_chunk(kind, operand, x + done * NNC_LANES * step, chunk, NNC_LANES * step, step, NNC_LANES, centre, 0);
+        latest = fold_chunk(kind, operand, x + done * NNC_LANES * step, chunk, NNC_LANES * step, step, NNC_LANES, centre);
         if (done + chunk == vectors) break;
         total_add(kind, &sum, latest);
       }
@@ -159,11 +156,11 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
   vstore(results->squares, vsplat(1));
   NNC_ROLLED for (int64_t i = 0; i < vectors; i++) totals[i] = total_empty(kind);
   EACH_RUN(run) NNC_ROLLED for (int64_t position = 0; position < p->run_length; position += FOLD_CHUNK) {
-    const int64_t chunk = imin(p->run_length - position, FOLD_CHUNK), next_chunk = imin(p->run_length - position - chunk, FOLD_CHUNK);
+    const int64_t chunk = imin(p->run_length - position, FOLD_CHUNK);
     NNC_EACH_VECTOR(group, count, b->groups, {
       const vf centre = kind == FOLD_moments ? vload(results->centres + group) : (vf){0};
       const float *x = GROUP_ELEMENT(const float, operand, group, run, position);
-      const partial latest = fold_chunk(kind, operand, x, chunk, p->within[operand], p->between[operand], count, centre, next_chunk);
+      const partial latest = fold_chunk(kind, operand, x, chunk, p->within[operand], p->between[operand], count, centre);
       total_add(kind, &totals[group / NNC_LANES], latest);
     });
   }
