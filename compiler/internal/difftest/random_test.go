@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,7 +48,9 @@ func eachCase(t *testing.T, count uint64, test func(t *testing.T, family randgra
 }
 
 // settings are mostly a random advisor, and otherwise each way to use the heuristics.
-func settings(seed uint64, machine *target.Target) decide.Config {
+// Families start at different points, so that one seed of each covers them all.
+func settings(family randgraph.Family, seed uint64, machine *target.Target) decide.Config {
+	seed += uint64(slices.IndexFunc(randgraph.Families, func(f randgraph.Family) bool { return f.Name == family.Name }))
 	config := decide.Config{Target: machine, Threads: 1 + int(seed%3), Objective: decide.Speed}
 	switch seed % 8 {
 	case 3, 7:
@@ -93,7 +96,7 @@ func TestPassesKeepResultsAndEqualInputsGiveEqualC(t *testing.T) {
 	eachCase(t, 20, func(t *testing.T, family randgraph.Family, seed uint64) {
 		machine, err := target.Parse([]string{"avx2", "avx512", "neon", "portable"}[seed/8%4])
 		require.NoError(t, err)
-		c, config := family.Generate(seed), settings(seed, machine)
+		c, config := family.Generate(seed), settings(family, seed, machine)
 		twin, source := c.Graph.Clone(), c.Graph.String()
 		program, err := compile(t.Context(), c.Graph, config)
 		require.NoError(t, err, source)
@@ -110,7 +113,7 @@ func TestPassesKeepResultsAndEqualInputsGiveEqualC(t *testing.T) {
 func TestCompiledCodeAgreesWithTheInterpreter(t *testing.T) {
 	tools := toolchain(t)
 	eachCase(t, 1, func(t *testing.T, family randgraph.Family, seed uint64) {
-		c, config := family.Generate(seed), settings(seed, tools.Target)
+		c, config := family.Generate(seed), settings(family, seed, tools.Target)
 		program, err := compile(t.Context(), c.Graph, config)
 		require.NoError(t, err)
 		story := fmt.Sprintf("%s\n%s", c.Graph, program)
