@@ -9,13 +9,13 @@ import (
 // Dot prints the graph for Graphviz. Constants stand in the nodes that read them, and a region's bodies are clusters.
 func (g *Graph) Dot() string {
 	p := dotPrinter{ids: map[*Value]int{}}
-	fmt.Fprintf(&p, "digraph {\nlabel=%s\nnode [shape=box]\n", dotText(g.Name))
+	fmt.Fprintf(&p.out, "digraph {\nlabel=%s\nnode [shape=box]\n", dotText(g.Name))
 	p.graph(g)
-	return p.String() + "}\n"
+	return p.out.String() + "}\n"
 }
 
 type dotPrinter struct {
-	strings.Builder
+	out   strings.Builder
 	ids   map[*Value]int // of the box that gives each value
 	boxes int
 }
@@ -34,9 +34,9 @@ func (p *dotPrinter) graph(g *Graph) int {
 			p.ids[v] = id
 		}
 		for _, body := range Bodies(n.Op) {
-			fmt.Fprintf(p, "subgraph cluster%d {\nlabel=%s\n", p.boxes, dotText(body.Name))
+			fmt.Fprintf(&p.out, "subgraph cluster%d {\nlabel=%s\n", p.boxes, dotText(body.Name))
 			last := p.graph(body)
-			fmt.Fprintf(p, "}\nn%d -> n%d [style=dashed]\n", last, id)
+			fmt.Fprintf(&p.out, "}\nn%d -> n%d [style=dashed]\n", last, id)
 		}
 	}
 	for i := range g.Outputs {
@@ -51,10 +51,10 @@ func (p *dotPrinter) box(shape string, reads []*Value, lines ...string) int {
 		if v.Constant() != nil {
 			lines = append(lines, new(printer).use([]*Value{v}))
 		} else {
-			fmt.Fprintf(p, "n%d -> n%d [label=%s]\n", p.ids[v], p.boxes, dotText(v.Type.String()))
+			fmt.Fprintf(&p.out, "n%d -> n%d [label=%s]\n", p.ids[v], p.boxes, dotText(v.Type.String()))
 		}
 	}
-	fmt.Fprintf(p, "n%d [shape=%s label=%s]\n", p.boxes, shape, dotText(lines...))
+	fmt.Fprintf(&p.out, "n%d [shape=%s label=%s]\n", p.boxes, shape, dotText(lines...))
 	return p.boxes
 }
 

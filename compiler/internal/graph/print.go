@@ -10,30 +10,30 @@ import (
 func (g *Graph) String() string {
 	p := printer{numbers: map[*Value]int{}}
 	p.graph(g, "")
-	return p.String()
+	return p.out.String()
 }
 
 type printer struct {
-	strings.Builder
+	out     strings.Builder
 	numbers map[*Value]int
 }
 
 func (p *printer) graph(g *Graph, indent string) {
-	fmt.Fprintf(p, "%sgraph %q(%s) {\n", indent, g.Name, p.define(g.Inputs))
+	fmt.Fprintf(&p.out, "%sgraph %q(%s) {\n", indent, g.Name, p.define(g.Inputs))
 	for _, n := range g.Nodes {
 		if _, isConstant := n.Op.(Constant); isConstant {
 			continue
 		}
-		fmt.Fprintf(p, "%s  %s = %s(%s)", indent, p.define(n.Outputs), describe(n.Op), p.use(n.Inputs))
+		fmt.Fprintf(&p.out, "%s  %s = %s(%s)", indent, p.define(n.Outputs), describe(n.Op), p.use(n.Inputs))
 		if len(n.Sources) > 0 {
-			fmt.Fprintf(p, "  // %q", n.Sources)
+			fmt.Fprintf(&p.out, "  // %q", n.Sources)
 		}
-		p.WriteByte('\n')
+		p.out.WriteByte('\n')
 		for _, body := range Bodies(n.Op) {
 			p.graph(body, indent+"    ")
 		}
 	}
-	fmt.Fprintf(p, "%s  return %s\n%s}\n", indent, p.use(g.Outputs), indent)
+	fmt.Fprintf(&p.out, "%s  return %s\n%s}\n", indent, p.use(g.Outputs), indent)
 }
 
 func (p *printer) define(values []*Value) string {

@@ -49,7 +49,7 @@ func runOp(t *testing.T, op graph.Op, inputs ...*tensor.Tensor) ([]*tensor.Tenso
 
 func requireTensor(t *testing.T, want, got *tensor.Tensor, name any) {
 	t.Helper()
-	require.Equal(t, want.Type.String(), got.Type.String(), name)
+	require.Equal(t, want.String(), got.String(), name)
 	for i := range want.Count() {
 		if want.DType.IsFloat() && !math.IsInf(want.Float(i), 0) {
 			require.InDelta(t, want.Float(i), got.Float(i), 1e-6, "%v: element %d", name, i)

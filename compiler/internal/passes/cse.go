@@ -41,7 +41,7 @@ func appendOp(key []byte, op graph.Op) []byte {
 		if len(op.Value.Data) > maxComparedBytes {
 			return fmt.Appendf(key, "%p", op.Value)
 		}
-		return append(append(key, op.Value.Type.String()...), op.Value.Data...)
+		return append(append(key, op.Value.String()...), op.Value.Data...)
 	case graph.Map:
 		if single, ok := op.Expr.Single(); ok {
 			return append(key, 0, byte(single), byte(op.Expr.DType()))

@@ -106,7 +106,7 @@ func (f *fuser) becomeEpilogue(n *graph.Node) error {
 		return nil
 	}
 	v := f.latest(n, func(v *graph.Value) bool {
-		return f.readers[v] == 1 && v.Type.Equal(n.Output().Type) && takesEpilogue(v.Node) && takesOperands(v.Node, n.Inputs)
+		return f.readers[v] == 1 && v.Equal(n.Output().Type) && takesEpilogue(v.Node) && takesOperands(v.Node, n.Inputs)
 	})
 	if v == nil {
 		return nil
