@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = os.environ.get("NNC_LIBTENSORFLOW") or Path(tf.__file__).with_name("libtensorflow_cc.so.2")
 IN_TENSORFLOW = ("-runner=tensorflow", f"-libtensorflow={LIBRARY}")
 KINDS = ("inlining", "fusion", "schedule")
-MODEL = "zoo:mobilenet_v2"
+MODEL = "zoo:mobilenet_v3_small"
 
 Tensors = dict[str, npt.NDArray[Any]]
 
