@@ -54,13 +54,9 @@ func (b *builder) hardSigmoid(x value, alpha, beta float64) value {
 	return b.clamp(b.shift(b.scale(x, alpha), beta), 0, 1)
 }
 
-// softplus is max(x, 0) + log1p(exp(-|x|)). Log1p has no vector form, so the rounding of 1 + small is divided out instead.
+// softplus is log(1 + exp(x)), in a form that does not overflow.
 func (b *builder) softplus(x value) value {
-	small := b.Apply(graph.Exp, b.Apply(graph.Neg, b.Apply(graph.Abs, x)))
-	sum := b.shift(small, 1)
-	rounded := b.shift(sum, -1)
-	log1p := b.where(b.equal(rounded, b.Scalar(x, 0)), small, b.Mul(b.Apply(graph.Log, sum), b.Div(small, rounded)))
-	return b.Add(b.relu(x), log1p)
+	return b.Add(b.relu(x), b.Apply(graph.Log1p, b.Apply(graph.Exp, b.Apply(graph.Neg, b.Apply(graph.Abs, x)))))
 }
 
 func (b *builder) softsign(x value) value { return b.Div(x, b.shift(b.Apply(graph.Abs, x), 1)) }

@@ -18,15 +18,16 @@ func (b *builder) repeat(count int, state []value, step stepFunc) (last, stacked
 	if count > 0 && count <= maxUnrolledSteps {
 		return b.repeatInLine(count, state, step)
 	}
-	r := b.newRegion("step")
-	counter := r.Input("", graph.CounterType)
-	next, rows := step(r, counter, r.inputsLike(state))
-	if !slices.EqualFunc(graph.TypesOf(next), graph.TypesOf(state), tensor.Type.Equal) {
-		failf("the state changes from %v to %v", graph.TypesOf(state), graph.TypesOf(next))
-	}
-	body := r.Finish(slices.Concat([]value{r.integer(tensor.Bool, 1)}, next, rows), nil)
-	args := slices.Concat([]value{b.integer(tensor.Int64, count), b.integer(tensor.Bool, 1)}, state, r.args)
-	results := b.Node(graph.Loop{Body: body, Carried: len(state), Capacity: count}, args...)
+	results := b.iterate(iteration{
+		limit: b.integer(tensor.Int64, count), capacity: count, carried: state,
+		step: func(r *region, counter value, current []value) (value, []value) {
+			next, rows := step(r, counter, current)
+			if !slices.EqualFunc(graph.TypesOf(next), graph.TypesOf(state), tensor.Type.Equal) {
+				failf("the state changes from %v to %v", graph.TypesOf(state), graph.TypesOf(next))
+			}
+			return nil, slices.Concat(next, rows)
+		},
+	})
 	return results[:len(state):len(state)], results[len(state):]
 }
 
