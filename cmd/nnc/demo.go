@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -15,7 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/env"
 	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/stats"
+	"github.com/nnc/nnc/internal/feed"
 	"github.com/nnc/nnc/training"
 )
 
@@ -28,7 +28,7 @@ func init() {
 	})
 }
 
-// Models with few kernels, since building those is what takes the time. The last is of a family that training does not see.
+// Models with few kernels, since building those is what takes the time.
 var (
 	demoCorpus = []training.Module{{Name: "zoo:plain-0"}, {Name: "zoo:plain-1"}, {Name: "zoo:residual-0"}, {Name: "zoo:perceptron-0"}}
 	demoModel  = "zoo:lenet"
@@ -76,72 +76,41 @@ func (d *demo) sayf(format string, args ...any) {
 	}
 }
 
-func (d *demo) compile() (err error) {
+func (d *demo) compile() error {
 	d.sayf("1. Compile %s to native code, for one thread\n", d.Model)
-	ctx, began := d.call.Context, time.Now()
-	model, err := compiler.Load(d.Model, compiler.Options{Threads: 1})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, model.Close()) }()
-	plan, err := model.Compile(ctx, compiler.Shapes{})
-	if err != nil {
-		return err
-	}
-	d.sayf("%d kernels, %d bytes of code and %d decisions, in %v\n", plan.Kernels, plan.CodeBytes, len(plan.Decisions), time.Since(began).Round(time.Millisecond))
-	input, err := demoInput(plan.Inputs[0].Shape)
-	if err != nil {
-		return err
-	}
-	outputs, err := model.Run(ctx, input)
-	if err != nil {
-		return err
-	}
-	if err := d.check(input, outputs[0]); err != nil {
-		return err
-	}
-	times := make([]float64, 201)
-	for i := range times {
-		start := time.Now()
-		if err := model.RunInto(ctx, outputs, input); err != nil {
+	return withLoaded(d.Model, compiler.Options{Threads: 1}, func(model *compiler.Model) error {
+		began := time.Now()
+		plan, inputs, err := prepare(d.call, model, compiler.Shapes{}, 0)
+		if err != nil {
 			return err
 		}
-		times[i] = time.Since(start).Seconds()
-	}
-	d.Latency = stats.Median(times)
-	d.sayf("it agrees with the interpreter to %.0e of the largest output, and a run takes %.3g ms\n", d.Error, d.Latency*1e3)
-	return nil
+		d.sayf("%d kernels, %s of code and %d decisions, in %v\n", plan.Kernels, formatBytes(plan.CodeBytes), len(plan.Decisions), time.Since(began).Round(time.Millisecond))
+		if err := d.check(model, inputs); err != nil {
+			return err
+		}
+		times, err := timeRuns(d.call, model, inputs, time.Second/4, 0)
+		if err != nil {
+			return err
+		}
+		slices.Sort(times)
+		d.Latency = times[len(times)/2].Seconds()
+		d.sayf("it agrees with the interpreter to %.0e of the largest output, and a run takes %.3g ms\n", d.Error, d.Latency*1e3)
+		return nil
+	})
 }
 
-func demoInput(shape []int) (*compiler.Tensor, error) {
-	count, random := 1, rand.New(rand.NewPCG(1, 1))
-	for _, extent := range shape {
-		count *= extent
-	}
-	values := make([]float32, count)
-	for i := range values {
-		values[i] = float32(random.NormFloat64())
-	}
-	return compiler.NewTensor(shape, values)
-}
-
-func (d *demo) check(input, got *compiler.Tensor) error {
-	reference, err := compiler.Load(d.Model, compiler.Options{Backend: "interpreter"})
-	if err != nil {
-		return err
-	}
-	want, err := reference.Run(d.call.Context, input)
-	if err := errors.Join(err, reference.Close()); err != nil {
-		return err
-	}
-	largest, furthest := 0.0, 0.0
-	for i := range got.Len() {
-		largest, furthest = max(largest, math.Abs(want[0].Float(i))), max(furthest, math.Abs(got.Float(i)-want[0].Float(i)))
-	}
-	if d.Error = furthest / largest; !(d.Error <= 1e-3) {
-		return fmt.Errorf("%s differs from the interpreter by %.1e of its largest output", d.Model, d.Error)
-	}
-	return nil
+func (d *demo) check(model *compiler.Model, inputs []*compiler.Tensor) error {
+	return withLoaded(d.Model, compiler.Options{Backend: "interpreter"}, func(reference *compiler.Model) error {
+		got, gotErr := model.Run(d.call.Context, inputs...)
+		want, err := reference.Run(d.call.Context, inputs...)
+		if err := cmp.Or(gotErr, err); err != nil {
+			return err
+		}
+		if d.Error, err = feed.Compare(got[0], want[0], feed.DefaultTolerance); err != nil {
+			return fmt.Errorf("%s differs from the interpreter: %w", d.Model, err)
+		}
+		return nil
+	})
 }
 
 func (d *demo) open(modules []training.Module) (*corpus, error) {

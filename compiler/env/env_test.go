@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/compiler/internal/stopwatch"
 	"github.com/nnc/nnc/training"
 )
 
@@ -65,7 +67,7 @@ func TestADepartureIsCreditedToItsSiteAndThenLookedUp(t *testing.T) {
 	}
 }
 
-func TestAKernelThatIsWrongOrCrashesEarnsNothing(t *testing.T) {
+func TestAKernelThatIsWrongCrashesOrHangsFailsItsMeasurement(t *testing.T) {
 	e := open(t, Options{})
 	m, err := e.acquire(t.Context(), tiny)
 	require.NoError(t, err)
@@ -73,13 +75,18 @@ func TestAKernelThatIsWrongOrCrashesEarnsNothing(t *testing.T) {
 	for name, c := range map[string]struct{ body, message string }{
 		"nnc_wrong": {"*(float *)args[0] = 1e6f;", "wrong results"},
 		"nnc_crash": {"__builtin_trap();", "crashed"},
+		"nnc_hang":  {"for (;;) __asm__ volatile(\"\");", "ran for more than"},
 	} {
 		broken, err := e.lower(t.Context(), m, decide.Speed, nil)
 		require.NoError(t, err)
 		calls := broken.Calls()
 		source := "#include \"nnc.h\"\nNNC_KERNEL(" + name + ") { " + c.body + " return 0; }\n"
 		calls[len(calls)-1].Kernel = &instr.Kernel{Name: name, Source: source}
-		_, err = e.judge(t.Context(), m, m.heuristic, broken)
+		request := stopwatch.Request{Blocks: 1, Pairs: 1}
+		if name == "nnc_hang" {
+			request.Limit = time.Second / 4
+		}
+		_, _, err = e.race(t.Context(), m, [2]*driver.Lowered{m.heuristic, broken}, request)
 		require.ErrorContains(t, err, c.message)
 	}
 }

@@ -1,6 +1,7 @@
 package env
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"path/filepath"
@@ -77,7 +78,7 @@ func (e *Environment) race(ctx context.Context, m *model, programs [2]*driver.Lo
 	}
 	e.cores.Lock()
 	defer e.cores.Unlock()
-	request.Threads, request.Limit = m.Threads, blockLimit
+	request.Threads, request.Limit = m.Threads, cmp.Or(request.Limit, blockLimit)
 	blocks, err := stopwatch.Compare(ctx, request)
 	return manifests, blocks, err
 }
