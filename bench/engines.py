@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,6 @@ def openvino(path: Path, feed: Feed, threads: int) -> Run:
 
 def ncnn(path: Path, feed: Feed, threads: int) -> Run:
     import ncnn as engine
-    import pnnx
 
     if any(x.dtype != np.float32 or x.shape[:1] != (1,) for x in feed.values()):
         raise ValueError("only float32 inputs with a batch of 1 are converted")
@@ -70,7 +70,8 @@ def ncnn(path: Path, feed: Feed, threads: int) -> Run:
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "m.onnx").symlink_to(path.resolve())
         shapes = ",".join(str(list(x.shape)).replace(" ", "") for x in feed.values())
-        command = [pnnx.EXEC_PATH, "m.onnx", f"inputshape={shapes}", "fp16=0"]
+        converter = distribution("pnnx").locate_file("pnnx/pnnx")  # importing the package would import PyTorch
+        command = [str(converter), "m.onnx", f"inputshape={shapes}", "fp16=0"]
         subprocess.run(command, cwd=scratch, check=True, capture_output=True)
         if net.load_param(f"{scratch}/m.ncnn.param") or net.load_model(f"{scratch}/m.ncnn.bin"):
             raise ValueError("the converted model does not load")
