@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+
 import suite
 
 sys.path.insert(0, str(suite.ROOT / "python"))

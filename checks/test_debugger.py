@@ -38,8 +38,7 @@ def batch(*commands):
 
 
 def output_of(*command):
-    path = os.path.dirname(os.environ["NNC"]) + os.pathsep + os.environ["PATH"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env={**os.environ, "PATH": path}, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     return done.stdout + done.stderr
 
 
@@ -49,8 +48,12 @@ def printed(output):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
 def test_stops_in_a_fused_node_and_prints_its_tensors(model, compiler):
-    commands = batch("print t_x(0,1,2,3)", "print type_of_t_hidden", "next", "print t_hidden(0,6,2,3)", "print (*t_x)[0][1][3]", "backtrace")
-    output = output_of(os.environ["NNC"], "debug", model, "-cc", compiler, "-input", model.with_name("x.npy"), "-break", ODD_NAME, "--", *commands)
+    commands = batch(
+        "print t_x(0,1,2,3)", "print type_of_t_hidden", "next", "print t_hidden(0,6,2,3)", "print (*t_x)[0][1][3]", "backtrace"
+    )
+    output = output_of(
+        os.environ["NNC"], "debug", model, "-cc", compiler, "-input", model.with_name("x.npy"), "-break", ODD_NAME, "--", *commands
+    )
     assert printed(output) == ["33", '"float32[1,8,4,5]"', f"{HIDDEN[0, 6, 2, 3]:g}", "{8, 28}"], output
     assert re.search(r"#0 .*node_act_u00e9_script .*\n#1 .*nnc_step ", output), output
 
@@ -62,7 +65,9 @@ def test_steps_by_instruction_and_by_line(model):
 
 
 def test_an_unknown_node_is_named(model):
-    assert 'no kernel computes a node named "poool"; did you mean "pool"?' in output_of(os.environ["NNC"], "debug", model, "-break", "poool")
+    assert 'no kernel computes a node named "poool"; did you mean "pool"?' in output_of(
+        os.environ["NNC"], "debug", model, "-break", "poool"
+    )
 
 
 def script(model, rest):
@@ -82,8 +87,7 @@ def test_a_pending_breakpoint_under_python(model):
     assert printed(output) == [f"{HIDDEN[0, 6, 2, 3]:g}"], output
 
 
-def test_attaching_to_a_running_process(model, monkeypatch):
-    monkeypatch.setenv("PATH", os.path.dirname(os.environ["NNC"]) + os.pathsep + os.environ["PATH"])
+def test_attaching_to_a_running_process(model):
     # PR_SET_PTRACER lets GDB, which is not its parent, attach to the process.
     serve = f"ctypes.CDLL(None).prctl(0x59616D61, {os.getpid()}, 0, 0, 0)\nprint(flush=True)\nwhile True: session.run(None, feed)"
     with subprocess.Popen([sys.executable, "-c", script(model, serve)], stdout=subprocess.PIPE) as server:

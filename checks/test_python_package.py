@@ -2,6 +2,7 @@
 
 import gc
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -25,11 +26,6 @@ import nnc._compiler  # noqa: E402
 
 WEIGHT = np.random.default_rng(0).standard_normal((32, 32), np.float32)
 DENSE = "dense (float[{rows},32] x) => (float[{rows},32] y, float[{rows},32] z) {{ h = MatMul(x, w)  y = Relu(h)  z = Neg(y) }}"
-
-
-@pytest.fixture(autouse=True)
-def program_on_path(monkeypatch):
-    monkeypatch.setenv("PATH", os.path.dirname(os.environ["NNC"]) + os.pathsep + os.environ["PATH"])
 
 
 def write(path, text):
@@ -194,6 +190,28 @@ def test_tensors_and_weights_by_name(fixed):
     check(session, x)
 
 
+def test_a_huge_external_table_is_not_copied(tmp_path):
+    count, offset = 3 << 28, 4100  # 3 GiB, in a sparse file
+    with open(tmp_path / "table.bin", "wb") as file:
+        file.seek(offset + 4 * (count - 1))
+        file.write(np.float32(7).tobytes())
+    model = onnx.load(write(tmp_path / "m.onnx", "m (int64[2] i) => (float[2] y) { y = Gather(table, i) }"))
+    table = model.graph.initializer.add(
+        name="table", data_type=onnx.TensorProto.FLOAT, dims=[count], data_location=onnx.TensorProto.EXTERNAL
+    )
+    table.external_data.add(key="location", value="table.bin")
+    table.external_data.add(key="offset", value=str(offset))
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    np.save(tmp_path / "i.npy", [0, count - 1])
+
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    assert nnc.InferenceSession(tmp_path / "m.onnx").run(None, {"i": [0, count - 1]})[0].tolist() == [0, 7]
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 1 << 20
+    with subprocess.Popen([os.environ["NNC"], "run", tmp_path / "m.onnx", "-input", tmp_path / "i.npy"], stdout=subprocess.PIPE) as run:
+        assert b"0 7" in run.stdout.read()
+        assert os.wait4(run.pid, 0)[2].ru_maxrss - before < 1 << 20
+
+
 def test_no_process_is_left(fixed, varying):
     before = children()
     session = nnc.InferenceSession(fixed)
@@ -273,7 +291,9 @@ def test_the_wheel_works_outside_the_checkout(fixed, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     python = tmp_path / "venv" / "bin" / "python"
     subprocess.run([python, "-m", "pip", "install", "-q", PACKAGE], check=True)
-    script = f"import nnc, numpy; print(nnc.__file__, nnc.InferenceSession({str(fixed)!r}).run(None, dict(x=numpy.ones((8, 32), 'f')))[0].shape)"
+    script = (
+        f"import nnc, numpy; print(nnc.__file__, nnc.InferenceSession({str(fixed)!r}).run(None, dict(x=numpy.ones((8, 32), 'f')))[0].shape)"
+    )
     environment = {**os.environ, "PATH": os.defpath, "PYTHONPATH": ""}
     printed = subprocess.run([python, "-c", script], cwd=tmp_path, env=environment, check=True, capture_output=True, text=True).stdout
     assert printed.startswith(str(tmp_path))

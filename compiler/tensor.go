@@ -44,6 +44,9 @@ type Tensor struct{ t tensor.Tensor }
 
 // NewTensor wraps values without copying them. Their count must fit the shape.
 func NewTensor[T Element](shape []int, values []T) (*Tensor, error) {
+	if values == nil {
+		values = []T{} // which must not stand for zeros
+	}
 	flat := tensor.Of(tensor.Shape{len(values)}, values)
 	return NewRawTensor(DType(flat.DType.String()), shape, flat.Data)
 }

@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO, cast
 
 from ._errors import Error, InvalidArgument
-from ._native import Memory
+from ._native import Mapped, Memory
 from ._ports import Json
 
 _PROTOCOL = 1
@@ -77,7 +77,7 @@ class Child:
             raise InvalidArgument(reply["usage"])
         return reply
 
-    def receive_weights(self, segments: Mapping[int, Memory]) -> None:
+    def receive_weights(self, segments: Mapping[int, Memory | Mapped]) -> None:
         while True:
             header = self._replies.read(_CHUNK_HEADER.size)
             if len(header) < _CHUNK_HEADER.size:

@@ -15,7 +15,7 @@ import numpy as np
 
 from ._child import Child
 from ._errors import Error, InvalidArgument
-from ._native import Executable, Library, Memory, Runner
+from ._native import Executable, Library, Mapped, Memory, Runner
 from ._plans import Key, Plan
 from ._ports import Array, Json, Port, Type, numpy_dtype, types_of
 
@@ -41,6 +41,12 @@ def _stored(types: Sequence[Type]) -> list[Json]:
     return [typ._asdict() for typ in types]
 
 
+def _memory_for(segment: Json) -> Memory | Mapped:
+    if "in_place" in segment:
+        return Mapped(segment["in_place"]["path"], segment["in_place"]["offset"], segment["size"])
+    return Memory.of_file(segment["file"]) if "file" in segment else Memory(segment["size"])
+
+
 class Compiler:
     """Provides the plans of a model file."""
 
@@ -58,7 +64,7 @@ class Compiler:
 
     def _start(self) -> None:
         self._child = Child(self._arguments, self._folder)
-        self._segments: dict[int, Memory] = {}
+        self._segments: dict[int, Memory | Mapped] = {}
         self._released: list[int] = []
 
     @property
@@ -85,7 +91,9 @@ class Compiler:
             if before is None or before.child is not self._child or not self._child.is_usable():
                 self._drop(previous.key)
                 return None
-            values = [{"dtype": x.dtype.name, "shape": x.shape, "data": binascii.b2a_base64(x.tobytes(), newline=False).decode()} for x in needed]
+            values = [
+                {"dtype": x.dtype.name, "shape": x.shape, "data": binascii.b2a_base64(x.tobytes(), newline=False).decode()} for x in needed
+            ]
             return self._fetch(key, {"op": "next", "plan": before.number, "needed": values})
 
     @contextlib.contextmanager
@@ -139,7 +147,7 @@ class Compiler:
                 self._lasting[file["path"]] = libraries[-1]
         for segment in code["segments"]:
             if segment["id"] not in self._segments:
-                self._segments[segment["id"]] = Memory.of_file(segment["file"]) if "file" in segment else Memory(segment["size"])
+                self._segments[segment["id"]] = _memory_for(segment)
         segments = [self._segments[segment["id"]] for segment in code["segments"]]
         table = np.frombuffer(binascii.a2b_base64(code["table"]), np.int64)
         kernels = np.array([libraries[library].exports.kernels[index] for library, index in code.get("kernels", ())], np.uint64)

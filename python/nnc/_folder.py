@@ -86,7 +86,9 @@ class Folder:
     def _find(self, key: Key, previous: Plan | None) -> Plan:
         if key.outputs:
             names = [port.name for port in self.outputs]
-            raise InvalidArgument(f"a saved folder gives only its outputs {names}, not {[name for name in key.outputs if name not in names]}")
+            raise InvalidArgument(
+                f"a saved folder gives only its outputs {names}, not {[name for name in key.outputs if name not in names]}"
+            )
         for index, saved in enumerate(self._saved):
             values = saved.get("values", [])
             contents = tuple(binascii.a2b_base64(value["data"]) for value in values)
@@ -113,7 +115,7 @@ class Folder:
         )
 
     def _list(self, types: Sequence[Type]) -> str:
-        return ", ".join(f"{port.name!r} {typ}" for port, typ in zip(self.inputs, types))
+        return ", ".join(f"{port.name!r} {typ}" for port, typ in zip(self.inputs, types, strict=True))
 
     def is_final(self, plan: Plan) -> bool:
         return True

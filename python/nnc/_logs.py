@@ -34,7 +34,9 @@ class _Cut(Exception):
 def _record_dtype(specs: list[Json]) -> np.dtype[Any]:
     if sum(math.prod(spec["shape"]) for spec in specs) > _MAX_RECORD_BYTES:
         raise ValueError("its records are past the limit of 16 Mi elements")
-    return np.dtype([(spec["name"], _FLOAT_TYPES.get(spec["type"], spec["type"].removesuffix("_t")), tuple(spec["shape"])) for spec in specs])
+    return np.dtype(
+        [(spec["name"], _FLOAT_TYPES.get(spec["type"], spec["type"].removesuffix("_t")), tuple(spec["shape"])) for spec in specs]
+    )
 
 
 def _event(file: IO[bytes]) -> Json:

@@ -72,6 +72,15 @@ class Memory:
         return memory
 
 
+class Mapped:
+    """A part of a file, of which only the pages that are used take memory."""
+
+    def __init__(self, path: str, offset: int, size: int) -> None:
+        self._array = np.memmap(path, np.uint8, "r", offset, (size,))
+        self.address = self._array.ctypes.data
+        self.bytes = self._array.data
+
+
 class _Functions(ctypes.Structure):
     _fields_ = (
         ("execute", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)),
@@ -127,7 +136,7 @@ class Signature:
         self.executable = executable
         self.inputs = [
             (slot, key, typ.shape, dtype, dtype.itemsize - 1)
-            for slot, (key, typ) in enumerate(zip(keys, inputs), 1)
+            for slot, (key, typ) in enumerate(zip(keys, inputs, strict=True), 1)
             for dtype in [numpy_dtype(typ.dtype)]
         ]
         self.outputs = [(slot, typ.shape, numpy_dtype(typ.dtype)) for slot, typ in enumerate(outputs, 1 + len(inputs))]

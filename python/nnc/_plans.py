@@ -24,7 +24,9 @@ class Plan:
     are places in that list. The contents of those needed select the next stage; the last stage needs none.
     """
 
-    def __init__(self, key: Key, reads: Sequence[int], needs: Sequence[int], outputs: Sequence[Type], executable: Executable | None) -> None:
+    def __init__(
+        self, key: Key, reads: Sequence[int], needs: Sequence[int], outputs: Sequence[Type], executable: Executable | None
+    ) -> None:
         self.key, self.reads, self.needs, self.outputs, self.executable = key, reads, needs, outputs, executable
         self.signature: Signature | None = None  # made by the first run
 

@@ -79,7 +79,8 @@ class Port:
         if array.dtype != wanted:
             array = self._convert(array, wanted, had_type=hasattr(value, "dtype"))
         if not self.any_rank and (
-            array.ndim != len(self.dims) or any(isinstance(dim, int) and dim != extent for dim, extent in zip(self.dims, array.shape))
+            array.ndim != len(self.dims)
+            or any(isinstance(dim, int) and dim != extent for dim, extent in zip(self.dims, array.shape, strict=True))
         ):
             declared = ",".join("?" if dim is None else str(dim) for dim in self.dims)
             raise InvalidArgument(f"input {self.name!r} is {Type(self.dtype, array.shape)}, but the model takes {self.dtype}[{declared}]")

@@ -138,13 +138,14 @@ class InferenceSession:
         if missing := [name for name in names if name not in feed]:
             raise InvalidArgument(f"the inputs {missing} are missing from the feed")
         arrays = list(map(Port.accept, self._inputs, [feed[name] for name in names]))
-        return arrays, tuple(Type(port.dtype, array.shape) for port, array in zip(self._inputs, arrays))
+        return arrays, tuple(Type(port.dtype, array.shape) for port, array in zip(self._inputs, arrays, strict=True))
 
     def _run_stages(self, feed: Mapping[str, Any], wanted: tuple[str, ...]) -> list[Array]:
         provider = self._open_provider()
         inputs, types = self._accept(feed)
         plan: Plan | None = None
         needed: list[Array] = []
+        places: list[int] = []
         while True:
             if plan is None:
                 tensors, key, places = list(inputs), Key(types, wanted, ()), []
@@ -156,7 +157,11 @@ class InferenceSession:
             outputs = self._run_plan(provider, plan, tensors, is_whole)
             if not plan.needs:
                 if is_whole and not wanted and plan.signature and provider.is_final(plan):
-                    self._recent = provider.runner, plan.signature, [(self._inputs[at].name, data) for at, data in zip(places, key.known)]
+                    self._recent = (
+                        provider.runner,
+                        plan.signature,
+                        [(self._inputs[at].name, data) for at, data in zip(places, key.known, strict=True)],
+                    )
                 return outputs
             tensors += outputs
             places += plan.needs

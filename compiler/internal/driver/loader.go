@@ -135,6 +135,10 @@ func (l *compilingLoader) fill(ctx context.Context, m *segmentMemory, plan *Plan
 	if m.Memory != nil {
 		return nil
 	}
+	if part := segment.InPlace; part != nil {
+		m.Memory, err = native.MapFile(part.Path, part.Offset, segment.Size)
+		return err
+	}
 	if path := l.PackedFile(ctx, plan, segment); path != "" {
 		m.Memory, _ = native.ReadFile(path) // another process may have just evicted it
 	}

@@ -104,6 +104,7 @@ func (c *Compiler) NewPlanner(source Source) (*Planner, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.weights.Find = func(source []byte) (string, int64) { return p.model.FileOf(source) }
 	p.Inputs, p.Outputs = model.Inputs(), model.Outputs()
 	return p, nil
 }

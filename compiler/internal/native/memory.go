@@ -18,13 +18,13 @@ const (
 	hugeFrom = 256 << 10
 )
 
-// Memory is a zeroed, page-aligned block outside the Go heap.
+// Memory is a block outside the Go heap.
 type Memory struct {
 	Bytes   []byte
 	mapping []byte
 }
 
-// Allocate returns a block of at least one byte.
+// Allocate returns a zeroed, page-aligned block of at least one byte.
 func Allocate(size int) (*Memory, error) {
 	size = max(size, 1)
 	used, slack := size, 0
@@ -74,6 +74,21 @@ func ReadFile(path string) (*Memory, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return memory, nil
+}
+
+// MapFile returns a part of a file, read-only. Only the pages that are used take memory.
+func MapFile(path string, offset int64, size int) (*Memory, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	before := int(offset % int64(os.Getpagesize()))
+	mapping, err := unix.Mmap(int(file.Fd()), offset-int64(before), before+size, unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, fmt.Errorf("cannot map %s: %w", path, err)
+	}
+	return &Memory{mapping[before:], mapping}, nil
 }
 
 // Free gives the block back. A nil one is ignored.

@@ -19,6 +19,7 @@ import (
 type externalFiles struct {
 	model  string // its path
 	mapped map[string][]byte
+	paths  map[string]string
 	files  []fs.FileInfo
 }
 
@@ -91,9 +92,9 @@ func (e *externalFiles) mapFile(location, path string) (data []byte, info fs.Fil
 		return nil, nil, err
 	}
 	if e.mapped == nil {
-		e.mapped = map[string][]byte{}
+		e.mapped, e.paths = map[string][]byte{}, map[string]string{}
 	}
-	e.mapped[location] = data
+	e.mapped[location], e.paths[location] = data, path
 	return data, info, nil
 }
 
@@ -126,13 +127,18 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
-func (e *externalFiles) holds(data []byte) bool {
-	for _, mapping := range e.mapped {
+func (e *externalFiles) find(data []byte) (path string, offset int64) {
+	for location, mapping := range e.mapped {
 		if start := address(data) - address(mapping); start >= 0 && start < len(mapping) {
-			return true
+			return e.paths[location], int64(start)
 		}
 	}
-	return false
+	return "", 0
+}
+
+func (e *externalFiles) holds(data []byte) bool {
+	path, _ := e.find(data)
+	return path != ""
 }
 
 func (e *externalFiles) evict(data []byte) {

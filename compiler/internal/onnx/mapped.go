@@ -26,3 +26,6 @@ func LoadCopy(path, copyPath string) (*Model, error) {
 
 // ExternalFiles describes the files that hold external weights, as they were when they were mapped.
 func (m *Model) ExternalFiles() []fs.FileInfo { return m.external.files }
+
+// FileOf implements frontend.Model.
+func (m *Model) FileOf(data []byte) (path string, offset int64) { return m.external.find(data) }

@@ -13,6 +13,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/bundle"
 	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/compiler/internal/frontend"
+	"github.com/nnc/nnc/compiler/internal/weights"
 )
 
 const protocol = 1
@@ -81,6 +82,8 @@ type segment struct {
 	ID   int    `json:"id"`
 	Size int    `json:"size"`
 	File string `json:"file,omitempty"` // holds its contents, which then do not come in chunks
+
+	InPlace *weights.FilePart `json:"in_place,omitempty"`
 }
 
 type chunkHeader struct{ Segment, Offset, Size int64 }

@@ -206,9 +206,9 @@ func (s *server) describe(ctx context.Context, p *driver.Plan) (_ *plan, err err
 			file := ""
 			if !s.sent[g] {
 				file = s.planner.PackedFile(ctx, p, g)
-				s.sent[g] = file != ""
+				s.sent[g] = file != "" || g.InPlace != nil
 			}
-			c.Segments = append(c.Segments, segment{g.ID, g.Size, file})
+			c.Segments = append(c.Segments, segment{g.ID, g.Size, file, g.InPlace})
 		}
 		described.Code = c
 	}

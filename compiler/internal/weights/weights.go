@@ -19,6 +19,9 @@ import (
 
 // Store knows which segment holds each weight. The zero value is ready, and safe for concurrent use.
 type Store struct {
+	// Find, if set, says where a source lies in a file, if it does.
+	Find func(source []byte) (path string, offset int64)
+
 	mu       sync.Mutex
 	places   map[key]place
 	segments int
@@ -38,13 +41,24 @@ type place struct {
 
 // Segment is one block of memory: the weights that some program was the first to need.
 type Segment struct {
-	ID   int
-	Size int
+	ID      int
+	Size    int
+	InPlace *FilePart // if set, the segment is one weight, to be mapped and not packed
 
 	users int
 	keys  []key
 	items []item
 }
+
+// FilePart is where some bytes begin.
+type FilePart struct {
+	Path   string `json:"path"`
+	Offset int64  `json:"offset"`
+}
+
+// minInPlace is the size from which a weight that needs no packing, such as a table of embeddings, stays in its file.
+// Smaller ones gain more from huge pages than they cost in memory.
+const minInPlace = 256 << 20
 
 type item struct {
 	offset, size int
@@ -80,11 +94,16 @@ func (s *Store) Place(p *instr.Program) *Layout {
 		k := key{weak.Make(b.Weight.Key.Source), b.Weight.Key.Packing, b.Size}
 		at, ok := s.places[k]
 		if !ok {
-			at = place{fresh, fresh.Size}
-			fresh.items = append(fresh.items, item{fresh.Size, b.Size, number, b.Weight})
-			fresh.Size += instr.Align(b.Size)
+			if part := s.inPlace(b); part != nil {
+				s.segments++
+				at.segment = &Segment{ID: s.segments, Size: b.Size, InPlace: part}
+			} else {
+				at = place{fresh, fresh.Size}
+				fresh.items = append(fresh.items, item{fresh.Size, b.Size, number, b.Weight})
+				fresh.Size += instr.Align(b.Size)
+			}
 			if b.Weight.Key.Source != nil {
-				s.places[k], fresh.keys = at, append(fresh.keys, k)
+				s.places[k], at.segment.keys = at, append(at.segment.keys, k)
 			}
 		}
 		layout.places[b] = at
@@ -95,6 +114,18 @@ func (s *Store) Place(p *instr.Program) *Layout {
 	}
 	layout.Fresh = fresh
 	return layout
+}
+
+// inPlace asks only for alignment to an element: a kernel that reads a plain constant reads an input the same way.
+func (s *Store) inPlace(b *instr.Buffer) *FilePart {
+	source := b.Weight.Key.Source
+	if s.Find == nil || b.Size < minInPlace || source == nil || b.Weight.Key.Packing != "" || len(source.Data) != b.Size {
+		return nil
+	}
+	if path, offset := s.Find(source.Data); path != "" && offset%int64(source.DType.Size()) == 0 {
+		return &FilePart{path, offset}
+	}
+	return nil
 }
 
 // Release gives back the segments of one layout, and returns those that no program uses any more.
