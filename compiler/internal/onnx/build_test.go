@@ -135,7 +135,7 @@ func requireGives(t *testing.T, m *Model, inputs []*tensor.Tensor, want ...*tens
 	require.NoError(t, err)
 	require.Len(t, got, len(want))
 	for i := range want {
-		require.Equal(t, want[i].Type.String(), got[i].Type.String())
+		require.Equal(t, want[i].String(), got[i].String())
 		for k := range want[i].Count() {
 			require.Equal(t, want[i].Float(k), got[i].Float(k), "output %d, element %d", i, k)
 		}
