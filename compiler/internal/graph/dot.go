@@ -51,7 +51,7 @@ func (p *dotPrinter) box(shape string, reads []*Value, lines ...string) int {
 		if v.Constant() != nil {
 			lines = append(lines, new(printer).use([]*Value{v}))
 		} else {
-			fmt.Fprintf(&p.out, "n%d -> n%d [label=%s]\n", p.ids[v], p.boxes, dotText(v.Type.String()))
+			fmt.Fprintf(&p.out, "n%d -> n%d [label=%s]\n", p.ids[v], p.boxes, dotText(v.String()))
 		}
 	}
 	fmt.Fprintf(&p.out, "n%d [shape=%s label=%s]\n", p.boxes, shape, dotText(lines...))

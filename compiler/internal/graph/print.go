@@ -58,7 +58,7 @@ func (p *printer) use(values []*Value) string {
 		case constant.Count() == 1:
 			texts[i] = strconv.FormatFloat(constant.Float(0), 'g', 7, 64)
 		default:
-			texts[i] = "const " + v.Type.String()
+			texts[i] = "const " + v.String()
 		}
 	}
 	return strings.Join(texts, ", ")
