@@ -13,6 +13,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
+
 from suite import ROOT, Array, Feed
 
 Run = Callable[[], list[Array]]

@@ -14,13 +14,14 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import suite
 import timm
 import torch
 import torchvision
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
+
+import suite
 
 PRETRAINED = {
     "resnet18": ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import suite
 import torch
 import transformers
 from torch import Tensor, nn
+
+import suite
 
 EXPORTERS = ["torchscript", "dynamo"]
 GPT2_LAYERS, GPT2_HEADS, GPT2_HEAD_WIDTH = 6, 12, 64

@@ -1,14 +1,15 @@
 """Hugging Face models, as PyTorch exports them and as ONNX Runtime's tools rewrite them, against ONNX Runtime."""
 
-import exports
-import models
-import nnc
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import suite
 from onnxruntime.transformers import optimizer
+
+import exports
+import models
+import nnc
+import suite
 
 by_both_exporters = pytest.mark.parametrize("exporter", exports.EXPORTERS)
 

@@ -5,8 +5,9 @@ import subprocess
 
 import numpy as np
 import onnx
-import opcases
 import pytest
+
+import opcases
 
 CASES = opcases.all_cases()
 

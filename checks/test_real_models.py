@@ -4,12 +4,14 @@ import json
 import subprocess
 import sys
 
-import engines
 import numpy as np
 import pytest
+
+import engines
 import suite
 
 IMAGES = suite.THIRD_PARTY.parent / "images"
+QUANTISED = "micro_kws_qdq"
 
 
 def present(path):
@@ -28,13 +30,31 @@ def ranked_first(program, *args):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("name", suite.MODELS)
+@pytest.mark.parametrize("name", [name for name in suite.MODELS if name != QUANTISED])
 def test_matches_onnxruntime(name, threads):
     model = suite.MODELS[name]
     path, feed = present(model.path()), model.feed(seed=threads)
     want = reference(path, feed)
     assert suite.error(reference(path, model.feed(seed=0)), want) > 10, "the output must depend on the input"
     assert suite.error(engines.nnc(path, feed, threads)(), want) <= 1
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_quantised_model_is_as_close_to_onnxruntime_as_that_is_to_itself(threads):
+    """Its average pool often lands exactly between two steps, where the order of a sum decides the rounding.
+
+    One output step is past the usual tolerance, and ONNX Runtime's own optimisations move most results by some.
+    """
+    model = suite.MODELS[QUANTISED]
+    path, feed = present(model.path()), model.feed()
+    plain, optimised = (engines.onnxruntime(path, feed, 1, optimize) for optimize in (False, True))
+    ours, errors = engines.nnc(path, feed, threads), []
+    for seed in range(200):
+        feed.update(model.feed(seed))
+        errors.append([suite.error(run(), plain()) for run in (ours, optimised)])
+    our_errors, their_errors = np.transpose(errors)
+    assert np.mean(our_errors <= 1) > 0.25
+    assert our_errors.mean() <= their_errors.mean() and our_errors.max() <= their_errors.max()
 
 
 def test_every_third_party_model_is_checked():

@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+import tensorflow as tf
 from tfsupport import IN_TENSORFLOW, ROOT, assert_same, evaluate, nnc
 
 raw = tf.raw_ops

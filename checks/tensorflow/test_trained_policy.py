@@ -5,8 +5,9 @@ import subprocess
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from compiler_opt.rl import log_reader
+
+import tensorflow as tf
 from tfsupport import (
     IN_TENSORFLOW,
     KINDS,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+
 import tensorflow as tf
 
 ROOT = Path(__file__).resolve().parents[2]
