@@ -100,7 +100,7 @@ func (t *Tensor) Float(i int) float64 { return t.t.Float(i) }
 func (t *Tensor) SetFloat(i int, value float64) { t.t.SetFloat(i, value) }
 
 // String gives the type, as in float32[1,3,224,224].
-func (t *Tensor) String() string { return t.t.Type.String() }
+func (t *Tensor) String() string { return t.t.String() }
 
 // A Tensor is laid out exactly as the tensor that it wraps, so lists of them pass to the driver and back with no copy.
 
