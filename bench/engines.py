@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from suite import ROOT, Array, Feed
 Run = Callable[[], list[Array]]
 
 
-def nnc(path: Path, feed: Feed, threads: int, **options: str) -> Run:
+def nnc(path: Path, feed: Feed, threads: int, **options: Any) -> Run:
     sys.path.insert(0, str(ROOT / "python"))
     from nnc import InferenceSession
 
