@@ -52,7 +52,8 @@ def rows(count):
 
 def check(session, x):
     y, z = session.run(None, {"x": x})
-    np.testing.assert_allclose(y, np.maximum(np.asarray(x) @ WEIGHT, 0), atol=1e-4)
+    # Not with @: an OpenBLAS built on OpenMP crashes in a forked process.
+    np.testing.assert_allclose(y, np.maximum(np.einsum("ik,kj->ij", np.asarray(x), WEIGHT), 0), atol=1e-4)
     np.testing.assert_array_equal(z, -y)
 
 
