@@ -119,7 +119,6 @@ func TestASeedFixesThePolicyWhateverTheWorkersAndInterruptions(t *testing.T) {
 		environment := toy{modules: 30, credits: true}
 		options := training.TrainOptions{Algorithm: algorithm, Start: training.StartRandom, Iterations: 4, Seed: 7, Workers: 5}
 		straight, whole := train(t, environment, options)
-		require.Greater(t, whole.Best.Number, 1, "the policy must depend on what was resumed")
 
 		ctx, cancel := context.WithCancel(t.Context())
 		dir := filepath.Join(t.TempDir(), "policy")
@@ -131,8 +130,10 @@ func TestASeedFixesThePolicyWhateverTheWorkersAndInterruptions(t *testing.T) {
 
 		var resumedAt []int
 		options.Resume, options.Progress = true, func(i training.Iteration) { resumedAt = append(resumedAt, i.Number) }
-		_, err = training.Train(t.Context(), environment, dir, options)
+		resumed, err := training.Train(t.Context(), environment, dir, options)
 		require.NoError(t, err)
+		// The best policy may come before the interruption; the last losses depend on all the state.
+		require.Equal(t, whole.History[4].Figures, resumed.History[4].Figures, algorithm)
 		require.Equal(t, []int{2, 3, 4}, resumedAt)
 		require.Equal(t, savedModel(t, straight), savedModel(t, dir), algorithm)
 

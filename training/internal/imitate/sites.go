@@ -13,10 +13,11 @@ import (
 
 const (
 	// Few enough that two of them seldom meet in one kernel, and so that each is credited alone.
-	trialsPerEpisode = 8
+	sitesPerTrial   = 8
+	trialsPerModule = 5
 	// The heuristic's pull at every site, in mean stakes. It decides where nothing was measured.
 	heuristicPull = 0.15
-	mostStake     = 8 // in mean stakes
+	mostStake     = 4 // in mean stakes
 )
 
 // Sites is the learner for environments that credit rewards to sites. It keeps what each option
@@ -53,16 +54,12 @@ func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
 		return nil, err
 	}
 	var episodes []learn.Episode
+	promise := l.promise(round.Policy.Heads)
 	for i, module := range round.Modules {
-		for _, head := range round.Policy.Heads {
-			trials := 1
-			if head.Choices == 0 { // such a site has many options, and the module's baseline is paid for by now
-				trials = 3
-			}
-			for range trials {
-				if trial := l.planTrial(round, head, module, learn.OfKind(head.Kind, surveyed[i:i+1])); len(trial.Overrides) > 0 {
-					episodes = append(episodes, trial)
-				}
+		for range trialsPerModule {
+			head := round.Policy.Heads[learn.Draw(promise, round.Random)]
+			if trial := l.planTrial(round, head, module, learn.OfKind(head.Kind, surveyed[i:i+1])); len(trial.Overrides) > 0 {
+				episodes = append(episodes, trial)
 			}
 		}
 		if i%3 == 0 { // the policy's own path shows the situations that only its earlier choices lead to
@@ -84,6 +81,27 @@ func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
 		figures["situations/"+head.Kind] = float64(len(lessons))
 	}
 	return figures, nil
+}
+
+// promise gives logits by which to share trials among the kinds of decision: in proportion to the gain
+// that each has shown for a measurement, but never so few that a kind could not prove that wrong.
+func (l *Sites) promise(heads []learn.Head) []float64 {
+	yields := make([]float64, len(heads))
+	for h, head := range heads {
+		measured := 1.0
+		for i := range l.Table {
+			if entry := &l.Table[i]; entry.Step.Kind == head.Kind {
+				yields[h] += max(floats.Max(entry.Earned), 0)
+				measured += floats.Sum(entry.Weight)
+			}
+		}
+		yields[h] /= measured
+	}
+	floats.AddConst(floats.Max(yields)/10+1e-12, yields)
+	for h := range yields {
+		yields[h] = math.Log(yields[h])
+	}
+	return yields
 }
 
 func (l *Sites) entry(step *learn.Step) *Entry {
@@ -108,7 +126,7 @@ func (l *Sites) planTrial(round *learn.Round, head learn.Head, module string, st
 	planned := map[learn.Situation]bool{}
 	for _, at := range round.Random.Perm(len(steps)) {
 		step := steps[at]
-		if len(trial.Overrides) == min(trialsPerEpisode, (len(steps)+1)/2) {
+		if len(trial.Overrides) == min(sitesPerTrial, (len(steps)+1)/2) {
 			break
 		}
 		entry, logits := l.entry(step), pass.Logits(head.Example(step))
