@@ -22,7 +22,7 @@ func inlineComposites(c *Config, g *graph.Graph) error {
 		site := &decide.CallSite{Family: decide.Normalization}
 		var axes []int
 		switch op := n.Op.(type) {
-		case graph.Pad:
+		case graph.Pad, graph.Quantize, graph.Dequantize:
 			return nil, true
 		case graph.Softmax:
 			axes, site.BodyNodes = []int{op.Axis}, 5
