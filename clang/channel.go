@@ -24,6 +24,7 @@ const displaced = "callee_basic_block_count"
 type conversation struct {
 	module  string
 	advisor advisor.Advisor
+	record  string // if set, a corpus has clang write its optimisation record there
 
 	askDefault       bool // without it Query.Default is 0, and LLVM skips its cost model
 	misplacesDefault bool

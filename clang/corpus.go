@@ -132,6 +132,9 @@ func (c *corpus) compile(ctx context.Context, module string, talk *conversation)
 	if err != nil {
 		return nil, err
 	}
+	if talk != nil && talk.record != "" {
+		args = append(args, recordFlags(talk.record, args[0] != "-cc1")...)
+	}
 	var object, diagnostics bytes.Buffer
 	compiler := exec.Command(c.tool.Path, args...)
 	compiler.Stdout, compiler.Stderr = &object, &diagnostics

@@ -2,8 +2,11 @@ package clang
 
 import (
 	"encoding/json"
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -63,6 +66,36 @@ func TestACorpusIsAnEnvironment(t *testing.T) {
 		require.NoError(t, err)
 		require.Less(t, linked[0].B[0], sum, "the linker merges the inline functions")
 		require.Greater(t, linked[0].B[0], sum/2)
+	})
+}
+
+func TestPartsAccountForWhatADecisionChanges(t *testing.T) {
+	forEachClang(t, func(t *testing.T, clang string) {
+		env, err := NewEnvironment(t.Context(), []string{extractSample(t, clang)}, "")
+		require.NoError(t, err)
+		before, err := env.Run(t.Context(), "score.cc", advisor.Default())
+		require.NoError(t, err)
+		for _, number := range []int{0, 7} {
+			site := training.Site{Kind: "inlining", Name: fmt.Sprint("score.cc#", number)}
+			after, err := env.Run(t.Context(), "score.cc", advisor.Func(func(q *advisor.Query) (int, error) {
+				if q.Site == site.Name {
+					return 1 - q.Default, nil
+				}
+				return q.Default, nil
+			}))
+			require.NoError(t, err)
+			costs, saved := map[string]float64{}, 0.0
+			for _, part := range before.Parts {
+				costs[part.Name] = part.Cost
+			}
+			for _, part := range after.Parts {
+				if slices.Contains(part.Sites, site) {
+					saved += costs[part.Name] - part.Cost
+				}
+			}
+			require.NotZero(t, saved)
+			require.InDelta(t, after.Reward, saved, math.Abs(after.Reward)/4)
+		}
 	})
 }
 

@@ -8,11 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,6 +44,7 @@ type program struct {
 	mutex     sync.Mutex
 	baselines map[string]objectSize // nil until an episode needs them
 	copies    map[string]int        // how many of its modules define each merged symbol
+	meanSize  float64               // of what its modules add to it
 }
 
 // NewEnvironment makes the corpora in dirs an environment whose objective is size. The compiler, if not
@@ -74,23 +76,24 @@ func NewEnvironment(ctx context.Context, dirs []string, compiler string) (traini
 }
 
 func (e *environment) Describe() training.Description {
-	return training.Description{Compiler: e.programs[0].tool.Version, Objective: "size", Schemas: Schemas(), Modules: e.list}
+	return training.Description{Compiler: e.programs[0].tool.Version, Objective: "size", Schemas: Schemas(), Modules: e.list, Parts: true, Kin: calleeFeatures}
 }
 
-func (e *environment) compile(ctx context.Context, name string, a advisor.Advisor) ([]byte, error) {
+func (e *environment) compile(ctx context.Context, name, record string, a advisor.Advisor) ([]byte, error) {
 	m, ok := e.modules[name]
 	if !ok {
 		return nil, fmt.Errorf("the corpus has no module %q", name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, compileLimit)
 	defer cancel()
-	return m.compile(ctx, m.name, &conversation{module: name, advisor: a, askDefault: true, misplacesDefault: m.tool.MisplacesDefault})
+	return m.compile(ctx, m.name, &conversation{module: name, advisor: a, record: record, askDefault: true, misplacesDefault: m.tool.MisplacesDefault})
 }
 
-// Run rewards the module's share of the linked program: an inline function that several modules define
-// is shared between them, because the linker keeps one copy.
+// Run rewards what the module adds to the linked program: an inline function that several modules define
+// is shared between them, because the linker keeps one copy. Bytes count alike in all of a program's
+// modules, so their mean reward is about the share by which the program shrinks.
 func (e *environment) Run(ctx context.Context, name string, a advisor.Advisor) (training.Result, error) {
-	object, err := e.compile(ctx, name, a)
+	object, calls, err := e.compileAndName(ctx, name, a)
 	if err != nil {
 		return training.Result{}, err
 	}
@@ -102,9 +105,41 @@ func (e *environment) Run(ctx context.Context, name string, a advisor.Advisor) (
 	if !ok {
 		return training.Result{}, fmt.Errorf("%s does not compile under clang's heuristic", name)
 	}
-	// The floor keeps a few bytes in a tiny module from outweighing kilobytes in a large one.
-	const floor = 256
-	return training.Result{Reward: math.Log((baseline.linkedShare(m.copies) + floor) / (measure(object).linkedShare(m.copies) + floor))}, nil
+	saved := baseline.linkedShare(m.copies) - measure(object).linkedShare(m.copies)
+	return training.Result{Reward: saved / m.meanSize, Parts: m.parts(functionSizes(object), influences(calls))}, nil
+}
+
+func (e *environment) compileAndName(ctx context.Context, name string, a advisor.Advisor) (object []byte, calls []call, err error) {
+	dir, err := os.MkdirTemp("", "nnc-record")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	path := filepath.Join(dir, "record.yaml")
+	object, err = e.compile(ctx, name, path, advisor.Func(func(q *advisor.Query) (int, error) {
+		choice, err := decide(a, q)
+		calls = append(calls, callOf(q, choice))
+		return choice, err
+	}))
+	if err != nil {
+		return nil, nil, err
+	}
+	record, err := os.ReadFile(path)
+	nameCalls(calls, string(record))
+	return object, calls, err
+}
+
+func (p *program) parts(sizes map[string]int, sites map[string][]string) (parts []training.Part) {
+	functions := slices.AppendSeq(slices.Collect(maps.Keys(sizes)), maps.Keys(sites))
+	slices.Sort(functions)
+	for _, function := range slices.Compact(functions) {
+		part := training.Part{Name: function, Cost: float64(sizes[function]) / float64(max(p.copies[function], 1)) / p.meanSize}
+		for _, site := range sites[function] {
+			part.Sites = append(part.Sites, training.Site{Kind: inlining.Kind, Name: site})
+		}
+		parts = append(parts, part)
+	}
+	return parts
 }
 
 func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
@@ -147,6 +182,11 @@ func (p *program) survey(ctx context.Context) error {
 			}
 		}
 	}
+	total := 1.0
+	for _, name := range p.Modules {
+		total += p.baselines[name].linkedShare(p.copies)
+	}
+	p.meanSize = total / float64(len(p.Modules))
 	return nil
 }
 
@@ -176,7 +216,7 @@ func sizeMetrics(text, code string, a, b objectSize) []training.Metric {
 func (e *environment) Measure(ctx context.Context, name string, a, b advisor.Advisor) (training.Measurement, error) {
 	var sizes [2]objectSize
 	err := inParallel(ctx, 2, func(ctx context.Context, side int) error {
-		object, err := e.compile(ctx, name, []advisor.Advisor{a, b}[side])
+		object, err := e.compile(ctx, name, "", []advisor.Advisor{a, b}[side])
 		sizes[side] = measure(object)
 		return err
 	})
@@ -212,7 +252,7 @@ func (e *environment) link(ctx context.Context, p *program, a advisor.Advisor) (
 		}
 	}
 	err = inParallel(ctx, len(names), func(ctx context.Context, i int) error {
-		object, err := e.compile(ctx, names[i], a)
+		object, err := e.compile(ctx, names[i], "", a)
 		if err != nil {
 			return err
 		}

@@ -56,6 +56,12 @@ var inlining = &features.Schema{
 	}),
 }
 
+// calleeFeatures seldom differ between the calls of one function, and seldom agree for two.
+var calleeFeatures = []string{
+	"call_penalty", "call_argument_setup", "unsimplified_common_instructions", "callsite_cost",
+	"callee_basic_block_count", "callee_conditionally_executed_blocks",
+}
+
 func integers(rows [][2]string) []features.Feature {
 	list := make([]features.Feature, len(rows))
 	for i, row := range rows {

@@ -8,6 +8,7 @@ Needs nnc, clang and apt-get, but not root. Sources and corpora stay in WORK, an
 
 import argparse
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -22,18 +23,40 @@ class Project(NamedTuple):
 
 
 TRAINING = {
+    # C
     "zlib": Project("*.c", "-DHAVE_UNISTD_H"),
     "bzip2": Project("*.c"),
     "cjson": Project("cJSON*.c"),
-    "brotli": Project("c/*/*.c", "-Ic/include"),
-    "ninja-build": Project("src/*.cc"),
-    "re2": Project("re2/*.cc util/*.cc", "-I."),
+    "libwebp": Project("src/dec/*.c src/utils/*.c src/mux/*.c", "-I."),
+    # C++ in the style of C
     "double-conversion": Project("double-conversion/*.cc"),
     "pugixml": Project("src/*.cpp"),
-    "muparser": Project("src/*.cpp", "-Iinclude"),
     "box2d": Project("src/**/*.cpp", "-Iinclude -Isrc"),
+    "squirrel3": Project("squirrel/*.cpp sqstdlib/*.cpp", "-Iinclude"),
+    "recastnavigation": Project("*/Source/[DR]*.cpp", "-IRecast/Include -IDetour/Include -IDetourCrowd/Include"),
+    "graphite2": Project("src/*.cpp", "-Iinclude -Isrc -DGRAPHITE2_NTRACING -fno-exceptions -fno-rtti"),
+    "marisa": Project("lib/**/*.cc", "-Iinclude -Ilib"),
+    "soundtouch": Project("source/SoundTouch/*.cpp", "-Iinclude"),
+    "tinyxml": Project("tiny*.cpp"),
+    "bullet": Project("src/LinearMath/*.cpp src/BulletCollision/Collision[DS]*/*.cpp", "-Isrc"),
+    "harfbuzz": Project("src/hb-b*.cc src/hb-[ms][ae][pt].cc src/hb-ot-shaper-*.cc", "-fno-exceptions -fno-rtti"),
+    # C++ on the standard library
+    "ninja-build": Project("src/*.cc"),
+    "re2": Project("re2/*.cc util/*.cc", "-I."),
+    "muparser": Project("src/*.cpp", "-Iinclude"),
     "libsass": Project("src/*.cpp", "-Iinclude"),
+    "hunspell": Project("src/hunspell/*.cxx src/parsers/*.cxx", "-Isrc/hunspell"),
+    "woff2": Project("src/*.cc", "-Iinclude -fno-exceptions"),
+    "protobuf": Project("src/google/protobuf/io/*.cc src/google/protobuf/stubs/*.cc", "-Isrc -DHAVE_PTHREAD"),
+    "libconfig": Project("lib/*.c lib/*.c++", "-Ilib"),
+    "astyle": Project("src/*.cpp"),
+    "flatbuffers": Project("src/*.cpp", "-Iinclude"),
+    "zxing-cpp": Project("core/src/*.cpp core/src/qrcode/*.cpp", "-Icore/src -std=c++17"),
+    "jsonnet": Project("core/*.cpp", "-Iinclude -Ithird_party/md5"),
+    "glslang": Project("SPIRV/*.cpp glslang/MachineIndependent/preprocessor/*.cpp", "-I. -fno-exceptions -fno-rtti"),
 }
+# So that no project outweighs the others, and no one compilation holds up an iteration.
+MOST_SOURCES, LARGEST_SOURCE = 20, 60_000
 HELD_OUT = {
     "leveldb": Project("db/*.cc table/*.cc util/*.cc", "-I. -Iinclude -DLEVELDB_PLATFORM_POSIX"),
     "yaml-cpp": Project("src/*.cpp", "-Iinclude"),
@@ -81,11 +104,14 @@ def make_corpus(work: Path, name: str, clang: str, apt: list[str]) -> Path:
     root = fetch(work, name, apt)
     project = (TRAINING | HELD_OUT)[name]
     files = sorted(str(path.relative_to(root)) for pattern in project.sources.split() for path in root.glob(pattern))
+    files = [file for file in files if not any(word in file.lower() for word in NOT_LIBRARY)]
+    if name in TRAINING and len(files) > 1:
+        files = [file for file in files if (root / file).stat().st_size <= LARGEST_SOURCE]
+        files = random.Random(name).sample(files, min(len(files), MOST_SOURCES))
     database = root.parent / "compile_commands.json"
     commands = [
         {"directory": str(root), "file": file, "arguments": [clang, "-Oz", "-DNDEBUG", *project.flags.split(), "-c", file]}
         for file in files
-        if not any(word in file.lower() for word in NOT_LIBRARY)
     ]
     database.write_text(json.dumps(commands))
     run("nnc", "corpus", "extract", database, "-o", corpus)

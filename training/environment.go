@@ -27,6 +27,10 @@ type Description struct {
 	Schemas        []*features.Schema
 	Modules        []Module
 	Credits        bool // results have Credits
+	Parts          bool // results have Parts
+	// Kin names shared features that are all equal at sites whose decisions may pay only together, such
+	// as the calls of one function. Learning from Parts then also tries changing those sites at once.
+	Kin []string
 }
 
 // A Module is one unit of compilation.
@@ -47,6 +51,16 @@ type Result struct {
 	// Credits, if the environment can tell, splits the reward by where it was earned. That lets one
 	// episode teach about many sites at once. Sites that are in no credit earned 0.
 	Credits []Credit
+	// Parts does the same for an environment whose sites have no names that last between episodes, but
+	// whose output has.
+	Parts []Part
+}
+
+// A Part is a piece of the output, such as a function. One that an episode lacks costs 0.
+type Part struct {
+	Name  string  // the same in every episode of the module
+	Cost  float64 // in the unit of rewards
+	Sites []Site  // those at which another decision might change the cost
 }
 
 // A Credit is a reward that the decisions at some sites earned together.

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"hash/fnv"
 	"log/slog"
 	"math"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -70,9 +68,9 @@ func loadPolicy(dir string, schemas []*features.Schema) (*advisor.Trained, error
 }
 
 func play(ctx context.Context, environment Environment, episode learn.Episode, policy *advisor.Trained) learn.Rollout {
-	chooser := advisor.Default()
+	chooser, follower := advisor.Default(), newFollower(policy, episode, environment.Describe().Kin)
 	if policy != nil {
-		chooser = follower{policy, episode}
+		chooser = follower
 	}
 	witness := newWitness(advisor.Replay(episode.Overrides, chooser))
 	result, err := environment.Run(ctx, episode.Module, witness)
@@ -85,29 +83,26 @@ func play(ctx context.Context, environment Environment, episode learn.Episode, p
 		rollout.Credits = append(rollout.Credits, learn.Credit{Steps: witness.find(credit.Sites), Reward: credit.Reward})
 		total += credit.Reward
 	}
+	for _, part := range result.Parts {
+		rollout.Parts = append(rollout.Parts, learn.Part{Name: part.Name, Cost: part.Cost})
+		total += part.Cost
+	}
+	// Only departures are credited with parts, and a list of every step for every part would be large.
+	if len(result.Parts) > 0 && len(follower.departures) > 0 {
+		rollout.Departures = map[int]learn.Departure{}
+		for i, part := range result.Parts {
+			for _, site := range part.Sites {
+				if departure, departed := follower.departures[site]; departed {
+					rollout.Departures[witness.index[site]] = departure
+					rollout.Parts[i].Steps = append(rollout.Parts[i].Steps, witness.index[site])
+				}
+			}
+		}
+	}
 	if math.IsNaN(total) || math.IsInf(total, 0) {
 		return learn.Rollout{Failure: fmt.Sprintf("the reward is %v", total)}
 	}
 	return rollout
-}
-
-// A follower takes a policy's best option, or samples from its distribution.
-type follower struct {
-	policy  *advisor.Trained
-	episode learn.Episode
-}
-
-func (f follower) Advise(q *advisor.Query) (*advisor.Advice, error) {
-	if !f.episode.Sample || !f.policy.Decides(q.Schema.Kind) {
-		return f.policy.Advise(q)
-	}
-	logits, err := f.policy.Logits(q)
-	if err != nil {
-		return nil, err
-	}
-	site := fnv.New64a()
-	_, _ = site.Write([]byte(q.Schema.Kind + "\x00" + q.Site))
-	return q.Answer(learn.Draw(logits, rand.New(rand.NewPCG(f.episode.Seed, site.Sum64()))))
 }
 
 // A witness copies the queries that an advisor answers. A site that is asked again is kept once.

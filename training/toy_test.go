@@ -21,7 +21,7 @@ import (
 // wastes least. Its heuristic goes by other features, and is often wrong.
 type toy struct {
 	first, modules int
-	credits        bool
+	credits, parts bool
 	broken         string // a module that fails
 }
 
@@ -63,7 +63,7 @@ var (
 const loopsPerModule = 4
 
 func (e toy) Describe() training.Description {
-	description := training.Description{Compiler: "toy", Objective: "speed", Schemas: schemas, Credits: e.credits}
+	description := training.Description{Compiler: "toy", Objective: "speed", Schemas: schemas, Credits: e.credits, Parts: e.parts}
 	for i := range e.modules {
 		description.Modules = append(description.Modules, training.Module{Name: fmt.Sprint("m", e.first+i)})
 	}
@@ -97,6 +97,10 @@ func (e toy) Run(_ context.Context, module string, a advisor.Advisor) (result tr
 			result.Reward += reward
 			if e.credits {
 				result.Credits = append(result.Credits, training.Credit{Sites: []training.Site{{Kind: q.Schema.Kind, Name: q.Site}}, Reward: reward})
+			}
+			if e.parts {
+				site := training.Site{Kind: q.Schema.Kind, Name: q.Site}
+				result.Parts = append(result.Parts, training.Part{Name: fmt.Sprint(site), Cost: (1 + toyCost(q, advice.Choice())) / 16, Sites: []training.Site{site}})
 			}
 		}
 	}

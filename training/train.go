@@ -44,7 +44,7 @@ const (
 
 // TrainOptions are the settings of [Train]. The zero value trains every kind of decision for ten minutes.
 type TrainOptions struct {
-	// Algorithm is by default Imitation if the environment gives credits, and otherwise PPO.
+	// Algorithm is by default Imitation if the environment gives credits or parts, and otherwise PPO.
 	Algorithm Algorithm
 	Start     string // one of the Start constants, or the folder of a policy that Train wrote
 	// Teacher, if set, is cloned instead of the heuristic. Start is then only its name in the record.
@@ -130,7 +130,7 @@ type trainer struct {
 
 func (t *trainer) configure() (err error) {
 	o := &t.options
-	if o.Algorithm == "" && t.description.Credits {
+	if o.Algorithm == "" && (t.description.Credits || t.description.Parts) {
 		o.Algorithm = Imitation
 	}
 	o.Algorithm, o.Start = cmp.Or(o.Algorithm, PPO), cmp.Or(o.Start, StartHeuristic)
@@ -284,6 +284,7 @@ type learners struct {
 	PPO     ppo.Learner
 	ES      es.Learner
 	Sites   imitate.Sites
+	Parts   imitate.Parts
 	Modules imitate.Modules
 }
 
@@ -295,6 +296,8 @@ func (t *trainer) learner() learn.Learner {
 		return &all.ES
 	case t.description.Credits:
 		return &all.Sites
+	case t.description.Parts:
+		return &all.Parts
 	default:
 		return &all.Modules
 	}

@@ -46,6 +46,13 @@ func TestEachAlgorithmReachesTheOptimumFromARandomStart(t *testing.T) {
 	}
 }
 
+func TestImitationReachesTheOptimumFromTheCostsOfParts(t *testing.T) {
+	t.Parallel()
+	dir, summary := train(t, toy{modules: 80, parts: true}, training.TrainOptions{Start: training.StartRandom, Iterations: 8, Seed: 1})
+	require.Equal(t, training.Imitation, summary.Algorithm)
+	require.Greater(t, progress(t, load(t, dir)), 0.99)
+}
+
 func agreement(t *testing.T, dir string) float64 {
 	t.Helper()
 	differing, all := 0, 0

@@ -38,7 +38,7 @@ func setUpTrain(flags *pflag.FlagSet) func(*cli.Call) error {
 	var options training.TrainOptions
 	source.register(flags)
 	output := flags.StringP("output", "o", "", "the `folder` of the policy")
-	algorithm := cli.Choice(flags, "algorithm", "how to learn; auto is imitation for models, ppo for clang and bc for logs", "auto", "bc", "ppo", "es", "imitation")
+	algorithm := cli.Choice(flags, "algorithm", "how to learn; auto is imitation, or bc for logs", "auto", "bc", "ppo", "es", "imitation")
 	flags.DurationVar(&options.Budget, "budget", 0, "stop after this time (default 10m, or none with -iterations)")
 	flags.IntVar(&options.Iterations, "iterations", 0, "stop after `N` iterations")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of all random choices")

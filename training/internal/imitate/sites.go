@@ -162,12 +162,6 @@ func (l *Sites) remember(rollout learn.Rollout) {
 	}
 }
 
-// A preference says that one option earns stake more than another.
-type preference struct {
-	better, worse int
-	stake         float64
-}
-
 // preferences sets the heuristic's option, and the best one, against every other that was measured.
 func (e *Entry) preferences() (list []preference) {
 	earned := func(option int) float64 {
@@ -210,33 +204,13 @@ func (l *Sites) lessons(head learn.Head) (lessons []learn.Lesson) {
 	if floats.Sum(stakes) == 0 {
 		return nil
 	}
-	// The unit is the mean without the top tenth: a few dreadful options would make every gain look small.
-	slices.Sort(stakes)
-	stakes = stakes[slices.IndexFunc(stakes, func(s float64) bool { return s > 0 }):]
-	stakes = stakes[:len(stakes)-len(stakes)/10]
-	unit := floats.Sum(stakes) / float64(len(stakes))
+	unit := typicalStake(stakes)
 	for i, entry := range entries {
 		for j := range lists[i] {
 			lists[i][j].stake = min(lists[i][j].stake/unit, mostStake)
 		}
-		lessons = append(lessons, learn.Lesson{Example: head.Example(&entry.Step), Loss: rankingLoss(lists[i], entry.Step.Default)})
+		prior := learn.CrossEntropy(entry.Step.Default, 0, heuristicPull)
+		lessons = append(lessons, learn.Lesson{Example: head.Example(&entry.Step), Loss: rankingLoss(lists[i], prior)})
 	}
 	return lessons
-}
-
-// rankingLoss is a logistic loss on each preference, weighted by its stake. Among sites that look
-// alike, it is least when the option that gains more in all than it loses has the larger logit.
-func rankingLoss(preferences []preference, heuristic int) learn.Loss {
-	prior := learn.CrossEntropy(heuristic, 0, heuristicPull)
-	return func(logits, slopes []float64) float64 {
-		loss := prior(logits, slopes)
-		for _, p := range preferences {
-			deficit := logits[p.worse] - logits[p.better]
-			loss += p.stake * (max(deficit, 0) + math.Log1p(math.Exp(-math.Abs(deficit))))
-			slope := p.stake / (1 + math.Exp(-deficit))
-			slopes[p.worse] += slope
-			slopes[p.better] -= slope
-		}
-		return loss
-	}
 }

@@ -18,20 +18,38 @@ type Episode struct {
 	Sample    bool              // draw from the policy's distribution, instead of taking its best option
 	Seed      uint64            // of the draws
 	Overrides advisor.Decisions // these come before the policy
+
+	Steadiness float64 // the share of sites at which a sampling episode takes the best option all the same
+	Kin        bool    // sites that are kin share their draws
 }
 
 // A Rollout is what came of an episode.
 type Rollout struct {
-	Steps   []Step
-	Reward  float64
-	Credits []Credit // if the environment tells which decisions earned the reward
-	Failure string   // if not empty, the rest is
+	Steps      []Step
+	Reward     float64
+	Credits    []Credit          // if the environment tells which decisions earned the reward
+	Parts      []Part            // if it tells what each part of its output costs
+	Departures map[int]Departure // by step
+	Failure    string            // if not empty, the rest is
 }
 
 // A Credit is the part of a reward that some steps earned together.
 type Credit struct {
 	Steps  []int
 	Reward float64
+}
+
+// A Part is a named piece of the output, with the departures that may have shaped it.
+type Part struct {
+	Name  string
+	Cost  float64
+	Steps []int
+}
+
+// A Departure is a draw that was not the policy's best option.
+type Departure struct {
+	Preferred int
+	Kin       uint64 // equal for sites that are kin
 }
 
 // StepRewards gives each step its credits, or the whole reward if the environment gives no credits.

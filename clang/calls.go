@@ -1,0 +1,128 @@
+package clang
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nnc/nnc/advisor"
+)
+
+// A call is one decision of the inliner. The channel sends no names; clang's optimisation record has them.
+type call struct {
+	site           string
+	marks          [len(markedBy)]string
+	inlined        bool
+	caller, callee string
+}
+
+// markedBy are the features by which a remark is matched with its query.
+var markedBy = [...]string{"cost_estimate", "edge_count", "caller_users", "callee_users"}
+
+func callOf(q *advisor.Query, choice int) call {
+	c := call{site: q.Site, inlined: choice == 1}
+	for i, name := range markedBy {
+		c.marks[i] = strconv.Itoa(int(q.Shared[column(name)]))
+	}
+	return c
+}
+
+// recordFlags make clang write a remark on each of the advisor's decisions.
+func recordFlags(path string, driver bool) []string {
+	if driver {
+		return []string{"-foptimization-record-file=" + path, "-foptimization-record-passes=inline-ml"}
+	}
+	return []string{"-opt-record-file", path, "-opt-record-passes", "inline-ml"}
+}
+
+// nameCalls fills in callers and callees. The record also has the inlinings that were forced and never asked.
+// It is YAML, but of one field a line, and a general parser would take a tenth of the compilation's time.
+func nameCalls(calls []call, record string) {
+	var remark call
+	for line := range strings.Lines(record) {
+		key, value, _ := strings.Cut(strings.TrimLeft(line, " -"), ":")
+		value = strings.Trim(value, " '\"\n")
+		switch mark := slices.Index(markedBy[:], key); {
+		case mark >= 0:
+			remark.marks[mark] = value
+		case key == "Function":
+			remark.caller = value
+		case key == "Callee":
+			remark.callee = value
+		case key == "ShouldInline" && len(calls) > 0 && remark.marks == calls[0].marks:
+			calls[0].caller, calls[0].callee = remark.caller, remark.callee
+			calls = calls[1:]
+		}
+	}
+}
+
+// Among at most this many callers, what one does with a function is likely to change what the others do.
+const fewCallers = 3
+
+// A callGraph has an edge for each call that the inliner was asked about.
+type callGraph struct {
+	callers map[string]map[string]bool // by callee; true if the caller inlined it somewhere
+	callees map[string]map[string]bool
+}
+
+// influences lists for each function the sites at which another decision could change its size, or whether it exists.
+func influences(calls []call) map[string][]string {
+	g := callGraph{map[string]map[string]bool{}, map[string]map[string]bool{}}
+	calls = slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return c.callee == "" })
+	for _, c := range calls {
+		if g.callers[c.callee] == nil {
+			g.callers[c.callee] = map[string]bool{}
+		}
+		if g.callees[c.caller] == nil {
+			g.callees[c.caller] = map[string]bool{}
+		}
+		g.callers[c.callee][c.caller] = g.callers[c.callee][c.caller] || c.inlined
+		g.callees[c.caller][c.callee] = true
+	}
+	sites := map[string][]string{}
+	for _, c := range calls {
+		for function := range g.reach(c) {
+			sites[function] = append(sites[function], c.site)
+		}
+	}
+	return sites
+}
+
+func (g callGraph) reach(c call) map[string]bool {
+	reached := map[string]bool{}
+	g.addHosts(reached, c.caller)
+	// A host that changes may come to be inlined where it was not.
+	for _, host := range slices.Collect(maps.Keys(reached)) {
+		g.addCallers(reached, host)
+	}
+	if len(g.callers[c.callee]) <= fewCallers {
+		g.addCallers(reached, c.callee)
+	}
+	reached[c.callee] = true
+	for callee := range g.callees[c.callee] {
+		if len(g.callers[callee]) <= fewCallers {
+			reached[callee] = true
+		}
+	}
+	return reached
+}
+
+// addHosts adds a function and all that hold a copy of its body.
+func (g callGraph) addHosts(set map[string]bool, function string) {
+	if set[function] {
+		return
+	}
+	set[function] = true
+	for caller, inlined := range g.callers[function] {
+		if inlined {
+			g.addHosts(set, caller)
+		}
+	}
+}
+
+func (g callGraph) addCallers(set map[string]bool, function string) {
+	for caller := range g.callers[function] {
+		g.addHosts(set, caller)
+	}
+}

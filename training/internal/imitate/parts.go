@@ -1,0 +1,187 @@
+package imitate
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/nnc/nnc/training/internal/learn"
+)
+
+const (
+	trialsPerPath = 5
+	// With more departures than this, most of them meet in some part and share its credit.
+	partsPerDeparture = 3
+	// Findings speak of the policy that was followed after them, so the oldest are forgotten.
+	mostFindings = 60000
+	// The pull of the policy's own choices, in mean stakes. It holds the policy where nothing was measured.
+	habitPull    = 0.03
+	habitsPerFit = 4000
+	habitDoubt   = 0.1
+	// Gains in size have a long tail, and it is their sum that counts.
+	mostPartStake = 12 // in mean stakes
+)
+
+// Parts is the learner for environments that tell the cost of each part of their output. It is policy
+// iteration: follow the policy, follow it again with a few departures, credit each part that changed to the
+// departures that could reach it, and fit the policy to prefer whichever way was cheaper.
+type Parts struct {
+	Findings   []Finding
+	Optimizers learn.Optimizers
+}
+
+// A Finding says that Step's choice earned Gain more than the option that the policy preferred.
+type Finding struct {
+	Step      learn.Step
+	Preferred int
+	Gain      float64
+	Weight    float64
+}
+
+// ModulesPerRound implements [learn.Learner].
+func (*Parts) ModulesPerRound(corpus int) int { return min(corpus, 32) }
+
+// Improve implements [learn.Learner].
+func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
+	published, err := round.Publish(round.Policy)
+	if err != nil {
+		return nil, err
+	}
+	episodes := make([]learn.Episode, len(round.Modules))
+	for i, module := range round.Modules {
+		episodes[i] = learn.Episode{Module: module, Policy: published}
+	}
+	paths, err := round.Run(episodes)
+	if err != nil {
+		return nil, err
+	}
+	var trials []learn.Episode
+	var origins []*learn.Rollout
+	for i := range paths {
+		share := departureShare(round.Policy, &paths[i])
+		for trial := 0; trial < trialsPerPath && share > 0; trial++ {
+			episode := episodes[i]
+			episode.Sample, episode.Seed, episode.Steadiness, episode.Kin = true, round.Random.Uint64(), 1-share, trial%2 == 1
+			trials, origins = append(trials, episode), append(origins, &paths[i])
+		}
+	}
+	rollouts, err := round.Run(trials)
+	if err != nil {
+		return nil, err
+	}
+	figures, before := map[string]float64{}, len(l.Findings)
+	for i := range rollouts {
+		if rollouts[i].Failure == "" {
+			l.Findings = append(l.Findings, compare(origins[i], &rollouts[i])...)
+		}
+	}
+	for _, path := range paths {
+		figures["reward/policy"] += path.Reward / float64(len(paths))
+	}
+	figures["findings/new"] = float64(len(l.Findings) - before)
+	l.Findings = l.Findings[max(len(l.Findings)-mostFindings, 0):]
+	for _, head := range round.Policy.Heads {
+		lessons := l.lessons(head)
+		if len(lessons) == 0 {
+			continue
+		}
+		habits := learn.OfKind(head.Kind, paths)
+		for _, at := range round.Random.Perm(len(habits))[:min(len(habits), habitsPerFit)] {
+			loss := learn.CrossEntropy(habits[at].Choice, habitDoubt, habitPull)
+			lessons = append(lessons, learn.Lesson{Example: head.Example(habits[at]), Loss: loss})
+		}
+		descent := learn.Descent{Steps: min(20+len(lessons)/32, 1000), Batch: 128, Rate: 0.003, Decay: 0.1, Anneal: true}
+		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)
+	}
+	return figures, nil
+}
+
+// departureShare is the share of sites at which a trial should sample, to depart from the path about as often as is wanted.
+func departureShare(policy *learn.Policy, path *learn.Rollout) float64 {
+	expected, parts := 0.0, 0.0
+	for _, head := range policy.Heads {
+		pass := head.NewPass()
+		for _, step := range learn.OfKind(head.Kind, []learn.Rollout{*path}) {
+			logits := pass.Logits(head.Example(step))
+			expected += 1 - math.Exp(floats.Max(logits)-floats.LogSumExp(logits))
+		}
+	}
+	for _, part := range path.Parts {
+		if part.Cost > 0 {
+			parts++
+		}
+	}
+	if expected == 0 {
+		return 0
+	}
+	return min(max(parts/partsPerDeparture, 1.5)/expected, 1)
+}
+
+// compare joins the departures that could reach the same changed part, and splits the gain of each
+// group evenly. It trusts a split the less, the more unlike its members are.
+func compare(path, trial *learn.Rollout) (findings []Finding) {
+	costs := map[string]float64{}
+	for _, part := range path.Parts {
+		costs[part.Name] = part.Cost
+	}
+	type group struct {
+		steps []int
+		gain  float64
+	}
+	groups := map[int]*group{} // by step
+	for _, part := range trial.Parts {
+		joined := &group{gain: costs[part.Name] - part.Cost}
+		if joined.gain == 0 {
+			continue
+		}
+		for _, step := range part.Steps {
+			met := groups[step]
+			if met == joined {
+				continue
+			} else if met == nil {
+				met = &group{steps: []int{step}}
+			}
+			joined.steps, joined.gain = append(joined.steps, met.steps...), joined.gain+met.gain
+			for _, member := range met.steps {
+				groups[member] = joined
+			}
+		}
+	}
+	for _, step := range slices.Sorted(maps.Keys(groups)) {
+		g, kinds := groups[step], map[uint64]bool{}
+		for _, member := range g.steps {
+			kinds[trial.Departures[member].Kin] = true
+		}
+		if g.gain != 0 {
+			kept := trial.Steps[step]
+			kept.Site = ""
+			findings = append(findings, Finding{kept, trial.Departures[step].Preferred, g.gain / float64(len(g.steps)), 1 / float64(len(kinds))})
+		}
+	}
+	return findings
+}
+
+func (l *Parts) lessons(head learn.Head) (lessons []learn.Lesson) {
+	var stakes []float64
+	for i := range l.Findings {
+		if f := &l.Findings[i]; f.Step.Kind == head.Kind {
+			stakes = append(stakes, math.Abs(f.Gain))
+		}
+	}
+	unit := typicalStake(stakes)
+	for i := range l.Findings {
+		f := &l.Findings[i]
+		if f.Step.Kind != head.Kind {
+			continue
+		}
+		p := preference{f.Step.Choice, f.Preferred, f.Weight * min(math.Abs(f.Gain)/unit, mostPartStake)}
+		if f.Gain < 0 {
+			p.better, p.worse = p.worse, p.better
+		}
+		doubt := learn.CrossEntropy(0, 1, habitDoubt*habitPull)
+		lessons = append(lessons, learn.Lesson{Example: head.Example(&f.Step), Loss: rankingLoss([]preference{p}, doubt)})
+	}
+	return lessons
+}
