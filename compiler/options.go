@@ -30,6 +30,10 @@ type Options struct {
 	Progress func(done, total int)
 }
 
+func init() {
+	driver.ConfigOf = func(options any) (driver.Config, error) { return options.(Options).config() }
+}
+
 func (o Options) config() (driver.Config, error) {
 	config := driver.Config{
 		Advisor: o.Advisor, Objective: decide.Objective(o.Objective), Interpreter: o.Backend == "interpreter", Threads: o.Threads,

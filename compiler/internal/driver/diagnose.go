@@ -55,15 +55,11 @@ func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findin
 
 // runOnce builds, loads, runs and unloads a program.
 func (l *compilingLoader) runOnce(ctx context.Context, program *instr.Program, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	s := &stage{Plan: &Plan{}}
-	if err := l.useOwnKernels(ctx, s.Plan, program.Kernels()); err != nil {
+	s, err := l.loadProgram(ctx, program)
+	if err != nil {
 		return nil, err
 	}
-	l.encode(s.Plan, program)
 	defer l.unload(s)
-	if err := l.provision(ctx, s); err != nil {
-		return nil, err
-	}
 	outputs := make([]*tensor.Tensor, len(program.Outputs))
 	for i, port := range program.Outputs {
 		outputs[i] = tensor.New(port.DType, port.Shape)

@@ -15,10 +15,8 @@ type folderLoader struct {
 }
 
 func (l folderLoader) load(_ context.Context, r Request, _ Effort) (*stage, error) {
-	for i, typ := range r.Inputs {
-		if err := checkInput(l.Inputs[i], typ); err != nil {
-			return nil, err
-		}
+	if err := checkInputs(l.Inputs, r.Inputs); err != nil {
+		return nil, err
 	}
 	index, err := l.Find(r.Inputs, r.known)
 	if err != nil {

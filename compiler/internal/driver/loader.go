@@ -5,7 +5,9 @@ import (
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/crt"
+	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/native"
+	"github.com/nnc/nnc/compiler/internal/tensor"
 	"github.com/nnc/nnc/compiler/internal/weights"
 )
 
@@ -59,6 +61,20 @@ func (l *compilingLoader) load(ctx context.Context, r Request, effort Effort) (*
 		returnGarbage(s.weightBytes)
 	}
 	if err != nil {
+		l.unload(s)
+		return nil, err
+	}
+	return s, nil
+}
+
+// loadProgram builds and loads a program that no request led to.
+func (l *compilingLoader) loadProgram(ctx context.Context, program *instr.Program) (*stage, error) {
+	s := &stage{Plan: &Plan{Reads: tensor.Axes(len(program.Inputs)), Outputs: instr.TypesOf(program.Outputs)}}
+	if err := l.useOwnKernels(ctx, s.Plan, program.Kernels()); err != nil {
+		return nil, err
+	}
+	l.encode(s.Plan, program)
+	if err := l.provision(ctx, s); err != nil {
 		l.unload(s)
 		return nil, err
 	}

@@ -139,13 +139,8 @@ func (p *Planner) read() (_ frontend.Model, identity string, _ error) {
 // inputs, its graph takes every one of them, in order.
 func (p *Planner) Import(ctx context.Context, r Request) (_ *frontend.Stage, _ *interp.Folder, err error) {
 	defer reportBug(&err)
-	if err := checkCount(p.Inputs, len(r.Inputs)); err != nil {
+	if err := checkInputs(p.Inputs, r.Inputs); err != nil {
 		return nil, nil, err
-	}
-	for i, typ := range r.Inputs {
-		if err := checkInput(p.Inputs[i], typ); err != nil {
-			return nil, nil, err
-		}
 	}
 	model, folder, err := p.open()
 	if err != nil {
@@ -293,7 +288,11 @@ func (p *Planner) encode(plan *Plan, program *instr.Program) {
 }
 
 // Evict lets the system take back the pages of a source weight that has been packed.
-func (p *Planner) Evict(source []byte) { p.model.Evict(source) }
+func (p *Planner) Evict(source []byte) {
+	if p.model != nil {
+		p.model.Evict(source)
+	}
+}
 
 // Release gives back a plan's weights, and returns the segments that no plan uses any more.
 func (p *Planner) Release(plan *Plan) []*weights.Segment { return p.weights.Release(plan.Segments) }

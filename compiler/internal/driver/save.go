@@ -34,7 +34,7 @@ func (p *Planner) ImportWhole(ctx context.Context, shapes Shapes) (*Whole, error
 			whole.Lowering = Lowering{Graph: stage.Graph, Folder: folder, Context: p.source.Name}
 			return whole, nil
 		case stage.Graph != nil:
-			return nil, fmt.Errorf("%s: shapes depend on the contents of %s, so the model is planned as it runs and cannot be saved; load the file itself from Go or Python",
+			return nil, fmt.Errorf("%s: shapes depend on the contents of %s, so the model is planned as it runs and cannot be saved or placed on a device; load the file itself from Go or Python",
 				p.source.Label, wantedName(stage))
 		}
 		examples, err := shapes.examples(p.Inputs, stage.Needs)

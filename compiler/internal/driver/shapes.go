@@ -135,6 +135,18 @@ func checkInput(port frontend.Port, typ tensor.Type) error {
 	return nil
 }
 
+func checkInputs(ports []frontend.Port, types []tensor.Type) error {
+	if err := checkCount(ports, len(types)); err != nil {
+		return err
+	}
+	for i, typ := range types {
+		if err := checkInput(ports[i], typ); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func checkCount(ports []frontend.Port, given int) error {
 	if given == len(ports) {
 		return nil

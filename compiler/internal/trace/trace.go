@@ -2,6 +2,7 @@
 package trace
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -21,13 +22,21 @@ const Compiler = -1
 
 // Recorder collects events. It is safe for concurrent use, and a nil one ignores them.
 type Recorder struct {
+	*log
+	process int
+}
+
+type log struct {
 	start int64
 
 	mu      sync.Mutex
 	events  []event
-	lanes   map[int]bool
+	lanes   map[lane]bool
+	groups  []string // the names of the processes after the first
 	dropped int
 }
+
+type lane struct{ process, number int }
 
 type event struct {
 	Name     string         `json:"name"`
@@ -41,7 +50,18 @@ type event struct {
 }
 
 // New starts a trace.
-func New() *Recorder { return &Recorder{start: Now(), lanes: map[int]bool{}} }
+func New() *Recorder { return &Recorder{&log{start: Now(), lanes: map[lane]bool{}}, 1} }
+
+// Group returns a recorder into the same trace with lanes of its own, which a viewer shows as a process of that name.
+func (r *Recorder) Group(name string) *Recorder {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.groups = append(r.groups, name)
+	return &Recorder{r.log, 1 + len(r.groups)}
+}
 
 // Now returns the nanoseconds of the clock that the C runtime reads.
 func Now() int64 {
@@ -66,7 +86,7 @@ func (r *Recorder) Ended(category, name string, start time.Time, duration time.D
 }
 
 // Add records an event between two readings of Now.
-func (r *Recorder) Add(lane int, category, name string, start, end int64, args map[string]any) {
+func (r *Recorder) Add(number int, category, name string, start, end int64, args map[string]any) {
 	if r == nil {
 		return
 	}
@@ -76,8 +96,8 @@ func (r *Recorder) Add(lane int, category, name string, start, end int64, args m
 		r.dropped++
 		return
 	}
-	r.lanes[lane] = true
-	r.events = append(r.events, event{name, category, "X", float64(start-r.start) / 1e3, float64(end-start) / 1e3, 1, threadOf(lane), args})
+	r.lanes[lane{r.process, number}] = true
+	r.events = append(r.events, event{name, category, "X", float64(start-r.start) / 1e3, float64(end-start) / 1e3, r.process, threadOf(number), args})
 }
 
 func threadOf(lane int) int { return lane - Compiler + 1 }
@@ -87,12 +107,16 @@ func (r *Recorder) WriteFile(path string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	events := append([]event{}, r.events...)
-	for _, lane := range slices.Sorted(maps.Keys(r.lanes)) {
+	inOrder := func(a, b lane) int { return cmp.Or(a.process-b.process, a.number-b.number) }
+	for _, l := range slices.SortedFunc(maps.Keys(r.lanes), inOrder) {
 		name := "compiler"
-		if lane != Compiler {
-			name = fmt.Sprint("kernels, thread ", lane)
+		if l.number != Compiler {
+			name = fmt.Sprint("kernels, thread ", l.number)
 		}
-		events = append(events, event{Name: "thread_name", Phase: "M", Process: 1, Thread: threadOf(lane), Args: map[string]any{"name": name}})
+		events = append(events, event{Name: "thread_name", Phase: "M", Process: l.process, Thread: threadOf(l.number), Args: map[string]any{"name": name}})
+	}
+	for i, name := range r.groups {
+		events = append(events, event{Name: "process_name", Phase: "M", Process: 2 + i, Args: map[string]any{"name": name}})
 	}
 	data, err := json.Marshal(map[string]any{"traceEvents": events, "otherData": map[string]int{"dropped_events": r.dropped}})
 	if err != nil {

@@ -1,0 +1,52 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// folder is the blueprint of a saved folder, which has no graph to cut.
+type folder struct {
+	path   string
+	config driver.Config
+	shapes driver.Shapes
+	plan   *driver.Summary
+}
+
+func (f *folder) signature() signature {
+	return signature{inputs: f.plan.Inputs, outputs: f.plan.Outputs}
+}
+
+func (f *folder) fit(_ context.Context, rooms []room) ([]piece, error) {
+	bytes := f.plan.WeightBytes + f.plan.ArenaBytes
+	for _, port := range slices.Concat(f.plan.Inputs, f.plan.Outputs) {
+		bytes += typeOf(port).Bytes()
+	}
+	if bytes > rooms[0].bytes {
+		return nil, noRoom(bytes, rooms, "a saved folder cannot be cut")
+	}
+	d, inputs, all := rooms[0].device, len(f.plan.Inputs), tensor.Axes(len(f.plan.Inputs)+len(f.plan.Outputs))
+	return []piece{{site{d, bytes, all[:inputs], all[inputs:]}, func(ctx context.Context) (*driver.Session, error) { return f.load(ctx, d) }}}, nil
+}
+
+func (f *folder) load(ctx context.Context, d *device) (*driver.Session, error) {
+	session, err := driver.Load(f.path, configFor(f.config, d))
+	if err != nil {
+		return nil, err
+	}
+	plan, err := session.Compile(ctx, f.shapes)
+	if err == nil && !reflect.DeepEqual(plan, f.plan) {
+		err = errors.New(f.path + " was saved over while it was being added")
+	}
+	if err != nil {
+		return nil, errors.Join(err, session.Close())
+	}
+	return session, nil
+}
+
+func (*folder) close() error { return nil }

@@ -1,0 +1,45 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/trace"
+)
+
+// open reads a model, and settles its shapes.
+func open(ctx context.Context, wanted Network, recorder *trace.Recorder) (b blueprint, err error) {
+	config, err := driver.ConfigOf(wanted.Options)
+	switch {
+	case err != nil:
+		return nil, err
+	case config.Interpreter:
+		return nil, errors.New("devices run compiled code, not the interpreter")
+	case config.Trace != nil:
+		return nil, errors.New("a host has one trace: set Config.Trace, not Options.Trace")
+	}
+	config.Trace = recorder
+	shapes := driver.Shapes{Inputs: wanted.Shapes.Inputs, Dims: wanted.Shapes.Dims, Values: map[string]*tensor.Tensor{}}
+	for name, value := range wanted.Shapes.Values {
+		shapes.Values[name] = unwrap(value)
+	}
+	session, err := driver.Load(wanted.Path, config)
+	if err != nil {
+		return nil, err
+	}
+	if session.Planner() == nil {
+		defer func() { err = errors.Join(err, session.Close()) }()
+		summary, err := session.Compile(ctx, shapes)
+		return &folder{wanted.Path, config, shapes, summary}, err
+	}
+	return newPartitioner(ctx, session.Planner(), config, shapes)
+}
+
+// configFor adapts a network's options to a device.
+func configFor(config driver.Config, d *device) driver.Config {
+	config.Threads, config.Trace = cmp.Or(min(config.Threads, d.threads), config.Threads, d.threads), d.trace
+	return config
+}
