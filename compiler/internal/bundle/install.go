@@ -15,7 +15,20 @@ import (
 // install has write fill an empty folder, and only then makes its files those of dir.
 // A new folder appears in one rename. In one that exists each file is renamed into place, the manifest last,
 // so the user's own files stay, and so do the library and weights that a running process has open.
-func install(dir string, write func(staging string) error) error {
+func install(dir string, write func(staging string) error) error { return stage(dir, write, merge) }
+
+// installFiles is install for files with no manifest, which replace any of the same names.
+func installFiles(dir string, write func(staging string) error) error {
+	return stage(dir, write, func(staging, dir string) error {
+		files, err := os.ReadDir(staging)
+		for _, file := range files {
+			err = errors.Join(err, os.Rename(filepath.Join(staging, file.Name()), filepath.Join(dir, file.Name())))
+		}
+		return err
+	})
+}
+
+func stage(dir string, write func(staging string) error, merge func(staging, dir string) error) error {
 	if dir == "" {
 		return errors.New("the output folder has no name")
 	}

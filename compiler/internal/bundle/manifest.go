@@ -1,4 +1,5 @@
 // Package bundle writes and reads saved folders: a compiled model that runs with no C compiler.
+// It also writes the same code and weights as a bundle with Glow's ABI.
 package bundle
 
 import (

@@ -38,8 +38,8 @@ var processorChecks = map[string][]string{
 	"avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
 }
 
-// sources returns the model's header and C file.
-func sources(m *Manifest, tables []*crt.Table, kernels []*instr.Kernel, flags []string) (header, source string) {
+// runsHere returns a C expression that is true on a processor with the instruction set.
+func runsHere(m *Manifest) string {
 	checks := []string{"1"}
 	if features := processorChecks[m.ISA]; features != nil {
 		checks = nil
@@ -47,6 +47,11 @@ func sources(m *Manifest, tables []*crt.Table, kernels []*instr.Kernel, flags []
 			checks = append(checks, fmt.Sprintf("__builtin_cpu_supports(%q)", feature))
 		}
 	}
+	return strings.Join(checks, " && ")
+}
+
+// sources returns the model's header and C file.
+func sources(m *Manifest, tables []*crt.Table, kernels []*instr.Kernel, flags []string) (header, source string) {
 	arena := 1
 	for _, plan := range m.Plans {
 		arena = max(arena, plan.ArenaBytes)
@@ -61,7 +66,7 @@ func sources(m *Manifest, tables []*crt.Table, kernels []*instr.Kernel, flags []
 		"@inputs", strconv.Itoa(len(m.Inputs)), "@outputs", strconv.Itoa(len(m.Outputs)),
 		"@weight_bytes", strconv.Itoa(m.WeightBytes), "@arena_bytes", strconv.Itoa(instr.Align(arena)),
 		"@flags", strings.Join(flags, " "), "@kernel_sources", kernelSources, "@kernels", crt.KernelTable(kernels),
-		"@plans", plans(m, tables), "@runs_here", strings.Join(checks, " && "),
+		"@plans", plans(m, tables), "@runs_here", runsHere(m),
 	)
 	return fill.Replace(headerTemplate), fill.Replace(sourceTemplate)
 }

@@ -156,17 +156,18 @@ func (t *Toolchain) withSymbols(entry string, units []Unit) string {
 
 // Library returns the shared library made of the units and an entry source, which refers to them by name.
 func (t *Toolchain) Library(ctx context.Context, entry string, units []Unit, progress Progress) (cache.Entry, error) {
-	return t.link(ctx, ".so", entry, units, progress, "-shared", "-Wl,-z,defs")
+	return t.link(ctx, ".so", entry, units, progress, append([]string{"-shared", "-Wl,-z,defs"}, systemLibraries...)...)
 }
 
 // Program is Library for an executable, whose entry source defines main.
 func (t *Toolchain) Program(ctx context.Context, entry string, units []Unit) (cache.Entry, error) {
-	return t.link(ctx, ".exe", entry, units, nil)
+	return t.link(ctx, ".exe", entry, units, nil, systemLibraries...)
 }
+
+var systemLibraries = []string{"-pthread", "-Wl,--as-needed", "-lm"}
 
 func (t *Toolchain) link(ctx context.Context, extension, entry string, units []Unit, progress Progress, flags ...string) (cache.Entry, error) {
 	source := t.withSymbols(entry, units)
-	flags = append(flags, "-pthread", "-Wl,--as-needed", "-lm")
 	key := t.sourceKey(source, flags...)
 	if linked, ok := t.Cache.Get(key + extension); ok {
 		return linked, nil
@@ -194,11 +195,16 @@ func (t *Toolchain) Archive(ctx context.Context, path, entry string, units []Uni
 	if err != nil {
 		return err
 	}
-	// A cross compiler knows its own archiver.
-	archiver, _, err := run(ctx, dir, t.path, append(slices.Clip(t.flags), "-print-prog-name=ar")...)
+	archiver, err := t.locate(ctx, "-print-prog-name=ar")
 	if err != nil {
 		return err
 	}
-	_, _, err = run(ctx, dir, string(bytes.TrimSpace(archiver)), "qcsD", path, "@"+list)
+	_, _, err = run(ctx, dir, archiver, "qcsD", path, "@"+list)
 	return err
+}
+
+// locate asks for the path of a tool or a library, since a cross compiler has its own.
+func (t *Toolchain) locate(ctx context.Context, question string) (string, error) {
+	path, _, err := run(ctx, "", t.path, append(slices.Clip(t.flags), question)...)
+	return string(bytes.TrimSpace(path)), err
 }

@@ -37,6 +37,13 @@ var Headers = sync.OnceValue(func() map[string]string {
 // Runtime is the unit that executes plans and owns the threads.
 func Runtime() cc.Unit { return cc.Unit{Name: "nnc_runtime", Source: runtimeSource, Baseline: true} }
 
+// BareRuntime is Runtime with no threads, heap or clock.
+func BareRuntime() cc.Unit {
+	unit := Runtime()
+	unit.Source = "#define NNC_HOSTED 0\n" + unit.Source
+	return unit
+}
+
 // Units returns the kernels as units to compile.
 func Units(kernels []*instr.Kernel) []cc.Unit {
 	units := make([]cc.Unit, len(kernels))

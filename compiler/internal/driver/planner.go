@@ -23,9 +23,10 @@ type Request struct {
 	Inputs  []tensor.Type
 	Outputs []string // any of the model's tensors; none means its own outputs
 
-	depth  int              // the stages before it
-	known  []*tensor.Tensor // all that those needed
-	resume func(context.Context) (*frontend.Stage, error)
+	settled bool             // the inputs have been checked
+	depth   int              // the stages before it
+	known   []*tensor.Tensor // all that those needed
+	resume  func(context.Context) (*frontend.Stage, error)
 }
 
 // following copies the needed tensors. A saved folder has no next to call.
@@ -34,7 +35,7 @@ func (r Request) following(next func(context.Context, []*tensor.Tensor) (*fronte
 	for i, t := range needed {
 		copies[i] = clone(t)
 	}
-	return Request{r.Inputs, r.Outputs, r.depth + 1, slices.Concat(r.known, copies), func(ctx context.Context) (*frontend.Stage, error) { return next(ctx, copies) }}
+	return Request{r.Inputs, r.Outputs, r.settled, r.depth + 1, slices.Concat(r.known, copies), func(ctx context.Context) (*frontend.Stage, error) { return next(ctx, copies) }}
 }
 
 // Effort says how to compile a plan.
@@ -139,7 +140,7 @@ func (p *Planner) read() (_ frontend.Model, identity string, _ error) {
 // inputs, its graph takes every one of them, in order.
 func (p *Planner) Import(ctx context.Context, r Request) (_ *frontend.Stage, _ *interp.Folder, err error) {
 	defer reportBug(&err)
-	if err := checkInputs(p.Inputs, r.Inputs); err != nil {
+	if err := checkInputs(p.Inputs, r.Inputs); err != nil && !r.settled {
 		return nil, nil, err
 	}
 	model, folder, err := p.open()

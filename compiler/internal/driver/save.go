@@ -20,11 +20,15 @@ type Whole struct {
 
 // ImportWhole returns the model as one graph, or says why it cannot be one.
 func (p *Planner) ImportWhole(ctx context.Context, shapes Shapes) (*Whole, error) {
-	types, err := shapes.Settle(p.Inputs)
+	return p.importWhole(ctx, p.Inputs, shapes)
+}
+
+func (p *Planner) importWhole(ctx context.Context, ports []frontend.Port, shapes Shapes) (*Whole, error) {
+	types, err := shapes.Settle(ports)
 	if err != nil {
 		return nil, err
 	}
-	r, whole := Request{Inputs: types}, new(Whole)
+	r, whole := Request{Inputs: types, settled: true}, new(Whole)
 	for {
 		stage, folder, err := p.Import(ctx, r)
 		switch {
@@ -55,10 +59,12 @@ func wantedName(stage *frontend.Stage) string {
 	return "a tensor"
 }
 
+var errNoCode = errors.New("the interpreter makes no code to save")
+
 // Save writes a folder with a plan for each of the shapes.
 func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Summary, error) {
 	if p.Interpreter {
-		return nil, errors.New("the interpreter makes no code to save")
+		return nil, errNoCode
 	}
 	if len(shapes) == 0 {
 		shapes = []Shapes{{}}
@@ -75,10 +81,7 @@ func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Sum
 			return nil, fmt.Errorf("%s: %w", p.source.Label, err)
 		}
 		contents.Variants = append(contents.Variants, bundle.Variant{Program: lowered.Program, Values: whole.Values})
-		summaries = append(summaries, &Summary{
-			Inputs: settled(p.Inputs, instr.TypesOf(lowered.Inputs)), Outputs: settled(p.Outputs, instr.TypesOf(lowered.Outputs)),
-			Calls: len(lowered.Calls()), Kernels: len(lowered.Kernels()), Decisions: lowered.Decisions,
-		})
+		summaries = append(summaries, p.summarise(lowered))
 	}
 	toolchain, err := p.Toolchain(ctx)
 	if err != nil {
@@ -93,6 +96,13 @@ func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Sum
 		s.CodeBytes, s.WeightBytes, s.ArenaBytes = manifest.CodeBytes, manifest.WeightBytes, manifest.Plans[i].ArenaBytes
 	}
 	return summaries, nil
+}
+
+func (p *Planner) summarise(lowered *Lowered) *Summary {
+	return &Summary{
+		Inputs: settled(p.Inputs, instr.TypesOf(lowered.Inputs)), Outputs: settled(p.Outputs, instr.TypesOf(lowered.Outputs)),
+		Calls: len(lowered.Calls()), Kernels: len(lowered.Kernels()), Decisions: lowered.Decisions,
+	}
 }
 
 func settled(declared []frontend.Port, types []tensor.Type) []frontend.Port {

@@ -129,22 +129,31 @@ func (s *Session) summarise(st *stage, inputs []tensor.Type) *Summary {
 }
 
 // Save writes a folder with a plan for each of the shapes.
-func (s *Session) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Summary, error) {
+func (s *Session) Save(ctx context.Context, dir string, shapes []Shapes) (summaries []*Summary, err error) {
+	err = s.saving(ctx, func() error {
+		summaries, err = s.planner.Save(ctx, dir, shapes)
+		return err
+	})
+	return summaries, err
+}
+
+// saving gives the planner to save alone.
+func (s *Session) saving(ctx context.Context, save func() error) error {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	if s.closed {
-		return nil, errClosed
+		return errClosed
 	}
 	if s.planner == nil {
-		return nil, errors.New("a saved folder is compiled already; copy it, or compile the original model")
+		return errors.New("a saved folder is compiled already; copy it, or compile the original model")
 	}
 	// A run's planning may put the model away.
 	unlock, err := s.stages.lockPlanning(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer unlock()
-	return s.planner.Save(ctx, dir, shapes)
+	return save()
 }
 
 // Close waits for calls in progress, and frees everything. It may be called again.

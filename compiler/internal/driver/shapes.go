@@ -114,12 +114,19 @@ func (s Shapes) checkNames(ports []frontend.Port) error {
 	return nil
 }
 
+// contentsError names an input that has no example.
+type contentsError string
+
+func (e contentsError) Error() string {
+	return fmt.Sprintf("shapes depend on the contents of input %q", string(e))
+}
+
 // examples returns the contents of some inputs.
 func (s Shapes) examples(ports []frontend.Port, inputs []int) ([]*tensor.Tensor, error) {
 	examples := make([]*tensor.Tensor, len(inputs))
 	for i, input := range inputs {
 		if examples[i] = s.Values[ports[input].Name]; examples[i] == nil {
-			return nil, fmt.Errorf("shapes depend on the contents of input %q: give them with -input", ports[input].Name)
+			return nil, fmt.Errorf("%w: give them with -input", contentsError(ports[input].Name))
 		}
 	}
 	return examples, nil

@@ -8,6 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
+// With 0 here the runtime has neither threads nor a clock, and so calls nothing in the system.
+#ifndef NNC_HOSTED
+#define NNC_HOSTED 1
+#endif
+
 // Kernels run in the IEEE default mode, whatever the caller's: rounding to nearest, denormals kept, no traps.
 #if defined(__x86_64__)
 enum { DEFAULT_FLOAT_MODE = 0x1f80, FLOAT_STATUS_BITS = 0x3f };

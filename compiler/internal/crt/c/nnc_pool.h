@@ -81,7 +81,7 @@ static __attribute__((noinline)) int run_traced(const job *j, int thread, int64_
 
 static inline int run_tasks(const job *j, int thread, int64_t begin, int64_t end) {
   char *scratch = j->scratch + thread * j->scratch_stride;
-  return j->trace ? run_traced(j, thread, begin, end, scratch) : j->kernel(j->params, j->args, begin, end, scratch);
+  return NNC_HOSTED && j->trace ? run_traced(j, thread, begin, end, scratch) : j->kernel(j->params, j->args, begin, end, scratch);
 }
 
 static inline uint64_t pack(range r) { return r.begin == r.end ? 0 : (uint64_t)r.begin << 32 | r.end; }

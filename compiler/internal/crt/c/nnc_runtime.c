@@ -28,13 +28,13 @@ static inline int run_call(run *r, const nnc_call *call, const nnc_address *addr
   j->tasks = call->tasks;
   j->call = call->number;
 
-  int64_t start = frame->times ? now() : 0;
+  int64_t start = NNC_HOSTED && frame->times ? now() : 0;
   int status = NNC_RUN_OK;
-  if (r->pool && call->threads > 1)
+  if (NNC_HOSTED && r->pool && call->threads > 1)
     status = run_in_pool(r->pool, j, call->threads < r->pool->size ? (int)call->threads : r->pool->size);
   else if (call->tasks > 0)
     status = run_tasks(j, 0, 0, call->tasks);
-  if (frame->times) frame->times[call->number] += now() - start;
+  if (NNC_HOSTED && frame->times) frame->times[call->number] += now() - start;
   if (status != NNC_RUN_OK) frame->failed_call = call->number;
   return status;
 }
@@ -84,7 +84,7 @@ static int execute(nnc_frame *frame) {
       .job = {.scratch = frame->slots[0] + header->scratch_offset, .scratch_stride = header->scratch_stride, .trace = frame->trace},
   };
   // If another run holds the pool then the cores are in use, and this one does best on its own thread.
-  if (frame->pool && !atomic_exchange_explicit(&frame->pool->busy, 1, memory_order_acquire)) r.pool = frame->pool;
+  if (NNC_HOSTED && frame->pool && !atomic_exchange_explicit(&frame->pool->busy, 1, memory_order_acquire)) r.pool = frame->pool;
   uint64_t mode = get_float_mode();
   _Bool unusual_mode = (mode & ~(uint64_t)FLOAT_STATUS_BITS) != DEFAULT_FLOAT_MODE;
   if (unusual_mode) set_float_mode(DEFAULT_FLOAT_MODE);
@@ -96,4 +96,4 @@ static int execute(nnc_frame *frame) {
   return status;
 }
 
-NNC_HIDDEN const nnc_functions nnc_runtime = {execute, create_pool, destroy_pool};
+NNC_HIDDEN const nnc_functions nnc_runtime = {execute, NNC_HOSTED ? create_pool : 0, NNC_HOSTED ? destroy_pool : 0};

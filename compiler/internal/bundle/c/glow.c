@@ -1,0 +1,58 @@
+// The entry point of a bundle with Glow's ABI. Its two global symbols get the network's names after linking.
+#define THREADS @threads
+
+#if THREADS > 1
+#include <pthread.h>
+#endif
+
+#include "nnc_runtime.h"
+
+extern NNC_HIDDEN const nnc_functions nnc_runtime;
+
+@kernels
+@plan
+// The numbers are those of nnc_status.
+enum { SUCCESS = 0, ERROR_BUFFER = 2, ERROR_WEIGHTS = 3, ERROR_PROCESSOR = 4, ERROR_INDEX = 5 };
+
+#if THREADS > 1
+// Glow's ABI has no call to end them, so the workers last as long as the process.
+static nnc_pool *workers;
+static void start_workers(void) { workers = nnc_runtime.create_pool(THREADS); }
+
+static nnc_pool *pool(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, start_workers);
+  return workers;
+}
+#else
+static nnc_pool *pool(void) { return 0; }
+#endif
+
+static int is_aligned(const char *area) { return area && (uintptr_t)area % @alignment == 0; }
+
+static int is_own(const char *weights) {
+  static const char id[] = "@id";
+  return __builtin_memcmp(weights, id, sizeof id - 1) == 0;
+}
+
+int nnc_bundle_entry(char *constant_area, char *mutable_area, char *activations) {
+  if (!(@runs_here)) return ERROR_PROCESSOR;
+  if (!is_aligned(constant_area) || !is_aligned(mutable_area) || !is_aligned(activations)) return ERROR_BUFFER;
+  if (!is_own(constant_area)) return ERROR_WEIGHTS;
+  char *const slots[] = {@slots};
+  nnc_frame frame = {.plan = plan, .kernels = kernels, .slots = slots, .pool = pool()};
+  return nnc_runtime.execute(&frame) == NNC_RUN_OK ? SUCCESS : ERROR_INDEX;
+}
+
+// These are the header's SymbolTableEntry and BundleConfig.
+static const struct symbol {
+  const char *name;
+  uint64_t offset, size;
+  char kind;
+} symbols[] = {
+@symbols};
+
+const struct {
+  uint64_t constant_bytes, mutable_bytes, activation_bytes, alignment, symbol_count;
+  const struct symbol *symbols;
+} nnc_bundle_config = {@constant_bytes, @mutable_bytes, @activation_bytes, @alignment, sizeof symbols / sizeof *symbols, symbols};

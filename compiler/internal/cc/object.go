@@ -1,0 +1,57 @@
+package cc
+
+import (
+	"bytes"
+	"context"
+	"debug/elf"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+)
+
+// Object writes the units and an entry source as one relocatable object, at an absolute path, and returns the size of its code.
+// Exports gives the name that each of the entry's symbols has there. All others are local, so any number of such objects
+// link into one program, and the compiler's support routines are inside, so only libc and libm remain to be linked.
+func (t *Toolchain) Object(ctx context.Context, path, entry string, units []Unit, exports map[string]string, progress Progress) (int, error) {
+	support, err := t.locate(ctx, "-print-libgcc-file-name")
+	if err != nil {
+		return 0, err
+	}
+	linked, err := t.link(ctx, ".o", entry, units, progress, "-r", "-nostdlib", support)
+	if err != nil {
+		return 0, err
+	}
+	needed, err := undefinedSymbols(linked.Data)
+	if err != nil {
+		return 0, err
+	}
+	var args []string
+	for _, symbol := range slices.Sorted(maps.Keys(exports)) {
+		name := exports[symbol]
+		if slices.Contains(needed, name) {
+			return 0, fmt.Errorf("the code calls the C library's %s, so it cannot itself have that name", name)
+		}
+		args = append(args, "--redefine-sym", symbol+"="+name, "--keep-global-symbol", name)
+	}
+	objcopy, err := t.locate(ctx, "-print-prog-name=objcopy")
+	if err != nil {
+		return 0, err
+	}
+	_, _, err = run(ctx, filepath.Dir(path), objcopy, append(args, linked.Path, path)...)
+	return int(linked.TextBytes), err
+}
+
+func undefinedSymbols(object []byte) (names []string, _ error) {
+	file, err := elf.NewFile(bytes.NewReader(object))
+	if err != nil {
+		return nil, err
+	}
+	symbols, err := file.Symbols()
+	for _, symbol := range symbols {
+		if symbol.Section == elf.SHN_UNDEF {
+			names = append(names, symbol.Name)
+		}
+	}
+	return names, err
+}
