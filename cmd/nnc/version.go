@@ -2,7 +2,6 @@ package main
 
 import (
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/pflag"
 
@@ -19,10 +18,7 @@ func init() {
 }
 
 func printVersion(call *cli.Call) error {
-	version := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		version = info.Main.Version
-	}
+	version := cli.Version()
 	platform := runtime.GOOS + "/" + runtime.GOARCH
 	return call.Result(map[string]string{"version": version, "go": runtime.Version(), "platform": platform}, func() {
 		call.Printf("nnc %s (%s, %s)\n", version, runtime.Version(), platform)

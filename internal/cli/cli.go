@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,6 +35,9 @@ type Command struct {
 	// Wraps ends flag parsing at the first argument, for a command whose
 	// arguments are another program's command line.
 	Wraps bool
+	// Refused gives the reason for each flag that users of a like program may
+	// bring, and that the command does not declare.
+	Refused map[string]string
 	// Setup declares the flags and returns the body. Every command has -json
 	// and -help already. A `quoted` word in a flag's usage names its value.
 	Setup func(*pflag.FlagSet) func(*Call) error
@@ -47,6 +51,29 @@ type Program struct {
 	// a file instead of a command.
 	Default  string
 	Commands []Command
+
+	sole bool // the program is its only command, and has that name
+}
+
+// Alone returns the program that is nothing but the command.
+func Alone(command Command) *Program {
+	return &Program{Name: command.Name, Commands: []Command{command}, sole: true}
+}
+
+// Version is that of the module which the program was built from.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// invocation is what is typed to run a command.
+func (p *Program) invocation(command *Command) string {
+	if p.sole {
+		return p.Name
+	}
+	return p.Name + " " + command.Name
 }
 
 // Main runs the program on the process's arguments and exits. The first
@@ -86,6 +113,11 @@ func (p *Program) Run(ctx context.Context, args []string, stdin io.Reader, stdou
 
 func (p *Program) dispatch(call *Call, args []string) error {
 	switch {
+	case p.sole && len(args) > 0 && (args[0] == "-version" || args[0] == "--version"):
+		call.Printf("%s, of nnc %s\n", p.Name, Version())
+		return nil
+	case p.sole:
+		return p.execute(call, &p.Commands[0], args)
 	case len(args) == 0:
 		_, _ = io.WriteString(call.Stderr, p.overview(""))
 		return ExitStatus(2)
@@ -120,11 +152,11 @@ func (p *Program) dispatch(call *Call, args []string) error {
 }
 
 func (p *Program) execute(call *Call, command *Command, args []string) error {
-	call.helpTopic = p.Name + " " + command.Name
+	call.helpTopic = p.invocation(command)
 	call.Flags = pflag.NewFlagSet(command.Name, pflag.ContinueOnError)
 	body := command.Setup(call.Flags)
 	call.Flags.BoolVar(&call.JSON, "json", false, "print the result as one JSON object")
-	err := call.parse(args, command.Wraps)
+	err := call.parse(args, command)
 	if errors.Is(err, pflag.ErrHelp) {
 		call.Printf("%s", p.help(command, call.Flags))
 		return nil

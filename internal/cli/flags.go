@@ -16,7 +16,7 @@ func isHelp(arg string) bool { return arg == "-h" || arg == "-help" || arg == "-
 
 // parse sets the flags and collects the arguments. It walks the line itself
 // because pflag reads -advisor as a cluster of one-letter flags.
-func (c *Call) parse(args []string, wraps bool) error {
+func (c *Call) parse(args []string, command *Command) error {
 	for len(args) > 0 {
 		arg := args[0]
 		args = args[1:]
@@ -28,7 +28,7 @@ func (c *Call) parse(args []string, wraps bool) error {
 			return pflag.ErrHelp
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			c.Args = append(c.Args, arg)
-			if wraps {
+			if command.Wraps {
 				c.Args = append(c.Args, args...)
 				return nil
 			}
@@ -37,6 +37,8 @@ func (c *Call) parse(args []string, wraps bool) error {
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(arg[1:], "-"), "=")
 		flag := c.lookup(name)
 		switch {
+		case flag == nil && command.Refused[name] != "":
+			return Usagef("-%s is not supported: %s", name, command.Refused[name])
 		case flag == nil:
 			var names []string
 			c.Flags.VisitAll(func(f *pflag.Flag) { names = append(names, "-"+f.Name) })

@@ -27,7 +27,7 @@ func (p *Program) overview(prefix string) string {
 }
 
 func (p *Program) help(command *Command, flags *pflag.FlagSet) string {
-	usage := strings.TrimSpace(fmt.Sprintf("%s %s [flags] %s", p.Name, command.Name, command.Args))
+	usage := strings.TrimSpace(fmt.Sprintf("%s [flags] %s", p.invocation(command), command.Args))
 	text := fmt.Sprintf("%s\n\nUsage: %s\n", command.Summary, usage)
 	if command.Details != "" {
 		text += "\n" + strings.TrimSpace(command.Details) + "\n"

@@ -35,7 +35,7 @@ type binder struct {
 func (r Request) Read(ports []compiler.Port, shapes compiler.Shapes) (map[string]*compiler.Tensor, error) {
 	b := binder{Request: r, values: map[string]*compiler.Tensor{}}
 	for _, port := range ports {
-		b.ports, b.names = append(b.ports, settle(port, shapes)), append(b.names, port.Name)
+		b.ports, b.names = append(b.ports, Settle(port, shapes)), append(b.names, port.Name)
 	}
 	var unnamed []string
 	for _, spec := range r.Specs {
@@ -58,8 +58,8 @@ func (r Request) Read(ports []compiler.Port, shapes compiler.Shapes) (map[string
 	return b.values, nil
 }
 
-// settle applies -shape and -dim, so that a picture is resized to them.
-func settle(port compiler.Port, shapes compiler.Shapes) compiler.Port {
+// Settle applies -shape and -dim, so that a picture is resized to them.
+func Settle(port compiler.Port, shapes compiler.Shapes) compiler.Port {
 	port.Shape = slices.Clone(port.Shape)
 	for axis, dim := range port.Dims {
 		if extent, ok := shapes.Dims[dim]; ok {

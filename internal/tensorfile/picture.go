@@ -22,9 +22,10 @@ const maxPixels = 1 << 28
 
 // A Picture is upright and opaque.
 type Picture struct {
-	pixels  *image.RGBA64
-	grey    bool
-	changes []string
+	pixels   *image.RGBA64
+	grey     bool
+	channels int // that the file stores
+	changes  []string
 }
 
 func decodePicture(data []byte) (*Picture, error) {
@@ -44,7 +45,10 @@ func decodePicture(data []byte) (*Picture, error) {
 	if turn.transposed {
 		size.X, size.Y = size.Y, size.X
 	}
-	p := &Picture{pixels: image.NewRGBA64(image.Rectangle{Max: size}), grey: true}
+	p := &Picture{pixels: image.NewRGBA64(image.Rectangle{Max: size}), grey: true, channels: 3}
+	if model := stored.ColorModel(); model == color.GrayModel || model == color.Gray16Model {
+		p.channels = 1
+	}
 	opaque := true
 	for y := range size.Y {
 		for x := range size.X {
@@ -107,6 +111,22 @@ func pictureAxes(shape []int) (channel, row int, ok bool) {
 
 // Tensor fits the picture to an input, and says what it did. Integer inputs get levels from 0 to 255.
 func (p *Picture) Tensor(port compiler.Port, scaling string, bgr bool) (*compiler.Tensor, []string, error) {
+	if !IsFloat(port.DType) {
+		scaling = "0to255"
+	}
+	t, changes, err := p.fit(port, scaling, bgr)
+	return t, append(changes, "levels scaled as -image-mode="+scaling), err
+}
+
+// Planes returns levels from 0 to 255, with these extents, and says what it did. An extent of -1 is the file's own.
+func (p *Picture) Planes(channels, height, width int, bgr bool) (*compiler.Tensor, []string, error) {
+	if channels < 0 {
+		channels = p.channels
+	}
+	return p.fit(compiler.Port{DType: compiler.Float32, Shape: []int{channels, height, width}}, "0to255", bgr)
+}
+
+func (p *Picture) fit(port compiler.Port, scaling string, bgr bool) (*compiler.Tensor, []string, error) {
 	shape := slices.Clone(port.Shape)
 	if shape == nil {
 		shape = []int{1, -1, -1, -1}
@@ -139,9 +159,6 @@ func (p *Picture) Tensor(port compiler.Port, scaling string, bgr bool) (*compile
 	if channels == 1 && !p.grey {
 		changes = append(changes, "made grey")
 	}
-	if !isFloat {
-		scaling = "0to255"
-	}
 	pixelStride, channelStride := 1, height*width
 	if channelAxis > rowAxis {
 		pixelStride, channelStride = channels, 1
@@ -164,5 +181,5 @@ func (p *Picture) Tensor(port compiler.Port, scaling string, bgr bool) (*compile
 			t.SetFloat(i*pixelStride+channel*channelStride, value)
 		}
 	}
-	return t, append(changes, "levels scaled as -image-mode="+scaling), nil
+	return t, changes, nil
 }

@@ -163,6 +163,36 @@ func TestSidewaysPhotographIsTurned(t *testing.T) {
 	assert.Equal(t, image.Pt(2, 5), picture.pixels.Bounds().Size())
 }
 
+func TestNetpbm(t *testing.T) {
+	for file, want := range map[string][]float64{
+		"P6\n# by hand\n2 1\n255\n\n\x02\x03\x04\x05\xff": {10, 4, 2, 5, 3, 255},
+		"P5 1 2 1000 \x00\xc8\x03\xe8":                    {51, 255},
+		"P5\r\n1 2\r\n255\r\n\x01\x02":                    nil,
+		"P6 2 1 255 \x01":                                 nil,
+		"P5 1 1 0 \x00":                                   nil,
+	} {
+		contents, err := decode([]byte(file))
+		if want == nil {
+			assert.ErrorContains(t, err, "damaged", "%q", file)
+			continue
+		}
+		require.NoError(t, err)
+		got, _, err := contents.Picture.Planes(-1, -1, -1, false)
+		require.NoError(t, err)
+		assert.Equal(t, want, floats(got))
+	}
+}
+
+func FuzzNetpbm(f *testing.F) {
+	f.Add([]byte("6\n# by hand\n2 1\n255\n123456"))
+	f.Add([]byte("5 1 2 1000 1234"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if picture, err := decodePicture(append([]byte("P"), data...)); err == nil {
+			require.LessOrEqual(t, picture.pixels.Bounds().Dx()*picture.pixels.Bounds().Dy(), len(data))
+		}
+	})
+}
+
 func FuzzDecodeArrays(f *testing.F) {
 	for _, data := range samples(f) {
 		f.Add(data)
