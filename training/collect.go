@@ -23,6 +23,8 @@ type CollectOptions struct {
 	Seed     uint64
 	Workers  int                   // episodes at a time; 0 for one on each core
 	Progress func(done, total int) // in episodes
+
+	Dispatcher Dispatcher // if set, it runs the episodes
 }
 
 // A Collection sums up what was logged.
@@ -32,6 +34,9 @@ type Collection struct {
 	MeanReward float64        `json:"mean_reward"`
 	Decisions  map[string]int `json:"decisions"` // by kind
 }
+
+// A batch must be large enough to keep a cluster busy, and small enough that its rollouts fit in memory.
+const dispatchedAtOnce = 1024
 
 // Collect compiles the corpus and appends each decision, with its reward, to dir/KIND.log.
 // If it is interrupted, the logs hold the episodes that were reported as done.
@@ -54,8 +59,12 @@ func Collect(ctx context.Context, environment Environment, dir string, options C
 		}
 	}
 	collection, failure := &Collection{Decisions: map[string]int{}}, ""
-	for batch := range slices.Chunk(episodes, max(16, 4*options.Workers)) {
-		rollouts, err := localRunner{environment, options.Workers}.run(ctx, batch)
+	size := max(16, 4*options.Workers)
+	if options.Dispatcher != nil && options.Workers == 0 {
+		size = dispatchedAtOnce
+	}
+	for batch := range slices.Chunk(episodes, size) {
+		rollouts, err := newRunner(environment, options.Workers, options.Dispatcher).run(ctx, batch)
 		if err != nil {
 			return nil, err
 		}

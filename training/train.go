@@ -61,6 +61,8 @@ type TrainOptions struct {
 
 	Workers  int // episodes at a time; 0 for one on each core
 	Progress func(Iteration)
+
+	Dispatcher Dispatcher // if set, it runs the episodes
 }
 
 // An Iteration reports one round of training. Number 0 is the policy that training starts from.
@@ -94,7 +96,7 @@ const (
 // checkpoint and metrics in the folder dir+".training". Where rewards have no noise, equal options with
 // Iterations and no Budget give identical files, with any number of workers and across resumes.
 func Train(ctx context.Context, environment Environment, dir string, options TrainOptions) (_ *Summary, err error) {
-	t := &trainer{options: options, description: environment.Describe(), dir: dir, runner: localRunner{environment, options.Workers}}
+	t := &trainer{options: options, description: environment.Describe(), dir: dir, runner: newRunner(environment, options.Workers, options.Dispatcher)}
 	if err := t.configure(); err != nil {
 		return nil, err
 	}

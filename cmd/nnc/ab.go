@@ -14,6 +14,7 @@ import (
 	"github.com/nnc/nnc/compiler/zoo"
 	"github.com/nnc/nnc/internal/advisorflags"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/training"
 )
@@ -23,7 +24,7 @@ func init() {
 		Name:    "ab",
 		Args:    "A B CORPUS...",
 		Summary: "Compare two advisors by measurement",
-		Details: "A and B are default, release, random, a policy's folder or a replay file. " + corpusHelp + "Plain zoo is its held-out part.\n\n" +
+		Details: "A and B are default, release, random, a policy's folder or a replay file. " + corpusflags.Help + "Plain zoo is its held-out part.\n\n" +
 			"Each ratio is B over A, with its 95% interval. Latency comes from alternating runs, so keep the machine otherwise idle.",
 		Examples: []string{"nnc ab default release model.onnx", "nnc ab default policy zoo -limit=8 -threads=1 -html=report.html -fail-on-regression"},
 		Setup:    setUpAB,
@@ -31,9 +32,9 @@ func init() {
 }
 
 func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
-	var source corpusFlags
+	var source corpusflags.Flags
 	var sides contenders
-	source.register(flags)
+	source.Register(flags)
 	sides.runner.Register(flags)
 	flags.Uint64Var(&sides.seed, "seed", 0, "seed of the random advisor")
 	page := flags.String("html", "", "also write a report with plots to this `file`")
@@ -42,11 +43,11 @@ func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
 		if _, err := os.Stat(filepath.Dir(*page)); err != nil {
 			return fmt.Errorf("-html: %w", err)
 		}
-		c, err := source.open(call, call.Args[2:], zoo.HeldOut)
+		c, err := source.Open(call, call.Args[2:], zoo.HeldOut)
 		if err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, c.close(), sides.close()) }()
+		defer func() { err = errors.Join(err, c.Close(), sides.close()) }()
 		a, err := sides.open(call.Args[0], c)
 		if err != nil {
 			return err
@@ -56,7 +57,7 @@ func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
 			return err
 		}
 		call.Notef("comparing on %d modules", len(c.Describe().Modules))
-		comparison, err := training.Compare(call.Context, c.Environment, a, b, training.CompareOptions{Progress: countdown(call, "modules")})
+		comparison, err := training.Compare(call.Context, c.Environment, a, b, training.CompareOptions{Progress: call.Countdown("modules")})
 		if err != nil {
 			return err
 		}
@@ -86,7 +87,7 @@ type contenders struct {
 	closers []func() error
 }
 
-func (s *contenders) open(name string, c *corpus) (training.Contender, error) {
+func (s *contenders) open(name string, c *corpusflags.Corpus) (training.Contender, error) {
 	flags := advisorflags.Flags{Mode: "default", Runner: s.runner}
 	switch info, err := os.Stat(name); {
 	case name == "random":
@@ -101,7 +102,7 @@ func (s *contenders) open(name string, c *corpus) (training.Contender, error) {
 		flags.Replay = name
 	}
 	description := c.Describe()
-	a, closer, err := flags.Open(advisorflags.Compiler{Schemas: description.Schemas, Policy: c.releasePolicy, InstructionSet: description.InstructionSet})
+	a, closer, err := flags.Open(advisorflags.Compiler{Schemas: description.Schemas, Policy: c.ReleasePolicy, InstructionSet: description.InstructionSet})
 	if err == nil {
 		s.closers = append(s.closers, closer)
 	}

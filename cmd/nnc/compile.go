@@ -70,7 +70,7 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 		start := time.Now()
 		var plans []*compiler.Plan
 		err := modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
-			sets, err := modelFlags.shapes.all(model.Inputs())
+			sets, err := modelFlags.shapes.All(model.Inputs())
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/advisorflags"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/shapeflags"
 )
 
 // modelFlags are the flags of every command that compiles one model.
@@ -17,14 +18,14 @@ type modelFlags struct {
 	advisor            advisorflags.Flags
 	options            compiler.Options
 	objective, backend *string
-	shapes             shapeFlags
+	shapes             shapeflags.Flags
 }
 
 const maxThreads = 1024
 
 func registerModelFlags(flags *pflag.FlagSet) *modelFlags {
 	f := &modelFlags{}
-	f.shapes.register(flags)
+	f.shapes.Register(flags)
 	flags.IntVar(&f.options.Threads, "threads", 0, "use at most `N` threads (default all cores)")
 	f.objective = cli.Choice(flags, "objective", "what to optimise", "speed", "size")
 	f.advisor.Register(flags, "default")

@@ -15,7 +15,9 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/env"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/feed"
+	"github.com/nnc/nnc/internal/traincli"
 	"github.com/nnc/nnc/training"
 )
 
@@ -113,9 +115,8 @@ func (d *demo) check(model *compiler.Model, inputs []*compiler.Tensor) error {
 	})
 }
 
-func (d *demo) open(modules []training.Module) (*corpus, error) {
-	environment, err := env.New(d.call.Context, modules, env.Options{Threads: []int{1}})
-	return &corpus{environment, "speed"}, err
+func (d *demo) open(modules []training.Module) (*corpusflags.Corpus, error) {
+	return corpusflags.Recipe{Models: modules, Options: env.Options{Objective: "speed", Threads: []int{1}}}.Open(d.call.Context)
 }
 
 func (d *demo) policy() string { return filepath.Join(d.dir, "policy") }
@@ -125,18 +126,18 @@ func (d *demo) learn() (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.close()) }()
+	defer func() { err = errors.Join(err, c.Close()) }()
 	d.sayf("\n2. Log the heuristic's decisions on %d other models\n", len(demoCorpus))
 	logs := filepath.Join(d.dir, "logs")
 	if d.Collection, err = training.Collect(d.call.Context, c.Environment, logs, training.CollectOptions{}); err != nil {
 		return err
 	}
-	d.sayf("%s", describeCollection(d.Collection, logs))
+	d.sayf("%s", traincli.DescribeCollection(d.Collection, logs))
 	d.sayf("\n3. Clone the heuristic, then try other decisions on those models for %v and learn from their timings\n", d.budget)
-	if d.Training, err = trainWithProgress(d.call, c.Environment, d.policy(), training.TrainOptions{Budget: d.budget}); err != nil {
+	if d.Training, err = traincli.TrainWithProgress(d.call, c.Environment, d.policy(), training.TrainOptions{Budget: d.budget}); err != nil {
 		return err
 	}
-	d.sayf("%s", describeTraining(d.Training, d.policy()))
+	d.sayf("%s", traincli.DescribeTraining(d.Training, d.policy()))
 	return nil
 }
 
@@ -146,7 +147,7 @@ func (d *demo) compare() (err error) {
 		return err
 	}
 	var sides contenders
-	defer func() { err = errors.Join(err, c.close(), sides.close()) }()
+	defer func() { err = errors.Join(err, c.Close(), sides.close()) }()
 	trained, err := sides.open(d.policy(), c)
 	if err != nil {
 		return err

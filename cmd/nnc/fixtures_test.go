@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/shapeflags"
 	"github.com/nnc/nnc/internal/tensorfile"
 )
 
@@ -41,7 +42,7 @@ func init() {
 	}
 	// mkarray FILE.npy|FILE.pb DTYPE SHAPE VALUE...
 	scriptCommands["mkarray"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		_, shape, err := parseExtents(args[2])
+		_, shape, err := shapeflags.ParseExtents(args[2])
 		ts.Check(err)
 		t, err := compiler.NewRawTensor(compiler.DType(args[1]), shape, nil)
 		ts.Check(err)
@@ -66,13 +67,13 @@ func init() {
 
 func TestShapesAsPeopleTypeThem(t *testing.T) {
 	for _, typed := range []string{"a=x=1,3,8", "a=x=1x3x8", "a=x=(1, 3, 8)", "a=x=[1,3,8,]"} {
-		name, extents, err := parseExtents(typed)
+		name, extents, err := shapeflags.ParseExtents(typed)
 		require.NoError(t, err)
 		require.Equal(t, "a=x", name)
 		require.Equal(t, []int{1, 3, 8}, extents)
 	}
 	for _, typed := range []string{"a=1,,3", "a=-1", "a=1.5", "a"} {
-		_, _, err := parseExtents(typed)
+		_, _, err := shapeflags.ParseExtents(typed)
 		require.Error(t, err, typed)
 	}
 }

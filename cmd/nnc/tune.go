@@ -13,6 +13,8 @@ import (
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/zoo"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/corpusflags"
+	"github.com/nnc/nnc/internal/traincli"
 	"github.com/nnc/nnc/training"
 )
 
@@ -37,9 +39,9 @@ type tuned struct {
 }
 
 func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
-	var source corpusFlags
+	var source corpusflags.Flags
 	var options training.TuneOptions
-	source.register(flags)
+	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the replay `file` to write")
 	flags.DurationVar(&options.Budget, "budget", 2*time.Minute, "search for this long")
 	flags.IntVar(&options.Episodes, "episodes", 0, "search with at most `N` compilations of a module")
@@ -52,11 +54,11 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 		case options.Budget <= 0 || options.Episodes < 0:
 			return cli.Usagef("-budget and -episodes must be positive")
 		}
-		c, err := source.open(call, call.Args, zoo.HeldOut)
+		c, err := source.Open(call, call.Args, zoo.HeldOut)
 		if err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, c.close()) }()
+		defer func() { err = errors.Join(err, c.Close()) }()
 		modules := c.Describe().Modules
 		options.Budget = max(options.Budget/time.Duration(len(modules)), 1)
 		var results []*tuned
@@ -94,7 +96,7 @@ func tuneModule(call *cli.Call, environment training.Environment, module, file s
 	began, sometimes := time.Now(), cli.Every(3*time.Second)
 	options.Progress = func(t *training.Tuning) {
 		if sometimes() {
-			call.Notef("%s: %d episodes; cost %s; %v left", module, t.Episodes, costChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
+			call.Notef("%s: %d episodes; cost %s; %v left", module, t.Episodes, traincli.CostChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
 		}
 	}
 	tuning, err := training.Tune(call.Context, environment, module, options)

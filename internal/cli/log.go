@@ -52,3 +52,14 @@ func Every(period time.Duration) func() bool {
 		return due
 	}
 }
+
+// Countdown reports work that takes more than a few seconds, with the time left at its pace so far.
+func (c *Call) Countdown(units string) func(done, total int) {
+	began, sometimes := time.Now(), Every(3*time.Second)
+	return func(done, total int) {
+		if done < total && sometimes() {
+			left := time.Since(began) / time.Duration(done) * time.Duration(total-done)
+			c.Notef("%d of %d %s; about %v left", done, total, units, left.Round(time.Second))
+		}
+	}
+}

@@ -1,4 +1,5 @@
-package main
+// Package shapeflags reads -shape and -dim.
+package shapeflags
 
 import (
 	"errors"
@@ -15,23 +16,24 @@ import (
 	"github.com/nnc/nnc/internal/suggest"
 )
 
-// shapeFlags holds -shape and -dim. Each name may have several values.
-type shapeFlags struct {
+// Flags holds -shape and -dim. Each name may have several values.
+type Flags struct {
 	inputs map[string][][]int // under "" if the flag names no input
 	dims   map[string][]int
 }
 
 const maxPlans = 256
 
-func (f *shapeFlags) register(flags *pflag.FlagSet) {
+// Register declares the flags.
+func (f *Flags) Register(flags *pflag.FlagSet) {
 	f.inputs, f.dims = map[string][][]int{}, map[string][]int{}
 	flags.Func("shape", "set an input's shape, as `NAME=1,3,224,224`", func(value string) error {
-		name, extents, err := parseExtents(value)
+		name, extents, err := ParseExtents(value)
 		f.inputs[name] = append(f.inputs[name], extents)
 		return err
 	})
 	flags.Func("dim", "set a named dimension in every input, as `batch=1`", func(value string) error {
-		name, extents, err := parseExtents(value)
+		name, extents, err := ParseExtents(value)
 		if err == nil && (name == "" || len(extents) == 0) {
 			return errors.New("want a name and a size, as in batch=1")
 		}
@@ -40,8 +42,8 @@ func (f *shapeFlags) register(flags *pflag.FlagSet) {
 	})
 }
 
-// parseExtents reads [NAME=]1,3,224,224, also as it is copied from NumPy or written with x.
-func parseExtents(value string) (name string, extents []int, err error) {
+// ParseExtents reads [NAME=]1,3,224,224, also as it is copied from NumPy or written with x.
+func ParseExtents(value string) (name string, extents []int, err error) {
 	at := strings.LastIndexByte(value, '=')
 	list := strings.TrimSuffix(strings.Trim(value[at+1:], "[]() "), ",")
 	extents = []int{}
@@ -58,9 +60,9 @@ func parseExtents(value string) (name string, extents []int, err error) {
 	return value[:max(at, 0)], extents, nil
 }
 
-// all returns one set of shapes for each plan. The values of -shape go together by
+// All returns one set of shapes for each plan. The values of -shape go together by
 // position, since inputs' shapes depend on each other; dimensions combine freely.
-func (f *shapeFlags) all(ports []compiler.Port) ([]compiler.Shapes, error) {
+func (f *Flags) All(ports []compiler.Port) ([]compiler.Shapes, error) {
 	count := 1
 	for _, shapes := range f.inputs {
 		count = max(count, len(shapes))
@@ -103,9 +105,9 @@ func (f *shapeFlags) all(ports []compiler.Port) ([]compiler.Shapes, error) {
 	return sets, nil
 }
 
-// one returns the shapes for a command that runs the model.
-func (f *shapeFlags) one(ports []compiler.Port) (compiler.Shapes, error) {
-	sets, err := f.all(ports)
+// One returns the shapes for a command that runs the model.
+func (f *Flags) One(ports []compiler.Port) (compiler.Shapes, error) {
+	sets, err := f.All(ports)
 	if err != nil {
 		return compiler.Shapes{}, err
 	}
@@ -113,6 +115,18 @@ func (f *shapeFlags) one(ports []compiler.Port) (compiler.Shapes, error) {
 		return compiler.Shapes{}, cli.Usagef("only compile takes several values for one -shape or -dim")
 	}
 	return sets[0], nil
+}
+
+// OneForCorpus is One for many models. Each takes the shapes that name its own inputs, so every name passes here.
+func (f *Flags) OneForCorpus() (compiler.Shapes, error) {
+	var ports []compiler.Port
+	for name := range f.inputs {
+		if name == "" {
+			return compiler.Shapes{}, cli.Usagef("-shape needs NAME= for a corpus")
+		}
+		ports = append(ports, compiler.Port{Name: name})
+	}
+	return f.One(ports)
 }
 
 func portNames(ports []compiler.Port) []string {

@@ -1,0 +1,170 @@
+package traincli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/compiler/zoo"
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/corpusflags"
+	"github.com/nnc/nnc/internal/release"
+	"github.com/nnc/nnc/training"
+)
+
+// Train returns the train command. If cluster is nil, episodes run in this process.
+func Train(cluster Cluster) cli.Command {
+	return cli.Command{
+		Name:    "train",
+		Args:    "CORPUS...",
+		Summary: "Train a policy",
+		Details: corpusflags.Help + "Plain zoo is its training and validation parts. Training logs, or a folder of them, can be cloned with no compiler.\n\n" +
+			"Training starts from a clone of the heuristic, and writes the policy that did best on the validation modules. " +
+			"Its checkpoint and TensorBoard metrics are in POLICY.training. With -resume, -budget and -iterations count from the first start.",
+		Examples: []string{"nnc train zoo -threads=1 -budget=30m -o policy", "nnc train zoo -threads=1 -budget=1h -o policy -resume", "nnc train logs -o policy"},
+		Setup:    func(flags *pflag.FlagSet) func(*cli.Call) error { return setUpTrain(flags, cluster) },
+	}
+}
+
+func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
+	var source corpusflags.Flags
+	var options training.TrainOptions
+	source.Register(flags)
+	output := flags.StringP("output", "o", "", "the `folder` of the policy")
+	algorithm := cli.Choice(flags, "algorithm", "how to learn; auto is imitation, or bc for logs", "auto", "bc", "ppo", "es", "imitation")
+	flags.DurationVar(&options.Budget, "budget", 0, "stop after this time (default 10m, or none with -iterations)")
+	flags.IntVar(&options.Iterations, "iterations", 0, "stop after `N` iterations")
+	flags.Uint64Var(&options.Seed, "seed", 0, "seed of all random choices")
+	flags.BoolVar(&options.Resume, "resume", false, "continue from the last checkpoint")
+	flags.StringVar(&options.Start, "start", training.StartHeuristic, "the first `policy`: heuristic, release, random, first (never inline or fuse) or a folder that train wrote")
+	flags.StringSliceVar(&options.Kinds, "decisions", nil, "the `kinds` of decision to learn (default all)")
+	flags.StringSliceVar(&options.Ignore, "ignore", nil, "`features` that the policy must do without")
+	registerWorkers(flags, &options.Workers, cluster)
+	return func(call *cli.Call) (err error) {
+		switch {
+		case *output == "":
+			return cli.Usagef("train needs -o POLICY")
+		case options.Workers < 0 || flags.Changed("budget") && options.Budget <= 0 || flags.Changed("iterations") && options.Iterations <= 0:
+			return cli.Usagef("-budget, -iterations and -workers must be positive")
+		case *algorithm != "auto":
+			options.Algorithm = training.Algorithm(*algorithm)
+		}
+		if logs := logFiles(call.Args); logs != nil {
+			return cloneLogs(call, logs, *output, options)
+		}
+		c, err := source.Open(call, call.Args, zoo.Training, zoo.Validation)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, c.Close()) }()
+		if options.Start == "release" {
+			description := c.Describe()
+			if options.Teacher, err = release.Advisor(c.ReleasePolicy, description.InstructionSet, description.Schemas); err != nil {
+				return err
+			}
+		}
+		if cluster != nil {
+			defer func() { err = errors.Join(err, cluster.Close()) }()
+			if options.Dispatcher, err = cluster.Join(call, c, options.Workers); err != nil {
+				return err
+			}
+		}
+		summary, err := TrainWithProgress(call, c.Environment, *output, options)
+		if errors.Is(err, context.Canceled) {
+			call.Notef("the same command with -resume continues from the last iteration")
+		}
+		if err != nil {
+			return err
+		}
+		return call.Result(summary, func() {
+			call.Printf("%smetrics: tensorboard --logdir %s\nnext: nnc ab default %s CORPUS\n", DescribeTraining(summary, *output), summary.Metrics, *output)
+		})
+	}
+}
+
+// TrainWithProgress is [training.Train] with notes on standard error.
+func TrainWithProgress(call *cli.Call, environment training.Environment, dir string, options training.TrainOptions) (*training.Summary, error) {
+	call.Notef("training on %d modules", len(environment.Describe().Modules))
+	sometimes := cli.Every(2 * time.Second)
+	options.Progress = func(i training.Iteration) {
+		if !i.Best && !sometimes() {
+			return
+		}
+		mark := ""
+		if i.Best {
+			mark = ", the best so far"
+		}
+		call.Notef("iteration %d: %d episodes; validation cost %s%s; %v left", i.Number, i.Episodes, CostChange(i.Validation), mark, i.Left.Round(time.Second))
+	}
+	return training.Train(call.Context, environment, dir, options)
+}
+
+// CostChange spells a reward as the change from the heuristic's cost.
+func CostChange(reward float64) string { return fmt.Sprintf("%+.2f%%", 100*(math.Exp(-reward)-1)) }
+
+// DescribeTraining sums up a run that wrote its policy to dir.
+func DescribeTraining(summary *training.Summary, dir string) string {
+	last := summary.History[len(summary.History)-1]
+	text := fmt.Sprintf("%s: %d iterations of %s in %v; %d episodes, of which %d failed\n", dir, last.Number, summary.Algorithm, last.Elapsed.Round(time.Second), last.Episodes, last.Failures)
+	text += fmt.Sprintf("kept iteration %d, whose cost on %d validation modules is %s against the heuristic\n", summary.Best.Number, len(summary.Validation), CostChange(summary.Best.Validation))
+	if summary.Algorithm == training.Cloning {
+		agreement := map[string]float64{}
+		for name, share := range summary.Best.Figures {
+			agreement[strings.TrimPrefix(name, "agreement/")] = share
+		}
+		text += describeAgreement(agreement)
+	}
+	return text
+}
+
+func describeAgreement(agreement map[string]float64) (text string) {
+	for _, kind := range slices.Sorted(maps.Keys(agreement)) {
+		text += fmt.Sprintf("%s: the clone agrees on %.1f%% of decisions\n", kind, 100*agreement[kind])
+	}
+	return text
+}
+
+// logFiles returns nil unless every argument is a training log or a folder of logs and no models.
+func logFiles(args []string) (logs []string) {
+	for _, arg := range args {
+		before := len(logs)
+		entries, err := os.ReadDir(arg)
+		if err != nil && filepath.Ext(arg) == ".log" {
+			logs = append(logs, arg)
+		}
+		for _, entry := range entries {
+			switch filepath.Ext(entry.Name()) {
+			case ".log":
+				logs = append(logs, filepath.Join(arg, entry.Name()))
+			case ".onnx", ".json":
+				return nil
+			}
+		}
+		if len(logs) == before {
+			return nil
+		}
+	}
+	return logs
+}
+
+func cloneLogs(call *cli.Call, logs []string, dir string, options training.TrainOptions) error {
+	if options.Algorithm != "" && options.Algorithm != training.Cloning {
+		return cli.Usagef("-algorithm=%s needs a corpus to compile; logs can only be cloned", options.Algorithm)
+	}
+	agreement, err := training.Clone(call.Context, logs, dir, training.CloneOptions{Kinds: options.Kinds, Ignore: options.Ignore, Seed: options.Seed})
+	if err != nil {
+		return err
+	}
+	return call.Result(map[string]any{"algorithm": training.Cloning, "agreement": agreement}, func() {
+		call.Printf("%s: cloned from %d logs\n%s", dir, len(logs), describeAgreement(agreement))
+	})
+}
