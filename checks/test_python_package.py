@@ -71,6 +71,17 @@ def test_behaves_as_onnxruntime(varying):
         np.testing.assert_allclose(ours.run(names, {"x": rows(8)}), theirs.run(names, {"x": rows(8)}), atol=1e-4)
 
 
+@pytest.mark.parametrize("engine", [nnc, onnxruntime])
+def test_opens_as_programs_for_onnxruntime_do(fixed, engine):
+    options = engine.SessionOptions()
+    options.graph_optimization_level = engine.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.execution_mode, options.intra_op_num_threads = engine.ExecutionMode.ORT_SEQUENTIAL, 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    assert "CPUExecutionProvider" in engine.get_available_providers()
+    providers = [("CPUExecutionProvider", {})]
+    check(engine.InferenceSession(path_or_bytes=fixed, sess_options=options, providers=providers, disabled_optimizers=[]), rows(8))
+
+
 def test_inputs_as_people_have_them(fixed):
     session, x = nnc.InferenceSession(fixed), rows(8)
     read_only = np.frombuffer(x.tobytes(), np.float32).reshape(x.shape)

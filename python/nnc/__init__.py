@@ -2,7 +2,19 @@
 
 from ._errors import Error, InvalidArgument
 from ._logs import TrainingLog, read_training_log
+from ._onnxruntime import ExecutionMode, GraphOptimizationLevel, SessionOptions, get_available_providers
 from ._ports import NodeArg
-from ._session import InferenceSession, SessionOptions
+from ._session import InferenceSession
 
-__all__ = ["Error", "InferenceSession", "InvalidArgument", "NodeArg", "SessionOptions", "TrainingLog", "read_training_log"]
+__all__ = [
+    "Error",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgument",
+    "NodeArg",
+    "SessionOptions",
+    "TrainingLog",
+    "get_available_providers",
+    "read_training_log",
+]

@@ -11,18 +11,11 @@ from typing import Any
 
 from ._errors import Error, InvalidArgument
 from ._native import Runner, Signature
+from ._onnxruntime import PROVIDER
 from ._plans import Key, Plan, Provider
 from ._ports import Array, NodeArg, Port, Type, hint
 
 Path = str | os.PathLike[str]
-
-_PROVIDER = "CPUExecutionProvider"
-
-
-class SessionOptions:
-    """Stands in for onnxruntime's. Only the number of threads has an effect; other attributes may be set and are ignored."""
-
-    intra_op_num_threads: int = 0
 
 
 class InferenceSession:
@@ -48,8 +41,11 @@ class InferenceSession:
         cc: Path | None = None,
         target: str | None = None,
         debug: bool = False,
+        disabled_optimizers: object = None,
+        enable_fallback: object = None,
+        read_config_from_model: object = None,
     ) -> None:
-        if providers and not any(_PROVIDER in provider for provider in providers):
+        if providers and not any(PROVIDER in provider for provider in providers):
             warnings.warn(f"nnc runs on the CPU, not on {list(providers)}", stacklevel=2)
         threads = getattr(sess_options, "intra_op_num_threads", 0) if threads is None else threads
         if not hasattr(threads, "__index__") or threads < 0:
@@ -104,7 +100,7 @@ class InferenceSession:
         return [port.describe() for port in self._outputs]
 
     def get_providers(self) -> list[str]:
-        return [_PROVIDER]
+        return [PROVIDER]
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object = None) -> list[Array]:
         """Returns the named outputs, or all of them. A name may also be that of an intermediate tensor."""
@@ -181,9 +177,10 @@ class InferenceSession:
         return outputs
 
     def blobs(self, input_feed: Mapping[str, Any]) -> Mapping[str, Array]:
-        """Returns the model's intermediate tensors for these inputs, by name and in order. Each is computed when it is read."""
+        """Returns the model's intermediate tensors for these inputs, by name and in order. All are computed by one plan."""
         names = self._open_provider().tensor_names(self._accept(input_feed)[1])
-        return _Lazy(names, lambda name: self.run([name], input_feed)[0])
+        tensors = dict(zip(names, self.run(names, input_feed) if names else (), strict=True))
+        return _Lazy(names, tensors.__getitem__)
 
     @property
     def params(self) -> Mapping[str, Array]:
