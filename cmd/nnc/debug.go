@@ -46,6 +46,7 @@ func setUpDebug(flags *pflag.FlagSet) func(*cli.Call) error {
 			modelFlags.options.Threads = 1
 		}
 		isInside := os.Getenv(underDebugger) != ""
+		var computed []string
 		// Compiling before GDB starts shows progress and mistakes as usual, and leaves the kernels in the cache.
 		err = modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
 			shapes, err := inputFlags.settle(call, model, modelFlags)
@@ -60,12 +61,13 @@ func setUpDebug(flags *pflag.FlagSet) func(*cli.Call) error {
 				_, err = model.Run(call.Context, inputs...)
 				return err
 			}
-			return checkBreakpoints(*nodes, plan.Nodes)
+			computed = plan.Nodes
+			return checkBreakpoints(*nodes, computed)
 		})
 		if err != nil || isInside {
 			return err
 		}
-		return becomeGDB(gdb, *nodes, call.Args[1:])
+		return becomeGDB(gdb, *nodes, cname.Distinct(slices.Concat(computed, *nodes)), call.Args[1:])
 	}
 }
 
@@ -79,7 +81,7 @@ func checkBreakpoints(nodes, computed []string) error {
 }
 
 // becomeGDB replaces this process, so that the terminal's signals are GDB's alone.
-func becomeGDB(gdb string, nodes, extra []string) error {
+func becomeGDB(gdb string, nodes []string, functions map[string]string, extra []string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -87,7 +89,7 @@ func becomeGDB(gdb string, nodes, extra []string) error {
 	// Go's scheduler sends SIGURG all the time, and its threads come and go.
 	commands := []string{"handle SIGURG nostop noprint pass", "set print thread-events off", "set breakpoint pending on"}
 	for _, node := range nodes {
-		commands = append(commands, "break "+cname.Node(node))
+		commands = append(commands, "break "+functions[node])
 	}
 	if len(nodes) == 0 {
 		commands = append(commands, "break nnc_step")

@@ -3,12 +3,31 @@ package cname
 
 import (
 	"fmt"
+	"hash/crc32"
 	"strings"
 	"unicode"
 )
 
 // Node returns the name of the function that computes a node.
 func Node(name string) string { return "node_" + spell(name) }
+
+// Distinct returns, for each of a program's nodes, a function that no other node has. It is Node's, with a hash
+// after it where names differ only in punctuation.
+func Distinct(names []string) map[string]string {
+	functions, users := map[string]string{}, map[string]int{}
+	for _, name := range names {
+		if functions[name] == "" {
+			functions[name] = Node(name)
+			users[functions[name]]++
+		}
+	}
+	for name, function := range functions {
+		if users[function] > 1 {
+			functions[name] = fmt.Sprintf("%s_%08x", function, crc32.ChecksumIEEE([]byte(name)))
+		}
+	}
+	return functions
+}
 
 // Tensor returns the name of the variable that points to a tensor.
 func Tensor(name string) string { return "t_" + spell(name) }

@@ -6,6 +6,7 @@ package debuginfo
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,10 +28,11 @@ func Add(p *instr.Program, store *cache.Cache) error {
 			computed[node] = computed[node] || !call.IsCopy
 		}
 	}
+	distinct := cname.Distinct(slices.Collect(maps.Keys(computed)))
 	for i, call := range p.Calls() {
 		// A breakpoint on a node is meant for its arithmetic, not for a copy that prepares its operand.
 		nodes := slices.DeleteFunc(slices.Clone(call.Sources), func(node string) bool { return call.IsCopy && computed[node] })
-		call.Kernel = wrap(call, nodes, fmt.Sprintf("#line %d %s\n", lines[i], quote(path)))
+		call.Kernel = wrap(call, nodes, distinct, fmt.Sprintf("#line %d %s\n", lines[i], quote(path)))
 	}
 	return nil
 }
@@ -65,11 +67,13 @@ const (
 `
 )
 
-func wrap(call *instr.Call, sources []string, position string) *instr.Kernel {
+func wrap(call *instr.Call, sources []string, distinct map[string]string, position string) *instr.Kernel {
 	var nodes []string
 	for _, source := range sources {
-		if name := cname.Node(source); !slices.Contains(nodes, name) {
-			nodes = append(nodes, name)
+		for _, name := range []string{cname.Node(source), distinct[source]} {
+			if !slices.Contains(nodes, name) {
+				nodes = append(nodes, name)
+			}
 		}
 	}
 	inner := call.Kernel.Name
