@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/tensor"
 	"github.com/nnc/nnc/compiler/internal/trace"
 )
 
@@ -83,6 +84,12 @@ func (m *Model) Profile(ctx context.Context, inputs ...*Tensor) ([]CallProfile, 
 // It compiles the model several times.
 func (m *Model) Diagnose(ctx context.Context, inputs ...*Tensor) ([]string, error) {
 	return m.session.Diagnose(ctx, unwrap(inputs))
+}
+
+// Tensors runs the model, and gives visit each tensor that its nodes compute from the inputs, in order and under the
+// model's name for it. It compiles the model anew with all of them as outputs, so that fusion hides none.
+func (m *Model) Tensors(ctx context.Context, visit func(name string, t *Tensor) error, inputs ...*Tensor) error {
+	return m.session.Tensors(ctx, unwrap(inputs), func(name string, t *tensor.Tensor) error { return visit(name, &Tensor{*t}) })
 }
 
 // Save writes a folder that runs with no C compiler, holding one plan for each of the shapes. It compiles them itself,

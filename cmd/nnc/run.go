@@ -35,6 +35,7 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 	inputFlags := registerInputFlags(flags)
 	file := flags.StringP("output", "o", "", "write the outputs to `FILE.npz`, keyed by name, or the only one to FILE.npy")
 	dir := flags.String("output-dir", "", "write output_0.pb, output_1.pb, ... to `DIR`")
+	tensorDir := flags.String("dump-tensors", "", "write every intermediate tensor to `DIR`, as NAME.npy")
 	modelFlags := registerModelFlags(flags)
 	return func(call *cli.Call) error {
 		single := strings.HasSuffix(strings.ToLower(*file), ".npy")
@@ -49,6 +50,9 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 			shapes, err := inputFlags.settle(call, model, modelFlags)
 			if err == nil {
 				outputs, err = runOnce(call, model, shapes)
+			}
+			if err == nil && *tensorDir != "" {
+				err = dumpTensors(call, model, shapes, *tensorDir)
 			}
 			return err
 		})
@@ -96,6 +100,21 @@ func runOnce(call *cli.Call, model *compiler.Model, shapes compiler.Shapes) ([]t
 		outputs[i] = tensorfile.Array{Name: model.Outputs()[i].Name, Tensor: result}
 	}
 	return outputs, err
+}
+
+func dumpTensors(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, dir string) error {
+	var inputs []*compiler.Tensor
+	for _, port := range model.Inputs() {
+		inputs = append(inputs, shapes.Values[port.Name])
+	}
+	folder, err := tensorfile.NewFolder(dir)
+	if err == nil {
+		err = model.Tensors(call.Context, folder.Add, inputs...)
+	}
+	if err != nil {
+		return fmt.Errorf("-dump-tensors: %w", err)
+	}
+	return folder.Finish()
 }
 
 // An outputSummary describes the finite elements, and counts the others.

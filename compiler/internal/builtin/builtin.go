@@ -93,8 +93,19 @@ func finish(name string, build func(*net) []signal) (g *graph.Graph, err error) 
 			names[0] = "output"
 		}
 		g = n.b.Finish(values, names)
+		nameResults(g)
 	})
 	return g, err
+}
+
+// nameResults gives each layer's last tensor the layer's name.
+func nameResults(g *graph.Graph) {
+	named := map[string]bool{}
+	for _, n := range slices.Backward(g.Nodes) {
+		if v := n.Output(); v.Constant() == nil && len(n.Sources) > 0 && !named[n.Label()] {
+			v.Name, named[n.Label()] = n.Label(), true
+		}
+	}
 }
 
 func numbered(name string, i int) string { return fmt.Sprintf("%s_%d", name, i) }

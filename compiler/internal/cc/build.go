@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nnc/nnc/compiler/internal/cache"
+	"github.com/nnc/nnc/compiler/internal/trace"
 )
 
 // Unit is a C file that defines one hidden symbol.
@@ -74,6 +75,7 @@ func (t *Toolchain) compile(ctx context.Context, u Unit) (cache.Entry, error) {
 	if object, ok := t.Cache.Get(key + ".o"); ok {
 		return object, nil
 	}
+	defer t.traceRun(u.Name, trace.Now())
 	return t.build(ctx, key, ".o", u.Source, append(t.unitFlags(u), "-c", "-D"+u.Name+"="+t.symbol(u)), nil)
 }
 
@@ -176,7 +178,12 @@ func (t *Toolchain) link(ctx context.Context, extension, entry string, units []U
 	if err != nil {
 		return cache.Entry{}, err
 	}
+	defer t.traceRun("link", trace.Now())
 	return t.build(ctx, key, extension, source, flags, objects)
+}
+
+func (t *Toolchain) traceRun(name string, start int64) {
+	t.Trace.Add(trace.CCompiler, "cc", name, start, trace.Now(), nil)
 }
 
 // Archive writes the static library of the same code as Library's, at an absolute path that must not exist.

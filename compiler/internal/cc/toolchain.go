@@ -21,6 +21,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/target"
+	"github.com/nnc/nnc/compiler/internal/trace"
 )
 
 // Config selects a toolchain.
@@ -31,6 +32,7 @@ type Config struct {
 	Flags    []string          // more of them, for compiling and linking alike
 	Headers  map[string]string // what sources may include, by name
 	Cache    *cache.Cache
+	Trace    *trace.Recorder
 }
 
 // Toolchain is a C compiler with its flags. It is safe for concurrent use.

@@ -7,12 +7,10 @@ package driver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
 	"sync/atomic"
-	"time"
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/cache"
@@ -42,9 +40,15 @@ type Config struct {
 	Progress    cc.Progress
 	Trace       *trace.Recorder
 
-	// Skip and Observe go to the passes.
-	Skip    []string
-	Observe func(passes.Report) error
+	Skip    []string // passes
+	Witness Witness
+}
+
+// Witness sees each graph on its way to a program. What it is shown changes once it returns.
+type Witness interface {
+	Imported(*graph.Graph)
+	Passed(passes.Report)
+	Lowered(*Lowered)
 }
 
 const maxThreads = 1024
@@ -84,7 +88,7 @@ func (c *Compiler) Toolchain(ctx context.Context) (*cc.Toolchain, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := cc.Find(ctx, cc.Config{Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Headers: crt.Headers(), Cache: store})
+	found, err := cc.Find(ctx, cc.Config{Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Headers: crt.Headers(), Cache: store, Trace: c.Trace})
 	if err == nil {
 		c.toolchain.Store(found)
 	}
@@ -122,18 +126,28 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 	if err != nil {
 		return nil, err
 	}
-	observe := func(r passes.Report) error { return errors.Join(c.observe(r), dump.graph(r.Pass, r.Graph)) }
+	if c.Witness != nil {
+		c.Witness.Imported(l.Graph)
+	}
+	observe := func(r passes.Report) error {
+		c.Trace.Ended(r.Function, "pass", r.Pass, r.Start, r.Duration)
+		if c.Witness != nil {
+			c.Witness.Passed(r)
+		}
+		return dump.graph(r.Pass, r.Graph)
+	}
 	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Hurry: l.ShareKernels, Skip: c.Skip, Observe: observe}); err != nil {
 		return nil, err
 	}
-	end := c.Trace.Begin("compile", "lower")
+	end := c.Trace.BeginIn(trace.Func(lower.Lower), "compile", "lower")
 	program, err := lower.Lower(l.Graph, decider)
 	end()
 	if err != nil {
 		return nil, err
 	}
-	defer c.Trace.Begin("compile", "plan the arena")()
+	end = c.Trace.BeginIn(trace.Func((*instr.Program).PlanArena), "compile", "plan the arena")
 	program.PlanArena()
+	end()
 	if err := program.Verify(); err != nil {
 		return nil, fmt.Errorf("internal error: lowering left a broken program: %w", err)
 	}
@@ -142,7 +156,11 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 			return nil, err
 		}
 	}
-	return &Lowered{program, decider.Decisions()}, dump.text("program", program)
+	lowered := &Lowered{program, decider.Decisions()}
+	if c.Witness != nil {
+		c.Witness.Lowered(lowered)
+	}
+	return lowered, dump.text("program", program)
 }
 
 func (c *Compiler) decideConfig(ctx context.Context, model string) (decide.Config, error) {
@@ -153,14 +171,6 @@ func (c *Compiler) decideConfig(ctx context.Context, model string) (decide.Confi
 	return decide.Config{
 		Advisor: c.tracedAdvisor(), Model: model, Target: c.Machine, Threads: c.Threads, Objective: c.Objective, Compiler: toolchain.Version,
 	}, nil
-}
-
-func (c *Compiler) observe(report passes.Report) error {
-	c.Trace.Ended("pass", report.Pass, report.Start, report.Duration, nil)
-	if c.Observe == nil {
-		return nil
-	}
-	return c.Observe(report)
 }
 
 func (c *Compiler) tracedAdvisor() advisor.Advisor {
@@ -176,10 +186,10 @@ type tracingAdvisor struct {
 }
 
 func (a tracingAdvisor) Advise(q *advisor.Query) (*advisor.Advice, error) {
-	start := time.Now()
+	start := trace.Now()
 	advice, err := a.Advisor.Advise(q)
 	if err == nil {
-		a.trace.Ended("decision", q.Schema.Kind, start, time.Since(start),
+		a.trace.Add(trace.Compiler, "decision", q.Schema.Kind, start, trace.Now(),
 			map[string]any{"site": q.Site, "choice": q.Choices()[advice.Choice()], "default": q.Choices()[q.Default]})
 	}
 	return advice, err

@@ -13,8 +13,9 @@ import (
 
 // dump writes the IR of one plan, a numbered file for each step. A nil dump writes nothing.
 type dump struct {
-	dir   string
-	steps int
+	dir     string
+	steps   int
+	printer graph.Printer
 }
 
 // newDump takes the first number that is free in the folder, so that no earlier dump is mixed in or lost.
@@ -37,7 +38,7 @@ func (d *dump) graph(step string, g *graph.Graph) error {
 	if d == nil {
 		return nil
 	}
-	return errors.Join(d.write(step+".dot", g.Dot()), d.text(step, g))
+	return errors.Join(d.write(step+".dot", g.Dot()), d.text(step, d.printer.Print(g)))
 }
 
 func (d *dump) text(step string, ir fmt.Stringer) error {

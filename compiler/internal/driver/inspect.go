@@ -20,17 +20,23 @@ var ErrUnknownTensor = errors.New("no output or intermediate tensor is named")
 func namedValues(g *graph.Graph) (values map[string]*graph.Value, computed []string) {
 	values = map[string]*graph.Value{}
 	add := func(name string, v *graph.Value) {
-		if name != "" && values[name] == nil && v.Node != nil && v.Constant() == nil {
+		if name != "" && values[name] == nil && (v.Node != nil || name != v.Name) && v.Constant() == nil {
 			computed = append(computed, name)
 		}
 		values[name] = v
 	}
-	for _, v := range g.Inputs {
+	addAll := func(v *graph.Value) {
 		add(v.Name, v)
+		for _, alias := range v.Aliases {
+			add(alias, v)
+		}
+	}
+	for _, v := range g.Inputs {
+		addAll(v)
 	}
 	for _, n := range g.Nodes {
 		for _, v := range n.Outputs {
-			add(v.Name, v)
+			addAll(v)
 		}
 	}
 	for i, v := range g.Outputs {

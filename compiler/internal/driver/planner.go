@@ -196,14 +196,21 @@ func (p *Planner) draft(ctx context.Context, r Request, share bool, packings *de
 	if err != nil || stage.Graph == nil || p.Interpreter {
 		return &draft{stage: stage}, err
 	}
-	if !p.Machine.RunsHere() {
-		return nil, fmt.Errorf("this processor cannot run code for the target %q; compile it with -o, and run that elsewhere", p.Target)
+	if err := p.checkRunsHere(); err != nil {
+		return nil, err
 	}
 	lowered, err := p.Lower(ctx, Lowering{Graph: stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
 	return &draft{stage, lowered}, nil
+}
+
+func (c *Compiler) checkRunsHere() error {
+	if !c.Machine.RunsHere() {
+		return fmt.Errorf("this processor cannot run code for the target %q; compile it with -o, and run that elsewhere", c.Target)
+	}
+	return nil
 }
 
 // sharedDraft returns a draft on shared kernels, which may have been made ahead.
@@ -239,7 +246,8 @@ func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, er
 	p.mu.Lock()
 	isFirst := r.depth < maxSpecialisedStages && !p.specialised[r.depth]
 	p.mu.Unlock()
-	mayShare := effort == AsNeeded && p.mayVary(r) && !p.Debug // which gives every call a kernel of its own
+	// Debugging gives every call a kernel of its own, and a witness wants to see each stage compiled in full, once.
+	mayShare := effort == AsNeeded && p.mayVary(r) && !p.Debug && p.Witness == nil
 	var d *draft
 	var err error
 	switch {

@@ -39,7 +39,7 @@ func Load(path string, config Config) (*Session, error) {
 		return nil, err
 	}
 	if c.Interpreter && bundle.IsFolder(path) {
-		return nil, errors.New(path + " holds compiled code, which the interpreter cannot run")
+		return nil, errors.New(path + " holds compiled code and no graph; use the original model")
 	}
 	defer c.Trace.Begin("provision", "load the folder")()
 	folder, err := bundle.Open(path)

@@ -121,7 +121,7 @@ func (b *Builder) Splice(body *Graph, args []*Value) []*Value {
 	for _, n := range body.Nodes {
 		b.Sources = n.Sources
 		for i, v := range b.Node(cloneOp(n.Op), lookUp(n.Inputs)...) {
-			v.Name = n.Outputs[i].Name
+			v.Name, v.Aliases = n.Outputs[i].Name, slices.Clip(n.Outputs[i].Aliases)
 			copies[n.Outputs[i]] = v
 		}
 	}

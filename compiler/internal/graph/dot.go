@@ -49,7 +49,7 @@ func (p *dotPrinter) box(shape string, reads []*Value, lines ...string) int {
 	p.boxes++
 	for _, v := range reads {
 		if v.Constant() != nil {
-			lines = append(lines, new(printer).use([]*Value{v}))
+			lines = append(lines, new(Printer).use([]*Value{v}))
 		} else {
 			fmt.Fprintf(&p.out, "n%d -> n%d [label=%s]\n", p.ids[v], p.boxes, dotText(v.String()))
 		}

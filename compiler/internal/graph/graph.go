@@ -32,6 +32,9 @@ type Value struct {
 	Node *Node
 	Name string // the model's name for this tensor, if it has one
 
+	// Aliases are its other names, such as an Identity gives. Passes do not keep them.
+	Aliases []string
+
 	// Place is nil until layouts are chosen.
 	Place *Place
 

@@ -7,41 +7,88 @@ import (
 )
 
 // String prints the graph, a node to a line. Values are numbered in order, and constants stand where they are read.
-func (g *Graph) String() string {
-	p := printer{numbers: map[*Value]int{}}
+func (g *Graph) String() string { return new(Printer).Print(g).String() }
+
+// Listing is a printed graph.
+type Listing []Line
+
+// Line is a line of a listing.
+type Line struct {
+	Text string
+	Node *Node // nil for the head and the foot of a graph
+}
+
+func (l Listing) String() string {
+	var text strings.Builder
+	for _, line := range l {
+		text.WriteString(line.Text)
+		if line.Node != nil && len(line.Node.Sources) > 0 {
+			fmt.Fprintf(&text, "  // %q", line.Node.Sources)
+		}
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
+
+// Printer prints one graph as it changes. A value keeps its number, and hands it to a replacement of the same name,
+// so two listings differ only where the graph does.
+type Printer struct {
+	lines           Listing
+	numbers, before map[*Value]int
+	named           map[string]int
+	taken           map[int]bool // in this listing
+	count           int
+}
+
+// Print lists the graph as it is now.
+func (p *Printer) Print(g *Graph) Listing {
+	p.lines, p.before, p.numbers, p.taken = nil, p.numbers, map[*Value]int{}, map[int]bool{}
 	p.graph(g, "")
-	return p.out.String()
+	p.named = map[string]int{}
+	for v, number := range p.numbers {
+		if v.Name != "" {
+			p.named[v.Name] = max(p.named[v.Name], number)
+		}
+	}
+	return p.lines
 }
 
-type printer struct {
-	out     strings.Builder
-	numbers map[*Value]int
+func (p *Printer) line(n *Node, format string, args ...any) {
+	p.lines = append(p.lines, Line{fmt.Sprintf(format, args...), n})
 }
 
-func (p *printer) graph(g *Graph, indent string) {
-	fmt.Fprintf(&p.out, "%sgraph %q(%s) {\n", indent, g.Name, p.define(g.Inputs))
+func (p *Printer) graph(g *Graph, indent string) {
+	p.line(nil, "%sgraph %q(%s) {", indent, g.Name, p.define(g.Inputs))
 	for _, n := range g.Nodes {
 		if _, isConstant := n.Op.(Constant); isConstant {
 			continue
 		}
-		fmt.Fprintf(&p.out, "%s  %s = %s(%s)", indent, p.define(n.Outputs), describe(n.Op), p.use(n.Inputs))
-		if len(n.Sources) > 0 {
-			fmt.Fprintf(&p.out, "  // %q", n.Sources)
-		}
-		p.out.WriteByte('\n')
+		p.line(n, "%s  %s = %s(%s)", indent, p.define(n.Outputs), describe(n.Op), p.use(n.Inputs))
 		for _, body := range Bodies(n.Op) {
 			p.graph(body, indent+"    ")
 		}
 	}
-	fmt.Fprintf(&p.out, "%s  return %s\n%s}\n", indent, p.use(g.Outputs), indent)
+	p.line(nil, "%s  return %s", indent, p.use(g.Outputs))
+	p.line(nil, "%s}", indent)
 }
 
-func (p *printer) define(values []*Value) string {
+func (p *Printer) number(v *Value) int {
+	number, isKnown := p.before[v]
+	if !isKnown {
+		number, isKnown = p.named[v.Name]
+	}
+	if !isKnown || p.taken[number] {
+		number = p.count
+		p.count++
+	}
+	p.numbers[v], p.taken[number] = number, true
+	return number
+}
+
+func (p *Printer) define(values []*Value) string {
 	texts := make([]string, len(values))
 	for i, v := range values {
-		number := len(p.numbers)
-		p.numbers[v] = number
-		texts[i] = fmt.Sprintf("%%%d: %v", number, v.Type)
+		texts[i] = fmt.Sprintf("%%%d: %v", p.number(v), v.Type)
 		if v.Place != nil && !v.Place.IsRowMajor() {
 			texts[i] += fmt.Sprintf(" strides %v", v.Place.Strides)
 		}
@@ -49,7 +96,7 @@ func (p *printer) define(values []*Value) string {
 	return strings.Join(texts, ", ")
 }
 
-func (p *printer) use(values []*Value) string {
+func (p *Printer) use(values []*Value) string {
 	texts := make([]string, len(values))
 	for i, v := range values {
 		switch constant := v.Constant(); {

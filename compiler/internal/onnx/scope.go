@@ -109,16 +109,26 @@ func (s *scope) bindOutputs(n *node, values []value) {
 		}
 		if i < len(n.bound) {
 			s.names[name] = n.bound[i]
+			s.label(n.bound[i].value, name)
 			continue
 		}
 		if i >= len(values) || values[i] == nil {
 			failf("the operator has no output %d", i)
 		}
 		v := values[i]
-		if v.Name == "" {
-			v.Name = s.frame.prefix + name
-		}
+		s.label(v, name)
 		s.names[name] = tensorBinding(v, n.typeOfOutput(i, v))
+	}
+}
+
+// label lets a value be found by a name. It is nil for a sequence.
+func (s *scope) label(v value, name string) {
+	switch {
+	case v == nil:
+	case v.Name == "":
+		v.Name = s.frame.prefix + name
+	default:
+		v.Aliases = append(v.Aliases, s.frame.prefix+name)
 	}
 }
 

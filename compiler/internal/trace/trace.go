@@ -3,22 +3,22 @@ package trace
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
-	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 )
 
 // maxEvents keeps a long benchmark's trace to what a viewer can open. Later events are counted and dropped.
 const maxEvents = 200_000
 
-// Compiler is the lane of everything but kernels, whose lanes are their threads' numbers.
-const Compiler = -1
+// The lanes of everything but kernels, whose lanes are their threads' numbers.
+const (
+	Compiler  = -2
+	CCompiler = -1
+)
 
 // Recorder collects events. It is safe for concurrent use, and a nil one ignores them.
 type Recorder struct {
@@ -31,7 +31,6 @@ type log struct {
 
 	mu      sync.Mutex
 	events  []event
-	lanes   map[lane]bool
 	groups  []string // the names of the processes after the first
 	dropped int
 }
@@ -39,18 +38,15 @@ type log struct {
 type lane struct{ process, number int }
 
 type event struct {
-	Name     string         `json:"name"`
-	Category string         `json:"cat,omitempty"`
-	Phase    string         `json:"ph"`
-	Start    float64        `json:"ts"` // in microseconds
-	Duration float64        `json:"dur"`
-	Process  int            `json:"pid"`
-	Thread   int            `json:"tid"`
-	Args     map[string]any `json:"args,omitempty"`
+	lane           lane
+	category, name string
+	start, end     int64
+	args           map[string]any
+	code           *runtime.Func // of a step
 }
 
 // New starts a trace.
-func New() *Recorder { return &Recorder{&log{start: Now(), lanes: map[lane]bool{}}, 1} }
+func New() *Recorder { return &Recorder{&log{start: Now()}, 1} }
 
 // Group returns a recorder into the same trace with lanes of its own, which a viewer shows as a process of that name.
 func (r *Recorder) Group(name string) *Recorder {
@@ -70,23 +66,33 @@ func Now() int64 {
 	return t.Nano()
 }
 
-// Begin starts a step of the compiler, which calling the result ends.
+// Begin starts a step that the calling function carries out. Calling the result ends it.
 func (r *Recorder) Begin(category, name string) (end func()) {
 	if r == nil {
 		return func() {}
 	}
-	start := Now()
-	return func() { r.Add(Compiler, category, name, start, Now(), nil) }
+	caller, _, _, _ := runtime.Caller(1)
+	return r.BeginIn(runtime.FuncForPC(caller), category, name)
 }
 
-// Ended records a step of the compiler that the time package measured.
-func (r *Recorder) Ended(category, name string, start time.Time, duration time.Duration, args map[string]any) {
+// BeginIn is Begin for a step that another function carries out.
+func (r *Recorder) BeginIn(code *runtime.Func, category, name string) (end func()) {
+	start := Now()
+	return func() { r.add(Compiler, event{category: category, name: name, start: start, end: Now(), code: code}) }
+}
+
+// Ended records a step that the time package measured.
+func (r *Recorder) Ended(code *runtime.Func, category, name string, start time.Time, duration time.Duration) {
 	begin := Now() - int64(time.Since(start))
-	r.Add(Compiler, category, name, begin, begin+int64(duration), args)
+	r.add(Compiler, event{category: category, name: name, start: begin, end: begin + int64(duration), code: code})
 }
 
 // Add records an event between two readings of Now.
 func (r *Recorder) Add(number int, category, name string, start, end int64, args map[string]any) {
+	r.add(number, event{category: category, name: name, start: start, end: end, args: args})
+}
+
+func (r *Recorder) add(number int, e event) {
 	if r == nil {
 		return
 	}
@@ -96,31 +102,32 @@ func (r *Recorder) Add(number int, category, name string, start, end int64, args
 		r.dropped++
 		return
 	}
-	r.lanes[lane{r.process, number}] = true
-	r.events = append(r.events, event{name, category, "X", float64(start-r.start) / 1e3, float64(end-start) / 1e3, r.process, threadOf(number), args})
+	e.lane = lane{r.process, number}
+	r.events = append(r.events, e)
 }
 
-func threadOf(lane int) int { return lane - Compiler + 1 }
+// inOrder returns the events by their start, each before those inside it. The caller holds the lock.
+func (r *Recorder) inOrder() []event {
+	return slices.SortedStableFunc(slices.Values(r.events), func(a, b event) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
+	})
+}
 
-// WriteFile writes the events so far.
-func (r *Recorder) WriteFile(path string) error {
+// Step is a stage of the compiler that has run.
+type Step struct {
+	Category, Name string
+	Code
+	Duration time.Duration
+}
+
+// Steps returns the steps so far, in order.
+func (r *Recorder) Steps() (steps []Step) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	events := append([]event{}, r.events...)
-	inOrder := func(a, b lane) int { return cmp.Or(a.process-b.process, a.number-b.number) }
-	for _, l := range slices.SortedFunc(maps.Keys(r.lanes), inOrder) {
-		name := "compiler"
-		if l.number != Compiler {
-			name = fmt.Sprint("kernels, thread ", l.number)
+	for _, e := range r.inOrder() {
+		if e.code != nil {
+			steps = append(steps, Step{e.category, e.name, CodeOf(e.code), time.Duration(e.end - e.start)})
 		}
-		events = append(events, event{Name: "thread_name", Phase: "M", Process: l.process, Thread: threadOf(l.number), Args: map[string]any{"name": name}})
 	}
-	for i, name := range r.groups {
-		events = append(events, event{Name: "process_name", Phase: "M", Process: 2 + i, Args: map[string]any{"name": name}})
-	}
-	data, err := json.Marshal(map[string]any{"traceEvents": events, "otherData": map[string]int{"dropped_events": r.dropped}})
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, data, 0o666)
+	return steps
 }

@@ -1,0 +1,64 @@
+package tensorfile
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/nnc/nnc/compiler"
+)
+
+// Folder writes tensors as .npy files that are named after them.
+type Folder struct {
+	dir     string
+	taken   map[string]bool
+	tensors []indexed
+}
+
+type indexed struct {
+	Name string `json:"name"`
+	File string `json:"file"`
+}
+
+// NewFolder makes the folder, unless it is there.
+func NewFolder(dir string) (*Folder, error) {
+	return &Folder{dir, map[string]bool{}, []indexed{}}, os.MkdirAll(dir, 0o777)
+}
+
+// Add writes one tensor.
+func (f *Folder) Add(name string, t *compiler.Tensor) error {
+	stem := stemOf(name)
+	file := stem + ".npy"
+	// Some file systems ignore case.
+	for number := 2; f.taken[strings.ToLower(file)]; number++ {
+		file = fmt.Sprintf("%s~%d.npy", stem, number)
+	}
+	f.taken[strings.ToLower(file)], f.tensors = true, append(f.tensors, indexed{name, file})
+	return WriteNPY(filepath.Join(f.dir, file), Array{name, t})
+}
+
+// stemOf keeps the end of a long name, which is where names differ.
+func stemOf(name string) string {
+	const longest = 200
+	words := strings.FieldsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
+	})
+	stem := strings.Join(words, "_")
+	stem = strings.ToValidUTF8(stem[max(len(stem)-longest, 0):], "")
+	return cmp.Or(strings.TrimLeft(stem, ".-"), "tensor")
+}
+
+// Finish writes the index, which has the exact names, in order.
+func (f *Folder) Finish() error {
+	index, err := json.MarshalIndent(map[string]any{"nnc_tensors": 1, "tensors": f.tensors}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(f.dir, "index.json"), append(index, '\n'), 0o666)
+}
