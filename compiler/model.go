@@ -19,6 +19,8 @@ type Model struct {
 	session   *driver.Session
 	trace     *trace.Recorder
 	tracePath string
+
+	histogramBins int
 }
 
 // Load reads an ONNX file, a built-in model such as zoo:resnet18, or a folder made by [Model.Save].
@@ -32,7 +34,7 @@ func Load(path string, options Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{session, config.Trace, options.Trace}, nil
+	return &Model{session, config.Trace, options.Trace, options.Precision.HistogramBins}, nil
 }
 
 // Inputs lists the inputs as the model declares them, in the order that Run takes them.

@@ -25,6 +25,7 @@ type Options struct {
 	Trace     string          // a file that [Model.Close] writes a Chrome trace to
 	DumpDir   string          // a folder that gets each plan's IR after every pass, as text and for Graphviz
 	CacheDir  string          // the default is nnc in the user's cache folder
+	Precision Precision       // int8, or weights of 16 bits
 
 	// Progress hears how many of a plan's kernels the C compiler has built. It is not called for cached plans.
 	Progress func(done, total int)
@@ -45,7 +46,10 @@ func (o Options) config() (driver.Config, error) {
 	if o.Trace != "" {
 		config.Trace = trace.New()
 	}
-	return config, nil
+	var err error
+	config.Precision, err = o.Precision.config()
+	config.Record = o.Precision.Record
+	return config, err
 }
 
 // Shapes settles what a model leaves open about its inputs. An open first axis that nothing here sets is 1.

@@ -28,6 +28,8 @@ type Plan struct {
 	// Nodes are the model's nodes that some kernel computes, by name. Only Compile gives them, and only if no shape
 	// depends on a computed value.
 	Nodes []string
+
+	Quantization *Quantization // nil without [Precision.Profile]
 }
 
 // Decision is a choice that the advisor made.
@@ -49,6 +51,7 @@ func planOf(s *driver.Summary) *Plan {
 	plan := &Plan{
 		Inputs: portsOf(s.Inputs), Outputs: portsOf(s.Outputs), Calls: s.Calls, Kernels: s.Kernels,
 		CodeBytes: s.CodeBytes, WeightBytes: s.WeightBytes, ArenaBytes: s.ArenaBytes, Nodes: s.Nodes,
+		Quantization: quantizationOf(s.Quantization),
 	}
 	for _, d := range s.Decisions {
 		plan.Decisions = append(plan.Decisions, Decision{Kind: d.Kind, Site: d.Site, Choice: d.Choice, Default: d.Default})

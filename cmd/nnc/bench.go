@@ -38,6 +38,7 @@ type benchReport struct {
 	P90     float64        `json:"p90_ms"`
 	P99     float64        `json:"p99_ms"`
 	Profile *profileReport `json:"profile,omitempty"`
+	Float   *floatReport   `json:"float,omitempty"`
 }
 
 const (
@@ -57,6 +58,9 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 		if *profile && *modelFlags.backend != "cpu" {
 			return cli.Usagef("-profile times compiled kernels, so it needs -backend=cpu")
 		}
+		if _, err := modelFlags.dumpProfile(call, call.Args[0], inputFlags); err != nil {
+			return err
+		}
 		report := benchReport{Model: call.Args[0]}
 		var plan *compiler.Plan
 		err := modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
@@ -68,7 +72,11 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 			if plan, inputs, err = prepare(call, model, shapes, 0); err != nil {
 				return err
 			}
+			modelFlags.precision.Report(call, plan)
 			times, err := timeRuns(call, model, inputs, *duration, *runs)
+			if err == nil && plan.Quantization != nil {
+				report.Float, err = compareWithFloat(call, modelFlags, model, inputs, min(*duration, sum(times)))
+			}
 			if err != nil {
 				return err
 			}
@@ -118,6 +126,9 @@ func printLatency(call *cli.Call, r benchReport, plan *compiler.Plan) {
 	}
 	call.Printf("%s on %s\n", r.Model, cmp.Or(strings.Join(inputs, ", "), "no inputs"))
 	call.Printf("median %.4g ms over %d runs (min %.4g, p10 %.4g, p90 %.4g, p99 %.4g)\n", r.Median, r.Runs, r.Min, r.P10, r.P90, r.P99)
+	if r.Float != nil {
+		call.Printf("int8 runs at %.2f times the speed of float (%.4g ms); its outputs differ by %.2g of their size\n", r.Float.SpeedUp, r.Float.Median, r.Float.Error)
+	}
 	if r.Profile != nil {
 		printProfile(call, r.Profile)
 	}

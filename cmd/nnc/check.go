@@ -22,7 +22,9 @@ func init() {
 		Details: `A case is a folder in the layout of ONNX's tests: model.onnx, and input_N.pb and
 output_N.pb in test_data_set_N/. For a model, inputs that are not given are generated.
 A float output passes within -tolerance of its largest element, plus 1e-6.
-Other outputs must be equal. After a mismatch, nnc looks for the cause.`,
+Other outputs must be equal. After a mismatch, nnc looks for the cause.
+With -load-profile, the interpreter runs in int8 too, and the tolerance grows by
+twice what that changes in its outputs.`,
 		Examples: []string{"nnc check model.onnx", "nnc check zoo:resnet18 -advisor=release", "nnc check cases/*"},
 		Setup:    setUpCheck,
 	})
@@ -35,6 +37,7 @@ type checkResult struct {
 	Error     float64  `json:"error"` // the largest difference, as a share of its output's largest element
 	Problem   string   `json:"problem,omitempty"`
 	Diagnosis []string `json:"diagnosis,omitempty"`
+	Loss      float64  `json:"loss,omitempty"` // as Error, between the interpreter at lower precision and in float
 }
 
 type checker struct {
@@ -59,6 +62,12 @@ func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
 			if *c.model.backend == "interpreter" && !isFolder(path) {
 				return cli.Usagef("-backend=interpreter would compare %s with itself; it is for cases only", path)
 			}
+		}
+		if c.model.precision.DumpProfile != "" && len(call.Args) > 1 {
+			return cli.Usagef("-dump-profile is for one model")
+		}
+		if _, err := c.model.dumpProfile(call, call.Args[0], c.inputs); err != nil {
+			return err
 		}
 		c.call = call
 		return c.model.withOptions(call, c.checkAll)
@@ -109,6 +118,9 @@ func printCheck(call *cli.Call, r checkResult) {
 	} else {
 		call.Printf("FAIL  %s: %s\n", r.Name, r.Problem)
 	}
+	if r.Loss > 0 {
+		call.Printf("      the lower precision moves its outputs by %.1e\n", r.Loss)
+	}
 	for _, line := range r.Diagnosis {
 		call.Printf("      %s\n", line)
 	}
@@ -120,18 +132,32 @@ func (c *checker) checkModel(result *checkResult) error {
 		if err != nil {
 			return err
 		}
-		_, inputs, err := prepare(c.call, model, shapes, c.seed)
+		plan, inputs, err := prepare(c.call, model, shapes, c.seed)
 		if err != nil {
 			return err
 		}
-		return withLoaded(result.Name, compiler.Options{Backend: "interpreter"}, func(reference *compiler.Model) error {
-			want, err := reference.Run(c.call.Context, inputs...)
-			if err != nil {
-				return err
+		c.model.precision.Report(c.call, plan)
+		precision := c.options.Precision
+		want, err := c.interpret(result.Name, precision, inputs)
+		if err == nil && (precision.Profile != "" || precision.WeightType != "") {
+			var exact []*compiler.Tensor
+			if exact, err = c.interpret(result.Name, compiler.Precision{}, inputs); err == nil {
+				result.Loss = largestDifference(want, exact)
 			}
-			return c.compare(result, "", model, inputs, want)
-		})
+		}
+		if err != nil {
+			return err
+		}
+		return c.compare(result, "", model, inputs, want)
 	})
+}
+
+func (c *checker) interpret(path string, precision compiler.Precision, inputs []*compiler.Tensor) (outputs []*compiler.Tensor, err error) {
+	err = withLoaded(path, compiler.Options{Backend: "interpreter", Precision: precision}, func(reference *compiler.Model) error {
+		outputs, err = reference.Run(c.call.Context, inputs...)
+		return err
+	})
+	return outputs, err
 }
 
 func (c *checker) checkCase(result *checkResult) error {
@@ -156,20 +182,20 @@ func (c *checker) checkCase(result *checkResult) error {
 
 // compare records a mismatch in result. Its error is for a model that does not run at all.
 func (c *checker) compare(result *checkResult, where string, model *compiler.Model, inputs, want []*compiler.Tensor) error {
-	shapes := compiler.Shapes{Values: map[string]*compiler.Tensor{}}
-	for i, port := range model.Inputs() {
-		shapes.Values[port.Name] = inputs[i]
-	}
-	if _, err := model.Compile(c.call.Context, shapes); err != nil {
+	if _, err := model.Compile(c.call.Context, shapesOf(model, inputs)); err != nil {
 		return err
 	}
 	got, err := model.Run(c.call.Context, inputs...)
 	if err != nil {
 		return err
 	}
-	hasNaN := false
+	hasNaN, tolerance := false, c.tolerance
+	if c.options.Precision.Profile != "" {
+		// A last bit decides the odd code, and a few layers on, the two sides round independently.
+		tolerance += 2 * result.Loss
+	}
 	for i, port := range model.Outputs() {
-		share, err := feed.Compare(got[i], want[i], c.tolerance)
+		share, err := feed.Compare(got[i], want[i], tolerance)
 		result.Error = max(result.Error, min(share, math.MaxFloat64))
 		if err != nil && result.Problem == "" {
 			result.Problem = fmt.Sprintf("%soutput %q differs from %s: %v", where, port.Name, result.Against, err)

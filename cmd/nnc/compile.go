@@ -25,6 +25,8 @@ no C compiler, and holds a plan for each value of -dim or repeated -shape.`,
 		Examples: []string{
 			"nnc resnet18.onnx -o out",
 			"nnc compile bert.onnx -dim batch=1,8 -dim sequence=128 -o out",
+			"nnc resnet18.onnx -samples=pictures -image-mode=imagenet -dump-profile=profile.yaml",
+			"nnc resnet18.onnx -load-profile=profile.yaml -o out",
 			"nnc -advisor=development -trained-model=policy -training-log=logs resnet18.onnx -o out",
 		},
 		Setup: setUpCompile,
@@ -47,6 +49,8 @@ type planReport struct {
 	WeightBytes int                      `json:"weight_bytes"`
 	ArenaBytes  int                      `json:"arena_bytes"`
 	Decisions   map[string]decisionCount `json:"decisions"`
+
+	Quantization *compiler.Quantization `json:"quantization,omitempty"`
 }
 
 type portReport struct {
@@ -67,9 +71,16 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 		if flags.Changed("output") && *output == "" {
 			return cli.Usagef("-o needs a folder's name")
 		}
+		runs, err := modelFlags.dumpProfile(call, call.Args[0], inputFlags)
+		if err != nil {
+			return err
+		}
+		if runs > 0 && *output == "" {
+			return call.Result(map[string]any{"model": call.Args[0], "profile": modelFlags.precision.DumpProfile, "runs": runs}, func() {})
+		}
 		start := time.Now()
 		var plans []*compiler.Plan
-		err := modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
+		err = modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
 			sets, err := modelFlags.shapes.All(model.Inputs())
 			if err != nil {
 				return err
@@ -89,7 +100,12 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 		for _, plan := range plans {
 			report.Plans = append(report.Plans, reportPlan(plan))
 		}
-		return call.Result(report, func() { printCompiled(call, report, plans) })
+		return call.Result(report, func() {
+			printCompiled(call, report, plans)
+			if q := plans[len(plans)-1].Quantization; q != nil {
+				call.Printf("\n%s\n", modelFlags.precision.Describe(q))
+			}
+		})
 	}
 }
 
@@ -127,7 +143,7 @@ func reportPlan(plan *compiler.Plan) planReport {
 	}
 	return planReport{
 		reportPorts(plan.Inputs), reportPorts(plan.Outputs),
-		plan.Calls, plan.Kernels, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes, decisions,
+		plan.Calls, plan.Kernels, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes, decisions, plan.Quantization,
 	}
 }
 

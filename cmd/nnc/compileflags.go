@@ -10,15 +10,18 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/advisorflags"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/precisionflags"
 	"github.com/nnc/nnc/internal/shapeflags"
 )
 
 // modelFlags are the flags of every command that compiles one model.
 type modelFlags struct {
 	advisor            advisorflags.Flags
+	precision          precisionflags.Flags
 	options            compiler.Options
 	objective, backend *string
 	shapes             shapeflags.Flags
+	profiled           bool // -dump-profile has been carried out
 }
 
 const maxThreads = 1024
@@ -35,6 +38,7 @@ func registerModelFlags(flags *pflag.FlagSet) *modelFlags {
 	flags.BoolVar(&f.options.Debug, "g", false, "keep sources and full debug information")
 	flags.StringVar(&f.options.Trace, "trace", "", "write a Chrome trace to `FILE`")
 	flags.StringVar(&f.options.DumpDir, "dump", "", "write the IR after every pass to `DIR`")
+	f.precision.Register(flags)
 	return f
 }
 
@@ -51,6 +55,13 @@ func (f *modelFlags) withOptions(call *cli.Call, body func(compiler.Options) err
 	if err != nil {
 		return cli.Usagef("-target: %w", err)
 	}
+	if options.Precision, err = f.precision.Precision(); err != nil {
+		return err
+	}
+	if options.Precision.Record && !f.profiled {
+		return cli.Usagef("-dump-profile is for compile, run, bench and check")
+	}
+	options.Precision.Record = false
 	advisor, closeAdvisor, err := f.advisor.Open(advisorflags.Compiler{
 		Schemas: compiler.Schemas(), Policy: *f.objective, InstructionSet: instructionSet,
 	})

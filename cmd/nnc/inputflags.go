@@ -11,13 +11,14 @@ import (
 
 // inputFlags are -input and the flags that say how pictures are read.
 type inputFlags struct {
-	specs       []string
-	mode, order *string
+	specs, samples []string
+	mode, order    *string
 }
 
 func registerInputFlags(flags *pflag.FlagSet) *inputFlags {
 	f := &inputFlags{}
 	flags.StringArrayVar(&f.specs, "input", nil, "read an input from `[NAME=]FILE`: .npy, .npz, ONNX .pb, a picture, or a number")
+	flags.StringArrayVar(&f.samples, "samples", nil, "for -dump-profile, read `[NAME=]PATH`: a folder or .txt list of such files, or arrays that stack samples")
 	f.mode = cli.Choice(flags, "image-mode", "how to scale a picture's levels", tensorfile.Scalings...)
 	f.order = cli.Choice(flags, "image-channel-order", "the order of a picture's channels", "rgb", "bgr")
 	return f
@@ -25,9 +26,12 @@ func registerInputFlags(flags *pflag.FlagSet) *inputFlags {
 
 // read adds the given inputs to shapes.
 func (f *inputFlags) read(call *cli.Call, model *compiler.Model, shapes *compiler.Shapes) (err error) {
-	request := feed.Request{Specs: f.specs, ImageMode: *f.mode, BGR: *f.order == "bgr", Notef: call.Notef}
-	shapes.Values, err = request.Read(model.Inputs(), *shapes)
+	shapes.Values, err = f.request(call).Read(model.Inputs(), *shapes)
 	return err
+}
+
+func (f *inputFlags) request(call *cli.Call) feed.Request {
+	return feed.Request{Specs: f.specs, ImageMode: *f.mode, BGR: *f.order == "bgr", Notef: call.Notef}
 }
 
 // settle returns the one set of shapes that the flags give, with the inputs that they name.

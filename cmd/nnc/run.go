@@ -42,14 +42,21 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 		if flags.Changed("output") && !single && !strings.HasSuffix(strings.ToLower(*file), ".npz") {
 			return cli.Usagef("-output=%s: want a name that ends in .npz or .npy; -output-dir writes .pb files", *file)
 		}
+		runs, err := modelFlags.dumpProfile(call, call.Args[0], inputFlags)
+		if err != nil {
+			return err
+		}
+		if runs > 0 && inputFlags.samples != nil && *file+*dir == "" {
+			return call.Result(map[string]any{"profile": modelFlags.precision.DumpProfile, "runs": runs}, func() {})
+		}
 		var outputs []tensorfile.Array
-		err := modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
+		err = modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
 			if single && len(model.Outputs()) != 1 {
 				return cli.Usagef("-output=%s holds one array, but the model has %d outputs: use .npz", *file, len(model.Outputs()))
 			}
 			shapes, err := inputFlags.settle(call, model, modelFlags)
 			if err == nil {
-				outputs, err = runOnce(call, model, shapes)
+				outputs, err = runOnce(call, model, shapes, modelFlags)
 			}
 			if err == nil && *tensorDir != "" {
 				err = dumpTensors(call, model, shapes, *tensorDir)
@@ -80,7 +87,7 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 	}
 }
 
-func runOnce(call *cli.Call, model *compiler.Model, shapes compiler.Shapes) ([]tensorfile.Array, error) {
+func runOnce(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, flags *modelFlags) ([]tensorfile.Array, error) {
 	var missing []string
 	for _, port := range model.Inputs() {
 		if shapes.Values[port.Name] == nil {
@@ -90,10 +97,11 @@ func runOnce(call *cli.Call, model *compiler.Model, shapes compiler.Shapes) ([]t
 	if missing != nil {
 		return nil, cli.Usagef("no -input for %s", strings.Join(missing, ", "))
 	}
-	_, inputs, err := prepare(call, model, shapes, 0)
+	plan, inputs, err := prepare(call, model, shapes, 0)
 	if err != nil {
 		return nil, err
 	}
+	flags.precision.Report(call, plan)
 	results, err := model.Run(call.Context, inputs...)
 	outputs := make([]tensorfile.Array, len(results))
 	for i, result := range results {

@@ -21,6 +21,8 @@ type Request struct {
 	ImageMode string   // one of tensorfile.Scalings
 	BGR       bool
 	Notef     func(format string, args ...any) // hears of every conversion
+
+	takesStacks bool
 }
 
 type binder struct {
@@ -174,8 +176,7 @@ func (b *binder) bindArchive(source string, arrays []tensorfile.Array) error {
 }
 
 func (b *binder) bind(port compiler.Port, source string, t *compiler.Tensor) error {
-	fits := func(want, got int) bool { return want < 0 || want == got }
-	if port.Shape != nil && !slices.EqualFunc(port.Shape, t.Shape(), fits) {
+	if !fitsShape(port.Shape, t.Shape()) && (!b.takesStacks || sampleShape(port, t.Shape()) == nil) {
 		return about(port, source, fmt.Errorf("it holds %v, but the model takes %s", t, Describe(port)))
 	}
 	converted, err := tensorfile.Convert(t, port.DType)

@@ -4,6 +4,7 @@ from ._errors import Error, InvalidArgument
 from ._logs import TrainingLog, read_training_log
 from ._onnxruntime import ExecutionMode, GraphOptimizationLevel, SessionOptions, get_available_providers
 from ._ports import NodeArg
+from ._profile import profile
 from ._session import InferenceSession
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "SessionOptions",
     "TrainingLog",
     "get_available_providers",
+    "profile",
     "read_training_log",
 ]

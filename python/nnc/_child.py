@@ -21,7 +21,7 @@ _PROTOCOL = 1
 _CHUNK_HEADER = struct.Struct("=3q")
 
 
-def _program() -> str:
+def program() -> str:
     packaged = os.path.join(os.path.dirname(__file__), "bin", "nnc")
     return packaged if os.path.exists(packaged) else "nnc"
 
@@ -44,7 +44,7 @@ class Child:
         try:
             # In a session of its own, it does not hear a Ctrl-C that the caller may survive.
             self._process = subprocess.Popen(
-                [_program(), "serve-python", *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder, start_new_session=True
+                [program(), "serve-python", *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder, start_new_session=True
             )
         except FileNotFoundError as error:
             raise Error(f"cannot start nnc, which must be on PATH unless this package was installed with pip: {error}") from error

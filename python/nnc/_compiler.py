@@ -58,6 +58,7 @@ class Compiler:
         self._specialised = 0
         self._lasting: dict[str, Library] = {}
         self._runner: Runner | None = None
+        self.quantization: Json | None = None
         self._start()
         self.inputs = [Port(port) for port in self._child.greeting["inputs"] or ()]
         self.outputs = [Port(port) for port in self._child.greeting["outputs"]]
@@ -121,6 +122,7 @@ class Compiler:
                 return None
             executable = self._load(described["code"]) if "code" in described else None
             self._child.receive_weights(self._segments)
+        self.quantization = described.get("quantization")
         plan = Plan(key, described.get("reads", ()), described.get("needs", ()), types_of(described["outputs"]), executable)
         self._drop(key)
         self._plans[key] = _Standing(plan, described, self._child)

@@ -44,6 +44,15 @@ class InferenceSession:
         disabled_optimizers: object = None,
         enable_fallback: object = None,
         read_config_from_model: object = None,
+        load_profile: Path | None = None,
+        quantization_schema: str | None = None,
+        quantization_calibration: str | None = None,
+        enable_channelwise: bool = True,
+        enable_rowwise: bool = True,
+        assert_all_nodes_quantized: bool = False,
+        keep_original_precision_for_nodes: str | Sequence[str] = (),
+        convert_to_fp16: bool = False,
+        fp16_format: str | None = None,
     ) -> None:
         if providers and not any(PROVIDER in provider for provider in providers):
             warnings.warn(f"nnc runs on the CPU, not on {list(providers)}", stacklevel=2)
@@ -52,6 +61,7 @@ class InferenceSession:
             raise InvalidArgument(f"threads must be a count, or 0 for all cores, not {threads!r}")
         if objective not in (None, "speed", "size"):
             raise InvalidArgument(f"the objective is speed or size, not {objective!r}")
+        kept = keep_original_precision_for_nodes
         flags = {
             "threads": threads or None,
             "advisor": advisor,
@@ -62,6 +72,15 @@ class InferenceSession:
             "cc": cc,
             "target": target,
             "g": "true" if debug else None,
+            "load-profile": load_profile,
+            "quantization-schema": quantization_schema,
+            "quantization-calibration": quantization_calibration,
+            "enable-channelwise": None if enable_channelwise else "false",
+            "enable-rowwise": None if enable_rowwise else "false",
+            "assert-all-nodes-quantized": "true" if assert_all_nodes_quantized else None,
+            "keep-original-precision-for-nodes": (kept if isinstance(kept, str) else ",".join(kept)) or None,
+            "convert-to-fp16": "true" if convert_to_fp16 else None,
+            "fp16-format": fp16_format,
         }
         self._provider: Provider | None = self._open(path_or_bytes, int(threads), flags)
         self._inputs, self._outputs = self._provider.inputs, self._provider.outputs
@@ -85,6 +104,8 @@ class InferenceSession:
         if os.path.isdir(path):
             from ._folder import Folder
 
+            if flags["load-profile"] is not None or flags["convert-to-fp16"]:
+                raise InvalidArgument(f"{path} is compiled already; convert the original model")
             return Folder(path, threads)
         if not path.startswith("zoo:") and not os.path.exists(path):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
@@ -187,6 +208,11 @@ class InferenceSession:
         """The model's weights, by name. They are read-only copies."""
         provider = self._open_provider()
         return _Lazy(provider.weight_names(), provider.weight)
+
+    @property
+    def quantization(self) -> Mapping[str, Any] | None:
+        """What `load_profile` made of each layer, as `nnc -json` gives it. A model with open shapes must have run first."""
+        return getattr(self._open_provider(), "quantization", None)
 
     def close(self) -> None:
         """Frees the session's threads and memory, and completes its training logs. Dropping the session does the same."""

@@ -22,6 +22,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/lower"
 	"github.com/nnc/nnc/compiler/internal/passes"
+	"github.com/nnc/nnc/compiler/internal/quantize"
 	"github.com/nnc/nnc/compiler/internal/target"
 	"github.com/nnc/nnc/compiler/internal/trace"
 )
@@ -39,6 +40,8 @@ type Config struct {
 	DumpDir     string
 	Progress    cc.Progress
 	Trace       *trace.Recorder
+	Precision   quantize.Config
+	Record      bool // every run of a Session adds to a profile for quantisation
 
 	Skip    []string // passes
 	Witness Witness

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/interp"
+	"github.com/nnc/nnc/compiler/internal/quantize"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 	"github.com/nnc/nnc/compiler/internal/weights"
 )
@@ -57,6 +59,7 @@ type Plan struct {
 	Reads   []int
 	Needs   []int // none in the last stage, whose outputs are the model's
 	Outputs []tensor.Type
+	probes  []quantize.Probe // further outputs, for a profile
 
 	// A stage that only wants a value has neither a graph nor a table.
 	Graph *graph.Graph // for the interpreter
@@ -89,6 +92,7 @@ type Planner struct {
 	weights   weights.Store
 	packings  decide.Packings
 	foresight foresight
+	precision precision
 
 	mu          sync.Mutex
 	model       frontend.Model // nil while it is put away
@@ -107,6 +111,9 @@ func (c *Compiler) NewPlanner(source Source) (*Planner, error) {
 	}
 	p.weights.Find = func(source []byte) (string, int64) { return p.model.FileOf(source) }
 	p.Inputs, p.Outputs = model.Inputs(), model.Outputs()
+	if err := p.setUpPrecision(model); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
 	return p, nil
 }
 
@@ -119,6 +126,9 @@ func (p *Planner) open() (_ frontend.Model, _ *interp.Folder, err error) {
 		model, identity, err := p.read()
 		if err != nil {
 			return nil, nil, err
+		}
+		if err := p.checkProfile(model); err != nil { // the file may have changed since it was last read
+			return nil, nil, errors.Join(err, model.Close())
 		}
 		p.model, p.identity, p.folder = model, identity, interp.NewFolder()
 	}
@@ -154,6 +164,9 @@ func (p *Planner) Import(ctx context.Context, r Request) (_ *frontend.Stage, _ *
 	} else {
 		stage, err = r.resume(ctx)
 	}
+	if err == nil {
+		err = p.lowerPrecision(ctx, model, stage, r, folder)
+	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
@@ -187,23 +200,24 @@ func (p *Planner) contextOf(r Request) string {
 // draft is a stage that has been imported, and lowered if it has C to run.
 type draft struct {
 	stage   *frontend.Stage
+	probes  []quantize.Probe
 	lowered *Lowered
 }
 
 // draft builds no C, and changes nothing that other plans see, unless it is the first and notes its packings.
 func (p *Planner) draft(ctx context.Context, r Request, share bool, packings *decide.Packings) (*draft, error) {
-	stage, folder, err := p.Import(ctx, r)
-	if err != nil || stage.Graph == nil || p.Interpreter {
-		return &draft{stage: stage}, err
+	d, folder, err := p.importProbed(ctx, r)
+	if err != nil || d.stage.Graph == nil || p.Interpreter {
+		return d, err
 	}
 	if err := p.checkRunsHere(); err != nil {
 		return nil, err
 	}
-	lowered, err := p.Lower(ctx, Lowering{Graph: stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings})
+	d.lowered, err = p.Lower(ctx, Lowering{Graph: d.stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
-	return &draft{stage, lowered}, nil
+	return d, nil
 }
 
 func (c *Compiler) checkRunsHere() error {
@@ -261,9 +275,9 @@ func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, er
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Request: r, Reads: d.stage.Reads, Needs: d.stage.Needs, next: d.stage.Next}
+	plan := &Plan{Request: r, Reads: d.stage.Reads, Needs: d.stage.Needs, next: d.stage.Next, probes: d.probes}
 	if d.stage.Graph != nil {
-		plan.Outputs = graph.TypesOf(d.stage.Graph.Outputs)
+		plan.Outputs = graph.TypesOf(d.stage.Graph.Outputs[:len(d.stage.Graph.Outputs)-len(d.probes)])
 	}
 	if d.lowered == nil {
 		plan.Graph = d.stage.Graph

@@ -119,6 +119,8 @@ func (s *Session) runStage(ctx context.Context, st *stage, tensors, into []*tens
 		return nil, err
 	}
 	switch {
+	case st.probes != nil:
+		return outputs, s.runProbed(ctx, st, slices.Clone(reads), outputs, profile)
 	case st.Graph != nil:
 		return outputs, s.interpret(ctx, st, slices.Clone(reads), outputs)
 	case st.executable == nil:

@@ -101,7 +101,7 @@ func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Sum
 func (p *Planner) summarise(lowered *Lowered) *Summary {
 	return &Summary{
 		Inputs: settled(p.Inputs, instr.TypesOf(lowered.Inputs)), Outputs: settled(p.Outputs, instr.TypesOf(lowered.Outputs)),
-		Calls: len(lowered.Calls()), Kernels: len(lowered.Kernels()), Decisions: lowered.Decisions,
+		Calls: len(lowered.Calls()), Kernels: len(lowered.Kernels()), Decisions: lowered.Decisions, Quantization: p.Quantization(),
 	}
 }
 

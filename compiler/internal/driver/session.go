@@ -41,6 +41,9 @@ func Load(path string, config Config) (*Session, error) {
 	if c.Interpreter && bundle.IsFolder(path) {
 		return nil, errors.New(path + " holds compiled code and no graph; use the original model")
 	}
+	if (c.Record || c.Precision.Changes()) && bundle.IsFolder(path) {
+		return nil, errors.New(path + " is compiled already; profile or convert the original model")
+	}
 	defer c.Trace.Begin("provision", "load the folder")()
 	folder, err := bundle.Open(path)
 	if err != nil {
@@ -70,6 +73,7 @@ type Summary struct {
 	CodeBytes, WeightBytes, ArenaBytes int
 	Decisions                          []decide.Decision
 	Nodes                              []string // that the kernels compute; nil unless the plan is the whole model
+	Quantization                       *Quantization
 }
 
 // Compile loads the specialised plan for a set of shapes, as far as that can be done without running the model.
@@ -110,6 +114,7 @@ func (s *Session) Compile(ctx context.Context, shapes Shapes) (*Summary, error) 
 
 func (s *Session) summarise(st *stage, inputs []tensor.Type) *Summary {
 	summary := &Summary{Inputs: settled(s.Inputs, inputs), Outputs: s.Outputs, CodeBytes: st.CodeBytes, WeightBytes: st.weightBytes, Decisions: st.Decisions}
+	summary.Quantization = s.planner.Quantization()
 	if st.IsLast() {
 		summary.Outputs = settled(s.Outputs, st.Outputs)
 	}

@@ -32,6 +32,14 @@ type Model interface {
 	Close() error
 }
 
+// Described is a Model that can say more of its file.
+type Described interface {
+	// Operators returns each node's operator, by the node's label.
+	Operators() map[string]string
+	// HalfType returns the 16-bit float that weights are stored in, or 0 if none is.
+	HalfType() tensor.DType
+}
+
 // Port is an input or output as the model declares it.
 type Port struct {
 	Name    string       `json:"name"`

@@ -12,7 +12,8 @@ type Program struct {
 	Name            string
 	Inputs, Outputs []Port
 	Body            []Instr
-	ArenaSize       int // set when the arena is planned
+	ArenaSize       int     // set when the arena is planned
+	Cycles          float64 // that the cost model expects of a run
 }
 
 // Port is a dense row-major input or output, in memory that the caller owns.

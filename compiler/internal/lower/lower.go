@@ -34,6 +34,9 @@ func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
 		return nil, err
 	}
 	program.Body = l.body
+	for _, pending := range l.launches {
+		program.Cycles += pending.cycles * pending.repeats
+	}
 	return program, l.chooseKernels()
 }
 

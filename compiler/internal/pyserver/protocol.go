@@ -65,6 +65,8 @@ type plan struct {
 	Only    bool          `json:"only"` // the model can need no other
 	Cost    int           `json:"cost"`
 	Code    *code         `json:"code,omitempty"`
+
+	Quantization *driver.Quantization `json:"quantization,omitempty"`
 }
 
 type code struct {

@@ -189,6 +189,7 @@ func (s *server) release(p *driver.Plan) {
 
 func (s *server) describe(ctx context.Context, p *driver.Plan) (_ *plan, err error) {
 	described := &plan{Reads: p.Reads, Needs: p.Needs, Outputs: bundle.StoredTypes(p.Outputs), Shared: p.Shared, Only: s.planner.IsOnly(p), Cost: p.Cost()}
+	described.Quantization = s.planner.Quantization()
 	if t := p.Table; t != nil {
 		if s.runtime == "" {
 			if s.runtime, err = s.planner.RuntimeLibrary(ctx); err != nil {

@@ -1,0 +1,236 @@
+// Package quantize lowers a model's precision: to int8, given a profile of its tensors on sample data, or to weights of 16 bits.
+//
+// It works on a graph as it was imported, before any pass or decision. There tensors have the model's own names,
+// so a profile serves any shapes, policy and target, and the interpreter runs what the compiled code does.
+package quantize
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nnc/nnc/compiler/internal/frontend"
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// Config says what precision a model gets. The zero value leaves it as it is.
+type Config struct {
+	Profile                        string // the path of one; without it nothing becomes int8
+	Schema                         Schema
+	KL                             bool
+	PerTensorConv, PerTensorMatMul bool
+	RequireInt8                    bool
+	WeightType                     tensor.DType // a 16-bit float for the weights that do not become int8, or 0
+	KeepFloat                      []string
+}
+
+// Changes reports whether the model is changed at all.
+func (c Config) Changes() bool { return c.Profile != "" || c.WeightType != 0 }
+
+// Quantizer changes the graphs of one model. It is safe for concurrent use.
+type Quantizer struct {
+	config Config
+	kinds  []string
+	model  Identity
+	ranges map[string]*Range
+
+	// Key is the same for quantizers that make the same of a model.
+	Key string
+
+	encodings memo[*encoding]
+	weights   memo[*rounded]
+	finite    memo[bool]
+	halves    memo[*tensor.Tensor]
+
+	mu     sync.Mutex
+	layers []Layer
+	listed map[layerKey]bool
+}
+
+// New reads the profile, if there is one. Kinds are the operators that KeepFloat may name, beside Glow's.
+func New(config Config, kinds []string) (*Quantizer, error) {
+	config.Schema = cmp.Or(config.Schema, Asymmetric)
+	q := &Quantizer{config: config, kinds: kinds, ranges: map[string]*Range{}, listed: map[layerKey]bool{}, Key: fmt.Sprintf("%#v", config)}
+	if config.Profile == "" {
+		return q, nil
+	}
+	profile, err := ReadProfile(config.Profile)
+	if err != nil {
+		return nil, err
+	}
+	q.model, q.Key = profile.Model, q.Key+profile.digest
+	for _, r := range profile.Tensors {
+		q.ranges[r.Name] = r
+	}
+	if config.KL && slices.ContainsFunc(profile.Tensors, func(r *Range) bool { return len(r.Histogram) < LeastBinsForKL }) {
+		slog.Warn(fmt.Sprintf("KL calibration needs histograms of at least %d bins, so it leaves the ranges in %s as they are", LeastBinsForKL, config.Profile))
+	}
+	return q, nil
+}
+
+// Check refuses a model other than the one that was profiled.
+func (q *Quantizer) Check(model frontend.Model) error {
+	if q.config.Profile == "" {
+		return nil
+	}
+	if found := q.model.differences(Identify(model)); found != nil {
+		return fmt.Errorf("the profile %s is of another model: %s", q.config.Profile, strings.Join(found, "; "))
+	}
+	return nil
+}
+
+// Subject is a graph as it was imported.
+type Subject struct {
+	Graph     *graph.Graph
+	Folder    graph.Folder
+	IsWhole   bool              // it is the model's only stage
+	Operators map[string]string // the model's operator for each node, as far as is known
+}
+
+// Apply changes a graph in place.
+func (q *Quantizer) Apply(ctx context.Context, s Subject) error {
+	keeper := newKeeper(q.config.KeepFloat, s.Operators)
+	if s.IsWhole {
+		if err := keeper.check(s.Graph, q.kinds); err != nil {
+			return err
+		}
+	}
+	if q.config.Profile != "" {
+		if err := openFunctions(s.Graph, s.Folder); err != nil {
+			return err
+		}
+		if err := q.toInt8(ctx, s.Graph, keeper); err != nil {
+			return err
+		}
+	}
+	if q.config.WeightType != 0 {
+		return q.toHalf(s.Graph, keeper)
+	}
+	return nil
+}
+
+// operand is a tensor that integer layers read along one axis.
+type operand struct {
+	value *graph.Value
+	axis  int
+}
+
+// plan holds the numbers for one graph.
+type plan struct {
+	layers    map[*graph.Node]*layer
+	encodings map[operand]*encoding
+	weights   map[*graph.Node]*rounded
+}
+
+func (q *Quantizer) toInt8(ctx context.Context, g *graph.Graph, keeper keeper) error {
+	layers := findLayers(g)
+	var chosen []*layer
+	var unwilling []string
+	for _, l := range layers {
+		switch {
+		case keeper.keeps(l.node):
+			l.whyFloat = "that was asked for"
+			continue
+		case l.whyFloat == "" && !q.isFinite(l.weights().Constant()):
+			l.whyFloat = "its weights hold NaN or infinity"
+		}
+		if l.whyFloat == "" {
+			chosen = append(chosen, l)
+		} else {
+			unwilling = append(unwilling, fmt.Sprintf("node %q stays in float, since %s", l.node.Label(), l.whyFloat))
+		}
+	}
+	if q.config.RequireInt8 && unwilling != nil {
+		return fmt.Errorf("%d of %d layers cannot be quantised: %s", len(unwilling), len(layers), unwilling[0])
+	}
+	p, err := q.plan(ctx, chosen)
+	if err != nil {
+		return err
+	}
+	q.list(layers, p, keeper)
+	return p.rewrite(g, keeper)
+}
+
+func (q *Quantizer) isFinite(w *tensor.Tensor) bool {
+	return q.finite.get(w, "", func() bool { return !slices.ContainsFunc(tensor.Elements[float32](w), isNotFinite) })
+}
+
+func (q *Quantizer) plan(ctx context.Context, layers []*layer) (*plan, error) {
+	p := &plan{map[*graph.Node]*layer{}, map[operand]*encoding{}, map[*graph.Node]*rounded{}}
+	readers := map[operand][]*layer{}
+	var missing []string
+	for _, l := range layers {
+		p.layers[l.node] = l
+		key := operand{l.input, l.axis}
+		if l.isTable() {
+			key.value = l.node.Output()
+		} else if q.rangeOf(l) == nil && readers[key] == nil {
+			missing = append(missing, l.lineage[0].Name)
+		}
+		readers[key] = append(readers[key], l)
+	}
+	if missing != nil {
+		return nil, fmt.Errorf("the profile %s has no range for the tensors %s: it is of another model, or no sample reached them", q.config.Profile, someOf(missing))
+	}
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for key, layers := range readers {
+		group.Go(func() error {
+			input, use := q.encodingFor(layers)
+			for _, l := range layers {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				w := filtersOf(l)
+				oneStep := q.config.PerTensorConv
+				if _, isConv := l.node.Op.(graph.Conv); !isConv {
+					oneStep = q.config.PerTensorMatMul && !l.isTable()
+				}
+				r := q.weights.get(w.Tensor, fmt.Sprint(use, w.axis, w.groups), func() *rounded { return w.round(input, q.config.Schema, oneStep) })
+				mu.Lock()
+				p.encodings[key], p.weights[l.node] = input, r
+				mu.Unlock()
+			}
+			return nil
+		})
+	}
+	return p, group.Wait()
+}
+
+// rangeOf also takes Glow's spelling, which ends in the number of the node's result.
+func (q *Quantizer) rangeOf(l *layer) *Range {
+	for _, v := range l.lineage {
+		if r := cmp.Or(q.ranges[v.Name], q.ranges[v.Name+":0"]); r != nil {
+			return r
+		}
+	}
+	return nil
+}
+
+// encodingFor returns the encoding of the input that some layers share, and a name for it.
+func (q *Quantizer) encodingFor(layers []*layer) (*encoding, string) {
+	first := layers[0]
+	if first.isTable() {
+		return nil, "table"
+	}
+	r := q.rangeOf(first)
+	channels := r.Channels
+	if channels != nil && (channels.Axis != first.axis || len(channels.Min) != first.input.Shape[first.axis] || r != q.rangeOf(&layer{lineage: []*graph.Value{first.input}})) {
+		channels = nil
+	}
+	use := fmt.Sprintf("%q %v", r.Name, channels != nil)
+	var readers []filters
+	for _, l := range layers {
+		readers, use = append(readers, filtersOf(l)), use+" "+l.node.Label()
+	}
+	return q.encodings.get(readers[0].Tensor, use, func() *encoding { return q.config.encode(r, channels, readers) }), use
+}

@@ -1,0 +1,86 @@
+package compiler
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/quantize"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// Precision trades accuracy for speed and size. The zero value computes what the model says. Inputs and outputs keep their types.
+//
+// For int8, load the model with Record, run it on sample inputs and call [Model.WriteProfile]. Then load it with that Profile.
+type Precision struct {
+	Record        bool // stay in float, and add the tensors of every run to a profile
+	HistogramBins int  // for each recorded tensor; 0 means 2048
+
+	Profile     string // a file from [Model.WriteProfile]
+	Schema      string // "asymmetric" (the default), "symmetric", "symmetric_with_uint8" or "symmetric_with_power2_scale"
+	Calibration string // "none" (the default) covers each tensor's whole range; "KL" clips its tails
+	RequireInt8 bool   // fail if a layer that is not in KeepFloat cannot be quantised
+
+	// One scale for all of a layer's weights, instead of one for each output channel.
+	PerTensorConv, PerTensorMatMul bool
+
+	WeightType DType // Float16 or BFloat16 stores the weights that do not become int8 in 16 bits
+
+	// KeepFloat lists kinds of node, as Glow or ONNX spells them, and names of nodes, in which * matches anything.
+	KeepFloat []string
+}
+
+func (p Precision) config() (quantize.Config, error) {
+	config := quantize.Config{
+		Profile: p.Profile, Schema: cmp.Or(quantize.Schema(p.Schema), quantize.Asymmetric), KL: strings.EqualFold(p.Calibration, "KL"),
+		PerTensorConv: p.PerTensorConv, PerTensorMatMul: p.PerTensorMatMul, RequireInt8: p.RequireInt8, KeepFloat: slices.Clone(p.KeepFloat),
+	}
+	config.WeightType, _ = tensor.ParseDType(string(p.WeightType))
+	switch {
+	case !slices.Contains(quantize.Schemas, config.Schema):
+		return config, fmt.Errorf("the quantisation schema is one of %q, not %q", quantize.Schemas, p.Schema)
+	case !config.KL && cmp.Or(p.Calibration, "none") != "none":
+		return config, fmt.Errorf("the calibration is none or KL, not %q", p.Calibration)
+	case p.WeightType != "" && !config.WeightType.IsHalf():
+		return config, fmt.Errorf("weights can be converted to float16 or bfloat16, not %q", p.WeightType)
+	case p.HistogramBins < 0 || p.HistogramBins > quantize.MaxBins:
+		return config, fmt.Errorf("a histogram has from 1 to %d bins, not %d", quantize.MaxBins, p.HistogramBins)
+	case p.Record && config.Changes():
+		return config, errors.New("a profile is recorded from the model as it is, without int8 or 16-bit weights")
+	}
+	return config, nil
+}
+
+// WriteProfile stores the ranges of the tensors in all runs so far. The model must have been loaded with [Precision.Record].
+// The profile serves any input shapes, advisor and target, but only this model.
+func (m *Model) WriteProfile(path string) error {
+	return m.session.WriteProfile(path, cmp.Or(m.histogramBins, quantize.DefaultBins))
+}
+
+// Quantization says what int8 made of a model.
+type Quantization struct {
+	Layers  []Layer `json:"layers"`
+	SpeedUp float64 `json:"speed_up"` // over float, as the cost model expects it; 0 for the interpreter, or if no layer is int8
+}
+
+// Layer is a convolution, a matrix product or a table of embeddings. Every other operator computes in float.
+type Layer struct {
+	Node     string  `json:"node"`
+	Kind     string  `json:"kind"`
+	WhyFloat string  `json:"why_float,omitempty"` // empty if it is int8
+	Loss     float64 `json:"loss"`                // the error that int8 adds to its result, as a share of that result's spread; estimated from the profile
+}
+
+func quantizationOf(q *driver.Quantization) *Quantization {
+	if q == nil {
+		return nil
+	}
+	described := &Quantization{Layers: []Layer{}, SpeedUp: q.SpeedUp}
+	for _, l := range q.Layers {
+		described.Layers = append(described.Layers, Layer(l))
+	}
+	return described
+}
