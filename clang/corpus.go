@@ -93,6 +93,18 @@ func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
 
 func (c *corpus) file(module, extension string) string { return filepath.Join(c.dir, module+extension) }
 
+// Files lists what a copy of the environment's nth corpus needs, by the paths within its folder.
+func (e *environment) Files(n int) (dir string, names []string) {
+	c := e.programs[n].corpus
+	for _, module := range c.Modules {
+		names = append(names, module+".bc")
+		if _, err := os.Stat(c.file(module, ".cmd")); err == nil {
+			names = append(names, module+".cmd")
+		}
+	}
+	return c.dir, append(names, descriptionFile)
+}
+
 // buildFiles are the -cc1 options that name files of the original build.
 var buildFiles = []string{"-o", "-x", "-dependency-file", "-MT", "-split-dwarf-file", "-split-dwarf-output", "-stack-usage-file",
 	"-opt-record-file", "-serialize-diagnostic-file", "-fthinlto-index", "-fprofile-sample-use", "-fprofile-remapping-file"}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,6 +43,7 @@ type module struct {
 type program struct {
 	*corpus
 	mutex     sync.Mutex
+	surveyed  []*objectSize         // kept in case the episode that surveys is cancelled
 	baselines map[string]objectSize // nil until an episode needs them
 	copies    map[string]int        // how many of its modules define each merged symbol
 	meanSize  float64               // of what its modules add to it
@@ -163,8 +165,16 @@ func (p *program) survey(ctx context.Context) error {
 	if p.baselines != nil {
 		return nil
 	}
-	sizes := make([]*objectSize, len(p.Modules))
-	err := inParallel(ctx, len(sizes), func(ctx context.Context, i int) error {
+	if p.surveyed == nil {
+		p.surveyed = make([]*objectSize, len(p.Modules))
+	}
+	// In a random order, the workers of a cluster divide the work between them.
+	sizes, order := p.surveyed, rand.Perm(len(p.Modules))
+	err := inParallel(ctx, len(sizes), func(ctx context.Context, turn int) error {
+		i := order[turn]
+		if sizes[i] != nil {
+			return nil
+		}
 		if size, err := p.baseline(ctx, p.Modules[i]); err == nil {
 			sizes[i] = &size
 		}
@@ -195,11 +205,13 @@ func (p *program) baseline(ctx context.Context, name string) (objectSize, error)
 	if err != nil {
 		return objectSize{}, err
 	}
-	bitcode, err := os.ReadFile(p.file(name, ".bc"))
-	if err != nil {
+	path, pathErr := filepath.Abs(p.file(name, ".bc"))
+	bitcode, err := os.ReadFile(path)
+	if err := cmp.Or(pathErr, err); err != nil {
 		return objectSize{}, err
 	}
-	return remember(fmt.Sprintf("size 1 %q %q %x", p.tool.Version, args, sha256.Sum256(bitcode)), func() (objectSize, error) {
+	args = slices.DeleteFunc(args, func(arg string) bool { return arg == path }) // each worker has its own
+	return share(ctx, fmt.Sprintf("size 1 %q %q %x", p.tool.Version, args, sha256.Sum256(bitcode)), func() (objectSize, error) {
 		object, err := p.compile(ctx, name, nil)
 		return measure(object), err
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/internal/memo"
 )
 
 // A tool is a compiler on this machine.
@@ -21,6 +22,21 @@ type tool struct {
 	Path             string
 	Version          string // empty if it is not clang
 	MisplacesDefault bool
+}
+
+// share is remember for what does not depend on the machine, so that a cluster computes it once.
+func share[T any](ctx context.Context, key string, compute func() (T, error)) (T, error) {
+	return remember(key, func() (value T, err error) {
+		if data, found := memo.Of(ctx).Recall(ctx, key); found && json.Unmarshal(data, &value) == nil {
+			return value, nil
+		}
+		if value, err = compute(); err != nil {
+			return value, err
+		}
+		data, err := json.Marshal(value)
+		memo.Of(ctx).Remember(ctx, key, data)
+		return value, err
+	})
 }
 
 // remember returns what compute returned for this key, in this or an earlier process. The cache only
@@ -68,6 +84,16 @@ func findClang(ctx context.Context, name string) (*tool, error) {
 		err = fmt.Errorf("%s is not clang; name one with -cc", name)
 	}
 	return t, err
+}
+
+// Version returns the line by which a clang names itself, which is an environment's Compiler. It fails
+// for a compiler that cannot be advised.
+func Version(ctx context.Context, compiler string) (string, error) {
+	t, err := findClang(ctx, compiler)
+	if err != nil {
+		return "", err
+	}
+	return t.Version, nil
 }
 
 var versionLine = regexp.MustCompile(`(?m)^.*clang version \d.*$`)

@@ -30,6 +30,7 @@ const (
 type checkpoint struct {
 	Settings               map[string]string
 	Training, Validation   []string
+	SetAside               []string
 	Networks, BestNetworks []*network.Network
 	Learners               learners
 	History                []Iteration

@@ -35,8 +35,12 @@ type Collection struct {
 	Decisions  map[string]int `json:"decisions"` // by kind
 }
 
-// A batch must be large enough to keep a cluster busy, and small enough that its rollouts fit in memory.
-const dispatchedAtOnce = 1024
+const (
+	// Each addition to a log starts a new context, so only additions of one size give the same bytes with any workers.
+	loggedAtOnce = 16
+	// Enough to keep a few dozen workers busy, and little to lose to an interruption.
+	dispatchedAtOnce = 256
+)
 
 // Collect compiles the corpus and appends each decision, with its reward, to dir/KIND.log.
 // If it is interrupted, the logs hold the episodes that were reported as done.
@@ -59,7 +63,7 @@ func Collect(ctx context.Context, environment Environment, dir string, options C
 		}
 	}
 	collection, failure := &Collection{Decisions: map[string]int{}}, ""
-	size := max(16, 4*options.Workers)
+	size := loggedAtOnce * max((options.Workers+3)/4, 1)
 	if options.Dispatcher != nil && options.Workers == 0 {
 		size = dispatchedAtOnce
 	}
@@ -69,11 +73,13 @@ func Collect(ctx context.Context, environment Environment, dir string, options C
 			return nil, err
 		}
 		for _, schema := range description.Schemas {
-			records := recordsOf(schema, batch, rollouts, description.Credits)
-			if err := logger.Append(filepath.Join(dir, schema.Kind+".log"), logger.NewHeader(schema, true), records); err != nil {
-				return nil, err
+			for at := 0; at < len(batch); at += loggedAtOnce {
+				records := recordsOf(schema, batch[at:], rollouts[at:min(at+loggedAtOnce, len(batch))], description.Credits)
+				if err := logger.Append(filepath.Join(dir, schema.Kind+".log"), logger.NewHeader(schema, true), records); err != nil {
+					return nil, err
+				}
+				collection.Decisions[schema.Kind] += len(records)
 			}
-			collection.Decisions[schema.Kind] += len(records)
 		}
 		for _, rollout := range rollouts {
 			collection.Episodes++

@@ -80,7 +80,7 @@ func (t *trainer) survey(ctx context.Context, modules *[]string) ([]learn.Rollou
 	}
 	for i, rollout := range rollouts {
 		if rollout.Failure != "" {
-			*modules = slices.DeleteFunc(*modules, func(m string) bool { return m == episodes[i].Module })
+			t.setAside(episodes[i].Module, modules)
 		}
 	}
 	if len(*modules) == 0 {

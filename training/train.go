@@ -52,6 +52,7 @@ type TrainOptions struct {
 	Kinds   []string // the decisions to learn; the heuristic takes the others
 	Ignore  []string // features that the policy must do without
 	Seed    uint64
+	Batch   int // modules in an iteration; 0 for the algorithm's own number, which suits one machine
 
 	// Training ends at Budget or after Iterations, whichever is set and comes first. Both count
 	// from the start of the run that is resumed.
@@ -84,11 +85,13 @@ type Summary struct {
 	Best       Iteration   `json:"best"`
 	History    []Iteration `json:"history"`
 	Validation []string    `json:"validation_modules"`
-	Metrics    string      `json:"metrics"` // the folder to open in TensorBoard
+	Metrics    string      `json:"metrics"`             // the folder to open in TensorBoard
+	SetAside   []string    `json:"set_aside,omitempty"` // modules that fail even under the heuristic
 }
 
 const (
 	defaultBudget = 10 * time.Minute
+	largestBatch  = 100_000
 	failedReward  = -1 // in validation: a policy that breaks a module must not look good
 )
 
@@ -115,7 +118,7 @@ func Train(ctx context.Context, environment Environment, dir string, options Tra
 	if err := t.workspace.save(t.state); err != nil {
 		return nil, err
 	}
-	return &Summary{t.options.Algorithm, t.state.best(), t.state.History, t.state.Validation, t.workspace.dir}, nil
+	return &Summary{t.options.Algorithm, t.state.best(), t.state.History, t.state.Validation, t.workspace.dir, t.state.SetAside}, nil
 }
 
 type trainer struct {
@@ -144,6 +147,8 @@ func (t *trainer) configure() (err error) {
 		return fmt.Errorf("unknown algorithm %q", o.Algorithm)
 	case o.Budget < 0 || o.Iterations < 0:
 		return errors.New("the budget and the number of iterations cannot be negative")
+	case o.Batch < 0 || o.Batch > largestBatch:
+		return fmt.Errorf("a batch has from 1 to %d modules", largestBatch)
 	}
 	if t.schemas, err = selectSchemas(t.description.Schemas, o.Kinds, o.Ignore); err != nil {
 		return err
@@ -158,6 +163,7 @@ func (t *trainer) settings() map[string]string {
 		"algorithm": string(o.Algorithm), "seed": strconv.FormatUint(o.Seed, 10), "start": filepath.Base(o.Start),
 		"corpus": describeCorpus(d.Modules), "decisions": describeSchemas(t.schemas), "ignored features": fmt.Sprint(o.Ignore),
 		"compiler": d.Compiler, "objective": d.Objective, "instruction set": d.InstructionSet,
+		"processor": d.Processor, "batch": strconv.Itoa(o.Batch),
 	}
 }
 
@@ -174,8 +180,8 @@ func (t *trainer) restore() error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if stored.Settings[name] != settings[name] {
-			return fmt.Errorf("cannot resume %s: its %s was %s, and is now %s", t.workspace.dir, name, stored.Settings[name], settings[name])
+		if was, recorded := stored.Settings[name]; recorded && was != settings[name] { // older checkpoints have fewer
+			return fmt.Errorf("cannot resume %s: its %s was %s, and is now %s", t.workspace.dir, name, was, settings[name])
 		}
 	}
 	t.state, stored.Finished = stored, false
@@ -269,11 +275,14 @@ func (t *trainer) improve(ctx context.Context, random *rand.Rand) (*learn.Policy
 	}
 	learner := t.learner()
 	round := &learn.Round{Policy: policy, Credited: t.description.Credits, Random: random, Publish: t.publish}
-	count := learner.ModulesPerRound(len(t.state.Training))
+	count := cmp.Or(t.options.Batch, learner.ModulesPerRound(len(t.state.Training)))
 	round.Modules = deal(t.state.Training, (t.current.Number-1)*count, count, t.options.Seed)
 	round.Run = func(episodes []learn.Episode) ([]learn.Rollout, error) {
 		rollouts, err := t.run(ctx, episodes)
 		t.current.Figures["reward/training"] = meanReward(rollouts)
+		if err == nil {
+			err = t.setAsideBroken(ctx, episodes, rollouts)
+		}
 		return rollouts, err
 	}
 	figures, err := learner.Improve(round)

@@ -66,6 +66,7 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	e.description = training.Description{
 		Compiler: "nnc with " + e.toolchain.Version, Objective: string(decide.Speed), InstructionSet: c.Machine.ISA,
 		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Credits: true,
+		Processor: fmt.Sprintf("%s (%d/%d)", cpuid.CPU.BrandName, cpuid.CPU.Family, cpuid.CPU.Model),
 	}
 	if e.forSize() {
 		e.description.Objective = string(decide.Size)

@@ -15,6 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/stopwatch"
+	"github.com/nnc/nnc/internal/memo"
 	"github.com/nnc/nnc/internal/stats"
 )
 
@@ -36,7 +37,7 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 	}
 	baseline := cache.Key(context...)
 	key := func(r *region) string { return cache.Key(baseline, r.hashes[0], r.hashes[1]) + ".ratio" }
-	unknown := slices.DeleteFunc(slices.Clone(c), func(r *region) bool { return !r.changed() || e.recall(key(r), &r.latency) })
+	unknown := slices.DeleteFunc(slices.Clone(c), func(r *region) bool { return !r.changed() || e.recall(ctx, key(r), &r.latency) })
 	if len(unknown) > 0 {
 		request := stopwatch.Request{Blocks: 2, Pairs: 4, Duration: 100 * time.Millisecond, PerCall: true}
 		_, blocks, err := e.race(ctx, m, programs, request)
@@ -45,7 +46,9 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 		}
 		weighLatency(unknown, slices.Concat(blocks...))
 		for _, r := range unknown {
-			if _, err := e.toolchain.Cache.Put(key(r), strconv.AppendFloat(nil, r.latency, 'g', -1, 64), cache.Notes{}); err != nil {
+			ratio := strconv.AppendFloat(nil, r.latency, 'g', -1, 64)
+			memo.Of(ctx).Remember(ctx, key(r), ratio)
+			if _, err := e.toolchain.Cache.Put(key(r), ratio, cache.Notes{}); err != nil {
 				return nil, err
 			}
 		}
@@ -56,8 +59,13 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 	return c, nil
 }
 
-func (e *Environment) recall(key string, ratio *float64) bool {
+func (e *Environment) recall(ctx context.Context, key string, ratio *float64) bool {
 	entry, found := e.toolchain.Cache.Get(key)
+	if !found {
+		if entry.Data, found = memo.Of(ctx).Recall(ctx, key); found {
+			_, _ = e.toolchain.Cache.Put(key, entry.Data, cache.Notes{}) // it only saves asking again
+		}
+	}
 	value, err := strconv.ParseFloat(string(entry.Data), 64)
 	*ratio = value
 	return found && err == nil

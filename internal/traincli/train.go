@@ -43,6 +43,7 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	algorithm := cli.Choice(flags, "algorithm", "how to learn; auto is imitation, or bc for logs", "auto", "bc", "ppo", "es", "imitation")
 	flags.DurationVar(&options.Budget, "budget", 0, "stop after this time (default 10m, or none with -iterations)")
 	flags.IntVar(&options.Iterations, "iterations", 0, "stop after `N` iterations")
+	flags.IntVar(&options.Batch, "batch", 0, "learn from `N` modules in each iteration (default what suits the algorithm on one machine)")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of all random choices")
 	flags.BoolVar(&options.Resume, "resume", false, "continue from the last checkpoint")
 	flags.StringVar(&options.Start, "start", training.StartHeuristic, "the first `policy`: heuristic, release, random, first (never inline or fuse) or a folder that train wrote")
@@ -53,8 +54,8 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 		switch {
 		case *output == "":
 			return cli.Usagef("train needs -o POLICY")
-		case options.Workers < 0 || flags.Changed("budget") && options.Budget <= 0 || flags.Changed("iterations") && options.Iterations <= 0:
-			return cli.Usagef("-budget, -iterations and -workers must be positive")
+		case options.Workers < 0 || options.Batch < 0 || flags.Changed("budget") && options.Budget <= 0 || flags.Changed("iterations") && options.Iterations <= 0:
+			return cli.Usagef("-budget, -iterations, -batch and -workers must be positive")
 		case *algorithm != "auto":
 			options.Algorithm = training.Algorithm(*algorithm)
 		}
@@ -116,6 +117,9 @@ func DescribeTraining(summary *training.Summary, dir string) string {
 	last := summary.History[len(summary.History)-1]
 	text := fmt.Sprintf("%s: %d iterations of %s in %v; %d episodes, of which %d failed\n", dir, last.Number, summary.Algorithm, last.Elapsed.Round(time.Second), last.Episodes, last.Failures)
 	text += fmt.Sprintf("kept iteration %d, whose cost on %d validation modules is %s against the heuristic\n", summary.Best.Number, len(summary.Validation), CostChange(summary.Best.Validation))
+	if len(summary.SetAside) > 0 {
+		text += fmt.Sprintf("set aside, since they fail even under the heuristic: %s\n", strings.Join(summary.SetAside, ", "))
+	}
 	if summary.Algorithm == training.Cloning {
 		agreement := map[string]float64{}
 		for name, share := range summary.Best.Figures {

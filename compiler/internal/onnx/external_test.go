@@ -43,6 +43,7 @@ func TestExternalWeightsAtAnyOffset(t *testing.T) {
 	for _, offset := range []int{0, 3, 8} {
 		saveFile(t, filepath.Join(dir, "sub dir", "w.bin"), append(make([]byte, offset), want.Data...))
 		m := loadForTest(t, saveExternal(t, filepath.Join(dir, "m.onnx"), 2, "location", `sub dir\w.bin`, "offset", strconv.Itoa(offset)))
+		assert.Equal(t, []string{"sub dir/w.bin"}, m.Companions())
 		requireGives(t, m, nil, want)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 )
 
 // LoadCopy is Load, given a copy of the file that will never change. It maps that, and so reads only the weights that are used.
@@ -26,6 +28,9 @@ func LoadCopy(path, copyPath string) (*Model, error) {
 
 // ExternalFiles describes the files that hold external weights, as they were when they were mapped.
 func (m *Model) ExternalFiles() []fs.FileInfo { return m.external.files }
+
+// Companions names the files that hold external weights, by their paths from the model's folder.
+func (m *Model) Companions() []string { return slices.Collect(maps.Keys(m.external.mapped)) }
 
 // FileOf implements frontend.Model.
 func (m *Model) FileOf(data []byte) (path string, offset int64) { return m.external.find(data) }
