@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/google/renameio/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/nnc/nnc/internal/jsonfile"
 )
 
 // A Decision is a choice made at one site. It names its option, so it outlives changes to their order.
@@ -97,10 +97,7 @@ func ReadReplay(path string) (Decisions, error) {
 		return nil, fmt.Errorf("replay file: %w", err)
 	}
 	var file replayFile
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		err = json.Unmarshal(data, &file)
-	}
-	switch {
+	switch err := jsonfile.Decode(data, &file); {
 	case file.Format > replayVersion:
 		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc", path, file.Format, replayVersion)
 	case err != nil:

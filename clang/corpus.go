@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,8 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/nnc/nnc/internal/jsonfile"
 )
 
 const (
@@ -53,10 +51,7 @@ func readJSON(path string, into any) error {
 	if err != nil {
 		return err
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		err = json.Unmarshal(data, into)
-	}
-	if err != nil {
+	if err := jsonfile.Decode(data, into); err != nil {
 		return fmt.Errorf("%s is damaged or is another kind of file: %w", path, err)
 	}
 	return nil

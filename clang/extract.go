@@ -114,6 +114,7 @@ func readEntries(ctx context.Context, database, compiler string) (entries []*ent
 		return nil, err
 	}
 	seen := map[string]bool{}
+	var others []string
 	for i := range all {
 		e := &all[i]
 		if len(e.Arguments) == 0 {
@@ -131,7 +132,10 @@ func readEntries(ctx context.Context, database, compiler string) (entries []*ent
 			name = resolve(e.Directory, name)
 		}
 		e.Arguments = expand(e.Arguments[1:], e.Directory, 0)
-		if e.invocation = parseInvocation(e.Arguments); !e.makesObject || seen[e.File] {
+		if e.invocation = parseInvocation(e.Arguments); !e.makesObject {
+			others = append(others, e.File)
+			continue
+		} else if seen[e.File] {
 			continue
 		}
 		seen[e.File] = true
@@ -142,6 +146,9 @@ func readEntries(ctx context.Context, database, compiler string) (entries []*ent
 	}
 	if entries == nil {
 		return nil, fmt.Errorf("%s has no command that compiles C or C++", database)
+	}
+	if others = slices.DeleteFunc(others, func(file string) bool { return seen[file] }); len(others) > 0 {
+		slog.Info(fmt.Sprintf("leaving out %d command(s) that compile no C or C++ to an object; the first is for %s", len(others), others[0]))
 	}
 	return entries, nil
 }

@@ -63,7 +63,7 @@ type evaluation struct {
 func (e *evaluation) answer(line []byte) (map[string]jsonTensor, error) {
 	var given map[string]jsonTensor
 	if err := json.Unmarshal(line, &given); err != nil {
-		return nil, fmt.Errorf(`expected an object such as {"x": {"dtype": "float32", "shape": [1], "data": [0.5]}}: %w`, err)
+		return nil, fmt.Errorf(`expected an object such as {"x": {"dtype": "float32", "shape": [1], "data": [0.5]}}, with any "NaN" or "Infinity" in quotes: %w`, err)
 	}
 	var names []string
 	for _, input := range e.signature.Inputs {
