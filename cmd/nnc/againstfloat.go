@@ -7,6 +7,7 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/feed"
 )
 
@@ -20,11 +21,11 @@ type floatReport struct {
 // compareWithFloat times the two in turns, and warns if int8 is the slower.
 func compareWithFloat(call *cli.Call, flags *modelFlags, quantized *compiler.Model, inputs []*compiler.Tensor, duration time.Duration) (*floatReport, error) {
 	const rounds = 5
-	options := flags.options
-	options.Objective, options.Backend, options.Progress, options.Trace, options.DumpDir = *flags.objective, *flags.backend, kernelProgress(call), "", ""
+	options := flags.Options
+	options.Objective, options.Backend, options.Progress, options.Trace, options.DumpDir = *flags.Objective, *flags.backend, compileflags.KernelProgress(call), "", ""
 	var outputs [2][]*compiler.Tensor
 	var medians, ratios []float64
-	err := withLoaded(call.Args[0], options, func(float *compiler.Model) error {
+	err := compileflags.WithLoaded(call.Args[0], options, func(float *compiler.Model) error {
 		if _, err := float.Compile(call.Context, shapesOf(float, inputs)); err != nil {
 			return err
 		}

@@ -72,7 +72,7 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 			if plan, inputs, err = prepare(call, model, shapes, 0); err != nil {
 				return err
 			}
-			modelFlags.precision.Report(call, plan)
+			modelFlags.Precision.Report(call, plan)
 			times, err := timeRuns(call, model, inputs, *duration, *runs)
 			if err == nil && plan.Quantization != nil {
 				report.Float, err = compareWithFloat(call, modelFlags, model, inputs, min(*duration, sum(times)))
@@ -85,7 +85,7 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 			report.Inputs, report.Runs = reportPorts(plan.Inputs), len(times)
 			report.Min, report.P10, report.Median, report.P90, report.P99 = percentile(0), percentile(10), percentile(50), percentile(90), percentile(99)
 			if *profile {
-				report.Profile, err = profileModel(call, model, inputs, modelFlags.options, min(len(times), 51))
+				report.Profile, err = profileModel(call, model, inputs, modelFlags.Options, min(len(times), 51))
 			}
 			return err
 		})

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/compileflags"
 )
 
 func init() {
@@ -53,6 +54,6 @@ func showCache(call *cli.Call, empty bool) error {
 		}
 	}
 	return call.Result(map[string]any{"dir": dir, "files": files, "bytes": bytes}, func() {
-		call.Printf("%s: %d files, %s\n", dir, files, formatBytes(bytes))
+		call.Printf("%s: %d files, %s\n", dir, files, compileflags.FormatBytes(bytes))
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/feed"
 )
 
@@ -63,7 +64,7 @@ func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
 				return cli.Usagef("-backend=interpreter would compare %s with itself; it is for cases only", path)
 			}
 		}
-		if c.model.precision.DumpProfile != "" && len(call.Args) > 1 {
+		if c.model.Precision.DumpProfile != "" && len(call.Args) > 1 {
 			return cli.Usagef("-dump-profile is for one model")
 		}
 		if _, err := c.model.dumpProfile(call, call.Args[0], c.inputs); err != nil {
@@ -127,7 +128,7 @@ func printCheck(call *cli.Call, r checkResult) {
 }
 
 func (c *checker) checkModel(result *checkResult) error {
-	return withLoaded(result.Name, c.options, func(model *compiler.Model) error {
+	return compileflags.WithLoaded(result.Name, c.options, func(model *compiler.Model) error {
 		shapes, err := c.inputs.settle(c.call, model, c.model)
 		if err != nil {
 			return err
@@ -136,7 +137,7 @@ func (c *checker) checkModel(result *checkResult) error {
 		if err != nil {
 			return err
 		}
-		c.model.precision.Report(c.call, plan)
+		c.model.Precision.Report(c.call, plan)
 		precision := c.options.Precision
 		want, err := c.interpret(result.Name, precision, inputs)
 		if err == nil && (precision.Profile != "" || precision.WeightType != "") {
@@ -153,7 +154,7 @@ func (c *checker) checkModel(result *checkResult) error {
 }
 
 func (c *checker) interpret(path string, precision compiler.Precision, inputs []*compiler.Tensor) (outputs []*compiler.Tensor, err error) {
-	err = withLoaded(path, compiler.Options{Backend: "interpreter", Precision: precision}, func(reference *compiler.Model) error {
+	err = compileflags.WithLoaded(path, compiler.Options{Backend: "interpreter", Precision: precision}, func(reference *compiler.Model) error {
 		outputs, err = reference.Run(c.call.Context, inputs...)
 		return err
 	})
@@ -165,7 +166,7 @@ func (c *checker) checkCase(result *checkResult) error {
 	if err != nil {
 		return err
 	}
-	return withLoaded(testCase.Model, c.options, func(model *compiler.Model) error {
+	return compileflags.WithLoaded(testCase.Model, c.options, func(model *compiler.Model) error {
 		for _, dir := range testCase.DataSets {
 			inputs, inputErr := feed.ReadNumbered(dir, "input", model.Inputs())
 			want, outputErr := feed.ReadNumbered(dir, "output", model.Outputs())

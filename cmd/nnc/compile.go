@@ -11,6 +11,7 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/feed"
 )
 
@@ -76,12 +77,12 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 			return err
 		}
 		if runs > 0 && *output == "" {
-			return call.Result(map[string]any{"model": call.Args[0], "profile": modelFlags.precision.DumpProfile, "runs": runs}, func() {})
+			return call.Result(map[string]any{"model": call.Args[0], "profile": modelFlags.Precision.DumpProfile, "runs": runs}, func() {})
 		}
 		start := time.Now()
 		var plans []*compiler.Plan
 		err = modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
-			sets, err := modelFlags.shapes.All(model.Inputs())
+			sets, err := modelFlags.Shapes.All(model.Inputs())
 			if err != nil {
 				return err
 			}
@@ -103,7 +104,7 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 		return call.Result(report, func() {
 			printCompiled(call, report, plans)
 			if q := plans[len(plans)-1].Quantization; q != nil {
-				call.Printf("\n%s\n", modelFlags.precision.Describe(q))
+				call.Printf("\n%s\n", modelFlags.Precision.Describe(q))
 			}
 		})
 	}
@@ -162,8 +163,8 @@ func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan)
 			rows = append(rows, []string{"  output", port.Name + " " + feed.Describe(port)})
 		}
 		rows = append(rows,
-			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels", formatBytes(plan.CodeBytes), plan.Calls, plan.Kernels)},
-			[]string{"  memory", fmt.Sprintf("%s of weights, %s of arena", formatBytes(plan.WeightBytes), formatBytes(plan.ArenaBytes))})
+			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels", compileflags.FormatBytes(plan.CodeBytes), plan.Calls, plan.Kernels)},
+			[]string{"  memory", fmt.Sprintf("%s of weights, %s of arena", compileflags.FormatBytes(plan.WeightBytes), compileflags.FormatBytes(plan.ArenaBytes))})
 		if decisions := report.Plans[i].Decisions; len(decisions) > 0 {
 			var counts []string
 			changed := 0

@@ -42,8 +42,8 @@ func setUpDebug(flags *pflag.FlagSet) func(*cli.Call) error {
 		if err != nil {
 			return fmt.Errorf("install GDB: %w", err)
 		}
-		if modelFlags.options.Debug = true; !flags.Changed("threads") {
-			modelFlags.options.Threads = 1
+		if modelFlags.Options.Debug = true; !flags.Changed("threads") {
+			modelFlags.Options.Threads = 1
 		}
 		isInside := os.Getenv(underDebugger) != ""
 		var computed []string

@@ -15,6 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/env"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/feed"
 	"github.com/nnc/nnc/internal/traincli"
@@ -80,13 +81,13 @@ func (d *demo) sayf(format string, args ...any) {
 
 func (d *demo) compile() error {
 	d.sayf("1. Compile %s to native code, for one thread\n", d.Model)
-	return withLoaded(d.Model, compiler.Options{Threads: 1}, func(model *compiler.Model) error {
+	return compileflags.WithLoaded(d.Model, compiler.Options{Threads: 1}, func(model *compiler.Model) error {
 		began := time.Now()
 		plan, inputs, err := prepare(d.call, model, compiler.Shapes{}, 0)
 		if err != nil {
 			return err
 		}
-		d.sayf("%d kernels, %s of code and %d decisions, in %v\n", plan.Kernels, formatBytes(plan.CodeBytes), len(plan.Decisions), time.Since(began).Round(time.Millisecond))
+		d.sayf("%d kernels, %s of code and %d decisions, in %v\n", plan.Kernels, compileflags.FormatBytes(plan.CodeBytes), len(plan.Decisions), time.Since(began).Round(time.Millisecond))
 		if err := d.check(model, inputs); err != nil {
 			return err
 		}
@@ -102,7 +103,7 @@ func (d *demo) compile() error {
 }
 
 func (d *demo) check(model *compiler.Model, inputs []*compiler.Tensor) error {
-	return withLoaded(d.Model, compiler.Options{Backend: "interpreter"}, func(reference *compiler.Model) error {
+	return compileflags.WithLoaded(d.Model, compiler.Options{Backend: "interpreter"}, func(reference *compiler.Model) error {
 		got, gotErr := model.Run(d.call.Context, inputs...)
 		want, err := reference.Run(d.call.Context, inputs...)
 		if err := cmp.Or(gotErr, err); err != nil {

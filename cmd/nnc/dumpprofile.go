@@ -8,13 +8,14 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/feed"
 )
 
 // dumpProfile runs a model on the samples and writes its profile, if that is asked for.
 // It returns the number of runs. The command then goes on with the float model.
 func (f *modelFlags) dumpProfile(call *cli.Call, path string, inputs *inputFlags) (runs int, err error) {
-	precision, err := f.precision.Precision()
+	precision, err := f.Precision.Precision()
 	switch {
 	case err != nil:
 		return 0, err
@@ -26,19 +27,19 @@ func (f *modelFlags) dumpProfile(call *cli.Call, path string, inputs *inputFlags
 		return 0, cli.Usagef("-dump-profile needs real data: give -samples, or one sample with -input")
 	}
 	// The advisor hears nothing of a program that nobody will ship.
-	options := compiler.Options{Backend: *f.backend, Threads: min(max(f.options.Threads, 0), maxThreads), CC: f.options.CC, Precision: precision, Progress: kernelProgress(call)}
-	err = withLoaded(path, options, func(model *compiler.Model) error {
-		sets, err := f.shapes.All(model.Inputs())
+	options := compiler.Options{Backend: *f.backend, Threads: min(max(f.Options.Threads, 0), compileflags.MaxThreads), CC: f.Options.CC, Precision: precision, Progress: compileflags.KernelProgress(call)}
+	err = compileflags.WithLoaded(path, options, func(model *compiler.Model) error {
+		sets, err := f.Shapes.All(model.Inputs())
 		if err != nil {
 			return err
 		}
 		if runs, err = inputs.runSamples(call, model, sets[0]); err != nil {
 			return err
 		}
-		return f.precision.Finish(model)
+		return f.Precision.Finish(model)
 	})
 	if f.profiled = err == nil; f.profiled {
-		call.Notef("wrote the profile of %d runs to %s", runs, f.precision.DumpProfile)
+		call.Notef("wrote the profile of %d runs to %s", runs, f.Precision.DumpProfile)
 	}
 	return runs, err
 }

@@ -36,7 +36,7 @@ func (f *inputFlags) request(call *cli.Call) feed.Request {
 
 // settle returns the one set of shapes that the flags give, with the inputs that they name.
 func (f *inputFlags) settle(call *cli.Call, model *compiler.Model, flags *modelFlags) (compiler.Shapes, error) {
-	shapes, err := flags.shapes.One(model.Inputs())
+	shapes, err := flags.Shapes.One(model.Inputs())
 	if err == nil {
 		err = f.read(call, model, &shapes)
 	}

@@ -47,7 +47,7 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 			return err
 		}
 		if runs > 0 && inputFlags.samples != nil && *file+*dir == "" {
-			return call.Result(map[string]any{"profile": modelFlags.precision.DumpProfile, "runs": runs}, func() {})
+			return call.Result(map[string]any{"profile": modelFlags.Precision.DumpProfile, "runs": runs}, func() {})
 		}
 		var outputs []tensorfile.Array
 		err = modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
@@ -101,7 +101,7 @@ func runOnce(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, flag
 	if err != nil {
 		return nil, err
 	}
-	flags.precision.Report(call, plan)
+	flags.Precision.Report(call, plan)
 	results, err := model.Run(call.Context, inputs...)
 	outputs := make([]tensorfile.Array, len(results))
 	for i, result := range results {
