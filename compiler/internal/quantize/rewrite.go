@@ -69,14 +69,14 @@ func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 			return []*graph.Value{lookUp(b, n, p.weights[n])}
 		}
 		c := encode(b, operand{l.input, l.axis}, append(paths[n], n)[0].Inputs[0])
-		x := b.Dequantize(c.codes, b.Constant(tensor.Scalar(tensor.Float32, c.step)), c.zero)
+		x := b.Dequantize(c.codes, b.Constant(single(tensor.Float32, c.step, c.codes)), c.zero)
 		for _, step := range paths[n] {
 			x = b.Node(step.Op, append([]*graph.Value{x}, step.Inputs[1:]...)...)[0]
 		}
 		w := p.weights[n]
 		codes := b.Constant(w.codes)
 		codes.Name = n.Inputs[1].Name
-		y := b.Node(n.Op, x, b.Dequantize(codes, b.Constant(w.steps), b.Constant(tensor.Scalar(tensor.Int8, 0))))[0]
+		y := b.Node(n.Op, x, b.Dequantize(codes, b.Constant(w.steps), b.Constant(single(tensor.Int8, 0, codes))))[0]
 		if biased[n] == nil {
 			y = b.Add(y, b.Constant(w.shiftFor(l)))
 		}
@@ -84,15 +84,20 @@ func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 	})
 }
 
+// single returns one number with the rank of a value.
+func single(dtype tensor.DType, number float64, like *graph.Value) *tensor.Tensor {
+	return tensor.Scalar(dtype, number).Reshaped(slices.Repeat(tensor.Shape{1}, like.Rank()))
+}
+
 func quantizeInput(b *graph.Builder, x *graph.Value, axis int, e *encoding) coded {
-	steps := tensor.Scalar(tensor.Float32, e.step)
+	steps := single(tensor.Float32, e.step, x)
 	if e.gains != nil {
 		steps = tensor.New(tensor.Float32, slices.Repeat(tensor.Shape{1}, x.Rank()).With(axis, len(e.gains)))
 		for c, gain := range e.gains {
 			steps.SetFloat(c, e.step*gain)
 		}
 	}
-	c := coded{encoding: e, steps: b.Constant(steps), zero: b.Constant(tensor.Scalar(tensor.Uint8, e.zero))}
+	c := coded{encoding: e, steps: b.Constant(steps), zero: b.Constant(single(tensor.Uint8, e.zero, x))}
 	c.codes = b.Quantize(x, c.steps, c.zero)
 	return c
 }
@@ -119,8 +124,8 @@ func addsBias(n *graph.Node, l *layer) bool {
 	if !isMap {
 		return false
 	}
-	single, _ := op.Expr.Single()
-	return single == graph.Add && slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return v.Constant() != nil && v.Shape.Equal(channelShape(l)) })
+	scalarOp, _ := op.Expr.Single()
+	return scalarOp == graph.Add && slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return v.Constant() != nil && v.Shape.Equal(channelShape(l)) })
 }
 
 func addShiftedBias(b *graph.Builder, n *graph.Node, shift *tensor.Tensor) *graph.Value {
