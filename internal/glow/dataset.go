@@ -1,0 +1,193 @@
+package glow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/tensorfile"
+)
+
+// Dataset is a value of -input-dataset: a file for each sample of one input.
+type Dataset struct {
+	input, format, source, path, base string
+}
+
+// ParseDataset reads NAME,FORMAT,dir,DIR or NAME,FORMAT,file,LIST[,BASE].
+func ParseDataset(value string) (Dataset, error) {
+	fields := strings.Split(value, ",")
+	if len(fields) < 4 || len(fields) > 5 || slices.Contains(fields, "") || len(fields) == 5 && fields[2] == "dir" {
+		return Dataset{}, errors.New("want NAME,FORMAT,dir,DIR or NAME,FORMAT,file,LIST[,BASE]")
+	}
+	fields = append(fields, "")
+	d := Dataset{fields[0], fields[1], fields[2], fields[3], fields[4]}
+	switch {
+	case d.format != "rawbin" && d.format != "rawtxt":
+		return d, fmt.Errorf("the format is rawbin or rawtxt, not %q", d.format)
+	case d.source != "dir" && d.source != "file":
+		return d, fmt.Errorf("the source is dir or file, not %q", d.source)
+	}
+	return d, nil
+}
+
+func isSeparator(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+
+func (d Dataset) files() ([]string, error) {
+	if d.source == "dir" {
+		return ListFolder(d.path)
+	}
+	return readPaths(d.path, func(line string) string { return filepath.Join(d.base, firstField(line)) })
+}
+
+// firstField drops what follows a path, such as its label. A spreadsheet quotes a path that has a comma.
+func firstField(line string) string {
+	if rest, isQuoted := strings.CutPrefix(line, `"`); isQuoted {
+		path, _, _ := strings.Cut(rest, `"`)
+		return path
+	}
+	if end := strings.IndexFunc(line, isSeparator); end >= 0 {
+		return line[:end]
+	}
+	return line
+}
+
+func (d Dataset) read(path string, dtype compiler.DType, shape []int) (*compiler.Tensor, error) {
+	t, err := compiler.NewRawTensor(dtype, shape, nil)
+	if err != nil {
+		return nil, err
+	}
+	if d.format == "rawtxt" {
+		text, err := readText(path)
+		if err != nil {
+			return nil, err
+		}
+		if t, err = parseNumbers(text, t); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return t, nil
+	}
+	data, err := readFile(path, len(t.Bytes()))
+	if err == nil && len(data) < len(t.Bytes()) {
+		err = fmt.Errorf("%s has %d bytes, not %d", path, len(data), len(t.Bytes()))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %v: %w", t, err)
+	}
+	copy(t.Bytes(), data)
+	return t, nil
+}
+
+// parseNumbers returns a tensor of the same type as like.
+func parseNumbers(text string, like *compiler.Tensor) (*compiler.Tensor, error) {
+	var values []float64
+	for field := range strings.FieldsFuncSeq(text, isSeparator) {
+		value, err := strconv.ParseFloat(field, 64)
+		if err != nil {
+			return nil, fmt.Errorf("%.40q is not a number; numbers are separated by commas or spaces", field)
+		}
+		if !tensorfile.IsFloat(like.DType()) && math.Abs(value) >= 1<<53 {
+			return nil, fmt.Errorf("%.40s is too large an integer for rawtxt; use rawbin", field)
+		}
+		values = append(values, value)
+	}
+	if len(values) != like.Len() {
+		return nil, fmt.Errorf("it has %d numbers, but %v takes %d", len(values), like, like.Len())
+	}
+	t, err := compiler.NewTensor(like.Shape(), values)
+	if err != nil {
+		return nil, err
+	}
+	return tensorfile.Convert(t, like.DType())
+}
+
+// RunSamples runs the model on every sample of the datasets, which are one for each input, and returns their number.
+func RunSamples(ctx context.Context, model *compiler.Model, shapes compiler.Shapes, datasets []Dataset, progress func(done, total int)) (int, error) {
+	datasets, files, err := matchDatasets(model.Inputs(), datasets)
+	if err != nil {
+		return 0, err
+	}
+	shapes, parts := splitBatch(model.Inputs(), shapes)
+	plan, err := model.Compile(ctx, shapes)
+	if err != nil {
+		return 0, err
+	}
+	for sample := range files[0] {
+		runs := make([][]*compiler.Tensor, parts)
+		for i, port := range plan.Inputs {
+			shape := port.Shape
+			if parts > 1 {
+				shape = slices.Concat([]int{parts * shape[0]}, shape[1:])
+			}
+			whole, err := datasets[i].read(files[i][sample], port.DType, shape)
+			for part := 0; part < parts && err == nil; part++ {
+				var t *compiler.Tensor
+				size := len(whole.Bytes()) / parts
+				t, err = compiler.NewRawTensor(port.DType, port.Shape, whole.Bytes()[part*size:][:size])
+				runs[part] = append(runs[part], t)
+			}
+			if err != nil {
+				return 0, fmt.Errorf("input %q: %w", port.Name, err)
+			}
+		}
+		for _, inputs := range runs {
+			if _, err := model.Run(ctx, inputs...); err != nil || ctx.Err() != nil {
+				return 0, fmt.Errorf("%s: %w", files[0][sample], errors.Join(err, ctx.Err()))
+			}
+		}
+		progress(sample+1, len(files[0]))
+	}
+	return len(files[0]), nil
+}
+
+// matchDatasets puts the datasets and their files in the order of the inputs.
+func matchDatasets(ports []compiler.Port, given []Dataset) ([]Dataset, [][]string, error) {
+	datasets, files := make([]Dataset, len(ports)), make([][]string, len(ports))
+	for _, d := range given {
+		i, err := findPort("input-dataset", d.input, "inputs", ports)
+		if err == nil && files[i] != nil {
+			err = fmt.Errorf("-input-dataset: input %q is given twice", d.input)
+		}
+		if err == nil {
+			datasets[i] = d
+			files[i], err = d.files()
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	for i, port := range ports {
+		if files[i] == nil {
+			return nil, nil, fmt.Errorf("input %q has no -input-dataset", port.Name)
+		}
+		if len(files[i]) != len(files[0]) {
+			return nil, nil, fmt.Errorf("input %q has %d samples, but input %q has %d", port.Name, len(files[i]), ports[0].Name, len(files[0]))
+		}
+	}
+	return datasets, files, nil
+}
+
+// splitBatch serves a model of a fixed batch that is given some multiple of it, as Glow allows, with that many runs.
+func splitBatch(ports []compiler.Port, shapes compiler.Shapes) (_ compiler.Shapes, parts int) {
+	split := shapes
+	split.Inputs = maps.Clone(shapes.Inputs)
+	for _, port := range ports {
+		given := shapes.Inputs[port.Name]
+		if len(given) == 0 || len(port.Shape) == 0 || port.Shape[0] < 1 || given[0]%port.Shape[0] != 0 {
+			return shapes, 1
+		}
+		multiple := given[0] / port.Shape[0]
+		if multiple < 2 || parts != 0 && parts != multiple {
+			return shapes, 1
+		}
+		parts, split.Inputs[port.Name] = multiple, slices.Concat(port.Shape[:1], given[1:])
+	}
+	return split, parts
+}
