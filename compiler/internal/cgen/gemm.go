@@ -90,11 +90,11 @@ func (g *Gemm) Pack(s Tiling) *Packed {
 	if g.Weights == nil {
 		return nil
 	}
-	rows := make([]int, g.Depth)
-	for k := range rows {
-		rows[k] = k * g.b.row
-	}
 	return packed(g.Weights, s.Panels(g.Columns)*s.Panel()*g.Depth, func(dst []float32) {
+		rows := make([]int, g.Depth)
+		for k := range rows {
+			rows[k] = k * g.b.row
+		}
 		packPanels(dst, tensor.Elements[float32](g.Weights), rows, g.Columns, g.b.column, s)
 	}, "panels", s.Lanes, s.Vectors, g.b.column)
 }

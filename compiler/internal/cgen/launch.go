@@ -4,6 +4,7 @@ package cgen
 import (
 	"crypto/sha256"
 	"embed"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
@@ -58,7 +59,28 @@ func arrayParam(name string, values []int) Param {
 // Kernel returns the launch's C and the parameters to pass at run time. An inlined kernel has them all baked in;
 // a shared one serves every launch that differs only in its parameters.
 func (l Launch) Kernel(inline bool) (*instr.Kernel, []int64) {
+	if inline {
+		return l.print(true), nil
+	}
 	var passed []int64
+	key := appendText(appendText(make([]byte, 0, 4096), l.Family), l.Prelude)
+	for _, p := range l.Params {
+		key = binary.AppendUvarint(append(appendText(key, p.Name), byte(flag(p.Array)), byte(flag(p.Fixed))), uint64(len(p.Values)))
+		for _, value := range p.Values {
+			if p.Fixed {
+				key = binary.AppendVarint(key, int64(value))
+			} else {
+				passed = append(passed, int64(value))
+			}
+		}
+	}
+	return sharedKernels.get(key, func() *instr.Kernel { return l.print(false) }), passed
+}
+
+var sharedKernels memo[*instr.Kernel]
+
+func (l Launch) print(inline bool) *instr.Kernel {
+	passed := 0
 	var fields strings.Builder
 	for _, p := range l.Params {
 		texts := make([]string, len(p.Values))
@@ -67,8 +89,8 @@ func (l Launch) Kernel(inline bool) (*instr.Kernel, []int64) {
 				texts[i] = strconv.Itoa(value)
 				continue
 			}
-			texts[i] = "params[" + strconv.Itoa(len(passed)) + "]"
-			passed = append(passed, int64(value))
+			texts[i] = "params[" + strconv.Itoa(passed) + "]"
+			passed++
 		}
 		text := strings.Join(texts, ", ")
 		if p.Array {
@@ -82,5 +104,5 @@ func (l Launch) Kernel(inline bool) (*instr.Kernel, []int64) {
 	body := fmt.Sprintf("  const %s_params p = {\n%s  };\n  return %[1]s_tasks(&p, args, begin, end, scratch);\n", l.Family, &fields)
 	hash := sha256.Sum256([]byte(head + body))
 	name := fmt.Sprintf("nnc_%s_%x", l.Family, hash[:8])
-	return &instr.Kernel{Name: name, Source: head + "NNC_KERNEL(" + name + ") {\n" + body + "}\n"}, passed
+	return &instr.Kernel{Name: name, Source: head + "NNC_KERNEL(" + name + ") {\n" + body + "}\n"}
 }

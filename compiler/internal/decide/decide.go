@@ -58,7 +58,7 @@ func (d Decision) ID() string { return d.Kind + ":" + d.Site }
 
 // New returns a decider for one compilation.
 func New(config Config) *Decider {
-	if config.Advisor == nil || config.ShareKernels {
+	if config.Advisor == nil {
 		config.Advisor = advisor.Default()
 	}
 	config.Threads = max(config.Threads, 1)
@@ -91,6 +91,10 @@ func withMachine(site []features.Feature) []features.Feature {
 func begin[T any](d *Decider, schema *features.Schema, name string, table features.Table[T], site T) *advisor.Query {
 	q := &d.query
 	q.Schema, q.Context, q.Site = schema, d.Model, name
+	q.Options, q.Names = q.Options[:0], q.Names[:0]
+	if d.ShareKernels { // nobody reads the query, and a run is waiting
+		return q
+	}
 	for repeats := d.asked[schema.Kind+":"+name]; d.asked[schema.Kind+":"+q.Site] > 0; {
 		repeats++
 		d.asked[schema.Kind+":"+name] = repeats
@@ -98,14 +102,16 @@ func begin[T any](d *Decider, schema *features.Schema, name string, table featur
 	}
 	d.asked[schema.Kind+":"+q.Site] = 1
 	q.Shared = append(table.Measure(q.Shared, site), d.machine...)
-	q.Options, q.Names = q.Options[:0], q.Names[:0]
 	return q
 }
 
 // ask puts the query to the advisor. All options are legal and callers take the one chosen, so the outcome is known here.
 func (d *Decider) ask(heuristic int) (Decision, error) {
 	q := &d.query
-	q.Default = heuristic
+	if q.Default = heuristic; d.ShareKernels {
+		name := q.Choices()[heuristic]
+		return Decision{q.Schema.Kind, q.Site, name, name, heuristic}, nil
+	}
 	advice, err := d.Advisor.Advise(q)
 	if err != nil {
 		return Decision{}, err

@@ -105,6 +105,7 @@ type Lowering struct {
 	Context      string       // names the model to the advisor; the default is the graph's name
 	ShareKernels bool
 	Packings     *decide.Packings
+	Recall       *lower.Recall
 }
 
 // Lowered is a verified program with its arena planned, and the decisions that shaped it.
@@ -143,7 +144,7 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		return nil, err
 	}
 	end := c.Trace.BeginIn(trace.Func(lower.Lower), "compile", "lower")
-	program, err := lower.Lower(l.Graph, decider)
+	program, err := lower.LowerRecalling(l.Graph, decider, l.Recall)
 	end()
 	if err != nil {
 		return nil, err

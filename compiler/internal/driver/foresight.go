@@ -2,20 +2,25 @@ package driver
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
-// foresight lowers the next shape while the present one runs, when shapes grow in even steps as they do token by token.
+// foresight lowers shapes ahead of their runs, when they grow in even steps as they do token by token.
 // A wrong guess costs only its work: it is used for nothing but the very shape that it was made for.
 type foresight struct {
 	mu      sync.Mutex
 	last    []tensor.Type
 	step    []int // that led to last
-	pending *guess
+	pending []*guess
+	batch   int // how many guesses were last made at once
 }
+
+// maxBatch bounds the pause before a run, and the work that is lost when the steps end.
+const maxBatch = 8
 
 type guess struct {
 	inputs []tensor.Type
@@ -24,43 +29,72 @@ type guess struct {
 	draft  *draft // nil if it failed
 }
 
-// take returns the draft for these inputs, if they were foreseen, and ends any other.
+// take returns the draft for these inputs if they were foreseen next, and otherwise ends all guesses.
 func (f *foresight) take(inputs []tensor.Type) *draft {
 	f.mu.Lock()
-	g := f.pending
-	f.pending = nil
-	f.mu.Unlock()
-	if g == nil {
-		return nil
+	taken := f.pending
+	isRight := len(taken) > 0 && slices.EqualFunc(taken[0].inputs, inputs, tensor.Type.Equal)
+	if isRight {
+		taken, f.pending = taken[:1], slices.Clone(taken[1:])
+	} else {
+		f.pending, f.batch = nil, 0
 	}
-	defer g.cancel()
-	isRight := slices.EqualFunc(g.inputs, inputs, tensor.Type.Equal)
-	if !isRight {
+	f.mu.Unlock()
+	if isRight {
+		<-taken[0].done
+		return taken[0].draft
+	}
+	for _, g := range taken {
 		g.cancel()
 	}
-	if <-g.done; !isRight {
-		return nil
+	for _, g := range taken {
+		<-g.done
 	}
-	return g.draft
+	return nil
 }
 
 // observe notes a new shape, and starts on the next if the same step has led to the last two.
-func (f *foresight) observe(inputs []tensor.Type, lower func(context.Context, []tensor.Type) *draft) {
+//
+// If runs leave a core free, the next shape is lowered there while the present one runs. Otherwise that would hold up
+// one of the run's threads, and with it all. So every core then lowers shapes, before the run.
+func (f *foresight) observe(ctx context.Context, inputs []tensor.Type, runThreads int, lower func(context.Context, []tensor.Type) *draft) {
+	cores := runtime.GOMAXPROCS(0)
+	if runThreads < cores || cores == 1 {
+		f.start(inputs, 1, lower)
+		return
+	}
+	for _, g := range f.start(inputs, maxBatch, lower) {
+		select {
+		case <-g.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// start returns the guesses that it has begun. They are more each time, up to most.
+func (f *foresight) start(inputs []tensor.Type, most int, lower func(context.Context, []tensor.Type) *draft) []*guess {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	next, step := extrapolate(f.last, inputs)
 	isSteady := step != nil && slices.Equal(step, f.step)
 	f.last, f.step = inputs, step
-	if !isSteady || f.pending != nil {
-		return
+	if !isSteady || len(f.pending) > 0 {
+		return nil
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	g := &guess{inputs: next, cancel: cancel, done: make(chan struct{})}
-	f.pending = g
-	go func() {
-		defer close(g.done)
-		g.draft = lower(ctx, next)
-	}()
+	f.batch = min(2*max(f.batch, 1), most)
+	for range f.batch {
+		ctx, cancel := context.WithCancel(context.Background())
+		g := &guess{inputs: next, cancel: cancel, done: make(chan struct{})}
+		f.pending = append(f.pending, g)
+		go func() {
+			defer close(g.done)
+			defer cancel()
+			g.draft = lower(ctx, g.inputs)
+		}()
+		next, _ = extrapolate(inputs, next)
+		inputs = g.inputs
+	}
+	return f.pending
 }
 
 // extrapolate returns the change in each extent, and the types after one more such change. Ranks must not have changed.

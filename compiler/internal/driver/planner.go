@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/crt"
@@ -15,6 +16,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/interp"
+	"github.com/nnc/nnc/compiler/internal/lower"
 	"github.com/nnc/nnc/compiler/internal/quantize"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 	"github.com/nnc/nnc/compiler/internal/weights"
@@ -91,6 +93,7 @@ type Planner struct {
 	source    Source
 	weights   weights.Store
 	packings  decide.Packings
+	recall    atomic.Pointer[lower.Recall] // it holds weights, and so lasts no longer than the model
 	foresight foresight
 	precision precision
 
@@ -131,6 +134,7 @@ func (p *Planner) open() (_ frontend.Model, _ *interp.Folder, err error) {
 			return nil, nil, errors.Join(err, model.Close())
 		}
 		p.model, p.identity, p.folder = model, identity, interp.NewFolder()
+		p.recall.Store(new(lower.Recall))
 	}
 	return p.model, p.folder, nil
 }
@@ -213,7 +217,7 @@ func (p *Planner) draft(ctx context.Context, r Request, share bool, packings *de
 	if err := p.checkRunsHere(); err != nil {
 		return nil, err
 	}
-	d.lowered, err = p.Lower(ctx, Lowering{Graph: d.stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings})
+	d.lowered, err = p.Lower(ctx, Lowering{Graph: d.stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings, Recall: p.recall.Load()})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
@@ -237,7 +241,7 @@ func (p *Planner) sharedDraft(ctx context.Context, r Request) (d *draft, err err
 			return nil, err
 		}
 	}
-	p.foresight.observe(r.Inputs, func(ctx context.Context, next []tensor.Type) *draft {
+	p.foresight.observe(ctx, r.Inputs, p.Threads, func(ctx context.Context, next []tensor.Type) *draft {
 		if guessed, err := p.draft(ctx, Request{Inputs: next}, true, &p.packings); err == nil {
 			return guessed
 		}
@@ -329,6 +333,7 @@ func (p *Planner) Close() error {
 	}
 	err := p.model.Close()
 	p.model, p.folder = nil, nil
+	p.recall.Store(nil)
 	return err
 }
 

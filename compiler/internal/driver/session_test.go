@@ -63,12 +63,12 @@ func TestGrowingShapesAreForeseen(t *testing.T) {
 	for _, rows := range []int{12, 13, 14, 15} {
 		d.check(t.Context(), t, s, rows)
 	}
-	guess := s.planner.foresight.pending
+	guess := s.planner.foresight.pending[0]
 	<-guess.done
 	d.check(t.Context(), t, s, 16)
 	assert.Equal(t, guess.draft.lowered.Outputs[0].Type, newest(s).Outputs[0])
 	d.check(t.Context(), t, s, 5) // not what was foreseen
-	assert.Nil(t, s.planner.foresight.pending)
+	assert.Empty(t, s.planner.foresight.pending)
 }
 
 func TestPlansAreBoundedUnderConcurrentRuns(t *testing.T) {

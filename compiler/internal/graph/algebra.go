@@ -7,7 +7,15 @@ import (
 )
 
 // Constant adds a constant, which must not be modified afterwards.
-func (b *Builder) Constant(t *tensor.Tensor) *Value { return b.Node(Constant{t})[0] }
+func (b *Builder) Constant(t *tensor.Tensor) *Value {
+	// Most of an export's nodes are constants, so this spares them Node's inference.
+	if err := t.Check(); err != nil {
+		Failf("%w", err)
+	}
+	n := b.newNode(Constant{t}, nil, t.Type)
+	b.graph.Nodes = append(b.graph.Nodes, n)
+	return n.Output()
+}
 
 // Scalar adds a rank-0 constant of like's element type.
 func (b *Builder) Scalar(like *Value, value float64) *Value {
@@ -45,7 +53,7 @@ func (b *Builder) Bitcast(x *Value, dtype tensor.DType) *Value {
 }
 
 func (b *Builder) mapStep(step Step, operands ...*Value) *Value {
-	var expr Expr
+	expr := make(Expr, 0, len(operands)+1)
 	for i, v := range operands {
 		expr = append(expr, OperandStep(v.DType, i))
 		step.Args[i] = i
@@ -67,7 +75,10 @@ func (b *Builder) alignRanks(values ...*Value) []*Value {
 
 // WithRank puts axes of extent 1 before x's own until it has at least that rank.
 func (b *Builder) WithRank(x *Value, rank int) *Value {
-	return b.Reshape(x, append(slices.Repeat(tensor.Shape{1}, max(rank-x.Rank(), 0)), x.Shape...))
+	if x.Rank() >= rank {
+		return x
+	}
+	return b.Reshape(x, append(slices.Repeat(tensor.Shape{1}, rank-x.Rank()), x.Shape...))
 }
 
 // Reshape returns x's elements, in row-major order, under another shape.

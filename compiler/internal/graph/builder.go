@@ -21,6 +21,7 @@ type Builder struct {
 
 	graph  *Graph
 	folder Folder
+	types  []tensor.Type // room for a node's input types
 }
 
 // NewBuilder starts an empty graph. Without a folder, nothing is folded.
@@ -65,43 +66,66 @@ func (b *Builder) Input(name string, typ tensor.Type) *Value {
 
 // Node applies op, and returns its outputs. They are constants if the folder could evaluate them.
 func (b *Builder) Node(op Op, inputs ...*Value) []*Value {
-	types, err := op.Infer(TypesOf(inputs))
+	b.types = b.types[:0]
+	for _, v := range inputs {
+		b.types = append(b.types, v.Type)
+	}
+	types, err := op.Infer(b.types)
 	if err != nil {
 		Failf("%w", err)
 	}
-	n := &Node{Op: op, Inputs: slices.Clone(inputs), Sources: b.Sources}
 	for _, typ := range types {
 		if err := typ.Check(); err != nil {
 			Failf("%w", err)
 		}
-		n.Outputs = append(n.Outputs, &Value{Type: typ, Node: n})
 	}
-	if folded := b.fold(n); folded != nil {
-		return folded
+	n := b.newNode(op, inputs, types...)
+	if contents := b.fold(n); len(contents) == 1 {
+		clear(n.Inputs) // or the node's block would keep the weights that it was folded from
+		n.Op, n.Inputs = Constant{contents[0]}, nil
+	} else if len(contents) > 1 {
+		for i, t := range contents {
+			n.Outputs[i] = b.Constant(t)
+		}
+		return n.Outputs
 	}
-	for _, v := range inputs {
+	for _, v := range n.Inputs {
 		v.uses++
 	}
 	b.graph.Nodes = append(b.graph.Nodes, n)
 	return slices.Clone(n.Outputs)
 }
 
-func (b *Builder) fold(n *Node) []*Value {
-	if _, isConstant := n.Op.(Constant); isConstant {
-		return nil
+// newNode takes one allocation for a usual node, its value and their lists.
+func (b *Builder) newNode(op Op, inputs []*Value, types ...tensor.Type) *Node {
+	block := new(struct {
+		node    Node
+		value   Value
+		inputs  [2]*Value
+		outputs [1]*Value
+	})
+	n := &block.node
+	n.Op, n.Inputs, n.Outputs, n.Sources = op, slices.Clip(append(block.inputs[:0], inputs...)), block.outputs[:0], b.Sources
+	for i, typ := range types {
+		v := &block.value
+		if i > 0 {
+			v = new(Value)
+		}
+		v.Type, v.Node, n.Outputs = typ, n, append(n.Outputs, v)
 	}
-	var contents []*tensor.Tensor
-	switch {
+	return n
+}
+
+// fold returns the contents of a node's outputs, if they are known.
+func (b *Builder) fold(n *Node) []*tensor.Tensor {
+	switch _, isConstant := n.Op.(Constant); {
+	case isConstant:
 	case len(n.Outputs) == 1 && n.Output().Count() == 0:
-		contents = append(contents, tensor.New(n.Output().DType, n.Output().Shape))
+		return []*tensor.Tensor{tensor.New(n.Output().DType, n.Output().Shape)}
 	case b.folder != nil && !slices.ContainsFunc(n.Inputs, func(v *Value) bool { return v.Constant() == nil }):
-		contents = b.folder.Fold(n)
+		return b.folder.Fold(n)
 	}
-	var constants []*Value
-	for _, t := range contents {
-		constants = append(constants, b.Constant(t))
-	}
-	return constants
+	return nil
 }
 
 // Splice copies body's nodes into the graph, reading args for its inputs, and returns its outputs.

@@ -72,7 +72,7 @@ func Union(first, second []string) []string {
 	if len(first) == 0 {
 		return second
 	}
-	seen := map[string]bool{}
+	seen := make(map[string]bool, len(first)+len(second))
 	return slices.Clip(slices.DeleteFunc(slices.Concat(first, second), func(name string) bool {
 		repeated := seen[name]
 		seen[name] = true

@@ -50,7 +50,7 @@ type Slice struct {
 
 // Infer implements Op.
 func (op Slice) Infer(in []tensor.Type) ([]tensor.Type, error) {
-	return inferView(in, op.Shape, fmt.Sprintf("slice, from %v in steps of %v,", op.Start, op.Step), func(x tensor.Shape) bool {
+	types, err := inferView(in, op.Shape, "slice", func(x tensor.Shape) bool {
 		if len(op.Start) != len(x) || len(op.Step) != len(x) || len(op.Shape) != len(x) {
 			return false
 		}
@@ -65,6 +65,10 @@ func (op Slice) Infer(in []tensor.Type) ([]tensor.Type, error) {
 		}
 		return true
 	})
+	if err != nil {
+		return nil, fmt.Errorf("%w, from %v in steps of %v", err, op.Start, op.Step)
+	}
+	return types, nil
 }
 
 // Apply implements View.

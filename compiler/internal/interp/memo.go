@@ -3,7 +3,7 @@ package interp
 import (
 	"container/list"
 	"context"
-	"fmt"
+	"encoding/binary"
 	"runtime"
 	"slices"
 	"sync"
@@ -73,12 +73,12 @@ func (m *memo) evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor)
 func (m *memo) find(op graph.Op, in []*tensor.Tensor) (string, *tensor.Tensor) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	key := fmt.Appendf(nil, "%#v", op)
+	key := graph.AppendKey(make([]byte, 0, 64), op)
 	for _, t := range in {
 		if len(t.Data) <= smallBytes {
-			key = append(fmt.Appendf(key, " %v=", t.Type), t.Data...)
+			key = append(graph.AppendInts(append(key, '=', byte(t.DType)), t.Shape), t.Data...)
 		} else {
-			key = fmt.Appendf(key, " #%d", m.number(t))
+			key = binary.AppendUvarint(append(key, '#'), uint64(m.number(t)))
 		}
 	}
 	return string(key), m.touch(string(key))

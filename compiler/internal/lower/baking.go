@@ -21,6 +21,9 @@ type launch struct {
 
 func (l *lowerer) emit(pending *launch, call *instr.Call) {
 	call.Tasks, call.Scratch = pending.Tasks, pending.Scratch
+	if l.decider.ShareKernels {
+		call.Kernel, call.Params = pending.Kernel(false)
+	}
 	pending.call, pending.repeats = call, l.repeats
 	l.launches, l.body = append(l.launches, pending), append(l.body, call)
 }
@@ -37,10 +40,7 @@ type kernelUse struct {
 // chooseKernels gives each call its baked or its shared kernel.
 func (l *lowerer) chooseKernels() error {
 	if l.decider.ShareKernels {
-		for _, pending := range l.launches {
-			pending.call.Kernel, pending.call.Params = pending.Kernel(false)
-		}
-		return nil
+		return nil // emit has done it
 	}
 	uses := map[string]*kernelUse{}
 	count := func(kernel *instr.Kernel, pending *launch) *kernelUse {

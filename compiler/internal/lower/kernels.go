@@ -9,13 +9,23 @@ import (
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/schedule"
+	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // kernel emits the call that computes n.
 func (l *lowerer) kernel(n *graph.Node) {
+	values := slices.Concat(n.Outputs[:1], n.Inputs)
+	layouts := make([]tensor.Layout, len(values))
+	for i, v := range values {
+		layouts[i] = v.Place.Layout
+	}
+	l.recalling(n, layouts, func(i int) instr.Ref { return l.ref(values[i]) }, func() *cgen.Packed { return l.newKernel(n) })
+}
+
+// newKernel returns the packed form of n's second input, if the call reads one.
+func (l *lowerer) newKernel(n *graph.Node) *cgen.Packed {
 	if tuned := cgen.Describe(n); tuned != nil {
-		l.tuned(n, tuned)
-		return
+		return l.tuned(n, tuned)
 	}
 	out := l.operand(n.Output())
 	var in []operand
@@ -23,6 +33,7 @@ func (l *lowerer) kernel(n *graph.Node) {
 		in = append(in, l.operand(v))
 	}
 	l.untuned(n.Label(), n, cgen.LaunchFor(l.decider.Target, n.Op, out.Operand, bare(in)), out, in)
+	return nil
 }
 
 func bare(operands []operand) []cgen.Operand {
@@ -44,13 +55,17 @@ func (l *lowerer) elementwise(name string, behalf *graph.Node, expr graph.Expr, 
 		return
 	}
 	n := &graph.Node{Op: graph.Map{Expr: expr}, Outputs: []*graph.Value{out.value()}}
+	layouts, refs := []tensor.Layout{out.Layout}, []instr.Ref{out.ref}
 	for _, o := range in {
-		n.Inputs = append(n.Inputs, o.value())
+		n.Inputs, layouts, refs = append(n.Inputs, o.value()), append(layouts, o.Layout), append(refs, o.ref)
 	}
 	if behalf != nil {
 		n.Sources = behalf.Sources
 	}
-	l.untuned(name+" (copy)", n, cgen.Map(l.decider.Target, expr, out.Operand, bare(in)), out, in)
+	l.recalling(n, layouts, func(i int) instr.Ref { return refs[i] }, func() *cgen.Packed {
+		l.untuned(name+" (copy)", n, cgen.Map(l.decider.Target, expr, out.Operand, bare(in)), out, in)
+		return nil
+	})
 }
 
 func (l *lowerer) untuned(name string, n *graph.Node, described cgen.Launch, out operand, in []operand) {
@@ -78,7 +93,7 @@ type tileKey struct {
 	tiling   cgen.Tiling
 }
 
-func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) {
+func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) *cgen.Packed {
 	if l.decider.ShareKernels {
 		l.planner.Packed = l.decider.Packings.Of(n.Inputs[min(1, len(n.Inputs)-1)].Constant())
 	}
@@ -112,6 +127,7 @@ func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) {
 		Launch: tuned.Launch(option.Tiling), name: n.Label(), family: loops.Family,
 		elements: n.Output().Count(), inner: loops.Depth, cycles: option.Cycles,
 	}, call)
+	return packed
 }
 
 func newCall(n *graph.Node, out instr.Ref) *instr.Call {

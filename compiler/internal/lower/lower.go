@@ -14,10 +14,19 @@ import (
 
 // Lower returns the program of a graph that has been through the passes. Its memory is not planned yet.
 func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
+	return LowerRecalling(g, d, nil)
+}
+
+// LowerRecalling is Lower that reuses the calls of earlier plans, if it has a Recall and the kernels are shared.
+func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.Program, error) {
 	l := &lowerer{
 		decider: d, planner: schedule.Planner{Config: d.Config, WeightBytes: weightBytes(g)}, repeats: 1,
 		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]bool{},
 		scheduled: map[scheduleKey]decide.Decision{},
+	}
+	if recall != nil && d.ShareKernels {
+		l.recall = recall
+		recall.beginPlan()
 	}
 	l.roughTotal, l.copies = l.roughCyclesOf(g), countCopies(g)
 	program := &instr.Program{Name: g.Name}
@@ -43,6 +52,8 @@ func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
 type lowerer struct {
 	decider *decide.Decider
 	planner schedule.Planner
+	recall  *Recall
+	key     []byte // room for a call's key in it
 
 	body    []instr.Instr // the block that is being built
 	repeats float64       // how often it is expected to run

@@ -10,9 +10,9 @@ import (
 type node struct {
 	*step
 	scope    *scope
-	args     []binding // an omitted input has no value
-	declared map[int]tensor.DType
-	bound    []binding // the outputs, if they are not plain values
+	args     []binding      // an omitted input has no value
+	declared []tensor.DType // by output; 0 where none is
+	bound    []binding      // the outputs, if they are not plain values
 }
 
 // has reports whether input i is given.
@@ -87,11 +87,7 @@ func (n *node) intsFrom(name string, i int) []int {
 
 // wants reports whether anything reads output i.
 func (n *node) wants(i int) bool {
-	if i >= len(n.outputs) {
-		return false
-	}
-	_, read := n.scope.body.lastRead[n.outputs[i]]
-	return read
+	return i < len(n.outputs) && n.isRead[i]
 }
 
 // dtypeOf returns the model's own type for a required input, which may be a 16-bit float.
@@ -99,8 +95,8 @@ func (n *node) dtypeOf(i int) tensor.DType { return n.arg(i).dtype }
 
 // declare states the model's own type for output i. Without it, a float32 output has the type of the first float input.
 func (n *node) declare(i int, dtype tensor.DType) {
-	if n.declared == nil {
-		n.declared = map[int]tensor.DType{}
+	for len(n.declared) <= i {
+		n.declared = append(n.declared, 0)
 	}
 	n.declared[i] = dtype
 }
@@ -110,8 +106,8 @@ func (n *node) typeOfOutput(i int, v value) tensor.DType {
 	if v.DType != tensor.Float32 {
 		return v.DType
 	}
-	if dtype, ok := n.declared[i]; ok && computed(dtype) == v.DType {
-		return dtype
+	if i < len(n.declared) && computed(n.declared[i]) == v.DType {
+		return n.declared[i]
 	}
 	if first := slices.IndexFunc(n.args, func(a binding) bool { return a.dtype.IsFloat() }); first >= 0 && n.args[first].dtype.IsHalf() {
 		return n.args[first].dtype

@@ -50,6 +50,12 @@ func (g *body) order(steps []*step) {
 	for _, name := range g.outputs {
 		g.lastRead[name] = len(g.steps)
 	}
+	for _, s := range g.steps {
+		s.isRead = make([]bool, len(s.outputs))
+		for i, name := range s.outputs {
+			_, s.isRead[i] = g.lastRead[name]
+		}
+	}
 	for name := range g.lastRead {
 		if _, defined := producers[name]; !defined && g.weights[name] == nil {
 			g.captures = append(g.captures, name)

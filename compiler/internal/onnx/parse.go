@@ -34,6 +34,7 @@ type step struct {
 	opset      int
 	inputs     []string
 	outputs    []string
+	isRead     []bool   // for each output
 	reads      []string // inputs, and what its subgraphs capture
 	attributes []*attribute
 	build      buildFunc

@@ -45,10 +45,12 @@ func (b *builder) run(g *body, f *frame, names map[string]binding) []binding {
 
 func (s *scope) lookUp(name string) binding {
 	x, bound := s.names[name]
-	if w := s.body.weights[name]; !bound && w != nil {
-		x = tensorBinding(s.builder.Constant(w.tensor()), w.dtype)
-		x.value.Name = name
-		s.names[name] = x
+	if !bound {
+		if w := s.body.weights[name]; w != nil {
+			x = tensorBinding(s.builder.Constant(w.tensor()), w.dtype)
+			x.value.Name = name
+			s.names[name] = x
+		}
 	}
 	if contents := s.builder.answers[x.value]; contents != nil {
 		x.value = s.builder.Constant(contents)

@@ -34,7 +34,7 @@ func foldBatchNorm(c *Config, g *graph.Graph) error {
 		}
 	}
 	return rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
-		if chain, ok := chains[v]; ok {
+		if chain, ok := chains[v]; ok && !chain.isFolded() {
 			return chain.fold(b)
 		}
 		return nil
@@ -59,6 +59,11 @@ func (c affineChain) isExtendedBy(n *graph.Node) bool {
 	axis, _ := c.axes()
 	return isConstant(constant) && (op != graph.Div || !isFirst) &&
 		constant.Count() == constant.Shape[axis] && n.Output().Shape.Equal(c.anchor.Output().Shape)
+}
+
+// isFolded reports whether the chain is at most a bias already.
+func (c affineChain) isFolded() bool {
+	return len(c.steps) == 0 || len(c.steps) == 1 && unary(c.steps[0].Output(), graph.Add) != nil
 }
 
 func constantOperand(n *graph.Node) (constant *graph.Value, isFirst bool) {

@@ -1,7 +1,7 @@
 package passes
 
 import (
-	"fmt"
+	"reflect"
 	"strconv"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
@@ -36,16 +36,13 @@ func shareCommonNodes(c *Config, g *graph.Graph) error {
 }
 
 func appendOp(key []byte, op graph.Op) []byte {
-	switch op := op.(type) {
-	case graph.Constant:
-		if len(op.Value.Data) > maxComparedBytes {
-			return fmt.Appendf(key, "%p", op.Value)
-		}
-		return append(append(key, op.Value.String()...), op.Value.Data...)
-	case graph.Map:
-		if single, ok := op.Expr.Single(); ok {
-			return append(key, 0, byte(single), byte(op.Expr.DType()))
-		}
+	constant, isConstant := op.(graph.Constant)
+	if !isConstant {
+		return graph.AppendKey(key, op)
 	}
-	return fmt.Appendf(key, "%#v", op)
+	t := constant.Value
+	if key = append(key, 0); len(t.Data) > maxComparedBytes {
+		return strconv.AppendUint(append(key, 0), uint64(reflect.ValueOf(t).Pointer()), 16)
+	}
+	return append(graph.AppendInts(append(key, byte(t.DType)), t.Shape), t.Data...)
 }

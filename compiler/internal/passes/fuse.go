@@ -19,12 +19,15 @@ const (
 // a value which forks and joins again is seen to have one reader. Then it becomes the epilogue of a producer.
 func fuse(c *Config, g *graph.Graph) error {
 	g.Prune()
-	f := fuser{decider: c.Decider, readers: map[*graph.Value]int{}, position: map[*graph.Node]int{}, labels: map[*graph.Node]string{}}
+	size := len(g.Nodes)
+	f := fuser{decider: c.Decider, readers: make(map[*graph.Value]int, size), position: make(map[*graph.Node]int, size), labels: map[*graph.Node]string{}}
 	for _, v := range g.Outputs {
 		f.readers[v]++
 	}
 	for i, n := range g.Nodes {
-		f.position[n], f.labels[n] = i, n.Label()
+		if f.position[n] = i; len(n.Inputs) > 0 {
+			f.labels[n] = n.Label()
+		}
 		if op, ok := n.Op.(graph.Map); ok {
 			op.Expr, n.Inputs = substitute(op.Expr, n.Inputs, nil)
 			n.Op = op
@@ -184,6 +187,11 @@ func (f *fuser) ask(v *graph.Value, consumer *graph.Node, edge *decide.Edge, fus
 // the input absorbed, which may be nil, itself.
 func substitute(expr graph.Expr, inputs []*graph.Value, absorbed *graph.Value) (merged graph.Expr, operands []*graph.Value) {
 	onlyLiterals := !slices.ContainsFunc(inputs, func(v *graph.Value) bool { return !isLiteral(v) })
+	steps := len(expr)
+	if absorbed != nil {
+		steps += len(absorbed.Node.Op.(graph.Map).Expr)
+	}
+	merged = make(graph.Expr, 0, steps)
 	var read func(v *graph.Value) int
 	read = func(v *graph.Value) int {
 		switch {
@@ -197,7 +205,7 @@ func substitute(expr graph.Expr, inputs []*graph.Value, absorbed *graph.Value) (
 		return merged.Add(graph.OperandStep(v.DType, slices.Index(operands, v)))
 	}
 	result := merged.Append(expr, func(i int) int { return read(inputs[i]) })
-	return merged[:result+1], operands
+	return slices.Clip(merged[:result+1]), operands
 }
 
 func isLiteral(v *graph.Value) bool {

@@ -9,11 +9,13 @@ import (
 
 // hoistMaps turns Map(view(x), y) into view(Map(x, inverse view(y))), so that the Map can fuse with x's producer.
 func hoistMaps(c *Config, g *graph.Graph) error {
-	readers := g.Readers()
 	// A value counts as read only by Maps if its own readers are, and so do the values that replace it.
-	onlyMapsRead := map[*graph.Value]bool{}
-	for v, nodes := range readers {
-		onlyMapsRead[v] = !slices.ContainsFunc(nodes, func(n *graph.Node) bool { return !isMap(n) })
+	onlyMapsRead := make(map[*graph.Value]bool, len(g.Nodes))
+	for _, n := range g.Nodes {
+		for _, v := range n.Inputs {
+			soFar, isRead := onlyMapsRead[v]
+			onlyMapsRead[v] = isMap(n) && (soFar || !isRead)
+		}
 	}
 	return rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
 		if !isMap(v.Node) {

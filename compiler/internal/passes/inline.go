@@ -1,6 +1,8 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/tensor"
@@ -19,6 +21,9 @@ func inlineFunctions(c *Config, g *graph.Graph) error {
 // inlineComposites opens the composites that have no kernel, and the others where so advised.
 func inlineComposites(c *Config, g *graph.Graph) error {
 	return inlineAdvised(c, g, func(n *graph.Node) (*decide.CallSite, bool) {
+		if !isComposite(n) {
+			return nil, false
+		}
 		site := &decide.CallSite{Family: decide.Normalization}
 		var axes []int
 		switch op := n.Op.(type) {
@@ -42,7 +47,21 @@ func inlineComposites(c *Config, g *graph.Graph) error {
 
 // inlineAdvised expands the nodes for which describe says so, and asks about those that it describes.
 func inlineAdvised(c *Config, g *graph.Graph, describe func(*graph.Node) (site *decide.CallSite, must bool)) error {
-	readers := g.Readers()
+	isDescribed := func(n *graph.Node) bool {
+		site, must := describe(n)
+		return site != nil || must
+	}
+	if !slices.ContainsFunc(g.Nodes, isDescribed) {
+		return nil
+	}
+	mapReaders := map[*graph.Value]int{}
+	for _, n := range g.Nodes {
+		for _, v := range n.Inputs {
+			if isMap(n) && v.Node != nil && isComposite(v.Node) {
+				mapReaders[v]++
+			}
+		}
+	}
 	return g.Rewrite(c.Folder, func(b *graph.Builder, n *graph.Node) []*graph.Value {
 		site, inline := describe(n)
 		if site != nil {
@@ -51,9 +70,7 @@ func inlineAdvised(c *Config, g *graph.Graph, describe func(*graph.Node) (site *
 			}
 			for _, v := range n.Outputs {
 				site.Elements += v.Count()
-				for _, reader := range readers[v] {
-					site.FusableUses += oneIf(isMap(reader))
-				}
+				site.FusableUses += mapReaders[v]
 			}
 			decision, err := c.Decider.Inline(n.Label()+" ("+graph.OpName(n.Op)+")", site)
 			if err != nil {
@@ -72,6 +89,11 @@ func inlineAdvised(c *Config, g *graph.Graph, describe func(*graph.Node) (site *
 		}
 		return outputs
 	})
+}
+
+func isComposite(n *graph.Node) bool {
+	_, ok := n.Op.(graph.Composite)
+	return ok
 }
 
 func isMap(n *graph.Node) bool {

@@ -28,6 +28,7 @@ type server struct {
 	sent   map[*weights.Segment]bool
 	freed  []int
 
+	shapesChange sync.Once
 	background   sync.WaitGroup
 	specialising *job
 }
@@ -94,6 +95,14 @@ func collectOften() {
 	debug.SetGCPercent(int(min(max(100*garbageBytes/stats.HeapAlloc, 2), 200)))
 }
 
+// collectSeldom is for once runs wait for plans. Collecting every few of those would make each a third slower.
+func collectSeldom() {
+	const garbageBytes, smallestHeap = 32 << 20, 4 << 20
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	debug.SetGCPercent(int(max(100*garbageBytes/max(stats.HeapAlloc, smallestHeap), 2)))
+}
+
 func (s *server) send(message any) error { return json.NewEncoder(s.out).Encode(message) }
 
 // answer fails only if the client can no longer be told.
@@ -105,6 +114,9 @@ func (s *server) answer(ctx context.Context, r request) error {
 	var response reply
 	made, err := s.handle(ctx, r, &response)
 	if err == nil && made != nil {
+		if made.Shared {
+			s.shapesChange.Do(collectSeldom)
+		}
 		if response.Plan, err = s.describe(ctx, made); err != nil {
 			s.release(made)
 		}
@@ -211,7 +223,7 @@ func (s *server) describe(ctx context.Context, p *driver.Plan) (_ *plan, err err
 			}
 			c.Segments = append(c.Segments, segment{g.ID, g.Size, file, g.InPlace})
 		}
-		described.Code = c
+		described.Code, p.Table = c, nil // the client keeps that, and every collection here would scan it
 	}
 	s.lastID++
 	s.plans[s.lastID], described.ID = p, s.lastID
