@@ -18,6 +18,7 @@ from statistics import geometric_mean, median
 
 import engines
 import latency
+import quantized
 import startup
 import suite
 
@@ -103,10 +104,31 @@ def start(model: suite.Model, threads: int, args: argparse.Namespace) -> Row:
     }
 
 
+def int8(model: suite.Model, threads: int, args: argparse.Namespace) -> Row:
+    """Milliseconds a run in int8, and each error against float in percent."""
+    want = quantized.first_outputs(model, lambda feed: engines.onnxruntime(model.path(), feed, threads))
+    recipe = quantized.best(model, threads, want)
+    path, options = quantized.made(model, recipe), nnc_options(args)
+    loaders: dict[str, Callable[[suite.Feed], engines.Run]] = {
+        "onnxruntime": lambda feed: engines.onnxruntime(path, feed, threads),
+        "same file": lambda feed: engines.nnc(path, feed, threads, **options),
+    }
+    runs = {name: load(model.feed()) for name, load in loaders.items()}
+    runs["nnc float"] = engines.nnc(model.path(), model.feed(), threads, **options)
+    blocks = latency.alternate(runs, args.rounds)
+    row: Row = {"its form": recipe, **{f"{name} ms": 1e3 * median(blocks[name]) for name in runs}}
+    for name in list(loaders)[1:]:
+        row[f"ratio, {name}"] = median(latency.ratios(blocks["onnxruntime"], blocks[name]))
+    for name, load in loaders.items():
+        row[f"error, {name}"] = quantized.error(quantized.first_outputs(model, load), want)
+    return row
+
+
 MODES: dict[str, Callable[[suite.Model, int, argparse.Namespace], Row]] = {
     "speed": speed,
     "batch": batching,
     "startup": start,
+    "int8": int8,
 }
 
 
@@ -151,7 +173,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def available_models(args: argparse.Namespace) -> list[suite.Model]:
     """Makes the files that can be made, and says which models are left out."""
-    models = [suite.MODELS[name] for name in args.models] or suite.SUITE
+    names = args.models or (quantized.MODELS if args.mode == "int8" else [])
+    models = [suite.MODELS[name] for name in names] or suite.SUITE
     for batch in (1, 8) if args.mode == "batch" else (1,):
         if absent := [m.name for m in models if m in suite.MADE and not m.path(batch, args.exporter).exists()]:
             recipe = [sys.executable, str(Path(__file__).with_name("models.py")), f"--exporter={args.exporter}"]

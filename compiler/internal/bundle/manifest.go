@@ -36,6 +36,8 @@ type Manifest struct {
 	Arch    string `json:"arch"`
 	ISA     string `json:"isa"`
 
+	DotProducts bool `json:"dot_products,omitempty"` // some kernel needs that extension of the instruction set
+
 	Inputs  []frontend.Port `json:"inputs"`
 	Outputs []frontend.Port `json:"outputs"`
 

@@ -41,7 +41,11 @@ func Open(dir string) (_ *Folder, err error) {
 		return nil, err
 	}
 	if !f.Library.RunsHere() {
-		return nil, fmt.Errorf("%s was compiled for %s, which this processor lacks; compile it with -target=%s", dir, m.ISA, target.Host().ISA)
+		needed := m.ISA
+		if m.DotProducts {
+			needed += " with dot products"
+		}
+		return nil, fmt.Errorf("%s was compiled for %s, which this processor lacks; compile it with -target=%s", dir, needed, target.Host().ISA)
 	}
 	path := filepath.Join(dir, m.WeightsFile())
 	if f.weights, err = native.ReadFile(path); err != nil {

@@ -17,6 +17,8 @@ var (
 	headerTemplate string
 	//go:embed c/model.c
 	sourceTemplate string
+	//go:embed c/dot_products.c
+	dotProductsCheck string
 
 	notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 	badStart        = regexp.MustCompile(`^([0-9_]|(?i:nnc)|$)`)
@@ -47,7 +49,18 @@ func runsHere(m *Manifest) string {
 			checks = append(checks, fmt.Sprintf("__builtin_cpu_supports(%q)", feature))
 		}
 	}
+	if m.DotProducts {
+		checks = append(checks, "has_dot_products()")
+	}
 	return strings.Join(checks, " && ")
+}
+
+// checkers returns the C functions that runsHere calls.
+func checkers(m *Manifest) string {
+	if m.DotProducts {
+		return dotProductsCheck
+	}
+	return ""
 }
 
 // sources returns the model's header and C file.
@@ -66,7 +79,7 @@ func sources(m *Manifest, tables []*crt.Table, kernels []*instr.Kernel, flags []
 		"@inputs", strconv.Itoa(len(m.Inputs)), "@outputs", strconv.Itoa(len(m.Outputs)),
 		"@weight_bytes", strconv.Itoa(m.WeightBytes), "@arena_bytes", strconv.Itoa(instr.Align(arena)),
 		"@flags", strings.Join(flags, " "), "@kernel_sources", kernelSources, "@kernels", crt.KernelTable(kernels),
-		"@plans", plans(m, tables), "@runs_here", runsHere(m),
+		"@plans", plans(m, tables), "@checkers", checkers(m), "@runs_here", runsHere(m),
 	)
 	return fill.Replace(headerTemplate), fill.Replace(sourceTemplate)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/cc"
+	"github.com/nnc/nnc/compiler/internal/cgen"
 	"github.com/nnc/nnc/compiler/internal/crt"
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/instr"
@@ -62,6 +63,7 @@ func (w *writer) layOut() {
 		all.Body = append(all.Body, v.Program.Body...)
 	}
 	w.kernels, w.offsets = all.Kernels(), map[*weights.Segment]int{}
+	m.DotProducts = slices.ContainsFunc(w.kernels, cgen.UsesDotProducts)
 	m.Kernels, m.WeightBytes = len(w.kernels), weightsHeaderBytes
 	var store weights.Store
 	var inputs, outputs [][]instr.Port

@@ -38,6 +38,9 @@ func describeAttention(n *graph.Node) *Attention {
 	return a
 }
 
+// ElementBytes implements Tuned.
+func (a *Attention) ElementBytes() int { return 4 }
+
 // Launch implements Tuned.
 func (a *Attention) Launch(s Tiling) Launch {
 	scores, block := a.Scores, min(s.BlockRows, a.Scores.Rows)

@@ -13,7 +13,7 @@ type Convolution struct {
 }
 
 func describeConvolution(n *graph.Node) *Convolution {
-	op := graph.AsFused(n).Anchor.(graph.Conv)
+	op := graph.CoreOf(n).(graph.Conv)
 	c := &Convolution{describeImage(n, op.Window, op.Groups), op.Groups, n.Inputs[1].Shape[1]}
 	if c.Y.isTrivial() {
 		// Bands run along Y, so that is where a one-dimensional signal must lie.
@@ -27,12 +27,12 @@ func (c *Convolution) Depth() int { return c.Taps() * c.Channels }
 
 // isPlanar reports whether the input's channels lie in planes, which are then staged as they are.
 func (c *Convolution) isPlanar() bool {
-	return c.Channels > 1 && c.input.column != 1 && c.X.step == 1 && c.X.Size > 1 && c.X.Dilation == 1
+	return c.Codes == nil && c.Channels > 1 && c.input.column != 1 && c.X.step == 1 && c.X.Size > 1 && c.X.Dilation == 1
 }
 
 // Stages reports whether bands of the input are copied to scratch.
 func (c *Convolution) Stages() bool {
-	return c.Y.isPadded() || c.X.isPadded() || c.Channels > 1 && c.input.column != 1
+	return c.Codes != nil || c.Y.isPadded() || c.X.isPadded() || c.Channels > 1 && c.input.column != 1
 }
 
 // runs describes a window as the grid of runs that conv.h walks.

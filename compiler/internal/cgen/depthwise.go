@@ -13,7 +13,7 @@ type Depthwise struct {
 
 func describeDepthwise(n *graph.Node) *Depthwise {
 	var d Depthwise
-	switch op := graph.AsFused(n).Anchor.(type) {
+	switch op := graph.CoreOf(n).(type) {
 	case graph.Conv:
 		d = Depthwise{describeImage(n, op.Window, 1), "WEIGHTED_SUM"}
 	case graph.Pool:
@@ -21,6 +21,9 @@ func describeDepthwise(n *graph.Node) *Depthwise {
 		if op.Kind == graph.Max {
 			d.operation = "MAXIMUM"
 		}
+	}
+	if d.Codes != nil {
+		d.Epilogue = onFloatResult(d.Epilogue)
 	}
 	if d.X.isTrivial() {
 		// Strips run along X, so that is where a one-dimensional signal must lie.
@@ -71,7 +74,11 @@ func (d *Depthwise) Pack(s Tiling) *Packed {
 	if d.Weights == nil {
 		return nil
 	}
+	floats, arrangement := func() []float32 { return tensor.Elements[float32](d.Weights) }, []any{"depthwise", s.Lanes}
+	if d.Codes != nil {
+		floats, arrangement = func() []float32 { return d.Codes.centeredFilters(d.Weights) }, append(arrangement, d.Codes.zeros)
+	}
 	return packed(d.Weights, s.Panels(d.Columns)*s.Panel()*d.Taps(), func(dst []float32) {
-		packPanels(dst, tensor.Elements[float32](d.Weights), tensor.Axes(d.Taps()), d.Columns, d.Taps(), s)
-	}, "depthwise", s.Lanes)
+		packPanels(dst, floats(), tensor.Axes(d.Taps()), d.Columns, d.Taps(), s)
+	}, arrangement...)
 }

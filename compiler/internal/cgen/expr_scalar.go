@@ -59,6 +59,8 @@ func scalarStep(e graph.Expr, step graph.Step) string {
 	switch {
 	case step.Op == graph.Cast:
 		return scalarCast(from, step.DType)
+	case step.Op == graph.Saturate:
+		return fmt.Sprintf("(%s)saturate($0, %s)", scalarType(step.DType), codeBounds(step.DType))
 	case step.Op == graph.Bitcast:
 		return fmt.Sprintf("NNC_BITCAST(%s, %s, $0)", scalarType(from), scalarType(step.DType))
 	case step.Op.IsComparison() && !from.IsFloat() && step.Args[0] == step.Args[1]: // which compilers warn of
@@ -75,6 +77,11 @@ func scalarStep(e graph.Expr, step graph.Step) string {
 		return "$0"
 	}
 	return strings.NewReplacer("$u", wrappingType(from), "$s", signedness(from.IsUnsigned())).Replace(onIntegers[step.Op])
+}
+
+func codeBounds(dtype tensor.DType) string {
+	low, high := graph.CodeRange(dtype)
+	return fmt.Sprint(low, ", ", high)
 }
 
 func wrappingType(dtype tensor.DType) string { return fmt.Sprintf("uint%d_t", max(32, 8*dtype.Size())) }

@@ -103,6 +103,8 @@ func vectorStep(e graph.Expr, step graph.Step) string {
 	switch from := argumentType(e, step); {
 	case step.Op == graph.Cast:
 		return vectorCast(from, step.DType)
+	case step.Op == graph.Saturate:
+		return "vsaturate($0, " + codeBounds(step.DType) + ")"
 	case from == tensor.Float32:
 		return onFloatLanes[step.Op] + vectorMaths[step.Op]
 	case from == tensor.Bool:

@@ -28,7 +28,7 @@ import (
 
 var (
 	toolchainName = testflag.String("toolchain", "native", "how to build and run kernels: "+
-		"native, clang, sanitized, portable, lanes16 (AVX-512's width in plain C), avx512 or neon")
+		"native, clang, sanitized, portable, lanes16 (AVX-512's width in plain C), avx512, neon, or a target with dot products such as neon-dotprod")
 	thorough = testflag.Bool("thorough", false, "test every type and pattern, and bake many more kernels")
 )
 
@@ -40,12 +40,15 @@ type toolchain struct {
 }
 
 func chosenToolchain(t testing.TB) toolchain {
-	name := map[string]string{"portable": "portable", "lanes16": "portable", "avx512": "avx512", "neon": "neon"}[*toolchainName]
+	name, isAlias := map[string]string{"clang": "native", "sanitized": "native", "lanes16": "portable"}[*toolchainName]
+	if !isAlias {
+		name = *toolchainName
+	}
 	machine, err := target.Parse(name)
 	require.NoError(t, err)
 	c := toolchain{target: machine, compiler: []string{testenv.Tool(t, "cc", "gcc", "clang")}}
 	switch *toolchainName {
-	case "native", "portable", "avx512":
+	case "native", "portable", "avx512", "avx2-vnni", "avx512-vnni":
 	case "clang":
 		c.compiler[0] = testenv.Tool(t, "clang-19", "clang")
 	case "sanitized":
@@ -53,7 +56,7 @@ func chosenToolchain(t testing.TB) toolchain {
 	case "lanes16":
 		machine.Lanes = 16
 		c.compiler = append(c.compiler, "-Wno-psabi")
-	case "neon":
+	case "neon", "neon-dotprod":
 		if machine.IsForeign() {
 			c.compiler, c.emulator = []string{testenv.Tool(t, "aarch64-linux-gnu-gcc"), "-static"}, []string{testenv.Tool(t, "qemu-aarch64")}
 		}

@@ -21,13 +21,16 @@ const (
 	Pooling
 )
 
+// exactTaps is how many products of two centred codes a depthwise kernel can sum in float32 without rounding.
+const exactTaps = 1 << 24 / (255 * 255)
+
 // KindOf classifies a node, or the anchor of a fused one.
 func KindOf(n *graph.Node) Kind {
-	if len(n.Inputs) == 0 || len(n.Outputs) != 1 || n.Inputs[0].DType != tensor.Float32 || n.Inputs[0].Count() == 0 {
+	if len(n.Inputs) == 0 || len(n.Outputs) != 1 || n.Inputs[0].DType != tensor.Float32 && !takesCodes(n) || n.Inputs[0].Count() == 0 {
 		return Untuned
 	}
 	x, out := n.Inputs[0], n.Output()
-	switch op := graph.AsFused(n).Anchor.(type) {
+	switch op := graph.CoreOf(n).(type) {
 	case graph.MatMul:
 		if out.Rank() <= batchAxes+2 {
 			return Product
@@ -42,7 +45,7 @@ func KindOf(n *graph.Node) Kind {
 		switch {
 		case len(op.Size) > 2 || n.Inputs[1].Constant() == nil:
 			return Untuned
-		case op.Groups > 1 && op.Groups == x.Shape[1] && op.Groups == out.Shape[1]:
+		case op.Groups > 1 && op.Groups == x.Shape[1] && op.Groups == out.Shape[1] && (!IsInteger(n) || tensor.Shape(op.Size).Count() <= exactTaps):
 			return Channelwise
 		case op.Groups == 1 && !op.IsPadded() && slices.Max(op.Size) == 1 && slices.Max(op.Strides) == 1:
 			return Pointwise

@@ -34,7 +34,7 @@ func FamilyOf(n *graph.Node) decide.Family {
 // Flops counts the arithmetic of a node's plain algorithm, without its epilogue.
 func Flops(n *graph.Node) int {
 	count := n.Output().Count()
-	switch op := graph.AsFused(n).Anchor.(type) {
+	switch op := graph.CoreOf(n).(type) {
 	case graph.MatMul:
 		return 2 * count * n.Inputs[0].Shape[n.Inputs[0].Rank()-1]
 	case graph.Attention:

@@ -34,6 +34,9 @@ type Result struct {
 // Batches returns the number of matrices.
 func (r *Result) Batches() int { return r.batches[0] * r.batches[1] * r.batches[2] }
 
+// ElementBytes implements Tuned.
+func (r *Result) ElementBytes() int { return r.Epilogue.DType().Size() }
+
 // setBatches takes the batch axes, and each operand's strides along them, from layouts of at most batchAxes axes.
 func (r *Result) setBatches(layouts []tensor.Layout, strides []matrixStrides) {
 	first := batchAxes - len(layouts[0].Shape)
@@ -90,7 +93,20 @@ func (r *Result) prelude(s Tiling) string {
 		"#define EPILOGUE(x, operands) epilogue(" + strings.Join(arguments, ", ") + ")\n" +
 		defineInt("EPILOGUE_OPERANDS", len(r.strides)-1) +
 		defineInt("EPILOGUE_ARG", 1+r.arity) +
+		defineInt("BYTE_OPERANDS", r.operandBits(graph.IsCode)) +
+		defineInt("SIGNED_OPERANDS", r.operandBits(func(dtype tensor.DType) bool { return dtype == tensor.Int8 })) +
 		defineInt("EPILOGUE_IS_ROLLED", flag(r.RollsEpilogue(s)))
+}
+
+// operandBits has bit 0 for the result and bit i for the epilogue's operand i, set where the type is a wanted one.
+func (r *Result) operandBits(wanted func(tensor.DType) bool) int {
+	bits := flag(wanted(r.Epilogue.DType()))
+	for _, step := range r.Epilogue {
+		if step.Op == graph.Operand && step.Args[0] > 0 {
+			bits |= flag(wanted(step.DType)) << step.Args[0]
+		}
+	}
+	return bits
 }
 
 func (r *Result) params(s Tiling) []Param {

@@ -18,6 +18,9 @@ type Tiling struct {
 	FarResult     bool // the result is too large for a near cache, so tiles fetch its lines ahead
 	FarInput      bool // likewise the input, while the weights stay near
 	Compact       bool // unrolls as little as it can
+
+	StepCodes      int  // that each lane of an integer tile multiplies in a step: 2 or 4. It is 0 for floats.
+	HasDotProducts bool // an integer tile may use the target's instructions for those
 }
 
 // Panel returns the columns of a register tile.
@@ -33,7 +36,11 @@ func (s Tiling) prelude() string {
 	if s.Compact {
 		unroll = 1
 	}
-	return defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors) + defineInt("DEPTH_UNROLL", unroll)
+	text := defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors) + defineInt("DEPTH_UNROLL", unroll)
+	if s.StepCodes > 0 {
+		text += defineInt("STEP_ELEMENTS", s.StepCodes) + defineInt("HAS_DOT_PRODUCTS", flag(s.HasDotProducts))
+	}
+	return text
 }
 
 // eachVector visits the vectors of a panel with the columns that they hold, as panel_column in tile.h places them.
@@ -45,6 +52,7 @@ func (s Tiling) eachVector(panel, columns int, visit func(offset, column, count 
 
 // Tuned is a node, described for a kernel that takes a schedule.
 type Tuned interface {
+	ElementBytes() int // of the result
 	Launch(s Tiling) Launch
 	// Pack describes the second input as the kernel wants it, or returns nil if the kernel takes it as it is.
 	Pack(s Tiling) *Packed
@@ -64,7 +72,11 @@ func packed(source *tensor.Tensor, floats int, fill func([]float32), arrangement
 
 // Describe returns the description of a node that has its layouts, or nil if it is Untuned.
 func Describe(n *graph.Node) Tuned {
-	switch kind := KindOf(n); kind {
+	kind := KindOf(n)
+	if (kind == Product || kind == Pointwise || kind == Windowed) && IsInteger(n) {
+		return describeIntegerProduct(n, kind)
+	}
+	switch kind {
 	case Product, Pointwise:
 		return describeGemm(n, kind)
 	case Attending:

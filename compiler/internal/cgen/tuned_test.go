@@ -47,11 +47,11 @@ func (r *rig) withEpilogue(op graph.Op, order []int, in ...placed) (graph.Op, []
 // a test are also baked, and in a thorough run every third.
 func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights bool, choose func(Tuned) Tiling) {
 	want := r.reference(op, in)
-	out := r.place(tensor.Float32, r.padded(want.Shape, order))
+	out := r.place(want.DType, r.padded(want.Shape, order))
 	args, n := append([]placed{out}, in...), &graph.Node{Op: op}
 	for i, p := range args {
 		v := &graph.Value{Type: tensor.Type{DType: p.DType, Shape: p.Shape}, Place: &graph.Place{Layout: p.Layout}}
-		if i == 2 && constantWeights {
+		if (i == 2 || i == 4 && graph.IsCode(p.DType)) && constantWeights { // the weights, and their zero point
 			v.Node = &graph.Node{Op: graph.Constant{Value: p.value()}}
 		}
 		n.Inputs = append(n.Inputs, v)

@@ -37,6 +37,7 @@ type Image struct {
 	Result
 	Y, X    WindowAxis
 	Weights *tensor.Tensor // nil in a pool
+	Codes   *Codes         // nil for floats
 
 	input matrixStrides
 }
@@ -51,7 +52,7 @@ func describeImage(n *graph.Node, window graph.Window, groups int) Image {
 	}
 	channel := unitIfSingle(x, 1)
 	image := Image{
-		Result: imageResult(n, groups), Y: axes[len(axes)-2], X: axes[len(axes)-1],
+		Result: imageResult(n, groups), Y: axes[len(axes)-2], X: axes[len(axes)-1], Codes: codesOf(n),
 		input: matrixStrides{batch: [batchAxes]int{0, x.Strides[0], channel * x.Shape[1] / groups}, column: channel},
 	}
 	if image.arity > 1 {
@@ -63,8 +64,18 @@ func describeImage(n *graph.Node, window graph.Window, groups int) Image {
 // Taps returns the positions in the window.
 func (m *Image) Taps() int { return m.Y.Size * m.X.Size }
 
+// InputElementBytes returns the size of an element of the input.
+func (m *Image) InputElementBytes() int {
+	if m.Codes != nil {
+		return 1
+	}
+	return 4
+}
+
 // Pixels returns those of one output image.
 func (m *Image) Pixels() int { return m.Y.Output * m.X.Output }
+
+func (m *Image) prelude(s Tiling) string { return m.Result.prelude(s) + m.Codes.prelude() }
 
 func (m *Image) imageParams(s Tiling) []Param {
 	return slices.Concat(m.params(s), m.Y.params("y"), m.X.params("x"),

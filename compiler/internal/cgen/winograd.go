@@ -61,18 +61,21 @@ func pointStride(floats int) int {
 	return (CeilDiv(floats, lineFloats) | 1) * lineFloats
 }
 
+// ChannelSteps returns those that a register tile takes over the channels of one point.
+func (c *Convolution) ChannelSteps(s Tiling) int { return c.Channels / max(s.StepCodes, 1) }
+
 func (c *Convolution) winogradLaunch(s Tiling) Launch {
-	patch := c.Patch(s.Winograd)
-	inputPoint, productPoint := pointStride(s.BlockRows*c.Channels), pointStride(s.BlockRows*s.Panel())
+	patch, steps := c.Patch(s.Winograd), c.ChannelSteps(s)
+	inputPoint, productPoint := pointStride(s.BlockRows*steps), pointStride(s.BlockRows*s.Panel())
 	return Launch{
 		Family: "winograd",
 		Prelude: c.prelude(s) + s.prelude() + defineInt("POINTS_Y", patch.PointsY) + defineInt("POINTS_X", patch.PointsX) +
 			defineInt("PATCH_Y", patch.Height) + defineInt("PATCH_X", patch.Width),
 		Params: append(c.imageParams(s),
-			param("channels", c.Channels), param("block_patches", s.BlockRows), param("block_panels", s.BlockPanels),
+			param("channels", steps), param("block_patches", s.BlockRows), param("block_panels", s.BlockPanels),
 			param("input_point", inputPoint), param("product_point", productPoint)),
 		Tasks:   CeilDiv(c.Patches(patch), s.BlockRows) * s.columnBlocks(c.Columns),
-		Scratch: 4 * (patch.Points()*(inputPoint+productPoint) + c.Channels),
+		Scratch: 4 * (patch.Points()*(inputPoint+productPoint) + steps),
 	}
 }
 

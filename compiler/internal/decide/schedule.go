@@ -22,6 +22,7 @@ type Loops struct {
 	ModelWeightBytes              int // tells how far out in memory weights lie when a run reaches them
 	EpilogueCost                  int
 	PacksAtRunTime                bool
+	IsInteger                     bool
 	Share                         float64 // roughly, of the model's time
 }
 
@@ -30,6 +31,7 @@ type Schedule struct {
 	Name                  string
 	Winograd              int // points along an axis, or 0
 	TileRows, TileVectors int
+	StepCodes             int // that a lane of an integer tile multiplies at once
 	BlockRows             int
 	BlockColumns          int
 	SplitsColumns         bool // threads divide the weights rather than the activations
@@ -64,6 +66,7 @@ var loopFeatures = slices.Concat(
 		features.Int("model_weight_bytes", "size of all the model's weights", func(l *Loops) int { return l.ModelWeightBytes }),
 		features.Int("epilogue_cost", "vector instructions in the fused epilogue", func(l *Loops) int { return l.EpilogueCost }),
 		features.Bool("packs_at_run_time", "the second operand is not a constant", func(l *Loops) bool { return l.PacksAtRunTime }),
+		features.Bool("is_integer", "the kernel reads 8-bit codes", func(l *Loops) bool { return l.IsInteger }),
 		features.Float("time_share", "rough share of the model's time", func(l *Loops) float64 { return l.Share }),
 	})
 
@@ -71,6 +74,7 @@ var scheduleFeatures = features.Table[*Schedule]{
 	features.Int("winograd_points", "points of Winograd's algorithm along an axis, or 0", func(s *Schedule) int { return s.Winograd }),
 	features.Int("tile_rows", "rows or pixels in the register tile", func(s *Schedule) int { return s.TileRows }),
 	features.Int("tile_vectors", "vectors across the register tile", func(s *Schedule) int { return s.TileVectors }),
+	features.Int("step_codes", "codes that each lane of an integer tile multiplies at once, or 0", func(s *Schedule) int { return s.StepCodes }),
 	features.Int("block_rows", "rows or Winograd patches in a cache block", func(s *Schedule) int { return s.BlockRows }),
 	features.Int("block_columns", "columns in a cache block", func(s *Schedule) int { return s.BlockColumns }),
 	features.Bool("splits_columns", "threads divide the weights, not the activations", func(s *Schedule) bool { return s.SplitsColumns }),

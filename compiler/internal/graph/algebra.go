@@ -52,6 +52,11 @@ func (b *Builder) Bitcast(x *Value, dtype tensor.DType) *Value {
 	return b.mapStep(Step{Op: Bitcast, DType: dtype}, x)
 }
 
+// Saturate returns the nearest values of a narrow integer type.
+func (b *Builder) Saturate(x *Value, dtype tensor.DType) *Value {
+	return b.mapStep(Step{Op: Saturate, DType: dtype}, x)
+}
+
 func (b *Builder) mapStep(step Step, operands ...*Value) *Value {
 	expr := make(Expr, 0, len(operands)+1)
 	for i, v := range operands {

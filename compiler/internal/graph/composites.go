@@ -82,7 +82,7 @@ func (op Pad) Expand(b *Builder, in []*Value) []*Value {
 	return []*Value{x}
 }
 
-// Fused is Anchor, applied to the first Arity inputs, and then Epilogue, which leaves the anchor's type as it is.
+// Fused is Anchor, applied to the first Arity inputs, and then Epilogue, which leaves the anchor's shape as it is.
 // The epilogue's operand 0 is the anchor's result, and its further operands are the remaining inputs.
 type Fused struct {
 	Anchor   Op
@@ -100,7 +100,7 @@ func (op Fused) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	return out, matchTypes("results of the epilogue", out, anchor)
+	return out, matchTypes("results of the epilogue", out, result(out[0].DType, anchor[0].Shape))
 }
 
 // Expand implements Composite.

@@ -79,6 +79,14 @@ func (e Expr) IsVector() bool {
 		!slices.ContainsFunc(e, func(s Step) bool { return s.Op == Operand && s.DType != tensor.Float32 })
 }
 
+// FitsEpilogue reports whether e FitsLanes, and has operands and a result that are float32, int32 or 8-bit codes.
+func (e Expr) FitsEpilogue() bool {
+	fits := func(dtype tensor.DType) bool {
+		return dtype == tensor.Float32 || dtype == tensor.Int32 || IsCode(dtype)
+	}
+	return e.FitsLanes() && fits(e.DType()) && !slices.ContainsFunc(e, func(s Step) bool { return s.Op == Operand && !fits(s.DType) })
+}
+
 // Append adds other's steps to e, sharing those that e has already. Other's operand i becomes step operand(i).
 // It returns the step that holds other's result.
 func (e *Expr) Append(other Expr, operand func(index int) int) int {
@@ -134,6 +142,8 @@ func (s Step) accepts(args []tensor.DType, operands []tensor.Type) bool {
 		return true
 	case Bitcast:
 		return args[0].Size() == s.DType.Size() && s.DType != tensor.Bool
+	case Saturate:
+		return args[0] == tensor.Float32 && s.DType.IsInteger() && s.DType.Size() <= 2
 	case Select:
 		return args[0] == tensor.Bool && args[1] == s.DType && args[2] == s.DType
 	}
@@ -169,7 +179,7 @@ func (e Expr) String() string {
 		case Literal:
 			texts[i] = strconv.FormatFloat(step.Value(), 'g', -1, 8*step.DType.Size())
 			continue
-		case Cast, Bitcast:
+		case Cast, Bitcast, Saturate:
 			args = append(args, step.DType.String())
 		}
 		texts[i] = fmt.Sprintf("%v(%s)", step.Op, strings.Join(args, ", "))

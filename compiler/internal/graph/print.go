@@ -117,6 +117,8 @@ func describe(op Op) string {
 		return fmt.Sprintf("Map{%v}", op.Expr)
 	case Fused:
 		return fmt.Sprintf("%s then {%v}", describe(op.Anchor), op.Epilogue)
+	case Centered:
+		return "Centered " + describe(op.Product)
 	case Attention:
 		return fmt.Sprintf("Attention{%v}", op.Scores)
 	case Conv:

@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
@@ -24,9 +25,11 @@ func (Quantize) Infer(in []tensor.Type) ([]tensor.Type, error) {
 
 // Expand implements Composite.
 func (Quantize) Expand(b *Builder, in []*Value) []*Value {
-	steps := b.Add(b.Apply(Round, b.Div(in[0], in[1])), b.Cast(in[2], tensor.Float32))
-	low, high := CodeRange(in[2].DType)
-	return []*Value{b.Cast(b.Apply(Minimum, b.Apply(Maximum, steps, b.Scalar(steps, low)), b.Scalar(steps, high)), in[2].DType)}
+	steps := b.Apply(Round, b.Div(in[0], in[1]))
+	if !isZero(in[2]) {
+		steps = b.Add(steps, b.Cast(in[2], tensor.Float32))
+	}
+	return []*Value{b.Saturate(steps, in[2].DType)}
 }
 
 // Dequantize takes integer codes, and a scale and zero point as Quantize does. It gives (codes - zero) * scale in float32.
@@ -45,7 +48,15 @@ func (Dequantize) Infer(in []tensor.Type) ([]tensor.Type, error) {
 
 // Expand implements Composite.
 func (Dequantize) Expand(b *Builder, in []*Value) []*Value {
-	return []*Value{b.Mul(b.Sub(b.Cast(in[0], tensor.Float32), b.Cast(in[2], tensor.Float32)), in[1])}
+	steps := b.Cast(in[0], tensor.Float32)
+	if !isZero(in[2]) {
+		steps = b.Sub(steps, b.Cast(in[2], tensor.Float32))
+	}
+	return []*Value{b.Mul(steps, in[1])}
+}
+
+func isZero(v *Value) bool {
+	return v.Constant() != nil && !slices.ContainsFunc(v.Constant().Data, func(b byte) bool { return b != 0 })
 }
 
 func checkQuantization(in []tensor.Type) error {

@@ -59,6 +59,8 @@ const (
 	Select  // Args[1] if the bool Args[0], otherwise Args[2]
 	Cast    // floats to integers truncate, saturate at int64's range (uint64's for uint64) and then wrap; NaN gives 0
 	Bitcast // to a type of the same size
+
+	Saturate // from float32 to the nearest value of an integer type of up to 16 bits; ties go to even, and NaN to the lowest
 )
 
 // domain is the set of types that an operator takes.
@@ -146,6 +148,8 @@ var scalarOps = [...]struct {
 	Select:  {"select", 3, anyType, 1, true},
 	Cast:    {"cast", 1, anyType, 1, true},
 	Bitcast: {"bitcast", 1, anyType, 0, false},
+
+	Saturate: {"saturate", 1, floats, 3, true},
 }
 
 func (op ScalarOp) String() string { return scalarOps[op].name }

@@ -25,9 +25,12 @@ type Folder struct{ memo *memo }
 func NewFolder() *Folder { return &Folder{newMemo()} }
 
 // Fold implements graph.Folder. It leaves for run time what would fail, what might not end, and what would turn
-// small constants into a huge one.
+// small constants into a huge one. It also leaves 8-bit weights as they are, for the pass that makes integer products.
 func (f *Folder) Fold(n *graph.Node) []*tensor.Tensor {
 	if _, isBroadcast := n.Op.(graph.Broadcast); isBroadcast && n.Output().Count() > maxBroadcast || !isBounded(n) {
+		return nil
+	}
+	if _, dequantizes := n.Op.(graph.Dequantize); dequantizes && graph.IsCode(n.Inputs[0].DType) && n.Output().Rank() > 1 {
 		return nil
 	}
 	in := make([]*tensor.Tensor, len(n.Inputs))

@@ -60,6 +60,8 @@ func evaluateStep(step graph.Step, args []*tensor.Tensor, out *tensor.Tensor) {
 		copy(out.Data, args[0].Data)
 	case step.Op == graph.Cast:
 		cast(args[0], out)
+	case step.Op == graph.Saturate:
+		saturate(args[0], out)
 	case step.Op == graph.Select:
 		size := out.DType.Size()
 		for i, condition := range args[0].Data {

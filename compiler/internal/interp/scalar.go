@@ -142,6 +142,17 @@ func cast(x, out *tensor.Tensor) {
 	}
 }
 
+func saturate(x, out *tensor.Tensor) {
+	low, high := graph.CodeRange(out.DType)
+	for i, value := range tensor.Elements[float32](x) {
+		nearest := low
+		if float64(value) > low {
+			nearest = min(math.RoundToEven(float64(value)), high)
+		}
+		out.SetInt(i, int64(nearest))
+	}
+}
+
 // truncate returns the bits of the 64-bit integer that a cast to dtype starts from.
 func truncate(x float64, dtype tensor.DType) int64 {
 	switch {

@@ -39,6 +39,9 @@ func (l *lowerer) roughCycles(n *graph.Node) float64 {
 	switch family := cgen.FamilyOf(n); {
 	case cgen.KindOf(n) != cgen.Untuned:
 		flopsPerCycle *= 1.8 * float64(l.decider.Target.Lanes)
+		if cgen.IsInteger(n) && (family == decide.MatrixProduct || family == decide.Convolution) {
+			flopsPerCycle *= 2
+		}
 	case family != decide.Other && n.Output().DType == tensor.Float32:
 		flopsPerCycle *= float64(l.decider.Target.Lanes)
 	}

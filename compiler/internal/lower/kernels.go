@@ -88,9 +88,10 @@ func (l *lowerer) untuned(name string, n *graph.Node, described cgen.Launch, out
 
 // tileKey tells apart the shared kernels that schedules lead to.
 type tileKey struct {
-	family   decide.Family
-	epilogue string
-	tiling   cgen.Tiling
+	family    decide.Family
+	isInteger bool
+	epilogue  string
+	tiling    cgen.Tiling
 }
 
 func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) *cgen.Packed {
@@ -100,7 +101,7 @@ func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) *cgen.Packed {
 	loops, options := l.planner.Options(tuned)
 	epilogue := graph.AsFused(n).Epilogue.String()
 	keyOf := func(o *schedule.Option) tileKey {
-		key := tileKey{loops.Family, epilogue, o.Tiling}
+		key := tileKey{loops.Family, loops.IsInteger, epilogue, o.Tiling}
 		key.tiling.BlockRows, key.tiling.BlockPanels, key.tiling.FarResult, key.tiling.FarInput = 0, 0, false, false
 		return key
 	}

@@ -79,7 +79,7 @@ func weightBytes(g *graph.Graph) (total int) {
 	seen := map[*tensor.Tensor]bool{nil: true}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
-			if cgen.KindOf(n) != cgen.Untuned && graph.AsFused(n).Arity == 2 && !seen[n.Inputs[1].Constant()] {
+			if cgen.KindOf(n) != cgen.Untuned && cgen.KindOf(n) != cgen.Attending && graph.AsFused(n).Arity > 1 && !seen[n.Inputs[1].Constant()] {
 				seen[n.Inputs[1].Constant()] = true
 				total += n.Inputs[1].Bytes()
 			}

@@ -20,7 +20,11 @@ func conv(b *builder, n *node) value {
 
 // convolve applies a Conv with the node's attributes, without a bias.
 func convolve(b *builder, n *node, x, w value) value {
-	return b.Node(graph.Conv{Window: n.window(x, n.kernelOf(w)), Groups: n.int("group", 1)}, x, w)[0]
+	return b.Node(n.convolution(x, w), x, w)[0]
+}
+
+func (n *node) convolution(x, w value) graph.Conv {
+	return graph.Conv{Window: n.window(x, n.kernelOf(w)), Groups: n.int("group", 1)}
 }
 
 // kernelOf returns the spatial extents of a convolution's weights.

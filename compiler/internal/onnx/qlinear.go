@@ -5,7 +5,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
-// Operators on quantised tensors. Those that round their result are computed in float32.
+// Operators on quantised tensors. Most are spelled as floats between Dequantize and Quantize, from which a pass makes
+// integer kernels.
 func init() {
 	define("MatMulInteger", 10, matMulInteger)
 	define("ConvInteger", 10, convInteger)
@@ -29,8 +30,13 @@ func init() {
 
 // dequantized returns input i in float32. Its scale and zero point follow it, and are single numbers.
 func (b *builder) dequantized(n *node, i int) value {
+	return b.dequantize(n.input(i), b.single(n.input(i+1)), b.perAxis(n.optional(i+2), n.input(i), 0))
+}
+
+// dequantizedAlong is dequantized for an input that may have a scale and zero point for each position along an axis.
+func (b *builder) dequantizedAlong(n *node, i, axis int) value {
 	x := n.input(i)
-	return b.Mul(b.centered(x, b.perAxis(n.optional(i+2), x, 0), tensor.Float32), b.single(n.input(i+1)))
+	return b.dequantize(x, b.perAxis(n.input(i+1), x, axis), b.perAxis(n.optional(i+2), x, axis))
 }
 
 // requantize quantises y by the scale in input i and the zero point after it, whose type overrides the given one.
@@ -39,7 +45,7 @@ func (b *builder) requantize(n *node, y value, i int, dtype tensor.DType) value 
 	if n.has(i + 1) {
 		zero, dtype = b.single(n.input(i+1)), n.dtypeOf(i+1)
 	}
-	return b.saturate(b.Div(y, b.single(n.input(i))), zero, dtype)
+	return b.quantize(y, b.single(n.input(i)), zero, dtype)
 }
 
 // perMatrixAxis is perAxis for the rows or columns of matrices, where a parameter may also have its full rank already.
@@ -57,19 +63,31 @@ func (b *builder) centeredFactors(x, xZero, y, yZero value) (value, value) {
 
 // scaledProduct multiplies two quantised matrices into float32. The left scale and the right one may be by row and by column.
 func (b *builder) scaledProduct(x, xScale, xZero, y, yScale, yZero value) value {
-	scale := b.Mul(b.perMatrixAxis(xScale, x, -2), b.perMatrixAxis(yScale, y, -1))
-	product := b.matMul(b.centeredFactors(x, xZero, y, yZero))
-	if scale.Rank() > product.Rank() {
-		scale = b.flat(scale) // a factor was a vector
+	factor := func(codes, scale, zero value, axis int) value {
+		return b.dequantize(codes, b.perMatrixAxis(scale, codes, axis), b.perMatrixAxis(zero, codes, axis))
 	}
-	return b.Mul(product, scale)
+	return b.matMul(factor(x, xScale, xZero, -2), factor(y, yScale, yZero, -1))
 }
 
 // exactDepth is how many products of two centred bytes can be summed without passing 2^24, up to which float32 is exact.
 const exactDepth = 1 << 24 / (256 * 256)
 
-// matMulInteger is exact, and yet runs on the float32 kernels.
+// integerProduct applies a Conv or MatMul to codes of one rank, less their zero points, which may be nil.
+func (b *builder) integerProduct(op graph.Op, x, w, xZero, wZero value) value {
+	fit := func(zero, codes value) value { return b.WithRank(b.zeroPoint(zero, codes.DType), codes.Rank()) }
+	return b.Node(graph.Centered{Product: op}, x, w, fit(xZero, x), fit(wZero, w))[0]
+}
+
 func matMulInteger(b *builder, n *node) value {
+	x, w, xZero, wZero := n.input(0), n.input(1), n.optional(2), n.optional(3)
+	if w.Constant() == nil || w.Rank() != 2 || x.Rank() < 2 || xZero != nil && xZero.Count() > 1 || wZero != nil && wZero.Constant() == nil {
+		return matMulIntegerInFloats(b, n)
+	}
+	return b.integerProduct(graph.MatMul{}, x, b.WithRank(w, x.Rank()), b.perAxis(xZero, x, 0), b.perMatrixAxis(wZero, w, -1))
+}
+
+// matMulIntegerInFloats is for the products that no integer kernel takes. It is exact too.
+func matMulIntegerInFloats(b *builder, n *node) value {
 	x, y := b.centeredFactors(n.input(0), n.optional(2), n.input(1), n.optional(3))
 	xAxis, yAxis := axisOf(-1, x.Rank()), max(y.Rank()-2, 0)
 	depth := x.Shape[xAxis]
@@ -106,32 +124,28 @@ func qGemm(b *builder, n *node) value {
 	if n.flag("transB", false) {
 		w = b.Transpose(w, 1, 0)
 	}
-	sum := b.MatMul(b.centeredFactors(x, n.optional(2), w, n.optional(5)))
+	y := b.scaledProduct(x, n.input(1), n.optional(2), w, n.input(4), n.optional(5))
 	if n.has(6) {
-		sum = b.Add(sum, b.Cast(n.input(6), sum.DType))
+		y = b.Add(y, b.Mul(b.Cast(n.input(6), y.DType), b.Mul(b.single(n.input(1)), b.perAxis(n.input(4), w, 1))))
 	}
-	y := b.Mul(sum, b.scale(b.Mul(b.single(n.input(1)), b.perAxis(n.input(4), w, 1)), n.float("alpha", 1)))
+	y = b.scale(y, n.float("alpha", 1))
 	if !n.has(7) {
 		return y
 	}
 	return b.requantize(n, y, 7, x.DType)
 }
 
-// convInteger stays in int32: a float32 convolution may take an algorithm that is not exact even on small integers.
 func convInteger(b *builder, n *node) value {
 	x, w := n.input(0), n.input(1)
-	return b.delegate(n, "Conv",
-		b.centered(x, b.perAxis(n.optional(2), x, 1), tensor.Int32), b.centered(w, b.perAxis(n.optional(3), w, 0), tensor.Int32))
+	return b.integerProduct(n.convolution(x, w), x, w, b.perAxis(n.optional(2), x, 1), b.perAxis(n.optional(3), w, 0))
 }
 
 func qLinearConv(b *builder, n *node) value {
-	x, w := n.input(0), n.input(3)
-	sum := b.delegate(n, "Conv",
-		b.centered(x, b.perAxis(n.optional(2), x, 1), tensor.Float32), b.centered(w, b.perAxis(n.optional(5), w, 0), tensor.Float32))
+	y := convolve(b, n, b.dequantizedAlong(n, 0, 1), b.dequantizedAlong(n, 3, 0))
 	if n.has(8) {
-		sum = b.Add(sum, b.PerChannel(b.Cast(n.input(8), sum.DType), sum))
+		y = b.Add(y, b.Mul(b.channelVector(b.Cast(n.input(8), y.DType), y), b.Mul(b.single(n.input(1)), b.perAxis(n.input(4), y, 1))))
 	}
-	return b.requantize(n, b.Mul(sum, b.Mul(b.single(n.input(1)), b.perAxis(n.input(4), sum, 1))), 6, x.DType)
+	return b.requantize(n, y, 6, n.input(0).DType)
 }
 
 func qLinearBinary(op graph.ScalarOp) func(*builder, *node) value {

@@ -19,6 +19,23 @@ func init() {
 	})
 }
 
+// zeroPoint gives a zero point, which may be nil, the type of its codes.
+func (b *builder) zeroPoint(zero value, dtype tensor.DType) value {
+	if zero == nil {
+		return b.integer(dtype, 0)
+	}
+	return b.Cast(zero, dtype)
+}
+
+// quantize and dequantize take a zero point that may be nil.
+func (b *builder) quantize(x, scale, zero value, dtype tensor.DType) value {
+	return b.Quantize(x, scale, b.zeroPoint(zero, dtype))
+}
+
+func (b *builder) dequantize(codes, scale, zero value) value {
+	return b.Dequantize(codes, scale, b.zeroPoint(zero, codes.DType))
+}
+
 // centered returns codes less their zero point, which may be nil, as numbers of another type.
 func (b *builder) centered(codes, zero value, dtype tensor.DType) value {
 	x := b.Cast(codes, dtype)
@@ -95,12 +112,18 @@ func quantizeLinear(b *builder, n *node) value {
 	if !precision.IsFloat() {
 		precision = tensor.Float64
 	}
+	if x := n.input(0); precision == tensor.Float32 && x.DType == precision && scale.DType == precision {
+		return b.quantize(x, scale, zero, dtype)
+	}
 	return b.saturate(b.convert(b.Div(b.convert(n.input(0), precision), b.convert(scale, precision)), precision), zero, dtype)
 }
 
 func dequantizeLinear(b *builder, n *node) value {
 	scale, zero := linearParameters(b, n)
 	n.declare(0, n.dtype("output_dtype", n.dtypeOf(1)))
+	if scale.DType == tensor.Float32 && n.input(0).DType.IsInteger() {
+		return b.dequantize(n.input(0), scale, zero)
+	}
 	return b.Mul(b.centered(n.input(0), zero, scale.DType), scale)
 }
 
@@ -111,5 +134,5 @@ func (b *builder) quantizeToFit(x value) (codes, scale, zero value) {
 	high := b.larger(b.single(b.Reduce(graph.Max, b.flat(x), 0)), origin)
 	scale = b.keepWhere(b.less(low, high), b.Div(b.Sub(high, low), b.Scalar(x, math.MaxUint8)), 1)
 	zero = b.saturate(b.Div(b.Apply(graph.Neg, low), scale), nil, tensor.Uint8)
-	return b.saturate(b.Div(x, scale), zero, tensor.Uint8), scale, zero
+	return b.Quantize(x, scale, zero), scale, zero
 }

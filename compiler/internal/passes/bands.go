@@ -61,13 +61,23 @@ func canBand(n *graph.Node) bool {
 }
 
 func windowOf(n *graph.Node) graph.Window {
-	switch op := graph.AsFused(n).Anchor.(type) {
+	switch op := graph.CoreOf(n).(type) {
 	case graph.Conv:
 		return op.Window
 	case graph.Pool:
 		return op.Window
 	}
 	return graph.NewWindow(1, 1)
+}
+
+func withWindow(op graph.Op, w graph.Window) graph.Op {
+	switch op := op.(type) {
+	case graph.Centered:
+		return graph.Centered{Product: withWindow(op.Product, w)}
+	case graph.Conv:
+		return graph.Conv{Window: w, Groups: op.Groups}
+	}
+	return graph.Pool{Window: w, Kind: op.(graph.Pool).Kind}
 }
 
 func bandEdge(producer, consumer *graph.Node) *decide.Edge {
@@ -170,17 +180,12 @@ func (r *bander) advance(layer, end int) *graph.Value {
 	for i := fused.Arity; i < len(inputs); i++ {
 		inputs[i] = r.rowsOf(inputs[i], first, end)
 	}
-	switch op := fused.Anchor.(type) {
-	case graph.Conv:
-		fused.Anchor = graph.Conv{Window: w, Groups: op.Groups}
-	case graph.Pool:
-		fused.Anchor = graph.Pool{Window: w, Kind: op.Kind}
-	}
+	fused.Anchor = withWindow(fused.Anchor, w)
 	result := r.apply(n, fused, inputs...)
 	progress.kept = nil
 	if next := max(top+(end-first)*w.Strides[0], 0); layer > 0 && next < to && end < n.Output().Shape[2] {
 		// Set aside in a small buffer, they leave the band's own free for the next band.
-		progress.kept = r.apply(n, graph.Map{Expr: graph.Identity(result.DType)}, r.b.Narrow(inputs[0], 2, next-from, to-next))
+		progress.kept = r.apply(n, graph.Map{Expr: graph.Identity(inputs[0].DType)}, r.b.Narrow(inputs[0], 2, next-from, to-next))
 	}
 	return result
 }

@@ -86,6 +86,9 @@ func (f *fuser) absorbMaps(n *graph.Node) error {
 			return nil
 		}
 		seen[v] = true
+		if graph.IsCode(v.DType) && readsIntegerSums(n) {
+			continue // n can be the epilogue of one product only, and another's sums are best stored as these codes
+		}
 		consumer, producer := n.Op.(graph.Map).Expr, v.Node.Op.(graph.Map).Expr
 		expr, inputs := substitute(consumer, n.Inputs, v)
 		if len(expr) > mostFusedSteps || len(inputs) > mostFusedOperands {
@@ -93,11 +96,18 @@ func (f *fuser) absorbMaps(n *graph.Node) error {
 		}
 		edge := f.edge(v, n, inputs)
 		edge.Producer, edge.ProducerCost = decide.Elementwise, producer.Cost()
-		edge.Devectorizes = !expr.IsVector() && (consumer.IsVector() && consumer.Cost() > roundTrip || producer.IsVector() && producer.Cost() > roundTrip)
+		edge.Devectorizes = !expr.FitsEpilogue() && (consumer.FitsEpilogue() && consumer.Cost() > roundTrip || producer.FitsEpilogue() && producer.Cost() > roundTrip)
 		if err := f.ask(v, n, edge, graph.Map{Expr: expr}, inputs); err != nil {
 			return err
 		}
 	}
+}
+
+func readsIntegerSums(n *graph.Node) bool {
+	return slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool {
+		_, ok := graph.ProducedBy[graph.Centered](v)
+		return ok
+	})
 }
 
 // The cost of an expression below which running it on scalars is no worse than a pass of its own.
@@ -105,11 +115,12 @@ const roundTrip = 4
 
 func (f *fuser) becomeEpilogue(n *graph.Node) error {
 	expr := n.Op.(graph.Map).Expr
-	if !expr.IsVector() {
+	if !expr.FitsEpilogue() {
 		return nil
 	}
 	v := f.latest(n, func(v *graph.Value) bool {
-		return f.readers[v] == 1 && v.Equal(n.Output().Type) && takesEpilogue(v.Node) && takesOperands(v.Node, n.Inputs)
+		return f.readers[v] == 1 && v.Shape.Equal(n.Output().Shape) && takesEpilogue(v.Node) && takesOperands(v.Node, n.Inputs) &&
+			(expr.IsVector() || cgen.KindOf(v.Node) != cgen.Untuned)
 	})
 	if v == nil {
 		return nil
@@ -117,7 +128,7 @@ func (f *fuser) becomeEpilogue(n *graph.Node) error {
 	operands := slices.Concat([]*graph.Value{v}, slices.DeleteFunc(slices.Clone(n.Inputs), func(x *graph.Value) bool { return x == v }))
 	var epilogue graph.Expr
 	epilogue.Append(expr, func(i int) int {
-		return epilogue.Add(graph.OperandStep(tensor.Float32, slices.Index(operands, n.Inputs[i])))
+		return epilogue.Add(graph.OperandStep(n.Inputs[i].DType, slices.Index(operands, n.Inputs[i])))
 	})
 	inputs := slices.Concat(v.Node.Inputs, operands[1:])
 	edge := f.edge(v, n, inputs)

@@ -19,7 +19,7 @@ func (f *fuser) becomeAttention(n *graph.Node) error {
 		return nil
 	}
 	scores := weights.Node.Inputs[0]
-	if scores.Node == nil || cgen.KindOf(scores.Node) != cgen.Product || f.readers[scores] > 1 || !scores.Shape[:last].Equal(n.Output().Shape[:last]) {
+	if scores.Node == nil || cgen.KindOf(scores.Node) != cgen.Product || cgen.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Equal(n.Output().Shape[:last]) {
 		return nil
 	}
 	product := scores.Node

@@ -27,7 +27,7 @@ func inlineComposites(c *Config, g *graph.Graph) error {
 		site := &decide.CallSite{Family: decide.Normalization}
 		var axes []int
 		switch op := n.Op.(type) {
-		case graph.Pad, graph.Quantize, graph.Dequantize:
+		case graph.Pad:
 			return nil, true
 		case graph.Softmax:
 			axes, site.BodyNodes = []int{op.Axis}, 5

@@ -18,6 +18,7 @@ type pass struct {
 
 var passes = []pass{
 	{name: "inline-functions", run: inlineFunctions},
+	{name: "integer-products", run: makeIntegerProducts},
 	{name: "specialize-regions", run: specializeRegions},
 	{name: "fold-constants", run: foldConstants},
 	{name: "simplify", run: simplify},
@@ -28,6 +29,8 @@ var passes = []pass{
 	{name: "fold-padding", run: foldPadding},
 	{name: "reshape-products", run: reshapeProducts},
 	{name: "inline-composites", run: inlineComposites, required: true},
+	{name: "fold-requantization", run: foldRequantization},
+	{name: "expand-quantization", run: expandQuantization, required: true},
 	{name: "hoist-maps", run: hoistMaps},
 	{name: "merge-hoisted-views", run: mergeViews},
 	{name: "fold-batch-norm", run: foldBatchNorm},
@@ -40,6 +43,11 @@ var passes = []pass{
 
 // constraints record why the table is in its order.
 var constraints = []constraint{
+	{"inline-functions", "integer-products", "a function may dequantise for its caller"},
+	{"integer-products", "specialize-regions", "quantised weights count as constants only after it"},
+	{"recognize", "fold-requantization", "that would take the last factor of a pattern"},
+	{"fold-requantization", "expand-quantization", "it starts from a Quantize"},
+	{"expand-quantization", "hoist-maps", "it makes Maps"},
 	{"specialize-regions", "fold-constants", "a branch that is always taken may give constants"},
 	{"fold-constants", "simplify", "identities look for constant operands"},
 	{"simplify", "merge-views", "a Gather that became a Slice joins the views around it"},

@@ -10,13 +10,21 @@ import (
 // simplify replaces nodes by cheaper ones that give the same results, also on NaN and infinities.
 func simplify(c *Config, g *graph.Graph) error {
 	return rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
-		if isFoldable(v.Node) {
-			if folded := c.Folder.Fold(v.Node); folded != nil {
-				return b.Constant(folded[0])
-			}
+		if constant := folded(c, b, v); constant != nil {
+			return constant
 		}
 		return simpler(b, v)
 	})
+}
+
+// folded returns v as a constant, or nil.
+func folded(c *Config, b *graph.Builder, v *graph.Value) *graph.Value {
+	if isFoldable(v.Node) {
+		if contents := c.Folder.Fold(v.Node); contents != nil {
+			return b.Constant(contents[0])
+		}
+	}
+	return nil
 }
 
 func simpler(b *graph.Builder, v *graph.Value) *graph.Value {

@@ -43,6 +43,7 @@ var Families = []Family{
 	{"mixed", mixedFamily},
 	{"regions", regionsFamily},
 	{"extremes", extremesFamily},
+	{"quantized", quantizedFamily},
 }
 
 // Generate returns the same case for the same seed.

@@ -3,6 +3,8 @@ package schedule
 import (
 	"github.com/nnc/nnc/compiler/internal/cgen"
 	"github.com/nnc/nnc/compiler/internal/decide"
+	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // Cycles for the softmax of one vector of scores, and for each row besides.
@@ -22,7 +24,7 @@ func (p *Planner) attention(a *cgen.Attention) (decide.Loops, []*Option) {
 			outline := product{blocks, blocks * cgen.CeilDiv(rows, s.Rows), g.Batches() * g.Rows, g.Depth, 4 * rows * g.Depth}
 			w := p.productWork(&g.Result, s, outline)
 			outline.depth, outline.blockBytes = g.Columns, 4*rows*g.Columns
-			second := p.productWork(&cgen.Result{Columns: a.Width}, s, outline)
+			second := p.productWork(&cgen.Result{Columns: a.Width, Epilogue: graph.Identity(tensor.Float32)}, s, outline)
 			w.algorithm, w.cold, w.code = "attention", 0, w.code+second.code+800
 			w.packed, w.reused = w.packed+second.packed, second.reused
 			w.memory += second.memory

@@ -10,13 +10,7 @@ import (
 
 func (p *Planner) convolution(c *cgen.Convolution) (decide.Loops, []*Option) {
 	var options []*Option
-	points := slices.DeleteFunc([]int{6, 8, 4}, func(points int) bool { return !c.AllowsWinograd(points, p.Target.Lanes) })
-	if p.ShareKernels {
-		if p.Packed.Vectors > 0 {
-			points = slices.DeleteFunc(points, func(points int) bool { return points != p.Packed.Winograd })
-		}
-		points = points[:min(len(points), 1)]
-	}
+	points := p.winogradPoints(slices.DeleteFunc([]int{6, 8, 4}, func(points int) bool { return !c.AllowsWinograd(points, p.Target.Lanes) }))
 	for _, s := range p.tilings(c.Columns) {
 		if !p.ShareKernels || len(points) == 0 {
 			options = append(options, p.direct(c, s)...)
@@ -30,11 +24,23 @@ func (p *Planner) convolution(c *cgen.Convolution) (decide.Loops, []*Option) {
 	return loops, options
 }
 
+// winogradPoints returns the legal numbers of points to try, of which a shared kernel has at most one.
+func (p *Planner) winogradPoints(legal []int) []int {
+	if !p.ShareKernels {
+		return legal
+	}
+	if p.Packed.Vectors > 0 {
+		legal = slices.DeleteFunc(legal, func(points int) bool { return points != p.Packed.Winograd })
+	}
+	return legal[:min(len(legal), 1)]
+}
+
 func imageLoops(m *cgen.Image, family decide.Family, channels int) decide.Loops {
 	loops := decide.Loops{
 		Family: family, Batches: m.Batches(), Rows: m.Pixels(), Columns: m.Columns, Depth: m.Taps(),
 		Height: m.Y.Output, Width: m.X.Output, Taps: m.Taps(), Stride: m.X.Stride,
-		InputBytes: 4 * m.Batches() * m.Y.Input * m.X.Input * channels, EpilogueCost: m.Epilogue.Cost(),
+		InputBytes: m.InputElementBytes() * m.Batches() * m.Y.Input * m.X.Input * channels, EpilogueCost: m.Epilogue.Cost(),
+		IsInteger: m.Codes != nil,
 	}
 	if m.Weights != nil {
 		loops.WeightBytes = m.Weights.Bytes()
@@ -74,13 +80,13 @@ var (
 
 func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Option) {
 	patch := c.Patch(s.Winograd)
-	patches, panels := c.Patches(patch), s.Panels(c.Columns)
+	patches, panels, steps := c.Patches(patch), s.Panels(c.Columns), c.ChannelSteps(s)
 	inputCycles := float64(patch.PointsX)*inputLineCycles[patch.PointsY] + float64(patch.PointsY)*inputLineCycles[patch.PointsX]
 	outputCycles := float64(patch.PointsX)*outputLineCycles[patch.PointsY] + float64(patch.Height)*outputLineCycles[patch.PointsX]
 	if s.Rows < 3 && patches >= 3 {
 		return nil
 	}
-	tiles, tileBytes := cgen.CeilDiv(patches, s.Rows), 4*patch.Points()*s.Rows*(c.Channels+s.Panel())
+	tiles, tileBytes := cgen.CeilDiv(patches, s.Rows), 4*patch.Points()*s.Rows*(steps+s.Panel())
 	vectors := func(channels int) float64 { return float64(cgen.CeilDiv(channels, s.Lanes)) }
 	for _, block := range p.blockSizes(tiles, tileBytes, p.Target.L2/8, p.Target.L2/3, 2*p.Target.L2/3, 3*p.Target.L2/2, 4*p.Target.L2) {
 		s.BlockRows = block * s.Rows
@@ -89,15 +95,15 @@ func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Optio
 			w := work{
 				algorithm: fmt.Sprintf("winograd%dx%d", patch.Height, patch.Width), rowTasks: blocks, tasks: blocks * cgen.CeilDiv(panels, s.BlockPanels),
 				useful: float64(c.Batches()*c.Pixels()*c.Columns) / float64(tiles*s.Rows*patch.Height*patch.Width*panels*s.Panel()),
-				reused: block * tileBytes, packed: 4 * patch.Points() * c.Channels * panels * s.Panel(),
+				reused: block * tileBytes, packed: 4 * patch.Points() * steps * panels * s.Panel(),
 				code: codeBytes(&c.Result, s) + 300*s.Winograd,
 			}
-			panelBytes, inputBytes := w.packed/panels, 4*patch.Points()*tiles*s.Rows*c.Channels
-			transformInputs := float64(tiles*s.Rows)*vectors(c.Channels)*inputCycles + p.rereadCycles(inputBytes, w.reused)
+			panelBytes, inputBytes := w.packed/panels, 4*patch.Points()*tiles*s.Rows*steps
+			transformInputs := float64(tiles*s.Rows)*vectors(steps)*inputCycles + p.rereadCycles(inputBytes, w.reused)
 			finish := outputCycles + float64(patch.Height*patch.Width*c.Epilogue.Cost())/2
 			w.repeated = transformInputs / float64(blocks)
 			w.compute = transformInputs + float64(patches)*vectors(c.Columns)*finish +
-				float64(patch.Points()*tiles*panels)*(float64(c.Channels)*stepCycles(s)+float64(6+s.Rows*s.Vectors))
+				float64(patch.Points()*tiles*panels)*(float64(steps)*p.stepCycles(s)+float64(6+s.Rows*s.Vectors))
 			w.cold = p.coldCycles(w.packed)
 			w.memory = p.rereadCycles((blocks-1)*w.packed, w.packed+w.reused) + p.rereadCycles(panels*inputBytes, w.reused+panelBytes)
 			options = append(options, p.options(s, w)...)

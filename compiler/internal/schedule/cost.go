@@ -33,8 +33,16 @@ type work struct {
 	code      int // bytes
 }
 
-// stepCycles is the time for one row of a panel: two FMAs or two loads in a cycle, and no sum faster than an FMA's latency.
-func stepCycles(s cgen.Tiling) float64 {
+// stepCycles is the time for one row of a panel.
+func (p *Planner) stepCycles(s cgen.Tiling) float64 {
+	if s.StepCodes > 0 {
+		return p.integerStepCycles(s)
+	}
+	return floatStepCycles(s)
+}
+
+// floatStepCycles allows two FMAs or two loads in a cycle, and no sum faster than an FMA's latency.
+func floatStepCycles(s cgen.Tiling) float64 {
 	cycles := max(float64(s.Rows*s.Vectors)/2, float64(s.Rows+s.Vectors+1)/2, fmaLatency)
 	cycles += 0.06 * float64(s.Rows+s.Vectors) // loads take issue slots, which a second hardware thread may want
 	if s.Vectors > s.Rows && s.Rows > 1 {
@@ -111,7 +119,7 @@ func (p *Planner) options(s cgen.Tiling, w work) []*Option {
 			cycles += forkJoinCycles
 		}
 		options = append(options, &Option{Tiling: s, Schedule: decide.Schedule{
-			Name: name(w.algorithm, s, threads), Winograd: s.Winograd, TileRows: s.Rows, TileVectors: s.Vectors,
+			Name: name(w.algorithm, s, threads), Winograd: s.Winograd, TileRows: s.Rows, TileVectors: s.Vectors, StepCodes: s.StepCodes,
 			BlockRows: s.BlockRows, BlockColumns: s.BlockPanels * s.Panel(), SplitsColumns: threads > w.rowTasks,
 			Threads: threads, Tasks: w.tasks, Useful: w.useful, WorkingSet: w.reused, PackedBytes: w.packed,
 			ComputeCycles: compute, MemoryCycles: memory, Cycles: cycles, CodeBytes: w.code,

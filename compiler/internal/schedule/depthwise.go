@@ -41,6 +41,9 @@ func (p *Planner) strips(d *cgen.Depthwise) []cgen.Tiling {
 	return slices.Compact(tilings)
 }
 
+// Cycles to turn a vector of codes into floats.
+const widenCodesCycles = 0.5
+
 func (p *Planner) depthwiseWork(d *cgen.Depthwise, s cgen.Tiling) work {
 	vectors, strips, rows := s.Panels(d.Columns), cgen.CeilDiv(d.X.Output, s.Rows), d.Batches()*d.Y.Output
 	products, loads := s.Rows*d.X.Size, s.Rows*d.X.Size
@@ -48,6 +51,9 @@ func (p *Planner) depthwiseWork(d *cgen.Depthwise, s cgen.Tiling) work {
 		loads = d.X.Span(s.Rows)
 	}
 	line := max(float64(products)/2, float64(loads+d.X.Size)/2, float64(fmaLatency*d.X.Size)) + 2
+	if d.Codes != nil {
+		line += widenCodesCycles * float64(loads)
+	}
 	copies := 3
 	if s.Compact || d.IsRagged(s.Rows) {
 		line, copies = line*(1+0.8/float64(strips)), 2
@@ -56,12 +62,12 @@ func (p *Planner) depthwiseWork(d *cgen.Depthwise, s cgen.Tiling) work {
 		algorithm: "strips", rowTasks: rows * cgen.CeilDiv(vectors, s.BlockPanels),
 		compute: float64(rows*strips*vectors) * (float64(d.Y.Size)*line + finishCycles(&d.Result, s)),
 		useful:  float64(d.X.Output) / float64(strips*s.Rows),
-		reused:  4 * (d.Y.Size + 1) * d.X.Input * s.BlockPanels * s.Lanes, packed: 4 * d.Taps() * d.Columns,
+		reused:  d.InputElementBytes() * (d.Y.Size + 1) * d.X.Input * s.BlockPanels * s.Lanes, packed: 4 * d.Taps() * d.Columns,
 		code: 400 + copies*(6*products+9*loads+20*s.Rows),
 	}
 	w.tasks = w.rowTasks
-	inputBytes := 4 * d.Batches() * d.Y.Input * d.X.Input * d.Columns
-	w.memory = p.rereadCycles(4*rows*d.Y.Size*d.X.Input*d.Columns, w.reused)
+	inputBytes := d.InputElementBytes() * d.Batches() * d.Y.Input * d.X.Input * d.Columns
+	w.memory = p.rereadCycles(d.InputElementBytes()*rows*d.Y.Size*d.X.Input*d.Columns, w.reused)
 	if s.BlockPanels < vectors {
 		// A block reads pieces of pixels, which the hardware fetches ahead less well.
 		w.compute += p.rereadCycles(inputBytes, 2*inputBytes) * 4 / float64(s.BlockPanels)

@@ -66,9 +66,9 @@ func (p *Planner) productWork(r *cgen.Result, s cgen.Tiling, of product) work {
 		useful: float64(of.rows*r.Columns) / float64(of.tiles*s.Rows*panels*s.Panel()),
 		reused: of.blockBytes + 2*panelBytes, packed: panels * panelBytes, code: codeBytes(r, s),
 	}
-	w.compute = float64(of.tiles*panels)*(float64(of.depth)*stepCycles(s)+finishCycles(r, s)) + 10*float64(of.blocks*panels)
+	w.compute = float64(of.tiles*panels)*(float64(of.depth)*p.stepCycles(s)+finishCycles(r, s)) + 10*float64(of.blocks*panels)
 	w.cold = p.coldCycles(w.packed)
-	outputBytes := 4 * blockRows * r.Columns
+	outputBytes := r.ElementBytes() * blockRows * r.Columns
 	w.memory = p.rereadCycles((of.tiles-of.blocks)*w.packed, panelBytes+4*s.Rows*of.depth) +
 		p.rereadCycles((of.blocks-1)*w.packed, w.packed+of.blockBytes+outputBytes) +
 		p.rereadCycles((panels-1)*of.blocks*of.blockBytes, w.reused)

@@ -37,10 +37,12 @@ func (p *Planner) Options(kernel cgen.Tuned) (decide.Loops, []*Option) {
 		loops, options = p.attention(kernel)
 	case *cgen.Convolution:
 		loops, options = p.convolution(kernel)
+	case *cgen.IntegerProduct:
+		loops, options = p.integerProduct(kernel)
 	case *cgen.Depthwise:
 		loops, options = p.depthwise(kernel)
 	}
-	loops.OutputBytes, loops.ModelWeightBytes = 4*loops.Batches*loops.Rows*loops.Columns, p.WeightBytes
+	loops.OutputBytes, loops.ModelWeightBytes = kernel.ElementBytes()*loops.Batches*loops.Rows*loops.Columns, p.WeightBytes
 	options = shortlist(options)
 	near := p.Target.L2 * p.Threads
 	for _, o := range options {

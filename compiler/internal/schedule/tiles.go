@@ -14,11 +14,16 @@ var (
 )
 
 // tilings returns the register tiles to try for so many columns, without their blocks.
-func (p *Planner) tilings(columns int) []cgen.Tiling {
-	tiles := tilesFor16Registers
+func (p *Planner) tilings(columns int) []cgen.Tiling { return p.tilingsAmong(p.tiles(), columns) }
+
+func (p *Planner) tiles() [][2]int {
 	if p.Target.Registers >= 32 {
-		tiles = tilesFor32Registers
+		return tilesFor32Registers
 	}
+	return tilesFor16Registers
+}
+
+func (p *Planner) tilingsAmong(tiles [][2]int, columns int) []cgen.Tiling {
 	var tilings []cgen.Tiling
 	for _, tile := range tiles {
 		if tile[1] <= cgen.CeilDiv(columns, p.Target.Lanes) || p.ShareKernels {

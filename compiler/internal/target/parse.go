@@ -20,16 +20,25 @@ var (
 	neon     = Target{ISA: "neon", Lanes: 4, Registers: 32, L1: 32 << 10, L2: 512 << 10, Arch: "aarch64"}
 	portable = Target{ISA: "portable", Lanes: 4, Registers: 16, L1: 32 << 10, L2: 256 << 10, Arch: hostArch}
 	baseline = Target{ISA: "portable", Lanes: 4, Registers: 16, L1: 32 << 10, L2: 256 << 10, Arch: "x86_64"}
+
+	avx2VNNI, avx512VNNI, neonDot = withDotProducts(avx2), withDotProducts(avx512), withDotProducts(neon)
 )
+
+func withDotProducts(t Target) Target {
+	t.HasDotProducts = true
+	return t
+}
 
 // byName holds the instruction sets, and processors under the names that C compilers give them.
 var byName = map[string]Target{
-	"avx2": avx2, "x86-64-v3": avx2, "haswell": avx2, "broadwell": avx2, "skylake": avx2, "alderlake": avx2,
+	"avx2": avx2, "x86-64-v3": avx2, "haswell": avx2, "broadwell": avx2, "skylake": avx2,
 	"znver1": avx2, "znver2": avx2, "znver3": avx2,
-	"avx512": avx512, "x86-64-v4": avx512, "skylake-avx512": avx512, "cascadelake": avx512, "icelake-server": avx512,
-	"sapphirerapids": avx512, "znver4": avx512, "znver5": avx512,
-	"neon": neon, "aarch64": neon, "arm64": neon, "cortex-a53": neon, "cortex-a55": neon, "cortex-a72": neon,
-	"cortex-a76": neon, "neoverse-n1": neon, "neoverse-v1": neon, "neoverse-v2": neon,
+	"avx2-vnni": avx2VNNI, "alderlake": avx2VNNI,
+	"avx512": avx512, "x86-64-v4": avx512, "skylake-avx512": avx512,
+	"avx512-vnni": avx512VNNI, "cascadelake": avx512VNNI, "icelake-server": avx512VNNI, "sapphirerapids": avx512VNNI,
+	"znver4": avx512VNNI, "znver5": avx512VNNI,
+	"neon": neon, "aarch64": neon, "arm64": neon, "cortex-a53": neon, "cortex-a72": neon,
+	"neon-dotprod": neonDot, "cortex-a55": neonDot, "cortex-a76": neonDot, "neoverse-n1": neonDot, "neoverse-v1": neonDot, "neoverse-v2": neonDot,
 	"portable": portable, "x86-64": baseline, "x86_64": baseline, "x86-64-v2": baseline,
 }
 
@@ -38,7 +47,7 @@ var hostArch = cmp.Or(map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[r
 // Host describes this machine.
 func Host() *Target {
 	t := portable
-	for _, wider := range []Target{neon, avx2, avx512} {
+	for _, wider := range []Target{neon, neonDot, avx2, avx2VNNI, avx512, avx512VNNI} {
 		if wider.RunsHere() {
 			t = wider
 		}
@@ -76,11 +85,13 @@ func (t *Target) IsForeign() bool { return t.Arch != "" && t.Arch != hostArch }
 // Triple names the architecture and system to a cross compiler.
 func (t *Target) Triple() string { return t.Arch + "-linux-gnu" }
 
+var dotProductFeatures = map[string]cpuid.FeatureID{"avx2": cpuid.AVXVNNI, "avx512": cpuid.AVX512VNNI, "neon": cpuid.ASIMDDP}
+
 // RunsHere reports whether this machine has the target's instructions.
 func (t *Target) RunsHere() bool {
 	hasAVX2 := cpuid.CPU.Supports(cpuid.AVX2, cpuid.FMA3, cpuid.F16C, cpuid.BMI2)
 	switch {
-	case t.IsForeign():
+	case t.IsForeign(), t.HasDotProducts && !cpuid.CPU.Supports(dotProductFeatures[t.ISA]):
 		return false
 	case t.ISA == "avx512":
 		return hasAVX2 && cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL)

@@ -8,4 +8,7 @@ type Target struct {
 	Registers int    // vector registers
 	L1, L2    int    // bytes of data cache for each core
 	Arch      string // as in a triple: x86_64 or aarch64
+
+	// HasDotProducts lets integer kernels use VNNI, or the dot products of Armv8.2. No other kernel depends on it.
+	HasDotProducts bool
 }

@@ -28,7 +28,7 @@ static nnc_pool *pool(void) {
 static nnc_pool *pool(void) { return 0; }
 #endif
 
-static int is_aligned(const char *area) { return area && (uintptr_t)area % @alignment == 0; }
+@checkersstatic int is_aligned(const char *area) { return area && (uintptr_t)area % @alignment == 0; }
 
 static int is_own(const char *weights) {
   static const char id[] = "@id";

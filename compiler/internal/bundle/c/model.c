@@ -13,7 +13,7 @@
 
 @kernels
 @plans
-static int runs_here(void) { return @runs_here; }
+@checkersstatic int runs_here(void) { return @runs_here; }
 
 static const compiled_model model = {
     .id = "@id",

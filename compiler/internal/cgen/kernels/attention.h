@@ -58,8 +58,8 @@ NNC_INLINE int attention_tasks(const attention_params *p, void *const *args, int
     int64_t batch = task / blocks, first = moved_inside(task % blocks * block.rows, block.rows, p->scores.rows);
     int packs = task == begin || task % blocks == 0;
     output o = output_of_batch(shape, args, batch);
-    o.start[0] = powers;
-    NNC_UNROLL for (int i = 1; i <= EPILOGUE_OPERANDS; i++) o.start[i] += first * shape->strides[i].row;
+    o.start[0] = (char *)powers;
+    NNC_UNROLL for (int i = 1; i <= EPILOGUE_OPERANDS; i++) o.start[i] = element_at(shape, &o, i, first, 0);
 
     const float *queries = (const float *)args[1] + batch_offset(shape, &block.a, batch) + first * block.a.row;
     NNC_ROLLED for (int64_t panel = 0; panel < key_panels; panel++) {

@@ -4,7 +4,10 @@
 // The prelude defines STRIP, EPILOGUE_IS_ROLLED, and one of WEIGHTED_SUM, PLAIN_SUM and MAXIMUM. If it also defines
 // WIDTH and STRIDE, those are the window's along x, its dilation there is 1, and a strip loads each pixel only once.
 // Weights are packed [vector of channels][y][x].
-#include "output.h"
+//
+// Codes are widened to floats as they are loaded. The sums stay exact, and a multiply-add does more than the integer
+// instructions, which add neighbouring products, could do along channels.
+#include "input.h"
 #include "window.h"
 
 typedef struct {
@@ -23,6 +26,10 @@ typedef struct {
 #define NEUTRAL 0
 #define WEIGHT(p) vsplat(1)
 #define COMBINE(sum, x, w) ((void)(w), (sum) += (x))
+#elif defined(INPUT_CODE)
+#define NEUTRAL (INPUT_IS_SIGNED ? INT8_MIN : 0)
+#define WEIGHT(p) vsplat(1)
+#define COMBINE(sum, x, w) ((void)(w), (sum) = vmax_or_second(x, sum))
 #else
 #define NEUTRAL -__builtin_inff()
 #define WEIGHT(p) vsplat(1)
@@ -30,15 +37,15 @@ typedef struct {
 #endif
 
 // Adds one row of the window to a strip whose first window starts at input column left.
-NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const float *line, const float *weights, int64_t left,
-                               int checks_edges, int64_t lanes) {
+NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const input_element *line, int zero, const float *weights,
+                               int64_t left, int checks_edges, int64_t lanes) {
   (void)weights;
 #ifdef WIDTH
   vf w[WIDTH];
   NNC_UNROLL for (int tap = 0; tap < WIDTH; tap++) w[tap] = WEIGHT(weights + tap * NNC_LANES);
   NNC_UNROLL for (int i = 0; i < (STRIP - 1) * STRIDE + WIDTH; i++) {
     if (i % STRIDE >= WIDTH || (checks_edges && (uint64_t)(left + i) >= (uint64_t)p->x.input)) continue;
-    vf x = vkeep(vload_lanes(line + (left + i) * p->x.step, lanes));
+    vf x = vkeep(vload_input(line + (left + i) * p->x.step, zero, lanes));
     NNC_UNROLL for (int tap = 0; tap < WIDTH; tap++) {
       int s = (i - tap) / STRIDE;
       if (i >= tap && (i - tap) % STRIDE == 0 && s < STRIP) COMBINE(sums[s], x, w[tap]);
@@ -50,7 +57,7 @@ NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const float 
     NNC_UNROLL for (int s = 0; s < STRIP; s++) {
       int64_t x = left + s * p->x.stride + tap * p->x.dilation;
       if (checks_edges && (uint64_t)x >= (uint64_t)p->x.input) continue;
-      COMBINE(sums[s], vload_lanes(line + x * p->x.step, lanes), w);
+      COMBINE(sums[s], vload_input(line + x * p->x.step, zero, lanes), w);
     }
   }
 #endif
@@ -59,7 +66,9 @@ NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const float 
 // One output row of a block of channels.
 typedef struct {
   output out;
-  const float *image, *weights;
+  const input_element *image;
+  const float *weights;
+  int zero;
   int64_t y, first_tap, end_tap; // the window's rows that lie inside the image
   int64_t first_vector, end_vector;
 } depthwise_row;
@@ -75,7 +84,7 @@ NNC_INLINE void depthwise_strip(const depthwise_params *p, const depthwise_row *
 #ifdef WEIGHTED_SUM
       weights = row->weights + (vector * p->y.size + tap) * p->x.size * NNC_LANES;
 #endif
-      depthwise_line(p, sums, row->image + (top + tap * p->y.dilation) * p->y.step + c, weights, left, checks_edges, lanes);
+      depthwise_line(p, sums, row->image + (top + tap * p->y.dilation) * p->y.step + c, row->zero, weights, left, checks_edges, lanes);
     }
     int64_t pixel = row->y * p->x.output + x, count = p->is_ragged ? imin(STRIP, p->x.output) : STRIP;
     if (EPILOGUE_IS_ROLLED || p->is_ragged) {
@@ -118,8 +127,8 @@ NNC_INLINE int depthwise_tasks(const depthwise_params *p, void *const *args, int
   int64_t vectors = ceil_div(p->output.columns, NNC_LANES), blocks = ceil_div(vectors, p->block_vectors);
   for (int64_t task = begin; task < end; task++) {
     int64_t image = task / p->y.output / blocks;
-    depthwise_row row = {.out = output_of_batch(&p->output, args, image), .y = task % p->y.output};
-    row.image = (const float *)args[1] + batch_offset(&p->output, &p->input, image);
+    depthwise_row row = {.out = output_of_batch(&p->output, args, image), .zero = input_zero(args), .y = task % p->y.output};
+    row.image = (const input_element *)args[1] + batch_offset(&p->output, &p->input, image);
 #ifdef WEIGHTED_SUM
     row.weights = args[2];
 #endif

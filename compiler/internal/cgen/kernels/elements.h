@@ -25,6 +25,7 @@ NNC_INLINE vf TYPED(read_repeated)(const ELEMENT *p, NNC_UNUSED int64_t step, NN
 
 // The step is 1.
 NNC_INLINE vf TYPED(read_adjacent)(const ELEMENT *p, NNC_UNUSED int64_t step, int64_t count) {
+  if (sizeof(ELEMENT) == 1 && count == NNC_LANES) return (vf)vload_codes(p, (ELEMENT)-1 < (ELEMENT)1);
   return sizeof(ELEMENT) == 4 ? vload_part((const float *)(const void *)p, count) : TYPED(read_strided)(p, 1, count);
 }
 

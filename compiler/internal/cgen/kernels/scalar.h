@@ -55,6 +55,8 @@ NNC_INLINE int64_t shift_right_signed(int64_t x, uint64_t count) { return x >> (
 NNC_INLINE int64_t truncate_signed(double x) { return __builtin_fabs(x) < 0x1p63 ? (int64_t)x : x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0; }
 NNC_INLINE uint64_t truncate_unsigned(double x) { return x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)x : 0; }
 
+NNC_INLINE float saturate(float x, float low, float high) { return x > low ? __builtin_rintf(x < high ? x : high) : low; }
+
 NNC_INLINE float from_bfloat16(uint16_t x) { return NNC_BITCAST(uint32_t, float, (uint32_t)x << 16); }
 
 NNC_INLINE uint16_t to_bfloat16(float x) {

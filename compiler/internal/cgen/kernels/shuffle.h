@@ -2,6 +2,8 @@
 #ifndef NNC_SHUFFLE_H
 #define NNC_SHUFFLE_H
 
+#include "codes.h"
+
 #define NNC_PICK_ZIP(i, half) ((i) / 2 + (half) * NNC_LANES / 2 + (i) % 2 * NNC_LANES)
 #define NNC_PICK_UNZIP(i, odd) (2 * (i) + (odd))
 #define NNC_PICK_ZIP_QUADS(i, half) ((i) / 4 * 4 + (i) % 4 / 2 + (half) * 2 + (i) % 2 * NNC_LANES)
@@ -41,10 +43,8 @@ NNC_INLINE void vtranspose(vf *v) {
 // Stores the low 1 or 2 bytes of each lane.
 NNC_INLINE void vstore_narrow(void *p, vf x, int bytes) {
   typedef uint16_t shorts __attribute__((vector_size(2 * NNC_LANES), aligned(2), may_alias));
-  typedef uint8_t chars __attribute__((vector_size(NNC_LANES), aligned(1), may_alias));
-  const shorts narrowed = __builtin_convertvector((vi)x, shorts);
-  if (bytes == 2) *(shorts *)p = narrowed;
-  if (bytes == 1) *(chars *)p = __builtin_convertvector(narrowed, chars);
+  if (bytes == 2) *(shorts *)p = __builtin_convertvector((vi)x, shorts);
+  if (bytes == 1) vstore_codes(p, (vi)x);
 }
 
 // Among three interleaved vectors, the elements of each fall in distinct lanes. So one permutation of each, and blends,

@@ -2,11 +2,20 @@
 // a time, times a panel of weights that is TILE_VECTORS vectors wide and packed row after row.
 //
 // The prelude defines those two, DEPTH_UNROLL, and EPILOGUE_IS_ROLLED, which trades a trip through the stack for one
-// copy of the epilogue's code in each column of the tile.
+// copy of the epilogue's code in each column of the tile. If it defines STEP_ELEMENTS the tile is an integer one: see dot.h.
 #ifndef NNC_TILE_H
 #define NNC_TILE_H
 
 #include "output.h"
+
+#ifdef STEP_ELEMENTS
+#include "dot.h"
+#else
+#define STEP_ELEMENTS 1
+#define TILE_ACCUMULATE NNC_ACCUMULATE
+typedef float tile_element;
+NNC_INLINE vf vsplat_step(const tile_element *p) { return vsplat(*p); }
+#endif
 
 enum { PANEL = TILE_VECTORS * NNC_LANES, CACHE_LINE = 64 };
 
@@ -48,23 +57,24 @@ enum { HOLDS_WEIGHTS = TILE_VECTORS <= TILE_ROWS, HELD = HOLDS_WEIGHTS ? TILE_VE
 #define ADD_TO_SUM(i)                                                                                  \
   if (IS_USED(i)) {                                                                                    \
     if (i % HELD == 0) passing = tile_operand(!HOLDS_WEIGHTS, i / HELD, rows, step_k, step_weights);   \
-    NNC_ACCUMULATE(sum##i, passing, held[i % HELD]);                                                   \
+    if (HOLDS_WEIGHTS) TILE_ACCUMULATE(sum##i, passing, held[i % HELD]);                               \
+    if (!HOLDS_WEIGHTS) TILE_ACCUMULATE(sum##i, held[i % HELD], passing);                              \
   }
 #define TILE_STEP(k, row_of_weights)                                                                                 \
   do {                                                                                                               \
-    const int64_t step_k = k;                                                                                        \
+    const int64_t step_k = first + (k) * STEP_ELEMENTS;                                                              \
     const float *const step_weights = row_of_weights;                                                                \
     vf held[HELD], passing;                                                                                          \
     NNC_UNROLL for (int h = 0; h < HELD; h++) held[h] = tile_operand(HOLDS_WEIGHTS, h, rows, step_k, step_weights);  \
     NNC_EACH_SUM(ADD_TO_SUM)                                                                                         \
   } while (0)
 
-NNC_INLINE vf tile_operand(int is_weight, int index, const float *const *rows, int64_t k, const float *weights) {
-  return is_weight ? vkeep(vload(weights + index * NNC_LANES)) : vsplat(rows[index][k]);
+NNC_INLINE vf tile_operand(int is_weight, int index, const tile_element *const *rows, int64_t k, const float *weights) {
+  return is_weight ? vkeep(vload(weights + index * NNC_LANES)) : vsplat_step(rows[index] + k);
 }
 
-// Adds the products of rows[r][first .. first + depth) with as many rows of the panel.
-NNC_INLINE void tile_multiply(tile *t, const float *const *rows, int64_t first, int64_t depth, const float *weights,
+// Adds the products of so many steps along each row, from rows[r][first] on, with as many rows of the panel.
+NNC_INLINE void tile_multiply(tile *t, const tile_element *const *rows, int64_t first, int64_t depth, const float *weights,
                               prefetcher *ahead) {
   // With one row the weights arrive no faster than memory gives them, and it gives more to several streams than to one.
   // Otherwise unrolling saves the loop's own instructions, which count when the core runs a second hardware thread.
@@ -77,15 +87,15 @@ NNC_INLINE void tile_multiply(tile *t, const float *const *rows, int64_t first, 
       if (ahead->has_two_lines) __builtin_prefetch((const void *)(ahead->next + CACHE_LINE), 0, 2);
       ahead->next += ahead->step;
     }
-    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++) TILE_STEP(first + k + u * apart, weights + (k + u * apart) * PANEL);
+    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++) TILE_STEP(k + u * apart, weights + (k + u * apart) * PANEL);
   }
   const int64_t done = rounds * DEPTH_UNROLL;
   if (__builtin_constant_p(depth)) {
     NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL - 1; u++) {
-      if (done + u < depth) TILE_STEP(first + done + u, weights + (done + u) * PANEL);
+      if (done + u < depth) TILE_STEP(done + u, weights + (done + u) * PANEL);
     }
   } else {
-    NNC_ROLLED for (int64_t k = done; k < depth; k++) TILE_STEP(first + k, weights + k * PANEL);
+    NNC_ROLLED for (int64_t k = done; k < depth; k++) TILE_STEP(k, weights + k * PANEL);
   }
   NNC_EACH_SUM(STORE_SUM)
 }
@@ -104,10 +114,10 @@ NNC_INLINE void tile_expect(const output_params *p, const output *o, int64_t fir
   if (!p->is_far) return;
   NNC_UNROLL for (int i = 0; i <= EPILOGUE_OPERANDS; i++) {
     if (p->strides[i].column == 0 || p->strides[i].row == 0) continue;
-    uintptr_t corner = (uintptr_t)(o->start[i] + first_row * p->strides[i].row + panel_column(panel, 0, p->columns));
+    uintptr_t corner = (uintptr_t)element_at(p, o, i, first_row, panel_column(panel, 0, p->columns));
     NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-      NNC_UNROLL for (int byte = 0; byte < PANEL * 4; byte += CACHE_LINE) {
-        __builtin_prefetch((const void *)(corner + r * p->strides[i].row * sizeof(float) + byte), 0, 3);
+      NNC_UNROLL for (int byte = 0; byte < PANEL * element_bytes(i); byte += CACHE_LINE) {
+        __builtin_prefetch((const void *)(corner + r * p->strides[i].row * element_bytes(i) + byte), 0, 3);
       }
     }
   }

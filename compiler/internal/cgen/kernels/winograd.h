@@ -4,9 +4,14 @@
 //
 // The block's inputs are transformed once into scratch. For each panel, every point is then a matrix product over the
 // block, and the products are transformed back while they are in cache. Weights are packed [panel][point][channel].
+#include "input.h"
 #include "tile.h"
 #include "window.h"
+#ifdef INPUT_CODE
+#include "winograd_integer.h"
+#else
 #include "winograd_transforms.h"
+#endif
 
 enum { POINTS = POINTS_Y * POINTS_X };
 
@@ -14,7 +19,7 @@ typedef struct {
   output_params output; // the batches are images
   matrix_strides input;
   window_axis y, x;
-  int64_t channels;
+  int64_t channels;      // in steps of the tile, which for codes take two
   int64_t block_patches; // a multiple of TILE_ROWS
   int64_t block_panels;
   int64_t input_point, product_point; // floats from one point to the next in scratch
@@ -29,9 +34,10 @@ NNC_INLINE patch patch_at(const winograd_params *p, uint64_t index) {
   return (patch){index / across / down, index / across % down * PATCH_Y, index % across * PATCH_X};
 }
 
-NNC_INLINE void winograd_input(const winograd_params *p, float *to, const float *input, const float *zeros, patch at) {
-  const float *image = input + batch_offset(&p->output, &p->input, at.image);
-  const float *pixels[POINTS_X][POINTS_Y];
+NNC_INLINE void winograd_input(const winograd_params *p, float *to, const input_element *input, const input_element *zeros,
+                               int zero, patch at) {
+  const input_element *image = input + batch_offset(&p->output, &p->input, at.image);
+  const input_element *pixels[POINTS_X][POINTS_Y];
   NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
     NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) {
       int64_t y = at.y + i - p->y.before, x = at.x + j - p->x.before;
@@ -43,10 +49,10 @@ NNC_INLINE void winograd_input(const winograd_params *p, float *to, const float 
     int64_t c = moved_inside(wanted, NNC_LANES, p->channels);
     vf half[POINTS_X][POINTS_Y], line[MOST_POINTS];
     NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
-      NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload(pixels[j][i] + c);
+      NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload_channels(pixels[j][i] + c * STEP_ELEMENTS, zero);
       if (p->output.is_far) {
-        uintptr_t to_next_patch = sizeof(float) * PATCH_X * p->x.step;
-        NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) __builtin_prefetch((const void *)((uintptr_t)(pixels[j][i] + c) + to_next_patch), 0, 2);
+        uintptr_t to_next_patch = sizeof *input * (c * STEP_ELEMENTS + PATCH_X * p->x.step);
+        NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) __builtin_prefetch((const void *)((uintptr_t)pixels[j][i] + to_next_patch), 0, 2);
       }
       transform_input(half[j], line, POINTS_Y);
     }
@@ -64,8 +70,8 @@ NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, con
   NNC_ROLLED for (int64_t point = 0; point < POINTS; point++, weights += p->channels * PANEL) {
     prefetcher ahead = prefetch_from(weights, p->channels * PANEL, PANEL, p->block_patches / TILE_ROWS);
     NNC_ROLLED for (int64_t first = 0; first < tiles * TILE_ROWS; first += TILE_ROWS) {
-      const float *rows[TILE_ROWS];
-      NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) rows[r] = inputs + point * p->input_point + (first + r) * p->channels;
+      const tile_element *rows[TILE_ROWS];
+      NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) rows[r] = (const void *)(inputs + point * p->input_point + (first + r) * p->channels);
       tile t;
       tile_clear(&t);
       tile_multiply(&t, rows, 0, p->channels, weights, &ahead);
@@ -93,7 +99,7 @@ NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, con
       NNC_UNROLL for (int j = 0; j < POINTS_X; j++) line[j] = half[j][i];
       transform_output(done, line, POINTS_X, PATCH_X);
       NNC_UNROLL for (int j = 0; j < PATCH_X; j++) {
-        if (j < width) finish_vector(&p->output, &o, done[j], (at.y + i) * p->x.output + at.x + j, column, NNC_LANES);
+        if (j < width) finish_vector(&p->output, &o, transformed_sum(done[j]), (at.y + i) * p->x.output + at.x + j, column, NNC_LANES);
       }
     }
   }
@@ -101,8 +107,9 @@ NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, con
 
 NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
   float *inputs = scratch, *products = inputs + POINTS * p->input_point;
-  float *zeros = products + POINTS * p->product_point;
-  __builtin_memset(zeros, 0, sizeof(float) * p->channels);
+  void *zeros = products + POINTS * p->product_point;
+  const int zero = input_zero(args);
+  __builtin_memset(zeros, zero, sizeof(float) * p->channels);
   int64_t patches = p->output.batches[BATCH_AXES - 2] * ceil_div(p->y.output, PATCH_Y) * ceil_div(p->x.output, PATCH_X);
   int64_t panels = ceil_div(p->output.columns, PANEL), column_blocks = ceil_div(panels, p->block_panels);
   for (int64_t task = begin; task < end; task++) {
@@ -111,7 +118,7 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
     if (task == begin || first_panel == 0) {
       // The last patch also fills the rest of the last register tile.
       NNC_ROLLED for (int64_t i = 0; i < tiles * TILE_ROWS; i++) {
-        winograd_input(p, inputs + i * p->channels, args[1], zeros, patch_at(p, first + imin(i, count - 1)));
+        winograd_input(p, inputs + i * p->channels, args[1], zeros, zero, patch_at(p, first + imin(i, count - 1)));
       }
     }
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {

@@ -6,6 +6,8 @@
 
 enum { MOST_POINTS = 8 };
 
+NNC_INLINE vf vload_channels(const input_element *p, int zero) { return vload_input(p, zero, NNC_LANES); }
+
 NNC_INLINE void transform_input(vf *to, const vf *d, int points) {
   if (points == 1) {
     to[0] = d[0];
@@ -54,5 +56,7 @@ NNC_INLINE void transform_output(vf *to, const vf *m, int points, int outputs) {
     to[i] = sum;
   }
 }
+
+NNC_INLINE vf transformed_sum(vf x) { return x; }
 
 #endif

@@ -3,6 +3,8 @@
 #ifndef NNC_WORDS_H
 #define NNC_WORDS_H
 
+#include "codes.h"
+
 NNC_INLINE vi vchoose(vi mask, vi yes, vi no) { return (vi)vselect(mask, (vf)yes, (vf)no); }
 
 NNC_INLINE vi vwrap_int8(vu x) { return (vi)(x << 24) >> 24; }
