@@ -26,6 +26,9 @@ func (p *Program) overview(prefix string) string {
 		fmt.Sprintf("\nRun '%s %sCOMMAND -help' for a command's flags and examples.\n", p.Name, prefix)
 }
 
+// maxValueWidth keeps one long list of choices from widening every row.
+const maxValueWidth = 40
+
 func (p *Program) help(command *Command, flags *pflag.FlagSet) string {
 	usage := strings.TrimSpace(fmt.Sprintf("%s [flags] %s", p.invocation(command), command.Args))
 	text := fmt.Sprintf("%s\n\nUsage: %s\n", command.Summary, usage)
@@ -40,6 +43,9 @@ func (p *Program) help(command *Command, flags *pflag.FlagSet) string {
 			return
 		}
 		value, usage := pflag.UnquoteUsage(flag)
+		if len(value) > maxValueWidth && strings.Contains(value, "|") {
+			value, usage = "WORD", usage+": "+strings.ReplaceAll(value, "|", ", ")
+		}
 		spelling := "  -" + flag.Name
 		if flag.Shorthand != "" && flag.Shorthand != flag.Name {
 			spelling = "  -" + flag.Shorthand + ", -" + flag.Name

@@ -38,7 +38,8 @@ func ParseDataset(value string) (Dataset, error) {
 	return d, nil
 }
 
-func isSeparator(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+// isSeparator includes what spreadsheets put around a field. A decimal comma cannot pass unseen: it doubles the count of numbers.
+func isSeparator(r rune) bool { return r == ',' || r == ';' || r == '"' || unicode.IsSpace(r) }
 
 func (d Dataset) files() ([]string, error) {
 	if d.source == "dir" {

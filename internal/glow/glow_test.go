@@ -39,7 +39,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		assert.Equal(t, images, got)
 	}
 	samples := []string{write(t, "base/0.bin", ""), write(t, "base/1.bin", ""), write(t, "base/2, b.bin", "")}
-	for _, text := range savings(t, "0.bin,cat\n1.bin 'dog'\n\"2, b.bin\",3\n") {
+	for _, text := range savings(t, "0.bin;cat\n,,\n1.bin 'dog'\n\"2, b.bin\",3\n") {
 		got, err := Dataset{source: "file", path: write(t, "list", text), base: "base"}.files()
 		require.NoError(t, err)
 		assert.Equal(t, samples, got)
@@ -50,7 +50,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, samples, got)
 
-	for text, want := range map[string]string{"a cat.png\ndog.png\n": `list lists "dog.png", which is not a file`, " \n": "list is empty", "\x89PNG\x00": "list is not text"} {
+	for text, want := range map[string]string{"a cat.png\ndog.png\n": `list lists "dog.png", which is not a file`, " \n": "list is empty", ",": "list lists no files", "\x89PNG\x00": "list is not text"} {
 		_, err := ReadImageList(write(t, "list", text))
 		assert.ErrorContains(t, err, want)
 	}
@@ -83,13 +83,13 @@ func TestNamesMustFitTheClasses(t *testing.T) {
 
 func TestRawSamples(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, text := range savings(t, "1, -2.0,\n3e0,\n") {
+	for _, text := range savings(t, "1, \"-2.0\";\n3e0,\n") {
 		got, err := Dataset{format: "rawtxt"}.read(write(t, "sample", text), compiler.Int8, []int{3})
 		require.NoError(t, err)
 		assert.Equal(t, []byte{1, 254, 3}, got.Bytes())
 	}
 	for _, c := range [][3]string{
-		{"rawtxt", "1;2;3", `"1;2;3" is not a number`}, {"rawtxt", "1,5 2,5", "it has 4 numbers, but int8[3] takes 3"},
+		{"rawtxt", "1,n/a,3", `"n/a" is not a number`}, {"rawtxt", "1,5;2,5;3,5", "it has 6 numbers, but int8[3] takes 3"},
 		{"rawtxt", "1,2.5,3", "int8 cannot hold"}, {"rawbin", "12", "has 2 bytes, not 3"}, {"rawbin", "1234", "has more than 3 bytes"},
 	} {
 		_, err := Dataset{format: c[0]}.read(write(t, "sample", c[1]), compiler.Int8, []int{3})

@@ -70,12 +70,20 @@ func ReadImageList(list string) ([]string, error) {
 
 // readPaths checks that the files exist, so that a slip in the last line does not end a long run.
 func readPaths(list string, pathOf func(line string) string) ([]string, error) {
-	paths, err := readLines(list)
-	for i, line := range paths {
-		paths[i] = pathOf(line)
-		if info, err := os.Stat(paths[i]); err != nil || info.IsDir() {
-			return nil, fmt.Errorf("%s lists %.200q, which is not a file", list, paths[i])
+	lines, err := readLines(list)
+	var paths []string
+	for _, line := range lines {
+		if strings.TrimFunc(line, isSeparator) == "" { // a spreadsheet's empty row
+			continue
 		}
+		path := pathOf(line)
+		if info, err := os.Stat(path); err != nil || info.IsDir() {
+			return nil, fmt.Errorf("%s lists %.200q, which is not a file", list, path)
+		}
+		paths = append(paths, path)
+	}
+	if err == nil && len(paths) == 0 {
+		err = fmt.Errorf("%s lists no files", list)
 	}
 	return paths, err
 }

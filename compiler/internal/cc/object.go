@@ -26,7 +26,8 @@ func (t *Toolchain) Object(ctx context.Context, path, entry string, units []Unit
 	if err != nil {
 		return 0, err
 	}
-	var args []string
+	// The assembler names this table even where nothing refers to it, which looks like a need of one more library.
+	args := []string{"--strip-unneeded-symbol", "_GLOBAL_OFFSET_TABLE_"}
 	for _, symbol := range slices.Sorted(maps.Keys(exports)) {
 		name := exports[symbol]
 		if slices.Contains(needed, name) {

@@ -50,9 +50,9 @@ func symbols(t *testing.T, object string) (defined, needed []string) {
 	all, err := file.Symbols()
 	require.NoError(t, err)
 	for _, s := range all {
-		if s.Section == elf.SHN_UNDEF && s.Name != "_GLOBAL_OFFSET_TABLE_" {
+		if s.Section == elf.SHN_UNDEF {
 			needed = append(needed, s.Name)
-		} else if s.Section != elf.SHN_UNDEF && elf.ST_BIND(s.Info) != elf.STB_LOCAL {
+		} else if elf.ST_BIND(s.Info) != elf.STB_LOCAL {
 			defined = append(defined, s.Name)
 		}
 	}
@@ -88,6 +88,7 @@ func TestABundleNeedsOnlyTheCLibrary(t *testing.T) {
 			defined, needed := symbols(t, filepath.Join(dir, "network.o"))
 			assert.ElementsMatch(t, []string{"network", "network_config"}, defined)
 			assert.Subset(t, []string{"memcpy", "memset", "memcmp", "bcmp"}, needed)
+			mustRun(t, dir, c.build[0], "-shared", "-Wl,-z,text,--fatal-warnings", "network.o")
 			d.checkDynamicExample(t, dir, 8, c.build, c.launcher...)
 		})
 	}
