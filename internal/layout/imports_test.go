@@ -77,6 +77,15 @@ func TestImportDirections(t *testing.T) {
 	}
 }
 
+func TestOnlyTheClusterProgramLinksTemporalAndTheCloud(t *testing.T) {
+	for _, p := range listPackages(t, "./...") {
+		linked := slices.ContainsFunc(p.Deps, func(dep string) bool {
+			return strings.HasPrefix(dep, "go.temporal.io/") || strings.HasPrefix(dep, "gocloud.dev/")
+		})
+		assert.Equal(t, strings.HasPrefix(p.ImportPath, module+"cmd/nnc-cluster"), linked, p.ImportPath)
+	}
+}
+
 func TestFeaturesNeedsOnlyTheStandardLibrary(t *testing.T) {
 	for _, p := range listPackages(t, "-deps", "./features") {
 		assert.True(t, p.Standard || !p.DepOnly, p.ImportPath)

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
+	"github.com/nnc/nnc/internal/corpusflags"
+	"github.com/nnc/nnc/internal/memo"
+	"github.com/nnc/nnc/training"
+)
+
+// attempt is the activity.
+func (w *episodeWorker) attempt(ctx context.Context, job store.Ref, compiler string) (result, error) {
+	defer keepBeating(ctx)()
+	// A backup that comes to the worker with the first copy would only slow that down.
+	shared, err, _ := w.flights.Do(compiler+string(job), func() (any, error) { return w.play(ctx, job, compiler) })
+	r := shared.(result)
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return result{}, temporal.NewApplicationError("it overran -episode-timeout", episodeFailed)
+	case err != nil:
+		if ctx.Err() == nil && !errors.Is(err, context.Canceled) {
+			slog.Warn(fmt.Sprintf("%v; resting for %v", err, restAfterFault))
+			w.restUntil.Store(new(time.Now().Add(restAfterFault)))
+		}
+		return result{}, temporal.NewApplicationError(brief(fmt.Sprintf("worker %s: %v", w.identity, err)), workerFault)
+	case r.Failure != "":
+		slog.Warn("an episode failed", "error", r.Failure)
+		believed := activity.GetInfo(ctx).Attempt >= failuresToBelieve
+		return result{}, temporal.NewApplicationErrorWithOptions(brief(r.Failure), episodeFailed, temporal.ApplicationErrorOptions{NonRetryable: believed})
+	}
+	return r, nil
+}
+
+// keepBeating also brings the news that the episode is no longer wanted, which cancels ctx.
+func keepBeating(ctx context.Context) (stop func()) {
+	beating, stop := context.WithCancel(ctx)
+	go func() {
+		for sleep(beating, heartbeatInterval); beating.Err() == nil; sleep(beating, heartbeatInterval) {
+			activity.RecordHeartbeat(ctx)
+		}
+	}()
+	return stop
+}
+
+func (w *episodeWorker) play(ctx context.Context, ref store.Ref, compiler string) (_ result, err error) {
+	var t ticket
+	if err := w.store.GetJSON(ctx, ref, &t); err != nil {
+		return result{}, err
+	}
+	// Fetching outlasts the episode: a worker that joins late would otherwise lose each race, and never have the corpus.
+	corpus, leave, err := w.bench.enter(ctx, compiler+string(t.Shipment), func() (*corpusflags.Corpus, error) {
+		slog.Info("opening the corpus " + string(t.Shipment))
+		return unpack(w.life, w.store, t.Shipment, compiler)
+	})
+	if err != nil {
+		return result{}, err
+	}
+	defer leave()
+	began, description := time.Now(), corpus.Describe()
+	if has, wants := w.queueOf(description), activity.GetInfo(ctx).TaskQueue; has != wants {
+		return result{}, fmt.Errorf("its compiler has changed since it started: it now fits %q, not %q", has, wants)
+	}
+	job := training.Job{Module: description.Modules[t.Module].Name, Data: t.Data}
+	if len(t.Policy) > 0 {
+		if job.Policy, err = os.MkdirTemp("", "nnc-policy"); err != nil {
+			return result{}, err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(job.Policy)) }()
+		if err := w.store.GetFiles(ctx, t.Policy, job.Policy); err != nil {
+			return result{}, err
+		}
+	}
+	outcome, err := job.Run(memo.With(ctx, w.store), corpus.Environment)
+	if err != nil || outcome.Failure != "" {
+		return result{Failure: outcome.Failure}, err
+	}
+	stored, err := w.store.Put(ctx, store.Episodes, outcome.Data)
+	if err == nil {
+		w.finished.Add(1)
+	}
+	return result{Outcome: stored, Took: time.Since(began)}, err
+}
