@@ -106,22 +106,26 @@ def start(model: suite.Model, threads: int, args: argparse.Namespace) -> Row:
 
 def int8(model: suite.Model, threads: int, args: argparse.Namespace) -> Row:
     """Milliseconds a run in int8, and each error against float in percent."""
-    want = quantized.first_outputs(model, lambda feed: engines.onnxruntime(model.path(), feed, threads))
+    feed = model.feed()
+    want = quantized.outputs(model, feed, engines.onnxruntime(model.path(), feed, threads))
     recipe = quantized.best(model, threads, want)
     path, options = quantized.made(model, recipe), nnc_options(args)
-    loaders: dict[str, Callable[[suite.Feed], engines.Run]] = {
-        "onnxruntime": lambda feed: engines.onnxruntime(path, feed, threads),
-        "same file": lambda feed: engines.nnc(path, feed, threads, **options),
-    }
-    runs = {name: load(model.feed()) for name, load in loaders.items()}
-    runs["nnc float"] = engines.nnc(model.path(), model.feed(), threads, **options)
-    blocks = latency.alternate(runs, args.rounds)
-    row: Row = {"its form": recipe, **{f"{name} ms": 1e3 * median(blocks[name]) for name in runs}}
-    for name in list(loaders)[1:]:
-        row[f"ratio, {name}"] = median(latency.ratios(blocks["onnxruntime"], blocks[name]))
-    for name, load in loaders.items():
-        row[f"error, {name}"] = quantized.error(quantized.first_outputs(model, load), want)
-    return row
+    row: Row = {"its form": recipe}
+    with tempfile.TemporaryDirectory() as scratch:
+        profile = Path(scratch, "profile.yaml")
+        engines.nnc_package().profile(model.path(), quantized.calibration(model), profile)
+        runs = {
+            "onnxruntime": engines.onnxruntime(path, feed, threads),
+            "nnc": engines.nnc(model.path(), feed, threads, load_profile=profile, **options),
+            "nnc on its file": engines.nnc(path, feed, threads, **options),
+            "nnc in float": engines.nnc(model.path(), feed, threads, **options),
+        }
+        errors = {name: quantized.error(quantized.outputs(model, feed, run), want) for name, run in list(runs.items())[:3]}
+        blocks = latency.alternate(runs, args.rounds)
+    row |= {f"{name} ms": 1e3 * median(blocks[name]) for name in runs}
+    row["ratio"] = median(latency.ratios(blocks["onnxruntime"], blocks["nnc"]))
+    row["ratio on its file"] = median(latency.ratios(blocks["onnxruntime"], blocks["nnc on its file"]))
+    return row | {f"{name} error": error for name, error in errors.items()}
 
 
 MODES: dict[str, Callable[[suite.Model, int, argparse.Namespace], Row]] = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median
@@ -85,10 +85,8 @@ def made(model: suite.Model, recipe: str) -> Path:
     return path
 
 
-def first_outputs(model: suite.Model, engine: Callable[[suite.Feed], engines.Run]) -> suite.Array:
-    """On the test inputs, none of which was used to calibrate."""
-    feed = model.feed()
-    run = engine(feed)
+def outputs(model: suite.Model, feed: suite.Feed, run: engines.Run) -> suite.Array:
+    """The first output of a run that reads feed, on the test inputs. None of them was used to calibrate."""
     results = []
     for seed in TEST_SEEDS:
         feed.update(model.feed(seed))
@@ -104,12 +102,9 @@ def error(got: suite.Array, want: suite.Array) -> float:
 def best(model: suite.Model, threads: int, want: suite.Array) -> str:
     """The fastest recipe with at most twice the least error, or a more accurate one that is within 5% as fast."""
     paths = {recipe: made(model, recipe) for recipe in recipes(model)}
-
-    def error_of(path: Path) -> float:
-        return error(first_outputs(model, lambda feed: engines.onnxruntime(path, feed, threads)), want)
-
-    errors = {recipe: error_of(path) for recipe, path in paths.items()}
-    runs = {recipe: engines.onnxruntime(path, model.feed(), threads) for recipe, path in paths.items()}
+    feed = model.feed()
+    runs = {recipe: engines.onnxruntime(path, feed, threads) for recipe, path in paths.items()}
+    errors = {recipe: error(outputs(model, feed, run), want) for recipe, run in runs.items()}
     seconds = {recipe: median(blocks) for recipe, blocks in latency.alternate(runs, 3).items()}
     for recipe in paths:
         print(f"  onnxruntime {recipe}: {1e3 * seconds[recipe]:.2f} ms, error {errors[recipe]:.2f}%", file=stderr)

@@ -1,11 +1,6 @@
 package cgen
 
 import (
-	"encoding/binary"
-	"math"
-	"slices"
-	"unsafe"
-
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/instr"
 )
@@ -45,28 +40,6 @@ func (p *IntegerProduct) Steps(s Tiling) int {
 	return p.Depth() / p.Run() * CeilDiv(p.Run(), s.StepCodes)
 }
 
-// PairsFit reports whether, in steps of four bytes, the first two products and the last two each fit 16 bits,
-// whatever the input. The weights must be symmetric.
-func (p *IntegerProduct) PairsFit() bool {
-	const largestPair = math.MaxInt16 / math.MaxUint8
-	return remembered(p.Weights, func() bool {
-		terms := p.packedTerms(Tiling{StepCodes: 2})
-		for filter := range p.Groups * p.Columns {
-			codes, flip := p.Weights.Data[filter*p.filterStride:], p.Codes.flip
-			for pair := range slices.Chunk(terms, 2) {
-				if pair[1].from < 0 {
-					continue
-				}
-				// Weights of opposite signs always pass, and their products cannot add up.
-				if sum := int(int8(codes[pair[0].from]^flip)) + int(int8(codes[pair[1].from]^flip)); sum > largestPair || sum < -largestPair {
-					return false
-				}
-			}
-		}
-		return true
-	}, "pairs", p.Run(), p.filterStride)
-}
-
 // StagedBytes returns the size of the band that so many output rows read.
 func (p *IntegerProduct) StagedBytes(rows int, s Tiling) int { return p.BandBytes(rows) / s.StepCodes }
 
@@ -83,7 +56,7 @@ func (p *IntegerProduct) Launch(s Tiling) Launch {
 	}
 	return Launch{
 		Family:  "integer_conv",
-		Prelude: p.prelude(s) + s.prelude(),
+		Prelude: p.prelude(s) + s.prelude() + defineInt("HAS_EXTRA_STEPS", flag(p.ExtraSteps(s) > 0)),
 		Params: append(p.imageParams(s),
 			param("groups", p.Groups), param("channels", p.Channels), param("line", r.line),
 			param("outer_runs", r.outer), param("outer_step", r.outerStep), param("inner_runs", r.inner), param("inner_step", r.innerStep),
@@ -93,62 +66,4 @@ func (p *IntegerProduct) Launch(s Tiling) Launch {
 		// The last step of the last run may read past the band.
 		Scratch: widened + p.StagedBytes(s.BlockRows, s) + 4,
 	}
-}
-
-// Pack implements Tuned.
-func (p *IntegerProduct) Pack(s Tiling) *Packed {
-	if s.Winograd > 0 {
-		return p.winogradPack(s)
-	}
-	panels, panelBytes := s.Panels(p.Columns), (4+p.Steps(s)*s.StepCodes)*s.Panel()
-	return packed(p.Weights, p.Groups*panels*panelBytes/4, func(dst []float32) {
-		bytes, terms := reinterpret[byte](dst), p.packedTerms(s)
-		for i := range p.Groups * panels {
-			s.eachVector(i%panels, p.Columns, func(offset, column, count int) {
-				for lane := range count {
-					p.packFilter(bytes[i*panelBytes:], offset+lane, i/panels*p.Columns+column+lane, terms, s)
-				}
-			})
-		}
-	}, "codes", s.Lanes, s.Vectors, s.StepCodes, p.Groups, p.Run(), p.filterStride, p.Codes.zeros)
-}
-
-// packedTerm says where a term of a sum lies within a filter, and within a column of a panel. From is -1 for padding.
-type packedTerm struct{ from, to int }
-
-func (p *IntegerProduct) packedTerms(s Tiling) (terms []packedTerm) {
-	add := func(from int) {
-		terms = append(terms, packedTerm{from, len(terms)/s.StepCodes*s.StepCodes*s.Panel() + len(terms)%s.StepCodes})
-	}
-	run := p.Run()
-	for k, position := range p.channelsInnermost() {
-		add(position * p.depthStride)
-		for (k+1)%run == 0 && len(terms)%s.StepCodes != 0 {
-			add(-1)
-		}
-	}
-	return terms
-}
-
-// packFilter fills one column of a panel as integer_conv.h reads it.
-func (p *IntegerProduct) packFilter(panel []byte, column, filter int, terms []packedTerm, s Tiling) {
-	from, to := p.Weights.Data[filter*p.filterStride:], panel[4*s.Panel()+column*s.StepCodes:]
-	zero, flip, word := p.Codes.zeroOf(filter), p.Codes.flip, int32(0)
-	for _, term := range terms {
-		code := byte(zero)
-		if term.from >= 0 {
-			code = from[term.from] ^ flip
-		}
-		to[term.to] = code
-		word += int32(int8(code))
-	}
-	if s.StepCodes == 2 {
-		word = int32(zero)<<16 | int32(uint16(zero))
-	}
-	binary.NativeEndian.PutUint32(panel[4*column:], uint32(word))
-}
-
-// reinterpret returns the memory of packed weights as narrower elements.
-func reinterpret[T byte | int16](words []float32) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(words))), 4*len(words)/int(unsafe.Sizeof(T(0))))
 }

@@ -49,10 +49,11 @@ func (r *rig) agreeOnCodes(product graph.Op, order []int, x placed, weights tens
 	switch r.random.IntN(3) {
 	case 0:
 		in[3] = r.codes(w.DType, dense(one.With(filterAxis, weights[filterAxis])...))
-	case 1: // 7 bits, which just keep every pair of products in 16
+	case 1: // pairs of products that just fit 16 bits, and some that just do not
 		zero := in[3].buffer.Int(0)
 		for i := range w.buffer.Count() {
-			w.buffer.SetInt(i, zero+min(max(w.buffer.Int(i)-zero, -64), 64))
+			limit := int64(64 + flag(r.random.IntN(16) == 0))
+			w.buffer.SetInt(i, zero+min(max(w.buffer.Int(i)-zero, -limit), limit))
 		}
 	}
 	var op graph.Op = graph.Centered{Product: product}
@@ -63,25 +64,15 @@ func (r *rig) agreeOnCodes(product graph.Op, order []int, x placed, weights tens
 	r.agreeTuned(op, order, in, true, s)
 }
 
-// integerTile takes steps of four wherever the target and the weights allow it.
+// integerTile takes steps of four mostly, where the target and the weights allow it.
 func (r *rig) integerTile(tuned Tuned) Tiling {
 	tiles := some(1, Tiling{Rows: 6, Vectors: 2}, Tiling{Rows: 2, Vectors: 4, Compact: true}, Tiling{Rows: 3, Vectors: 3}, Tiling{Rows: 1, Vectors: 4})
 	s, p := tiles[r.random.IntN(len(tiles))], tuned.(*IntegerProduct)
 	s.StepCodes, s.HasDotProducts, s.BlockRows = 2, r.target.HasDotProducts, r.between(1, p.Y.Output)
-	if p.Codes.IsSymmetric() && (s.HasDotProducts || r.target.ISA == "portable" || r.target.Arch == "x86_64" && p.PairsFit()) {
+	if p.Codes.IsSymmetric() && (s.HasDotProducts || r.target.ISA != "neon") && r.random.IntN(4) > 0 {
 		s.StepCodes = 4
 	}
 	return s
-}
-
-func TestPairsThatCouldSaturateAreSeen(t *testing.T) {
-	for pair, fits := range map[[2]int8]bool{{127, 1}: true, {127, 2}: false, {-128, 0}: true, {-65, -64}: false, {127, -128}: true} {
-		// The second filter of two, whose neighbours across the pairs' boundary would not fit.
-		weights := tensor.Of(tensor.Shape{2, 4}, []int8{0, 127, 127, 0, 0, 0, pair[0], pair[1]})
-		axis := WindowAxis{Input: 1, Output: 1, Size: 1, Stride: 1, Dilation: 1}
-		image := Image{Result: Result{Columns: 2}, Y: axis, X: axis, Weights: weights, Codes: &Codes{zeros: []int8{0}}}
-		require.Equal(t, fits, (&IntegerProduct{Convolution{image, 1, 4}, true, 1, 4}).PairsFit(), pair)
-	}
 }
 
 func TestIntegerGemm(t *testing.T) {

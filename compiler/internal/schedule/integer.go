@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"fmt"
+
 	"github.com/nnc/nnc/compiler/internal/cgen"
 	"github.com/nnc/nnc/compiler/internal/decide"
 )
@@ -16,10 +18,13 @@ func (p *Planner) integerProduct(c *cgen.IntegerProduct) (decide.Loops, []*Optio
 	var options []*Option
 	points := p.winogradPoints(c.WinogradPoints(p.Target.Lanes))
 	for _, s := range p.tilingsAmong(tiles, c.Columns) {
-		s.StepCodes, s.HasDotProducts = 2, p.Target.HasDotProducts
+		s.HasDotProducts = p.Target.HasDotProducts
 		if !p.ShareKernels || len(points) == 0 {
-			options = append(options, p.integerDirect(c, s)...)
+			for _, s.StepCodes = range p.stepCodes(c) {
+				options = append(options, p.integerDirect(c, s)...)
+			}
 		}
+		s.StepCodes = 2
 		for _, s.Winograd = range points {
 			options = append(options, p.winograd(&c.Convolution, s)...)
 		}
@@ -31,6 +36,19 @@ func (p *Planner) integerProduct(c *cgen.IntegerProduct) (decide.Loops, []*Optio
 	return loops, options
 }
 
+// stepCodes lists the kinds of step that a direct product can take.
+func (p *Planner) stepCodes(c *cgen.IntegerProduct) []int {
+	switch {
+	case !c.Codes.IsSymmetric():
+		return []int{2}
+	case p.Target.HasDotProducts:
+		return []int{4}
+	case p.Target.ISA == "avx2" || p.Target.ISA == "avx512":
+		return []int{4, 2}
+	}
+	return []int{2}
+}
+
 // Cycles to widen a vector of weights, to stage a vector of the input, and to stage one code of a few channels.
 const widenCycles, stageVectorCycles, stageCodeCycles = 1.2, 1.5, 1.2
 
@@ -38,15 +56,11 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 	if s.Rows > c.Pixels() && !p.ShareKernels && s.Vectors > 1 && c.Columns > 3*s.Lanes {
 		return nil
 	}
-	isWideX86 := p.Target.Arch == "x86_64" && p.Target.ISA != "portable"
-	if c.Codes.IsSymmetric() && (s.HasDotProducts || isWideX86 && c.PairsFit()) {
-		s.StepCodes = 4
-	}
 	unit := 1
 	if c.X.Output == 1 {
 		unit = s.Rows
 	}
-	steps, panels := c.Steps(s), s.Panels(c.Columns)
+	steps, panels, extras := c.Steps(s), s.Panels(c.Columns), c.ExtraSteps(s)
 	rowBytes := max(c.StagedBytes(2, s)-c.StagedBytes(1, s), c.X.Output*c.Columns/4)
 	for _, block := range p.blockSizes(cgen.CeilDiv(c.Y.Output, unit), unit*rowBytes, p.Target.L1/4, p.Target.L1/2, p.Target.L2/8, p.Target.L2/2, p.Target.L2) {
 		s.BlockRows = min(block*unit, c.Y.Output)
@@ -55,7 +69,7 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 		tiles := c.Batches() * (whole*cgen.CeilDiv(s.BlockRows*c.X.Output, s.Rows) + cgen.CeilDiv(rest*c.X.Output, s.Rows))
 		for _, s.BlockPanels = range p.splits(bands, panels) {
 			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), steps, staged})
-			w.algorithm, w.code = "integer", w.code+800
+			w.algorithm, w.code = fmt.Sprint("int", 32/s.StepCodes), w.code+800
 			w.packed = c.Groups * w.packed * s.StepCodes / 4
 			w.cold = p.coldCycles(w.packed)
 			w.repeated = stageVectorCycles * float64(staged/4/s.Lanes)
@@ -63,6 +77,7 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 				w.repeated = stageCodeCycles * float64(staged*s.StepCodes/4)
 			}
 			w.compute += w.repeated*float64(bands) + float64(tiles*panels*(s.Rows+c.Depth()/c.Run()))
+			w.compute += float64(tiles*extras/c.Groups) * (1.1*float64(s.Rows) + extraStepCycles)
 			if s.StepCodes == 2 {
 				w.compute += widenCycles * float64(bands*panels*steps*s.Vectors)
 			}
@@ -72,14 +87,18 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 	return options
 }
 
+// Cycles to find where an extra step reads.
+const extraStepCycles = 1.5
+
 // integerStepCycles is stepCycles for a tile of codes.
 func (p *Planner) integerStepCycles(s cgen.Tiling) float64 {
 	if s.HasDotProducts {
 		return floatStepCycles(s)
 	}
-	each := 1.0 // two multiplying instructions
+	sums, loads := float64(s.Rows*s.Vectors), float64(s.Rows+s.Vectors)
 	if s.StepCodes == 2 && p.Target.Arch == "x86_64" {
-		each = 0.62 // one, and a sum that often takes a multiplier's turn
+		// One multiplying instruction, and an addition that often takes a multiplier's turn.
+		return max(0.54*sums+1.3, (loads+1)/2)
 	}
-	return max(each*float64(s.Rows*s.Vectors), float64(s.Rows+s.Vectors+1)/2) + 0.1*float64(s.Rows+s.Vectors)
+	return sums + 0.1*loads // two multiplying instructions
 }

@@ -58,8 +58,8 @@ func shortlist(options []*Option) []*Option {
 	const hopeless = 2.5
 	slices.SortStableFunc(options, func(a, b *Option) int { return cmp.Compare(a.Cycles, b.Cycles) })
 	type resemblance struct {
-		winograd, rows, vectors, threads int
-		compact                          bool
+		winograd, stepCodes, rows, vectors, threads int
+		compact                                     bool
 	}
 	alike, named, rank := map[resemblance]int{}, map[string]bool{}, map[*Option]float64{}
 	var kept []*Option
@@ -67,8 +67,8 @@ func shortlist(options []*Option) []*Option {
 		if named[o.Name] || o.Cycles > hopeless*options[0].Cycles && len(kept) > 3 {
 			continue
 		}
-		tile := resemblance{o.Winograd, o.TileRows, o.TileVectors, o.Threads, o.Tiling.Compact}
-		algorithm := resemblance{winograd: o.Winograd, threads: o.Threads, compact: o.Tiling.Compact}
+		tile := resemblance{o.Winograd, o.StepCodes, o.TileRows, o.TileVectors, o.Threads, o.Tiling.Compact}
+		algorithm := resemblance{winograd: o.Winograd, stepCodes: o.StepCodes, threads: o.Threads, compact: o.Tiling.Compact}
 		rank[o] = o.Cycles * (1 + 0.05*float64(alike[tile]) + 0.04*float64(alike[algorithm]))
 		named[o.Name] = true
 		alike[tile]++

@@ -2,7 +2,7 @@
 //
 //   2  of 16-bit integers, which hold any code less its zero point.
 //   4  of bytes, with the weights signed. With HAS_DOT_PRODUCTS that takes VNNI on x86, or the dot products of Armv8.2.
-//      Without, x86 adds each two products in 16 bits, and the schedule must know that these weights cannot saturate them.
+//      Without, x86 adds each two products in 16 bits, so the weights must be packed such that none saturate.
 //
 // The instructions are in assembly, so that the compiler needs no flag for them and no other kernel depends on them.
 #ifndef NNC_DOT_H

@@ -4,6 +4,9 @@
 // A packed panel is a word for each column, and then its weights as int8, a step of dot.h to a lane. Each run is padded
 // with zeros to whole steps. With steps of 2 the word is the column's zero point, twice over, and the panel is widened
 // into scratch before use. With steps of 4 the weights have no zero point, and the word is their sum.
+//
+// With HAS_EXTRA_STEPS, weights that could saturate a step have been moved out of it. The panels are then followed by
+// the index of the first extra step of each of their vectors, one index more, and the extra steps.
 #include "input.h"
 #include "tile.h"
 #include "window.h"
@@ -18,6 +21,11 @@ typedef struct {
   int64_t band_rows, block_panels;
   int64_t band_offset; // bytes of scratch ahead of the band
 } integer_conv_params;
+
+typedef struct {
+  int32_t outer, inner, element; // where in the window it reads
+  float weights[NNC_LANES];
+} extra_step;
 
 enum { STAGED_TOGETHER = STEP_ELEMENTS * NNC_LANES };
 
@@ -88,8 +96,25 @@ NNC_INLINE void widen_panel(float *to, const float *packed, int64_t steps) {
 NNC_INLINE int64_t panel_steps(const integer_conv_params *p) { return p->outer_runs * p->inner_runs * p->run_steps; }
 NNC_INLINE int64_t panel_words(const integer_conv_params *p) { return PANEL + panel_steps(p) * (PANEL * STEP_ELEMENTS / 4); }
 
-NNC_INLINE void integer_conv_panel(const integer_conv_params *p, const output *o, const tile_element *band, const float *packed,
-                                   float *widened, int64_t panel, int64_t first_pixel, int64_t pixels, int zero) {
+NNC_INLINE void add_extra_steps(const integer_conv_params *p, tile *t, const tile_element *const *rows, const float *weights,
+                                int64_t panel_in_all) {
+  const int64_t panels = p->groups * ceil_div(p->output.columns, PANEL);
+  const int32_t *starts = (const void *)(weights + panels * panel_words(p));
+  const extra_step *steps = (const void *)(starts + panels * TILE_VECTORS + 1);
+  starts += panel_in_all * TILE_VECTORS;
+  NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+    NNC_ROLLED for (const extra_step *step = steps + starts[v]; step < steps + starts[v + 1]; step++) {
+      const int64_t at = (p->outer_runs > 1) * step->outer * p->outer_step + (p->inner_runs > 1) * step->inner * p->inner_step + step->element;
+      const vf w = vload(step->weights);
+      NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) TILE_ACCUMULATE(t->at[r][v], vsplat_step(rows[r] + at), w);
+    }
+  }
+}
+
+NNC_INLINE void integer_conv_panel(const integer_conv_params *p, const output *o, const tile_element *band, const float *weights,
+                                   float *widened, int64_t group, int64_t panel, int64_t first_pixel, int64_t pixels, int zero) {
+  const int64_t panel_in_all = group * ceil_div(p->output.columns, PANEL) + panel;
+  const float *packed = weights + panel_in_all * panel_words(p);
   if (STEP_ELEMENTS == 2) widen_panel(widened, packed, panel_steps(p));
   prefetcher ahead = prefetch_from(packed, panel_words(p), PANEL * STEP_ELEMENTS / 4, ceil_div(p->band_rows * p->x.output, TILE_ROWS));
   NNC_ROLLED for (int64_t wanted = 0; wanted < pixels; wanted += TILE_ROWS) {
@@ -117,6 +142,7 @@ NNC_INLINE void integer_conv_panel(const integer_conv_params *p, const output *o
         tile_multiply(&t, rows, outer * p->outer_step + inner * p->inner_step, p->run_steps, w, &ahead);
       }
     }
+    if (HAS_EXTRA_STEPS) add_extra_steps(p, &t, rows, weights, panel_in_all);
     tile_finish(&p->output, o, &t, first_pixel + first, pixels, panel);
   }
 }
@@ -137,8 +163,7 @@ NNC_INLINE int integer_conv_tasks(const integer_conv_params *p, void *const *arg
     }
     const output o = output_of_batch(&p->output, args, batch);
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
-      const float *packed = (const float *)args[2] + (batch % p->groups * panels + panel) * panel_words(p);
-      integer_conv_panel(p, &o, band, packed, scratch, panel, first_row * p->x.output, rows * p->x.output, zero);
+      integer_conv_panel(p, &o, band, args[2], scratch, batch % p->groups, panel, first_row * p->x.output, rows * p->x.output, zero);
     }
   }
   return NNC_KERNEL_OK;
