@@ -9,8 +9,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,11 +22,13 @@ from suite import ROOT, Array, Feed
 Run = Callable[[], list[Array]]
 
 
-def nnc(path: Path, feed: Feed, threads: int, **options: Any) -> Run:
+def nnc_package() -> ModuleType:
     sys.path.insert(0, str(ROOT / "python"))
-    from nnc import InferenceSession
+    return import_module("nnc")
 
-    session = InferenceSession(path, threads=threads, **options)
+
+def nnc(path: Path, feed: Feed, threads: int, **options: Any) -> Run:
+    session = nnc_package().InferenceSession(path, threads=threads, **options)
     return lambda: session.run(None, feed)
 
 
