@@ -6,17 +6,23 @@ import (
 	"html/template"
 	"io"
 	"math"
+
+	"github.com/nnc/nnc/internal/units"
 )
 
 //go:embed report.html
 var reportPage string
 
-const differencesInPage = 500
+const (
+	differencesInSight = 15
+	differencesInPage  = 500
+)
 
 // A plot shows one metric's ratio and interval for each module, on a logarithmic axis about 1.
 type plot struct {
 	Title       string
 	Left, Right string // the ends of the axis
+	IsSummed    bool
 	Rows        []plotRow
 }
 
@@ -37,9 +43,10 @@ func (c *Comparison) WriteHTML(w io.Writer) error {
 		plots = append(plots, c.plot(r))
 	}
 	differences := c.differences()
+	inSight, inPage := min(len(differences), differencesInSight), min(len(differences), differencesInPage)
 	return page.Execute(w, map[string]any{
 		"Comparison": c, "Conclusion": c.conclusion(), "Plots": plots,
-		"Differences": differences[:min(len(differences), differencesInPage)], "More": max(len(differences)-differencesInPage, 0),
+		"Differences": differences[:inSight], "Folded": differences[inSight:inPage], "More": len(differences) - inPage,
 	})
 }
 
@@ -56,9 +63,19 @@ func (c *Comparison) plot(overall Ratio) plot {
 	}
 	reach *= 1.1
 	place := func(ratio float64) float64 { return math.Round(500+500*math.Log(ratio)/reach) / 10 }
-	p := plot{Title: overall.title(), Left: fmt.Sprintf("%.2f", math.Exp(-reach)), Right: fmt.Sprintf("%.2f", math.Exp(reach))}
+	p := plot{Title: overall.title(), IsSummed: overall.metric.Summed, Left: fmt.Sprintf("%.2f", math.Exp(-reach)), Right: fmt.Sprintf("%.2f", math.Exp(reach))}
 	for i, r := range ratios {
-		p.Rows = append(p.Rows, plotRow{names[i], amount(r.A, r.Unit), amount(r.B, r.Unit), r.interval(), r.Verdict, place(r.Low), place(r.Ratio), place(r.High)})
+		p.Rows = append(p.Rows, plotRow{names[i], shortAmount(r.A, r.Unit), shortAmount(r.B, r.Unit), r.interval(), r.Verdict, place(r.Low), place(r.Ratio), place(r.High)})
 	}
 	return p
+}
+
+func shortAmount(value float64, unit string) string {
+	switch {
+	case unit == "bytes":
+		return units.Bytes(int(value))
+	case unit == "s" && value < 1e-3:
+		return fmt.Sprintf("%.4g µs", value*1e6)
+	}
+	return amount(value, unit)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/compileflags"
+	"github.com/nnc/nnc/internal/units"
 )
 
 func init() {
@@ -54,6 +54,6 @@ func showCache(call *cli.Call, empty bool) error {
 		}
 	}
 	return call.Result(map[string]any{"dir": dir, "files": files, "bytes": bytes}, func() {
-		call.Printf("%s: %d files, %s\n", dir, files, compileflags.FormatBytes(bytes))
+		call.Printf("%s: %d files, %s\n", dir, files, units.Bytes(bytes))
 	})
 }

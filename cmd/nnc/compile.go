@@ -11,8 +11,8 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/feed"
+	"github.com/nnc/nnc/internal/units"
 )
 
 func init() {
@@ -163,8 +163,8 @@ func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan)
 			rows = append(rows, []string{"  output", port.Name + " " + feed.Describe(port)})
 		}
 		rows = append(rows,
-			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels", compileflags.FormatBytes(plan.CodeBytes), plan.Calls, plan.Kernels)},
-			[]string{"  memory", fmt.Sprintf("%s of weights, %s of arena", compileflags.FormatBytes(plan.WeightBytes), compileflags.FormatBytes(plan.ArenaBytes))})
+			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels", units.Bytes(plan.CodeBytes), plan.Calls, plan.Kernels)},
+			[]string{"  memory", fmt.Sprintf("%s of weights, %s of arena", units.Bytes(plan.WeightBytes), units.Bytes(plan.ArenaBytes))})
 		if decisions := report.Plans[i].Decisions; len(decisions) > 0 {
 			var counts []string
 			changed := 0

@@ -19,6 +19,7 @@ import (
 	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/feed"
 	"github.com/nnc/nnc/internal/traincli"
+	"github.com/nnc/nnc/internal/units"
 	"github.com/nnc/nnc/training"
 )
 
@@ -87,7 +88,7 @@ func (d *demo) compile() error {
 		if err != nil {
 			return err
 		}
-		d.sayf("%d kernels, %s of code and %d decisions, in %v\n", plan.Kernels, compileflags.FormatBytes(plan.CodeBytes), len(plan.Decisions), time.Since(began).Round(time.Millisecond))
+		d.sayf("%d kernels, %s of code and %d decisions, in %v\n", plan.Kernels, units.Bytes(plan.CodeBytes), len(plan.Decisions), time.Since(began).Round(time.Millisecond))
 		if err := d.check(model, inputs); err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package compileflags
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -85,15 +84,4 @@ func KernelProgress(call *cli.Call) func(done, total int) {
 			call.Notef("built %d of %d kernels", done, total)
 		}
 	}
-}
-
-// FormatBytes gives a size for people.
-func FormatBytes(count int) string {
-	switch {
-	case count >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", float64(count)/(1<<20))
-	case count >= 1<<10:
-		return fmt.Sprintf("%.1f KiB", float64(count)/(1<<10))
-	}
-	return fmt.Sprintf("%d B", count)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/compileflags"
+	"github.com/nnc/nnc/internal/units"
 )
 
 // Bundle holds -emit-bundle and the flags that shape its files.
@@ -70,6 +70,6 @@ func (b *Bundle) Emit(call *cli.Call, f *Flags, model *compiler.Model, shapes co
 	}
 	f.Precision.Report(call, plan)
 	call.Notef("wrote a bundle to %s, with %s of code, %s of weights and %s of activations", b.Dir,
-		compileflags.FormatBytes(plan.CodeBytes), compileflags.FormatBytes(plan.WeightBytes), compileflags.FormatBytes(plan.ArenaBytes))
+		units.Bytes(plan.CodeBytes), units.Bytes(plan.WeightBytes), units.Bytes(plan.ArenaBytes))
 	return BundleReport{b.Dir, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes}, nil
 }
