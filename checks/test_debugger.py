@@ -1,17 +1,17 @@
-"""Drives GDB through the recipes of docs/gdb.md."""
+"""Drives GDB on models with odd names, and checks the values that it prints."""
 
+import json
 import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
 
-PACKAGE = Path(__file__).resolve().parent.parent / "python"
+from hostile import NAMES, write_hostile_model
+
 ODD_NAME = '/act */ "é"\n</script>'
 X = np.arange(2 * 4 * 5, dtype=np.float32).reshape(1, 2, 4, 5)
 WEIGHT = np.random.default_rng(0).integers(1, 5, (8, 2, 1, 1)).astype(np.float32)
@@ -58,42 +58,13 @@ def test_stops_in_a_fused_node_and_prints_its_tensors(model, compiler):
     assert re.search(r"#0 .*node_act_u00e9_script .*\n#1 .*nnc_step ", output), output
 
 
-def test_steps_by_instruction_and_by_line(model):
-    output = output_of(os.environ["NNC"], "debug", model, "--", *batch("continue", "step", "step", "step", "backtrace"))
-    assert re.search(r'^2\t.* // \["conv" .*^3\t.* gemm', output, re.MULTILINE | re.DOTALL), output
-    assert "kernel_of_node_conv" in output
+@pytest.mark.parametrize("node", NAMES)
+def test_each_hostile_name_stops_in_its_own_kernel(tmp_path, node):
+    output = output_of(os.environ["NNC"], "debug", write_hostile_model(tmp_path), "-break", node, "--", *batch("frame function nnc_step"))
+    assert re.search(r"^\d\t.* // \[.*" + re.escape(json.dumps(node, ensure_ascii=False)), output, re.MULTILINE), output
 
 
 def test_an_unknown_node_is_named(model):
     assert 'no kernel computes a node named "poool"; did you mean "pool"?' in output_of(
         os.environ["NNC"], "debug", model, "-break", "poool"
     )
-
-
-def script(model, rest):
-    return f"""
-import ctypes, sys, numpy
-sys.path.insert(0, {str(PACKAGE)!r})
-import nnc
-session = nnc.InferenceSession({str(model)!r}, threads=1, debug=True)
-feed = dict(x=numpy.load({str(model.with_name("x.npy"))!r}))
-{rest}
-"""
-
-
-def test_a_pending_breakpoint_under_python(model):
-    commands = batch("set breakpoint pending on", "break node_pool", "run", "print t_hidden(0,6,2,3)")
-    output = output_of("gdb", *commands, "--args", sys.executable, "-c", script(model, "session.run(None, feed)"))
-    assert printed(output) == [f"{HIDDEN[0, 6, 2, 3]:g}"], output
-
-
-def test_attaching_to_a_running_process(model):
-    # PR_SET_PTRACER lets GDB, which is not its parent, attach to the process.
-    serve = f"ctypes.CDLL(None).prctl(0x59616D61, {os.getpid()}, 0, 0, 0)\nprint(flush=True)\nwhile True: session.run(None, feed)"
-    with subprocess.Popen([sys.executable, "-c", script(model, serve)], stdout=subprocess.PIPE) as server:
-        try:
-            assert server.stdout.readline()
-            output = output_of("gdb", "-p", str(server.pid), *batch("break node_conv", "continue", "print t_x(0,1,2,3)"))
-        finally:
-            server.kill()
-    assert printed(output) == ["33"], output

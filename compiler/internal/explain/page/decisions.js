@@ -1,9 +1,10 @@
 const departs = decision => decision.choice !== decision.default;
 
 function drawOptions(decision, schema) {
-  // What all options agree on does not tell them apart, so it goes last.
+  // The cost model's estimates go first, and what all options agree on last.
   const varies = column => decision.option_features.some(values => values[column] !== decision.option_features[0][column]);
-  const columns = schema.per_option.map((_, column) => column).sort((a, b) => varies(b) - varies(a));
+  const interest = column => varies(column) + schema.per_option[column].name.includes("estimate");
+  const columns = schema.per_option.map((_, column) => column).sort((a, b) => interest(b) - interest(a));
   const rows = decision.options.map((option, i) => html(option === decision.choice ? "tr.taken" : "tr",
     html("td.code", option, option === decision.default && html("span.tag", "heuristic"), option === decision.choice && html("span.tag.policy", "policy")),
     columns.map(column => html("td.number", figure(decision.option_features[i][column])))));

@@ -42,6 +42,7 @@ function tellLife(node) {
     buffers.length > 0 && chapter("Arena", "Memory", some(buffers, buffer => html("p", describeBuffer(buffer)))),
     spent.length > 0 && report.runs > 0 && chapter("Profile", "Time",
       html("p", `${duration(sum(spent, cost => cost.ms))}, ${percent(sum(spent, cost => cost.ms) / runTime)} of a run`)),
-    spent.length > 0 && html("section", html("h3", "Stop there in GDB"), html("pre.command", `nnc debug ${shellWord(report.model)} -break ${shellWord(node)}`)),
+    spent.length > 0 && html("section", html("h3", "Stop there in GDB"),
+      html("pre.command", `nnc debug ${shellWord(report.model)} -break ${shellWord(node)}`), html("small", "Add the flags that made this page.")),
   ];
 }
