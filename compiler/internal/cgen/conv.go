@@ -74,13 +74,16 @@ func (c *Convolution) BandBytes(rows int) int {
 
 // Launch implements Tuned.
 func (c *Convolution) Launch(s Tiling) Launch {
-	if s.Winograd > 0 {
+	switch {
+	case s.Winograd > 0 && IsHalf(c.Weights):
+		return c.withWeightTransform(c.winogradLaunch(s), s)
+	case s.Winograd > 0:
 		return c.winogradLaunch(s)
 	}
 	r := c.runs(s.BlockRows)
 	launch := Launch{
 		Family:  "conv",
-		Prelude: c.prelude(s) + s.prelude(),
+		Prelude: c.prelude(s) + s.prelude() + halfPrelude(c.Weights),
 		Params: append(c.imageParams(s),
 			param("channels", r.channels), param("planes", r.planes), param("stages", flag(c.Stages())),
 			param("line", r.line), param("pixel", r.pixel), param("outer_runs", r.outer), param("outer_step", r.outerStep),
@@ -96,7 +99,10 @@ func (c *Convolution) Launch(s Tiling) Launch {
 
 // Pack implements Tuned.
 func (c *Convolution) Pack(s Tiling) *Packed {
-	if s.Winograd > 0 {
+	switch {
+	case s.Winograd > 0 && IsHalf(c.Weights):
+		return c.halfWinogradPack(s)
+	case s.Winograd > 0:
 		return c.winogradPack(s)
 	}
 	rows := c.channelsInnermost()
@@ -109,7 +115,7 @@ func (c *Convolution) Pack(s Tiling) *Packed {
 		for group := range c.Groups {
 			packPanels(dst[group*perGroup:], src[group*c.Columns*c.Depth():], rows, c.Columns, c.Depth(), s)
 		}
-	}, "windows", s.Lanes, s.Vectors, c.Groups, c.isPlanar())
+	}, "windows", s.Lanes, s.Vectors, c.Groups, c.isPlanar()).narrowed()
 }
 
 // channelsInnermost lists the positions within a filter, tap by tap.

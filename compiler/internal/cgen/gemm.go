@@ -72,7 +72,7 @@ func (g *Gemm) TransposesB() bool { return g.Weights == nil && g.b.column != 1 }
 func (g *Gemm) Launch(s Tiling) Launch {
 	launch := Launch{
 		Family:  "gemm",
-		Prelude: g.prelude(s) + s.prelude(),
+		Prelude: g.prelude(s) + s.prelude() + halfPrelude(g.Weights),
 		Params: append(g.params(s),
 			arrayParam("a.batch", g.a.batch[:]), param("a.row", g.a.row), param("rows", g.Rows), param("depth", g.Depth), param("fetches_rows", flag(s.FarInput && g.a.row == g.Depth)),
 			param("block_rows", s.BlockRows), param("block_panels", s.BlockPanels), fixedParam("packs", flag(g.Weights == nil))),
@@ -96,7 +96,7 @@ func (g *Gemm) Pack(s Tiling) *Packed {
 			rows[k] = k * g.b.row
 		}
 		packPanels(dst, tensor.Elements[float32](g.Weights), rows, g.Columns, g.b.column, s)
-	}, "panels", s.Lanes, s.Vectors, g.b.column)
+	}, "panels", s.Lanes, s.Vectors, g.b.column).narrowed()
 }
 
 // packPanels lays out the matrix whose element (k, j) is src[rows[k] + j*columnStride] as tile.h reads it.

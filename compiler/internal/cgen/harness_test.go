@@ -86,6 +86,7 @@ type trial struct {
 
 // rig collects trials, and runs them all in one program when the test ends.
 type rig struct {
+	half tensor.DType // that weights are stored as, if any
 	*testing.T
 	toolchain
 	random *rand.Rand

@@ -30,7 +30,9 @@ func (r *rig) padded(shape tensor.Shape, order []int) tensor.Layout {
 func (r *rig) weights(terms int, shape ...int) placed {
 	w := r.floats(dense(shape...))
 	for i := range w.buffer.Count() {
-		w.buffer.SetFloat(i, w.buffer.Float(i)/math.Sqrt(float64(terms)))
+		if w.buffer.SetFloat(i, w.buffer.Float(i)/math.Sqrt(float64(terms))); r.half != 0 {
+			w.buffer.SetFloat(i, tensor.Scalar(r.half, w.buffer.Float(i)).Float(0))
+		}
 	}
 	return w
 }
@@ -52,7 +54,9 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	for i, p := range args {
 		v := &graph.Value{Type: tensor.Type{DType: p.DType, Shape: p.Shape}, Place: &graph.Place{Layout: p.Layout}}
 		if (i == 2 || i == 4 && graph.IsCode(p.DType)) && constantWeights { // the weights, and their zero point
-			v.Node = &graph.Node{Op: graph.Constant{Value: p.value()}}
+			weights := p.value()
+			weights.Half = r.half
+			v.Node = &graph.Node{Op: graph.Constant{Value: weights}}
 		}
 		n.Inputs = append(n.Inputs, v)
 	}
@@ -146,6 +150,27 @@ func TestWinograd(t *testing.T) {
 				for axis, size := range w.Size {
 					w.Before[axis], w.After[axis] = r.random.IntN(size+1), r.random.IntN(size)
 					image, order = append(image, size+r.between(1, 14)), append(order, 2+axis)
+				}
+				order = append(order, 1)
+				r.convolve(w, r.floats(r.padded(image, order)), order, 1, r.target.Lanes+r.random.IntN(40), func(Tuned) Tiling { return s })
+			}
+		}
+	})
+}
+
+func TestHalfWeights(t *testing.T) {
+	windows := [][]int{{3, 3, 6}, {3, 3, 0}, {1, 1, 0}, {3, 3, 8}, {5, 1, 8}, {2, 2, 4}, {1, 7, 8}, {2, 3, 6}, {4, 6}, {1, 1, 0}, {2, 3, 0}}
+	withRig(t, func(r *rig) {
+		for i, window := range windows[:times(5, len(windows))] {
+			r.half = []tensor.DType{tensor.Float16, tensor.BFloat16}[i%2]
+			s := r.someTile()
+			s.Winograd = window[len(window)-1]
+			for range 3 {
+				w := graph.NewWindow(window[:len(window)-1]...)
+				image, order := tensor.Shape{r.between(1, 2), r.target.Lanes + r.random.IntN(12)}, []int{0}
+				for axis, size := range w.Size {
+					w.Before[axis] = r.random.IntN(size)
+					image, order = append(image, size+r.between(s.BlockRows, 30)), append(order, 2+axis)
 				}
 				order = append(order, 1)
 				r.convolve(w, r.floats(r.padded(image, order)), order, 1, r.target.Lanes+r.random.IntN(40), func(Tuned) Tiling { return s })

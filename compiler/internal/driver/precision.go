@@ -38,8 +38,13 @@ func (p *Planner) setUpPrecision(model frontend.Model) (err error) {
 	if p.Record {
 		p.precision.recorder, p.precision.profiled = new(quantize.Recorder), quantize.Identify(model)
 	}
-	if p.Precision.Changes() {
-		if p.precision.quantizer, err = quantize.New(p.Precision, onnx.OperatorNames()); err == nil {
+	config := p.Precision
+	if described, ok := model.(frontend.Described); ok && config.WeightType == 0 {
+		// Import widens the weights of a 16-bit model, and this narrows them again.
+		config.WeightType, config.OnlyExact = described.HalfType(), true
+	}
+	if config.Changes() {
+		if p.precision.quantizer, err = quantize.New(config, onnx.OperatorNames()); err == nil {
 			err = p.checkProfile(model)
 		}
 	}
@@ -60,7 +65,7 @@ func (p *Planner) precisionKey() string {
 	if p.precision.quantizer == nil {
 		return fmt.Sprint(p.Record)
 	}
-	return p.precision.quantizer.Key
+	return fmt.Sprint(p.Record, p.precision.quantizer.Key)
 }
 
 // lowerPrecision changes a stage that has just been imported.

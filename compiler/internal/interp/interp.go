@@ -132,9 +132,9 @@ func arithmetic[W wide](ctx context.Context, op graph.Op, in []*tensor.Tensor, o
 	case graph.Scatter:
 		return scatter[W](op, in[0], in[1], in[2], out)
 	case graph.MatMul:
-		return matMul[W](ctx, in[0], in[1], out)
+		return matMul[W](ctx, in[0], in[1].AsWeights(), out)
 	case graph.Conv:
-		return conv[W](ctx, op, in[0], in[1], out)
+		return conv[W](ctx, op, in[0], in[1].AsWeights(), out)
 	case graph.Pool:
 		return pool[W](ctx, op, in[0], out)
 	default:

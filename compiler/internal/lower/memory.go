@@ -81,7 +81,9 @@ func weightBytes(g *graph.Graph) (total int) {
 		for _, n := range body.Nodes {
 			if cgen.KindOf(n) != cgen.Untuned && cgen.KindOf(n) != cgen.Attending && graph.AsFused(n).Arity > 1 && !seen[n.Inputs[1].Constant()] {
 				seen[n.Inputs[1].Constant()] = true
-				total += n.Inputs[1].Bytes()
+				if total += n.Inputs[1].Bytes(); cgen.IsHalf(n.Inputs[1].Constant()) {
+					total -= n.Inputs[1].Bytes() / 2
+				}
 			}
 		}
 		return nil

@@ -107,8 +107,9 @@ func (c affineChain) fold(b *graph.Builder) *graph.Value {
 }
 
 // isWorthScaling spares large weights a copy, where an epilogue would add one product to hundreds.
+// Weights of 16 bits would be rounded a second time.
 func isWorthScaling(weights, scale *graph.Value) bool {
-	return weights.Count() <= 1<<16 || weights.Count() < 256*scale.Count()
+	return weights.Constant().Half == 0 && (weights.Count() <= 1<<16 || weights.Count() < 256*scale.Count())
 }
 
 // maxFactor keeps scaled weights far from overflow.

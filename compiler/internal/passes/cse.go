@@ -41,7 +41,7 @@ func appendOp(key []byte, op graph.Op) []byte {
 		return graph.AppendKey(key, op)
 	}
 	t := constant.Value
-	if key = append(key, 0); len(t.Data) > maxComparedBytes {
+	if key = append(key, 0); len(t.Data) > maxComparedBytes || t.Half != 0 {
 		return strconv.AppendUint(append(key, 0), uint64(reflect.ValueOf(t).Pointer()), 16)
 	}
 	return append(graph.AppendInts(append(key, byte(t.DType)), t.Shape), t.Data...)

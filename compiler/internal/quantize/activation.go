@@ -3,13 +3,16 @@ package quantize
 import (
 	"math"
 	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // encoding says how a tensor that layers read becomes codes. Channel c is divided by gains[c] first, and the weights
 // that it meets are multiplied by that, so the layers still see one step.
 type encoding struct {
 	grid
-	gains []float64 // nil if all are 1
+	gains []float64      // nil if all are 1
+	steps *tensor.Tensor // likewise; the step times each gain
 
 	// Of each channel, in the tensor's own units.
 	mean, variance, noise []float64
@@ -78,7 +81,10 @@ func (c Config) encode(r *Range, channels *Channels, readers []filters) *encodin
 			e.gains[i] = math.Pow(max(peak/ordinary, 1), strength)
 			from, to = min(from, lows[i]/e.gains[i]), max(to, highs[i]/e.gains[i])
 		}
-		e.grid = c.Schema.fit(from, to)
+		e.grid, e.steps = c.Schema.fit(from, to), tensor.New(tensor.Float32, tensor.Shape{count})
+		for i, gain := range e.gains {
+			e.steps.SetFloat(i, e.step*gain)
+		}
 		if noise := c.expectedNoise(finish(e), readers); noise < least {
 			best, least = e, noise
 		}
@@ -94,7 +100,7 @@ func (c Config) expectedNoise(e *encoding, readers []filters) (total float64) {
 		filter := make([]float64, w.size())
 		for f := 0; f < w.count; f += max(w.count*w.size()/sampled, 1) {
 			w.read(f, e, filter)
-			step := peakOf(filter) / lastWeightCode
+			step := w.finestStep(filter)
 			sum.add(w, f, e, filter, func(int) float64 { return step * step / 12 })
 		}
 		total += sum.ratio()

@@ -27,9 +27,9 @@ func sampleText(t testing.TB) string {
 }
 
 func TestVersionOneStillServes(t *testing.T) {
-	g := residualNet(1)
+	g := residualNet(16)
 	converted, _ := convert(t, g, Config{Profile: versionOne, RequireInt8: true})
-	assert.InDelta(t, 0.02, lossOn(t, noise(1, plain, 1, 3, 6, 6), converted, g), 0.019)
+	assert.InDelta(t, 0.02, lossOn(t, noise(1, plain, 16, 3, 6, 6), converted, g), 0.019)
 }
 
 func TestProfileHoldsWhatWasSeen(t *testing.T) {

@@ -29,6 +29,7 @@ type Config struct {
 	PerTensorConv, PerTensorMatMul bool
 	RequireInt8                    bool
 	WeightType                     tensor.DType // a 16-bit float for the weights that do not become int8, or 0
+	OnlyExact                      bool         // WeightType is only for the weights that it holds exactly
 	KeepFloat                      []string
 }
 
@@ -49,6 +50,7 @@ type Quantizer struct {
 	weights   memo[*rounded]
 	finite    memo[bool]
 	halves    memo[*tensor.Tensor]
+	vectors   memo[*tensor.Tensor]
 
 	mu     sync.Mutex
 	layers []Layer
@@ -128,6 +130,7 @@ type plan struct {
 	layers    map[*graph.Node]*layer
 	encodings map[operand]*encoding
 	weights   map[*graph.Node]*rounded
+	vectors   *memo[*tensor.Tensor] // with a number for each channel
 }
 
 func (q *Quantizer) toInt8(ctx context.Context, g *graph.Graph, keeper keeper) error {
@@ -164,7 +167,7 @@ func (q *Quantizer) isFinite(w *tensor.Tensor) bool {
 }
 
 func (q *Quantizer) plan(ctx context.Context, layers []*layer) (*plan, error) {
-	p := &plan{map[*graph.Node]*layer{}, map[operand]*encoding{}, map[*graph.Node]*rounded{}}
+	p := &plan{map[*graph.Node]*layer{}, map[operand]*encoding{}, map[*graph.Node]*rounded{}, &q.vectors}
 	readers := map[operand][]*layer{}
 	var missing []string
 	for _, l := range layers {

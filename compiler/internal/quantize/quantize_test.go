@@ -220,8 +220,8 @@ func TestHalfWeights(t *testing.T) {
 	for dtype, step := range map[tensor.DType]float64{tensor.Float16: 0x1p-11, tensor.BFloat16: 0x1p-8} {
 		converted, _ := convert(t, g, Config{WeightType: dtype, KeepFloat: []string{"stem"}})
 		convs := nodesOf[graph.Conv](converted)
-		assert.False(t, convs[0].Inputs[1].Constant().FitsHalf(dtype))
-		assert.True(t, convs[1].Inputs[1].Constant().FitsHalf(dtype))
+		assert.Zero(t, convs[0].Inputs[1].Constant().Half)
+		assert.Equal(t, dtype, convs[1].Inputs[1].Constant().Half)
 		loss := lossOn(t, x, converted, g)
 		assert.True(t, loss > step/10 && loss < 2*step, "%v loses %v", dtype, loss)
 	}
@@ -233,5 +233,36 @@ func TestWeightsBeyondFloat16StayAsTheyAre(t *testing.T) {
 		g := n.finish(n.MatMul(n.input(2, 8), n.Constant(noise(1, func(_ int, x float64) float64 { return size * x }, 8, 8))))
 		converted, _ := convert(t, g, Config{WeightType: tensor.Float16})
 		assert.Zero(t, lossOn(t, noise(2, plain, 2, 8), converted, g))
+	}
+}
+
+func TestHalfTable(t *testing.T) {
+	g := tableNet()
+	converted, _ := convert(t, g, Config{WeightType: tensor.BFloat16})
+	assert.Equal(t, tensor.BFloat16, nodesOf[graph.Gather](converted)[0].Inputs[0].DType)
+	assert.InDelta(t, 0.002, lossOn(t, tensor.Of(tensor.Shape{3}, []int64{7, -1, 900}), converted, g), 0.001)
+}
+
+func TestOnlyExactLosesNothing(t *testing.T) {
+	n := newNet()
+	exact := n.Constant(markHalf(noise(1, plain, 8, 8), tensor.Float16).AsWeights())
+	g := n.finish(n.dense("dense", n.MatMul(n.input(2, 8), exact), 4))
+	converted, _ := convert(t, g, Config{WeightType: tensor.Float16, OnlyExact: true})
+	assert.Equal(t, tensor.Float16, nodesOf[graph.MatMul](converted)[0].Inputs[1].Constant().Half)
+	assert.Zero(t, lossOn(t, noise(2, plain, 2, 8), converted, g))
+}
+
+func TestPairsOfCodesCannotSaturate(t *testing.T) {
+	for _, channels := range []int{3, 4} {
+		n := newNet()
+		g := n.finish(n.conv("conv", n.input(1, channels, 4, 4), 64, 1))
+		converted, _ := convert(t, g, Config{Profile: stored(t, record(t, g, 10, noise(1, plain, 1, channels, 4, 4)))})
+		codes := tensor.Elements[int8](nodesOf[graph.Conv](converted)[0].Inputs[1].Node.Inputs[0].Constant())
+		for filter := range slices.Chunk(codes, channels*9) {
+			at := func(k int) int { return int(filter[k%channels*9+k/channels]) } // the kernels take channels innermost
+			for k := 0; k+1 < len(filter); k += 2 - channels%2 {
+				assert.LessOrEqual(t, max(at(k)+at(k+1), -at(k)-at(k+1)), 128)
+			}
+		}
 	}
 }

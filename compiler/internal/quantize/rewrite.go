@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
@@ -41,7 +42,7 @@ func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 	encoded := map[operand]coded{}
 	encode := func(b *graph.Builder, key operand, x *graph.Value) coded {
 		if encoded[key].encoding == nil {
-			encoded[key] = quantizeInput(b, x, key.axis, p.encodings[key])
+			encoded[key] = p.quantizeInput(b, x, key.axis, p.encodings[key])
 		}
 		return encoded[key]
 	}
@@ -56,7 +57,7 @@ func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 		l := p.layers[n]
 		switch {
 		case l == nil && biased[n] != nil:
-			return []*graph.Value{addShiftedBias(b, n, p.weights[biased[n]].shift)}
+			return []*graph.Value{p.addShiftedBias(b, n, p.weights[biased[n]].shift)}
 		case l == nil:
 			for i, key := range sharers[n] {
 				if key.value != nil {
@@ -78,7 +79,7 @@ func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 		codes.Name = n.Inputs[1].Name
 		y := b.Node(n.Op, x, b.Dequantize(codes, b.Constant(w.steps), b.Constant(single(tensor.Int8, 0, codes))))[0]
 		if biased[n] == nil {
-			y = b.Add(y, b.Constant(w.shiftFor(l)))
+			y = b.Add(y, b.Constant(p.reshaped(w.shift, channelShape(l))))
 		}
 		return []*graph.Value{y}
 	})
@@ -89,13 +90,10 @@ func single(dtype tensor.DType, number float64, like *graph.Value) *tensor.Tenso
 	return tensor.Scalar(dtype, number).Reshaped(slices.Repeat(tensor.Shape{1}, like.Rank()))
 }
 
-func quantizeInput(b *graph.Builder, x *graph.Value, axis int, e *encoding) coded {
+func (p *plan) quantizeInput(b *graph.Builder, x *graph.Value, axis int, e *encoding) coded {
 	steps := single(tensor.Float32, e.step, x)
 	if e.gains != nil {
-		steps = tensor.New(tensor.Float32, slices.Repeat(tensor.Shape{1}, x.Rank()).With(axis, len(e.gains)))
-		for c, gain := range e.gains {
-			steps.SetFloat(c, e.step*gain)
-		}
+		steps = p.reshaped(e.steps, slices.Repeat(tensor.Shape{1}, x.Rank()).With(axis, len(e.gains)))
 	}
 	c := coded{encoding: e, steps: b.Constant(steps), zero: b.Constant(single(tensor.Uint8, e.zero, x))}
 	c.codes = b.Quantize(x, c.steps, c.zero)
@@ -117,7 +115,9 @@ func channelShape(l *layer) tensor.Shape {
 	return slices.Repeat(tensor.Shape{1}, y.Rank()).With(axis, y.Shape[axis])
 }
 
-func (r *rounded) shiftFor(l *layer) *tensor.Tensor { return r.shift.Reshaped(channelShape(l)) }
+func (p *plan) reshaped(vector *tensor.Tensor, shape tensor.Shape) *tensor.Tensor {
+	return p.vectors.get(vector, fmt.Sprint(shape), func() *tensor.Tensor { return vector.Reshaped(shape) })
+}
 
 func addsBias(n *graph.Node, l *layer) bool {
 	op, isMap := n.Op.(graph.Map)
@@ -128,16 +128,18 @@ func addsBias(n *graph.Node, l *layer) bool {
 	return scalarOp == graph.Add && slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return v.Constant() != nil && v.Shape.Equal(channelShape(l)) })
 }
 
-func addShiftedBias(b *graph.Builder, n *graph.Node, shift *tensor.Tensor) *graph.Value {
+func (p *plan) addShiftedBias(b *graph.Builder, n *graph.Node, shift *tensor.Tensor) *graph.Value {
 	y, bias := n.Inputs[0], n.Inputs[1]
 	if y.Constant() != nil {
 		y, bias = bias, y
 	}
-	sum := tensor.New(tensor.Float32, bias.Shape)
-	for i := range sum.Count() {
-		sum.SetFloat(i, bias.Constant().Float(i)+shift.Float(i))
-	}
-	return b.Add(y, b.Constant(sum))
+	return b.Add(y, b.Constant(p.vectors.get(shift, bias.Type.String()+string(bias.Constant().Data), func() *tensor.Tensor {
+		sum := tensor.New(tensor.Float32, bias.Shape)
+		for i := range sum.Count() {
+			sum.SetFloat(i, bias.Constant().Float(i)+shift.Float(i))
+		}
+		return sum
+	})))
 }
 
 // readsCodes reports whether n is an integer layer with that operand, or padding that leads to one.

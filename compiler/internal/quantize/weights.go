@@ -15,20 +15,23 @@ const lastWeightCode = 127
 type filters struct {
 	*tensor.Tensor
 	count, groups  int
-	channels, taps int // in a filter, which is laid out [channels][taps]
-	axis           int // along which filters lie: the first or the last
+	channels, taps int  // in a filter, which is laid out [channels][taps]
+	axis           int  // along which filters lie: the first or the last
+	inPairs        bool // see finestStep
 }
 
 func filtersOf(l *layer) filters {
 	w := l.weights().Constant()
 	switch op := l.node.Op.(type) {
 	case graph.Conv:
-		return filters{w, w.Shape[0], op.Groups, w.Shape[1], w.Shape[2:].Count(), 0}
+		// Winograd's algorithm works in 16 bits, and so do depthwise layers.
+		suitsWinograd := slices.Equal(op.Size, []int{3, 3}) && slices.Max(op.Strides) == 1 && slices.Max(op.Dilations) == 1 && op.Groups == 1 && w.Shape[1] >= 16
+		return filters{w, w.Shape[0], op.Groups, w.Shape[1], w.Shape[2:].Count(), 0, !suitsWinograd && !isDepthwise(l.node)}
 	case graph.MatMul:
 		last := w.Rank() - 1
-		return filters{w, w.Shape[last], 1, w.Shape[last-1], 1, last}
+		return filters{w, w.Shape[last], 1, w.Shape[last-1], 1, last, true}
 	}
-	return filters{w, w.Shape[0], 1, w.Shape[1], 1, 0}
+	return filters{w, w.Shape[0], 1, w.Shape[1], 1, 0, false}
 }
 
 func (w filters) size() int          { return w.channels * w.taps }
@@ -59,6 +62,29 @@ func (w filters) read(f int, input *encoding, filter []float64) {
 			}
 		}
 	}
+}
+
+// finestStep returns the step at which a filter just fits its codes. AVX2's fastest product adds two neighbouring channels
+// in 16 bits, and is only used if their codes sum to at most 128, since it would saturate. That costs a fraction of a bit.
+// Every target gets the same codes, and so the same results.
+func (w filters) finestStep(filter []float64) float64 {
+	const largestPair = 126 // rounding may add 1 to each
+	step := peakOf(filter) / lastWeightCode
+	switch {
+	case !w.inPairs:
+		return step
+	case w.channels%2 == 1 && w.taps > 1: // pairs then reach across taps
+		return peakOf(filter) / (largestPair / 2)
+	}
+	pair := 0.0
+	for c := 0; c+1 < w.channels; c += 2 {
+		for k := c * w.taps; k < (c+1)*w.taps; k++ {
+			if size := math.Abs(filter[k] + filter[k+w.taps]); size > pair {
+				pair = size
+			}
+		}
+	}
+	return max(step, pair/largestPair)
 }
 
 func peakOf(values []float64) (peak float64) {
@@ -115,12 +141,12 @@ func (w filters) round(input *encoding, schema Schema, oneStep bool) *rounded {
 	shared := 0.0
 	for f := 0; oneStep && f < w.count; f++ {
 		w.read(f, input, filter)
-		shared = max(shared, peakOf(filter))
+		shared = max(shared, w.finestStep(filter))
 	}
 	var sum power
 	for f := range w.count {
 		w.read(f, input, filter)
-		step := schema.step(max(peakOf(filter), shared) / lastWeightCode)
+		step := schema.step(max(w.finestStep(filter), shared))
 		start, stride := w.place(f)
 		for k, x := range filter {
 			exact := x * (1 / step)

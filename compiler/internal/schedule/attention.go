@@ -21,7 +21,7 @@ func (p *Planner) attention(a *cgen.Attention) (decide.Loops, []*Option) {
 			s.BlockRows, s.BlockPanels = block*s.Rows, s.Panels(g.Columns)
 			rows := min(s.BlockRows, g.Rows)
 			blocks := g.Batches() * cgen.CeilDiv(g.Rows, rows)
-			outline := product{blocks, blocks * cgen.CeilDiv(rows, s.Rows), g.Batches() * g.Rows, g.Depth, 4 * rows * g.Depth}
+			outline := product{blocks, blocks * cgen.CeilDiv(rows, s.Rows), g.Batches() * g.Rows, g.Depth, 4 * rows * g.Depth, false}
 			w := p.productWork(&g.Result, s, outline)
 			outline.depth, outline.blockBytes = g.Columns, 4*rows*g.Columns
 			second := p.productWork(&cgen.Result{Columns: a.Width, Epilogue: graph.Identity(tensor.Float32)}, s, outline)

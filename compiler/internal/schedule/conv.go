@@ -57,7 +57,7 @@ func (p *Planner) direct(c *cgen.Convolution, s cgen.Tiling) (options []*Option)
 		bands, pixels := c.Batches()*cgen.CeilDiv(c.Y.Output, s.BlockRows), s.BlockRows*c.X.Output
 		tiles := bands * cgen.CeilDiv(pixels, s.Rows)
 		for _, s.BlockPanels = range p.splits(bands, s.Panels(c.Columns)) {
-			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), c.Depth(), min(c.BandBytes(s.BlockRows), 4*pixels*c.Depth())})
+			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), c.Depth(), min(c.BandBytes(s.BlockRows), 4*pixels*c.Depth()), cgen.IsHalf(c.Weights)})
 			w.algorithm, w.code = "direct", w.code+600
 			w.packed *= c.Groups
 			w.cold *= float64(c.Groups)
@@ -104,6 +104,14 @@ func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Optio
 			w.repeated = transformInputs / float64(blocks)
 			w.compute = transformInputs + float64(patches)*vectors(c.Columns)*finish +
 				float64(patch.Points()*tiles*panels)*(float64(steps)*p.stepCycles(s)+float64(6+s.Rows*s.Vectors))
+			if cgen.IsHalf(c.Weights) {
+				// Each block transforms the weights again, a row of points at a time.
+				row := 4 * patch.PointsX * c.Channels * s.Panel()
+				w.packed, w.reused = 2*c.Depth()*panels*s.Panel(), w.reused+row
+				perRow := float64(c.Channels*s.Vectors)*(float64(c.Taps())+1.5*float64(patch.PointsX)) + p.rereadCycles(row, row+w.reused/patch.PointsY)
+				w.compute += float64(blocks*panels*patch.PointsY) * perRow
+				panelBytes = w.packed / panels
+			}
 			w.cold = p.coldCycles(w.packed)
 			w.memory = p.rereadCycles((blocks-1)*w.packed, w.packed+w.reused) + p.rereadCycles(panels*inputBytes, w.reused+panelBytes)
 			options = append(options, p.options(s, w)...)

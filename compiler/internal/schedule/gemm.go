@@ -33,7 +33,7 @@ func (p *Planner) gemmWork(g *cgen.Gemm, s cgen.Tiling) work {
 	blocks := g.Batches() * cgen.CeilDiv(g.Rows, s.BlockRows)
 	w := p.productWork(&g.Result, s, product{
 		blocks: blocks, tiles: g.Batches() * cgen.CeilDiv(g.Rows, s.Rows), rows: g.Batches() * g.Rows,
-		depth: g.Depth, blockBytes: 4 * min(s.BlockRows, g.Rows) * g.Depth,
+		depth: g.Depth, blockBytes: 4 * min(s.BlockRows, g.Rows) * g.Depth, isHalf: cgen.IsHalf(g.Weights),
 	})
 	w.algorithm = "gemm"
 	if g.Weights == nil {
@@ -55,11 +55,15 @@ func (p *Planner) gemmWork(g *cgen.Gemm, s cgen.Tiling) work {
 type product struct {
 	blocks, tiles, rows int // in all batches
 	depth               int
-	blockBytes          int // of activations
+	blockBytes          int  // of activations
+	isHalf              bool // the weights are
 }
 
 func (p *Planner) productWork(r *cgen.Result, s cgen.Tiling, of product) work {
 	panels, panelBytes := s.Panels(r.Columns), 4*of.depth*s.Panel()
+	if of.isHalf {
+		panelBytes /= 2
+	}
 	blockRows := cgen.CeilDiv(of.rows, of.blocks)
 	w := work{
 		rowTasks: of.blocks, tasks: of.blocks * cgen.CeilDiv(panels, s.BlockPanels),

@@ -68,7 +68,7 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 		bands, staged := c.Batches()*cgen.CeilDiv(c.Y.Output, s.BlockRows), c.StagedBytes(s.BlockRows, s)
 		tiles := c.Batches() * (whole*cgen.CeilDiv(s.BlockRows*c.X.Output, s.Rows) + cgen.CeilDiv(rest*c.X.Output, s.Rows))
 		for _, s.BlockPanels = range p.splits(bands, panels) {
-			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), steps, staged})
+			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), steps, staged, false})
 			w.algorithm, w.code = fmt.Sprint("int", 32/s.StepCodes), w.code+800
 			w.packed = c.Groups * w.packed * s.StepCodes / 4
 			w.cold = p.coldCycles(w.packed)

@@ -6,9 +6,6 @@ import (
 	"github.com/x448/float16"
 )
 
-// LeastNarrowed is the size of the smallest constant that is worth a step of its own to widen.
-const LeastNarrowed = 1 << 12
-
 // Narrow returns the bits of the nearest value of a 16-bit float type.
 func (d DType) Narrow(x float32) uint16 {
 	if d == BFloat16 {
@@ -25,19 +22,15 @@ func (d DType) Widen(bits uint16) float32 {
 	return float16.Frombits(bits).Float32()
 }
 
-// FitsHalf reports whether t is float32, and a 16-bit float type holds each of its elements exactly.
-func (t *Tensor) FitsHalf(half DType) bool {
-	if t.DType != Float32 || !half.IsHalf() {
-		return false
+// AsWeights returns the values that t has as the weights of a product: see Half.
+func (t *Tensor) AsWeights() *Tensor {
+	if t.Half == 0 {
+		return t
 	}
-	const leastNormal, greatest, spareBits = 0x38800000, 0x477fe000, 0x1fff // float16's, as the bits of a float32
-	for _, bits := range Elements[uint32](t) {
-		if size := bits &^ (1 << 31); half == Float16 && size >= leastNormal && size <= greatest && bits&spareBits == 0 {
-			continue
-		}
-		if math.Float32bits(half.Widen(half.Narrow(math.Float32frombits(bits)))) != bits {
-			return false
-		}
+	rounded := New(Float32, t.Shape)
+	elements := Elements[float32](rounded)
+	for i, x := range Elements[float32](t) {
+		elements[i] = t.Half.Widen(t.Half.Narrow(x))
 	}
-	return true
+	return rounded
 }

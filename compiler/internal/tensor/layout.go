@@ -228,7 +228,7 @@ func Collapse(layouts ...Layout) []Layout {
 func (t *Tensor) Select(l Layout) *Tensor {
 	size := t.DType.Size()
 	if count := l.Shape.Count(); count > 0 && l.IsRowMajor() {
-		return &Tensor{Type{t.DType, l.Shape}, t.Data[l.Offset*size : (l.Offset+count)*size]}
+		return &Tensor{Type: Type{t.DType, l.Shape}, Data: t.Data[l.Offset*size : (l.Offset+count)*size]}
 	}
 	selected := New(t.DType, l.Shape)
 	if selected.Count() == 0 {

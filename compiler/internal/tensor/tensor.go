@@ -14,6 +14,10 @@ import (
 type Tensor struct {
 	Type
 	Data []byte
+
+	// Half, if set, is a 16-bit float that float32 weights are stored as. A Conv or MatMul whose second operand they are
+	// rounds them to it; anything else takes them as they are.
+	Half DType
 }
 
 // Element is a Go type that holds one element. The 16-bit floats are viewed as uint16.
@@ -24,7 +28,7 @@ type Element interface {
 // New returns a tensor of zeros.
 func New(dtype DType, shape Shape) *Tensor {
 	typ := Type{dtype, shape}
-	return &Tensor{typ, bytesOf(make([]uint64, (typ.Bytes()+7)/8))[:typ.Bytes()]}
+	return &Tensor{Type: typ, Data: bytesOf(make([]uint64, (typ.Bytes()+7)/8))[:typ.Bytes()]}
 }
 
 // Of wraps values, without copying them. Their count must fit the shape.
@@ -32,7 +36,7 @@ func Of[T Element](shape Shape, values []T) *Tensor {
 	if shape.Count() != len(values) {
 		panic(fmt.Sprintf("tensor.Of: %d values for shape %v", len(values), shape))
 	}
-	return &Tensor{Type{DTypeOf[T](), shape}, bytesOf(values)}
+	return &Tensor{Type: Type{DTypeOf[T](), shape}, Data: bytesOf(values)}
 }
 
 // Scalar returns a rank-0 tensor.
@@ -86,7 +90,7 @@ func bytesOf[T Element](values []T) []byte {
 }
 
 // Reshaped returns a tensor that shares t's data under a shape of the same count.
-func (t *Tensor) Reshaped(shape Shape) *Tensor { return &Tensor{Type{t.DType, shape}, t.Data} }
+func (t *Tensor) Reshaped(shape Shape) *Tensor { return &Tensor{Type{t.DType, shape}, t.Data, t.Half} }
 
 // Float returns element i as a float64.
 func (t *Tensor) Float(i int) float64 {

@@ -48,5 +48,5 @@ func TestCheckRefusesWhatCouldOverflow(t *testing.T) {
 }
 
 func TestAnyByteButZeroIsTrue(t *testing.T) {
-	require.Equal(t, []int{0, 1, 1}, (&Tensor{Type{Bool, Shape{3}}, []byte{0, 1, 255}}).Ints())
+	require.Equal(t, []int{0, 1, 1}, (&Tensor{Type: Type{Bool, Shape{3}}, Data: []byte{0, 1, 255}}).Ints())
 }

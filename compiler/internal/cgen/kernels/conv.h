@@ -54,7 +54,7 @@ NNC_INLINE void conv_stage(const conv_params *p, float *to, const float *image, 
   }
 }
 
-NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *band, const float *weights, int64_t panel,
+NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *band, const tile_weight *weights, int64_t panel,
                            int64_t first_pixel) {
   int64_t pixels = p->band_rows * p->x.output;
   prefetcher ahead = prefetch_from(weights, p->outer_runs * p->inner_runs * p->run * PANEL, PANEL, ceil_div(pixels, TILE_ROWS));
@@ -75,7 +75,7 @@ NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *b
     tile_expect(&p->output, o, first_pixel + first, panel);
     tile t;
     tile_clear(&t);
-    const float *w = weights;
+    const tile_weight *w = weights;
     NNC_ROLLED for (int64_t outer = 0; outer < p->outer_runs; outer++) {
       NNC_ROLLED for (int64_t inner = 0; inner < p->inner_runs; inner++, w += p->run * PANEL) {
         tile_multiply(&t, rows, outer * p->outer_step + inner * p->inner_step, p->run, w, &ahead);
@@ -97,7 +97,7 @@ NNC_INLINE int conv_tasks(const conv_params *p, void *const *args, int64_t begin
     const float *band = p->stages ? scratch : image + first_row * p->y.stride * p->line;
     output o = output_of_batch(&p->output, args, batch);
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
-      const float *weights = (const float *)args[2] + (group * panels + panel) * depth * PANEL;
+      const tile_weight *weights = (const tile_weight *)args[2] + (group * panels + panel) * depth * PANEL;
       conv_panel(p, &o, band, weights, panel, first_row * p->x.output);
     }
   }

@@ -12,7 +12,7 @@ typedef struct {
   int64_t fetches_rows; // the weights stay in cache, so tiles fetch the next block of A instead
 } gemm_params;
 
-NNC_INLINE void gemm_panel(const gemm_params *p, const output *o, const float *a, const float *weights, int64_t panel,
+NNC_INLINE void gemm_panel(const gemm_params *p, const output *o, const float *a, const tile_weight *weights, int64_t panel,
                            int64_t first_row) {
   prefetcher ahead = prefetch_from(weights, p->depth * PANEL, PANEL, p->block_rows / TILE_ROWS);
   if (p->fetches_rows) {
@@ -43,8 +43,8 @@ NNC_INLINE int gemm_tasks(const gemm_params *p, void *const *args, int64_t begin
     output o = output_of_batch(&p->output, args, batch);
     const float *a = (const float *)args[1] + batch_offset(&p->output, &p->a, batch);
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
-      float *weights = p->packs ? (float *)scratch + (panel - first_panel) * p->depth * PANEL
-                                : (float *)args[2] + panel * p->depth * PANEL;
+      void *weights = p->packs ? (tile_weight *)scratch + (panel - first_panel) * p->depth * PANEL
+                               : (tile_weight *)args[2] + panel * p->depth * PANEL;
       if (p->packs && in_scratch != block) {
         const float *b = (const float *)args[2] + batch_offset(&p->output, &p->b, batch);
         pack_panel(weights, b, &p->b, p->depth, p->output.columns, panel);

@@ -3,6 +3,7 @@
 //
 // The prelude defines those two, DEPTH_UNROLL, and EPILOGUE_IS_ROLLED, which trades a trip through the stack for one
 // copy of the epilogue's code in each column of the tile. If it defines STEP_ELEMENTS the tile is an integer one: see dot.h.
+// If it defines HALF_PANELS the weights have 16 bits.
 #ifndef NNC_TILE_H
 #define NNC_TILE_H
 
@@ -15,6 +16,15 @@
 #define TILE_ACCUMULATE NNC_ACCUMULATE
 typedef float tile_element;
 NNC_INLINE vf vsplat_step(const tile_element *p) { return vsplat(*p); }
+#endif
+
+#ifdef HALF_PANELS
+#include "half.h"
+typedef half_weight tile_weight;
+NNC_INLINE vf vload_weights(const tile_weight *p) { return vload_half(p); }
+#else
+typedef float tile_weight;
+NNC_INLINE vf vload_weights(const tile_weight *p) { return vload(p); }
 #endif
 
 enum { PANEL = TILE_VECTORS * NNC_LANES, CACHE_LINE = 64 };
@@ -30,12 +40,13 @@ typedef struct {
   int has_two_lines;
 } prefetcher;
 
-// For each step of depth, the tiles between them fetch so many floats.
-NNC_INLINE prefetcher prefetch_from(const float *start, int64_t offset, int64_t floats, int64_t tiles) {
-  int64_t step = ceil_div(DEPTH_UNROLL * floats * (int64_t)sizeof(float), tiles);
+// For each step of depth, the tiles between them fetch so many elements of a size.
+NNC_INLINE prefetcher prefetch_elements(const void *start, int64_t size, int64_t offset, int64_t count, int64_t tiles) {
+  int64_t step = ceil_div(DEPTH_UNROLL * count * size, tiles);
   int has_two_lines = DEPTH_UNROLL > 1 && (!__builtin_constant_p(tiles) || step > CACHE_LINE);
-  return (prefetcher){(uintptr_t)start + offset * sizeof(float), (uintptr_t)imin(step, (1 + has_two_lines) * CACHE_LINE), has_two_lines};
+  return (prefetcher){(uintptr_t)start + offset * size, (uintptr_t)imin(step, (1 + has_two_lines) * CACHE_LINE), has_two_lines};
 }
+#define prefetch_from(start, offset, count, tiles) prefetch_elements(start, sizeof *(start), offset, count, tiles)
 
 NNC_INLINE void tile_clear(tile *t) {
   NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
@@ -63,18 +74,18 @@ enum { HOLDS_WEIGHTS = TILE_VECTORS <= TILE_ROWS, HELD = HOLDS_WEIGHTS ? TILE_VE
 #define TILE_STEP(k, row_of_weights)                                                                                 \
   do {                                                                                                               \
     const int64_t step_k = first + (k) * STEP_ELEMENTS;                                                              \
-    const float *const step_weights = row_of_weights;                                                                \
+    const tile_weight *const step_weights = row_of_weights;                                                          \
     vf held[HELD], passing;                                                                                          \
     NNC_UNROLL for (int h = 0; h < HELD; h++) held[h] = tile_operand(HOLDS_WEIGHTS, h, rows, step_k, step_weights);  \
     NNC_EACH_SUM(ADD_TO_SUM)                                                                                         \
   } while (0)
 
-NNC_INLINE vf tile_operand(int is_weight, int index, const tile_element *const *rows, int64_t k, const float *weights) {
-  return is_weight ? vkeep(vload(weights + index * NNC_LANES)) : vsplat_step(rows[index] + k);
+NNC_INLINE vf tile_operand(int is_weight, int index, const tile_element *const *rows, int64_t k, const tile_weight *weights) {
+  return is_weight ? vkeep(vload_weights(weights + index * NNC_LANES)) : vsplat_step(rows[index] + k);
 }
 
 // Adds the products of so many steps along each row, from rows[r][first] on, with as many rows of the panel.
-NNC_INLINE void tile_multiply(tile *t, const tile_element *const *rows, int64_t first, int64_t depth, const float *weights,
+NNC_INLINE void tile_multiply(tile *t, const tile_element *const *rows, int64_t first, int64_t depth, const tile_weight *weights,
                               prefetcher *ahead) {
   // With one row the weights arrive no faster than memory gives them, and it gives more to several streams than to one.
   // Otherwise unrolling saves the loop's own instructions, which count when the core runs a second hardware thread.

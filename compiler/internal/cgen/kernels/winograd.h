@@ -15,6 +15,10 @@
 
 enum { POINTS = POINTS_Y * POINTS_X };
 
+#ifdef WEIGHTS_DOWN
+#include "winograd_weights.h"
+#endif
+
 typedef struct {
   output_params output; // the batches are images
   matrix_strides input;
@@ -23,6 +27,7 @@ typedef struct {
   int64_t block_patches; // a multiple of TILE_ROWS
   int64_t block_panels;
   int64_t input_point, product_point; // floats from one point to the next in scratch
+  int64_t weight_point;               // likewise, if the weights are transformed here
 } winograd_params;
 
 typedef struct {
@@ -65,10 +70,11 @@ NNC_INLINE void winograd_input(const winograd_params *p, float *to, const input_
   }
 }
 
+// For each step of each point, the tiles fetch so many bytes of the weights that come next.
 NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, const float *inputs, const float *weights,
-                                  int64_t tiles) {
-  NNC_ROLLED for (int64_t point = 0; point < POINTS; point++, weights += p->channels * PANEL) {
-    prefetcher ahead = prefetch_from(weights, p->channels * PANEL, PANEL, p->block_patches / TILE_ROWS);
+                                  int64_t tiles, int64_t points, int64_t weight_point, const char *next, int64_t step_bytes) {
+  NNC_ROLLED for (int64_t point = 0; point < points; point++, weights += weight_point) {
+    prefetcher ahead = prefetch_from(next, point * p->channels * step_bytes, step_bytes, p->block_patches / TILE_ROWS);
     NNC_ROLLED for (int64_t first = 0; first < tiles * TILE_ROWS; first += TILE_ROWS) {
       const tile_element *rows[TILE_ROWS];
       NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) rows[r] = (const void *)(inputs + point * p->input_point + (first + r) * p->channels);
@@ -107,7 +113,8 @@ NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, con
 
 NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
   float *inputs = scratch, *products = inputs + POINTS * p->input_point;
-  void *zeros = products + POINTS * p->product_point;
+  float *transformed = products + POINTS * p->product_point;
+  void *zeros = transformed + POINTS_X * p->weight_point;
   const int zero = input_zero(args);
   __builtin_memset(zeros, zero, sizeof(float) * p->channels);
   int64_t patches = p->output.batches[BATCH_AXES - 2] * ceil_div(p->y.output, PATCH_Y) * ceil_div(p->x.output, PATCH_X);
@@ -122,7 +129,19 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
       }
     }
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
-      winograd_multiply(p, products, inputs, (const float *)args[2] + panel * POINTS * p->channels * PANEL, tiles);
+#ifdef WEIGHTS_DOWN
+      const int64_t size = TAPS * p->channels * PANEL, step_bytes = ceil_div(TAPS * PANEL * sizeof(half_weight), POINTS);
+      const half_weight *taps = (const half_weight *)args[2] + panel * size;
+      NNC_ROLLED for (int64_t row = 0; row < POINTS_Y; row++) {
+        transform_weights(transformed, p->weight_point, taps, p->channels, row);
+        winograd_multiply(p, products + row * POINTS_X * p->product_point, inputs + row * POINTS_X * p->input_point, transformed, tiles,
+                          POINTS_X, p->weight_point, (const char *)(taps + size) + row * POINTS_X * p->channels * step_bytes, step_bytes);
+      }
+#else
+      const int64_t point = p->channels * PANEL;
+      const float *weights = (const float *)args[2] + panel * POINTS * point;
+      winograd_multiply(p, products, inputs, weights, tiles, POINTS, point, (const char *)(weights + point), PANEL * sizeof(float));
+#endif
       NNC_ROLLED for (int64_t i = 0; i < count; i++) winograd_output(p, args, products + i * PANEL, panel, patch_at(p, first + i));
     }
   }
