@@ -23,7 +23,7 @@ type Model struct {
 	histogramBins int
 }
 
-// Load reads an ONNX file, a built-in model such as zoo:resnet18, or a folder made by [Model.Save].
+// Load reads an ONNX, Caffe or Caffe2 model, a built-in model such as zoo:resnet18, or a folder made by [Model.Save].
 // It compiles nothing: the first Compile or Run does.
 func Load(path string, options Options) (*Model, error) {
 	config, err := options.config()

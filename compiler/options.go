@@ -27,6 +27,9 @@ type Options struct {
 	CacheDir  string          // the default is nnc in the user's cache folder
 	Precision Precision       // int8, or weights of 16 bits
 
+	// Weights is the second file of a Caffe or Caffe2 model: its .caffemodel or init_net.pb. The default lies beside the first.
+	Weights string
+
 	// Progress hears how many of a plan's kernels the C compiler has built. It is not called for cached plans.
 	Progress func(done, total int)
 }
@@ -40,6 +43,7 @@ func (o Options) config() (driver.Config, error) {
 		Advisor: o.Advisor, Objective: decide.Objective(o.Objective), Interpreter: o.Backend == "interpreter", Threads: o.Threads,
 		CC: o.CC, Target: o.Target, Debug: o.Debug, CacheDir: o.CacheDir, DumpDir: o.DumpDir, Progress: o.Progress,
 	}
+	config.WeightsFile = o.Weights
 	if o.Backend != "" && o.Backend != "cpu" && !config.Interpreter {
 		return config, fmt.Errorf("the backend is cpu or interpreter, not %q", o.Backend)
 	}

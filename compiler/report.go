@@ -14,6 +14,9 @@ type Port struct {
 	DType DType    // empty if an output does not declare it
 	Shape []int    // -1 for an open extent; nil if even the rank is open
 	Dims  []string // for each axis, the name of its open extent, if it has one
+
+	// Resizable says that Shape is only the default, as in a Caffe model: the input takes any extents that its layers can.
+	Resizable bool
 }
 
 // Plan describes a model as compiled for one set of input shapes.
@@ -62,7 +65,7 @@ func planOf(s *driver.Summary) *Plan {
 func portsOf(declared []frontend.Port) []Port {
 	ports := make([]Port, len(declared))
 	for i, p := range declared {
-		ports[i].Name = p.Name
+		ports[i].Name, ports[i].Resizable = p.Name, p.Resizable
 		if p.DType != tensor.DType(0) {
 			ports[i].DType = DType(p.DType.String())
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/compiler/env"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/feed"
@@ -60,7 +61,7 @@ func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
 			return cli.Usagef("-tolerance must not be negative")
 		}
 		for _, path := range call.Args {
-			if *c.model.backend == "interpreter" && !isFolder(path) {
+			if *c.model.backend == "interpreter" && !isCase(path) {
 				return cli.Usagef("-backend=interpreter would compare %s with itself; it is for cases only", path)
 			}
 		}
@@ -75,9 +76,9 @@ func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
 	}
 }
 
-func isFolder(path string) bool {
+func isCase(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+	return err == nil && info.IsDir() && !env.IsModel(path)
 }
 
 func (c *checker) checkAll(options compiler.Options) error {
@@ -86,7 +87,7 @@ func (c *checker) checkAll(options compiler.Options) error {
 	failed := 0
 	for _, path := range c.call.Args {
 		result, check := checkResult{Name: path, Against: "the interpreter"}, c.checkModel
-		if isFolder(path) {
+		if isCase(path) {
 			result.Against, check = "its stored outputs", c.checkCase
 		}
 		err := check(&result)
@@ -154,7 +155,7 @@ func (c *checker) checkModel(result *checkResult) error {
 }
 
 func (c *checker) interpret(path string, precision compiler.Precision, inputs []*compiler.Tensor) (outputs []*compiler.Tensor, err error) {
-	err = compileflags.WithLoaded(path, compiler.Options{Backend: "interpreter", Precision: precision}, func(reference *compiler.Model) error {
+	err = compileflags.WithLoaded(path, compiler.Options{Backend: "interpreter", Precision: precision, Weights: c.options.Weights}, func(reference *compiler.Model) error {
 		outputs, err = reference.Run(c.call.Context, inputs...)
 		return err
 	})

@@ -20,7 +20,8 @@ func init() {
 		Name:    "compile",
 		Args:    "MODEL",
 		Summary: "Compile a model to C sources, a header, weights and libraries",
-		Details: `MODEL is an .onnx file, or a built-in such as zoo:resnet18.
+		Details: `MODEL is an .onnx file, a Caffe .prototxt with -weights, a Caffe2 folder or its
+predict_net.pb, or a built-in such as zoo:resnet18.
 Without -o, the code goes only to the cache. The folder that -o makes runs with
 no C compiler, and holds a plan for each value of -dim or repeated -shape.`,
 		Examples: []string{

@@ -33,6 +33,7 @@ type Options struct {
 	Threads  []int
 	CC       string
 	CacheDir string
+	Weights  string // as in [compiler.Options], for a corpus of one model
 	// Shapes settles open inputs. In a corpus of several models, each takes the entries that name something of its own.
 	Shapes compiler.Shapes
 }
@@ -54,6 +55,9 @@ type Environment struct {
 func New(ctx context.Context, corpus []training.Module, options Options) (*Environment, error) {
 	if len(options.Threads) == 0 {
 		options.Threads = []int{0}
+	}
+	if options.Weights != "" && len(corpus) != 1 {
+		return nil, fmt.Errorf("one file of weights cannot serve %d models: put each model's beside it", len(corpus))
 	}
 	e := &Environment{options: options}
 	c, err := driver.NewCompiler(e.config(slices.Min(options.Threads)))

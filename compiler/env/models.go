@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/caffe"
+	"github.com/nnc/nnc/compiler/internal/caffe2"
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/compiler/internal/frontend"
@@ -19,6 +23,12 @@ import (
 
 // Models stay imported between episodes until their packed weights add up to this.
 const keptWeightBytes = 384 << 20
+
+// IsModel reports whether a path, by its name and its neighbours, is a whole model: an ONNX file, a Caffe prototxt or
+// a Caffe2 predict net with its weights beside it, or a Caffe2 folder. Of the two forms of a predict net, the binary one counts.
+func IsModel(path string) bool {
+	return strings.EqualFold(filepath.Ext(path), ".onnx") || caffe.IsWhole(path) || caffe2.IsWhole(path)
+}
 
 // A model is an imported module with the heuristic's program for it.
 type model struct {
@@ -111,7 +121,7 @@ func (e *Environment) importModel(ctx context.Context, m *model, threads int) er
 		return err
 	}
 	if m.Planner == nil {
-		if m.Planner, err = c.NewPlanner(driver.SourceAt(m.name)); err != nil {
+		if m.Planner, err = c.NewPlanner(driver.SourceWith(m.name, e.options.Weights)); err != nil {
 			return err
 		}
 	}

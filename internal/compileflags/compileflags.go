@@ -28,6 +28,7 @@ const MaxThreads = 1024
 
 // Register declares the flags.
 func (f *Flags) Register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Options.Weights, "weights", "", "the `FILE` of a Caffe or Caffe2 model's weights (default the one beside it)")
 	f.Shapes.Register(flags)
 	flags.IntVar(&f.Options.Threads, "threads", 0, "use at most `N` threads (default all cores)")
 	f.Objective = cli.Choice(flags, "objective", "what to optimise", "speed", "size")

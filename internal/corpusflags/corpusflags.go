@@ -38,6 +38,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.IntSliceVar(&f.options.Threads, "threads", nil, "`number` of threads for a model (default all cores); the models take turns at a list such as 1,4")
 	flags.StringVar(&f.options.CC, "cc", "", "the C `compiler`, gcc or clang")
 	flags.UintVar(&f.limit, "limit", 0, "use only the first `N` models of each folder or part of the zoo")
+	flags.StringVar(&f.options.Weights, "weights", "", "the `file` of a lone Caffe or Caffe2 model's weights (default the one beside it)")
 	f.shapes.Register(flags)
 }
 
@@ -73,7 +74,7 @@ func (f *Flags) openClang(call *cli.Call, args []string) (*Corpus, error) {
 	if call.Flags.Changed("objective") && *f.objective != "size" {
 		return nil, cli.Usagef("the objective of a clang corpus is size")
 	}
-	for _, name := range []string{"threads", "limit", "shape", "dim"} {
+	for _, name := range []string{"threads", "limit", "weights", "shape", "dim"} {
 		if call.Flags.Changed(name) {
 			return nil, cli.Usagef("-%s does not apply to a clang corpus", name)
 		}
@@ -99,13 +100,13 @@ func (f *Flags) expand(arg string, zooParts []zoo.Part) (modules []training.Modu
 		return []training.Module{{Name: filepath.Clean(arg)}}, err
 	}
 	err = fs.WalkDir(os.DirFS(arg), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && strings.EqualFold(filepath.Ext(path), ".onnx") && !strings.HasPrefix(entry.Name(), ".") {
+		if err == nil && !entry.IsDir() && env.IsModel(filepath.Join(arg, path)) && !strings.HasPrefix(entry.Name(), ".") {
 			modules = append(modules, training.Module{Name: filepath.Join(arg, path)})
 		}
 		return err
 	})
 	if len(modules) == 0 {
-		err = cmp.Or(err, fmt.Errorf("%s holds no .onnx file and no clang corpus", arg))
+		err = cmp.Or(err, fmt.Errorf("%s holds no .onnx file, no Caffe or Caffe2 model with its weights, and no clang corpus", arg))
 	}
 	return f.limited(modules), err
 }

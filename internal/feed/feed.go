@@ -69,7 +69,7 @@ func Settle(port compiler.Port, shapes compiler.Shapes) compiler.Port {
 		}
 	}
 	if shape, ok := shapes.Inputs[port.Name]; ok {
-		port.Shape = shape
+		port.Shape, port.Resizable = shape, false
 	}
 	return port
 }
@@ -130,6 +130,9 @@ func (b *binder) load(name, source string) error {
 		}
 		return about(port, source, err)
 	case contents.Picture != nil:
+		if port.Resizable && len(port.Shape) == 4 {
+			port.Shape[0] = 1
+		}
 		t, changes, err := contents.Picture.Tensor(port, b.ImageMode, b.BGR)
 		if err != nil {
 			return about(port, source, err)
@@ -176,7 +179,8 @@ func (b *binder) bindArchive(source string, arrays []tensorfile.Array) error {
 }
 
 func (b *binder) bind(port compiler.Port, source string, t *compiler.Tensor) error {
-	if !fitsShape(port.Shape, t.Shape()) && (!b.takesStacks || sampleShape(port, t.Shape()) == nil) {
+	isResized := port.Resizable && len(port.Shape) == len(t.Shape())
+	if !isResized && !fitsShape(port.Shape, t.Shape()) && (!b.takesStacks || sampleShape(port, t.Shape()) == nil) {
 		return about(port, source, fmt.Errorf("it holds %v, but the model takes %s", t, Describe(port)))
 	}
 	converted, err := tensorfile.Convert(t, port.DType)

@@ -59,6 +59,7 @@ class Port:
         self.name: str = stored["name"]
         self.dtype: str = stored.get("dtype", "undefined")
         self.any_rank: bool = stored.get("any_rank", False)
+        self.resizable: bool = stored.get("resizable", False)  # the extents are only defaults
         self.dims: list[int | str | None] = [dim["extent"] if dim["extent"] >= 0 else dim.get("name") for dim in stored.get("dims", ())]
 
     def describe(self) -> NodeArg:
@@ -67,7 +68,7 @@ class Port:
     def only_type(self) -> Type | None:
         """Returns the port's type, unless it takes more than one."""
         shape = tuple(dim for dim in self.dims if isinstance(dim, int))
-        return None if self.any_rank or len(shape) < len(self.dims) else Type(self.dtype, shape)
+        return None if self.any_rank or self.resizable or len(shape) < len(self.dims) else Type(self.dtype, shape)
 
     def accept(self, value: object) -> Array:
         """Returns the value as a dense, aligned array of the port's element type. One that is so already is not copied."""
@@ -80,7 +81,8 @@ class Port:
             array = self._convert(array, wanted, had_type=hasattr(value, "dtype"))
         if not self.any_rank and (
             array.ndim != len(self.dims)
-            or any(isinstance(dim, int) and dim != extent for dim, extent in zip(self.dims, array.shape, strict=True))
+            or not self.resizable
+            and any(isinstance(dim, int) and dim != extent for dim, extent in zip(self.dims, array.shape, strict=True))
         ):
             declared = ",".join("?" if dim is None else str(dim) for dim in self.dims)
             raise InvalidArgument(f"input {self.name!r} is {Type(self.dtype, array.shape)}, but the model takes {self.dtype}[{declared}]")

@@ -21,7 +21,8 @@ Path = str | os.PathLike[str]
 class InferenceSession:
     """A model, compiled to native code for each set of input shapes that it meets. Any number of threads may run it.
 
-    `path_or_bytes` is an ONNX file or its contents, a built-in model such as "zoo:resnet18", or a folder made by `nnc -o`.
+    `path_or_bytes` is an ONNX file or its contents, a Caffe prototxt with its caffemodel as `weights`, a Caffe2 folder or its
+    predict_net.pb, a built-in model such as "zoo:resnet18", or a folder made by `nnc -o`.
     The keyword arguments are the command line's flags. A saved folder is compiled already, and heeds only `threads`.
     """
 
@@ -32,6 +33,7 @@ class InferenceSession:
         providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
         provider_options: object = None,
         *,
+        weights: Path | None = None,
         threads: int | None = None,
         advisor: str | None = None,
         objective: str | None = None,
@@ -63,6 +65,7 @@ class InferenceSession:
             raise InvalidArgument(f"the objective is speed or size, not {objective!r}")
         kept = keep_original_precision_for_nodes
         flags = {
+            "weights": weights,
             "threads": threads or None,
             "advisor": advisor,
             "objective": objective,
@@ -101,7 +104,7 @@ class InferenceSession:
             self._copy.flush()
             model = self._copy.name
         path = os.fspath(model)
-        if os.path.isdir(path):
+        if os.path.isdir(path) and not _is_caffe2_folder(path):
             from ._folder import Folder
 
             if flags["load-profile"] is not None or flags["convert-to-fp16"]:
@@ -225,6 +228,11 @@ class InferenceSession:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _is_caffe2_folder(path: str) -> bool:
+    names = os.listdir(path)
+    return "nnc.json" not in names and any(name.endswith(("predict_net.pb", "predict_net.pbtxt")) for name in names)
 
 
 def _has_contents(feed: Mapping[str, Any], known: Sequence[tuple[str, bytes]]) -> bool:

@@ -38,6 +38,7 @@ type Config struct {
 	Debug       bool
 	CacheDir    string
 	DumpDir     string
+	WeightsFile string // of a model that comes in two files
 	Progress    cc.Progress
 	Trace       *trace.Recorder
 	Precision   quantize.Config

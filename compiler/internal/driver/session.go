@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
+	"github.com/nnc/nnc/compiler/internal/caffe2"
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/native"
@@ -31,8 +32,8 @@ var errClosed = errors.New("the model is closed")
 
 // Load opens what a MODEL argument names: a file, a built-in model or a saved folder.
 func Load(path string, config Config) (*Session, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return NewSession(SourceAt(path), config)
+	if info, err := os.Stat(path); err != nil || !info.IsDir() || !bundle.IsFolder(path) && caffe2.IsModel(path, "") {
+		return NewSession(SourceWith(path, config.WeightsFile), config)
 	}
 	c, err := NewCompiler(config)
 	if err != nil {

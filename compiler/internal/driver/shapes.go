@@ -40,7 +40,7 @@ func (s Shapes) Settle(ports []frontend.Port) ([]tensor.Type, error) {
 	for _, port := range ports {
 		if len(port.Dims) > 0 {
 			if _, isSet := dims[port.Dims[0].Name]; !isSet {
-				dims[port.Dims[0].Name] = 1
+				dims[port.Dims[0].Name] = max(port.Dims[0].Extent, 1)
 			}
 		}
 	}
@@ -73,7 +73,7 @@ func fill(port frontend.Port, dims map[string]int) (tensor.Type, error) {
 	for axis, dim := range port.Dims {
 		extent, isSet := dims[dim.Name]
 		switch {
-		case dim.Extent >= 0:
+		case dim.Extent >= 0 && (!isSet || !port.Resizable):
 			extent = dim.Extent
 		case isSet:
 		case axis == 0:

@@ -46,6 +46,9 @@ type Port struct {
 	DType   tensor.DType `json:"dtype,omitempty"` // 0 if an output does not declare it
 	Dims    []Dim        `json:"dims,omitempty"`
 	AnyRank bool         `json:"any_rank,omitempty"` // no shape is declared
+
+	// Resizable says that the extents are only defaults, as a Caffe model's are. Then one that is not open may have a name too.
+	Resizable bool `json:"resizable,omitempty"`
 }
 
 // Dim is a declared extent.
@@ -66,13 +69,13 @@ func PortOf(name string, typ tensor.Type) Port {
 // Fits reports whether the port takes a tensor of this type.
 func (p Port) Fits(typ tensor.Type) bool {
 	return typ.DType == p.DType && (p.AnyRank || slices.EqualFunc(p.Dims, typ.Shape, func(dim Dim, extent int) bool {
-		return dim.Extent < 0 || dim.Extent == extent
+		return p.Resizable || dim.Extent < 0 || dim.Extent == extent
 	}))
 }
 
 // IsOpen reports whether the port takes more than one shape.
 func (p Port) IsOpen() bool {
-	return p.AnyRank || slices.ContainsFunc(p.Dims, func(dim Dim) bool { return dim.Extent < 0 })
+	return p.AnyRank || p.Resizable || slices.ContainsFunc(p.Dims, func(dim Dim) bool { return dim.Extent < 0 })
 }
 
 func (d Dim) String() string {

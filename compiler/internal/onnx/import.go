@@ -54,7 +54,7 @@ func (m *Model) importStage(ctx context.Context, inputs []tensor.Type, folder *i
 	}()
 	err = graph.Catch(func() {
 		results := b.run(m.main, &frame{}, m.bindInputs(b, inputs))
-		stage = b.lastStage(m.storeOutputs(b, results), m.main.outputs)
+		stage = b.lastStage(m.storeOutputs(b, results), portNames(m.Outputs()))
 	})
 	return stage, err
 }
@@ -72,6 +72,14 @@ func (m *Model) bindInputs(b *builder, inputs []tensor.Type) map[string]binding 
 			x = b.Constant(tensor.New(x.DType, x.Shape))
 		}
 		names[port.Name] = tensorBinding(b.Cast(x, computed(port.DType)), port.DType)
+	}
+	return names
+}
+
+func portNames(ports []frontend.Port) []string {
+	names := make([]string, len(ports))
+	for i, port := range ports {
+		names[i] = port.Name
 	}
 	return names
 }

@@ -30,7 +30,9 @@ func LoadCopy(path, copyPath string) (*Model, error) {
 func (m *Model) ExternalFiles() []fs.FileInfo { return m.external.files }
 
 // Companions names the files that hold external weights, by their paths from the model's folder.
-func (m *Model) Companions() []string { return slices.Collect(maps.Keys(m.external.mapped)) }
+func (m *Model) Companions() []string {
+	return slices.AppendSeq(slices.Clone(m.others), maps.Keys(m.external.mapped))
+}
 
 // FileOf implements frontend.Model.
 func (m *Model) FileOf(data []byte) (path string, offset int64) { return m.external.find(data) }

@@ -17,6 +17,7 @@ import (
 type Model struct {
 	main     *body
 	external *externalFiles
+	others   []string // the further files of a model in another format
 }
 
 var _ frontend.Model = (*Model)(nil)

@@ -39,6 +39,7 @@ type step struct {
 	attributes []*attribute
 	build      buildFunc
 	callee     *function
+	noun       string // what another format calls its nodes; empty in ONNX
 }
 
 type attribute struct {

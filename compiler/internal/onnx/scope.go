@@ -75,10 +75,17 @@ func (s *scope) importStep(st *step) {
 	n := &node{step: st, scope: s, args: s.lookUpAll(st.inputs)}
 	if err := catch(func() { s.bindOutputs(n, st.build(b, n)) }); err != nil {
 		if !errors.As(err, new(nodeError)) {
-			err = nodeError{fmt.Errorf("node %q (%s, opset %d): %w", label, printable(st.opType), st.opset, err)}
+			err = nodeError{fmt.Errorf("%s: %w", st.describe(label), err)}
 		}
 		failf("%w", err)
 	}
+}
+
+func (st *step) describe(label string) string {
+	if st.noun != "" {
+		return fmt.Sprintf("%s %q (%s)", st.noun, label, printable(st.opType))
+	}
+	return fmt.Sprintf("node %q (%s, opset %d)", label, printable(st.opType), st.opset)
 }
 
 // nodeError already names the innermost node.

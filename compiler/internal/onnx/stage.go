@@ -128,7 +128,7 @@ func (b *builder) extract(outputs []value, names []string) *frontend.Stage {
 }
 
 func (b *builder) lastStage(outputs []value, names []string) *frontend.Stage {
-	if names = slices.Clone(names); len(b.answers) == 0 {
+	if len(b.answers) == 0 {
 		return frontend.Whole(b.Finish(outputs, names))
 	}
 	stage := b.extract(outputs, names)

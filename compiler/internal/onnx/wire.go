@@ -104,7 +104,11 @@ func checkWireLimits(data []byte, message proto.Message) error {
 			if size < 0 {
 				break
 			}
-			if field := fields.ByNumber(number); field != nil && kind == protowire.BytesType {
+			if kind != protowire.BytesType {
+				data = data[size:]
+				continue
+			}
+			if field := fields.ByNumber(number); field != nil {
 				if count++; count > maxFields {
 					return fmt.Errorf("the file is past the limit of %d nodes, names and attributes", maxFields)
 				}

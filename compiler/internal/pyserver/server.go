@@ -46,7 +46,7 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 	s := server{out: bufio.NewWriterSize(out, 64<<10), plans: map[int]*driver.Plan{}, sent: map[*weights.Segment]bool{}}
 	compiler, err := driver.NewCompiler(config)
 	if err == nil {
-		s.planner, err = compiler.NewPlanner(driver.SourceAt(path))
+		s.planner, err = compiler.NewPlanner(driver.SourceWith(path, config.WeightsFile))
 	}
 	if err != nil {
 		return errors.Join(s.send(greeting{Protocol: protocol, Error: err.Error()}), s.out.Flush())

@@ -39,6 +39,9 @@ func ship(ctx context.Context, s *store.Store, corpus *corpusflags.Corpus, progr
 	recipe, files := corpus.Recipe, map[string]string{}
 	recipe.ClangCorpora, recipe.Models = slices.Clone(recipe.ClangCorpora), slices.Clone(recipe.Models)
 	recipe.Options.CC = ""
+	if recipe.Options.Weights != "" {
+		return "", fmt.Errorf("-weights cannot be sent to workers: put %s beside its model, under the model's name", recipe.Options.Weights)
+	}
 	for n := range len(recipe.ClangCorpora) + len(recipe.Models) {
 		folder := strconv.Itoa(n)
 		dir, names := corpus.Environment.(fileLister).Files(n)

@@ -1,0 +1,188 @@
+// Package caffe2 reads a Caffe2 model: its operators from a predict net, and their weights from an init net.
+package caffe2
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/prototext"
+
+	"github.com/nnc/nnc/compiler/internal/caffe2/caffe2pb"
+	"github.com/nnc/nnc/compiler/internal/onnx"
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
+
+// extensions are in order of preference.
+var extensions = []string{".pb", ".pbtxt"}
+
+func hasNetExtension(path string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
+}
+
+func isNamed(path, part string) bool {
+	return hasNetExtension(path) && strings.Contains(filepath.Base(path), part)
+}
+
+// predictNetsIn lists a folder's predict nets: the binary ones, or else those in text.
+func predictNetsIn(dir string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // a file has none
+	for _, extension := range extensions {
+		for _, entry := range entries {
+			if name := entry.Name(); strings.HasSuffix(name, "predict_net"+extension) && !strings.HasPrefix(name, ".") {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+		}
+		if paths != nil {
+			break
+		}
+	}
+	return paths
+}
+
+// IsModel reports whether a path, with that of the weights if there is one, names a Caffe2 model. ONNX files may end in .pb too.
+func IsModel(path, initPath string) bool {
+	return hasNetExtension(initPath) || initPath != "" && hasNetExtension(path) || predictNetsIn(path) != nil ||
+		isNamed(path, "predict_net") || isNamed(path, "init_net") || initNetBeside(path) != "" || filepath.Ext(path) == ".pbtxt"
+}
+
+// IsWhole reports whether a path names a model's folder, or a predict net with its weights beside it and no binary twin.
+func IsWhole(path string) bool {
+	if binary, isText := strings.CutSuffix(path, "txt"); isText {
+		if _, err := os.Stat(binary); err == nil {
+			return false
+		}
+	}
+	return predictNetsIn(path) != nil || initNetBeside(path) != ""
+}
+
+// Name returns a model's name. That of its folder says more than "predict_net".
+func Name(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	name := filepath.Base(path)
+	if hasNetExtension(name) {
+		name = strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	if name == "predict_net" {
+		return filepath.Base(filepath.Dir(path))
+	}
+	return name
+}
+
+// initNetBeside returns the file that is named like a predict net, with "init" for "predict", or nothing.
+func initNetBeside(path string) string {
+	if !isNamed(path, "predict") {
+		return ""
+	}
+	dir, name := filepath.Split(path)
+	stem := strings.Replace(strings.TrimSuffix(name, filepath.Ext(name)), "predict", "init", 1)
+	for _, extension := range extensions {
+		if _, err := os.Stat(dir + stem + extension); err == nil {
+			return dir + stem + extension
+		}
+	}
+	return ""
+}
+
+// Load reads a predict net, or the one in a folder. If initPath is empty, it looks beside that.
+func Load(path, initPath string) (*onnx.Model, error) {
+	given := path
+	switch found := predictNetsIn(path); {
+	case len(found) == 1:
+		path = found[0]
+	case slices.Contains(found, filepath.Join(path, "predict_net.pb")):
+		path = filepath.Join(path, "predict_net.pb")
+	case len(found) > 1:
+		return nil, fmt.Errorf("%s holds several Caffe2 models: name one of %q", path, found)
+	}
+	predict, err := readNet(path)
+	if err != nil {
+		return nil, err
+	}
+	if len(predict.Op) > 0 && !slices.ContainsFunc(predict.Op, func(op *caffe2pb.Operator) bool { return !isFill(op) || len(op.Input) > 0 }) {
+		return nil, fmt.Errorf("%s holds a Caffe2 model's weights: name the predict net as the model, and this file with -weights", path)
+	}
+	if initPath == "" {
+		if initPath = initNetBeside(path); initPath == "" {
+			return nil, fmt.Errorf("%s has no init_net.pb beside it: give the file of its weights with -weights", path)
+		}
+	}
+	init, err := readNet(initPath)
+	if err != nil {
+		return nil, err
+	}
+	infoPath := filepath.Join(filepath.Dir(path), "value_info.json")
+	declared, err := readValueInfo(infoPath)
+	if err != nil {
+		return nil, err
+	}
+	model, err := assemble(predict, init, declared)
+	if err != nil {
+		return nil, fmt.Errorf("%s, with %s: %w", path, filepath.Base(initPath), err)
+	}
+	if model.NoteFiles(given, path, initPath); declared != nil {
+		model.NoteFiles(given, infoPath)
+	}
+	return model, nil
+}
+
+func readNet(path string) (*caffe2pb.Net, error) {
+	data, err := onnx.ReadForeign(path)
+	if err != nil {
+		return nil, err
+	}
+	extension := strings.ToLower(filepath.Ext(path))
+	net, err := parseNet(data, strings.HasSuffix(extension, "txt"))
+	if err != nil {
+		return nil, onnx.NotA("Caffe2 net", path, data, err)
+	}
+	return net, nil
+}
+
+func parseNet(data []byte, isText bool) (net *caffe2pb.Net, err error) {
+	if net = new(caffe2pb.Net); !isText {
+		err = onnx.UnmarshalForeign(data, net)
+	} else if data, err = onnx.Text(data); err == nil {
+		err = prototext.Unmarshal(data, net)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case slices.ContainsFunc(net.Op, func(op *caffe2pb.Operator) bool { return op.GetType() == "" }):
+		return nil, errors.New("an operator has no type")
+	case len(net.Op) == 0 && net.Name == nil && len(data) > 0 && !isText:
+		return nil, errors.New("it has no operators")
+	}
+	return net, nil
+}
+
+// readValueInfo reads the inputs' types from the file that Caffe2's model zoo keeps with a model, if there is one.
+func readValueInfo(path string) (map[string]tensor.Type, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var entries map[string][2]json.RawMessage
+	text, err := onnx.Text(data)
+	err = errors.Join(err, json.Unmarshal(text, &entries))
+	types := map[string]tensor.Type{}
+	for name, entry := range entries {
+		var code int
+		var shape tensor.Shape
+		err = errors.Join(err, json.Unmarshal(entry[0], &code), json.Unmarshal(entry[1], &shape))
+		types[name] = tensor.Type{DType: onnx.DTypeOf(code), Shape: shape}
+	}
+	if err != nil {
+		return nil, onnx.NotA(`list of inputs, such as {"data": [1, [1, 3, 224, 224]]}`, path, data, err)
+	}
+	return types, nil
+}

@@ -1,0 +1,146 @@
+package caffe2
+
+import "slices"
+
+// The values of the argument legacy_pad.
+const (
+	explicitPadding = iota
+	validPadding
+	samePadding
+	caffePadding // rounds a pooling's extents up
+)
+
+// window holds lists with one number for all spatial axes, or one for each. Pads go before each axis, and then after each.
+type window struct {
+	size, strides, dilations, pads []int
+	padding                        int
+}
+
+// geometry reads an argument in any of its spellings. As in Caffe2, one of a pair such as stride_h counts only with the other.
+func (o *operator) geometry(name string, fallback int) []int {
+	switch {
+	case o.ints(name+"s") != nil:
+		return o.ints(name + "s")
+	case !o.has(name) && o.has(name+"_h", name+"_w"):
+		return []int{o.int(name+"_h", 0), o.int(name+"_w", 0)}
+	}
+	return []int{o.int(name, fallback)}
+}
+
+func (o *operator) pads() []int {
+	if !o.has("pads") && !o.has("pad") && o.has("pad_t", "pad_l", "pad_b", "pad_r") {
+		return []int{o.int("pad_t", 0), o.int("pad_l", 0), o.int("pad_b", 0), o.int("pad_r", 0)}
+	}
+	if pads := o.ints("pads"); pads != nil {
+		return pads
+	}
+	return []int{o.int("pad", 0)}
+}
+
+func (o *operator) window() window {
+	w := window{o.geometry("kernel", 0), o.geometry("stride", 1), o.geometry("dilation", 1), o.pads(), o.int("legacy_pad", explicitPadding)}
+	if w.padding < explicitPadding || w.padding > caffePadding {
+		failf("legacy_pad %d is not known", w.padding)
+	}
+	if w.padding == validPadding || w.padding == samePadding {
+		w.pads = []int{0}
+	}
+	return w
+}
+
+// repeatOver returns a new list of that length.
+func repeatOver(list []int, length int) []int {
+	if len(list) == 1 {
+		return slices.Repeat(list, length)
+	}
+	if len(list) != length {
+		failf("the window's %v has not %d numbers, which the input's axes call for", list, length)
+	}
+	return slices.Clone(list)
+}
+
+// over spells the window out for x.
+func (w window) over(x value) window {
+	axes := x.Rank() - 2
+	if axes < 1 {
+		failf("%v has no spatial axes", x.Type)
+	}
+	w.size, w.strides, w.dilations, w.pads = repeatOver(w.size, axes), repeatOver(w.strides, axes), repeatOver(w.dilations, axes), repeatOver(w.pads, 2*axes)
+	if slices.Min(slices.Concat(w.size, w.strides)) < 1 {
+		failf("the kernel %v or the strides %v are missing or not positive", w.size, w.strides)
+	}
+	return w
+}
+
+func (w window) attributes() attributes {
+	return attributes{"kernel_shape": w.size, "strides": w.strides, "dilations": w.dilations, "pads": w.pads}
+}
+
+// slide makes legacy padding explicit. SAME crops x where a stride is much longer than the kernel.
+func (w window) slide(b algebra, x value) (attributes, value) {
+	w = w.over(x)
+	before, after := w.pads[:len(w.size)], w.pads[len(w.size):]
+	for i, extent := range x.Shape[2:] {
+		stride, size := w.strides[i], w.size[i]
+		switch w.padding {
+		case samePadding:
+			needed := (extent-1)/stride*stride + size - extent
+			before[i], after[i] = max(needed/2, 0), max(needed-needed/2, 0)
+			x = b.Narrow(x, 2+i, before[i]-needed/2, extent+needed/2-before[i])
+		case caffePadding:
+			count := (extent+2*before[i]-size+stride-1)/stride + 1
+			if before[i] > 0 && (count-1)*stride >= extent+before[i] {
+				count--
+			}
+			after[i] = max((count-1)*stride+size-before[i]-extent, 0)
+		}
+	}
+	return w.attributes(), x
+}
+
+// withWeights reads a convolution's weights, which give a kernel that is not stated.
+func withWeights(o *operator, f func(b algebra, w window, x, weights, bias value) value) build {
+	stated, isChannelsLast := o.window(), o.isChannelsLast()
+	return single(func(b algebra, in []value) value {
+		w, weights := stated, in[1]
+		if isChannelsLast {
+			weights = toChannelsFirst(b, weights)
+		}
+		if slices.Max(w.size) == 0 && weights.Rank() > 2 {
+			w.size = weights.Shape[2:]
+		}
+		return f(b, w, in[0], weights, append(in, nil)[2])
+	})
+}
+
+func conv(o *operator) build {
+	groups := o.int("group", 1)
+	return withWeights(o, func(b algebra, w window, x, weights, bias value) value {
+		a, x := w.slide(b, x)
+		a["group"] = groups
+		return b.Op("Conv", a, x, weights, bias)
+	})
+}
+
+func convTranspose(o *operator) build {
+	groups, extra := o.int("group", 1), o.geometry("adj", 0)
+	return withWeights(o, func(b algebra, w window, x, weights, bias value) value {
+		a := w.over(x).attributes()
+		a["group"], a["output_padding"] = groups, repeatOver(extra, x.Rank()-2)
+		return b.Op("ConvTranspose", a, x, weights, bias)
+	})
+}
+
+func pool(onnxType string) func(*operator) build {
+	return func(o *operator) build {
+		if o.flag("global_pooling", false) {
+			return applying("Global"+onnxType, nil)
+		}
+		w, countsPadding := o.window(), o.flag("count_include_pad", false)
+		return unary(func(b algebra, x value) value {
+			a, x := w.slide(b, x)
+			a["count_include_pad"] = countsPadding
+			return b.Op(onnxType, a, x)
+		})
+	}
+}
