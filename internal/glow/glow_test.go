@@ -124,6 +124,8 @@ func TestMachinesInLLVMsWords(t *testing.T) {
 		{"x86_64", machine{features: []string{"fma", "avx2"}}, "avx2", ""},
 		{"aarch64", machine{processor: "cortex-a53"}, "cortex-a53", ""},
 		{"aarch64-none-elf", machine{processor: "cortex-a73"}, "neon", ""},
+		{"aarch64", machine{processor: "cortex-a78"}, "neon-dotprod", ""},
+		{"aarch64", machine{features: []string{"neon", "dotprod"}}, "neon-dotprod", ""},
 		{"", machine{architecture: "arm64"}, "aarch64", ""},
 		{"aarch64", machine{processor: "haswell"}, "", "-mcpu=haswell is not a processor of the target aarch64"},
 		{"aarch64", machine{architecture: "x86-64"}, "", "-march=x86-64 is not the architecture"},
@@ -138,6 +140,13 @@ func TestMachinesInLLVMsWords(t *testing.T) {
 		} else {
 			assert.ErrorContains(t, err, c.refusal)
 		}
+	}
+}
+
+func TestEveryFamilyIsATarget(t *testing.T) {
+	for _, family := range processorFamilies {
+		_, err := compiler.InstructionSet(family.target)
+		assert.NoError(t, err)
 	}
 }
 

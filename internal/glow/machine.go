@@ -47,9 +47,12 @@ var processorFamilies = []struct {
 	names  *regexp.Regexp
 	target string
 }{
-	{regexp.MustCompile(`^(cortex-(a3[45]|a5[357]|a[67][0-9]|a[57][0-9][0-9]|x[0-9]+)[a-z]*|neoverse-.*|apple-.*|exynos-m.|thunderx.*|cyclone|kryo|falkor|carmel|a64fx|ampere1.*)$`), "neon"},
-	{regexp.MustCompile(`^(skx|cannonlake|cooperlake|icelake-client|tigerlake|rocketlake|emeraldrapids|graniterapids)$`), "avx512"},
-	{regexp.MustCompile(`^(core-avx2|raptorlake|meteorlake|arrowlake|lunarlake|sierraforest|bdver4|knl)$`), "avx2"},
+	{regexp.MustCompile(`^(cortex-(a65|a7[5-8]|a[57][0-9][0-9]|x[0-9]+)[a-z]*|neoverse-.*|apple-m.|ampere1.*)$`), "neon-dotprod"},
+	{regexp.MustCompile(`^(cortex-a(34|35|57|73)|apple-.*|exynos-m.|thunderx.*|cyclone|kryo|falkor|carmel|a64fx)$`), "neon"},
+	{regexp.MustCompile(`^(cooperlake|icelake-client|tigerlake|rocketlake|emeraldrapids|graniterapids)$`), "avx512-vnni"},
+	{regexp.MustCompile(`^(skx|cannonlake)$`), "avx512"},
+	{regexp.MustCompile(`^(raptorlake|meteorlake|arrowlake|lunarlake|sierraforest)$`), "avx2-vnni"},
+	{regexp.MustCompile(`^(core-avx2|bdver4|knl)$`), "avx2"},
 	{regexp.MustCompile(`^(nocona|core2|penryn|nehalem|corei7|westmere|sandybridge|corei7-avx|ivybridge|core-avx-i|atom|bonnell|silvermont|slm|goldmont(-plus)?|tremont|k8|amdfam10|btver[12]|bdver[123])$`), x86},
 }
 
@@ -89,10 +92,23 @@ func (m *machine) target(triple string) (string, error) {
 	if architecture != "" && isARM(name) != isARM(architecture) {
 		return "", fmt.Errorf("-march=%s is not the architecture of the target %s", m.architecture, name)
 	}
-	if name == x86 && slices.Contains(m.features, "avx2") {
-		name = "avx2"
+	return m.withFeatures(name), nil
+}
+
+// withFeatures widens a target. A feature only permits, so one that no kernel uses changes nothing.
+func (m *machine) withFeatures(name string) string {
+	if name == "" || name == "native" || name == "portable" {
+		return name
 	}
-	return name, nil
+	for _, step := range []struct{ from, feature, to string }{
+		{"portable", "avx2", "avx2"}, {"portable", "avx512bw", "avx512"}, {"avx2", "avx512bw", "avx512"},
+		{"avx2", "avxvnni", "avx2-vnni"}, {"avx512", "avx512vnni", "avx512-vnni"}, {"neon", "dotprod", "neon-dotprod"},
+	} {
+		if set, _ := compiler.InstructionSet(name); set == step.from && slices.Contains(m.features, step.feature) {
+			name = step.to
+		}
+	}
+	return name
 }
 
 func processorTarget(processor string) (string, error) {
