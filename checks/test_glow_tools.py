@@ -213,6 +213,29 @@ def test_a_photograph_is_resized_with_a_note():
     np.testing.assert_allclose(scores(*command)[0], np.repeat([10, 100, 250], 8), atol=2)
 
 
+def test_an_open_size_that_does_not_fit_gets_a_hint():
+    noise("x.png")
+    model = save("net.onnx", "g (float[1,3,h,w] x) => (float[1,12] y) <int64[2] s = {1, 12}> { y = Reshape(x, s) }")
+    assert "own size, float32[1,3,2,4]" in run("image-classifier", "x.png", "-m", model, "-interpreter", status=1)[1]
+    run("image-classifier", "x.png", "-m", model, "-interpreter", "-model-input=x,float,[1,3,2,2]")
+
+
+def test_a_caffe_model_in_two_files():
+    pictures("mnist")
+    graph = (DATA / "models/caffe/mtcnn_det2.prototxt").read_text()
+    Path("net.prototxt").write_text(re.sub(r"input_dim: *1\b", "input_dim: 10", graph, count=1))
+    weights = DATA / "models/caffe/mtcnn_det2.caffemodel"
+    want = []
+    for i in range(3):
+        np.save("x.npy", np.float32(noise(f"{i}.png", 24, 24, i)[None, ..., ::-1].transpose(0, 3, 1, 2) / 255))
+        run("nnc", "run", "net.prototxt", "-weights", weights, "-input=x.npy", "-output=y.npz", "-backend=interpreter")
+        want.append(np.load("y.npz")["prob1"].ravel())
+    command = ["0.png", "1.png", "2.png", "-m", "net.prototxt", "-m", weights, "-i=0to1", "-output-name=prob1"]
+    np.testing.assert_allclose(scores(*command, "-minibatch=2", "-interpreter"), want, rtol=1e-4)
+    run("image-classifier", *command, "-emit-bundle=build")
+    assert "Type: float<1 x 3 x 24 x 24>" in Path("build/net.h").read_text()
+
+
 def test_several_inputs_and_outputs():
     text = "g (float[1,3,2,4] a, float[1,3,2,4] b) => (float[1,24] y, float[1,24] z) { y = Flatten(a) d = Sub(a, b) z = Flatten(d) }"
     a, b = noise("a.png"), noise("b.png", seed=1)

@@ -63,7 +63,7 @@ func NewClassifier(call *cli.Call, f *Flags, images *ImageFlags, model *compiler
 		input := imageInput{index, feed.Settle(ports[index], shapes), preparations[i]}
 		if declared := ports[index].Shape; !input.hasBatch(input.port) {
 			c.FixedBatch = 1
-		} else if len(declared) > 0 && declared[0] > 0 {
+		} else if len(declared) > 0 && declared[0] > 0 && !ports[index].Resizable {
 			c.FixedBatch = declared[0]
 		}
 		c.inputs = append(c.inputs, input)
@@ -152,14 +152,25 @@ func (c *Classifier) Run(ctx context.Context, b *Batch) ([]*compiler.Tensor, tim
 		}
 	})
 	if c.compileErr != nil {
-		return nil, 0, c.compileErr
+		return nil, 0, c.withSizeHint(c.compileErr, b)
 	}
 	start := time.Now()
 	outputs, err := c.model.Run(ctx, b.inputs...)
 	if err != nil {
-		return nil, 0, fmt.Errorf("%s: %w", b.Images[0][0], err)
+		return nil, 0, fmt.Errorf("%s: %w", b.Images[0][0], c.withSizeHint(err, b))
 	}
 	return outputs, time.Since(start), ctx.Err()
+}
+
+// withSizeHint is for a model that leaves the size of its pictures open, and may yet work for only one.
+func (c *Classifier) withSizeHint(err error, b *Batch) error {
+	for _, input := range c.inputs {
+		if shape := input.port.Shape; shape == nil || len(shape) > 1 && slices.Contains(shape[1:], -1) {
+			return fmt.Errorf("%w\ninput %q took the image's own size, %v; to resize pictures, give a shape with -model-input=%[2]s,float,[...]",
+				err, input.port.Name, b.inputs[input.index])
+		}
+	}
+	return err
 }
 
 // Scores returns, for each image of a batch, the score of each class.

@@ -181,7 +181,7 @@ func splitBatch(ports []compiler.Port, shapes compiler.Shapes) (_ compiler.Shape
 	split.Inputs = maps.Clone(shapes.Inputs)
 	for _, port := range ports {
 		given := shapes.Inputs[port.Name]
-		if len(given) == 0 || len(port.Shape) == 0 || port.Shape[0] < 1 || given[0]%port.Shape[0] != 0 {
+		if port.Resizable || len(given) == 0 || len(port.Shape) == 0 || port.Shape[0] < 1 || given[0]%port.Shape[0] != 0 {
 			return shapes, 1
 		}
 		multiple := given[0] / port.Shape[0]

@@ -61,8 +61,10 @@ func (f *Flags) WithModel(call *cli.Call, body func(*compiler.Model, compiler.Sh
 		return cli.Usagef("-model takes one path, or two for a graph and its weights, not %d", len(f.models))
 	case strings.HasSuffix(f.models[0], ".tflite") || strings.HasSuffix(f.models[0], ".onnxtxt"):
 		return fmt.Errorf("%s: TFLite models and ONNX in text form are not supported; convert it to binary ONNX", f.models[0])
+	case len(f.models) == 2 && f.Options.Weights != "":
+		return cli.Usagef("a second -model and -weights both name the weights")
 	case len(f.models) == 2:
-		return errors.New("two files are a Caffe or Caffe2 model, and those are not read")
+		f.Options.Weights = f.models[1]
 	}
 	if f.Options.Target, err = f.machine.target(f.Options.Target); err != nil {
 		return cli.Usagef("%w", err)
