@@ -43,6 +43,9 @@ func (m *Model) Inputs() []Port { return portsOf(m.session.Inputs) }
 // Outputs lists the outputs as the model declares them, in the order that Run returns them.
 func (m *Model) Outputs() []Port { return portsOf(m.session.Outputs) }
 
+// Overridable lists the inputs that have a default in the model's file. They are constants, unless [Options.Overrides] names them.
+func (m *Model) Overridable() []Port { return portsOf(m.session.Overridable()) }
+
 // Compile makes the fully specialised plan for one set of shapes, so that a run need not.
 // Unlike a first Run, it does not also build the kernels that other shapes would share.
 func (m *Model) Compile(ctx context.Context, shapes Shapes) (*Plan, error) {

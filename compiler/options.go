@@ -2,6 +2,7 @@ package compiler
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/decide"
@@ -29,6 +30,10 @@ type Options struct {
 
 	// Weights is the second file of a Caffe or Caffe2 model: its .caffemodel or init_net.pb. The default lies beside the first.
 	Weights string
+	// Overrides names initializers, among [Model.Overridable], to take as inputs after the model's own.
+	Overrides []string
+	// FixedDraws makes random operators give the same numbers in every run, on both backends.
+	FixedDraws bool
 
 	// Progress hears how many of a plan's kernels the C compiler has built. It is not called for cached plans.
 	Progress func(done, total int)
@@ -42,6 +47,7 @@ func (o Options) config() (driver.Config, error) {
 	config := driver.Config{
 		Advisor: o.Advisor, Objective: decide.Objective(o.Objective), Interpreter: o.Backend == "interpreter", Threads: o.Threads,
 		CC: o.CC, Target: o.Target, Debug: o.Debug, CacheDir: o.CacheDir, DumpDir: o.DumpDir, Progress: o.Progress,
+		Overrides: slices.Clone(o.Overrides), FixedDraws: o.FixedDraws,
 	}
 	config.WeightsFile = o.Weights
 	if o.Backend != "" && o.Backend != "cpu" && !config.Interpreter {

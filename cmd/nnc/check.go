@@ -83,6 +83,7 @@ func isCase(path string) bool {
 
 func (c *checker) checkAll(options compiler.Options) error {
 	c.options = options
+	c.options.FixedDraws = true
 	var results []checkResult
 	failed := 0
 	for _, path := range c.call.Args {
@@ -155,7 +156,8 @@ func (c *checker) checkModel(result *checkResult) error {
 }
 
 func (c *checker) interpret(path string, precision compiler.Precision, inputs []*compiler.Tensor) (outputs []*compiler.Tensor, err error) {
-	err = compileflags.WithLoaded(path, compiler.Options{Backend: "interpreter", Precision: precision, Weights: c.options.Weights}, func(reference *compiler.Model) error {
+	options := compiler.Options{Backend: "interpreter", Precision: precision, Weights: c.options.Weights, Overrides: c.options.Overrides, FixedDraws: true}
+	err = compileflags.WithLoaded(path, options, func(reference *compiler.Model) error {
 		outputs, err = reference.Run(c.call.Context, inputs...)
 		return err
 	})

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/compiler"
@@ -18,6 +20,7 @@ type modelFlags struct {
 func registerModelFlags(flags *pflag.FlagSet) *modelFlags {
 	f := &modelFlags{backend: cli.Choice(flags, "backend", "what runs the model", "cpu", "interpreter")}
 	f.Register(flags)
+	flags.StringArrayVar(&f.Options.Overrides, "override", nil, "take the initializer `NAME`, which the model also lists as an input, as one")
 	return f
 }
 
@@ -35,4 +38,22 @@ func (f *modelFlags) withOptions(call *cli.Call, body func(compiler.Options) err
 // withModel loads a model for the length of body.
 func (f *modelFlags) withModel(call *cli.Call, path string, body func(*compiler.Model) error) error {
 	return f.withOptions(call, func(options compiler.Options) error { return compileflags.WithLoaded(path, options, body) })
+}
+
+// withModelFor is withModel that also overrides the initializers for which there are inputs.
+func (f *modelFlags) withModelFor(call *cli.Call, path string, inputs *inputFlags, body func(*compiler.Model) error) error {
+	return f.withOptions(call, func(options compiler.Options) error {
+		var given []string
+		err := compileflags.WithLoaded(path, options, func(model *compiler.Model) error {
+			if given = inputs.request(call).Names(model.Overridable()); given != nil {
+				return nil
+			}
+			return body(model)
+		})
+		if err != nil || given == nil {
+			return err
+		}
+		options.Overrides = slices.Concat(options.Overrides, given)
+		return compileflags.WithLoaded(path, options, body)
+	})
 }

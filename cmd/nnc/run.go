@@ -50,7 +50,7 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 			return call.Result(map[string]any{"profile": modelFlags.Precision.DumpProfile, "runs": runs}, func() {})
 		}
 		var outputs []tensorfile.Array
-		err = modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
+		err = modelFlags.withModelFor(call, call.Args[0], inputFlags, func(model *compiler.Model) error {
 			if single && len(model.Outputs()) != 1 {
 				return cli.Usagef("-output=%s holds one array, but the model has %d outputs: use .npz", *file, len(model.Outputs()))
 			}

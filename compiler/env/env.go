@@ -84,7 +84,7 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 }
 
 func (e *Environment) config(threads int) driver.Config {
-	return driver.Config{Objective: decide.Objective(e.options.Objective), Threads: threads, CC: e.options.CC, CacheDir: e.options.CacheDir}
+	return driver.Config{Objective: decide.Objective(e.options.Objective), Threads: threads, CC: e.options.CC, CacheDir: e.options.CacheDir, FixedDraws: true}
 }
 
 func (e *Environment) forSize() bool { return decide.Objective(e.options.Objective) == decide.Size }

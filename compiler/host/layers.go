@@ -9,11 +9,11 @@ import (
 
 // layers is a graph as a list of the smallest pieces worth cutting it into. Cut i lies before layer i.
 //
-// Only values that depend on an input belong to a layer, and cross cuts. Each piece that reads any other has its own copy.
+// Only values that depend on an input or on chance belong to a layer, and cross cuts. Each piece that reads any other has its own copy.
 type layers struct {
 	*graph.Graph
 	builder *graph.Builder
-	values  []*graph.Value // those that depend on an input, in order
+	values  []*graph.Value // those, in order
 	lives   map[*graph.Value]life
 	labels  []string // of each layer's first node
 	work    []int    // before each cut
@@ -41,7 +41,7 @@ func newLayers(g *graph.Graph) *layers {
 	l.Graph = l.builder.Finish(l.builder.Splice(g, l.values), g.OutputNames)
 	isFirst := true
 	for _, n := range l.Nodes {
-		if !slices.ContainsFunc(n.Inputs, l.varies) {
+		if !slices.ContainsFunc(n.Inputs, l.varies) && !n.IsRandom() {
 			continue
 		}
 		if l.beginsLayer(n) {

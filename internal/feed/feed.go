@@ -245,3 +245,24 @@ func Complete(ports []compiler.Port, given map[string]*compiler.Tensor, seed uin
 	}
 	return inputs, nil
 }
+
+// Names lists the ports that the request gives by name: with NAME=, or as a key of an archive.
+func (r Request) Names(ports []compiler.Port) (names []string) {
+	if len(ports) == 0 {
+		return nil
+	}
+	var keys []string
+	for _, spec := range r.Specs {
+		if contents, err := tensorfile.Read(spec); err == nil && contents.Archive { // Read reports what is wrong with it
+			for _, array := range contents.Arrays {
+				keys = append(keys, array.Name)
+			}
+		}
+	}
+	for _, port := range ports {
+		if slices.Contains(keys, port.Name) || slices.ContainsFunc(r.Specs, func(spec string) bool { return strings.HasPrefix(spec, port.Name+"=") }) {
+			names = append(names, port.Name)
+		}
+	}
+	return names
+}

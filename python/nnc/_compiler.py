@@ -50,8 +50,8 @@ def _memory_for(segment: Json) -> Memory | Mapped:
 class Compiler:
     """Provides the plans of a model file."""
 
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self._arguments, self._folder = arguments, os.getcwd()
+    def __init__(self, arguments: Sequence[str], folder: str | None = None) -> None:
+        self._arguments, self._folder = arguments, folder or os.getcwd()
         self._locks: dict[int, threading.Lock] = {}
         self._plans: OrderedDict[Key, _Standing] = OrderedDict()  # the least recently used first
         self._cost = 0
@@ -62,6 +62,11 @@ class Compiler:
         self._start()
         self.inputs = [Port(port) for port in self._child.greeting["inputs"] or ()]
         self.outputs = [Port(port) for port in self._child.greeting["outputs"]]
+        self.overridable = [Port(port) for port in self._child.greeting.get("overridable", ())]
+
+    def overriding(self, names: Sequence[str]) -> Compiler:
+        """Returns a compiler of the same model that takes these initializers as further inputs."""
+        return Compiler([*(f"-override={name}" for name in names), *self._arguments], self._folder)
 
     def _start(self) -> None:
         self._child = Child(self._arguments, self._folder)

@@ -85,14 +85,19 @@ class InferenceSession:
             "convert-to-fp16": "true" if convert_to_fp16 else None,
             "fp16-format": fp16_format,
         }
-        self._provider: Provider | None = self._open(path_or_bytes, int(threads), flags)
-        self._inputs, self._outputs = self._provider.inputs, self._provider.outputs
+        self._serve(self._open(path_or_bytes, int(threads), flags))
+
+    def _serve(self, provider: Provider) -> None:
+        self._provider: Provider | None = provider
+        self._inputs, self._outputs = provider.inputs, provider.outputs
+        self._overridable: list[Port] = getattr(provider, "overridable", [])
+        self._overriding: dict[tuple[str, ...], InferenceSession] = {}
         self._output_places = {port.name: place for place, port in enumerate(self._outputs)}
         # The last plan that was the whole model and final, with the contents of any inputs that it was specialised for.
         self._recent: tuple[Runner, Signature, list[tuple[str, bytes]]] | None = None
         types = tuple(typ for port in self._inputs if (typ := port.only_type()))
         if len(types) == len(self._inputs):
-            self._provider.plan(Key(types, (), ()), None, ())
+            provider.plan(Key(types, (), ()), None, ())
 
     def _open(self, model: Path | bytes, threads: int, flags: Mapping[str, object]) -> Provider:
         # A server that only loads folders need not import what starts processes, nor the reverse.
@@ -123,6 +128,9 @@ class InferenceSession:
     def get_outputs(self) -> list[NodeArg]:
         return [port.describe() for port in self._outputs]
 
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [port.describe() for port in self._overridable]
+
     def get_providers(self) -> list[str]:
         return [PROVIDER]
 
@@ -151,6 +159,18 @@ class InferenceSession:
             raise Error("the session is closed")
         return self._provider
 
+    def _session_for(self, feed: Mapping[str, Any]) -> InferenceSession:
+        """Initializers are compiled in, so a feed that overrides some needs the model compiled without them."""
+        provider: Any = self._open_provider()
+        names = tuple(port.name for port in self._overridable if port.name in feed)
+        if not names:
+            return self
+        if names not in self._overriding:
+            session = InferenceSession.__new__(InferenceSession)
+            session._serve(provider.overriding(names))
+            self._overriding.setdefault(names, session)
+        return self._overriding[names]
+
     def _accept(self, feed: Mapping[str, Any]) -> tuple[list[Array], tuple[Type, ...]]:
         names = [port.name for port in self._inputs]
         for name in feed.keys() - names:
@@ -161,6 +181,8 @@ class InferenceSession:
         return arrays, tuple(Type(port.dtype, array.shape) for port, array in zip(self._inputs, arrays, strict=True))
 
     def _run_stages(self, feed: Mapping[str, Any], wanted: tuple[str, ...]) -> list[Array]:
+        if (session := self._session_for(feed)) is not self:
+            return session.run(wanted, feed)
         provider = self._open_provider()
         inputs, types = self._accept(feed)
         plan: Plan | None = None
@@ -202,6 +224,8 @@ class InferenceSession:
 
     def blobs(self, input_feed: Mapping[str, Any]) -> Mapping[str, Array]:
         """Returns the model's intermediate tensors for these inputs, by name and in order. All are computed by one plan."""
+        if (session := self._session_for(input_feed)) is not self:
+            return session.blobs(input_feed)
         names = self._open_provider().tensor_names(self._accept(input_feed)[1])
         tensors = dict(zip(names, self.run(names, input_feed) if names else (), strict=True))
         return _Lazy(names, tensors.__getitem__)
@@ -222,6 +246,8 @@ class InferenceSession:
         provider, self._provider, self._recent = self._provider, None, None
         if provider is not None:
             provider.close()
+        while self._overriding:
+            self._overriding.popitem()[1].close()
 
     def __enter__(self) -> InferenceSession:
         return self

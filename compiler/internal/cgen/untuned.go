@@ -26,6 +26,8 @@ func LaunchFor(t *target.Target, op graph.Op, out Operand, in []Operand) Launch 
 		return Scan(op, out, in[0])
 	case graph.Sort:
 		return Sort(op, out, in[0])
+	case graph.Entropy:
+		return Launch{Family: "entropy", Params: []Param{fixedParam("bytes", out.DType.Size())}, Tasks: 1}
 	case graph.Scatter:
 		return Scatter(op, out, in[0], in[1], in[2])
 	case graph.Conv:

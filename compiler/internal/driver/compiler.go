@@ -42,7 +42,9 @@ type Config struct {
 	Progress    cc.Progress
 	Trace       *trace.Recorder
 	Precision   quantize.Config
-	Record      bool // every run of a Session adds to a profile for quantisation
+	Overrides   []string // initializers to take as inputs
+	FixedDraws  bool     // random operators give the same numbers in every run, on both backends
+	Record      bool     // every run of a Session adds to a profile for quantisation
 
 	Skip    []string // passes
 	Witness Witness

@@ -13,6 +13,7 @@ import (
 // Diagnose compiles each stage anew, and explains where it differs from the interpreter or first yields NaN.
 func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findings []string, err error) {
 	err = s.rerun(ctx, inputs, func(l *compilingLoader, lowering Lowering, reads []*tensor.Tensor) (_ []*tensor.Tensor, err error) {
+		lowering.Graph.FixEntropy()
 		subject := diagnose.Subject{Graph: lowering.Graph, Inputs: reads, Passes: passes.Config{Folder: lowering.Folder, Skip: l.Skip}, Execute: l.runOnce}
 		if subject.Decide, err = l.decideConfig(ctx, lowering.Context); err != nil {
 			return nil, err

@@ -89,6 +89,7 @@ func (p *Plan) Following(needed []*tensor.Tensor) Request { return p.Request.fol
 type Planner struct {
 	*Compiler
 	Inputs, Outputs []frontend.Port
+	Overridable     []frontend.Port
 
 	source    Source
 	weights   weights.Store
@@ -113,7 +114,7 @@ func (c *Compiler) NewPlanner(source Source) (*Planner, error) {
 		return nil, err
 	}
 	p.weights.Find = func(source []byte) (string, int64) { return p.model.FileOf(source) }
-	p.Inputs, p.Outputs = model.Inputs(), model.Outputs()
+	p.Inputs, p.Outputs, p.Overridable = model.Inputs(), model.Outputs(), overridable(model)
 	if err := p.setUpPrecision(model); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -132,6 +133,9 @@ func (p *Planner) open() (_ frontend.Model, _ *interp.Folder, err error) {
 		}
 		if err := p.checkProfile(model); err != nil { // the file may have changed since it was last read
 			return nil, nil, errors.Join(err, model.Close())
+		}
+		if err := override(model, p.Overrides); err != nil {
+			return nil, nil, errors.Join(fmt.Errorf("%s: %w", p.source.Label, err), model.Close())
 		}
 		p.model, p.identity, p.folder = model, identity, interp.NewFolder()
 		p.recall.Store(new(lower.Recall))
@@ -167,6 +171,9 @@ func (p *Planner) Import(ctx context.Context, r Request) (_ *frontend.Stage, _ *
 		stage, err = model.Import(ctx, r.Inputs, folder)
 	} else {
 		stage, err = r.resume(ctx)
+	}
+	if err == nil && p.FixedDraws && stage.Graph != nil {
+		stage.Graph.FixEntropy()
 	}
 	if err == nil {
 		err = p.lowerPrecision(ctx, model, stage, r, folder)

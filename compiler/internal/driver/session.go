@@ -45,6 +45,9 @@ func Load(path string, config Config) (*Session, error) {
 	if (c.Record || c.Precision.Changes()) && bundle.IsFolder(path) {
 		return nil, errors.New(path + " is compiled already; profile or convert the original model")
 	}
+	if len(c.Overrides) > 0 && bundle.IsFolder(path) {
+		return nil, errors.New(path + " is compiled already; override an initializer when saving it")
+	}
 	defer c.Trace.Begin("provision", "load the folder")()
 	folder, err := bundle.Open(path)
 	if err != nil {

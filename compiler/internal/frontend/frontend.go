@@ -40,6 +40,13 @@ type Described interface {
 	HalfType() tensor.DType
 }
 
+// Overrider is a Model with weights that are only the defaults of inputs.
+type Overrider interface {
+	Overridable() []Port
+	// Override makes one of those the last input. It must come before any Import.
+	Override(Port)
+}
+
 // Port is an input or output as the model declares it.
 type Port struct {
 	Name    string       `json:"name"`

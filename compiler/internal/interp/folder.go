@@ -48,7 +48,7 @@ func isBounded(n *graph.Node) bool {
 	if _, isConstant := n.Op.(graph.Constant); isConstant {
 		return true
 	}
-	if _, isLoop := n.Op.(graph.Loop); isLoop || growth(n) > maxGrowth {
+	if _, isLoop := n.Op.(graph.Loop); isLoop || n.IsRandom() || growth(n) > maxGrowth {
 		return false
 	}
 	return !slices.ContainsFunc(graph.Bodies(n.Op), func(body *graph.Graph) bool {
@@ -95,7 +95,7 @@ func (f *Folder) Force(ctx context.Context, v *graph.Value) (*tensor.Tensor, err
 	return known[v], nil
 }
 
-// ancestors returns the nodes that compute v, in order, unless it depends on an input.
+// ancestors returns the nodes that compute v, in order, unless it depends on an input or on chance.
 func ancestors(v *graph.Value) (nodes []*graph.Node, ok bool) {
 	seen := map[*graph.Node]bool{}
 	var readsInput func(*graph.Value) bool
@@ -104,7 +104,7 @@ func ancestors(v *graph.Value) (nodes []*graph.Node, ok bool) {
 			return v.Node == nil
 		}
 		seen[v.Node] = true
-		if slices.ContainsFunc(v.Node.Inputs, readsInput) {
+		if v.Node.IsRandom() || slices.ContainsFunc(v.Node.Inputs, readsInput) {
 			return true
 		}
 		nodes = append(nodes, v.Node)

@@ -6,6 +6,7 @@ package interp
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/tensor"
@@ -79,6 +80,8 @@ func evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor) ([]*tenso
 	switch op := n.Op.(type) {
 	case graph.Constant:
 		return []*tensor.Tensor{op.Value}, nil
+	case graph.Entropy:
+		return []*tensor.Tensor{tensor.Of(nil, []uint64{rand.Uint64()})}, nil
 	case graph.If:
 		if in[0].Int(0) != 0 {
 			return Run(ctx, op.Then, in[1:])

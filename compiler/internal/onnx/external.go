@@ -154,6 +154,12 @@ func (e *externalFiles) evict(data []byte) {
 	}
 }
 
+func (e *externalFiles) evictAll() {
+	for _, mapping := range e.mapped {
+		e.evict(mapping)
+	}
+}
+
 func (e *externalFiles) close() (err error) {
 	for _, data := range e.mapped {
 		err = errors.Join(err, unix.Munmap(data))

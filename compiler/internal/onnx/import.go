@@ -34,6 +34,7 @@ func (m *Model) Import(ctx context.Context, inputs []tensor.Type, folder *interp
 	if len(inputs) != len(m.Inputs()) {
 		return nil, fmt.Errorf("the model takes %d inputs, not %d", len(m.Inputs()), len(inputs))
 	}
+	defer m.firstImport.Do(m.external.evictAll) // what has been folded from the weights takes their place
 	return m.importStage(ctx, inputs, folder, nil)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
@@ -16,8 +17,11 @@ import (
 // Model is a parsed and checked ONNX file. It is safe to import from many goroutines.
 type Model struct {
 	main     *body
+	defaults []frontend.Port // the inputs that have an initializer
 	external *externalFiles
 	others   []string // the further files of a model in another format
+
+	firstImport sync.Once
 }
 
 var _ frontend.Model = (*Model)(nil)
@@ -81,8 +85,12 @@ func (m *Model) parse(file *onnxpb.Model) {
 		failf("%s", m.main.dangling())
 	}
 	for _, info := range file.Graph.Input {
-		if m.main.weights[info.GetName()] == nil {
+		if w := m.main.weights[info.GetName()]; w == nil {
 			p.checkPort("input", info)
+		} else if file.GetIrVersion() >= firstVersionWithDefaults {
+			port := portOf(info)
+			port.DType = w.dtype
+			m.defaults = append(m.defaults, port)
 		}
 	}
 	for _, info := range file.Graph.Output {

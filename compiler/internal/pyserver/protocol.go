@@ -24,6 +24,8 @@ type greeting struct {
 	Inputs   []frontend.Port `json:"inputs"`
 	Outputs  []frontend.Port `json:"outputs"`
 	Threads  int             `json:"threads"`
+
+	Overridable []frontend.Port `json:"overridable,omitempty"`
 }
 
 type request struct {

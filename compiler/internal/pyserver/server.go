@@ -71,7 +71,7 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 			}
 		}
 	}()
-	err = s.send(greeting{Protocol: protocol, Inputs: s.planner.Inputs, Outputs: s.planner.Outputs, Threads: compiler.Threads})
+	err = s.send(greeting{Protocol: protocol, Inputs: s.planner.Inputs, Outputs: s.planner.Outputs, Threads: compiler.Threads, Overridable: s.planner.Overridable})
 	for err == nil && s.out.Flush() == nil {
 		select {
 		case r := <-requests:
@@ -86,13 +86,13 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 	return err
 }
 
-// collectOften keeps the garbage of planning to tens of megabytes. Go would let it grow as large as the model's weights,
+// collectOften keeps the garbage of planning to a few megabytes. Go would let it grow as large as the model's weights,
 // although those hold no pointers and cost a collection nothing.
 func collectOften() {
 	const garbageBytes = 16 << 20
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
-	debug.SetGCPercent(int(min(max(100*garbageBytes/stats.HeapAlloc, 2), 200)))
+	debug.SetGCPercent(int(min(max(100*garbageBytes/stats.HeapAlloc, 2), 75)))
 }
 
 // collectSeldom is for once runs wait for plans. Collecting every few of those would make each a third slower.

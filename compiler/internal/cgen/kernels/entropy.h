@@ -1,0 +1,12 @@
+// Eight random bytes from the system, so that compiled code needs no state to differ from run to run, or after a fork.
+#include <sys/random.h>
+
+typedef struct {
+  int64_t bytes;
+} entropy_params;
+
+NNC_INLINE int entropy_tasks(const entropy_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
+  (void)begin, (void)end, (void)scratch;
+  if (getentropy(args[0], (size_t)p->bytes) != 0) __builtin_trap(); // it waits and retries by itself, and fails only before Linux 3.17
+  return NNC_KERNEL_OK;
+}
