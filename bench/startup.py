@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import engines
@@ -28,7 +28,24 @@ def peak_of(pid: int | str) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024 if "VmHWM:" in status else 0
 
 
+def watch_children() -> Callable[[], float]:
+    """Returns a function that gives the peak of the largest child. One that is stopped is measured just before."""
+    peaks, terminate = [0.0], subprocess.Popen.terminate
+
+    def measure_and_terminate(process: subprocess.Popen[bytes]) -> None:
+        peaks.append(peak_of(process.pid))
+        terminate(process)
+
+    def largest() -> float:
+        living = [pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()]
+        return max([*peaks, *map(peak_of, living)])
+
+    subprocess.Popen.terminate = measure_and_terminate  # type: ignore[method-assign, assignment]
+    return largest
+
+
 def main() -> None:
+    largest_child = watch_children()
     engine, model, path, threads, options = json.loads(sys.argv[1])
     feed = suite.MODELS[model].feed()
     start = time.perf_counter()
@@ -37,9 +54,7 @@ def main() -> None:
     seconds = time.perf_counter() - start
     for _ in range(3):
         run()
-    living = [pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()]
-    ended = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(json.dumps([seconds, peak_of("self"), max([ended, *map(peak_of, living)])]))
+    print(json.dumps([seconds, peak_of("self"), largest_child()]))
 
 
 if __name__ == "__main__":
