@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train the clang policy on Debian source packages, and measure it on others.
 
-    scripts/train_clang_policy.py WORK --budget=8h -o policies/clang && go generate ./internal/release
+    scripts/train_clang_policy.py WORK -o policies/clang && go generate ./internal/release
 
 Needs nnc, clang and apt-get, but not root. Sources and corpora stay in WORK, and a second run reuses them.
 """
@@ -20,6 +20,7 @@ class Project(NamedTuple):
 
     sources: str  # glob patterns
     flags: str = ""
+    generated: str = ""  # a header that Debian's build writes; an empty one will do
 
 
 TRAINING = {
@@ -32,10 +33,7 @@ TRAINING = {
     "double-conversion": Project("double-conversion/*.cc"),
     "pugixml": Project("src/*.cpp"),
     "box2d": Project("src/**/*.cpp", "-Iinclude -Isrc"),
-    "squirrel3": Project("squirrel/*.cpp sqstdlib/*.cpp", "-Iinclude"),
-    "recastnavigation": Project("*/Source/[DR]*.cpp", "-IRecast/Include -IDetour/Include -IDetourCrowd/Include"),
     "graphite2": Project("src/*.cpp", "-Iinclude -Isrc -DGRAPHITE2_NTRACING -fno-exceptions -fno-rtti"),
-    "marisa": Project("lib/**/*.cc", "-Iinclude -Ilib"),
     "soundtouch": Project("source/SoundTouch/*.cpp", "-Iinclude"),
     "tinyxml": Project("tiny*.cpp"),
     "bullet": Project("src/LinearMath/*.cpp src/BulletCollision/Collision[DS]*/*.cpp", "-Isrc"),
@@ -44,14 +42,11 @@ TRAINING = {
     "ninja-build": Project("src/*.cc"),
     "re2": Project("re2/*.cc util/*.cc", "-I."),
     "muparser": Project("src/*.cpp", "-Iinclude"),
-    "libsass": Project("src/*.cpp", "-Iinclude"),
     "hunspell": Project("src/hunspell/*.cxx src/parsers/*.cxx", "-Isrc/hunspell"),
     "woff2": Project("src/*.cc", "-Iinclude -fno-exceptions"),
     "protobuf": Project("src/google/protobuf/io/*.cc src/google/protobuf/stubs/*.cc", "-Isrc -DHAVE_PTHREAD"),
     "libconfig": Project("lib/*.c lib/*.c++", "-Ilib"),
-    "astyle": Project("src/*.cpp"),
     "flatbuffers": Project("src/*.cpp", "-Iinclude"),
-    "zxing-cpp": Project("core/src/*.cpp core/src/qrcode/*.cpp", "-Icore/src -std=c++17"),
     "jsonnet": Project("core/*.cpp", "-Iinclude -Ithird_party/md5"),
     "glslang": Project("SPIRV/*.cpp glslang/MachineIndependent/preprocessor/*.cpp", "-I. -fno-exceptions -fno-rtti"),
 }
@@ -62,9 +57,11 @@ HELD_OUT = {
     "yaml-cpp": Project("src/*.cpp", "-Iinclude"),
     "tinyxml2": Project("tinyxml2.cpp"),
     "libjsoncpp": Project("src/lib_json/*.cpp", "-Iinclude"),
-    "lua5.4": Project("src/*.c", "-DLUA_USE_LINUX"),
+    "lua5.4": Project("src/*.c", '-DLUA_USE_LINUX -DDEB_HOST_MULTIARCH=""', "src/lua5.4-deb-multiarch.h"),
     "lz4": Project("lib/*.c"),
 }
+# The size of the module says nothing about a call, and lets one decision change unrelated ones.
+LEARNING = ("-seed=1", "-ignore=node_count,edge_count", "-resume")
 MIRROR, SUITE = "http://deb.debian.org/debian", "bookworm"
 NOT_LIBRARY = ("test", "bench", "fuzz", "win32", "windows", "msvc", ".in.", "browse")
 
@@ -103,6 +100,8 @@ def make_corpus(work: Path, name: str, clang: str, apt: list[str]) -> Path:
         return corpus
     root = fetch(work, name, apt)
     project = (TRAINING | HELD_OUT)[name]
+    if project.generated:
+        (root / project.generated).touch()
     files = sorted(str(path.relative_to(root)) for pattern in project.sources.split() for path in root.glob(pattern))
     files = [file for file in files if not any(word in file.lower() for word in NOT_LIBRARY)]
     if name in TRAINING and len(files) > 1:
@@ -122,7 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("-o", "--output", type=Path, help="the policy to write; without it, only make the corpora")
-    parser.add_argument("--budget", default="8h")
+    parser.add_argument("--iterations", type=int, default=60)
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--train-on", nargs="*", choices=TRAINING, default=list(TRAINING))
     parser.add_argument("--measure-on", nargs="*", choices=HELD_OUT, default=list(HELD_OUT))
@@ -140,7 +139,7 @@ def main() -> None:
             print(f"training without {name}, which could not be fetched or compiled", file=sys.stderr)
     held_out = [make_corpus(work, name, args.clang, apt) for name in args.measure_on]
     if args.output:
-        run("nnc", "train", *training, "-o", args.output, f"-budget={args.budget}", "-seed=1")
+        run("nnc", "train", *training, "-o", args.output, f"-iterations={args.iterations}", *LEARNING)
         for corpus in held_out:
             run("nnc", "ab", "default", args.output, corpus)
 
