@@ -15,7 +15,7 @@ const doubt = 0.1
 // The cost of a step grows with the number of options, so wide decisions get smaller batches.
 const rowsPerBatch = 256
 
-// Fit clones the choices of steps, and returns the share of them that the network then agrees with.
+// Fit makes a new network clone the choices of steps, and returns the share of them that the network then agrees with.
 func Fit(head learn.Head, steps []*learn.Step, random *rand.Rand) (agreement float64) {
 	lessons := make([]learn.Lesson, len(steps))
 	rows := 0
@@ -23,7 +23,8 @@ func Fit(head learn.Head, steps []*learn.Step, random *rand.Rand) (agreement flo
 		lessons[i] = learn.Lesson{Example: head.Example(step), Loss: learn.CrossEntropy(step.Choice, doubt, 1)}
 		rows += max(len(step.Options), 1)
 	}
-	descent := learn.Descent{Steps: 400, Batch: min(max(rowsPerBatch*len(steps)/rows, 16), 64), Rate: 0.01, Decay: 0.01, Anneal: true}
+	learn.CentreOf(head.Network, lessons).Leave(head.Network) // so that no unit starts out dead
+	descent := learn.Descent{Steps: 400, Batch: min(max(rowsPerBatch*len(steps)/rows, 16), 64), Rate: 0.01, Decay: 0.01, Anneal: true, Centred: true}
 	// A heuristic whose choice is among the inputs is learnt at once; any other takes longer.
 	for range 3 {
 		descent.Fit(head.Network, &learn.Adam{}, lessons, random)

@@ -13,7 +13,8 @@ import (
 const (
 	trialsPerPath = 5
 	// With more departures than this, most of them meet in some part and share its credit.
-	partsPerDeparture = 3
+	partsPerDeparture = 4
+	mostKinds         = 6 // a gain that more unlike departures share says nothing about any of them
 	// Findings speak of the policy that was followed after them, so the oldest are forgotten.
 	mostFindings = 60000
 	// The pull of the policy's own choices, in mean stakes. It holds the policy where nothing was measured.
@@ -92,7 +93,7 @@ func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
 			loss := learn.CrossEntropy(habits[at].Choice, habitDoubt, habitPull)
 			lessons = append(lessons, learn.Lesson{Example: head.Example(habits[at]), Loss: loss})
 		}
-		descent := learn.Descent{Steps: min(20+len(lessons)/32, 1000), Batch: 128, Rate: 0.003, Decay: 0.1, Anneal: true}
+		descent := learn.Descent{Steps: min(20+len(lessons)/16, 2000), Batch: 128, Rate: 0.004, Decay: 0.1, Anneal: true, Centred: true}
 		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)
 	}
 	return figures, nil
@@ -154,7 +155,7 @@ func compare(path, trial *learn.Rollout) (findings []Finding) {
 		for _, member := range g.steps {
 			kinds[trial.Departures[member].Kin] = true
 		}
-		if g.gain != 0 {
+		if g.gain != 0 && len(kinds) <= mostKinds {
 			kept := trial.Steps[step]
 			kept.Site = ""
 			findings = append(findings, Finding{kept, trial.Departures[step].Preferred, g.gain / float64(len(g.steps)), 1 / float64(len(kinds))})

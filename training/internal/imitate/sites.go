@@ -76,7 +76,7 @@ func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
 	figures := map[string]float64{}
 	for _, head := range round.Policy.Heads {
 		lessons := l.lessons(head)
-		descent := learn.Descent{Steps: min(20+len(lessons)/4, 300), Batch: 64, Rate: 0.005, Decay: 0.1, Anneal: true}
+		descent := learn.Descent{Steps: min(20+len(lessons)/4, 300), Batch: 64, Rate: 0.005, Decay: 0.1, Anneal: true, Centred: true}
 		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)
 		figures["situations/"+head.Kind] = float64(len(lessons))
 	}

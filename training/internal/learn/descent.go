@@ -59,6 +59,17 @@ type Descent struct {
 	Steps, Batch int
 	Rate, Decay  float64
 	Anneal       bool // let the rate fall to zero, so that the last steps add no noise
+	// Centred fits finer distinctions in the same steps. Where lessons are mostly noise, it fits that.
+	Centred bool
+}
+
+// CentreOf returns the mean input of lessons.
+func CentreOf(n *network.Network, lessons []Lesson) network.Centre {
+	examples := make([]network.Example, len(lessons))
+	for i, lesson := range lessons {
+		examples[i] = lesson.Example
+	}
+	return n.CentreOf(examples)
 }
 
 // Fit trains n and returns the mean loss that it met.
@@ -67,6 +78,10 @@ func (d Descent) Fit(n *network.Network, adam *Adam, lessons []Lesson, random *r
 		return 0
 	}
 	pass, batch := n.NewPass(), min(d.Batch, len(lessons))
+	var centre network.Centre
+	if d.Centred {
+		centre = CentreOf(n, lessons)
+	}
 	var order []int
 	var slopes []float64
 	total := 0.0
@@ -88,7 +103,9 @@ func (d Descent) Fit(n *network.Network, adam *Adam, lessons []Lesson, random *r
 		if d.Anneal {
 			rate *= 1 - float64(step)/float64(d.Steps)
 		}
+		centre.Enter(n, pass.Gradient)
 		adam.Step(n.Parameters, pass.Gradient, rate, d.Decay)
+		centre.Leave(n)
 	}
 	return total / float64(d.Steps*batch)
 }
