@@ -68,7 +68,7 @@ func setUpExplain(flags *pflag.FlagSet) func(*cli.Call) error {
 
 // inputsWithoutCompiling settles the shapes on the interpreter, which asks the advisor nothing and builds no C.
 func inputsWithoutCompiling(call *cli.Call, options compiler.Options, modelFlags *modelFlags, inputFlags *inputFlags) (inputs []*compiler.Tensor, err error) {
-	options.Backend, options.Trace, options.DumpDir = "interpreter", "", ""
+	options.Backend, options.Trace, options.DumpDir, options.Precision = "interpreter", "", "", compiler.Precision{}
 	err = compileflags.WithLoaded(call.Args[0], options, func(model *compiler.Model) error {
 		shapes, err := inputFlags.settle(call, model, modelFlags)
 		if err == nil {

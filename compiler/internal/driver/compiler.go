@@ -52,7 +52,7 @@ type Config struct {
 
 // Witness sees each graph on its way to a program. What it is shown changes once it returns.
 type Witness interface {
-	Imported(*graph.Graph)
+	Imported(*graph.Graph) // again before the passes, if it was quantised
 	Passed(passes.Report)
 	Lowered(*Lowered)
 }

@@ -69,10 +69,18 @@ func (p *Planner) precisionKey() string {
 }
 
 // lowerPrecision changes a stage that has just been imported.
-func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stage *frontend.Stage, r Request, folder graph.Folder) error {
+func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stage *frontend.Stage, r Request, folder graph.Folder) (err error) {
 	q := p.precision.quantizer
 	if q == nil || stage.Graph == nil {
 		return nil
+	}
+	if p.Witness != nil {
+		p.Witness.Imported(stage.Graph)
+		defer func() {
+			if err == nil {
+				p.Witness.Passed(passes.Report{Pass: "quantise", Graph: stage.Graph})
+			}
+		}()
 	}
 	defer p.Trace.Begin("compile", "quantise")()
 	subject := quantize.Subject{Graph: stage.Graph, Folder: folder, IsWhole: stage.Next == nil && r.depth == 0}

@@ -30,11 +30,11 @@ type draughtsman struct {
 func (d *drawing) add(g *graph.Graph, showViews bool) {
 	m := draughtsman{d, showViews, map[*graph.Value][]int{}, map[string]int{}}
 	for _, v := range g.Inputs {
-		m.givers[v] = []int{m.place(&box{Port: "input", Name: v.Name, Type: v.Type.String()})}
+		m.givers[v] = []int{m.place(&box{Port: "input", Name: v.Name, Type: v.String()})}
 	}
 	m.nodes(g, 0)
 	for i, v := range g.Outputs {
-		m.place(&box{Port: "output", Name: g.OutputNames[i], Type: v.Type.String(), Reads: m.givers[v]})
+		m.place(&box{Port: "output", Name: g.OutputNames[i], Type: v.String(), Reads: m.givers[v]})
 	}
 }
 
@@ -82,7 +82,7 @@ func (m draughtsman) node(n *graph.Node, depth int) {
 		}
 	}
 	for _, v := range slices.Backward(n.Outputs) {
-		m.givers[v], b.Type = []int{at}, v.Type.String()
+		m.givers[v], b.Type = []int{at}, v.String()
 	}
 }
 

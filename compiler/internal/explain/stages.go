@@ -64,8 +64,8 @@ func (w *witness) describeStages(summary *driver.Summary) map[string]string {
 
 // change adds up what a pass did to the parts.
 type change struct {
-	before, after, newLines int
-	ops                     map[string]int
+	before, after, newLines, newConstants int
+	ops                                   map[string]int
 }
 
 func (c *change) add(before, after snapshot) {
@@ -81,6 +81,11 @@ func (c *change) add(before, after snapshot) {
 			c.newLines++
 		}
 	}
+	for contents := range after.constants {
+		if !before.constants[contents] {
+			c.newConstants++
+		}
+	}
 }
 
 const opsShown = 3
@@ -89,8 +94,10 @@ func (c *change) String() string {
 	size := func(op string) int { return max(c.ops[op], -c.ops[op]) }
 	ops := slices.DeleteFunc(slices.Sorted(maps.Keys(c.ops)), func(op string) bool { return size(op) == 0 })
 	switch {
-	case len(ops) == 0 && c.newLines == 0:
+	case len(ops)+c.newLines+c.newConstants == 0:
 		return ""
+	case len(ops)+c.newLines == 0:
+		return "rewrote " + count(c.newConstants, "constant")
 	case len(ops) == 0:
 		return "rewrote " + count(c.newLines, "line")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/passes"
+	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // witness fills in a report, as the driver's witness and its advisor.
@@ -30,11 +31,13 @@ type witness struct {
 	changes                map[string]*change // by pass
 }
 
-// snapshot is a graph's lines, and how many nodes it has of each operator.
+// snapshot is a graph's lines and constants, and how many nodes it has of each operator.
 type snapshot struct {
 	lines map[int]bool
 	ops   map[string]int
 	nodes int
+
+	constants map[*tensor.Tensor]bool
 }
 
 func newWitness(r *Report, a advisor.Advisor, progress cc.Progress) *witness {
@@ -90,7 +93,7 @@ func (w *witness) endStage(name string) {
 }
 
 func (w *witness) Imported(g *graph.Graph) {
-	if w.finished {
+	if w.finished || g == w.graph {
 		return
 	}
 	w.Parts++
@@ -114,7 +117,7 @@ func (w *witness) Passed(r passes.Report) {
 
 // list adds a graph to a stage's listing.
 func (w *witness) list(stage string, g *graph.Graph) snapshot {
-	s := snapshot{lines: map[int]bool{}, ops: map[string]int{}}
+	s := snapshot{lines: map[int]bool{}, ops: map[string]int{}, constants: map[*tensor.Tensor]bool{}}
 	for _, printed := range w.printer.Print(g) {
 		l := line{Text: strings.TrimSuffix(graph.Listing{printed}.String(), "\n")}
 		if n := printed.Node; n != nil {
@@ -122,6 +125,11 @@ func (w *witness) list(stage string, g *graph.Graph) snapshot {
 			s.nodes++
 			s.ops[graph.OpName(n.Op)]++
 			w.shaped(n.Sites, n.Sources)
+			for _, v := range n.Inputs {
+				if contents := v.Constant(); contents != nil {
+					s.constants[contents] = true
+				}
+			}
 		}
 		s.lines[w.addLine(stage, l)] = true
 	}

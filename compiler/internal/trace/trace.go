@@ -115,19 +115,23 @@ func (r *Recorder) inOrder() []event {
 
 // Step is a stage of the compiler that has run.
 type Step struct {
-	Category, Name string
+	Name string
 	Code
-	Duration time.Duration
+	Duration time.Duration // without the steps inside it
 }
 
 // Steps returns the steps so far, in order.
 func (r *Recorder) Steps() (steps []Step) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, e := range r.inOrder() {
-		if e.code != nil {
-			steps = append(steps, Step{e.category, e.name, CodeOf(e.code), time.Duration(e.end - e.start)})
+	events := slices.DeleteFunc(r.inOrder(), func(e event) bool { return e.code == nil })
+	var around []int
+	for i, e := range events {
+		steps = append(steps, Step{e.name, CodeOf(e.code), time.Duration(e.end - e.start)})
+		if around = slices.DeleteFunc(around, func(outer int) bool { return events[outer].end < e.end }); len(around) > 0 {
+			steps[around[len(around)-1]].Duration -= steps[i].Duration
 		}
+		around = append(around, i)
 	}
 	return steps
 }

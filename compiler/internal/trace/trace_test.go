@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -38,6 +39,18 @@ func TestEventsThatOverlapGetRowsOfTheirOwn(t *testing.T) {
 		"compiler": {"outer", "inner"}, "compiler (2)": {"across"},
 		"C compiler": {"long", "later"}, "C compiler (2)": {"short"}, "kernels, thread 1": {"kernel"},
 	}, rows)
+}
+
+func TestAStepLeavesOutTheTimeOfThoseInsideIt(t *testing.T) {
+	r := New()
+	for _, span := range [][2]int64{{0, 100}, {10, 40}, {20, 25}, {50, 60}, {100, 107}} {
+		r.add(Compiler, event{start: span[0], end: span[1], code: Func(New)})
+	}
+	var durations []time.Duration
+	for _, step := range r.Steps() {
+		durations = append(durations, step.Duration)
+	}
+	require.Equal(t, []time.Duration{60, 25, 5, 10, 7}, durations)
 }
 
 func TestAStepKnowsItsFunction(t *testing.T) {
