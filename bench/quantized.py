@@ -43,6 +43,7 @@ def recipes(model: suite.Model) -> list[str]:
 
 def quantize(model: suite.Model, recipe: str, prepared: Path, path: Path) -> None:
     """Weights are per channel. A fused form is a dynamic one, after ONNX Runtime's optimiser for transformers."""
+    import onnx
     from onnxruntime import quantization
 
     way, form = recipe.split("-")
@@ -58,7 +59,9 @@ def quantize(model: suite.Model, recipe: str, prepared: Path, path: Path) -> Non
         optimize_model(str(model.path()), opt_level=0).save_model_to_file(str(prepared))
         settings["extra_options"] = {"DefaultTensorType": 1}
     else:
-        quantization.quant_pre_process(model.path(), prepared, skip_symbolic_shape=True)
+        # Scales for each channel need opset 13.
+        onnx.save(onnx.version_converter.convert_version(onnx.load(model.path()), 17), prepared)
+        quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
     if model.name == "minilm":
         settings["op_types_to_quantize"] = ["MatMul", "Attention"]  # its embeddings would lose accuracy and gain no time
     if way != "static":

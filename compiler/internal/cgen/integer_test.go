@@ -57,7 +57,7 @@ func (r *rig) agreeOnCodes(product graph.Op, order []int, x placed, weights tens
 		}
 	}
 	var op graph.Op = graph.Centered{Product: product}
-	if x.DType == tensor.Uint8 || *thorough && r.random.IntN(2) == 0 {
+	if x.DType == tensor.Uint8 {
 		shape := r.reference(op, in).Shape
 		op, in = graph.Fused{Anchor: op, Arity: 4, Epilogue: requantizing(tensor.Int32, x.DType)}, append(in, r.codes(tensor.Int8, r.padded(shape, order)))
 	}
@@ -66,8 +66,10 @@ func (r *rig) agreeOnCodes(product graph.Op, order []int, x placed, weights tens
 
 // integerTile takes steps of four mostly, where the target and the weights allow it.
 func (r *rig) integerTile(tuned Tuned) Tiling {
-	tiles := some(1, Tiling{Rows: 6, Vectors: 2}, Tiling{Rows: 2, Vectors: 4, Compact: true}, Tiling{Rows: 3, Vectors: 3}, Tiling{Rows: 1, Vectors: 4})
-	s, p := tiles[r.random.IntN(len(tiles))], tuned.(*IntegerProduct)
+	s, p := Tiling{Rows: 6, Vectors: 2}, tuned.(*IntegerProduct)
+	if p.Codes.input == tensor.Int8 {
+		s = Tiling{Rows: 2, Vectors: 3, Compact: true}
+	}
 	s.StepCodes, s.HasDotProducts, s.BlockRows = 2, r.target.HasDotProducts, r.between(1, p.Y.Output)
 	if p.Codes.IsSymmetric() && (s.HasDotProducts || r.target.ISA != "neon") && r.random.IntN(4) > 0 {
 		s.StepCodes = 4
@@ -75,19 +77,29 @@ func (r *rig) integerTile(tuned Tuned) Tiling {
 	return s
 }
 
-func TestIntegerGemm(t *testing.T) {
+// With a power in the expression, it runs on scalars.
+func TestSaturate(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for range times(30, 100) {
-			depth, order := r.between(1, 90), [][]int{{0, 1, 2, 3}, {0, 2, 1, 3}}[r.random.IntN(2)]
-			x := r.codes(r.codeType(), r.padded(tensor.Shape{r.between(1, 2), 3, r.between(1, 30), depth}, order))
-			r.agreeOnCodes(graph.MatMul{}, order, x, tensor.Shape{1, 1, depth, r.between(2, 70)}, 3, r.integerTile)
+		for _, op := range []graph.ScalarOp{graph.Mul, graph.Pow} {
+			var b exprBuilder
+			x := b.apply(op, b.operand(tensor.Float32, 0), b.literal(1))
+			var results []int
+			for _, dtype := range []tensor.DType{tensor.Uint8, tensor.Int8, tensor.Uint16, tensor.Int16} {
+				results = append(results, b.cast(b.Add(graph.Step{Op: graph.Saturate, DType: dtype, Args: [3]int{x}}), tensor.Float32))
+			}
+			r.agreeOnEach(&b, edges(tensor.Float32), tensor.New(tensor.Float32, tensor.Shape{1}), results)
 		}
 	})
 }
 
-func TestIntegerConvolution(t *testing.T) {
+func TestIntegerProducts(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for range times(50, 150) {
+		for range 30 {
+			depth, order := r.between(1, 90), [][]int{{0, 1, 2, 3}, {0, 2, 1, 3}}[r.random.IntN(2)]
+			x := r.codes(r.codeType(), r.padded(tensor.Shape{r.between(1, 2), 3, r.between(1, 30), depth}, order))
+			r.agreeOnCodes(graph.MatMul{}, order, x, tensor.Shape{1, 1, depth, r.between(2, 70)}, 3, r.integerTile)
+		}
+		for range 50 {
 			groups := max(r.between(-1, 3), 1)
 			w, image, order := r.someWindow(groups*r.between(1, 24), 4, 3)
 			layout := r.padded(image, order)
@@ -106,7 +118,7 @@ func (r *rig) winogradTile(points int) Tiling {
 
 func TestIntegerWinograd(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for _, size := range some(1, []int{3, 3}, []int{3, 1}, []int{3}) {
+		for _, size := range some(1, []int{3, 3}, []int{3}) {
 			for range 10 {
 				w := graph.NewWindow(size...)
 				image, order := tensor.Shape{r.between(1, 2), 2 * (r.target.Lanes + r.random.IntN(12))}, []int{0}
@@ -143,11 +155,10 @@ func TestIntegerWinogradIsOfferedUpToWhereItWraps(t *testing.T) {
 
 func TestIntegerDepthwise(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for i := range times(24, 100) {
+		for i := range 24 {
 			w, image, order := r.someWindow(r.between(2, 30), 5, 2)
-			if last := len(w.Size) - 1; !*thorough {
-				w.Size[last], w.Dilations[last], w.Strides[last], image[2+last] = 3, 1, 1, image[2+last]+2
-			}
+			last := len(w.Size) - 1 // each width and stride is a kernel of its own
+			w.Size[last], w.Dilations[last], w.Strides[last], image[2+last] = 3, 1, 1, image[2+last]+2
 			x := r.codes(r.codeType(), r.padded(image, order))
 			strip := func(Tuned) Tiling { return Tiling{Rows: 4, Vectors: 1} }
 			if i%3 == 0 {

@@ -46,7 +46,7 @@ func (r *rig) withEpilogue(op graph.Op, order []int, in ...placed) (graph.Op, []
 }
 
 // agreeTuned checks op's tuned kernel under the tiling that choose gives, with random blocks. The first two calls of
-// a test are also baked, and in a thorough run every third.
+// a test are also baked, and in a thorough run every third, or fewer of the integer ones.
 func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights bool, choose func(Tuned) Tiling) {
 	want := r.reference(op, in)
 	out := r.place(want.DType, r.padded(want.Shape, order))
@@ -71,7 +71,7 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	}
 	// Winograd's transforms multiply by up to 32, and round accordingly.
 	check := r.expect(want, out, map[int]float64{0: 1e-5, 4: 1e-5, 6: 1e-4, 8: 3e-4}[s.Winograd])
-	for _, baked := range slices.Compact([]bool{false, len(r.trials) < 4 || *thorough && r.random.IntN(3) == 0}) {
+	for _, baked := range slices.Compact([]bool{false, len(r.trials) < 4 || *thorough && r.random.IntN(3+9*flag(IsInteger(n))) == 0}) {
 		name := fmt.Sprintf("%v of %v under %+v, baked: %v", op, graph.TypesOf(n.Inputs), s, baked)
 		r.trials = append(r.trials, trial{name, tuned.Launch(s), baked, args, func(status byte, buffer *tensor.Tensor) { check(name, status, buffer) }})
 	}

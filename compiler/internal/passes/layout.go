@@ -122,8 +122,8 @@ func (p *placer) placeTuned(n *graph.Node, kind cgen.Kind) {
 	if !kind.IsImage() {
 		order, axis, fits = tensor.Axes(out.Rank()), last, func(l tensor.Layout) bool { return cgen.HasVectorAxis(l, last) }
 	}
-	// A direct convolution stages its input anyway, and a few channels are staged fast enough from any layout.
-	p.require(n, 0, order, x.Place.IsContiguous(axis) || kind == cgen.Windowed && x.Shape[1] < p.lanes)
+	// A direct convolution stages its input anyway, and a few channels of floats are staged fast enough from any layout.
+	p.require(n, 0, order, x.Place.IsContiguous(axis) || kind == cgen.Windowed && x.Shape[1] < p.lanes && !cgen.IsInteger(n))
 	arity := graph.AsFused(n).Arity
 	if kind == cgen.Attending {
 		arity = graph.AttentionArity
