@@ -117,7 +117,7 @@ func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) *cgen.Packed {
 		if i == 1 && packed != nil {
 			call.Args = append(call.Args, l.packed(v.Name, packed))
 			if !l.decider.ShareKernels {
-				l.decider.Packings.Note(v.Constant(), decide.Packing{Vectors: option.Tiling.Vectors, Winograd: option.Tiling.Winograd})
+				l.decider.Packings.Note(v.Constant(), decide.Packing{Vectors: option.Tiling.Vectors, Winograd: option.Tiling.Winograd, StepCodes: option.Tiling.StepCodes})
 			}
 		} else {
 			call.Args = append(call.Args, l.ref(v))

@@ -43,10 +43,12 @@ func (p *Planner) stepCodes(c *cgen.IntegerProduct) []int {
 		return []int{2}
 	case p.Target.HasDotProducts:
 		return []int{4}
-	case p.Target.ISA == "avx2" || p.Target.ISA == "avx512":
-		return []int{4, 2}
+	case p.Target.ISA != "avx2" && p.Target.ISA != "avx512":
+		return []int{2}
+	case p.ShareKernels && p.Packed.StepCodes > 0:
+		return []int{p.Packed.StepCodes}
 	}
-	return []int{2}
+	return []int{4, 2}
 }
 
 // Cycles to widen a vector of weights, to stage a vector of the input, and to stage one code of a few channels.
