@@ -108,7 +108,10 @@ def main() -> None:
                 while subprocess.run(health, capture_output=True).returncode:
                     if time.monotonic() > deadline:
                         sys.exit("Temporal's server did not start")
-                pids = [stack.enter_context(background("taskset", "-c", core, scratch / "nnc-cluster", "worker", *where)) for core in cores[:workers]]
+                pids = [
+                    stack.enter_context(background("taskset", "-c", core, scratch / "nnc-cluster", "worker", *where))
+                    for core in cores[:workers]
+                ]
                 time.sleep(1)
                 return train([scratch / "nnc-cluster", *training, *where], scratch, [server], pids)
 
