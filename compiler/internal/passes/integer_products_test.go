@@ -69,6 +69,8 @@ func TestFoldRequantization(t *testing.T) {
 		{"a residual", func(b sketch) []*graph.Value {
 			return list(b.quantized(b.Add(sums(b), b.dequantizedInput(2, 4)), 0.125, 100))
 		}},
-		{"no integers", func(b sketch) []*graph.Value { return list(b.quantized(b.with(graph.Mul, b.input(2, 4), 3), 0.125, 100)) }},
+		{"no integers", func(b sketch) []*graph.Value {
+			return list(b.quantized(b.with(graph.Mul, b.input(2, 4), 3), 0.125, 100))
+		}},
 	})
 }
