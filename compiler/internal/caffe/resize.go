@@ -21,6 +21,9 @@ func bilinear(l *layer) build {
 	zoom, shrink, before, after := p.int("zoom_factor", 1), p.int("shrink_factor", 1), p.int("pad_beg", 0), p.int("pad_end", 0)
 	stated := []int{p.int("height", 0), p.int("width", 0)}
 	isStated := slices.Min(stated) > 0 && p.has("zoom_factor") == p.has("shrink_factor")
+	if hasModel := len(l.bottoms) == 2; p.flag("use_blob_size", hasModel) != hasModel {
+		failf("use_blob_size goes with a second bottom")
+	}
 	if zoom < 1 || shrink < 1 || before > 0 || after > 0 {
 		failf("its factors must be positive, and its padding must not be")
 	}
