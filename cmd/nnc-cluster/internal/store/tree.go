@@ -53,8 +53,12 @@ func (s *Store) putFile(ctx context.Context, kind Kind, path string) (_ Ref, err
 		return "", err
 	}
 	ref := kind.ref(hash.Sum(nil))
-	if stored, err := s.bucket.Attributes(ctx, string(ref)); err == nil && stored.Size == size {
+	asking, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	if stored, err := s.bucket.Attributes(asking, string(ref)); err == nil && stored.Size == size {
 		return ref, nil
+	} else if asking.Err() != nil {
+		return "", s.explain(ref, asking.Err())
 	}
 	return ref, s.explain(ref, s.bucket.Upload(ctx, string(ref), io.NewSectionReader(file, 0, size), binary))
 }
