@@ -10,6 +10,7 @@ It needs temporal and taskset on PATH, and builds nnc from this checkout.
 import argparse
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -74,7 +75,8 @@ def train(command: list[object], scratch: Path, server: list[int], workers: list
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus")
-    parser.add_argument("--iterations", type=int, default=2)
+    parser.add_argument("--iterations", type=int, default=1)
+    parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--algorithm", default="auto")
     parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
@@ -93,11 +95,12 @@ def main() -> None:
             del os.environ[name]
         os.environ["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
         where = [f"-temporal=127.0.0.1:{port}", f"-store={scratch / 'store'}"]
-        training = ["train", args.corpus, "-seed=1", f"-iterations={args.iterations}", f"-algorithm={args.algorithm}"]
+        training = ["train", args.corpus, "-seed=1", *(f"-{flag}={vars(args)[flag]}" for flag in ("iterations", "batch", "algorithm"))]
         # Sizes under the heuristic are computed once for a corpus, so no run is charged for them.
         subprocess.run([scratch / "nnc", "collect", args.corpus, "-o", scratch / "logs"], check=True, capture_output=True)
 
         def measure(workers: int) -> Run:
+            shutil.rmtree(scratch / "store", ignore_errors=True)
             if not workers:
                 return train([scratch / "nnc", *training], scratch, [], [])
             with ExitStack() as stack:
@@ -108,10 +111,8 @@ def main() -> None:
                 while subprocess.run(health, capture_output=True).returncode:
                     if time.monotonic() > deadline:
                         sys.exit("Temporal's server did not start")
-                pids = [
-                    stack.enter_context(background("taskset", "-c", core, scratch / "nnc-cluster", "worker", *where))
-                    for core in cores[:workers]
-                ]
+                worker = [scratch / "nnc-cluster", "worker", *where]
+                pids = [stack.enter_context(background("taskset", "-c", core, *worker)) for core in cores[:workers]]
                 time.sleep(1)
                 return train([scratch / "nnc-cluster", *training, *where], scratch, [server], pids)
 

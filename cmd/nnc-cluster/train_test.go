@@ -166,8 +166,11 @@ func TestModelsAreTimedOnWorkersWhichShareTheirRatios(t *testing.T) {
 	worker.interrupt().exits(0)
 
 	// A new worker, with an empty cache, could not measure the same again.
-	r.worker("gcc")
+	r.start("GOMAXPROCS=1", "nnc-cluster", "worker", "-cc=gcc")
 	collection := resultOf[training.Collection](r.start(append([]string{"nnc-cluster", "collect", "-cc=gcc", "-greedy", "-trained-model=" + policy, "-o", t.TempDir()}, corpus...)...))
 	require.Zero(t, collection.Failures)
 	require.InDelta(t, summary.Best.Validation, collection.MeanReward, 1e-12)
+
+	r.start("GOMAXPROCS=2", "nnc-cluster", "collect", "-cc=gcc", "-o", t.TempDir(), corpus[0]).
+		says("warning: worker .*times models on 2 cores, and this worker has 1").interrupt().exits(1)
 }

@@ -48,6 +48,7 @@ func Connect(ctx context.Context, address, storeLocation string) (_ *Connection,
 	c.options.HostPort = cmp.Or(address, c.options.HostPort, client.DefaultHostPort)
 	c.options.Namespace = cmp.Or(c.options.Namespace, client.DefaultNamespace)
 	c.options.Identity, c.options.Logger = c.identity, &sdkLogger{}
+	c.options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{} // hashes do not compress
 
 	var group sync.WaitGroup
 	var serverErr, storeErr error
@@ -110,7 +111,7 @@ type sdkLogger struct {
 }
 
 // A worker reports its own errors, and it is no news that a process is stopping or that another copy of an episode won.
-var routine = regexp.MustCompile(`^Activity error|^RecordActivityHeartbeat|context canceled|already completed`)
+var routine = regexp.MustCompile(`^Activity error|^RecordActivityHeartbeat|^ShutdownWorker|context canceled|already completed`)
 
 func (*sdkLogger) Debug(string, ...any) {}
 func (*sdkLogger) Info(string, ...any)  {}

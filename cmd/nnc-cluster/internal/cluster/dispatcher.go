@@ -173,7 +173,7 @@ func (d *Dispatcher) await(ctx context.Context, id string, b batch, results *[]r
 			err = run.Get(ctx, results)
 		}
 		if fault, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-			return fmt.Errorf("no worker could run an episode in %d attempts; the last was %s", mostAttempts, fault.Message())
+			return fmt.Errorf("no worker could run an episode in %d attempts; at the last, %s", mostAttempts, fault.Message())
 		}
 		if err == nil || ctx.Err() == nil && !isOutage(err) {
 			return err

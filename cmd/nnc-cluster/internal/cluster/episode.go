@@ -26,11 +26,11 @@ func (w *episodeWorker) attempt(ctx context.Context, job store.Ref, compiler str
 	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return result{}, temporal.NewApplicationError("it overran -episode-timeout", episodeFailed)
+	case err != nil && (ctx.Err() != nil || errors.Is(err, context.Canceled)):
+		return result{}, temporal.NewApplicationError(fmt.Sprintf("worker %s was interrupted", w.identity), workerFault)
 	case err != nil:
-		if ctx.Err() == nil && !errors.Is(err, context.Canceled) {
-			slog.Warn(fmt.Sprintf("%v; resting for %v", err, restAfterFault))
-			w.restUntil.Store(new(time.Now().Add(restAfterFault)))
-		}
+		slog.Warn(fmt.Sprintf("%v; resting for %v", err, restAfterFault))
+		w.restUntil.Store(new(time.Now().Add(restAfterFault)))
 		return result{}, temporal.NewApplicationError(brief(fmt.Sprintf("worker %s: %v", w.identity, err)), workerFault)
 	case r.Failure != "":
 		slog.Warn("an episode failed", "error", r.Failure)
