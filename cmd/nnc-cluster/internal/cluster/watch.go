@@ -9,8 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/nnc/nnc/internal/cli"
 )
@@ -85,7 +87,9 @@ func (w *watcher) look(whole context.Context) error {
 
 func (w *watcher) status(ctx context.Context) (s status, _ error) {
 	for _, id := range w.ids {
-		description, err := w.client.DescribeWorkflowExecution(ctx, id, "")
+		description, err := w.client.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{
+			Namespace: w.options.Namespace, Execution: &common.WorkflowExecution{WorkflowId: id},
+		})
 		if _, unborn := errors.AsType[*serviceerror.NotFound](err); unborn {
 			continue
 		} else if err != nil {
