@@ -6,12 +6,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 )
 
 // requireSmallHistories holds every workflow on the server to a quarter of the sizes at which Temporal warns.
 func requireSmallHistories(t *testing.T, r *rig) {
-	c, err := r.dial()
+	c, err := client.Dial(client.Options{HostPort: r.address})
 	require.NoError(t, err)
 	defer c.Close()
 	list, err := c.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000})

@@ -18,8 +18,6 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 
 	"github.com/nnc/nnc/clang"
 	"github.com/nnc/nnc/internal/cli"
@@ -148,9 +146,14 @@ type rig struct {
 	server                   *process
 }
 
+// A server gives up if it takes 15 s to start, as several at once may on a busy machine.
+var starting sync.Mutex
+
 func newRig(t *testing.T) *rig {
 	testenv.Tool(t, "temporal")
 	r := &rig{t: t, address: closedPort(t), database: filepath.Join(t.TempDir(), "temporal.db"), store: t.TempDir()}
+	starting.Lock()
+	defer starting.Unlock()
 	r.startServer()
 	return r
 }
@@ -159,22 +162,11 @@ func (r *rig) startServer() {
 	host, port, _ := net.SplitHostPort(r.address)
 	r.server = start(r.t, "TEMPORAL_VERSION_CHECK_DISABLED=1", "temporal", "server", "start-dev",
 		"--headless", "--ip", host, "--port", port, "--db-filename", r.database, "--log-level", "error")
+	// It accepts connections some time before it has started, and then prints its address.
 	eventually(r.t, "the server", func() bool {
 		require.False(r.t, r.server.hasEnded(), "the server has stopped")
-		c, err := r.dial()
-		if err == nil {
-			c.Close()
-		}
-		return err == nil
+		return strings.Contains(r.server.stdout.String(), ":"+port)
 	})
-}
-
-type silent struct{ log.Logger }
-
-func (silent) Info(string, ...any) {}
-
-func (r *rig) dial() (client.Client, error) {
-	return client.Dial(client.Options{HostPort: r.address, Logger: silent{}})
 }
 
 // start adds the flags that say where the cluster is.
