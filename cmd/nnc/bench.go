@@ -72,8 +72,10 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 			if plan, inputs, err = prepare(call, model, shapes, 0); err != nil {
 				return err
 			}
-			modelFlags.Precision.Report(call, plan)
 			times, err := timeRuns(call, model, inputs, *duration, *runs)
+			if err == nil {
+				err = modelFlags.reportLayers(call, model, plan, shapes)
+			}
 			if err == nil && plan.Quantization != nil {
 				report.Float, err = compareWithFloat(call, modelFlags, model, inputs, min(*duration, sum(times)))
 			}

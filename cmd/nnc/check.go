@@ -139,7 +139,6 @@ func (c *checker) checkModel(result *checkResult) error {
 		if err != nil {
 			return err
 		}
-		c.model.Precision.Report(c.call, plan)
 		precision := c.options.Precision
 		want, err := c.interpret(result.Name, precision, inputs)
 		if err == nil && (precision.Profile != "" || precision.WeightType != "") {
@@ -148,10 +147,13 @@ func (c *checker) checkModel(result *checkResult) error {
 				result.Loss = largestDifference(want, exact)
 			}
 		}
+		if err == nil {
+			err = c.compare(result, "", model, inputs, want)
+		}
 		if err != nil {
 			return err
 		}
-		return c.compare(result, "", model, inputs, want)
+		return c.model.reportLayers(c.call, model, plan, shapes)
 	})
 }
 

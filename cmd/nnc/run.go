@@ -101,8 +101,10 @@ func runOnce(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, flag
 	if err != nil {
 		return nil, err
 	}
-	flags.Precision.Report(call, plan)
 	results, err := model.Run(call.Context, inputs...)
+	if err == nil {
+		err = flags.reportLayers(call, model, plan, shapes)
+	}
 	outputs := make([]tensorfile.Array, len(results))
 	for i, result := range results {
 		outputs[i] = tensorfile.Array{Name: model.Outputs()[i].Name, Tensor: result}

@@ -21,6 +21,9 @@ func (f *Flags) Report(call *cli.Call, plan *compiler.Plan) {
 
 // Describe is Report's text, with no final newline.
 func (f *Flags) Describe(q *compiler.Quantization) string {
+	if len(q.Layers) == 0 {
+		return "no float layer was found to quantise; where shapes depend on the data, only a run finds them all"
+	}
 	var quantized []compiler.Layer
 	var reasons []string
 	floats := map[string][]string{}
