@@ -27,7 +27,10 @@ func (f *modelFlags) dumpProfile(call *cli.Call, path string, inputs *inputFlags
 		return 0, cli.Usagef("-dump-profile needs real data: give -samples, or one sample with -input")
 	}
 	// The advisor hears nothing of a program that nobody will ship.
-	options := compiler.Options{Backend: *f.backend, Threads: min(max(f.Options.Threads, 0), compileflags.MaxThreads), CC: f.Options.CC, Weights: f.Options.Weights, Precision: precision, Progress: compileflags.KernelProgress(call)}
+	options := compiler.Options{
+		Backend: *f.backend, Threads: min(max(f.Options.Threads, 0), compileflags.MaxThreads), CC: f.Options.CC,
+		Weights: f.Options.Weights, Overrides: f.Options.Overrides, Precision: precision, Progress: compileflags.KernelProgress(call),
+	}
 	err = compileflags.WithLoaded(path, options, func(model *compiler.Model) error {
 		sets, err := f.Shapes.All(model.Inputs())
 		if err != nil {

@@ -18,6 +18,7 @@ def profile(
     samples: Iterable[Mapping[str, Any]],
     output: Path,
     *,
+    weights: Path | None = None,
     num_histogram_bins: int | None = None,
     threads: int | None = None,
     cc: Path | None = None,
@@ -48,7 +49,14 @@ def profile(
             _save(os.path.join(folder, f"sample-{count:08}.npz"), sample, count)
         if count == 0:
             raise InvalidArgument("there are no samples")
-        flags = {"samples": folder, "dump-profile": output, "num-histogram-bins": num_histogram_bins, "threads": threads, "cc": cc}
+        flags = {
+            "samples": folder,
+            "dump-profile": output,
+            "weights": weights,
+            "num-histogram-bins": num_histogram_bins,
+            "threads": threads,
+            "cc": cc,
+        }
         arguments = [f"-{name}={os.fspath(x) if isinstance(x, os.PathLike) else x}" for name, x in flags.items() if x is not None]
         try:
             done = subprocess.run([program(), "compile", *arguments, "--", model], capture_output=True, text=True, errors="replace")
