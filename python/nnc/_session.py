@@ -17,6 +17,8 @@ from ._ports import Array, NodeArg, Port, Type, hint
 
 Path = str | os.PathLike[str]
 
+_SCHEMAS = ("asymmetric", "symmetric", "symmetric_with_uint8", "symmetric_with_power2_scale")
+
 
 class InferenceSession:
     """A model, compiled to native code for each set of input shapes that it meets. Any number of threads may run it.
@@ -63,6 +65,13 @@ class InferenceSession:
             raise InvalidArgument(f"threads must be a count, or 0 for all cores, not {threads!r}")
         if objective not in (None, "speed", "size"):
             raise InvalidArgument(f"the objective is speed or size, not {objective!r}")
+        for name, value, choices in (
+            ("quantization_schema", quantization_schema, _SCHEMAS),
+            ("quantization_calibration", quantization_calibration, ("none", "KL")),
+            ("fp16_format", fp16_format, ("fp16", "bfloat16")),
+        ):
+            if value is not None and value not in choices:
+                raise InvalidArgument(f"{name} is one of {', '.join(choices)}, not {value!r}")
         kept = keep_original_precision_for_nodes
         flags = {
             "weights": weights,
