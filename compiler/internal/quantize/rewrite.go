@@ -133,7 +133,7 @@ func (p *plan) addShiftedBias(b *graph.Builder, n *graph.Node, shift *tensor.Ten
 	if y.Constant() != nil {
 		y, bias = bias, y
 	}
-	return b.Add(y, b.Constant(p.vectors.get(shift, bias.Type.String()+string(bias.Constant().Data), func() *tensor.Tensor {
+	return b.Add(y, b.Constant(p.vectors.get(shift, bias.String()+string(bias.Constant().Data), func() *tensor.Tensor {
 		sum := tensor.New(tensor.Float32, bias.Shape)
 		for i := range sum.Count() {
 			sum.SetFloat(i, bias.Constant().Float(i)+shift.Float(i))

@@ -49,7 +49,3 @@ func (s Schema) step(least float64) float64 {
 	}
 	return float64(float32(least))
 }
-
-func (g grid) code(x float64) float64 {
-	return min(max(math.RoundToEven(x/g.step)+g.zero, 0), lastCode)
-}
