@@ -69,7 +69,7 @@ def quantize(model: suite.Model, recipe: str, prepared: Path, path: Path) -> Non
         return
     feeds = calibration(model)
 
-    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> suite.Feed | None:
             return next(feeds, None)
 
