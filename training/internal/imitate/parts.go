@@ -17,12 +17,13 @@ const (
 	mostKinds         = 6 // a gain that more unlike departures share says nothing about any of them
 	// Findings speak of the policy that was followed after them, so the oldest are forgotten.
 	mostFindings = 60000
-	// The pull of the policy's own choices, in mean stakes. It holds the policy where nothing was measured.
-	habitPull    = 0.03
-	habitsPerFit = 4000
-	habitDoubt   = 0.1
-	// Gains in size have a long tail, and it is their sum that counts.
-	mostPartStake = 12 // in mean stakes
+	// Where nothing was measured, the policy's own choice and the heuristic's pull against each other, in mean
+	// stakes. So a habit that has no evidence becomes doubtful, and is tried.
+	habitPull, fallbackPull = 0.02, 0.03
+	habitsPerFit            = 4000
+	habitDoubt              = 0.1
+	// Losses have a longer tail than gains, and it is their sum that counts: a low limit hides what a rare blunder costs.
+	mostPartStake = 100 // in mean stakes
 )
 
 // Parts is the learner for environments that tell the cost of each part of their output. It is policy
@@ -90,13 +91,17 @@ func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
 		}
 		habits := learn.OfKind(head.Kind, paths)
 		for _, at := range round.Random.Perm(len(habits))[:min(len(habits), habitsPerFit)] {
-			loss := learn.CrossEntropy(habits[at].Choice, habitDoubt, habitPull)
-			lessons = append(lessons, learn.Lesson{Example: head.Example(habits[at]), Loss: loss})
+			lessons = append(lessons, learn.Lesson{Example: head.Example(habits[at]), Loss: habitLoss(habits[at])})
 		}
 		descent := learn.Descent{Steps: min(20+len(lessons)/16, 2000), Batch: 128, Rate: 0.004, Decay: 0.1, Anneal: true, Centred: true}
 		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)
 	}
 	return figures, nil
+}
+
+func habitLoss(step *learn.Step) learn.Loss {
+	habit, fallback := learn.CrossEntropy(step.Choice, habitDoubt, habitPull), learn.CrossEntropy(step.Default, habitDoubt, fallbackPull)
+	return func(logits, slopes []float64) float64 { return habit(logits, slopes) + fallback(logits, slopes) }
 }
 
 // departureShare is the share of sites at which a trial should sample, to depart from the path about as often as is wanted.
