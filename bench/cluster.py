@@ -76,7 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus")
     parser.add_argument("--iterations", type=int, default=1)
-    parser.add_argument("--batch", type=int, default=8)
+    parser.add_argument("--batch", type=int, default=0, help="0 leaves it to the learner")
     parser.add_argument("--algorithm", default="auto")
     parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
