@@ -17,13 +17,13 @@ type call struct {
 	caller, callee string
 }
 
-// markedBy are the features by which a remark is matched with its query.
-var markedBy = [...]string{"cost_estimate", "edge_count", "caller_users", "callee_users"}
+// markedBy are the columns of the features by which a remark is matched with its query.
+var markedBy = [...]int{costColumn, usersColumn, column("edge_count"), column("caller_users")}
 
 func callOf(q *advisor.Query, choice int) call {
 	c := call{site: q.Site, inlined: choice == 1}
-	for i, name := range markedBy {
-		c.marks[i] = strconv.Itoa(int(q.Shared[column(name)]))
+	for i, at := range markedBy {
+		c.marks[i] = strconv.Itoa(int(q.Shared[at]))
 	}
 	return c
 }
@@ -37,13 +37,13 @@ func recordFlags(path string, driver bool) []string {
 }
 
 // nameCalls fills in callers and callees. The record also has the inlinings that were forced and never asked.
-// It is YAML, but of one field a line, and a general parser would take a tenth of the compilation's time.
+// It is YAML, but of one field a line, and only 7 of a remark's 40 and more are wanted.
 func nameCalls(calls []call, record string) {
 	var remark call
 	for line := range strings.Lines(record) {
 		key, value, _ := strings.Cut(strings.TrimLeft(line, " -"), ":")
 		value = strings.Trim(value, " '\"\n")
-		switch mark := slices.Index(markedBy[:], key); {
+		switch mark := slices.IndexFunc(markedBy[:], func(at int) bool { return inlining.Shared[at].Name == key }); {
 		case mark >= 0:
 			remark.marks[mark] = value
 		case key == "Function":
