@@ -25,7 +25,8 @@ const (
 
 // runCase says why the model in a folder does not give the stored outputs for each of its data sets.
 func runCase(ctx context.Context, dir, backend string) (err error) {
-	model, err := compiler.Load(filepath.Join(dir, "model.onnx"), compiler.Options{Backend: backend, Threads: 1})
+	// Fresh draws would now and then equal a case's ten stored ones, and so pass a case that is listed as failing.
+	model, err := compiler.Load(filepath.Join(dir, "model.onnx"), compiler.Options{Backend: backend, Threads: 1, FixedDraws: true})
 	if err != nil {
 		return err
 	}
