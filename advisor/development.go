@@ -10,10 +10,9 @@ import (
 
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/logger"
-	"github.com/nnc/nnc/modelrunner"
 )
 
-// Development runs a policy that was loaded from a file, logs decisions, or both.
+// Development logs the decisions of another advisor: [Default] to bootstrap training, or a [Trained] policy.
 type Development struct {
 	inner   Advisor
 	dir     string
@@ -23,31 +22,12 @@ type Development struct {
 	records map[string][]logger.Record // by kind
 }
 
-// NewDevelopment follows policy, or the heuristic if that is nil. Unless logDir is empty,
-// [Development.Close] appends the decisions to logDir/KIND.log.
-func NewDevelopment(policy *modelrunner.Policy, logDir string, schemas []*features.Schema) (*Development, error) {
-	if policy == nil && logDir == "" {
-		return nil, errors.New("development mode needs a trained model, a training log, or both")
+// NewDevelopment follows inner. [Development.Close] appends the decisions to logDir/KIND.log.
+func NewDevelopment(inner Advisor, logDir string, schemas []*features.Schema) (*Development, error) {
+	if err := os.MkdirAll(logDir, 0o777); err != nil {
+		return nil, fmt.Errorf("training log folder: %w", err)
 	}
-	inner := Default()
-	if policy != nil {
-		trained, err := NewTrained(policy, schemas)
-		if err != nil {
-			return nil, err
-		}
-		inner = trained
-	}
-	return Logged(inner, logDir, schemas)
-}
-
-// Logged is development mode around any advisor.
-func Logged(inner Advisor, logDir string, schemas []*features.Schema) (*Development, error) {
 	d := &Development{inner: inner, dir: logDir, schemas: schemas, records: map[string][]logger.Record{}}
-	if logDir != "" {
-		if err := os.MkdirAll(logDir, 0o777); err != nil {
-			return nil, fmt.Errorf("training log folder: %w", err)
-		}
-	}
 	// Writing the headers now finds a log that cannot be added to before the compiler has done any work.
 	if err := d.Close(); err != nil {
 		return nil, err
@@ -57,9 +37,6 @@ func Logged(inner Advisor, logDir string, schemas []*features.Schema) (*Developm
 
 // Advise implements [Advisor].
 func (d *Development) Advise(q *Query) (*Advice, error) {
-	if d.dir == "" {
-		return d.inner.Advise(q)
-	}
 	if !slices.ContainsFunc(d.schemas, func(s *features.Schema) bool { return s.Kind == q.Schema.Kind && sameFeatures(s, q.Schema) }) {
 		return nil, q.errorf("its schema is not among those being logged")
 	}
@@ -84,9 +61,6 @@ func (d *Development) Advise(q *Query) (*Advice, error) {
 // Close writes the decisions made so far, each context's together and in the order in which they were
 // asked. The advisor stays usable, so a long-lived program may call it after each compilation.
 func (d *Development) Close() error {
-	if d.dir == "" {
-		return nil
-	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	var problems []error

@@ -32,14 +32,15 @@ func largestDivisor(b *savedmodel.Builder) string {
 	return b.Op("best", "ArgMax", nil, b.Op("score", "Mul", nil, share, divides), b.Const("axis", features.Int32, nil, 1))
 }
 
-func TestDevelopmentModeInAllThreeCombinations(t *testing.T) {
-	policy := loadPolicy(t, modelrunner.Info{}, largestDivisor)
+func TestDevelopmentModeLogsTheHeuristicOrAPolicy(t *testing.T) {
+	trained, err := advisor.NewTrained(loadPolicy(t, modelrunner.Info{}, largestDivisor), schemas)
+	require.NoError(t, err)
 	for _, c := range []struct {
-		policy *modelrunner.Policy
-		logs   string
-		want   []int
-	}{{nil, t.TempDir(), []int{1, 1, 1}}, {policy, "", []int{2, 1, 0}}, {policy, t.TempDir(), []int{2, 1, 0}}} {
-		development, err := advisor.NewDevelopment(c.policy, c.logs, schemas)
+		inner advisor.Advisor
+		logs  string
+		want  []int
+	}{{advisor.Default(), t.TempDir(), []int{1, 1, 1}}, {trained, t.TempDir(), []int{2, 1, 0}}} {
+		development, err := advisor.NewDevelopment(c.inner, c.logs, schemas)
 		require.NoError(t, err)
 		trips, q := []int{8, 6, 7}, &advisor.Query{}
 		for i, want := range c.want {
@@ -50,9 +51,6 @@ func TestDevelopmentModeInAllThreeCombinations(t *testing.T) {
 		}
 		require.Equal(t, 1, decide(t, development, &advisor.Query{Schema: peel, Shared: features.Values{3}, Default: 1}))
 		require.NoError(t, development.Close())
-		if c.logs == "" {
-			continue
-		}
 		log, err := logger.Read(filepath.Join(c.logs, "unroll.log"))
 		require.NoError(t, err)
 		require.Len(t, log.Records, 3)
@@ -65,7 +63,7 @@ func TestDevelopmentModeInAllThreeCombinations(t *testing.T) {
 			require.Equal(t, features.Values{float64(i)}, record.Values[log.Header.Index("unroll_outcome")])
 		}
 	}
-	_, err := advisor.NewDevelopment(nil, "", schemas)
+	_, err = advisor.NewDevelopment(advisor.Default(), "", schemas)
 	require.Error(t, err)
 }
 

@@ -19,14 +19,11 @@ type Decision struct {
 	Option string `json:"option"`
 }
 
-// Decisions are those of one compilation.
-type Decisions = []Decision
-
 // A Recorder remembers the choices of the advisor that it wraps.
 type Recorder struct {
 	inner     Advisor
 	mutex     sync.Mutex
-	decisions Decisions
+	decisions []Decision
 }
 
 // NewRecorder wraps an advisor.
@@ -44,7 +41,7 @@ func (r *Recorder) Advise(q *Query) (*Advice, error) {
 }
 
 // Decisions returns the choices so far, in order.
-func (r *Recorder) Decisions() Decisions {
+func (r *Recorder) Decisions() []Decision {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return slices.Clone(r.decisions)
@@ -52,7 +49,7 @@ func (r *Recorder) Decisions() Decisions {
 
 // Replay repeats decisions. It asks fallback about a site that they do not cover, or that no longer
 // offers the option named.
-func Replay(decisions Decisions, fallback Advisor) Advisor {
+func Replay(decisions []Decision, fallback Advisor) Advisor {
 	r := replay{map[[2]string]string{}, fallback}
 	for _, d := range decisions {
 		r.options[[2]string{d.Kind, d.Site}] = d.Option
@@ -77,13 +74,13 @@ func (r replay) Advise(q *Query) (*Advice, error) {
 const replayVersion = 1
 
 type replayFile struct {
-	Format    int       `json:"nnc_replay"`
-	Decisions Decisions `json:"decisions"`
+	Format    int        `json:"nnc_replay"`
+	Decisions []Decision `json:"decisions"`
 }
 
 // WriteReplay stores decisions as JSON.
-func WriteReplay(path string, decisions Decisions) error {
-	data, err := json.MarshalIndent(replayFile{replayVersion, append(Decisions{}, decisions...)}, "", "  ")
+func WriteReplay(path string, decisions []Decision) error {
+	data, err := json.MarshalIndent(replayFile{replayVersion, append([]Decision{}, decisions...)}, "", "  ")
 	if err != nil {
 		return err
 	}
@@ -91,7 +88,7 @@ func WriteReplay(path string, decisions Decisions) error {
 }
 
 // ReadReplay reads what [WriteReplay] wrote, perhaps edited by hand since.
-func ReadReplay(path string) (Decisions, error) {
+func ReadReplay(path string) ([]Decision, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("replay file: %w", err)

@@ -7,16 +7,22 @@ import (
 	"github.com/nnc/nnc/compiler/internal/peak"
 )
 
-// MeasurePeak returns the limits that a [CallProfile] is judged against: the float32 operations, and the bytes
-// read from main memory, that this machine reaches in a second with the options' threads, target and C compiler.
-func MeasurePeak(ctx context.Context, options Options) (flops, bytes float64, err error) {
+// Peak is the most that a machine does in a second. A [CallProfile] is judged against it.
+type Peak struct {
+	Flops float64 // float32 operations
+	Bytes float64 // read from main memory
+}
+
+// MeasurePeak measures this machine, with the options' threads, target and C compiler.
+func MeasurePeak(ctx context.Context, options Options) (Peak, error) {
 	c, err := driver.NewCompiler(driver.Config{Threads: options.Threads, CC: options.CC, Target: options.Target, CacheDir: options.CacheDir})
 	if err != nil {
-		return 0, 0, err
+		return Peak{}, err
 	}
 	toolchain, err := c.Toolchain(ctx)
 	if err != nil {
-		return 0, 0, err
+		return Peak{}, err
 	}
-	return peak.Measure(ctx, toolchain, c.Threads)
+	flops, bytes, err := peak.Measure(ctx, toolchain, c.Threads)
+	return Peak{flops, bytes}, err
 }

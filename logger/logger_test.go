@@ -3,7 +3,6 @@ package logger_test
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,9 +33,11 @@ func records(context string, n int) (list []logger.Record) {
 func sample() []logger.Record { return append(records("first", 2), records("second", 1)...) }
 
 func encode(t testing.TB, list []logger.Record) []byte {
-	var out bytes.Buffer
-	require.NoError(t, logger.Write(&out, header, list))
-	return out.Bytes()
+	path := filepath.Join(t.TempDir(), "tile.log")
+	require.NoError(t, logger.Append(path, header, list))
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return data
 }
 
 func store(t *testing.T, data []byte) string {
@@ -65,13 +66,17 @@ func TestLLVMsOwnLayoutReads(t *testing.T) {
 
 func TestALogCutAnywhereIsReadUpToTheCutAndCanGrowAgain(t *testing.T) {
 	whole, path := encode(t, sample()), store(t, nil)
+	var ends []int // of the header, and of each record
+	for n := range len(sample()) + 1 {
+		ends = append(ends, len(encode(t, sample()[:n])))
+	}
 	for length := range len(whole) {
 		complete := 0
-		for len(encode(t, sample()[:complete+1])) <= length {
+		for ends[complete+1] <= length {
 			complete++
 		}
 		require.NoError(t, os.WriteFile(path, whole[:length], 0o666))
-		if log, err := logger.Read(path); length >= len(encode(t, nil)) {
+		if log, err := logger.Read(path); length >= ends[0] {
 			require.NoError(t, err, length)
 			require.Len(t, log.Records, complete)
 			require.True(t, log.Cut || whole[length-1] == '\n')
@@ -133,7 +138,7 @@ func FuzzReader(f *testing.F) {
 		for err == nil {
 			var record logger.Record
 			if record, err = reader.Next(); err == nil {
-				require.NoError(t, logger.Write(io.Discard, reader.Header, []logger.Record{record}))
+				require.NoError(t, logger.Append(filepath.Join(t.TempDir(), "again.log"), reader.Header, []logger.Record{record}))
 			}
 		}
 	})

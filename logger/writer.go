@@ -15,20 +15,6 @@ import (
 	"github.com/nnc/nnc/features"
 )
 
-// Write writes a whole log.
-func Write(out io.Writer, header Header, records []Record) error {
-	start, err := encodeHeader(header)
-	if err != nil {
-		return err
-	}
-	body, err := encodeRecords(header, records)
-	if err != nil {
-		return err
-	}
-	_, err = out.Write(append(start, body...))
-	return err
-}
-
 func encodeHeader(header Header) ([]byte, error) {
 	header.Format = formatVersion
 	if err := header.validate(); err != nil {

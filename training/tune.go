@@ -25,8 +25,8 @@ type TuneOptions struct {
 
 // A Tuning is the best compilation found.
 type Tuning struct {
-	Decisions  advisor.Decisions `json:"-"`          // all of them, for advisor.WriteReplay
-	Departures advisor.Decisions `json:"departures"` // those that are not the heuristic's
+	Decisions  []advisor.Decision `json:"-"`          // all of them, for advisor.WriteReplay
+	Departures []advisor.Decision `json:"departures"` // those that are not the heuristic's
 	// Reward flatters where rewards are noisy, since it is the best of many: confirm it with [Compare].
 	Reward    float64 `json:"reward"`
 	Episodes  int     `json:"episodes"`
@@ -53,7 +53,7 @@ func Tune(ctx context.Context, environment Environment, module string, options T
 		random: rand.New(rand.NewPCG(options.Seed, 0)), tried: map[move]bool{}, rounds: map[learn.Situation]int{},
 	}
 	began := time.Now()
-	first, err := s.run(ctx, []advisor.Decisions{nil})
+	first, err := s.run(ctx, [][]advisor.Decision{nil})
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (s *search) room() int {
 }
 
 // run compiles the best decisions with each set of changes.
-func (s *search) run(ctx context.Context, changes []advisor.Decisions) ([]learn.Rollout, error) {
+func (s *search) run(ctx context.Context, changes [][]advisor.Decision) ([]learn.Rollout, error) {
 	episodes := make([]learn.Episode, len(changes))
 	for i, changed := range changes {
 		kept := slices.DeleteFunc(s.tuning().Departures, func(d advisor.Decision) bool { return decides(changed, d.Kind, d.Site) })
@@ -114,13 +114,13 @@ func (s *search) run(ctx context.Context, changes []advisor.Decisions) ([]learn.
 	return s.runner.run(ctx, episodes)
 }
 
-func decides(decisions advisor.Decisions, kind, site string) bool {
+func decides(decisions []advisor.Decision, kind, site string) bool {
 	return slices.ContainsFunc(decisions, func(d advisor.Decision) bool { return d.Kind == kind && d.Site == site })
 }
 
 // round tries some proposals, then all of their changes that helped, and keeps the best of those.
 func (s *search) round(ctx context.Context) error {
-	var proposals []advisor.Decisions
+	var proposals [][]advisor.Decision
 	for range min(proposalsPerRound, max(s.room()-1, 1)) {
 		if proposal := s.propose(); len(proposal) > 0 {
 			proposals = append(proposals, proposal)
@@ -135,7 +135,7 @@ func (s *search) round(ctx context.Context) error {
 		gains = append(gains, s.gains(proposals[i], rollout)...)
 	}
 	slices.SortStableFunc(gains, func(a, b gain) int { return cmp.Compare(b.reward, a.reward) })
-	var merged advisor.Decisions
+	var merged []advisor.Decision
 	for _, g := range gains {
 		for _, change := range g.changes {
 			if !decides(merged, change.Kind, change.Site) {
@@ -145,7 +145,7 @@ func (s *search) round(ctx context.Context) error {
 	}
 	if err == nil && len(merged) > 0 && s.room() > 0 {
 		var together []learn.Rollout
-		if together, err = s.run(ctx, []advisor.Decisions{merged}); err == nil {
+		if together, err = s.run(ctx, [][]advisor.Decision{merged}); err == nil {
 			rollouts = append(together, rollouts...)
 		}
 	}
@@ -158,7 +158,7 @@ func (s *search) round(ctx context.Context) error {
 }
 
 // propose makes new moves of one kind, in the situations that have had the fewest.
-func (s *search) propose() (changes advisor.Decisions) {
+func (s *search) propose() (changes []advisor.Decision) {
 	alike := map[learn.Situation][]*learn.Step{}
 	var situations []learn.Situation
 	for _, at := range s.random.Perm(len(s.best.Steps)) {
@@ -191,12 +191,12 @@ func (s *search) propose() (changes advisor.Decisions) {
 }
 
 type gain struct {
-	changes advisor.Decisions
+	changes []advisor.Decision
 	reward  float64
 }
 
 // gains finds the changes that earned more than the best compilation does at the same sites.
-func (s *search) gains(changes advisor.Decisions, rollout learn.Rollout) (gains []gain) {
+func (s *search) gains(changes []advisor.Decision, rollout learn.Rollout) (gains []gain) {
 	if len(rollout.Steps) == 0 {
 		return nil
 	}
@@ -205,7 +205,7 @@ func (s *search) gains(changes advisor.Decisions, rollout learn.Rollout) (gains 
 	}
 	for _, credit := range rollout.Credits {
 		g := gain{reward: credit.Reward}
-		var credited advisor.Decisions
+		var credited []advisor.Decision
 		for _, at := range credit.Steps {
 			decision := rollout.Steps[at].Decision(rollout.Steps[at].Choice)
 			if credited = append(credited, decision); slices.Contains(changes, decision) {
@@ -223,7 +223,7 @@ func (s *search) gains(changes advisor.Decisions, rollout learn.Rollout) (gains 
 }
 
 func (s *search) tuning() *Tuning {
-	tuning := &Tuning{Departures: advisor.Decisions{}, Reward: s.best.Reward, Episodes: s.episodes, Exhausted: s.exhausted}
+	tuning := &Tuning{Departures: []advisor.Decision{}, Reward: s.best.Reward, Episodes: s.episodes, Exhausted: s.exhausted}
 	for _, step := range s.best.Steps {
 		tuning.Decisions = append(tuning.Decisions, step.Decision(step.Choice))
 		if step.Choice != step.Default {

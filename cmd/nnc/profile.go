@@ -58,11 +58,11 @@ func profileModel(call *cli.Call, model *compiler.Model, inputs []*compiler.Tens
 		k.GFlops, k.GBytes = float64(k.Flops)/k.Time/1e6, float64(k.Bytes)/k.Time/1e6
 	}
 	slices.SortStableFunc(report.Kernels, func(a, b kernelProfile) int { return cmp.Compare(b.Time, a.Time) })
-	flops, bytes, err := compiler.MeasurePeak(call.Context, options)
+	peak, err := compiler.MeasurePeak(call.Context, options)
 	if err != nil && call.Context.Err() == nil {
 		call.Notef("warning: the machine's peak is not measured: %v", err) // a saved folder runs without a C compiler
 	}
-	report.PeakGFlops, report.PeakGBytes = flops/1e9, bytes/1e9
+	report.PeakGFlops, report.PeakGBytes = peak.Flops/1e9, peak.Bytes/1e9
 	return report, call.Context.Err()
 }
 

@@ -111,7 +111,7 @@ func tuneModule(call *cli.Call, environment training.Environment, module, file s
 	comparison, err := training.Compare(call.Context, environment, heuristic, found, training.CompareOptions{Modules: []string{module}})
 	if err == nil && comparison.Verdict == training.Worse && len(tuning.Departures) > 0 {
 		call.Notef("%s: what the search found did not hold up, so %s leaves everything to the heuristic", module, file)
-		tuning.Departures = advisor.Decisions{}
+		tuning.Departures = []advisor.Decision{}
 		err = advisor.WriteReplay(file, tuning.Departures)
 	}
 	return &tuned{module, file, tuning, comparison}, err

@@ -111,7 +111,7 @@ func (f *Flags) Open(c Compiler) (advisor.Advisor, func() error, error) {
 	a, reportReplay, err := f.replay(a)
 	var logged *advisor.Development
 	if err == nil && f.TrainingLog != "" {
-		logged, err = advisor.Logged(a, f.TrainingLog, c.Schemas)
+		logged, err = advisor.NewDevelopment(a, f.TrainingLog, c.Schemas)
 		a = logged
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 // replay repeats decisions, and follows the heuristic elsewhere.
 func replay(decisions []decide.Decision) advisor.Advisor {
-	var recorded advisor.Decisions
+	var recorded []advisor.Decision
 	for _, d := range decisions {
 		recorded = append(recorded, advisor.Decision{Kind: d.Kind, Site: d.Site, Option: d.Choice})
 	}

@@ -14,10 +14,10 @@ import (
 // An Episode asks for one compilation. It is plain data, so any process can run it.
 type Episode struct {
 	Module    string
-	Policy    string            // a SavedModel's folder; empty for the heuristic
-	Sample    bool              // draw from the policy's distribution, instead of taking its best option
-	Seed      uint64            // of the draws
-	Overrides advisor.Decisions // these come before the policy
+	Policy    string             // a SavedModel's folder; empty for the heuristic
+	Sample    bool               // draw from the policy's distribution, instead of taking its best option
+	Seed      uint64             // of the draws
+	Overrides []advisor.Decision // these come before the policy
 
 	Steadiness float64 // the share of sites at which a sampling episode takes the best option all the same
 	Kin        bool    // sites that are kin share their draws
