@@ -25,4 +25,8 @@ func TestValidateListsEveryProblem(t *testing.T) {
 	for _, problem := range []string{"kind is not", "Choices or a Width", "need a Width", `"a b" is not`, `"n" is taken`, `"untyped" has no type`} {
 		require.ErrorContains(t, err, problem)
 	}
+	err = (&Schema{Kind: "x", Choices: []string{"a", "", "a"}, Shared: []Feature{{Name: "reward", Type: Float32}}}).Validate()
+	for _, problem := range []string{"choice 1 needs a name", "choice 2 needs a name", `"reward" is taken`} {
+		require.ErrorContains(t, err, problem)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 )
 
 // A Feature is one number that describes a site or an option. Its meaning never changes, because
@@ -24,7 +25,7 @@ type Values []float64
 // vary between sites and are described by PerOption.
 type Schema struct {
 	Kind    string `json:"kind"`
-	Version int    `json:"version"`
+	Version int    `json:"version"` // for people who read logs and policies; nothing depends on it
 
 	// Signature names the part of a policy that takes the decision, if that is not Kind.
 	// "action" selects LLVM's contract.
@@ -32,7 +33,7 @@ type Schema struct {
 
 	Shared []Feature `json:"shared"` // the site and the target
 
-	Choices []string `json:"choices,omitempty"` // such as "keep", "inline"
+	Choices []string `json:"choices,omitempty"` // such as "keep", "inline"; policies go by position, so add new ones last
 
 	Width     int       `json:"width,omitempty"` // logs and policies pad per-option features to this
 	PerOption []Feature `json:"per_option,omitempty"`
@@ -84,7 +85,12 @@ func (s *Schema) Validate() error {
 	if len(s.PerOption) > 0 && s.Width == 0 {
 		problems = append(problems, errors.New("per-option features need a Width"))
 	}
-	seen := map[string]bool{s.DecisionName(): true, s.OutcomeName(): true}
+	for i, name := range s.Choices {
+		if name == "" || slices.Contains(s.Choices[:i], name) {
+			problems = append(problems, fmt.Errorf("choice %d needs a name of its own", i))
+		}
+	}
+	seen := map[string]bool{s.DecisionName(): true, s.OutcomeName(): true, "reward": true} // a log's other tensors
 	for _, spec := range s.Inputs() {
 		switch {
 		case !identifier.MatchString(spec.Name):
