@@ -3,6 +3,7 @@
 package logger
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,14 +58,25 @@ func (h *Header) tensors() []features.Spec {
 	return append(slices.Clone(h.Features), *h.Score)
 }
 
+// sameLayout reports whether a record means the same under both headers.
 func (h *Header) sameLayout(other *Header) bool {
+	if h.Schema != nil && other.Schema != nil && !slices.Equal(h.Schema.Choices, other.Schema.Choices) {
+		return false
+	}
 	return len(h.Features) == len(other.Features) && slices.EqualFunc(h.tensors(), other.tensors(), features.Spec.Equal)
 }
 
-func (h *Header) validate() error {
-	if h.Format > formatVersion {
-		return fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc", h.Format, formatVersion)
+func decodeHeader(line []byte) (h Header, err error) {
+	switch err := json.Unmarshal(line, &h); {
+	case h.Format > formatVersion: // whose other fields may have any form
+		return h, fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc", h.Format, formatVersion)
+	case err != nil:
+		return h, fmt.Errorf("not a training log: %w", err)
 	}
+	return h, h.validate()
+}
+
+func (h *Header) validate() error {
 	if len(h.Features) == 0 {
 		return errors.New("not a training log: its first line lists no features")
 	}

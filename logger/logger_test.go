@@ -112,6 +112,23 @@ func TestAppendLeavesOtherFilesAlone(t *testing.T) {
 	}
 }
 
+func TestANewerLogIsNamedWhateverItsHeaderHolds(t *testing.T) {
+	good := string(encode(t, sample()))
+	for _, text := range []string{`{"features":{},"nnc_format":2}` + "\n", good + strings.Replace(good, `"nnc_format":1`, `"nnc_format":2`, 1)} {
+		_, err := logger.Read(store(t, []byte(text)))
+		require.ErrorContains(t, err, "use a newer nnc")
+	}
+}
+
+func TestALogKeepsTheMeaningOfItsChoices(t *testing.T) {
+	with := func(choices ...string) logger.Header {
+		return logger.NewHeader(&features.Schema{Kind: "peel", Choices: choices}, false)
+	}
+	path := store(t, nil)
+	require.NoError(t, logger.Append(path, with("keep", "peel"), nil))
+	require.ErrorContains(t, logger.Append(path, with("peel", "keep"), nil), "other features or choices")
+}
+
 func TestBadLogsAreExplained(t *testing.T) {
 	good := string(encode(t, sample()))
 	for message, text := range map[string]string{

@@ -54,10 +54,10 @@ func NewReader(in io.Reader) (*Reader, error) {
 	if bytes.HasSuffix(line, []byte("\r\n")) {
 		return nil, errors.New("its line ends were changed to CRLF, which damages a log's binary data; copy it again as binary")
 	}
-	if err := json.Unmarshal(line, &r.Header); err != nil {
-		return nil, fmt.Errorf("not a training log: %w", err)
+	if r.Header, err = decodeHeader(line); err != nil {
+		return nil, err
 	}
-	return r, r.Header.validate()
+	return r, nil
 }
 
 // Next returns the next record, io.EOF after the last, or an error that wraps [ErrCut].
@@ -81,9 +81,10 @@ func (r *Reader) next() (Record, error) {
 		case e.Observation != nil:
 			return r.observation(e)
 		case e.Features != nil:
-			var again Header
-			if json.Unmarshal(line, &again) != nil || !again.sameLayout(&r.Header) {
-				return Record{}, errors.New("a second header lists other features")
+			if again, err := decodeHeader(line); err != nil {
+				return Record{}, fmt.Errorf("a second header: %w", err)
+			} else if !again.sameLayout(&r.Header) {
+				return Record{}, errors.New("a second header lists other features or choices")
 			}
 		default:
 			return Record{}, errors.New("expected a context or an observation")

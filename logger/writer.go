@@ -125,7 +125,7 @@ func soundLength(file io.ReaderAt, size int64, header *Header, headerLine []byte
 		return 0, err
 	}
 	if !reader.Header.sameLayout(header) {
-		return 0, errors.New("it already holds other features, or differs in having rewards; log to a new folder")
+		return 0, errors.New("it already holds other features or choices, or differs in having rewards; log to a new folder")
 	}
 	// Reading the last context alone keeps a build of many modules from taking quadratic time.
 	if reader.offset, err = lastContext(file, reader.offset, size); err != nil {
