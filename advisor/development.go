@@ -59,7 +59,8 @@ func (d *Development) Advise(q *Query) (*Advice, error) {
 }
 
 // Close writes the decisions made so far, each context's together and in the order in which they were
-// asked. The advisor stays usable, so a long-lived program may call it after each compilation.
+// asked. The advisor stays usable, so a long-lived program may call it after each compilation,
+// and again after a failure.
 func (d *Development) Close() error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
@@ -72,8 +73,11 @@ func (d *Development) Close() error {
 			}
 		}
 		slices.SortStableFunc(records, func(a, b logger.Record) int { return order[a.Context] - order[b.Context] })
-		problems = append(problems, logger.Append(filepath.Join(d.dir, schema.Kind+".log"), logger.NewHeader(schema, false), records))
+		if err := logger.Append(filepath.Join(d.dir, schema.Kind+".log"), logger.NewHeader(schema, false), records); err != nil {
+			problems = append(problems, err)
+		} else {
+			delete(d.records, schema.Kind)
+		}
 	}
-	clear(d.records)
 	return errors.Join(problems...)
 }

@@ -67,6 +67,32 @@ func TestDevelopmentModeLogsTheHeuristicOrAPolicy(t *testing.T) {
 	require.Error(t, err)
 }
 
+func TestDecisionsOutliveAFailureToLogThem(t *testing.T) {
+	dir := t.TempDir()
+	development, err := advisor.NewDevelopment(advisor.Default(), dir, schemas)
+	require.NoError(t, err)
+	decide(t, development, fillUnroll(&advisor.Query{}, "loop", 8))
+	require.NoError(t, os.RemoveAll(dir))
+	require.Error(t, development.Close())
+
+	require.NoError(t, os.Mkdir(dir, 0o777))
+	require.NoError(t, development.Close())
+	log, err := logger.Read(filepath.Join(dir, "unroll.log"))
+	require.NoError(t, err)
+	require.Len(t, log.Records, 1)
+}
+
+func TestAPolicyIsRefusedIfItsChoicesWereRenumbered(t *testing.T) {
+	now := []*features.Schema{{Kind: "unroll", Choices: []string{"none", "half", "whole"}}}
+	trainedWith := func(choices ...string) error {
+		info := modelrunner.Info{Schemas: []*features.Schema{{Kind: "unroll", Choices: choices}}}
+		_, err := advisor.NewTrained(loadPolicy(t, info, func(b *savedmodel.Builder) string { return b.Const("one", features.Int64, []int{1}, 1) }), now)
+		return err
+	}
+	require.NoError(t, trainedWith("none", "half"))
+	require.ErrorContains(t, trainedWith("none", "whole"), `was trained to choose among ["none" "whole"]`)
+}
+
 func TestAllThatIsWrongWithAPolicyIsListed(t *testing.T) {
 	_, err := advisor.NewTrained(loadPolicy(t, modelrunner.Info{}, func(b *savedmodel.Builder) string {
 		b.Input("unroll", features.Spec{Name: "trip", Type: features.Int64, Shape: []int{1}})

@@ -45,7 +45,7 @@ func NewTrained(policy *modelrunner.Policy, schemas []*features.Schema) (*Traine
 		if signature := policy.Signature(schema.SignatureName()); signature != nil {
 			b, wrong := bind(signature, schema)
 			t.bindings[schema.Kind] = b
-			for _, problem := range wrong {
+			for _, problem := range append(wrong, renumbered(policy.Info.Schemas, schema)...) {
 				problems = append(problems, signature.Name+": "+problem)
 			}
 		}
@@ -57,6 +57,16 @@ func NewTrained(policy *modelrunner.Policy, schemas []*features.Schema) (*Traine
 		return nil, fmt.Errorf("policy %s cannot be used:\n  %s", policy.Name, strings.Join(problems, "\n  "))
 	}
 	return t, nil
+}
+
+// renumbered reports fixed choices that have moved since a policy was trained. Any may have been added after them.
+func renumbered(trained []*features.Schema, now *features.Schema) (problems []string) {
+	for _, then := range trained {
+		if then.Kind == now.Kind && !slices.Equal(then.Choices, now.Choices[:min(len(then.Choices), len(now.Choices))]) {
+			problems = append(problems, fmt.Sprintf("it was trained to choose among %q, but the choices are %q", then.Choices, now.Choices))
+		}
+	}
+	return problems
 }
 
 func bind(signature *modelrunner.Signature, schema *features.Schema) (b *binding, problems []string) {
