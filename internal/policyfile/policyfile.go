@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,17 +67,23 @@ func Write(dir string, info modelrunner.Info, networks []*network.Network) (err 
 	return renameio.WriteFile(filepath.Join(dir, savedmodel.OutputSpecFile), append(data, '\n'), 0o666)
 }
 
-// CheckReplaceable refuses a folder that holds a SavedModel which nnc did not write.
+// CheckReplaceable refuses a folder that holds a sound SavedModel which this nnc could not have written.
 func CheckReplaceable(dir string) error {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return errors.New("a policy is a folder, and a file of that name is in the way")
 	}
-	if model, err := savedmodel.Load(dir); err == nil {
-		if ours, err := model.Metadata(&metadata{}); !ours && err == nil {
-			return errors.New("the folder holds a SavedModel that nnc did not write; choose another")
-		}
+	ours := false
+	model, err := savedmodel.Load(dir)
+	if err == nil {
+		ours, err = model.Metadata(&metadata{})
 	}
-	return nil
+	switch {
+	case ours, errors.Is(err, fs.ErrNotExist), errors.Is(err, savedmodel.ErrNoGraph), errors.Is(err, savedmodel.ErrDamaged):
+		return nil
+	case err != nil:
+		return fmt.Errorf("cannot replace what the folder holds: %w", err)
+	}
+	return errors.New("the folder holds a SavedModel that nnc did not write; choose another")
 }
 
 func names(inputs []network.Input) []string {

@@ -152,6 +152,20 @@ func TestAnotherToolsModelIsNotReplaced(t *testing.T) {
 	require.ErrorContains(t, Write(dir, info, sampleNetworks()), "nnc did not write")
 }
 
+func TestOfUnreadableModelsOnlyDamagedOnesAreReplaced(t *testing.T) {
+	sample, err := os.ReadFile("testdata/v1/saved_model.pb")
+	require.NoError(t, err)
+	replace := func(contents []byte) error {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "saved_model.pb"), contents, 0o666))
+		return Write(dir, info, sampleNetworks())
+	}
+	require.ErrorContains(t, replace(bytes.Replace(sample, []byte("serve"), []byte("train"), 1)), `no graph tagged "serve"`)
+	require.ErrorContains(t, replace(bytes.Replace(sample, []byte(`"format":1`), []byte(`"format":2`), 1)), "use a newer nnc")
+	require.NoError(t, replace(sample[:len(sample)/2]))
+	require.NoError(t, replace(nil))
+}
+
 func BenchmarkEvaluator(b *testing.B) {
 	random, dir := rand.New(rand.NewPCG(1, 1)), b.TempDir()
 	require.NoError(b, Write(dir, info, []*network.Network{newNetwork(random, tile, 30, 16, true, 64, 32), newNetwork(random, merge, 30, 0, false, 64, 32)}))

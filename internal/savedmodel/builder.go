@@ -3,7 +3,6 @@ package savedmodel
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -180,7 +179,7 @@ func (m *Model) Metadata(into any) (bool, error) {
 		return false, fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc", record.Format, formatVersion)
 	}
 	if string(text(digestNode)) != string(digest(m.meta.GetGraphDef().GetNode())) {
-		return false, errors.New(graphFile + " is damaged: its checksum does not match")
+		return false, fmt.Errorf("%s %w: its checksum does not match", graphFile, ErrDamaged)
 	}
 	return true, err
 }

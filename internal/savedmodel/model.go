@@ -23,6 +23,12 @@ const (
 	maxGraphSize = 1 << 30
 )
 
+// The failures that leave no model to lose.
+var (
+	ErrNoGraph = errors.New("not a SavedModel: the folder has no readable " + graphFile)
+	ErrDamaged = errors.New("is damaged")
+)
+
 // A Model is the serving graph of a SavedModel. It is not safe for concurrent use.
 type Model struct {
 	Dir string
@@ -51,7 +57,7 @@ func Load(dir string) (*Model, error) {
 		info, err = os.Stat(filepath.Join(dir, name))
 	}
 	if err != nil {
-		return nil, errors.New("not a SavedModel: the folder has no readable " + graphFile)
+		return nil, ErrNoGraph
 	}
 	if info.Size() > maxGraphSize {
 		return nil, fmt.Errorf("%s is larger than the limit of 1 GiB", name)
@@ -62,7 +68,10 @@ func Load(dir string) (*Model, error) {
 	}
 	var file tfpb.SavedModel
 	if err := unmarshal(data, &file); err != nil {
-		return nil, fmt.Errorf("%s is damaged or is not a SavedModel: %w", name, err)
+		return nil, fmt.Errorf("%s %w or is not a SavedModel: %w", name, ErrDamaged, err)
+	}
+	if len(file.MetaGraphs) == 0 {
+		return nil, fmt.Errorf("%s %w: it has no graph tagged %q", name, ErrDamaged, servingTag)
 	}
 	for _, meta := range file.MetaGraphs {
 		if slices.Contains(meta.GetMetaInfoDef().GetTags(), servingTag) {
