@@ -1,7 +1,6 @@
 package modelrunner
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/jsonfile"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/savedmodel/tfpb"
 	"github.com/nnc/nnc/modelrunner/internal/program"
@@ -108,7 +108,7 @@ func llvmAliases(dir string, signature *tfpb.Signature) (map[string]string, erro
 		return nil, err
 	}
 	var outputs []savedmodel.OutputSpec
-	if err := json.Unmarshal(data, &outputs); err != nil {
+	if err := jsonfile.Decode(data, &outputs); err != nil {
 		return nil, fmt.Errorf("%s: %w", savedmodel.OutputSpecFile, err)
 	}
 	for _, output := range outputs {
