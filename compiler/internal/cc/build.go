@@ -81,7 +81,7 @@ func (t *Toolchain) compile(ctx context.Context, u Unit) (cache.Entry, error) {
 
 // build runs the compiler on a source and objects. The source stays in the cache, for debuggers and error messages.
 func (t *Toolchain) build(ctx context.Context, key, extension, source string, flags []string, objects []cache.Entry) (cache.Entry, error) {
-	include, err := t.includeDir()
+	include, err := t.writeHeaders()
 	if err != nil {
 		return cache.Entry{}, err
 	}

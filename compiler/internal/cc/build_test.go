@@ -55,6 +55,17 @@ func TestOnlyWhatChangedIsRebuilt(t *testing.T) {
 	assert.NotEqual(t, first.Data, changed.Data)
 }
 
+func TestAToolchainOutlivesTheClearingOfItsCache(t *testing.T) {
+	config := configIn(t, t.TempDir())
+	toolchain, err := Find(t.Context(), config)
+	require.NoError(t, err)
+	for range 2 {
+		_, err := toolchain.Compile(t.Context(), units[:1], nil)
+		require.NoError(t, err)
+		require.NoError(t, os.RemoveAll(config.Cache.Path("")))
+	}
+}
+
 func TestCompilesShareACache(t *testing.T) {
 	config := configIn(t, t.TempDir())
 	libraries := make([]cache.Entry, 3)

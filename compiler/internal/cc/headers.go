@@ -57,6 +57,7 @@ func (t *Toolchain) sourceKey(source string, flags ...string) string {
 	return cache.Key(parts...)
 }
 
+// writeHeaders is called for every build, since the cache may be trimmed or cleared while a server runs.
 func (t *Toolchain) writeHeaders() (string, error) {
 	names := slices.Sorted(maps.Keys(t.Headers))
 	keys := make([]string, len(names))

@@ -44,7 +44,6 @@ type Toolchain struct {
 	identity string // changes whenever the compiler or its flags do
 	flags    []string
 
-	includeDir func() (string, error)
 	headerKeys sync.Map
 }
 
@@ -59,7 +58,6 @@ func Find(ctx context.Context, config Config) (*Toolchain, error) {
 		return nil, err
 	}
 	t := &Toolchain{Config: config, path: path}
-	t.includeDir = sync.OnceValues(t.writeHeaders)
 	program := cache.Key(path, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
 	banner, err := t.banner(ctx, program)
 	if err != nil {
