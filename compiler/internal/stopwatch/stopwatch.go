@@ -38,16 +38,13 @@ type Pair [2][]time.Duration
 
 // Compare returns the pairs of each block. It fails if the second folder's outputs are not the first's.
 func Compare(ctx context.Context, request Request) (blocks [][]Pair, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
 	text, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
 	var complaint strings.Builder
-	child := exec.CommandContext(ctx, self)
+	child := exec.CommandContext(ctx, "/proc/self/exe") // which outlives the file's removal or upgrade
+	child.Args[0] = os.Args[0]
 	child.Env = append(os.Environ(), childVariable+"=1", "GOTRACEBACK=none")
 	child.Stdin, child.Stderr = bytes.NewReader(text), &complaint
 	answer, err := child.Output()
