@@ -18,18 +18,6 @@ type floatReport struct {
 	Error   float64 `json:"error"` // the largest difference, as a share of its output's largest element
 }
 
-// reportLayers comes after a run, since a model whose shapes depend on its data is only planned as it runs.
-func (f *modelFlags) reportLayers(call *cli.Call, model *compiler.Model, plan *compiler.Plan, shapes compiler.Shapes) error {
-	if plan.Quantization == nil {
-		return nil
-	}
-	plan, err := model.Compile(call.Context, shapes)
-	if err == nil {
-		f.Precision.Report(call, plan)
-	}
-	return err
-}
-
 // compareWithFloat times the two in turns, and warns if int8 is the slower.
 func compareWithFloat(call *cli.Call, flags *modelFlags, quantized *compiler.Model, inputs []*compiler.Tensor, duration time.Duration) (*floatReport, error) {
 	const rounds = 5

@@ -80,11 +80,3 @@ func (f *inputFlags) runSamples(call *cli.Call, model *compiler.Model, shapes co
 	}
 	return runs, nil
 }
-
-func shapesOf(model *compiler.Model, inputs []*compiler.Tensor) compiler.Shapes {
-	shapes := compiler.Shapes{Values: map[string]*compiler.Tensor{}}
-	for i, port := range model.Inputs() {
-		shapes.Values[port.Name] = inputs[i]
-	}
-	return shapes
-}

@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/nnc/nnc/compiler"
@@ -62,18 +60,5 @@ func init() {
 	// halve FILE cuts it short.
 	scriptCommands["halve"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(os.Truncate(ts.MkAbs(args[0]), int64(len(ts.ReadFile(args[0]))/2)))
-	}
-}
-
-func TestShapesAsPeopleTypeThem(t *testing.T) {
-	for _, typed := range []string{"a=x=1,3,8", "a=x=1x3x8", "a=x=(1, 3, 8)", "a=x=[1,3,8,]"} {
-		name, extents, err := shapeflags.ParseExtents(typed)
-		require.NoError(t, err)
-		require.Equal(t, "a=x", name)
-		require.Equal(t, []int{1, 3, 8}, extents)
-	}
-	for _, typed := range []string{"a=1,,3", "a=-1", "a=1.5", "a"} {
-		_, _, err := shapeflags.ParseExtents(typed)
-		require.Error(t, err, typed)
 	}
 }

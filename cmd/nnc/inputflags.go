@@ -52,3 +52,11 @@ func prepare(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, seed
 	inputs, err := feed.Complete(plan.Inputs, shapes.Values, seed)
 	return plan, inputs, err
 }
+
+func shapesOf(model *compiler.Model, inputs []*compiler.Tensor) compiler.Shapes {
+	shapes := compiler.Shapes{Values: map[string]*compiler.Tensor{}}
+	for i, port := range model.Inputs() {
+		shapes.Values[port.Name] = inputs[i]
+	}
+	return shapes
+}

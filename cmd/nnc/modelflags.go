@@ -57,3 +57,15 @@ func (f *modelFlags) withModelFor(call *cli.Call, path string, inputs *inputFlag
 		return compileflags.WithLoaded(path, options, body)
 	})
 }
+
+// reportLayers comes after a run, since a model whose shapes depend on its data is only planned as it runs.
+func (f *modelFlags) reportLayers(call *cli.Call, model *compiler.Model, plan *compiler.Plan, shapes compiler.Shapes) error {
+	if plan.Quantization == nil {
+		return nil
+	}
+	plan, err := model.Compile(call.Context, shapes)
+	if err == nil {
+		f.Precision.Report(call, plan)
+	}
+	return err
+}

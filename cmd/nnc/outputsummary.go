@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/tensorfile"
+)
+
+// An outputSummary describes the finite elements, and counts the others.
+type outputSummary struct {
+	portReport
+	Min       float64         `json:"min"`
+	Max       float64         `json:"max"`
+	Mean      float64         `json:"mean"`
+	NotFinite int             `json:"not_finite"`
+	Largest   []rankedElement `json:"largest"`
+}
+
+type rankedElement struct {
+	Index int     `json:"index"` // in row-major order
+	Value float64 `json:"value"`
+}
+
+const largestShown = 5
+
+func summarizeOutput(output tensorfile.Array) outputSummary {
+	s := outputSummary{portReport: portReport{output.Name, output.DType(), output.Shape()}, Largest: []rankedElement{}}
+	for i := range output.Len() {
+		value := output.Float(i)
+		if math.IsNaN(value) || math.IsInf(value, 0) {
+			s.NotFinite++
+			continue
+		}
+		if len(s.Largest) == 0 {
+			s.Min, s.Max = value, value
+		}
+		count := float64(i + 1 - s.NotFinite)
+		s.Min, s.Max, s.Mean = min(s.Min, value), max(s.Max, value), s.Mean+(value/count-s.Mean/count)
+		if len(s.Largest) < largestShown || value > s.Largest[largestShown-1].Value {
+			s.Largest = append(s.Largest, rankedElement{i, value})
+			slices.SortStableFunc(s.Largest, func(a, b rankedElement) int { return cmp.Compare(b.Value, a.Value) })
+			s.Largest = s.Largest[:min(len(s.Largest), largestShown)]
+		}
+	}
+	return s
+}
+
+func printOutput(call *cli.Call, output tensorfile.Array, s outputSummary) {
+	format := "%.0f"
+	if tensorfile.IsFloat(s.DType) {
+		format = "%.6g"
+	}
+	call.Printf("%s %v\n", s.Name, output.Tensor)
+	var items []string
+	if output.Len() <= 16 {
+		for i := range output.Len() {
+			items = append(items, fmt.Sprintf(format, output.Float(i)))
+		}
+		call.Printf("  values   %s\n", strings.Join(items, " "))
+	} else {
+		call.Printf("  range    "+format+" to "+format+", mean %.6g\n", s.Min, s.Max, s.Mean)
+	}
+	if items = nil; len(s.Largest) == largestShown {
+		for _, element := range s.Largest {
+			items = append(items, fmt.Sprintf("[%d] "+format, element.Index, element.Value))
+		}
+		call.Printf("  largest  %s\n", strings.Join(items, ", "))
+	}
+	if s.NotFinite > 0 {
+		call.Printf("  %d elements are NaN or infinite\n", s.NotFinite)
+	}
+}
