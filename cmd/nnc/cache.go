@@ -3,9 +3,14 @@ package main
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/internal/cli"
@@ -15,45 +20,80 @@ import (
 func init() {
 	register(cli.Command{
 		Name:     "cache",
-		Summary:  "Show or empty the cache of compiled kernels",
-		Details:  "Entries that go unused for 30 days are removed by themselves. XDG_CACHE_HOME moves the cache.",
-		Examples: []string{"nnc cache", "nnc cache -clear"},
-		Setup: func(flags *pflag.FlagSet) func(*cli.Call) error {
-			empty := flags.Bool("clear", false, "remove every entry")
-			return func(call *cli.Call) error { return showCache(call, *empty) }
-		},
+		Summary:  "Show, trim or empty the cache of compiled kernels",
+		Details:  "Entries that go unused for 30 days are removed by themselves, and copies of weights\nare kept within 4 GiB. XDG_CACHE_HOME moves the cache.",
+		Examples: []string{"nnc cache", "nnc cache -trim=500MiB", "nnc cache -clear"},
+		Setup:    setUpCache,
 	})
 }
 
-func showCache(call *cli.Call, empty bool) error {
-	user, err := os.UserCacheDir()
-	if err != nil {
-		return err
-	}
-	dir := filepath.Join(user, "nnc")
-	// Only the versioned folders are the cache's own, whatever else has been put beside them.
-	versions, _ := fs.Glob(os.DirFS(dir), "v[0-9]")
-	var files, bytes int
-	for _, version := range versions {
-		if empty {
-			if err := os.RemoveAll(filepath.Join(dir, version)); err != nil {
+func setUpCache(flags *pflag.FlagSet) func(*cli.Call) error {
+	room := uint64(math.MaxUint64)
+	flags.Func("trim", "keep only the most recently used entries that fit in `SIZE`", func(value string) (err error) {
+		// The library would read 1,5G as 15G.
+		if room, err = humanize.ParseBytes(value); err != nil || strings.Contains(value, ",") {
+			return errors.New("want a size such as 500MiB or 1.5GB")
+		}
+		return nil
+	})
+	empty := flags.Bool("clear", false, "remove every entry")
+	return func(call *cli.Call) error {
+		user, err := os.UserCacheDir()
+		if err != nil {
+			return err
+		}
+		dir := filepath.Join(user, "nnc")
+		entries, err := listCache(dir)
+		if err != nil {
+			return err
+		}
+		var files, bytes, seen int
+		for _, entry := range entries {
+			seen += entry.bytes
+			isBeingBuilt := strings.HasPrefix(filepath.Base(entry.path), "tmp-")
+			if !*empty && (uint64(seen) <= room || isBeingBuilt) {
+				files, bytes = files+entry.files, bytes+entry.bytes
+			} else if err := os.RemoveAll(entry.path); err != nil {
 				return err
 			}
 		}
-		err := filepath.Walk(filepath.Join(dir, version), func(_ string, info fs.FileInfo, err error) error {
-			if err == nil && !info.IsDir() {
-				files, bytes = files+1, bytes+int(info.Size())
-			}
+		return call.Result(map[string]any{"dir": dir, "files": files, "bytes": bytes}, func() {
+			call.Printf("%s: %d files, %s\n", dir, files, units.Bytes(bytes))
+		})
+	}
+}
+
+// A cacheEntry is a file, or a folder whose files are of use only together.
+type cacheEntry struct {
+	path         string
+	used         time.Time
+	files, bytes int
+}
+
+// listCache puts the most recently used first. Only the versioned folders are the cache's own, whatever lies beside them.
+func listCache(dir string) (entries []cacheEntry, err error) {
+	names, _ := fs.Glob(os.DirFS(dir), "v[0-9]/*")
+	weights, _ := fs.Glob(os.DirFS(dir), "v[0-9]/large/*")
+	names = slices.DeleteFunc(names, func(name string) bool { return filepath.Base(name) == "large" })
+	for _, name := range slices.Concat(names, weights) {
+		entry := cacheEntry{path: filepath.Join(dir, name)}
+		err := filepath.Walk(entry.path, func(path string, info fs.FileInfo, err error) error {
 			if errors.Is(err, fs.ErrNotExist) { // another nnc may be at work
 				return nil
+			}
+			if err == nil && path == entry.path {
+				entry.used = info.ModTime()
+			}
+			if err == nil && !info.IsDir() {
+				entry.files, entry.bytes = entry.files+1, entry.bytes+int(info.Size())
 			}
 			return err
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
+		entries = append(entries, entry)
 	}
-	return call.Result(map[string]any{"dir": dir, "files": files, "bytes": bytes}, func() {
-		call.Printf("%s: %d files, %s\n", dir, files, units.Bytes(bytes))
-	})
+	slices.SortFunc(entries, func(a, b cacheEntry) int { return b.used.Compare(a.used) })
+	return entries, nil
 }
