@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/tensorfile"
 )
@@ -59,7 +60,7 @@ func printOutput(call *cli.Call, output tensorfile.Array, s outputSummary) {
 	var items []string
 	if output.Len() <= 16 {
 		for i := range output.Len() {
-			items = append(items, fmt.Sprintf(format, output.Float(i)))
+			items = append(items, spellElement(output.Tensor, i, format))
 		}
 		call.Printf("  values   %s\n", strings.Join(items, " "))
 	} else {
@@ -67,11 +68,22 @@ func printOutput(call *cli.Call, output tensorfile.Array, s outputSummary) {
 	}
 	if items = nil; len(s.Largest) == largestShown {
 		for _, element := range s.Largest {
-			items = append(items, fmt.Sprintf("[%d] "+format, element.Index, element.Value))
+			items = append(items, fmt.Sprintf("[%d] %s", element.Index, spellElement(output.Tensor, element.Index, format)))
 		}
 		call.Printf("  largest  %s\n", strings.Join(items, ", "))
 	}
 	if s.NotFinite > 0 {
 		call.Printf("  %d elements are NaN or infinite\n", s.NotFinite)
 	}
+}
+
+// spellElement keeps 64-bit integers out of a float64, which would change their last digits.
+func spellElement(t *compiler.Tensor, i int, format string) string {
+	if values, err := compiler.Values[int64](t); err == nil {
+		return fmt.Sprint(values[i])
+	}
+	if values, err := compiler.Values[uint64](t); err == nil {
+		return fmt.Sprint(values[i])
+	}
+	return fmt.Sprintf(format, t.Float(i))
 }
