@@ -78,3 +78,13 @@ func TestCompare(t *testing.T) {
 	_, err = Compare(vector[int64](1<<60+1), vector[int64](1<<60), DefaultTolerance)
 	assert.Error(t, err)
 }
+
+func TestEveryKindOfPictureIsASample(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"a.PNG", "b.ppm", "c.pgm", "labels.csv"} {
+		require.NoError(t, os.WriteFile(name, nil, 0o644))
+	}
+	samples, err := ListSamples([]string{"."}, nil)
+	require.NoError(t, err)
+	assert.Equal(t, [][]string{{"a.PNG"}, {"b.ppm"}, {"c.pgm"}}, samples)
+}

@@ -17,7 +17,7 @@ import (
 )
 
 // sampleEndings tell samples from the labels and notes that lie beside them.
-var sampleEndings = strings.Fields(".npy .npz .pb .png .jpg .jpeg .gif .bmp .webp")
+var sampleEndings = strings.Fields(".npy .npz .pb .png .jpg .jpeg .gif .bmp .webp .ppm .pgm")
 
 // ListSamples returns the Specs of each sample in a data set. A source is [NAME=]PATH, where the path is a sample,
 // a folder of them or a .txt file that lists them. Sources for one input follow each other; those for different
