@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nnc/nnc/compiler/env"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/training"
 )
@@ -17,10 +18,10 @@ func logFiles(args []string) (logs []string) {
 			logs = append(logs, arg)
 		}
 		for _, entry := range entries {
-			switch filepath.Ext(entry.Name()) {
-			case ".log":
-				logs = append(logs, filepath.Join(arg, entry.Name()))
-			case ".onnx", ".json":
+			switch path := filepath.Join(arg, entry.Name()); {
+			case filepath.Ext(path) == ".log":
+				logs = append(logs, path)
+			case filepath.Ext(path) == ".json" || env.IsModel(path):
 				return nil
 			}
 		}
