@@ -1,8 +1,6 @@
 package main
 
 import (
-	"time"
-
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/clang"
@@ -28,13 +26,7 @@ func setUpCorpusExtract(flags *pflag.FlagSet) func(*cli.Call) error {
 		if *output == "" {
 			return cli.Usagef("corpus extract needs -o DIR")
 		}
-		noted := time.Now()
-		result, err := clang.Extract(call.Context, call.Args[0], *output, *compiler, func(done, total int) {
-			if time.Since(noted) > 2*time.Second {
-				call.Notef("compiled %d of %d sources", done, total)
-				noted = time.Now()
-			}
-		})
+		result, err := clang.Extract(call.Context, call.Args[0], *output, *compiler, call.Countdown("sources"))
 		if err != nil {
 			return err
 		}

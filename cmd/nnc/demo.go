@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -96,8 +95,7 @@ func (d *demo) compile() error {
 		if err != nil {
 			return err
 		}
-		slices.Sort(times)
-		d.Latency = times[len(times)/2].Seconds()
+		d.Latency = middle(times).Seconds()
 		d.sayf("it agrees with the interpreter to %.0e of the largest output, and a run takes %.3g ms\n", d.Error, d.Latency*1e3)
 		return nil
 	})
@@ -131,7 +129,7 @@ func (d *demo) learn() (err error) {
 	defer func() { err = errors.Join(err, c.Close()) }()
 	d.sayf("\n2. Log the heuristic's decisions on %d other models\n", len(demoCorpus))
 	logs := filepath.Join(d.dir, "logs")
-	if d.Collection, err = training.Collect(d.call.Context, c.Environment, logs, training.CollectOptions{}); err != nil {
+	if d.Collection, err = training.Collect(d.call.Context, c.Environment, logs, training.CollectOptions{Progress: d.call.Countdown("episodes")}); err != nil {
 		return err
 	}
 	d.sayf("%s", traincli.DescribeCollection(d.Collection, logs))
@@ -157,7 +155,7 @@ func (d *demo) compare() (err error) {
 	d.sayf("\n4. Compare the policy with the heuristic, on %s, which it never saw, and on two models that it did\n", d.Model)
 	trained.Name = "policy"
 	heuristic := training.Contender{Name: "default", Advisor: advisor.Default()}
-	if d.Comparison, err = training.Compare(d.call.Context, c.Environment, heuristic, trained, training.CompareOptions{}); err != nil {
+	if d.Comparison, err = training.Compare(d.call.Context, c.Environment, heuristic, trained, training.CompareOptions{Progress: d.call.Countdown("modules")}); err != nil {
 		return err
 	}
 	d.sayf("%s", d.Comparison)

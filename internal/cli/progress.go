@@ -30,3 +30,20 @@ func (c *Call) Countdown(units string) func(done, total int) {
 		}
 	}
 }
+
+// Heartbeat is for work whose steps can be long. It repeats the note whenever a period passes with no call of heard.
+func (c *Call) Heartbeat(period time.Duration, note string) (heard, stop func()) {
+	began, ticker, stopped := time.Now(), time.NewTicker(period), make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-ticker.C:
+				c.Notef("%s, after %v", note, time.Since(began).Round(time.Second))
+			case <-stopped:
+				return
+			}
+		}
+	}()
+	// The send returns only once no note is being written.
+	return func() { ticker.Reset(period) }, func() { stopped <- struct{}{} }
+}

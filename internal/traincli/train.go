@@ -94,7 +94,10 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 func TrainWithProgress(call *cli.Call, environment training.Environment, dir string, options training.TrainOptions) (*training.Summary, error) {
 	call.Notef("training on %d modules", len(environment.Describe().Modules))
 	sometimes := cli.Every(2 * time.Second)
+	heard, stop := call.Heartbeat(15*time.Second, "still training")
+	defer stop()
 	options.Progress = func(i training.Iteration) {
+		heard()
 		if !i.Best && !sometimes() {
 			return
 		}
@@ -115,6 +118,9 @@ func DescribeTraining(summary *training.Summary, dir string) string {
 	last := summary.History[len(summary.History)-1]
 	text := fmt.Sprintf("%s: %d iterations of %s in %v; %d episodes, of which %d failed\n", dir, last.Number, summary.Algorithm, last.Elapsed.Round(time.Second), last.Episodes, last.Failures)
 	text += fmt.Sprintf("kept iteration %d, whose cost on %d validation modules is %s against the heuristic\n", summary.Best.Number, len(summary.Validation), CostChange(summary.Best.Validation))
+	if last.Number == 0 && summary.Algorithm != training.Cloning {
+		text = dir + ": the budget ran out within the first iteration, so this is only the starting policy; give a larger -budget\n"
+	}
 	if len(summary.SetAside) > 0 {
 		text += fmt.Sprintf("set aside, since they fail even under the heuristic: %s\n", strings.Join(summary.SetAside, ", "))
 	}
