@@ -7,10 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/assert"
 
@@ -84,5 +86,18 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 		assert.Zero(t, program.Run(t.Context(), args, nil, &help, &help), command.Name)
 		assert.NotEmpty(t, command.Summary, command.Name)
 		assert.Regexp(t, `Examples:\n  .*nnc `, help.String(), command.Name)
+	}
+}
+
+// Flags are read from the left, so a wrong one fails before -help is reached.
+func TestExamplesUseRealFlags(t *testing.T) {
+	for _, command := range program.Commands {
+		for _, example := range command.Examples {
+			words, err := shellquote.Split(example)
+			if assert.NoError(t, err) && words[0] == "nnc" && !command.Wraps && !slices.Contains(words, "--") {
+				var help strings.Builder
+				assert.Zero(t, program.Run(t.Context(), append(words[1:], "-help"), nil, &help, &help), example)
+			}
+		}
 	}
 }

@@ -18,6 +18,7 @@ func init() {
 		Args:     "MODEL",
 		Summary:  "Plan a model for the Python package, which starts this itself",
 		Examples: []string{"nnc serve-python -threads=1 model.onnx"},
+		Hidden:   true,
 		Setup:    setUpServePython,
 	})
 }
