@@ -99,6 +99,17 @@ func TestPartsAccountForWhatADecisionChanges(t *testing.T) {
 	})
 }
 
+func TestACorpusOfFormat1StillRuns(t *testing.T) {
+	forEachClang(t, func(t *testing.T, clang string) {
+		env, err := NewEnvironment(t.Context(), []string{"testdata/corpus1"}, clang)
+		require.NoError(t, err)
+		require.Equal(t, []training.Module{{Name: "sum.c"}}, env.Describe().Modules)
+		result, err := env.Run(t.Context(), "sum.c", advisor.Func(func(*advisor.Query) (int, error) { return 0, nil }))
+		require.NoError(t, err)
+		require.Negative(t, result.Reward, "its small function is worth inlining")
+	})
+}
+
 func TestCorpusDescriptions(t *testing.T) {
 	clang := anyClang(t)
 	dir := extractSample(t, clang)
