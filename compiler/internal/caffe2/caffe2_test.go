@@ -64,7 +64,7 @@ func describe(ports []frontend.Port) string {
 	return strings.Join(descriptions, ", ")
 }
 
-func requireComputes(t *testing.T, m *onnx.Model) {
+func requireComputes(t *testing.T, m *onnx.Model, want ...float32) {
 	t.Helper()
 	x := tensor.Of(tensor.Shape{2, 2, 1, 1}, []float32{9, 2, 0, 9})
 	stage, err := m.Import(t.Context(), []tensor.Type{x.Type}, interp.NewFolder())
@@ -72,7 +72,7 @@ func requireComputes(t *testing.T, m *onnx.Model) {
 	got, err := interp.Run(t.Context(), stage.Graph, []*tensor.Tensor{x})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"y"}, stage.Graph.OutputNames)
-	assert.Equal(t, []float32{5, 0}, tensor.Elements[float32](got[0]))
+	assert.Equal(t, want, tensor.Elements[float32](got[0]))
 }
 
 func TestInputsAreToldFromWeights(t *testing.T) {
@@ -89,7 +89,7 @@ func TestInputsAreToldFromWeights(t *testing.T) {
 			m, err := load(t, predict+c.lists, weights+c.init)
 			require.NoError(t, err)
 			assert.Equal(t, c.want, describe(m.Inputs()))
-			requireComputes(t, m)
+			requireComputes(t, m, 5, 0)
 		})
 	}
 	m, err := load(t, predict, weights, "value_info.json", "\ufeff"+`{"data": [1, [1, 2, 1, 2]]}`+"\r\n")
@@ -102,6 +102,37 @@ func TestInputsAreToldFromWeights(t *testing.T) {
 	assert.Equal(t, "lengths int32[...], ids int64[...]", describe(m.Inputs()))
 }
 
+func TestArgumentsThatChangeAResultAreHeeded(t *testing.T) {
+	op := func(kind, inputs, arguments string) string {
+		return fmt.Sprintf(`op { type: %q input: [%s] output: "y" %s }`, kind, inputs, arguments)
+	}
+	for name, c := range map[string]struct {
+		predict, init string
+		want          []float32
+	}{
+		"a fused activation": {op("Conv", `"x", "w"`, `arg { name: "activation" s: "Relu" }`), fill("w", "1, 2, 1, 1", "1, -2"), []float32{5, 0}},
+		"a condition for each row": {
+			`op { type: "Flatten" input: "x" output: "x" }` + op("Where", `"c", "x", "w"`, `arg { name: "broadcast_on_rows" i: 1 }`),
+			fill("w", "2, 2", "5, 6, 7, 8") + `op { type: "GivenTensorBoolFill" output: "c" arg { name: "shape" ints: 2 } arg { name: "values" ints: [1, 0] } }`,
+			[]float32{9, 2, 7, 8},
+		},
+		"a slice of one axis": {
+			op("Int8Slice", `"x"`, `arg { name: "dim" i: 1 } arg { name: "start_idx" i: 1 } arg { name: "end_idx" i: -1 }`), "", []float32{2, 9},
+		},
+		"a size to resize to": {op("Int8ResizeNearest", `"x"`, `arg { name: "output_size" ints: [2, 2] }`), "", []float32{9, 9, 2, 2, 0, 0, 9, 9}},
+		"a weight that is filled again": {
+			op("Conv", `"x", "w"`, ""),
+			`op { type: "ConstantFill" output: "w" arg { name: "shape" ints: [1, 2, 1, 1] } }` + fill("w", "1, 2, 1, 1", "1, -2"), []float32{5, -18},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, err := load(t, c.predict, c.init)
+			require.NoError(t, err)
+			requireComputes(t, m, c.want...)
+		})
+	}
+}
+
 func TestFindingTheFiles(t *testing.T) {
 	saved := "\ufeff" + strings.ReplaceAll(predict, "\n", " \r\n\r\n")
 	dir := folder(t, "predict_net.pb", encode(t, predict), "predict_net.pbtxt", saved, "init_net.pb", encode(t, weights),
@@ -112,12 +143,12 @@ func TestFindingTheFiles(t *testing.T) {
 		assert.Equal(t, isWhole, IsWhole(path), path)
 		m, err := Load(path, "")
 		require.NoError(t, err)
-		requireComputes(t, m)
+		requireComputes(t, m, 5, 0)
 	}
 	assert.False(t, IsModel(at("model.pb"), ""), "it may be ONNX")
 	m, err := Load(at("model.pb"), at("init_net.pb"))
 	require.NoError(t, err)
-	requireComputes(t, m)
+	requireComputes(t, m, 5, 0)
 
 	base := filepath.Base(dir)
 	assert.Equal(t, []string{base, base}, []string{Name(dir + "/"), Name(at("predict_net.pb"))})
@@ -138,6 +169,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		`operator "y" (Conv): it reads "w", which the init net does not fill`: {predict, fill("b", "1", "0")},
 		`the fill of "w": it has 1 values for the shape [2]`:                  {predict, fill("w", "2", "1")},
 		`the argument "stride" is not an integer`:                             {strings.Replace(predict, `"ws_nbytes_limit" i`, `"stride" f`, 1), weights},
+		`the activation "Tanh" is not supported`:                              {strings.Replace(predict, `"ws_nbytes_limit" i: 9`, `"activation" s: "Tanh"`, 1), weights},
+		`the argument "starts" is missing`:                                    {`op { type: "Slice" input: "x" output: "y" }`, ""},
 		`unknown field: inptu`:                                                {strings.Replace(predict, "input", "inptu", 1), weights},
 		`the model uses what is not supported:
   the type XavierFill, which makes up its numbers (is this the init net from before training?): operator "w"

@@ -52,6 +52,16 @@ func weightedSum(o *operator) build {
 	})
 }
 
+func where(o *operator) build {
+	choosesRows := o.flag("broadcast_on_rows", false)
+	return single(func(b algebra, in []value) value {
+		if choosesRows {
+			in[0] = b.AlignedAt(in[0], in[1], 0)
+		}
+		return b.Op("Where", nil, in...)
+	})
+}
+
 func prelu(*operator) build {
 	return single(func(b algebra, in []value) value {
 		if in[1].Count() == 1 {

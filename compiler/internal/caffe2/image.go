@@ -34,12 +34,17 @@ func padImage(o *operator) build {
 
 func resize(a attributes) func(*operator) build {
 	return func(o *operator) build {
-		stated := []float64{1, 1, o.float("height_scale", 1), o.float("width_scale", 1)}
+		stated, size := []float64{1, 1, o.float("height_scale", 1), o.float("width_scale", 1)}, o.ints("output_size")
 		return single(func(b algebra, in []value) value {
 			scales := slices.Clone(stated)
 			if len(in) > 1 {
 				given := b.Known(b.Shaped(in[1], 2))
 				scales[2], scales[3] = given.Float(0), given.Float(1)
+			} else if o.isInt8() && size != nil {
+				// Caffe2 rounds these factors down.
+				for i, extent := range repeatOver(size, 2) {
+					scales[2+i] = float64(extent / in[0].Shape[2+i])
+				}
 			}
 			return b.Op("Resize", a, in[0], nil, b.Table(tensor.Shape{4}, func(i int) float64 { return scales[i] }))
 		})

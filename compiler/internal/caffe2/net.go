@@ -27,7 +27,7 @@ func assemble(predict, init *caffe2pb.Net, declared map[string]tensor.Type) (*on
 		for _, message := range init.Op {
 			o := newOperator(message)
 			for _, name := range o.Output {
-				t.filled[name] = o
+				o.refills, t.filled[name] = t.filled[name] != nil, o
 			}
 			fills = append(fills, o)
 		}
@@ -53,9 +53,9 @@ func assemble(predict, init *caffe2pb.Net, declared map[string]tensor.Type) (*on
 	return onnx.Assemble(t.Network)
 }
 
-// addInitial makes a weight of what is written out in full.
+// addInitial makes a weight of what is written out in full. Weights come before all layers, so a blob's later fills are layers.
 func (t *translator) addInitial(o *operator) {
-	if o.given == nil {
+	if o.given == nil || o.refills {
 		t.Layers = append(t.Layers, o.translate())
 		return
 	}

@@ -22,8 +22,9 @@ func failf(format string, args ...any) { graph.Failf(format, args...) }
 // operator is what a definition sees. As in Caffe2, arguments that it does not ask for are ignored.
 type operator struct {
 	*caffe2pb.Operator
-	given *tensor.Tensor // what it fills its output with, if it writes that out in full
-	lacks string         // a weight that the init net does not have
+	given   *tensor.Tensor // what it fills its output with, if it writes that out in full
+	lacks   string         // a weight that the init net does not have
+	refills bool           // the init net has written its output before
 }
 
 func newOperator(message *caffe2pb.Operator) *operator {

@@ -82,25 +82,41 @@ func withDims(onnxType string) func(*operator) build {
 
 func transpose(o *operator) build { return applying("Transpose", attributes{"perm": o.ints("axes")}) }
 
-// slice counts a negative bound from one past the end, so that -1 is the end itself.
 func slice(o *operator) build {
 	statedStarts, statedEnds := o.ints("starts"), o.ints("ends")
+	switch {
+	case len(o.Input) > 1:
+	case o.isInt8() && o.has("dim", "start_idx", "end_idx"):
+		return sliceOneAxis(o)
+	default:
+		o.require("starts", "ends")
+	}
 	return single(func(b algebra, in []value) value {
 		x, starts, ends := in[0], intsFrom(b, in, 1, statedStarts), intsFrom(b, in, 2, statedEnds)
 		if len(starts) != len(ends) || len(starts) > x.Rank() {
 			failf("the starts %v and ends %v do not fit %v", starts, ends, x.Type)
 		}
 		for axis := range starts {
-			place := func(bound int) int {
-				if bound < 0 {
-					return bound + x.Shape[axis] + 1
-				}
-				return min(bound, x.Shape[axis])
-			}
-			x = b.Narrow(x, axis, place(starts[axis]), place(ends[axis])-place(starts[axis]))
+			x = between(b, x, axis, starts[axis], ends[axis])
 		}
 		return x
 	})
+}
+
+func sliceOneAxis(o *operator) build {
+	axis, start, end := o.int("dim", 0), o.int("start_idx", 0), o.int("end_idx", -1)
+	return unary(func(b algebra, x value) value { return between(b, x, b.Axis(x, axis), start, end) })
+}
+
+// between counts a negative bound from one past the end, so that -1 is the end itself.
+func between(b algebra, x value, axis, start, end int) value {
+	place := func(bound int) int {
+		if bound < 0 {
+			return bound + x.Shape[axis] + 1
+		}
+		return min(bound, x.Shape[axis])
+	}
+	return b.Narrow(x, axis, place(start), place(end)-place(start))
 }
 
 func tile(o *operator) build {

@@ -110,7 +110,7 @@ func init() {
 		define(name, several, as(name))
 	}
 	define("WeightedSum", several, weightedSum)
-	define("Where", three, as("Where"), tensor.Bool)
+	define("Where", three, where, tensor.Bool)
 
 	define("Concat DepthConcat", several, concat)
 	define("Split DepthSplit", oneOrTwo, split, 0, length)

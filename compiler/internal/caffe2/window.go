@@ -114,11 +114,18 @@ func withWeights(o *operator, f func(b algebra, w window, x, weights, bias value
 }
 
 func conv(o *operator) build {
-	groups := o.int("group", 1)
+	groups, activation := o.int("group", 1), o.text("activation", "identity") // the optimiser for phones moves a Relu here
+	if activation != "identity" && activation != "Relu" {
+		failf("the activation %q is not supported", activation)
+	}
 	return withWeights(o, func(b algebra, w window, x, weights, bias value) value {
 		a, x := w.slide(b, x)
 		a["group"] = groups
-		return b.Op("Conv", a, x, weights, bias)
+		y := b.Op("Conv", a, x, weights, bias)
+		if activation == "Relu" {
+			return b.Op("Relu", nil, y)
+		}
+		return y
 	})
 }
 
