@@ -170,6 +170,18 @@ layer { name: "e" type: "Warp" bottom: "d" top: "e" }`)
   the type Im2col: layer "d"`)
 }
 
+func TestAMisspeltBlockOfOptionsIsRefused(t *testing.T) {
+	_, err := load(t, input+`layer { type: "Eltwise" bottom: ["data", "data"] top: "y" eltwize_param { operation: PROD } }`)
+	assert.ErrorContains(t, err, "the option eltwize_param in layer (did you mean eltwise_param?)")
+	// Caffe ignores the options of another type, however like the name is.
+	requireComputes(t, input+`layer { type: "ELU" bottom: "data" top: "y" relu_param { negative_slope: 2 } novel_param {} }`, 3, 4, 0, 9)
+}
+
+func TestBatchNormInTheTrainingPhaseUsesTheBatch(t *testing.T) {
+	requireComputes(t, input+`layer { type: "BatchNorm" bottom: "data" top: "y" phase: TRAIN batch_norm_param { eps: 0 }
+		blobs { shape { dim: 2 } data: [0, 0] } blobs { shape { dim: 2 } data: [1, 1] } blobs { shape { dim: 1 } data: 1 } }`, 1, -1, -1, 1)
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	changed := func(from, to string) string { return strings.Replace(input+layers, from, to, 1) }
 	for want, text := range map[string]string{

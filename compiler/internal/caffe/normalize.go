@@ -11,7 +11,8 @@ import (
 // and then stores the statistics themselves.
 func batchNorm(l *layer) build {
 	p := l.block("batch_norm_param")
-	usesBlobs, epsilon, isAffine := p.flag("use_global_stats", true), p.float("eps", 1e-5), p.flag("scale_bias", false)
+	isTesting := l.enum("phase", "TEST", "TRAIN", "TEST") == "TEST"
+	usesBlobs, epsilon, isAffine := p.flag("use_global_stats", isTesting), p.float("eps", 1e-5), p.flag("scale_bias", false)
 	if isAffine {
 		l.wantBlobs(5, false)
 	} else if usesBlobs {

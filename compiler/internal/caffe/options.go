@@ -149,6 +149,25 @@ var inert = strings.Fields(`param blobs_lr weight_decay blob_share_mode loss_wei
 	debug forward_type backward_type forward_math backward_math cudnn_math_override cudnn_convolution_algo_seeker conv_algos_override
 	fix_scale save_output_param visualize visualize_threshold save_file`)
 
+// optionStems are what comes before "_param" in the blocks of options that Caffe and the supported forks have.
+var optionStems = strings.Fields(`accuracy argmax batch_norm bias clip concat contrastive_loss convolution crop data detection_output
+	dropout dummy_data eltwise elu embed exp flatten hdf5_data hdf5_output hinge_loss image_data infogain_loss inner_product input interp
+	log loss lrn memory_data mvn norm normalize normalize_bbox parameter permute pooling power prelu prior_box python recurrent reduction
+	relu relu6 reshape roi_pooling scale shuffle_channel sigmoid slice softmax spp swish tanh threshold tile transform upsample window_data`)
+
+// isForAnotherType reports whether a name that nothing has asked for is that of another type's options, which Caffe ignores.
+// An unknown one that resembles the layer's own is taken for a slip.
+func (f *field) isForAnotherType(name string) bool {
+	stem, isOptions := strings.CutSuffix(name, "_param")
+	var own []string
+	for _, asked := range f.asked {
+		if ownStem, ok := strings.CutSuffix(asked, "_param"); ok {
+			own = append(own, ownStem)
+		}
+	}
+	return isOptions && (slices.Contains(optionStems, stem) || suggest.Nearest(stem, own) == "")
+}
+
 // unheeded describes the fields of a block, and of the blocks read in it, that nothing has asked for.
 func (f *field) unheeded() (descriptions []string) {
 	for _, inner := range f.fields {
@@ -156,7 +175,7 @@ func (f *field) unheeded() (descriptions []string) {
 		case slices.Contains(inert, inner.name):
 		case inner.isRead:
 			descriptions = append(descriptions, inner.unheeded()...)
-		case !strings.HasSuffix(inner.name, "_param"): // as in Caffe, the options of other types of layer do no harm
+		case !f.isForAnotherType(inner.name):
 			description := "the option " + inner.name + " in " + f.name
 			if nearest := suggest.Nearest(inner.name, f.asked); nearest != "" {
 				description += " (did you mean " + nearest + "?)"
