@@ -17,8 +17,6 @@ var (
 	headerTemplate string
 	//go:embed c/model.c
 	sourceTemplate string
-	//go:embed c/dot_products.c
-	dotProductsCheck string
 
 	notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 	badStart        = regexp.MustCompile(`^([0-9_]|(?i:nnc)|$)`)
@@ -32,35 +30,6 @@ func Identifier(name string) string {
 		name = "model_" + name
 	}
 	return strings.TrimRight(name[:min(len(name), maxLength)], "_")
-}
-
-// processorChecks are C expressions. Every processor with these features has the rest of what the flags allow.
-var processorChecks = map[string][]string{
-	"avx2":   {"avx2", "fma", "bmi2"},
-	"avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
-}
-
-// runsHere returns a C expression that is true on a processor with the instruction set.
-func runsHere(m *Manifest) string {
-	checks := []string{"1"}
-	if features := processorChecks[m.ISA]; features != nil {
-		checks = nil
-		for _, feature := range features {
-			checks = append(checks, fmt.Sprintf("__builtin_cpu_supports(%q)", feature))
-		}
-	}
-	if m.DotProducts {
-		checks = append(checks, "has_dot_products()")
-	}
-	return strings.Join(checks, " && ")
-}
-
-// checkers returns the C functions that runsHere calls.
-func checkers(m *Manifest) string {
-	if m.DotProducts {
-		return dotProductsCheck
-	}
-	return ""
 }
 
 // sources returns the model's header and C file.

@@ -23,6 +23,8 @@ type (
 	build = onnx.LayerFunc
 )
 
+var oneTop, unary, applying = onnx.OneOutput, onnx.Unary, onnx.Applying
+
 // layer is what a definition sees: the layer's block in the prototxt, and its weights.
 type layer struct {
 	*field

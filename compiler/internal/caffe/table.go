@@ -105,21 +105,6 @@ var v1Types = [][2]string{
 	{"ABSVAL", "AbsVal"}, {"SILENCE", "Silence"}, {"CONTRASTIVE_LOSS", "ContrastiveLoss"}, {"EXP", "Exp"}, {"DECONVOLUTION", "Deconvolution"},
 }
 
-// oneTop builds a layer with a single top.
-func oneTop(f func(b algebra, in []value) value) build {
-	return func(b algebra, in []value) []value { return []value{f(b, in)} }
-}
-
-// unary builds a layer with a single bottom and top, and no weights.
-func unary(f func(b algebra, x value) value) build {
-	return oneTop(func(b algebra, in []value) value { return f(b, in[0]) })
-}
-
-// applying builds a layer that is an ONNX operator.
-func applying(operator string, a attributes) build {
-	return oneTop(func(b algebra, in []value) value { return b.Op(operator, a, in...) })
-}
-
 // as defines a layer that is an ONNX operator, and has no options.
 func as(operator string) func(*layer) build {
 	return func(*layer) build { return applying(operator, nil) }

@@ -17,6 +17,8 @@ type (
 	build      = onnx.LayerFunc
 )
 
+var single, unary, applying = onnx.OneOutput, onnx.Unary, onnx.Applying
+
 func failf(format string, args ...any) { graph.Failf(format, args...) }
 
 // operator is what a definition sees. As in Caffe2, arguments that it does not ask for are ignored.

@@ -176,24 +176,9 @@ func init() {
 	}
 }
 
-// single builds an operator with one result.
-func single(f func(b algebra, in []value) value) build {
-	return func(b algebra, in []value) []value { return []value{f(b, in)} }
-}
-
-// unary builds an operator with one input and one result.
-func unary(f func(b algebra, x value) value) build {
-	return single(func(b algebra, in []value) value { return f(b, in[0]) })
-}
-
-// always defines such an operator that has no arguments.
+// always defines an operator with one input, one result and no arguments.
 func always(f func(b algebra, x value) value) func(*operator) build {
 	return func(*operator) build { return unary(f) }
-}
-
-// applying builds an operator that is one of ONNX's.
-func applying(operator string, a attributes) build {
-	return single(func(b algebra, in []value) value { return b.Op(operator, a, in...) })
 }
 
 // as defines an operator that is one of ONNX's, with float arguments of the same names and defaults.
