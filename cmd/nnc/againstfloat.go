@@ -18,13 +18,16 @@ type floatReport struct {
 	Error   float64 `json:"error"` // the largest difference, as a share of its output's largest element
 }
 
-// compareWithFloat times the two in turns, and warns if int8 is the slower.
+// timedRound holds the seconds that a run of each model took in one turn.
+type timedRound struct{ float, int8 float64 }
+
+// compareWithFloat times the two in turns.
 func compareWithFloat(call *cli.Call, flags *modelFlags, quantized *compiler.Model, inputs []*compiler.Tensor, duration time.Duration) (*floatReport, error) {
 	const rounds = 5
 	options := flags.Options
 	options.Objective, options.Backend, options.Progress, options.Trace, options.DumpDir = *flags.Objective, *flags.backend, compileflags.KernelProgress(call), "", ""
 	var outputs [2][]*compiler.Tensor
-	var medians, ratios []float64
+	var timed []timedRound
 	err := compileflags.WithLoaded(call.Args[0], options, func(float *compiler.Model) error {
 		if _, err := float.Compile(call.Context, shapesOf(float, inputs)); err != nil {
 			return err
@@ -41,18 +44,29 @@ func compareWithFloat(call *cli.Call, flags *modelFlags, quantized *compiler.Mod
 				}
 				seconds[i] = middle(times).Seconds()
 			}
-			medians, ratios = append(medians, 1e3*seconds[0]), append(ratios, seconds[0]/seconds[1])
+			timed = append(timed, timedRound{seconds[0], seconds[1]})
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	report := &floatReport{middle(medians), middle(ratios), largestDifference(outputs[1], outputs[0])}
+	report := judgeRounds(call, timed)
+	report.Error = largestDifference(outputs[1], outputs[0])
+	return report, nil
+}
+
+// judgeRounds warns if int8 is the slower.
+func judgeRounds(call *cli.Call, rounds []timedRound) *floatReport {
+	var medians, ratios []float64
+	for _, r := range rounds {
+		medians, ratios = append(medians, 1e3*r.float), append(ratios, r.float/r.int8)
+	}
+	report := &floatReport{Median: middle(medians), SpeedUp: middle(ratios)}
 	if report.SpeedUp < 1 {
 		call.Notef("warning: int8 makes this model slower than float here, by %.0f%%", 100*(1/report.SpeedUp-1))
 	}
-	return report, nil
+	return report
 }
 
 func middle[T float64 | time.Duration](values []T) T {
