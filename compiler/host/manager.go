@@ -9,7 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/internal/trace"
@@ -35,7 +38,7 @@ type Config struct {
 // Network says what to serve.
 type Network struct {
 	Path    string           // as for [compiler.Load]
-	Options compiler.Options // Threads can only lower a device's own number, and Trace must be empty
+	Options compiler.Options // Threads can only lower a device's own number; Trace, Precision.Record and the interpreter are refused
 	Shapes  compiler.Shapes  // the only ones that it will take
 	Copies  int              // on separate devices, which share its requests; 0 means 1
 }
@@ -91,6 +94,10 @@ func New(config Config) (*Manager, error) {
 	m.closing, m.startClosing = context.WithCancel(context.Background())
 	m.close = sync.OnceValue(m.shutDown)
 	if config.Trace != "" {
+		// Close is too late to learn that all that was traced is lost.
+		if err := unix.Access(filepath.Dir(config.Trace), unix.W_OK); err != nil {
+			return nil, fmt.Errorf("cannot write the trace %s: %w", config.Trace, err)
+		}
 		m.trace = trace.New()
 	}
 	for index, wanted := range config.Devices {

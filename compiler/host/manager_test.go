@@ -51,6 +51,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"device 0: there is no core -1 among":   {Devices: []Device{{Cores: []int{-1}}}},
 		"is listed twice":                       {Devices: []Device{{Cores: []int{allowedCores(t)[0], allowedCores(t)[0]}}}},
 		"its memory cannot be -1 bytes":         {Devices: []Device{{Memory: -1}}},
+		"cannot write the trace missing/t.json": {Trace: "missing/t.json"},
 		"the queue cannot hold -1 requests":     {Queue: -1},
 	} {
 		_, err := New(config)
@@ -63,6 +64,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`none is named "m"`:        {Path: double.Path, Shapes: compiler.Shapes{Dims: map[string]int{"m": 3}}},
 		"not the interpreter":      {Path: double.Path, Options: compiler.Options{Backend: "interpreter"}},
 		"set Config.Trace":         {Path: double.Path, Options: compiler.Options{Trace: "trace.json"}},
+		"record no profile":        {Path: double.Path, Options: compiler.Options{Precision: compiler.Precision{Record: true}}},
 		"no-such-compiler":         {Path: double.Path, Options: compiler.Options{CC: "no-such-compiler"}},
 		"cannot put 2 copies on s": {Path: double.Path, Copies: 2},
 	} {

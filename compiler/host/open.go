@@ -20,6 +20,8 @@ func open(ctx context.Context, wanted Network, recorder *trace.Recorder) (b blue
 		return nil, errors.New("devices run compiled code, not the interpreter")
 	case config.Trace != nil:
 		return nil, errors.New("a host has one trace: set Config.Trace, not Options.Trace")
+	case config.Record:
+		return nil, errors.New("devices record no profile: make one with compiler.Load")
 	}
 	config.Trace = recorder
 	shapes := driver.Shapes{Inputs: wanted.Shapes.Inputs, Dims: wanted.Shapes.Dims, Values: map[string]*tensor.Tensor{}}
