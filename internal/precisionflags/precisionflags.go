@@ -4,9 +4,12 @@ package precisionflags
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
@@ -62,7 +65,7 @@ func only(flags *pflag.FlagSet, name, value, usage string) {
 	})
 }
 
-// Precision returns what the flags ask for, or the usage error in them.
+// Precision returns what the flags ask for, or what is wrong with them.
 func (f *Flags) Precision() (compiler.Precision, error) {
 	p := f.precision
 	p.Record, p.Schema, p.Calibration = f.DumpProfile != "", *f.schema, *f.calibration
@@ -86,7 +89,21 @@ func (f *Flags) Precision() (compiler.Precision, error) {
 			return p, cli.Usagef("-%s needs -load-profile; -dump-profile makes one", name)
 		}
 	}
+	if p.Record {
+		return p, checkWritable(f.DumpProfile)
+	}
 	return p, nil
+}
+
+// checkWritable finds before a long run that its profile would be lost.
+func checkWritable(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("cannot write the profile %s: it is a folder", path)
+	}
+	if err := unix.Access(filepath.Dir(path), unix.W_OK); err != nil {
+		return fmt.Errorf("cannot write the profile %s: %w", path, err)
+	}
+	return nil
 }
 
 // Finish writes the profile, if one was asked for. Call it once all runs have succeeded.
