@@ -256,6 +256,20 @@ def test_several_inputs_and_outputs():
     run("image-classifier", *command, "-expected-labels=0", status=2)
 
 
+def test_inputs_that_differ_in_their_batch_are_refused():
+    noise("x.png")
+    Path("x.txt").write_text("x.png\n")
+    model = save("two.onnx", "g (float[3,2,4] a, float[4,3,2,4] b) => (float[4,3,2,4] y) { y = Add(a, b) }")
+    flags = ["-model-input=a", "-model-input=b", "-input-image-list-file=x.txt,x.txt", "-interpreter"]
+    assert 'input "b" takes 4 image(s) at once, and an earlier one 1' in run("image-classifier", "-m", model, *flags, status=1)[1]
+
+
+def test_labels_that_go_unchecked_get_a_warning():
+    noise("x.png")
+    flags = ["-expected-labels=99", "-dump-profile=profile.yaml", "-interpreter"]
+    assert "-expected-labels is not checked" in run("image-classifier", "x.png", "-m", flatten("1, 3, 2, 4"), *flags)[1]
+
+
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [

@@ -36,6 +36,10 @@ func (s *session) printHeading() {
 	if s.Output < 0 && s.shared.Precision.DumpProfile == "" && s.bundle.Dir == "" {
 		s.call.Notef("warning: the model has several outputs, and none is ranked unless -output-name chooses it")
 	}
+	// Scripts for Glow pass the same flags when they profile, so this is no error.
+	if s.expected != nil && !s.isRanking() {
+		s.call.Notef("warning: -expected-labels is not checked with -dump-profile or -emit-bundle")
+	}
 }
 
 func (s *session) printTimes(average, best float64) {

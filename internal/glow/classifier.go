@@ -61,11 +61,16 @@ func NewClassifier(call *cli.Call, f *Flags, images *ImageFlags, model *compiler
 	for i, name := range names {
 		index := slices.IndexFunc(ports, func(port compiler.Port) bool { return port.Name == name })
 		input := imageInput{index, feed.Settle(ports[index], shapes), preparations[i]}
+		fixed := c.FixedBatch
 		if declared := ports[index].Shape; !input.hasBatch(input.port) {
-			c.FixedBatch = 1
+			fixed = 1
 		} else if len(declared) > 0 && declared[0] > 0 && !ports[index].Resizable {
-			c.FixedBatch = declared[0]
+			fixed = declared[0]
 		}
+		if c.FixedBatch != 0 && fixed != c.FixedBatch {
+			return nil, fmt.Errorf("input %q takes %d image(s) at once, and an earlier one %d", name, fixed, c.FixedBatch)
+		}
+		c.FixedBatch = fixed
 		c.inputs = append(c.inputs, input)
 	}
 	switch {
