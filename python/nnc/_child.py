@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import io
 import json
@@ -26,6 +27,18 @@ def program() -> str:
     return packaged if os.path.exists(packaged) else "nnc"
 
 
+def command_line(flags: Mapping[str, object], model: str) -> list[str]:
+    """Spells the flags that are not None, and the model, which must exist."""
+    if not model.startswith("zoo:") and not os.path.exists(model):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), model)
+    texts = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in flags.items() if value is not None}
+    return [*(f"-{name}={text}" for name, text in texts.items()), "--", model]
+
+
+def cannot_start(error: OSError) -> Error:
+    return Error(f"cannot start nnc, which must be on PATH unless this package was installed with pip: {error}")
+
+
 def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
     if os.getpid() != owner:
         return
@@ -47,7 +60,7 @@ class Child:
                 [program(), "serve-python", *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder, start_new_session=True
             )
         except FileNotFoundError as error:
-            raise Error(f"cannot start nnc, which must be on PATH unless this package was installed with pip: {error}") from error
+            raise cannot_start(error) from error
         self._owner = os.getpid()
         self._requests, self._replies = cast(IO[bytes], self._process.stdin), cast(io.BufferedReader, self._process.stdout)
         self.stop = weakref.finalize(self, _stop, self._process, self._owner)

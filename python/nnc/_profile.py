@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -31,7 +30,7 @@ def profile(
     import subprocess
     import tempfile
 
-    from ._child import program
+    from ._child import cannot_start, command_line, program
 
     if isinstance(samples, (Mapping, np.ndarray, str, bytes)):
         raise InvalidArgument("samples is a list of feeds, as in [{'input': x}]")
@@ -42,13 +41,8 @@ def profile(
             model = os.path.join(folder, "model.onnx")
             with open(model, "wb") as file:
                 file.write(path_or_bytes)
-        elif not (model := os.fspath(path_or_bytes)).startswith("zoo:") and not os.path.exists(model):
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), model)
-        count = 0
-        for count, sample in enumerate(samples, 1):
-            _save(os.path.join(folder, f"sample-{count:08}.npz"), sample, count)
-        if count == 0:
-            raise InvalidArgument("there are no samples")
+        else:
+            model = os.fspath(path_or_bytes)
         flags = {
             "samples": folder,
             "dump-profile": output,
@@ -57,11 +51,16 @@ def profile(
             "threads": threads,
             "cc": cc,
         }
-        arguments = [f"-{name}={os.fspath(x) if isinstance(x, os.PathLike) else x}" for name, x in flags.items() if x is not None]
+        arguments = command_line(flags, model)
+        count = 0
+        for count, sample in enumerate(samples, 1):
+            _save(os.path.join(folder, f"sample-{count:08}.npz"), sample, count)
+        if count == 0:
+            raise InvalidArgument("there are no samples")
         try:
-            done = subprocess.run([program(), "compile", *arguments, "--", model], capture_output=True, text=True, errors="replace")
+            done = subprocess.run([program(), "compile", *arguments], capture_output=True, text=True, errors="replace")
         except FileNotFoundError as error:
-            raise Error(f"cannot start nnc, which must be on PATH unless this package was installed with pip: {error}") from error
+            raise cannot_start(error) from error
         if done.returncode != 0:
             message = done.stderr.replace(folder + os.sep, "").strip() or f"nnc ended with status {done.returncode}"
             raise (InvalidArgument if done.returncode == 2 else Error)(message)

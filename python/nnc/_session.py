@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -124,12 +123,10 @@ class InferenceSession:
             if flags["load-profile"] is not None or flags["convert-to-fp16"]:
                 raise InvalidArgument(f"{path} is compiled already; convert the original model")
             return Folder(path, threads)
-        if not path.startswith("zoo:") and not os.path.exists(path):
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        from ._child import command_line
         from ._compiler import Compiler
 
-        texts = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in flags.items() if value is not None}
-        return Compiler([*(f"-{name}={text}" for name, text in texts.items()), "--", path])
+        return Compiler(command_line(flags, path))
 
     def get_inputs(self) -> list[NodeArg]:
         return [port.describe() for port in self._inputs]
