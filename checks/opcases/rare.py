@@ -25,6 +25,8 @@ def indexing(r: Source) -> Iterator[Case]:
     for reduction in ("add", "mul", "max", "min"):
         yield Case("ScatterND", 18, x, r.integers(-4, 4, 3, 9, 2), r.normal(3, 9, 6), reduction=reduction)
     yield Case("ScatterND", 13, x > 0, np.array([[1], [3]]), r.normal(2, 5, 6) > 0)
+    for reduction in ("add", "mul"):
+        yield Case("ScatterND", 18, x > 0, np.array([[1], [1]]), x[:2] > 0.5, reduction=reduction)
     yield Case("ReverseSequence", 10, x, np.array([0, 4, 1, 3, 2]))
     yield Case("Trilu", 14, x, np.array(-1), upper=0)
     yield Case("Trilu", 14, x > 0, scalar(2, np.int64))
@@ -167,6 +169,11 @@ def attention(r: Source) -> Iterator[Case]:
     q, k, v = r.normal(2, 6, 3, 8), r.normal(2, 2, 3, 8), r.normal(2, 2, 3, 4)
     yield Case("Attention", 23, q, k, v, None, r.normal(2, 2, 5, 8), r.normal(2, 2, 5, 4), is_causal=1, outputs=3)
     yield Case("Attention", 23, q, k, v, np.tril(np.ones((3, 3), bool)), scale=0.3)
+    yield Case("Attention", 23, q, k, v, np.float32([[0, -1e9, 1]] * 3), softcap=1.5)
+    cache = r.normal(2, 2, 7, 8), r.normal(2, 2, 7, 4), None, None, None, np.array([6, 2])
+    yield Case("Attention", 24, q, *cache, is_causal=1)
+    yield Case("Attention", 25, q, *cache, is_causal=1, left_window_size=1)
+    yield Case("Attention", 25, q, *cache[:2], left_window_size=0, right_window_size=2)
     yield Case("RotaryEmbedding", 23, q, r.normal(9, 2), r.normal(9, 2), r.integers(0, 9, 2, 3), rotary_embedding_dim=4)
 
 

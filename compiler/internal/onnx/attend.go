@@ -58,9 +58,17 @@ func (b *builder) penalty(visible, scores value, cost float64) value {
 	return b.keepWhere(visible, b.Scalar(scores, 0), cost)
 }
 
-// causalPenalty lets query i see the keys up to past+i.
-func (b *builder) causalPenalty(scores value, past int) value {
-	return b.penalty(b.atMost(b.diagonals(scores.Shape[2:]), b.integer(tensor.Int64, past)), scores, math.Inf(-1))
+// windowPenalty lets query i see the keys from first+i-left to first+i+right. A negative bound leaves that side open.
+func (b *builder) windowPenalty(scores, first value, left, right int) value {
+	ahead := b.Sub(b.diagonals(scores.Shape[2:]), first)
+	var within []value
+	if left >= 0 {
+		within = append(within, b.atMost(b.integer(tensor.Int64, -left), ahead))
+	}
+	if right >= 0 {
+		within = append(within, b.atMost(ahead, b.integer(tensor.Int64, right)))
+	}
+	return b.penalty(b.combine(graph.And, within), scores, math.Inf(-1))
 }
 
 // keysBefore reports which keys lie before each batch entry's length.

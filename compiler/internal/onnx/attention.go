@@ -22,25 +22,19 @@ func attention(b *builder, n *node) []value {
 	keys, values := b.afterPast(n.optional(4), k), b.afterPast(n.optional(5), v)
 	scores := b.attentionScores(n, q, keys)
 	bias := attentionBias(b, n, scores, keys.Shape[2]-k.Shape[2])
-	biased := b.plus(scores, bias)
-	capped := b.softCap(n, biased)
-
-	// The cap would bring a hidden key's score back from minus infinity.
-	logits, hidden := capped, b.Scalar(scores, math.Inf(-1))
-	if bias != nil && capped != biased {
-		logits = b.where(b.equal(bias, hidden), hidden, capped)
-	}
+	// The cap comes first, or it would bring a masked key's score back within its range.
+	logits := b.plus(b.softCap(n, scores), bias)
 	precision := computed(n.dtype("softmax_precision", scores.DType))
 	weights := b.Cast(b.softmax(b.Cast(logits, precision), 3), scores.DType)
 	y := b.headProduct(weights, values)
-	if n.has(3) || n.has(6) {
+	if n.has(3) || n.has(6) || n.int("left_window_size", -1) >= 0 {
 		// A query that sees no key, as padding does, gets zeros: NaN would spread to every position in the next layer.
-		y = b.keepWhere(b.differs(b.Reduce(graph.Max, b.WithRank(bias, 4), 3), hidden), y, 0)
+		y = b.keepWhere(b.differs(b.Reduce(graph.Max, b.WithRank(bias, 4), 3), b.Scalar(bias, math.Inf(-1))), y, 0)
 	}
 	if joined {
 		y = b.joinHeads(y)
 	}
-	stages, stage := []value{scores, biased, capped, weights}, n.int("qk_matmul_output_mode", 0)
+	stages, stage := []value{scores, b.plus(scores, bias), logits, weights}, n.int("qk_matmul_output_mode", 0)
 	if stage < 0 || stage >= len(stages) {
 		failf("qk_matmul_output_mode is %d, not one of 0 to 3", stage)
 	}
@@ -59,8 +53,17 @@ func attentionBias(b *builder, n *node, scores value, past int) value {
 			bias = b.Concat(3, bias, b.full(bias.DType, bias.Shape.With(3, scores.Shape[3]-bias.Shape[3]), math.Inf(-1)))
 		}
 	}
+	// The queries follow the past keys, or are the last of those in use in a cache that is kept outside the operator.
+	first := b.integer(tensor.Int64, past)
+	if n.has(6) && !n.has(4) {
+		first = b.along(b.shift(b.Cast(n.input(6), tensor.Int64), -float64(scores.Shape[2])), 0, 4)
+	}
+	left, right := n.int("left_window_size", -1), n.int("right_window_size", -1)
 	if n.flag("is_causal", false) {
-		bias = b.plus(b.causalPenalty(scores, past), bias)
+		right = 0
+	}
+	if left >= 0 || right >= 0 {
+		bias = b.plus(b.windowPenalty(scores, first, left, right), bias)
 	}
 	if n.has(6) {
 		bias = b.plus(b.penalty(b.keysBefore(n.input(6), scores), scores, math.Inf(-1)), bias)

@@ -29,7 +29,7 @@ func projectedAttention(b *builder, n *node, projected, mask, past, bias value) 
 	if past != nil {
 		k, v = b.afterPast(b.at(past, 0, 0), k), b.afterPast(b.at(past, 0, 1), v)
 	}
-	y := maskedAttention(b, n, q, k, v, mask, bias)
+	y := maskedAttention(b, n, q, k, v, mask, bias, k.Shape[2]-q.Shape[2])
 	if !n.wants(1) {
 		return []value{y}
 	}
@@ -41,14 +41,14 @@ func (b *builder) splitThree(x value, widths []int, queryHeads, keyHeads int) (q
 	return b.splitHeads(parts[0], queryHeads), b.splitHeads(parts[1], keyHeads), b.splitHeads(parts[2], keyHeads)
 }
 
-// maskedAttention takes a padding mask and a bias, of which either may be nil.
-func maskedAttention(b *builder, n *node, q, k, v, mask, bias value) value {
+// maskedAttention takes a padding mask and a bias, of which either may be nil, and the number of past keys.
+func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past int) value {
 	scores := b.attentionScores(n, q, k)
 	if mask != nil {
 		bias = b.plus(b.penalty(b.unpaddedKeys(mask, scores), scores, n.float("mask_filter_value", -10000)), bias)
 	}
-	if n.flag("unidirectional", false) {
-		bias = b.plus(b.causalPenalty(scores, max(k.Shape[2]-q.Shape[2], 0)), bias)
+	if n.flag("unidirectional", false) && q.Shape[2] > 1 { // a lone query sees every key
+		bias = b.plus(b.windowPenalty(scores, b.integer(tensor.Int64, past), -1, 0), bias)
 	}
 	return b.joinHeads(b.headProduct(b.softmax(b.plus(scores, bias), 3), v))
 }
@@ -87,8 +87,8 @@ func multiHeadAttention(b *builder, n *node) []value {
 		return b.splitHeads(x, heads)
 	}
 	q, k, v := prepare(n.input(0)), prepare(n.input(1)), prepare(n.input(2))
-	k, v = b.afterPast(n.optional(6), k), b.afterPast(n.optional(7), v)
-	return []value{maskedAttention(b, n, q, k, v, n.optional(4), n.optional(5)), k, v}
+	keys, values := b.afterPast(n.optional(6), k), b.afterPast(n.optional(7), v)
+	return []value{maskedAttention(b, n, q, keys, values, n.optional(4), n.optional(5), keys.Shape[2]-k.Shape[2]), keys, values}
 }
 
 // groupQueryAttention has a cache that may be longer than its contents, by another amount for each batch entry.
