@@ -108,8 +108,17 @@ func gelu(b *builder, n *node) value {
 	return b.gelu(n.input(0))
 }
 
+// clipByAttributes also takes integers, as old exports give it. The default bounds lie outside their range.
 func clipByAttributes(b *builder, n *node) value {
-	return b.clamp(n.input(0), n.float("min", -math.MaxFloat32), n.float("max", math.MaxFloat32))
+	x := n.input(0)
+	limit := func(op graph.ScalarOp, name string, fallback float64) {
+		if bound := n.float(name, fallback); x.DType.IsFloat() || math.Abs(bound) < math.MaxInt64 {
+			x = b.Apply(op, x, b.Scalar(x, bound))
+		}
+	}
+	limit(graph.Maximum, "min", -math.MaxFloat32)
+	limit(graph.Minimum, "max", math.MaxFloat32)
+	return x
 }
 
 func clip(b *builder, n *node) value {

@@ -16,7 +16,7 @@ func init() {
 	define("com.microsoft.FusedMatMul", 1, fusedMatMul)
 	define("com.microsoft.FusedGemm", 1, func(b *builder, n *node) value {
 		y := b.delegate(n, "Gemm", n.input(0), n.input(1), n.optional(2))
-		return fusedActivation(b, n, y, n.float("activation_alpha", 0), n.float("activation_beta", 0))
+		return fusedActivation(b, n, y, n.float("activation_alpha", 0), n.float("activation_beta", n.float("activation_gamma", 0)))
 	})
 	define("com.microsoft.FusedConv", 1, func(b *builder, n *node) value {
 		y := b.plus(b.delegate(n, "Conv", n.input(0), n.input(1), n.optional(2)), n.optional(3))
@@ -54,17 +54,19 @@ func fusedMatMul(b *builder, n *node) value {
 }
 
 func fusedActivation(b *builder, n *node, x value, first, second float64) value {
-	switch name := n.choice("activation", "", "Relu", "Sigmoid", "Tanh", "Softplus", "Softsign", "HardSwish", "LeakyRelu", "HardSigmoid", "Clip"); name {
+	switch name := n.string("activation", ""); name {
 	case "":
 		return x
-	case "LeakyRelu":
-		return b.where(b.less(x, b.Scalar(x, 0)), b.scale(x, first), x)
-	case "HardSigmoid":
-		return b.clamp(b.shift(b.scale(x, first), second), 0, 1)
 	case "Clip":
 		return b.clamp(x, first, second)
-	default:
+	case "HardSwish":
 		return b.delegate(n, name, x)
+	case "Selu":
+		return b.scale(b.elu(x, first), second)
+	case "ParametricSoftplus":
+		return b.scale(b.softplus(b.scale(x, second)), first)
+	default:
+		return namedActivation(name, func(float64) float64 { return first }, func(float64) float64 { return second })(b, x)
 	}
 }
 

@@ -44,7 +44,7 @@ func batchNormalization(b *builder, n *node) []value {
 	}
 	gain, offset, mean, variance := parameter(1), parameter(2), parameter(3), parameter(4)
 	outputs := []value{nil}
-	if n.flag("training_mode", false) || n.opset < 14 && (n.wants(1) || n.wants(2)) {
+	if n.usesBatchStatistics() {
 		momentum := n.float("momentum", 0.9)
 		batchMean, batchVariance := b.meanAndVariance(x, slices.Delete(tensor.Axes(x.Rank()), 1, 2))
 		for i, pair := range [][2]value{{mean, batchMean}, {variance, batchVariance}} {
@@ -57,6 +57,14 @@ func batchNormalization(b *builder, n *node) []value {
 	factor := b.Div(gain, b.Apply(graph.Sqrt, b.shift(variance, n.float("epsilon", 1e-5))))
 	outputs[0] = b.Reshape(b.Add(b.Mul(x, factor), b.Sub(offset, b.Mul(mean, factor))), shape)
 	return outputs
+}
+
+// usesBatchStatistics reports training mode. Before opset 14 a node shows it by naming further outputs, read or not.
+func (n *node) usesBatchStatistics() bool {
+	if n.opset >= 14 {
+		return n.flag("training_mode", false)
+	}
+	return !n.flag("is_test", false) && slices.ContainsFunc(n.outputs[1:], func(name string) bool { return name != "" })
 }
 
 func instanceNormalization(b *builder, n *node) value {

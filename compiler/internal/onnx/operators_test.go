@@ -113,6 +113,25 @@ func TestAttentionKeepsHiddenKeysHidden(t *testing.T) {
 	requireGives(t, m, given(noise(1, 1, 2, 3), shaped(float32s(5, 7), 1, 1, 2, 1), mask), shaped(float32s(0, 7), 1, 1, 2, 1))
 }
 
+func TestOldBatchNormalizationTrainsThoughItsStatisticsAreUnread(t *testing.T) {
+	for _, c := range []struct {
+		opset, isTest int
+		outputs       string
+		want          []float32
+	}{{9, 0, "y,m,v,sm,sv", []float32{-1, 1}}, {9, 0, "y,,", []float32{2, 6}}, {6, 1, "y,m,v,sm,sv", []float32{2, 6}}} {
+		norm := opOf("BatchNormalization", "x,one,zero,zero,one", c.outputs, "epsilon", 0.0, "is_test", c.isTest)
+		m, err := Parse(fileOf(t, c.opset, graphOf("x,one,zero", "y", norm)), "")
+		require.NoError(t, err)
+		requireGives(t, m, given(shaped(float32s(2, 6), 2, 1), float32s(1), float32s(0)), shaped(vector(c.want), 2, 1))
+	}
+}
+
+func TestOldClipOfIntegersMayOmitABound(t *testing.T) {
+	m, err := Parse(fileOf(t, 9, graphOf("x:int64", "low,high", opOf("Clip", "x", "low", "min", 0.0), opOf("Clip", "x", "high", "max", 1.0))), "")
+	require.NoError(t, err)
+	requireGives(t, m, given(int64s(-3, 5)), int64s(0, 5), int64s(-3, 1))
+}
+
 func TestRandomOperatorsFollowTheirDistributions(t *testing.T) {
 	const count = 20000
 	m := modelOf(t, graphOf("p", "normal,uniform,again,coin",

@@ -60,7 +60,11 @@ func plainReduction(kind graph.Reduction) reducer {
 	return func(b *builder, x value, axes []int) value { return b.reduce(kind, x, axes) }
 }
 
+// reduceMean gives zero over no elements. The standard leaves that open, and exports of PyTorch's EmbeddingBag rely on it.
 func reduceMean(b *builder, x value, axes []int) value {
+	if x.Count() == 0 {
+		return b.reduce(graph.Sum, x, axes)
+	}
 	return b.inFloats(x, func(x value) value { return b.reduce(graph.Mean, x, axes) })
 }
 

@@ -27,6 +27,9 @@ func scatterElements(b *builder, n *node) value {
 
 func scatterKind(n *node) graph.Reduction {
 	kinds := map[string]graph.Reduction{"none": graph.Overwrite, "add": graph.Sum, "mul": graph.Product, "max": graph.Max, "min": graph.Min}
+	if n.dtypeOf(0) == tensor.Bool {
+		kinds["add"], kinds["mul"] = graph.Max, graph.Min
+	}
 	return kinds[n.choice("reduction", "none", "add", "mul", "max", "min")]
 }
 

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/tensor"
@@ -47,6 +48,9 @@ func sliceRange(start, end, step, extent int) (first, count int) {
 	if step > 0 {
 		start, end = clamp(start, 0, extent), clamp(end, 0, extent)
 	} else {
+		if end == math.MaxInt64 || end == math.MaxInt32 { // ONNX Runtime reads these as "to the end" in either direction
+			end = math.MinInt64
+		}
 		start, end = clamp(start, 0, extent-1), clamp(end, -1, extent-1)
 	}
 	switch {
