@@ -56,13 +56,7 @@ func swapped(op graph.ScalarOp) func(*builder, *node) value {
 }
 
 func chained(op graph.ScalarOp) func(*builder, *node) value {
-	return func(b *builder, n *node) value {
-		result := n.input(0)
-		for _, x := range n.variadic()[1:] {
-			result = b.Apply(op, result, x)
-		}
-		return result
-	}
+	return func(b *builder, n *node) value { return b.combine(op, n.variadic()) }
 }
 
 // secondOperand applies the broadcasting of opsets before 7, where an attribute says at which axis the operand starts.

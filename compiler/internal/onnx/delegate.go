@@ -8,13 +8,18 @@ func (b *builder) delegate(n *node, operator string, inputs ...value) value {
 func (b *builder) delegateAt(n *node, operator string, opset int, inputs ...value) value {
 	st := *n.step
 	st.opset, st.outputs = opset, st.outputs[:1]
-	inner := &node{step: &st, scope: n.scope, args: make([]binding, len(inputs))}
+	return b.applyStep(&st, n.scope, operator, inputs)[0]
+}
+
+// applyStep builds a standard operator for a step that is not in the model. An input may be nil.
+func (b *builder) applyStep(st *step, s *scope, operator string, inputs []value) []value {
+	n := &node{step: st, scope: s, args: make([]binding, len(inputs))}
 	for i, x := range inputs {
 		if x != nil {
-			inner.args[i] = tensorBinding(x, x.DType)
+			n.args[i] = tensorBinding(x, x.DType)
 		}
 	}
-	return lookUpOperator(operator, opset)(b, inner)[0]
+	return lookUpOperator(operator, st.opset)(b, n)
 }
 
 // refuseInputsFrom stops if any input from that one on is given: they select variants that are not implemented.

@@ -33,13 +33,7 @@ func (a Algebra) Ops(operator string, outputs int, attributes Attributes, inputs
 	for name, content := range attributes {
 		st.attributes = append(st.attributes, &attribute{Attribute: attributeMessage(name, content)})
 	}
-	inner := &node{step: st, scope: a.n.scope, args: make([]binding, len(inputs))}
-	for i, x := range inputs {
-		if x != nil {
-			inner.args[i] = tensorBinding(x, x.DType)
-		}
-	}
-	return lookUpOperator(operator, newestOpset)(a.b, inner)
+	return a.b.applyStep(st, a.n.scope, operator, inputs)
 }
 
 func attributeMessage(name string, content any) *onnxpb.Attribute {

@@ -10,7 +10,7 @@ func init() {
 	define("com.microsoft.Trilu", 1, trilu)
 	define("EyeLike", 9, eyeLike)
 	define("OneHot", 9, oneHot)
-	define("Hardmax", 1, hardmax)
+	define("Hardmax", 1, alongSoftmaxAxis((*builder).hardmax))
 }
 
 // diagonals numbers the diagonals of a matrix: each element is its column minus its row.
@@ -52,17 +52,9 @@ func oneHot(b *builder, n *node) value {
 	return b.where(hot, b.at(values, 0, 1), b.at(values, 0, 0))
 }
 
-func hardmax(b *builder, n *node) value {
-	x := n.input(0)
+func (b *builder) hardmax(x value, axis int) value {
 	if x.Count() == 0 {
 		return x
 	}
-	mark := func(x value, axis int) value {
-		return b.Cast(b.equal(b.Reduce(graph.ArgMax, x, axis), b.coordinate(x.Shape, axis)), x.DType)
-	}
-	if n.opset >= 13 {
-		return mark(x, n.axis("axis", -1, x.Rank()))
-	}
-	axis := n.axis("axis", 1, x.Rank())
-	return b.Reshape(mark(b.flatten(x, axis), 1), x.Shape)
+	return b.Cast(b.equal(b.Reduce(graph.ArgMax, x, axis), b.coordinate(x.Shape, axis)), x.DType)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
+	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // Model is a parsed and checked ONNX file. It is safe to import from many goroutines.
@@ -31,6 +32,15 @@ func (m *Model) Inputs() []frontend.Port { return m.main.inputPorts }
 
 // Outputs returns the model's outputs.
 func (m *Model) Outputs() []frontend.Port { return m.main.outputPorts }
+
+// Weights implements frontend.Model: it returns the main graph's initializers.
+func (m *Model) Weights() map[string]*tensor.Tensor {
+	weights := make(map[string]*tensor.Tensor, len(m.main.weights))
+	for name, w := range m.main.weights {
+		weights[name] = w.tensor()
+	}
+	return weights
+}
 
 // Load reads the model at path. Weights in other files are mapped until Close.
 func Load(path string) (*Model, error) {

@@ -50,8 +50,7 @@ func tfIdfVectorizer(b *builder, n *node) value {
 // occurrences counts each of the grams [G, length] in each of the texts [T, words], with its words a stride apart, into [G, T].
 func (b *builder) occurrences(texts, grams value, stride int) value {
 	length := grams.Shape[1]
-	b.imported += length
-	checkSize(b.imported)
+	b.spend(length)
 	matches := make([]value, length)
 	for i := range matches {
 		words := b.Narrow(texts, 1, i*stride, texts.Shape[1]-(length-1)*stride)

@@ -57,11 +57,8 @@ func (b *builder) saturate(steps, zero value, dtype tensor.DType) value {
 	if zero != nil {
 		steps = b.Add(steps, b.Cast(zero, steps.DType))
 	}
-	codes := math.Exp2(float64(8 * dtype.Size()))
-	if dtype.IsUnsigned() {
-		return b.Cast(b.clamp(steps, 0, codes-1), dtype)
-	}
-	return b.Cast(b.clamp(steps, -codes/2, codes/2-1), dtype)
+	low, high := graph.CodeRange(dtype)
+	return b.Cast(b.clamp(steps, low, high), dtype)
 }
 
 // perAxis shapes a scale or zero point, which may be nil, for the whole of x or for each position along an axis.

@@ -111,11 +111,8 @@ func (s sampler) interpolateAll(b *builder, x value, axes []resizedAxis) value {
 		if x.DType.IsFloat() {
 			return y
 		}
-		span := math.Ldexp(1, 8*x.DType.Size())
-		if x.DType.IsUnsigned() {
-			return b.clamp(b.Apply(graph.Round, y), 0, span-1)
-		}
-		return b.clamp(b.Apply(graph.Round, y), -span/2, span/2-1)
+		low, high := graph.CodeRange(x.DType)
+		return b.clamp(b.Apply(graph.Round, y), low, high)
 	})
 }
 

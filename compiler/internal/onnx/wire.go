@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"unsafe"
@@ -140,36 +139,3 @@ func alignWithin(message, part []byte, alignment int) []byte {
 func address(data []byte) int { return int(uintptr(unsafe.Pointer(unsafe.SliceData(data)))) }
 
 func misalignment(data []byte, alignment int) int { return address(data) % alignment }
-
-// foreignKind names the things that people mistake for a model.
-func foreignKind(data []byte) string {
-	text := bytes.TrimSpace(bytes.TrimPrefix(data[:min(len(data), 1024)], []byte("\ufeff")))
-	starts := func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) }
-	switch {
-	case len(data) == 0:
-		return "the file is empty"
-	case starts("version https://git-lfs"):
-		return "it is a Git LFS pointer; fetch the file itself with `git lfs pull`"
-	case starts("<"):
-		return "it is a web page; download the raw file, not the page that shows it"
-	case starts("{"):
-		return "it is JSON text"
-	case starts("ir_version"):
-		return "it is a model in text form; save it in the binary form"
-	case starts("PK\x03\x04"):
-		return "it is a zip archive, as PyTorch's checkpoints are; unpack it or export it to ONNX"
-	case starts("\x1f\x8b"):
-		return "it is compressed with gzip; unpack it"
-	case starts("\x93NUMPY"):
-		return "it is a NumPy array"
-	case starts("\x89HDF"):
-		return "it is an HDF5 file, as Keras writes; export it to ONNX"
-	case starts("GGUF"):
-		return "it is a GGUF file"
-	case bytes.HasPrefix(data[min(len(data), 4):], []byte("TFL3")):
-		return "it is a TensorFlow Lite model; convert it to ONNX"
-	case bytes.HasPrefix(data[min(len(data), 4):], []byte("ORTM")):
-		return "it is in ONNX Runtime's own format; use the .onnx file that it was made from"
-	}
-	return ""
-}

@@ -14,6 +14,14 @@ func (d DType) Narrow(x float32) uint16 {
 	return float16.Fromfloat32(x).Bits()
 }
 
+func roundToBFloat16(value float32) uint16 {
+	bits := math.Float32bits(value)
+	if math.IsNaN(float64(value)) {
+		return uint16(bits>>16) | 0x40
+	}
+	return uint16((bits + 0x7fff + (bits>>16)&1) >> 16)
+}
+
 // Widen returns the value that some bits have in a 16-bit float type.
 func (d DType) Widen(bits uint16) float32 {
 	if d == BFloat16 {

@@ -2,10 +2,7 @@ package tensor
 
 import (
 	"fmt"
-	"math"
 	"unsafe"
-
-	"github.com/x448/float16"
 )
 
 // Tensor is a dense row-major value in the machine's byte order. Data is aligned to the element size,
@@ -99,10 +96,8 @@ func (t *Tensor) Float(i int) float64 {
 		return float64(Elements[float32](t)[i])
 	case Float64:
 		return Elements[float64](t)[i]
-	case Float16:
-		return float64(float16.Frombits(Elements[uint16](t)[i]).Float32())
-	case BFloat16:
-		return float64(math.Float32frombits(uint32(Elements[uint16](t)[i]) << 16))
+	case Float16, BFloat16:
+		return float64(t.DType.Widen(Elements[uint16](t)[i]))
 	case Uint64:
 		return float64(Elements[uint64](t)[i])
 	}
@@ -148,10 +143,8 @@ func (t *Tensor) SetFloat(i int, value float64) {
 		Elements[float32](t)[i] = float32(value)
 	case Float64:
 		Elements[float64](t)[i] = value
-	case Float16:
-		Elements[uint16](t)[i] = float16.Fromfloat32(float32(value)).Bits()
-	case BFloat16:
-		Elements[uint16](t)[i] = roundToBFloat16(float32(value))
+	case Float16, BFloat16:
+		Elements[uint16](t)[i] = t.DType.Narrow(float32(value))
 	case Bool:
 		Elements[bool](t)[i] = value != 0
 	case Uint64:
@@ -179,12 +172,4 @@ func (t *Tensor) SetInt(i int, value int64) {
 	default:
 		t.SetFloat(i, float64(value))
 	}
-}
-
-func roundToBFloat16(value float32) uint16 {
-	bits := math.Float32bits(value)
-	if math.IsNaN(float64(value)) {
-		return uint16(bits>>16) | 0x40
-	}
-	return uint16((bits + 0x7fff + (bits>>16)&1) >> 16)
 }
