@@ -58,6 +58,12 @@
     - node/test_resize_downsample_scales_cubic_align_corners
     - node/test_resize_downsample_scales_linear_align_corners
 
+- reason: The stored output applies softcap after the mask. nnc applies it before, as ONNX Runtime and later releases of ONNX do.
+  error: output 0 differs
+  cases:
+    - node/test_attention_3d_with_past_and_present_qk_matmul_softcap
+    - node/test_attention_4d_with_qk_matmul_softcap
+
 # All other cases.
 
 - reason: Training operators are not supported.
