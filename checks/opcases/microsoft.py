@@ -72,7 +72,6 @@ def multi_head(r: Source) -> Iterator[Case]:
     q, k, v, bias = r.normal(2, 3, 8), r.normal(2, 3, 8), r.normal(2, 3, 8), Weight(r.normal(24))
     attend = partial(contrib, "MultiHeadAttention", 13, q, num_heads=2)
     yield attend(r.normal(2, 5, 8), r.normal(2, 5, 12))
-    yield attend(r.normal(2, 5, 8), r.normal(2, 5, 8), unidirectional=1)
     yield attend(k, v, bias, np.array([3, 1], np.int32), r.normal(2, 1, 3, 3))
     yield attend(k, v, None, np.array([[1, 0, 1], [1, 1, 0]], np.int32), unidirectional=1)
     yield attend(k, v, bias, None, None, r.normal(2, 2, 4, 4), r.normal(2, 2, 4, 4), unidirectional=1, outputs=3)

@@ -48,6 +48,9 @@ func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past int) v
 		bias = b.plus(b.penalty(b.unpaddedKeys(mask, scores), scores, n.float("mask_filter_value", -10000)), bias)
 	}
 	if n.flag("unidirectional", false) && q.Shape[2] > 1 { // a lone query sees every key
+		if added := k.Shape[2] - past; added != q.Shape[2] {
+			failf("unidirectional attention needs a new key for each query, not %d for %d", added, q.Shape[2])
+		}
 		bias = b.plus(b.windowPenalty(scores, b.integer(tensor.Int64, past), -1, 0), bias)
 	}
 	return b.joinHeads(b.headProduct(b.softmax(b.plus(scores, bias), 3), v))

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
@@ -111,6 +112,15 @@ func TestAttentionKeepsHiddenKeysHidden(t *testing.T) {
 	require.NoError(t, err)
 	mask := shaped(vector([]bool{false, false, false, true}), 2, 2)
 	requireGives(t, m, given(noise(1, 1, 2, 3), shaped(float32s(5, 7), 1, 1, 2, 1), mask), shaped(float32s(0, 7), 1, 1, 2, 1))
+}
+
+func TestUnidirectionalCrossAttentionIsRefused(t *testing.T) {
+	g := graphOf("q,k", "y", opOf("com.microsoft.MultiHeadAttention", "q,k,k", "y", "num_heads", 1, "unidirectional", 1))
+	opsets := []*onnxpb.Opset{{Domain: new("com.microsoft"), Version: new(int64(1))}}
+	m, err := newModel(&onnxpb.Model{Graph: g, OpsetImport: opsets}, &externalFiles{})
+	require.NoError(t, err)
+	_, _, err = interpret(t.Context(), m, noise(1, 2, 4), noise(1, 3, 4))
+	assert.ErrorContains(t, err, "a new key for each query, not 3 for 2")
 }
 
 func TestOldBatchNormalizationTrainsThoughItsStatisticsAreUnread(t *testing.T) {
