@@ -47,11 +47,10 @@ func setUpCache(flags *pflag.FlagSet) func(*cli.Call) error {
 		if err != nil {
 			return err
 		}
-		var files, bytes, seen int
+		var files, bytes int
 		for _, entry := range entries {
-			seen += entry.bytes
 			isBeingBuilt := strings.HasPrefix(filepath.Base(entry.path), "tmp-")
-			if !*empty && (uint64(seen) <= room || isBeingBuilt) {
+			if !*empty && (uint64(bytes+entry.bytes) <= room || isBeingBuilt) {
 				files, bytes = files+entry.files, bytes+entry.bytes
 			} else if err := os.RemoveAll(entry.path); err != nil {
 				return err
