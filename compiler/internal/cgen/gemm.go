@@ -75,7 +75,8 @@ func (g *Gemm) Launch(s Tiling) Launch {
 		Prelude: g.prelude(s) + s.prelude() + halfPrelude(g.Weights),
 		Params: append(g.params(s),
 			arrayParam("a.batch", g.a.batch[:]), param("a.row", g.a.row), param("rows", g.Rows), param("depth", g.Depth), param("fetches_rows", flag(s.FarInput && g.a.row == g.Depth)),
-			param("block_rows", s.BlockRows), param("block_panels", s.BlockPanels), fixedParam("packs", flag(g.Weights == nil))),
+			param("block_rows", s.BlockRows), param("block_panels", s.BlockPanels), fixedParam("packs", flag(g.Weights == nil)),
+			fixedParam("serves_any_rows", flag(s.ServesAnyRows && g.Weights != nil))),
 		Tasks: g.Batches() * CeilDiv(g.Rows, s.BlockRows) * s.columnBlocks(g.Columns),
 	}
 	if g.Weights == nil {

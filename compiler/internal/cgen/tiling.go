@@ -18,6 +18,7 @@ type Tiling struct {
 	FarResult     bool // the result is too large for a near cache, so tiles fetch its lines ahead
 	FarInput      bool // likewise the input, while the weights stay near
 	Compact       bool // unrolls as little as it can
+	ServesAnyRows bool // it was chosen without knowing how many rows there will be
 
 	StepCodes      int  // that each lane of an integer tile multiplies in a step: 2 or 4. It is 0 for floats.
 	HasDotProducts bool // an integer tile may use the target's instructions for those

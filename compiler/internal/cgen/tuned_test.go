@@ -65,6 +65,7 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	s := choose(tuned)
 	s.Lanes, s.BlockPanels = r.target.Lanes, r.between(1, 3)
 	s.FarInput, s.FarResult = r.random.IntN(2) == 0, r.random.IntN(2) == 0
+	s.ServesAnyRows = s.FarInput != s.FarResult
 	if p := tuned.Pack(s); p != nil {
 		args[2] = given(tensor.New(tensor.Float32, tensor.Shape{p.Floats}))
 		p.Fill(tensor.Elements[float32](args[2].buffer))
@@ -87,7 +88,7 @@ func (r *rig) someTile() Tiling {
 func TestGemm(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for range times(40, 120) {
-			rows, depth, columns, constant := r.between(1, 30), r.between(1, 20), r.between(2, 70), r.random.IntN(2) == 0
+			rows, depth, columns, constant := max(r.between(-8, 30), 1), r.between(1, 20), r.between(2, 70), r.random.IntN(2) == 0
 			order := [][]int{{0, 1, 2, 3}, {0, 2, 1, 3}}[r.random.IntN(2)]
 			a, b := r.floats(r.padded(tensor.Shape{r.between(1, 2), 3, rows, depth}, order)), r.weights(depth, 1, 1, depth, columns)
 			if !constant {

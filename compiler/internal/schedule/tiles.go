@@ -27,7 +27,7 @@ func (p *Planner) tilingsAmong(tiles [][2]int, columns int) []cgen.Tiling {
 	var tilings []cgen.Tiling
 	for _, tile := range tiles {
 		if tile[1] <= cgen.CeilDiv(columns, p.Target.Lanes) || p.ShareKernels {
-			tilings = append(tilings, cgen.Tiling{Lanes: p.Target.Lanes, Rows: tile[0], Vectors: tile[1]})
+			tilings = append(tilings, cgen.Tiling{Lanes: p.Target.Lanes, Rows: tile[0], Vectors: tile[1], ServesAnyRows: p.ShareKernels})
 		}
 	}
 	if p.ShareKernels {

@@ -8,9 +8,29 @@ typedef struct {
   int64_t rows, depth;
   int64_t block_rows; // a multiple of TILE_ROWS
   int64_t block_panels;
-  int64_t packs;
+  int64_t packs, serves_any_rows;
   int64_t fetches_rows; // the weights stay in cache, so tiles fetch the next block of A instead
 } gemm_params;
+
+enum { STREAMS = 4 };
+
+// A kernel that serves any number of rows may be given one, as a decoder's are. It then reads as a tile of one row does.
+NNC_INLINE void gemm_multiply_row(tile *t, const float *row, int64_t depth, const tile_weight *weights) {
+  const int64_t apart = depth / STREAMS;
+  vf sums[TILE_VECTORS] = {0};
+  NNC_ROLLED for (int64_t first = 0; first < apart; first++) {
+    NNC_UNROLL for (int stream = 0; stream < STREAMS; stream++) {
+      const int64_t k = first + stream * apart;
+      NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[v] += vsplat(row[k]) * vload_weights(weights + k * PANEL + v * NNC_LANES);
+    }
+  }
+  NNC_ROLLED for (int64_t k = STREAMS * apart; k < depth; k++) {
+    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[v] += vsplat(row[k]) * vload_weights(weights + k * PANEL + v * NNC_LANES);
+  }
+  NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) t->at[r][v] = sums[v];
+  }
+}
 
 NNC_INLINE void gemm_panel(const gemm_params *p, const output *o, const float *a, const tile_weight *weights, int64_t panel,
                            int64_t first_row) {
@@ -26,8 +46,12 @@ NNC_INLINE void gemm_panel(const gemm_params *p, const output *o, const float *a
     NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) rows[r] = a + (row + tile_row(r, p->rows)) * p->a.row;
     tile_expect(&p->output, o, row, panel);
     tile t;
-    tile_clear(&t);
-    tile_multiply(&t, rows, 0, p->depth, weights, &ahead);
+    if (p->serves_any_rows && p->rows == 1) {
+      gemm_multiply_row(&t, a, p->depth, weights);
+    } else {
+      tile_clear(&t);
+      tile_multiply(&t, rows, 0, p->depth, weights, &ahead);
+    }
     tile_finish(&p->output, o, &t, row, p->rows, panel);
   }
 }
