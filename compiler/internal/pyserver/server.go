@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
-	"runtime/debug"
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
@@ -28,7 +26,7 @@ type server struct {
 	sent   map[*weights.Segment]bool
 	freed  []int
 
-	shapesChange sync.Once
+	shapesChange bool
 	background   sync.WaitGroup
 	specialising *job
 }
@@ -75,7 +73,9 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 	for err == nil && s.out.Flush() == nil {
 		select {
 		case r := <-requests:
-			err = s.answer(ctx, r)
+			if err = s.answer(ctx, r); s.shapesChange {
+				collectSeldom()
+			}
 		case <-ctx.Done():
 			return nil
 		}
@@ -84,23 +84,6 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 		return nil
 	}
 	return err
-}
-
-// collectOften keeps the garbage of planning to a few megabytes. Go would let it grow as large as the model's weights,
-// although those hold no pointers and cost a collection nothing.
-func collectOften() {
-	const garbageBytes = 16 << 20
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	debug.SetGCPercent(int(min(max(100*garbageBytes/stats.HeapAlloc, 2), 75)))
-}
-
-// collectSeldom is for once runs wait for plans. Collecting every few of those would make each a third slower.
-func collectSeldom() {
-	const garbageBytes, smallestHeap = 32 << 20, 4 << 20
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	debug.SetGCPercent(int(max(100*garbageBytes/max(stats.HeapAlloc, smallestHeap), 2)))
 }
 
 func (s *server) send(message any) error { return json.NewEncoder(s.out).Encode(message) }
@@ -114,9 +97,7 @@ func (s *server) answer(ctx context.Context, r request) error {
 	var response reply
 	made, err := s.handle(ctx, r, &response)
 	if err == nil && made != nil {
-		if made.Shared {
-			s.shapesChange.Do(collectSeldom)
-		}
+		s.shapesChange = s.shapesChange || made.Shared
 		if response.Plan, err = s.describe(ctx, made); err != nil {
 			s.release(made)
 		}
