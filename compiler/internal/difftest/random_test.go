@@ -62,10 +62,10 @@ func settings(family randgraph.Family, seed uint64, machine *target.Target) deci
 	if seed%7 < 2 {
 		config.Objective = decide.Size
 	}
-	// Small caches make these small graphs span several blocks.
+	// Small caches make these small graphs span several blocks, bands and parts of a batch.
 	if seed%5 < 2 {
 		config.Target = new(*machine)
-		config.Target.L1, config.Target.L2 = 8<<10, 32<<10
+		config.Target.L1, config.Target.L2 = 8<<10, []int{1 << 10, 32 << 10}[seed%5]
 	}
 	return config
 }

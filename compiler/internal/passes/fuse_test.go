@@ -50,6 +50,30 @@ func TestFuseBands(t *testing.T) {
 	}}})
 }
 
+func TestSplitBatches(t *testing.T) {
+	small := *testTarget
+	small.L2 = 1 << 10
+	defer func(usual *target.Target) { testTarget = usual }(testTarget)
+	testTarget = &small
+	checkExamples(t, "split-batches", []example{
+		{"branches, with as many filters as images, and a reduction over the batch", func(b sketch) []*graph.Value {
+			x := b.conv(b.input(3, 1, 4, 4), 3, 1, 1)
+			return list(b.Reduce(graph.Sum, b.Concat(1, b.Apply(graph.Neg, x), x), 0), x)
+		}},
+		{"rows of all items as one matrix", func(b sketch) []*graph.Value {
+			y := b.MatMul(b.Reshape(b.input(2, 16, 8), tensor.Shape{32, 8}), b.weight(8, 8))
+			return list(b.Transpose(b.Reshape(y, tensor.Shape{2, 16, 8}), 0, 2, 1))
+		}},
+		{"a second factor that is computed", func(b sketch) []*graph.Value {
+			x := b.input(2, 128)
+			return list(b.MatMul(b.Transpose(x, 1, 0), b.Apply(graph.Tanh, b.Apply(graph.Neg, x))))
+		}},
+		{"weights too large to read again", func(b sketch) []*graph.Value {
+			return list(b.Apply(graph.Tanh, b.MatMul(b.input(2, 4), b.weight(4, 256))))
+		}},
+	})
+}
+
 func TestHoistMaps(t *testing.T) {
 	checkExamples(t, "hoist-maps", []example{
 		{"a gain and a residual after a transpose", func(b sketch) []*graph.Value {

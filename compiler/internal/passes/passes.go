@@ -37,6 +37,7 @@ var passes = []pass{
 	{name: "dead-code", run: removeDeadCode},
 	{name: "float-masks", run: floatMasks},
 	{name: "fuse", run: fuse},
+	{name: "split-batches", run: splitBatches},
 	{name: "fuse-bands", run: fuseBands},
 	{name: "layout", run: chooseLayouts, required: true},
 }
@@ -63,6 +64,8 @@ var constraints = []constraint{
 	{"fold-padding", "inline-composites", "that turns the remaining Pads into concatenations"},
 	{"hoist-maps", "fold-batch-norm", "an affine chain has no views in it"},
 	{"fold-batch-norm", "fuse", "patterns match Maps of one operator"},
+	{"fuse", "split-batches", "it multiplies the nodes, and each decision is to be asked once"},
+	{"split-batches", "fuse-bands", "it would part the bands of one image from each other"},
 	{"fuse", "fuse-bands", "a layer's epilogue is part of its band"},
 	{"fuse-bands", "layout", "bands are joined in place"},
 	{"fuse", "layout", "only values that are stored need a layout"},
