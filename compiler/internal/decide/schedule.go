@@ -44,6 +44,7 @@ type Schedule struct {
 	Cycles                float64 // estimated latency
 	KernelExists          bool    // an earlier site can share its kernel with this option
 	CodeBytes             int     // estimated
+	IsCompact             bool
 
 	slowdown  float64
 	isDefault bool
@@ -87,6 +88,7 @@ var scheduleFeatures = features.Table[*Schedule]{
 	features.Float("estimated_slowdown", "log of the estimated latency over that of the fastest option", func(s *Schedule) float64 { return s.slowdown }),
 	features.Bool("kernel_exists", "an earlier site can share its kernel with this option", func(s *Schedule) bool { return s.KernelExists }),
 	features.Int("estimated_code_bytes", "estimated size of the kernel's machine code", func(s *Schedule) int { return s.CodeBytes }),
+	features.Bool("is_compact", "the kernel unrolls as little as it can", func(s *Schedule) bool { return s.IsCompact }),
 	features.Bool("is_default", "the heuristic picks this option", func(s *Schedule) bool { return s.isDefault }),
 }
 

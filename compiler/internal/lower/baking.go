@@ -14,6 +14,7 @@ type launch struct {
 	family          decide.Family
 	elements, inner int
 	cycles          float64
+	codeBytes       int
 
 	call    *instr.Call
 	repeats float64
@@ -95,6 +96,6 @@ func (pending *launch) describe(shared, baked *kernelUse, totalCycles float64) *
 		Family: pending.family, IsKernel: true, Elements: pending.elements, Inner: pending.inner,
 		Cycles: pending.cycles, Share: baked.cycles / totalCycles, SharedShare: shared.cycles / totalCycles,
 		Parameters: len(pending.call.Params), SameCalls: baked.calls, Variants: shared.variants,
-		BakedExists: baked.isUsed, SharedExists: shared.isUsed, SourceBytes: len(pending.Prelude),
+		BakedExists: baked.isUsed, SharedExists: shared.isUsed, SourceBytes: len(pending.Prelude), CodeBytes: pending.codeBytes,
 	}
 }

@@ -19,13 +19,13 @@ func (l *lowerer) kernel(n *graph.Node) {
 	for i, v := range values {
 		layouts[i] = v.Place.Layout
 	}
-	l.recalling(n, layouts, func(i int) instr.Ref { return l.ref(values[i]) }, func() *cgen.Packed { return l.newKernel(n) })
+	l.recalling(n, layouts, func(i int) instr.Ref { return l.ref(values[i]) }, func() *cgen.Packed { return l.newKernel(n, layouts) })
 }
 
 // newKernel returns the packed form of n's second input, if the call reads one.
-func (l *lowerer) newKernel(n *graph.Node) *cgen.Packed {
+func (l *lowerer) newKernel(n *graph.Node, layouts []tensor.Layout) *cgen.Packed {
 	if tuned := cgen.Describe(n); tuned != nil {
-		return l.tuned(n, tuned)
+		return l.tuned(n, layouts, tuned)
 	}
 	out := l.operand(n.Output())
 	var in []operand
@@ -94,11 +94,28 @@ type tileKey struct {
 	tiling    cgen.Tiling
 }
 
-func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) *cgen.Packed {
-	if l.decider.ShareKernels {
-		l.planner.Packed = l.decider.Packings.Of(n.Inputs[min(1, len(n.Inputs)-1)].Constant())
+// An offer is a kernel's loops and its schedules.
+type offer struct {
+	loops   decide.Loops
+	options []*schedule.Option
+}
+
+// offer lists the schedules once for all the equal bands of a layer, since that is most of the time that lowering takes.
+func (l *lowerer) offer(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned) (decide.Loops, []*schedule.Option) {
+	key, _ := l.keyOf(n, layouts)
+	made, isKnown := l.offers[string(key)]
+	if !isKnown {
+		if l.decider.ShareKernels {
+			l.planner.Packed = l.decider.Packings.Of(n.Inputs[min(1, len(n.Inputs)-1)].Constant())
+		}
+		made.loops, made.options = l.planner.Options(tuned)
+		l.offers[string(key)] = made
 	}
-	loops, options := l.planner.Options(tuned)
+	return made.loops, made.options
+}
+
+func (l *lowerer) tuned(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned) *cgen.Packed {
+	loops, options := l.offer(n, layouts, tuned)
 	epilogue := graph.AsFused(n).Epilogue.String()
 	keyOf := func(o *schedule.Option) tileKey {
 		key := tileKey{loops.Family, loops.IsInteger, epilogue, o.Tiling}
@@ -126,7 +143,7 @@ func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) *cgen.Packed {
 	call.Summary = fmt.Sprintf("%s %v depth %d", option.Name, n.Output().Shape, loops.Depth)
 	l.emit(&launch{
 		Launch: tuned.Launch(option.Tiling), name: n.Label(), family: loops.Family,
-		elements: n.Output().Count(), inner: loops.Depth, cycles: option.Cycles,
+		elements: n.Output().Count(), inner: loops.Depth, cycles: option.Cycles, codeBytes: option.CodeBytes,
 	}, call)
 	return packed
 }

@@ -22,7 +22,7 @@ func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.P
 	l := &lowerer{
 		decider: d, planner: schedule.Planner{Config: d.Config, WeightBytes: weightBytes(g)}, repeats: 1,
 		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]bool{},
-		scheduled: map[scheduleKey]decide.Decision{},
+		scheduled: map[scheduleKey]decide.Decision{}, offers: map[string]offer{},
 	}
 	if recall != nil && d.ShareKernels {
 		l.recall = recall
@@ -63,6 +63,7 @@ type lowerer struct {
 	launches   []*launch
 	tiles      map[tileKey]bool
 	scheduled  map[scheduleKey]decide.Decision
+	offers     map[string]offer
 	copies     map[copyKey]int
 	roughTotal float64
 }

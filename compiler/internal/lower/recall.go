@@ -60,14 +60,10 @@ func (r *Recall) keep(key string, known *recalled) {
 	r.recent[key] = known
 }
 
-// recalling emits the call that computes n from operands of these layouts. Unless one like it is known, lower does so.
-func (l *lowerer) recalling(n *graph.Node, layouts []tensor.Layout, ref func(operand int) instr.Ref, lower func() *cgen.Packed) {
-	if l.recall == nil {
-		lower()
-		return
-	}
-	var constants []*tensor.Tensor
-	key := append(graph.AppendKey(l.key[:0], n.Op), byte(n.Output().DType))
+// keyOf returns bytes that are equal for nodes with equal calls, and the constants whose addresses they hold.
+// The next call overwrites them.
+func (l *lowerer) keyOf(n *graph.Node, layouts []tensor.Layout) (key []byte, constants []*tensor.Tensor) {
+	key = append(graph.AppendKey(l.key[:0], n.Op), byte(n.Output().DType))
 	for _, v := range n.Inputs {
 		var constant *tensor.Tensor
 		if cgen.KindOf(n) != cgen.Untuned && v.Constant() != nil { // other kernels never see contents
@@ -79,13 +75,24 @@ func (l *lowerer) recalling(n *graph.Node, layouts []tensor.Layout, ref func(ope
 		key = graph.AppendInts(graph.AppendInts(key, layout.Shape), layout.Strides)
 	}
 	l.key = key
+	return key, constants
+}
+
+// recalling emits the call that computes n from operands of these layouts. Unless one like it is known, lower does so.
+func (l *lowerer) recalling(n *graph.Node, layouts []tensor.Layout, ref func(operand int) instr.Ref, lower func() *cgen.Packed) {
+	if l.recall == nil {
+		lower()
+		return
+	}
+	key, constants := l.keyOf(n, layouts)
 	known := l.recall.find(key)
 	if known == nil {
+		name := string(key)
 		known = &recalled{packed: lower(), op: n.Op, constants: constants}
 		made := l.launches[len(l.launches)-1]
 		known.call = *made.call
 		known.call.Args, known.call.Sources, known.call.Sites, known.call.Tensors = nil, nil, nil, nil
-		l.recall.keep(string(key), known)
+		l.recall.keep(name, known)
 		return
 	}
 	call := known.call

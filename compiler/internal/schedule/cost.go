@@ -118,11 +118,11 @@ func (p *Planner) options(s cgen.Tiling, w work) []*Option {
 			cycles *= (float64(cgen.CeilDiv(w.tasks, threads)) + 0.05) / float64(w.tasks)
 			cycles += forkJoinCycles
 		}
-		options = append(options, &Option{Tiling: s, Schedule: decide.Schedule{
-			Name: name(w.algorithm, s, threads), Winograd: s.Winograd, TileRows: s.Rows, TileVectors: s.Vectors, StepCodes: s.StepCodes,
+		options = append(options, &Option{Tiling: s, algorithm: w.algorithm, Schedule: decide.Schedule{
+			Winograd: s.Winograd, TileRows: s.Rows, TileVectors: s.Vectors, StepCodes: s.StepCodes,
 			BlockRows: s.BlockRows, BlockColumns: s.BlockPanels * s.Panel(), SplitsColumns: threads > w.rowTasks,
 			Threads: threads, Tasks: w.tasks, Useful: w.useful, WorkingSet: w.reused, PackedBytes: w.packed,
-			ComputeCycles: compute, MemoryCycles: memory, Cycles: cycles, CodeBytes: w.code,
+			ComputeCycles: compute, MemoryCycles: memory, Cycles: cycles, CodeBytes: w.code, IsCompact: s.Compact,
 		}})
 	}
 	return options

@@ -14,7 +14,8 @@ import (
 // Option is a schedule, both as the advisor and as the kernel see it.
 type Option struct {
 	decide.Schedule
-	Tiling cgen.Tiling
+	Tiling    cgen.Tiling
+	algorithm string
 }
 
 // Planner lists schedules for the kernels of one model.
@@ -61,22 +62,34 @@ func shortlist(options []*Option) []*Option {
 		winograd, stepCodes, rows, vectors, threads int
 		compact                                     bool
 	}
-	alike, named, rank := map[resemblance]int{}, map[string]bool{}, map[*Option]float64{}
-	var kept []*Option
+	type identity struct {
+		tiling  cgen.Tiling
+		threads int
+	}
+	type ranked struct {
+		*Option
+		rank float64
+	}
+	alike, seen := map[resemblance]int{}, make(map[identity]bool, len(options))
+	var kept []ranked
 	for _, o := range options {
-		if named[o.Name] || o.Cycles > hopeless*options[0].Cycles && len(kept) > 3 {
+		if seen[identity{o.Tiling, o.Threads}] || o.Cycles > hopeless*options[0].Cycles && len(kept) > 3 {
 			continue
 		}
 		tile := resemblance{o.Winograd, o.StepCodes, o.TileRows, o.TileVectors, o.Threads, o.Tiling.Compact}
 		algorithm := resemblance{winograd: o.Winograd, stepCodes: o.StepCodes, threads: o.Threads, compact: o.Tiling.Compact}
-		rank[o] = o.Cycles * (1 + 0.05*float64(alike[tile]) + 0.04*float64(alike[algorithm]))
-		named[o.Name] = true
+		kept = append(kept, ranked{o, o.Cycles * (1 + 0.05*float64(alike[tile]) + 0.04*float64(alike[algorithm]))})
+		seen[identity{o.Tiling, o.Threads}] = true
 		alike[tile]++
 		alike[algorithm]++
-		kept = append(kept, o)
 	}
-	slices.SortStableFunc(kept, func(a, b *Option) int { return cmp.Compare(rank[a], rank[b]) })
-	return kept[:min(len(kept), decide.MaxSchedules)]
+	slices.SortStableFunc(kept, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
+	options = options[:0]
+	for _, o := range kept[:min(len(kept), decide.MaxSchedules)] {
+		o.Name = name(o.algorithm, o.Tiling, o.Threads)
+		options = append(options, o.Option)
+	}
+	return options
 }
 
 // name spells a schedule for replay files, which keep these names.
