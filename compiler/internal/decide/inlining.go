@@ -24,6 +24,7 @@ type CallSite struct {
 	BakedExists  bool    // an earlier decision has paid for this baked copy
 	SharedExists bool    // an earlier decision has paid for the shared kernel
 	SourceBytes  int
+	CodeBytes    int // as its schedule estimates it, or 0
 
 	// Other calls.
 	BodyNodes     int
@@ -48,6 +49,7 @@ var callFeatures = slices.Concat(
 		features.Bool("baked_exists", "this baked copy is in the program already", func(s *CallSite) bool { return s.BakedExists }),
 		features.Bool("shared_exists", "the shared kernel is in the program already", func(s *CallSite) bool { return s.SharedExists }),
 		features.Int("source_bytes", "length of the kernel's own C, which grows with its fused expression", func(s *CallSite) int { return s.SourceBytes }),
+		features.Int("estimated_code_bytes", "estimated size of a scheduled kernel's machine code, or 0", func(s *CallSite) int { return s.CodeBytes }),
 		features.Int("body_nodes", "nodes in the function or composite", func(s *CallSite) int { return s.BodyNodes }),
 		features.Bool("outer_axes", "the composite's axes do not include the last", func(s *CallSite) bool { return s.OuterAxes }),
 		features.Int("fusable_inputs", "inputs that come from elementwise nodes", func(s *CallSite) int { return s.FusableInputs }),
@@ -74,14 +76,27 @@ func (d *Decider) shouldInline(s *CallSite) bool {
 	case s.BakedExists:
 		return true
 	case d.Objective == Size:
-		// A baked copy is smaller than the shared kernel, so it pays if nothing else could use that.
-		return s.Variants == 1 || s.Share*sharingSlowdown(s) > sizeBudgetPerKernel
+		return s.Variants <= copiesPerSharedKernel(s.Family) || s.Share*sharingSlowdown(s) > sizeBudgetPerKernel
 	}
 	return s.Variants == 1 || s.Share >= negligibleShare
 }
 
 // The share of latency that the size heuristic gives up to save one kernel. A model has about ten such trades near the limit.
 const sizeBudgetPerKernel = 0.002
+
+// copiesPerSharedKernel is how many baked copies take about the room of the shared kernel, which has code for every edge
+// and a list of parameters for each call.
+func copiesPerSharedKernel(family Family) int {
+	switch family {
+	case Depthwise, Pooling:
+		return 4
+	case MatrixProduct:
+		return 3
+	case Elementwise, Reduction, Normalization:
+		return 2
+	}
+	return 1
+}
 
 // sharingSlowdown estimates the time that run-time extents add, as a fraction. It is loop overhead, so short loops feel it most.
 func sharingSlowdown(s *CallSite) float64 {
