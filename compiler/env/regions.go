@@ -113,7 +113,7 @@ func (c change) credits(forSize bool) (credits []training.Credit) {
 		if r.departs {
 			credits = append(credits, training.Credit{Sites: r.sites})
 		}
-		if forSize {
+		if forSize && r.changed() {
 			unclaimed -= r.size + latencyPrice*r.latency
 		} else {
 			unclaimed -= r.latency
