@@ -60,12 +60,11 @@ func readJSON(path string, into any) error {
 // openCorpus uses the given clang, or else the one that made the corpus.
 func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
 	c, path := &corpus{dir: dir}, filepath.Join(dir, descriptionFile)
-	if err := readJSON(path, &c.description); err != nil {
-		return nil, err
-	}
-	switch {
-	case c.Format > corpusVersion:
+	switch err := readJSON(path, &c.description); {
+	case c.Format > corpusVersion: // its other fields may not have decoded
 		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc", path, c.Format, corpusVersion)
+	case err != nil:
+		return nil, err
 	case c.HasThinLTO:
 		return nil, fmt.Errorf("%s describes a ThinLTO corpus; extract one from a build without -flto", path)
 	case len(c.Modules) == 0:

@@ -61,13 +61,15 @@ func NewEnvironment(ctx context.Context, dirs []string, compiler string) (traini
 		if err != nil {
 			return nil, err
 		}
-		p, family := &program{corpus: c}, ""
+		// A policy for one program need not do well on others, so as one family it is all trained on.
+		p, folder, family := &program{corpus: c}, "", "program"
 		if len(dirs) > 1 {
-			family = filepath.Base(filepath.Clean(dir))
+			folder = filepath.Base(filepath.Clean(dir))
+			family = folder
 		}
 		e.programs = append(e.programs, p)
 		for _, name := range c.Modules {
-			full := filepath.Join(family, name)
+			full := filepath.Join(folder, name)
 			e.modules[full], e.list = module{p, name}, append(e.list, training.Module{Name: full, Family: family})
 		}
 	}

@@ -3,7 +3,7 @@
 
     scripts/train_clang_policy.py WORK -o policies/clang && go generate ./internal/release
 
-Needs nnc, clang and apt-get, but not root. Sources and corpora stay in WORK, and a second run reuses them.
+Needs nnc, Go, clang and apt-get, but not root. Sources and corpora stay in WORK, and a second run reuses them.
 """
 
 import argparse
@@ -38,7 +38,13 @@ TRAINING = {
     "tinyxml": Project("tiny*.cpp"),
     "bullet": Project("src/LinearMath/*.cpp src/BulletCollision/Collision[DS]*/*.cpp", "-Isrc"),
     "harfbuzz": Project("src/hb-b*.cc src/hb-[ms][ae][pt].cc src/hb-ot-shaper-*.cc", "-fno-exceptions -fno-rtti"),
+    "minisat2": Project("minisat/*/*.cc", "-I. -Wno-reserved-user-defined-literal -D__STDC_FORMAT_MACROS"),
     # C++ on the standard library
+    "cadical": Project("src/[a-l]*.cpp", "-DNBUILD"),
+    "muparserx": Project("parser/*.cpp"),
+    "taglib": Project("taglib/toolkit/*.cpp", "-Itaglib -Itaglib/toolkit -I3rdparty", "taglib/taglib_config.h"),
+    "cppunit": Project("src/cppunit/[AC-EM-TX]*.cpp", "-Iinclude -DCPPUNIT_HAVE_SSTREAM -DCPPUNIT_HAVE_NAMESPACES", "include/cppunit/config-auto.h"),
+    "libpolyclipping": Project("cpp/clipper.cpp"),
     "ninja-build": Project("src/*.cc"),
     "re2": Project("re2/*.cc util/*.cc", "-I."),
     "muparser": Project("src/*.cpp", "-Iinclude"),
@@ -60,8 +66,6 @@ HELD_OUT = {
     "lua5.4": Project("src/*.c", '-DLUA_USE_LINUX -DDEB_HOST_MULTIARCH=""', "src/lua5.4-deb-multiarch.h"),
     "lz4": Project("lib/*.c"),
 }
-# The size of the module says nothing about a call, and lets one decision change unrelated ones.
-LEARNING = ("-seed=1", "-ignore=node_count,edge_count", "-resume")
 MIRROR, SUITE = "http://deb.debian.org/debian", "bookworm"
 NOT_LIBRARY = ("test", "bench", "fuzz", "win32", "windows", "msvc", ".in.", "browse")
 
@@ -121,7 +125,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("-o", "--output", type=Path, help="the policy to write; without it, only make the corpora")
-    parser.add_argument("--iterations", type=int, default=60)
+    parser.add_argument("--iterations", type=int, default=30)
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--train-on", nargs="*", choices=TRAINING, default=list(TRAINING))
     parser.add_argument("--measure-on", nargs="*", choices=HELD_OUT, default=list(HELD_OUT))
@@ -139,7 +143,10 @@ def main() -> None:
             print(f"training without {name}, which could not be fetched or compiled", file=sys.stderr)
     held_out = [make_corpus(work, name, args.clang, apt) for name in args.measure_on]
     if args.output:
-        run("nnc", "train", *training, "-o", args.output, f"-iterations={args.iterations}", *LEARNING)
+        start = work / "thresholds"
+        if not start.exists():
+            run("go", "run", "./thresholds", start, *training, cwd=Path(__file__).parent)
+        run("nnc", "train", *training, "-o", args.output, f"-start={start}", f"-iterations={args.iterations}", "-seed=1", "-resume")
         for corpus in held_out:
             run("nnc", "ab", "default", args.output, corpus)
 

@@ -129,8 +129,8 @@ func (w *workspace) load() (*checkpoint, error) {
 	if _, err := fmt.Fscanf(file, checkpointHeader, &version); err != nil {
 		return nil, fmt.Errorf("%s is not a checkpoint of nnc's", path)
 	}
-	if version != checkpointVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this nnc reads version %d", path, version, checkpointVersion)
+	if version > checkpointVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc", path, version, checkpointVersion)
 	}
 	state, err := decodeCheckpoint(file)
 	if err != nil {

@@ -12,12 +12,18 @@ import (
 	"github.com/nnc/nnc/features"
 )
 
-// Validation runs at every iteration, so it must not cost much more than the iteration does.
-const mostValidated = 16
+// mostValidated keeps validation, which runs at every iteration, from costing much beside the iteration.
+// One that learns from parts has several times the episodes of the others.
+func mostValidated(d Description) int {
+	if d.Parts {
+		return 40
+	}
+	return 16
+}
 
 // split divides a corpus by family, and shuffles both parts. A corpus of under five families is too
 // small to spare one, and is validated on itself.
-func split(modules []Module, random *rand.Rand) (training, validation []string) {
+func split(modules []Module, mostValidated int, random *rand.Rand) (training, validation []string) {
 	modules = slices.Clone(modules)
 	random.Shuffle(len(modules), func(i, j int) { modules[i], modules[j] = modules[j], modules[i] })
 	family := func(m Module) string { return cmp.Or(m.Family, m.Name) }

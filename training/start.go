@@ -26,7 +26,7 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 	if err != nil {
 		return nil, err
 	}
-	training, validation := split(t.description.Modules, random)
+	training, validation := split(t.description.Modules, mostValidated(t.description), random)
 	seen, err := t.survey(ctx, &training)
 	if err != nil {
 		return nil, err

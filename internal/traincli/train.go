@@ -26,7 +26,7 @@ func Train(cluster Cluster) cli.Command {
 		Args:    "CORPUS...",
 		Summary: "Train a policy",
 		Details: corpusflags.Help + "Plain zoo is its training and validation parts. Training logs, or a folder of them, can be cloned with no compiler.\n\n" +
-			"Training starts from a clone of the heuristic, and writes the policy that did best on the validation modules. " +
+			"Training starts from a clone of the heuristic or of the built-in policy, and writes the policy that did best on the validation modules. " +
 			"Its checkpoint and TensorBoard metrics are in POLICY.training. With -resume, -budget and -iterations count from the first start.",
 		Examples: []string{"nnc train zoo -threads=1 -budget=30m -o policy", "nnc train zoo -threads=1 -budget=1h -o policy -resume", "nnc train logs -o policy"},
 		Setup:    func(flags *pflag.FlagSet) func(*cli.Call) error { return setUpTrain(flags, cluster) },
@@ -44,7 +44,7 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	flags.IntVar(&options.Batch, "batch", 0, "learn from `N` modules in each iteration (default what suits the algorithm on one machine)")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of all random choices")
 	flags.BoolVar(&options.Resume, "resume", false, "continue from the last checkpoint")
-	flags.StringVar(&options.Start, "start", training.StartHeuristic, "the first `policy`: heuristic, release, random, first (never inline or fuse) or a folder that train wrote")
+	flags.StringVar(&options.Start, "start", "", "the first `policy`: heuristic, release, random, first (never inline or fuse) or a folder that train wrote (default release for clang, and otherwise heuristic)")
 	flags.StringSliceVar(&options.Kinds, "decisions", nil, "the `kinds` of decision to learn (default all)")
 	flags.StringSliceVar(&options.Ignore, "ignore", nil, "`features` that the policy must do without")
 	registerWorkers(flags, &options.Workers, cluster)
@@ -65,6 +65,9 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 			return err
 		}
 		defer func() { err = errors.Join(err, c.Close()) }()
+		if options.Start == "" && c.ReleasePolicy == "clang" && options.Algorithm != training.Cloning {
+			options.Start = "release" // it is far ahead of LLVM's rule, and one project has little to learn from
+		}
 		if options.Start == "release" {
 			description := c.Describe()
 			if options.Teacher, err = release.Advisor(c.ReleasePolicy, description.InstructionSet, description.Schemas); err != nil {

@@ -17,13 +17,7 @@ const (
 	mostKinds         = 6 // a gain that more unlike departures share says nothing about any of them
 	// Findings speak of the policy that was followed after them, so the oldest are forgotten.
 	mostFindings = 60000
-	// Where nothing was measured, the policy's own choice and the heuristic's pull against each other, in mean
-	// stakes. So a habit that has no evidence becomes doubtful, and is tried.
-	habitPull, fallbackPull = 0.02, 0.03
-	habitsPerFit            = 4000
-	habitDoubt              = 0.1
-	// Losses have a longer tail than gains, and it is their sum that counts: a low limit hides what a rare blunder costs.
-	mostPartStake = 100 // in mean stakes
+	habitsPerFit = 6000
 )
 
 // Parts is the learner for environments that tell the cost of each part of their output. It is policy
@@ -31,7 +25,7 @@ const (
 // departures that could reach it, and fit the policy to prefer whichever way was cheaper.
 type Parts struct {
 	Findings   []Finding
-	Optimizers learn.Optimizers
+	Committees map[string]*Committee // by kind
 }
 
 // A Finding says that Step's choice earned Gain more than the option that the policy preferred.
@@ -85,23 +79,21 @@ func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
 	figures["findings/new"] = float64(len(l.Findings) - before)
 	l.Findings = l.Findings[max(len(l.Findings)-mostFindings, 0):]
 	for _, head := range round.Policy.Heads {
-		lessons := l.lessons(head)
-		if len(lessons) == 0 {
+		habits := learn.OfKind(head.Kind, paths)
+		round.Random.Shuffle(len(habits), func(i, j int) { habits[i], habits[j] = habits[j], habits[i] })
+		findings := slices.DeleteFunc(slices.Clone(l.Findings), func(f Finding) bool { return f.Step.Kind != head.Kind })
+		if len(findings) == 0 {
 			continue
 		}
-		habits := learn.OfKind(head.Kind, paths)
-		for _, at := range round.Random.Perm(len(habits))[:min(len(habits), habitsPerFit)] {
-			lessons = append(lessons, learn.Lesson{Example: head.Example(habits[at]), Loss: habitLoss(habits[at])})
+		if l.Committees == nil {
+			l.Committees = map[string]*Committee{}
 		}
-		descent := learn.Descent{Steps: min(20+len(lessons)/16, 2000), Batch: 128, Rate: 0.004, Decay: 0.1, Anneal: true, Centred: true}
-		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)
+		if l.Committees[head.Kind] == nil {
+			l.Committees[head.Kind] = &Committee{First: head.Clone()}
+		}
+		figures["loss/"+head.Kind] = l.Committees[head.Kind].teach(head, findings, habits[:min(len(habits), habitsPerFit)], round.Random)
 	}
 	return figures, nil
-}
-
-func habitLoss(step *learn.Step) learn.Loss {
-	habit, fallback := learn.CrossEntropy(step.Choice, habitDoubt, habitPull), learn.CrossEntropy(step.Default, habitDoubt, fallbackPull)
-	return func(logits, slopes []float64) float64 { return habit(logits, slopes) + fallback(logits, slopes) }
 }
 
 // departureShare is the share of sites at which a trial should sample, to depart from the path about as often as is wanted.
@@ -167,27 +159,4 @@ func compare(path, trial *learn.Rollout) (findings []Finding) {
 		}
 	}
 	return findings
-}
-
-func (l *Parts) lessons(head learn.Head) (lessons []learn.Lesson) {
-	var stakes []float64
-	for i := range l.Findings {
-		if f := &l.Findings[i]; f.Step.Kind == head.Kind {
-			stakes = append(stakes, math.Abs(f.Gain))
-		}
-	}
-	unit := typicalStake(stakes)
-	for i := range l.Findings {
-		f := &l.Findings[i]
-		if f.Step.Kind != head.Kind {
-			continue
-		}
-		p := preference{f.Step.Choice, f.Preferred, f.Weight * min(math.Abs(f.Gain)/unit, mostPartStake)}
-		if f.Gain < 0 {
-			p.better, p.worse = p.worse, p.better
-		}
-		doubt := learn.CrossEntropy(0, 1, habitDoubt*habitPull)
-		lessons = append(lessons, learn.Lesson{Example: head.Example(&f.Step), Loss: rankingLoss([]preference{p}, doubt)})
-	}
-	return lessons
 }
