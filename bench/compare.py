@@ -6,6 +6,7 @@ A ratio above 1 is in nnc's favour. The exit status is 1 if nnc failed or was wr
 from __future__ import annotations
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -199,6 +200,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as programs:
         subprocess.run(["go", "build", "-o", programs, "./cmd/nnc"], cwd=suite.ROOT, check=True)
         os.environ["PATH"] = programs + os.pathsep + os.environ["PATH"]
+        compileall.compile_dir(suite.ROOT / "python" / "nnc", quiet=1)  # as pip does, and did for the peers
         print(", ".join(f"{peer} {version(peer)}" for peer in ["onnxruntime", *args.peer]))
         for threads in args.threads:
             rows = results[threads] = {}
