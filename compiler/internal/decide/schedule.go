@@ -47,6 +47,7 @@ type Schedule struct {
 	IsCompact             bool
 
 	slowdown  float64
+	regret    float64
 	isDefault bool
 }
 
@@ -86,6 +87,7 @@ var scheduleFeatures = features.Table[*Schedule]{
 	features.Int("packed_bytes", "size of the packed weights", func(s *Schedule) int { return s.PackedBytes }),
 	features.Float("memory_share", "estimated memory cycles over memory and compute cycles", func(s *Schedule) float64 { return s.MemoryCycles / max(s.MemoryCycles+s.ComputeCycles, 1) }),
 	features.Float("estimated_slowdown", "log of the estimated latency over that of the fastest option", func(s *Schedule) float64 { return s.slowdown }),
+	features.Float("estimated_regret", "what the heuristic expects this option to cost beyond its own choice, in shares of the model's latency", func(s *Schedule) float64 { return s.regret }),
 	features.Bool("kernel_exists", "an earlier site can share its kernel with this option", func(s *Schedule) bool { return s.KernelExists }),
 	features.Int("estimated_code_bytes", "estimated size of the kernel's machine code", func(s *Schedule) int { return s.CodeBytes }),
 	features.Bool("is_compact", "the kernel unrolls as little as it can", func(s *Schedule) bool { return s.IsCompact }),
@@ -112,7 +114,7 @@ func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Deci
 	}
 	q := begin(d, scheduleSchema, name, loopFeatures, loops)
 	for i, option := range options {
-		option.isDefault = i == best
+		option.isDefault, option.regret = i == best, d.scheduleCost(loops, option)-d.scheduleCost(loops, options[best])
 		advisor.AddOption(q, option.Name, scheduleFeatures, option)
 	}
 	return d.ask(best)
@@ -121,13 +123,13 @@ func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Deci
 // The machine code of a usual register-tiled kernel.
 const typicalKernelBytes = 1500
 
+// Even a site whose share rounds to nothing prefers the faster option.
+const leastShare = 1e-9
+
 // scheduleCost is in shares of the model's latency. For size, new code is priced in the same unit.
 func (d *Decider) scheduleCost(loops *Loops, option *Schedule) float64 {
-	if d.Objective != Size {
-		return option.slowdown
-	}
-	cost := loops.Share * math.Expm1(option.slowdown)
-	if !option.KernelExists {
+	cost := max(loops.Share, leastShare) * math.Expm1(option.slowdown)
+	if d.Objective == Size && !option.KernelExists {
 		cost += sizeBudgetPerKernel * float64(option.CodeBytes) / typicalKernelBytes
 	}
 	return cost

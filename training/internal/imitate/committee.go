@@ -11,46 +11,42 @@ import (
 	"github.com/nnc/nnc/training/internal/learn"
 )
 
-const (
-	members = 4
-	// The first policy's choice counts for this share of each finding's stake, so only evidence that mostly agrees overturns it.
-	firstShare = 0.3
-	firstPull  = 0.05 // where nothing was measured, in mean stakes
-	firstDoubt = 0.1
-	// Losses have a longer tail than gains, and it is their sum that counts: a low limit hides what a rare blunder costs.
-	mostPartStake = 100 // in mean stakes
-	// A larger stake is spread over several lessons, or one of them would throw a whole step of descent off.
-	lessonStake = 4
-)
+const members = 4
 
-// A Committee turns findings into a policy. Findings are noisy, and one network that is fitted to them blunders
-// at unusual sites. Several seldom blunder alike, so the policy copies their mean.
-type Committee struct {
-	First   *network.Network // the policy that training started from
-	Members []*network.Network
-}
+// Committees holds some networks for each kind of decision. Measurements are few and noisy, and one network that is
+// fitted to them blunders at unusual sites. Several seldom blunder alike, so the policy copies their mean.
+type Committees map[string][]*network.Network
 
-// teach fits the members to the findings, and the head to the members. Habits are steps that the head has just taken.
-func (c *Committee) teach(head learn.Head, findings []Finding, habits []*learn.Step, random *rand.Rand) (loss float64) {
-	lessons := c.lessons(head, findings, habits)
-	descent := learn.Descent{Steps: min(40+len(lessons)/12, 1500), Batch: 128, Rate: 0.004, Decay: 0.3, Anneal: true, Centred: true}
-	for len(c.Members) < members {
+// teach fits the members to the lessons, and then the head to the members, both there and at the other steps.
+func (c *Committees) teach(head learn.Head, lessons []learn.Lesson, others []*learn.Step, descent learn.Descent, random *rand.Rand) (loss float64) {
+	if len(lessons) == 0 {
+		return 0
+	}
+	if *c == nil {
+		*c = Committees{}
+	}
+	committee := (*c)[head.Kind]
+	for len(committee) < members {
 		member := head.Clone()
 		member.Initialize(random)
 		learn.CentreOf(member, lessons).Leave(member)
-		c.Members = append(c.Members, member)
+		committee = append(committee, member)
 	}
+	(*c)[head.Kind] = committee
 	var group sync.WaitGroup
 	losses := make([]float64, members)
-	for i, member := range c.Members {
+	for i, member := range committee {
 		own := rand.New(rand.NewPCG(random.Uint64(), 0))
 		group.Go(func() { losses[i] = descent.Fit(member, &learn.Adam{}, lessons, own) })
 	}
 	group.Wait()
 
 	passes := make([]*network.Pass, members)
-	for i, member := range c.Members {
+	for i, member := range committee {
 		passes[i] = member.NewPass()
+	}
+	for _, step := range others {
+		lessons = append(lessons, learn.Lesson{Example: head.Example(step)})
 	}
 	for i := range lessons {
 		lessons[i].Loss = agreementLoss(meanLogits(passes, lessons[i].Example))
@@ -58,36 +54,6 @@ func (c *Committee) teach(head learn.Head, findings []Finding, habits []*learn.S
 	descent.Decay /= 10 // these lessons have no noise
 	descent.Fit(head.Network, &learn.Adam{}, lessons, random)
 	return floats.Sum(losses) / members
-}
-
-func (c *Committee) lessons(head learn.Head, findings []Finding, habits []*learn.Step) (lessons []learn.Lesson) {
-	first := c.First.NewPass()
-	pull := func(example network.Example, weight float64) learn.Loss {
-		return learn.CrossEntropy(floats.MaxIdx(first.Logits(example)), firstDoubt, weight)
-	}
-	for _, step := range habits {
-		example := head.Example(step)
-		lessons = append(lessons, learn.Lesson{Example: example, Loss: pull(example, firstPull)})
-	}
-	stakes := make([]float64, len(findings))
-	for i, f := range findings {
-		stakes[i] = math.Abs(f.Gain)
-	}
-	unit := typicalStake(stakes)
-	for i := range findings {
-		f := &findings[i]
-		stake := f.Weight * min(math.Abs(f.Gain)/unit, mostPartStake)
-		copies := math.Ceil(stake / lessonStake)
-		p, example := preference{f.Step.Choice, f.Preferred, stake / copies}, head.Example(&f.Step)
-		if f.Gain < 0 {
-			p.better, p.worse = p.worse, p.better
-		}
-		lesson := learn.Lesson{Example: example, Loss: rankingLoss([]preference{p}, pull(example, firstShare*p.stake))}
-		for range int(copies) {
-			lessons = append(lessons, lesson)
-		}
-	}
-	return lessons
 }
 
 func meanLogits(passes []*network.Pass, example network.Example) (mean []float64) {

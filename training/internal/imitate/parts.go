@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/nnc/nnc/internal/network"
 	"github.com/nnc/nnc/training/internal/learn"
 )
 
@@ -18,6 +19,14 @@ const (
 	// Findings speak of the policy that was followed after them, so the oldest are forgotten.
 	mostFindings = 60000
 	habitsPerFit = 6000
+	// The first policy's choice counts for this share of each finding's stake, so only evidence that mostly agrees overturns it.
+	firstShare = 0.3
+	firstPull  = 0.05 // where nothing was measured, in mean stakes
+	firstDoubt = 0.1
+	// Losses have a longer tail than gains, and it is their sum that counts: a low limit hides what a rare blunder costs.
+	mostPartStake = 100 // in mean stakes
+	// A larger stake is spread over several lessons, or one of them would throw a whole step of descent off.
+	lessonStake = 4
 )
 
 // Parts is the learner for environments that tell the cost of each part of their output. It is policy
@@ -25,7 +34,8 @@ const (
 // departures that could reach it, and fit the policy to prefer whichever way was cheaper.
 type Parts struct {
 	Findings   []Finding
-	Committees map[string]*Committee // by kind
+	First      map[string]*network.Network // the policy that training started from, by kind
+	Committees Committees
 }
 
 // A Finding says that Step's choice earned Gain more than the option that the policy preferred.
@@ -85,13 +95,15 @@ func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
 		if len(findings) == 0 {
 			continue
 		}
-		if l.Committees == nil {
-			l.Committees = map[string]*Committee{}
+		if l.First == nil {
+			l.First = map[string]*network.Network{}
 		}
-		if l.Committees[head.Kind] == nil {
-			l.Committees[head.Kind] = &Committee{First: head.Clone()}
+		if l.First[head.Kind] == nil {
+			l.First[head.Kind] = head.Clone()
 		}
-		figures["loss/"+head.Kind] = l.Committees[head.Kind].teach(head, findings, habits[:min(len(habits), habitsPerFit)], round.Random)
+		lessons := lessonsOf(head, l.First[head.Kind].NewPass(), findings, habits[:min(len(habits), habitsPerFit)])
+		descent := learn.Descent{Steps: min(40+len(lessons)/12, 1500), Batch: 128, Rate: 0.004, Decay: 0.3, Anneal: true, Centred: true}
+		figures["loss/"+head.Kind] = l.Committees.teach(head, lessons, nil, descent, round.Random)
 	}
 	return figures, nil
 }
@@ -159,4 +171,34 @@ func compare(path, trial *learn.Rollout) (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+// lessonsOf pulls towards the first policy at the findings, and at the steps that the head has just taken.
+func lessonsOf(head learn.Head, first *network.Pass, findings []Finding, habits []*learn.Step) (lessons []learn.Lesson) {
+	pull := func(example network.Example, weight float64) learn.Loss {
+		return learn.CrossEntropy(floats.MaxIdx(first.Logits(example)), firstDoubt, weight)
+	}
+	for _, step := range habits {
+		example := head.Example(step)
+		lessons = append(lessons, learn.Lesson{Example: example, Loss: pull(example, firstPull)})
+	}
+	stakes := make([]float64, len(findings))
+	for i, f := range findings {
+		stakes[i] = math.Abs(f.Gain)
+	}
+	unit := typicalStake(stakes)
+	for i := range findings {
+		f := &findings[i]
+		stake := f.Weight * min(math.Abs(f.Gain)/unit, mostPartStake)
+		copies := math.Ceil(stake / lessonStake)
+		p, example := preference{f.Step.Choice, f.Preferred, stake / copies}, head.Example(&f.Step)
+		if f.Gain < 0 {
+			p.better, p.worse = p.worse, p.better
+		}
+		lesson := learn.Lesson{Example: example, Loss: rankingLoss([]preference{p}, pull(example, firstShare*p.stake))}
+		for range int(copies) {
+			lessons = append(lessons, lesson)
+		}
+	}
+	return lessons
 }

@@ -16,15 +16,15 @@ const (
 	sitesPerTrial   = 8
 	trialsPerModule = 5
 	// The heuristic's pull at every site, in mean stakes. It decides where nothing was measured.
-	heuristicPull = 0.15
-	mostStake     = 4 // in mean stakes
+	heuristicPull = 0.05
+	mostStake     = 8 // in mean stakes
 )
 
 // Sites is the learner for environments that credit rewards to sites. It keeps what each option
 // earned in each situation, tries those that the policy favours, and fits the policy to rank them.
 type Sites struct {
 	Table      []Entry
-	Optimizers learn.Optimizers
+	Committees Committees
 
 	index map[learn.Situation]int
 }
@@ -76,8 +76,8 @@ func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
 	figures := map[string]float64{}
 	for _, head := range round.Policy.Heads {
 		lessons := l.lessons(head)
-		descent := learn.Descent{Steps: min(20+len(lessons)/4, 300), Batch: 64, Rate: 0.005, Decay: 0.1, Anneal: true, Centred: true}
-		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)
+		descent := learn.Descent{Steps: min(100+len(lessons)/4, 400), Batch: 32, Rate: 0.005, Decay: 0.5, Anneal: true, Centred: true}
+		figures["loss/"+head.Kind] = l.Committees.teach(head, lessons, learn.OfKind(head.Kind, surveyed), descent, round.Random)
 		figures["situations/"+head.Kind] = float64(len(lessons))
 	}
 	return figures, nil
