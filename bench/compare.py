@@ -162,7 +162,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--mode", choices=MODES, default="speed")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=7, help="blocks for each engine (default 7)")
-    parser.add_argument("--peer", choices=["openvino", "ncnn"], action="append", default=[], help="a further engine")
+    parser.add_argument("--peer", choices=["openvino", "ncnn", "iree"], action="append", default=[], help="a further engine")
     parser.add_argument("--exporter", choices=["torchscript", "dynamo"], default="torchscript")
     parser.add_argument("--option", action="append", default=[], metavar="NAME=VALUE", help="for nnc's session")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from suite import ROOT, Array, Feed
+from suite import ROOT, Array, Feed, made_models
 
 Run = Callable[[], list[Array]]
 
@@ -91,4 +91,44 @@ def ncnn(path: Path, feed: Feed, threads: int) -> Run:
     return run
 
 
-ENGINES: dict[str, Callable[..., Run]] = {run.__name__: run for run in (nnc, onnxruntime, openvino, ncnn)}
+def iree_module(path: Path, feed: Feed) -> bytes:
+    """Compiles for this processor, once: it takes up to minutes."""
+    import onnx
+
+    compiled = made_models() / f"{path.stem}.iree-{distribution('iree-base-compiler').version}.vmfb"
+    if not compiled.exists():
+        model = onnx.load(path)
+        for port in (port for port in model.graph.input if port.name in feed):
+            for dim, extent in zip(port.type.tensor_type.shape.dim, feed[port.name].shape, strict=True):
+                dim.dim_value = extent
+        model.graph.name = "main"
+        upgrade = ["--opset-version=17"] if max(entry.version for entry in model.opset_import) < 17 else []
+        tuning = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
+        target = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
+        tools = Path(sys.executable).parent
+        with tempfile.TemporaryDirectory(dir=compiled.parent) as scratch:
+            onnx.save(model, f"{scratch}/m.onnx")
+            for command in (
+                [tools / "iree-import-onnx", "m.onnx", *upgrade, "-o", "m.mlir"],
+                [tools / "iree-compile", "m.mlir", *target, *tuning, "-o", "m.vmfb"],
+            ):
+                subprocess.run([str(word) for word in command], cwd=scratch, check=True, capture_output=True)
+            Path(scratch, "m.vmfb").rename(compiled)
+    return compiled.read_bytes()
+
+
+def iree(path: Path, feed: Feed, threads: int) -> Run:
+    import iree.runtime as runtime
+
+    runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+    config = runtime.Config(device=runtime.get_device("local-task" if threads > 1 else "local-sync", cache=False))
+    main = runtime.load_vm_module(runtime.VmModule.copy_buffer(config.vm_instance, iree_module(path, feed)), config).main
+
+    def run() -> list[Array]:
+        results = main(*feed.values())
+        return [result.to_host() for result in (results if isinstance(results, (tuple, list)) else [results])]
+
+    return run
+
+
+ENGINES: dict[str, Callable[..., Run]] = {run.__name__: run for run in (nnc, onnxruntime, openvino, ncnn, iree)}
