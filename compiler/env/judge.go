@@ -3,14 +3,11 @@ package env
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
 	"github.com/nnc/nnc/compiler/internal/cache"
@@ -129,46 +126,40 @@ func weighLatency(regions []*region, pairs []stopwatch.Pair) {
 	}
 }
 
-// weighCode gives each call its part of the program's code, and each region the change in its calls' parts. So a call
-// that leaves a shared kernel earns a part of that at once, and not only the last to leave.
+// weighCode divides each kernel that only one program has among the calls that use it, and adds their rows in the table.
 func (e *Environment) weighCode(ctx context.Context, c change, programs [2]*driver.Lowered) error {
-	var parts [2][]float64
-	whole := 0.0
+	var calls [2][]*instr.Call
+	var objects [2]map[string]cache.Entry
+	uses := map[string]float64{}
 	for side, program := range programs {
-		objects, err := e.objects(ctx, program.Program)
-		if err != nil {
+		var err error
+		if objects[side], err = e.objects(ctx, program.Program); err != nil {
 			return err
 		}
-		if parts[side] = codeByCall(program.Calls(), objects); side == 0 {
-			whole = float64(objects[crt.Runtime().Name].TextBytes) + floats.Sum(parts[0])
+		calls[side] = program.Calls()
+		for _, call := range calls[side] {
+			uses[call.Kernel.Name]++
 		}
+	}
+	whole := 0.0
+	for _, object := range objects[0] {
+		whole += float64(object.TextBytes)
+	}
+	for _, call := range calls[0] {
+		whole += float64(crt.CallBytes(call))
 	}
 	for _, r := range c {
 		for side, sign := range []float64{-1, 1} {
 			for _, at := range r.calls[side] {
-				r.size += sign * parts[side][at] / whole
+				name, bytes := calls[side][at].Kernel.Name, float64(crt.CallBytes(calls[side][at]))
+				if _, inBoth := objects[1-side][name]; !inBoth {
+					bytes += float64(objects[side][name].TextBytes) / uses[name]
+				}
+				r.size += sign * bytes / whole
 			}
 		}
 	}
 	return nil
-}
-
-// codeByCall divides a kernel evenly among its sets of parameters, since each of those could be a kernel of its own.
-func codeByCall(calls []*instr.Call, objects map[string]cache.Entry) []float64 {
-	uses := map[string]map[string]int{}
-	for _, call := range calls {
-		if uses[call.Kernel.Name] == nil {
-			uses[call.Kernel.Name] = map[string]int{}
-		}
-		uses[call.Kernel.Name][fmt.Sprint(call.Params)]++
-	}
-	bytes := make([]float64, len(calls))
-	for i, call := range calls {
-		variants := uses[call.Kernel.Name]
-		sharers := len(variants) * variants[fmt.Sprint(call.Params)]
-		bytes[i] = float64(objects[call.Kernel.Name].TextBytes)/float64(sharers) + float64(crt.CallBytes(call))
-	}
-	return bytes
 }
 
 // objects builds a program's kernels and the runtime, and returns them by name.

@@ -15,6 +15,7 @@ import (
 type region struct {
 	calls   [2][]int  // positions among each program's calls
 	hashes  [2]string // of those calls
+	kernels []string  // that they use
 	sites   []training.Site
 	departs bool // a site was decided against the heuristic, in one program and not in the other
 
@@ -54,6 +55,7 @@ func regionsOf(programs [2]*driver.Lowered) (regions []*region) {
 			}
 			r := byLeader[name]
 			r.calls[side], r.hashes[side] = append(r.calls[side], at), cache.Key(r.hashes[side], describe(call))
+			r.kernels = append(r.kernels, call.Kernel.Name)
 			for _, id := range call.Sites {
 				kind, name, _ := strings.Cut(id, ":")
 				if site := (training.Site{Kind: kind, Name: name}); !slices.Contains(r.sites, site) {
@@ -105,23 +107,31 @@ func (c change) ratio(added func(*region) float64) float64 {
 	return max(ratio, 0.01) // the regions' errors may add up to more than the whole
 }
 
-// credits has an entry for each region with a departure. A region that changed without one, as a
-// new layout makes its neighbours do, counts towards the nearest before it.
-func (c change) credits(forSize bool) (credits []training.Credit) {
-	unclaimed := 0.0
+// credits has an entry for each region with a departure. A region that changed without one counts towards one that
+// has a kernel in common with it, since kernels are shared or baked by how many calls want them. Failing that it counts
+// towards the nearest before it, as a new layout changes its neighbours.
+func (c change) credits(forSize bool) []training.Credit {
+	departing := slices.DeleteFunc(slices.Clone(c), func(r *region) bool { return !r.departs })
+	if len(departing) == 0 {
+		return nil
+	}
+	credits, nearest := make([]training.Credit, len(departing)), 0
 	for _, r := range c {
-		if r.departs {
-			credits = append(credits, training.Credit{Sites: r.sites})
+		owner := slices.Index(departing, r)
+		if owner >= 0 {
+			nearest, credits[owner].Sites = owner, r.sites
+		} else if owner = slices.IndexFunc(departing, r.sharesKernelWith); owner < 0 {
+			owner = nearest
 		}
-		if forSize && r.changed() {
-			unclaimed -= r.size + latencyPrice*r.latency
+		if forSize {
+			credits[owner].Reward -= r.size + latencyPrice*r.latency
 		} else {
-			unclaimed -= r.latency
-		}
-		if len(credits) > 0 {
-			credits[len(credits)-1].Reward += unclaimed
-			unclaimed = 0
+			credits[owner].Reward -= r.latency
 		}
 	}
 	return credits
+}
+
+func (r *region) sharesKernelWith(other *region) bool {
+	return slices.ContainsFunc(r.kernels, func(name string) bool { return slices.Contains(other.kernels, name) })
 }

@@ -83,6 +83,8 @@ var machineFeatures = features.Table[*Config]{
 	features.Bool("objective_is_size", "the objective is code size", func(c *Config) bool { return c.Objective == Size }),
 }
 
+const layersMeaning = "products, convolutions and pools in the model, with which its code grows"
+
 func withMachine(site []features.Feature) []features.Feature {
 	return slices.Concat(site, machineFeatures.Features())
 }

@@ -20,6 +20,10 @@ type Edge struct {
 	Devectorizes bool // one of the two runs on vectors now, and would not when fused
 	Channels     int  // the extent along which vectors run
 
+	Share          float64 // roughly, of the model's time, that storing the value and loading it again takes
+	AlikeProducers int     // nodes of the producer's family
+	ModelLayers    int
+
 	// Two layers can stay kernels of their own, and take turns band by band.
 	IsBanded    bool
 	RowBytes    int
@@ -41,6 +45,9 @@ var edgeFeatures = slices.Concat(
 		features.Int("added_bytes", "bytes that the producer reads and the consumer does not", func(e *Edge) int { return e.AddedBytes }),
 		features.Bool("devectorizes", "fusing turns vector code into scalar code", func(e *Edge) bool { return e.Devectorizes }),
 		features.Int("channels", "extent along which vectors run", func(e *Edge) int { return e.Channels }),
+		features.Float("round_trip_share", "rough share of the model's time that storing and loading the value takes", func(e *Edge) float64 { return e.Share }),
+		features.Int("alike_producers", "nodes of the producer's family in the model", func(e *Edge) int { return e.AlikeProducers }),
+		features.Int("model_layers", layersMeaning, func(e *Edge) int { return e.ModelLayers }),
 		features.Bool("is_banded", "the two layers would take turns, band by band", func(e *Edge) bool { return e.IsBanded }),
 		features.Int("row_bytes", "size of a row of the image between banded layers", func(e *Edge) int { return e.RowBytes }),
 		features.Int("shared_rows", "rows that one band has in common with the next", func(e *Edge) int { return e.SharedRows }),
@@ -78,8 +85,14 @@ func (d *Decider) shouldFuse(e *Edge) bool {
 // A layer that does more than this for each vector of an image hides the time to move it.
 const memoryBoundCost = 64
 
+// Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
+const farBytes = 8 << 20
+
 func (d *Decider) shouldBand(e *Edge) bool {
 	cache := d.Target.L2 * d.Threads
+	if d.Objective == Size && e.Bytes < farBytes {
+		return false
+	}
 	return e.Bytes > cache && e.WeightBytes < d.Target.L2/4 && (e.SharedRows+2)*e.RowBytes < cache &&
 		min(e.ProducerCost, e.ConsumerCost) < memoryBoundCost && max(e.ProducerCost, e.ConsumerCost) < 4*memoryBoundCost
 }

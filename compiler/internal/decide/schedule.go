@@ -20,6 +20,8 @@ type Loops struct {
 	InputBytes, OutputBytes       int
 	WeightBytes                   int
 	ModelWeightBytes              int // tells how far out in memory weights lie when a run reaches them
+	AlikeLayers, AlikeLeft        int // that have this family and epilogue, and so could share a kernel
+	ModelLayers                   int
 	EpilogueCost                  int
 	PacksAtRunTime                bool
 	IsInteger                     bool
@@ -42,7 +44,7 @@ type Schedule struct {
 	ComputeCycles         float64
 	MemoryCycles          float64
 	Cycles                float64 // estimated latency
-	KernelExists          bool    // an earlier site can share its kernel with this option
+	KernelUsers           int     // earlier calls that can share their kernel with this option
 	CodeBytes             int     // estimated
 	IsCompact             bool
 
@@ -66,6 +68,9 @@ var loopFeatures = slices.Concat(
 		features.Int("output_bytes", "size of the output", func(l *Loops) int { return l.OutputBytes }),
 		features.Int("weight_bytes", "size of the weights or second operand", func(l *Loops) int { return l.WeightBytes }),
 		features.Int("model_weight_bytes", "size of all the model's weights", func(l *Loops) int { return l.ModelWeightBytes }),
+		features.Int("model_layers", layersMeaning, func(l *Loops) int { return l.ModelLayers }),
+		features.Int("alike_layers", "layers of this family and epilogue, which could share a kernel", func(l *Loops) int { return l.AlikeLayers }),
+		features.Int("alike_left", "those of them that come later", func(l *Loops) int { return l.AlikeLeft }),
 		features.Int("epilogue_cost", "vector instructions in the fused epilogue", func(l *Loops) int { return l.EpilogueCost }),
 		features.Bool("packs_at_run_time", "the second operand is not a constant", func(l *Loops) bool { return l.PacksAtRunTime }),
 		features.Bool("is_integer", "the kernel reads 8-bit codes", func(l *Loops) bool { return l.IsInteger }),
@@ -88,7 +93,7 @@ var scheduleFeatures = features.Table[*Schedule]{
 	features.Float("memory_share", "estimated memory cycles over memory and compute cycles", func(s *Schedule) float64 { return s.MemoryCycles / max(s.MemoryCycles+s.ComputeCycles, 1) }),
 	features.Float("estimated_slowdown", "log of the estimated latency over that of the fastest option", func(s *Schedule) float64 { return s.slowdown }),
 	features.Float("estimated_regret", "what the heuristic expects this option to cost beyond its own choice, in shares of the model's latency", func(s *Schedule) float64 { return s.regret }),
-	features.Bool("kernel_exists", "an earlier site can share its kernel with this option", func(s *Schedule) bool { return s.KernelExists }),
+	features.Int("kernel_users", "earlier calls that can share their kernel with this option", func(s *Schedule) int { return s.KernelUsers }),
 	features.Int("estimated_code_bytes", "estimated size of the kernel's machine code", func(s *Schedule) int { return s.CodeBytes }),
 	features.Bool("is_compact", "the kernel unrolls as little as it can", func(s *Schedule) bool { return s.IsCompact }),
 	features.Bool("is_default", "the heuristic picks this option", func(s *Schedule) bool { return s.isDefault }),
@@ -129,7 +134,7 @@ const leastShare = 1e-9
 // scheduleCost is in shares of the model's latency. For size, new code is priced in the same unit.
 func (d *Decider) scheduleCost(loops *Loops, option *Schedule) float64 {
 	cost := max(loops.Share, leastShare) * math.Expm1(option.slowdown)
-	if d.Objective == Size && !option.KernelExists {
+	if d.Objective == Size && option.KernelUsers == 0 {
 		cost += sizeBudgetPerKernel * float64(option.CodeBytes) / typicalKernelBytes
 	}
 	return cost

@@ -123,11 +123,11 @@ func (l *lowerer) tuned(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned
 		return key
 	}
 	for _, o := range options {
-		o.KernelExists = l.tiles[keyOf(o)]
+		o.KernelUsers = l.tiles[keyOf(o)]
 	}
 	call := newCall(n, l.ref(n.Output()))
 	option := l.schedule(n.Label(), n, call, &loops, options)
-	l.tiles[keyOf(option)] = true
+	l.tiles[keyOf(option)]++
 
 	packed := tuned.Pack(option.Tiling)
 	for i, v := range n.Inputs {
@@ -176,6 +176,7 @@ func (l *lowerer) schedule(name string, n *graph.Node, call *instr.Call, loops *
 		decision := l.scheduled[key]
 		if chosen = slices.IndexFunc(options, func(o *schedule.Option) bool { return o.Name == decision.Choice }); chosen < 0 {
 			loops.Share = min(l.repeats*l.roughCycles(n)*float64(max(l.copies[nodeKey(n)], 1))/max(l.roughTotal, 1), 1)
+			l.layers.place(n, loops)
 			decision = l.askSchedule(name, loops, options)
 			l.scheduled[key], chosen = decision, decision.Index
 		}

@@ -21,7 +21,7 @@ func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
 func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.Program, error) {
 	l := &lowerer{
 		decider: d, planner: schedule.Planner{Config: d.Config, WeightBytes: weightBytes(g)}, repeats: 1,
-		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]bool{},
+		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]int{},
 		scheduled: map[scheduleKey]decide.Decision{}, offers: map[string]offer{},
 	}
 	if recall != nil && d.ShareKernels {
@@ -29,6 +29,9 @@ func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.P
 		recall.beginPlan()
 	}
 	l.roughTotal, l.copies = l.roughCyclesOf(g), countCopies(g)
+	if !d.ShareKernels { // or no advisor is asked
+		l.layers = listLayers(g)
+	}
 	program := &instr.Program{Name: g.Name}
 	var inputs, outputs []instr.Ref
 	for i, v := range g.Inputs {
@@ -61,11 +64,12 @@ type lowerer struct {
 	weights map[instr.WeightKey]*instr.Buffer
 
 	launches   []*launch
-	tiles      map[tileKey]bool
+	tiles      map[tileKey]int
 	scheduled  map[scheduleKey]decide.Decision
 	offers     map[string]offer
 	copies     map[copyKey]int
 	roughTotal float64
+	layers     layers
 }
 
 // graph lowers g so that it reads and writes row-major tensors at the given addresses, which do not overlap.

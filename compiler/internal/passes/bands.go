@@ -15,7 +15,7 @@ func fuseBands(c *Config, g *graph.Graph) error {
 		return nil
 	}
 	g.Prune()
-	cache := c.Decider.Target.L2 * c.Decider.Threads
+	cache, census := c.Decider.Target.L2*c.Decider.Threads, takeCensus(c, g)
 	chains := map[*graph.Value][]*graph.Node{} // by their last value
 	for _, n := range g.Nodes {
 		if !cgen.KindOf(n).IsImage() || n.Output().Rank() != 4 {
@@ -25,7 +25,7 @@ func fuseBands(c *Config, g *graph.Graph) error {
 		if x.Uses() > 1 || x.Bytes() < cache/2 || !canBand(x.Node) || !canBand(n) {
 			continue
 		}
-		decision, err := c.Decider.Fuse(x.Node.Label()+" -> "+n.Label()+" (bands)", bandEdge(x.Node, n))
+		decision, err := c.Decider.Fuse(x.Node.Label()+" -> "+n.Label()+" (bands)", census.place(bandEdge(x.Node, n)))
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ const (
 func fuse(c *Config, g *graph.Graph) error {
 	g.Prune()
 	size := len(g.Nodes)
-	f := fuser{decider: c.Decider, readers: make(map[*graph.Value]int, size), position: make(map[*graph.Node]int, size), labels: map[*graph.Node]string{}}
+	f := fuser{decider: c.Decider, census: takeCensus(c, g), readers: make(map[*graph.Value]int, size), position: make(map[*graph.Node]int, size), labels: map[*graph.Node]string{}}
 	for _, v := range g.Outputs {
 		f.readers[v]++
 	}
@@ -57,6 +57,7 @@ func fuse(c *Config, g *graph.Graph) error {
 
 type fuser struct {
 	decider  *decide.Decider
+	census   census
 	readers  map[*graph.Value]int // inputs of live nodes, and graph outputs; a Map lists each of its inputs once
 	position map[*graph.Node]int
 	labels   map[*graph.Node]string // from before fusion, so that a site keeps its name whatever was decided elsewhere
@@ -175,7 +176,7 @@ func (f *fuser) edge(v *graph.Value, consumer *graph.Node, inputs []*graph.Value
 // ask gives the consumer the fused operator and inputs, if so advised.
 func (f *fuser) ask(v *graph.Value, consumer *graph.Node, edge *decide.Edge, fused graph.Op, inputs []*graph.Value) error {
 	producer := v.Node
-	decision, err := f.decider.Fuse(producer.Label()+" -> "+f.labels[consumer], edge)
+	decision, err := f.decider.Fuse(producer.Label()+" -> "+f.labels[consumer], f.census.place(edge))
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,8 @@ const (
 	// The heuristic's pull at every site, in mean stakes. It decides where nothing was measured.
 	heuristicPull = 0.05
 	mostStake     = 8 // in mean stakes
+	// A gain over the heuristic counts for less than a loss, so only measurements that mostly agree overturn it.
+	gainTrust = 0.55
 )
 
 // Sites is the learner for environments that credit rewards to sites. It keeps what each option
@@ -207,7 +209,10 @@ func (l *Sites) lessons(head learn.Head) (lessons []learn.Lesson) {
 	unit := typicalStake(stakes)
 	for i, entry := range entries {
 		for j := range lists[i] {
-			lists[i][j].stake = min(lists[i][j].stake/unit, mostStake)
+			p := &lists[i][j]
+			if p.stake = min(p.stake/unit, mostStake); p.worse == entry.Step.Default {
+				p.stake *= gainTrust
+			}
 		}
 		prior := learn.CrossEntropy(entry.Step.Default, 0, heuristicPull)
 		lessons = append(lessons, learn.Lesson{Example: head.Example(&entry.Step), Loss: rankingLoss(lists[i], prior)})
