@@ -117,8 +117,8 @@ func TestAPolicyThatPicksPaddingIsAnError(t *testing.T) {
 }
 
 func TestReleaseModeKeepsToItsInstructionSetAndDoesNotAllocate(t *testing.T) {
-	policy, q := loadPolicy(t, modelrunner.Info{InstructionSet: "avx2"}, largestDivisor), &advisor.Query{}
-	for instructionSet, want := range map[string]int{"avx2": 2, "neon": 1} {
+	policy, q := loadPolicy(t, modelrunner.Info{InstructionSet: "avx2,avx512"}, largestDivisor), &advisor.Query{}
+	for instructionSet, want := range map[string]int{"avx2": 2, "avx512": 2, "avx2,avx512": 2, "neon": 1, "avx": 1, "avx2,neon": 1} {
 		release, err := advisor.Release(policy, instructionSet, schemas)
 		require.NoError(t, err)
 		require.Equal(t, want, decide(t, release, fillUnroll(q, "loop", 8)))

@@ -206,11 +206,13 @@ func sameFeatures(a, b *features.Schema) bool {
 
 // Release follows a policy that [modelrunner.Generate] compiled in: it reads no file, and a decision
 // allocates nothing. Timings do not carry over between instruction sets, so on one that the policy was
-// not trained for, Release says so and returns the heuristic.
+// not trained for, Release says so and returns the heuristic. instructionSet may list several, with commas.
 func Release(policy *modelrunner.Policy, instructionSet string, schemas []*features.Schema) (Advisor, error) {
-	if trained := policy.Info.InstructionSet; trained != "" && trained != instructionSet {
-		slog.Warn(fmt.Sprintf("the built-in policy was trained for %s, not %s; using the heuristic", trained, instructionSet))
-		return Default(), nil
+	for wanted := range strings.SplitSeq(instructionSet, ",") {
+		if trained := policy.Info.InstructionSet; trained != "" && !slices.Contains(strings.Split(trained, ","), wanted) {
+			slog.Warn(fmt.Sprintf("the built-in policy was trained for %s, not %s; using the heuristic", trained, wanted))
+			return Default(), nil
+		}
 	}
 	trained, err := NewTrained(policy, schemas)
 	if err != nil {

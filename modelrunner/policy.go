@@ -20,7 +20,7 @@ type Policy struct {
 // Info is what a policy records about its making. It is empty unless nnc trained the policy.
 type Info struct {
 	Objective      string             `json:"objective,omitempty"`
-	InstructionSet string             `json:"instruction_set,omitempty"` // empty if it suits any
+	InstructionSet string             `json:"instruction_set,omitempty"` // or several, with commas; empty if it suits any
 	Compiler       string             `json:"compiler,omitempty"`
 	Training       map[string]string  `json:"training,omitempty"` // corpus, algorithm, seed and the like
 	Schemas        []*features.Schema `json:"schemas,omitempty"`

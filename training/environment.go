@@ -23,7 +23,7 @@ type Environment interface {
 type Description struct {
 	Compiler       string
 	Objective      string // such as "speed" or "size"
-	InstructionSet string // empty if rewards do not depend on it
+	InstructionSet string // or several, with commas; empty if rewards do not depend on it
 	Processor      string // likewise; one run never mixes two, and policies do not record it
 	Schemas        []*features.Schema
 	Modules        []Module

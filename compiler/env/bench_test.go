@@ -101,7 +101,7 @@ func BenchmarkAdvising(b *testing.B) {
 				program, err = e.lower(b.Context(), m, objective, timed)
 				require.NoError(b, err)
 			}
-			objects, err := e.objects(b.Context(), program.Program)
+			objects, err := e.objects(b.Context(), m, program.Program)
 			require.NoError(b, err)
 			cold := b.Elapsed() / time.Duration(b.N)
 			for _, object := range objects {

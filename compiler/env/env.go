@@ -9,17 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"sync"
 
-	"github.com/klauspost/cpuid/v2"
-
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/compiler/internal/cache"
-	"github.com/nnc/nnc/compiler/internal/cc"
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/training"
@@ -30,7 +25,10 @@ type Options struct {
 	Objective string // "speed" (the default) or "size"
 	// Threads lists the thread counts that the models take in turn; a policy learns only about those.
 	// The default is all cores.
-	Threads  []int
+	Threads []int
+	// Targets lists values of [compiler.Options.Target] that run here. The models are dealt out among them, so that
+	// one policy learns about each. The default is this machine.
+	Targets  []string
 	CC       string
 	CacheDir string
 	Weights  string // as in [compiler.Options], for a corpus of one model
@@ -42,8 +40,7 @@ type Options struct {
 type Environment struct {
 	options     Options
 	description training.Description
-	toolchain   *cc.Toolchain
-	machine     string // all that a measured ratio depends on, besides the programs
+	machines    []*machine
 
 	// Timing holds this for writing and all other work for reading, so nothing is timed while anything compiles.
 	cores  sync.RWMutex
@@ -56,35 +53,35 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	if len(options.Threads) == 0 {
 		options.Threads = []int{0}
 	}
+	if len(options.Targets) == 0 {
+		options.Targets = []string{""}
+	}
 	if options.Weights != "" && len(corpus) != 1 {
 		return nil, fmt.Errorf("one file of weights cannot serve %d models: put each model's beside it", len(corpus))
 	}
 	e := &Environment{options: options}
-	c, err := driver.NewCompiler(e.config(slices.Min(options.Threads)))
-	if err != nil {
-		return nil, err
-	}
-	if e.toolchain, err = c.Toolchain(ctx); err != nil {
-		return nil, err
+	for _, target := range options.Targets {
+		m, err := openMachine(ctx, e.config(target, slices.Min(options.Threads)))
+		if err != nil {
+			return nil, err
+		}
+		e.machines = append(e.machines, m)
 	}
 	e.description = training.Description{
-		Compiler: "nnc with " + e.toolchain.Version, Objective: string(decide.Speed), InstructionSet: c.Machine.ISA,
-		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Credits: true,
-		Processor: fmt.Sprintf("%s (%d/%d)", cpuid.CPU.BrandName, cpuid.CPU.Family, cpuid.CPU.Model),
+		Compiler: "nnc with " + e.machines[0].toolchain.Version, Objective: string(decide.Speed), InstructionSet: instructionSets(e.machines),
+		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Credits: true, Processor: processor(),
 	}
 	if e.forSize() {
 		e.description.Objective = string(decide.Size)
 	}
-	parts := append([]string{cpuid.CPU.BrandName, fmt.Sprint(cpuid.CPU.Family, cpuid.CPU.Model, cpuid.CPU.Cache), e.toolchain.Version}, e.toolchain.CommandLine()...)
-	for _, name := range slices.Sorted(maps.Keys(e.toolchain.Headers)) {
-		parts = append(parts, e.toolchain.Headers[name])
-	}
-	e.machine = cache.Key(parts...)
 	return e, nil
 }
 
-func (e *Environment) config(threads int) driver.Config {
-	return driver.Config{Objective: decide.Objective(e.options.Objective), Threads: threads, CC: e.options.CC, CacheDir: e.options.CacheDir, FixedDraws: true}
+func (e *Environment) config(target string, threads int) driver.Config {
+	return driver.Config{
+		Objective: decide.Objective(e.options.Objective), Target: target, Threads: threads, CC: e.options.CC, CacheDir: e.options.CacheDir,
+		FixedDraws: true,
+	}
 }
 
 func (e *Environment) forSize() bool { return decide.Objective(e.options.Objective) == decide.Size }

@@ -1,6 +1,7 @@
 package env
 
 import (
+	"fmt"
 	"io/fs"
 	"math"
 	"path/filepath"
@@ -47,6 +48,18 @@ func TestTheHeuristicEarnsExactlyZeroAndBuildsNothing(t *testing.T) {
 	require.NoError(t, err)
 	require.Zero(t, result)
 	require.Empty(t, filesEndingIn(t, cache, ".o"))
+}
+
+func TestModelsAreDealtOutAmongTargetsThatRunHere(t *testing.T) {
+	e := open(t, Options{Targets: []string{"native", "portable"}})
+	require.Contains(t, strings.Split(e.Describe().InstructionSet, ","), "portable")
+	dealt := map[string]bool{}
+	for member := range 16 {
+		dealt[e.machineFor(fmt.Sprint("zoo:residual-", member)).targetName] = true
+	}
+	require.Len(t, dealt, 2)
+	_, err := New(t.Context(), nil, Options{Targets: []string{"avx2", "neon"}})
+	require.ErrorContains(t, err, "cannot be timed")
 }
 
 func TestADepartureIsCreditedToItsSiteAndThenLookedUp(t *testing.T) {

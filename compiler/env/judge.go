@@ -31,13 +31,13 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 	if c.isEmpty() {
 		return c, nil
 	}
-	context := []string{"latency 1", e.machine, strconv.Itoa(m.Threads)}
+	context := []string{"latency 1", m.key, strconv.Itoa(m.Threads)}
 	for _, call := range first.Calls() {
 		context = append(context, describe(call))
 	}
 	baseline := cache.Key(context...)
 	key := func(r *region) string { return cache.Key(baseline, r.hashes[0], r.hashes[1]) + ".ratio" }
-	unknown := slices.DeleteFunc(slices.Clone(c), func(r *region) bool { return !r.changed() || e.recall(ctx, key(r), &r.latency) })
+	unknown := slices.DeleteFunc(slices.Clone(c), func(r *region) bool { return !r.changed() || m.recall(ctx, key(r), &r.latency) })
 	if len(unknown) > 0 {
 		request := stopwatch.Request{Blocks: 2, Pairs: 4, Duration: 100 * time.Millisecond, PerCall: true}
 		_, blocks, err := e.race(ctx, m, programs, request)
@@ -48,22 +48,22 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 		for _, r := range unknown {
 			ratio := strconv.AppendFloat(nil, r.latency, 'g', -1, 64)
 			memo.Of(ctx).Remember(ctx, key(r), ratio)
-			if _, err := e.toolchain.Cache.Put(key(r), ratio, cache.Notes{}); err != nil {
+			if _, err := m.toolchain.Cache.Put(key(r), ratio, cache.Notes{}); err != nil {
 				return nil, err
 			}
 		}
 	}
 	if e.forSize() {
-		return c, e.weighCode(ctx, c, programs)
+		return c, e.weighCode(ctx, m, c, programs)
 	}
 	return c, nil
 }
 
-func (e *Environment) recall(ctx context.Context, key string, ratio *float64) bool {
-	entry, found := e.toolchain.Cache.Get(key)
+func (m *machine) recall(ctx context.Context, key string, ratio *float64) bool {
+	entry, found := m.toolchain.Cache.Get(key)
 	if !found {
 		if entry.Data, found = memo.Of(ctx).Recall(ctx, key); found {
-			_, _ = e.toolchain.Cache.Put(key, entry.Data, cache.Notes{}) // it only saves asking again
+			_, _ = m.toolchain.Cache.Put(key, entry.Data, cache.Notes{}) // it only saves asking again
 		}
 	}
 	value, err := strconv.ParseFloat(string(entry.Data), 64)
@@ -73,7 +73,7 @@ func (e *Environment) recall(ctx context.Context, key string, ratio *float64) bo
 
 // race builds both programs, then checks and times them with the cores to itself.
 func (e *Environment) race(ctx context.Context, m *model, programs [2]*driver.Lowered, request stopwatch.Request) (manifests [2]*bundle.Manifest, _ [][]stopwatch.Pair, _ error) {
-	dir, remove, err := e.toolchain.Cache.TempDir()
+	dir, remove, err := m.toolchain.Cache.TempDir()
 	if err != nil {
 		return manifests, nil, err
 	}
@@ -97,7 +97,7 @@ func (e *Environment) build(ctx context.Context, m *model, program *instr.Progra
 	ctx, cancel := context.WithTimeout(ctx, buildLimit)
 	defer cancel()
 	variant := bundle.Variant{Program: program, Values: m.whole.Values}
-	return bundle.Write(ctx, dir, e.toolchain, bundle.Contents{Name: m.whole.Context, Threads: m.Threads, Lean: true, Variants: []bundle.Variant{variant}})
+	return bundle.Write(ctx, dir, m.toolchain, bundle.Contents{Name: m.whole.Context, Threads: m.Threads, Lean: true, Variants: []bundle.Variant{variant}})
 }
 
 func weighLatency(regions []*region, pairs []stopwatch.Pair) {
@@ -127,13 +127,13 @@ func weighLatency(regions []*region, pairs []stopwatch.Pair) {
 }
 
 // weighCode divides each kernel that only one program has among the calls that use it, and adds their rows in the table.
-func (e *Environment) weighCode(ctx context.Context, c change, programs [2]*driver.Lowered) error {
+func (e *Environment) weighCode(ctx context.Context, m *model, c change, programs [2]*driver.Lowered) error {
 	var calls [2][]*instr.Call
 	var objects [2]map[string]cache.Entry
 	uses := map[string]float64{}
 	for side, program := range programs {
 		var err error
-		if objects[side], err = e.objects(ctx, program.Program); err != nil {
+		if objects[side], err = e.objects(ctx, m, program.Program); err != nil {
 			return err
 		}
 		calls[side] = program.Calls()
@@ -163,11 +163,11 @@ func (e *Environment) weighCode(ctx context.Context, c change, programs [2]*driv
 }
 
 // objects builds a program's kernels and the runtime, and returns them by name.
-func (e *Environment) objects(ctx context.Context, program *instr.Program) (map[string]cache.Entry, error) {
+func (e *Environment) objects(ctx context.Context, m *model, program *instr.Program) (map[string]cache.Entry, error) {
 	e.cores.RLock()
 	defer e.cores.RUnlock()
 	units := append(crt.Units(program.Kernels()), crt.Runtime())
-	entries, err := e.toolchain.Compile(ctx, units, nil)
+	entries, err := m.toolchain.Compile(ctx, units, nil)
 	objects := map[string]cache.Entry{}
 	for i, entry := range entries {
 		objects[units[i].Name] = entry

@@ -72,7 +72,7 @@ func (e *Environment) timeCompiles(ctx context.Context, m *model, advisors [2]ad
 			return programs, seconds, err
 		}
 		total := time.Since(start)
-		objects, err := e.objects(ctx, programs[side].Program)
+		objects, err := e.objects(ctx, m, programs[side].Program)
 		if err != nil {
 			return programs, seconds, err
 		}

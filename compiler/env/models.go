@@ -33,6 +33,7 @@ func IsModel(path string) bool {
 // A model is an imported module with the heuristic's program for it.
 type model struct {
 	name string
+	*machine
 	*driver.Planner
 	whole     *driver.Whole
 	heuristic *driver.Lowered
@@ -106,6 +107,7 @@ func (e *Environment) open(ctx context.Context, m *model) (err error) {
 	if at < 0 {
 		return fmt.Errorf("%s is not in the corpus", m.name)
 	}
+	m.machine = e.machineFor(m.name)
 	if err := e.importModel(ctx, m, e.options.Threads[at%len(e.options.Threads)]); err != nil {
 		return err
 	}
@@ -116,7 +118,7 @@ func (e *Environment) open(ctx context.Context, m *model) (err error) {
 func (e *Environment) importModel(ctx context.Context, m *model, threads int) error {
 	e.cores.RLock()
 	defer e.cores.RUnlock()
-	c, err := driver.NewCompiler(e.config(threads))
+	c, err := driver.NewCompiler(e.config(m.targetName, threads))
 	if err != nil {
 		return err
 	}

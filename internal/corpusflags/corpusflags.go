@@ -36,6 +36,7 @@ type Flags struct {
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	f.objective = cli.Choice(flags, "objective", "what to minimise: latency, or machine code within 2% of the best latency", "speed", "size")
 	flags.IntSliceVar(&f.options.Threads, "threads", nil, "`number` of threads for a model (default all cores); the models take turns at a list such as 1,4")
+	flags.StringSliceVar(&f.options.Targets, "target", nil, "what to compile for (default this machine); the models are dealt out among a `list` such as native,native-avx2")
 	flags.StringVar(&f.options.CC, "cc", "", "the C `compiler`, gcc or clang")
 	flags.UintVar(&f.limit, "limit", 0, "use only the first `N` models of each folder or part of the zoo")
 	flags.StringVar(&f.options.Weights, "weights", "", "the `file` of a lone Caffe or Caffe2 model's weights (default the one beside it)")
@@ -74,7 +75,7 @@ func (f *Flags) openClang(call *cli.Call, args []string) (*Corpus, error) {
 	if call.Flags.Changed("objective") && *f.objective != "size" {
 		return nil, cli.Usagef("the objective of a clang corpus is size")
 	}
-	for _, name := range []string{"threads", "limit", "weights", "shape", "dim"} {
+	for _, name := range []string{"threads", "target", "limit", "weights", "shape", "dim"} {
 		if call.Flags.Changed(name) {
 			return nil, cli.Usagef("-%s does not apply to a clang corpus", name)
 		}

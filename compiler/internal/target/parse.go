@@ -52,6 +52,10 @@ func Host() *Target {
 			t = wider
 		}
 	}
+	return withHostCaches(t)
+}
+
+func withHostCaches(t Target) *Target {
 	if cache := cpuid.CPU.Cache; cache.L1D > 0 && cache.L2 > 0 {
 		t.L1, t.L2 = cache.L1D, cache.L2
 	}
@@ -62,6 +66,9 @@ func Host() *Target {
 func Parse(name string) (*Target, error) {
 	if name == "" || name == "native" {
 		return Host(), nil
+	}
+	if name == "native-avx2" {
+		return withHostCaches(avx2), nil
 	}
 	if t, ok := byName[name]; ok {
 		return &t, nil

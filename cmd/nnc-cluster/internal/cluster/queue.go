@@ -19,7 +19,7 @@ import (
 
 // queueOf names all that an episode depends on, so a worker that differs is never handed one.
 func (c *Connection) queueOf(d training.Description) string {
-	processor := cmp.Or(strings.TrimSpace(d.Processor+" "+d.InstructionSet), "any processor")
+	processor := cmp.Or(d.Processor, "any processor")
 	return fmt.Sprintf("nnc %s; store %s; %s; %s", c.build, c.store.ID, processor, strings.TrimPrefix(d.Compiler, "nnc with "))
 }
 
