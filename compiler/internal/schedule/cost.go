@@ -101,6 +101,9 @@ func (p *Planner) rereadCycles(bytes, reused int) float64 {
 
 // options turns work into an option on one thread, and one on all where there are tasks to share.
 func (p *Planner) options(s cgen.Tiling, w work) []*Option {
+	if p.Target.HalvesVectors {
+		w.compute, w.repeated = 2*w.compute, 2*w.repeated
+	}
 	var options []*Option
 	for threads := range 2 {
 		if threads = max(threads*min(p.Threads, w.tasks), 1); len(options) > 0 && threads == 1 {

@@ -11,13 +11,18 @@ import (
 var (
 	tilesFor16Registers = [][2]int{{4, 3}, {6, 2}, {5, 2}, {3, 4}, {8, 1}, {2, 5}, {2, 4}, {1, 8}, {1, 4}}
 	tilesFor32Registers = [][2]int{{8, 3}, {6, 4}, {7, 3}, {5, 4}, {4, 4}, {8, 2}, {8, 1}, {2, 8}, {1, 8}, {1, 4}}
+	// Few layers have a round number of 16-lane vectors, so it takes more shapes to waste little.
+	tilesFor16Lanes = slices.Concat(tilesFor32Registers, [][2]int{{5, 5}, {4, 6}, {7, 2}})
 )
 
 // tilings returns the register tiles to try for so many columns, without their blocks.
 func (p *Planner) tilings(columns int) []cgen.Tiling { return p.tilingsAmong(p.tiles(), columns) }
 
 func (p *Planner) tiles() [][2]int {
-	if p.Target.Registers >= 32 {
+	switch {
+	case p.Target.Lanes >= 16:
+		return tilesFor16Lanes
+	case p.Target.Registers >= 32:
 		return tilesFor32Registers
 	}
 	return tilesFor16Registers

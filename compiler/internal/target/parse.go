@@ -29,6 +29,11 @@ func withDotProducts(t Target) Target {
 	return t
 }
 
+func withHalvedVectors(t Target) Target {
+	t.HalvesVectors = true
+	return t
+}
+
 // byName holds the instruction sets, and processors under the names that C compilers give them.
 var byName = map[string]Target{
 	"avx2": avx2, "x86-64-v3": avx2, "haswell": avx2, "broadwell": avx2, "skylake": avx2,
@@ -36,7 +41,7 @@ var byName = map[string]Target{
 	"avx2-vnni": avx2VNNI, "alderlake": avx2VNNI,
 	"avx512": avx512, "x86-64-v4": avx512, "skylake-avx512": avx512,
 	"avx512-vnni": avx512VNNI, "cascadelake": avx512VNNI, "icelake-server": avx512VNNI, "sapphirerapids": avx512VNNI,
-	"znver4": avx512VNNI, "znver5": avx512VNNI,
+	"znver4": withHalvedVectors(avx512VNNI), "znver5": avx512VNNI,
 	"neon": neon, "aarch64": neon, "arm64": neon, "cortex-a53": neon, "cortex-a72": neon,
 	"neon-dotprod": neonDot, "cortex-a55": neonDot, "cortex-a76": neonDot, "neoverse-n1": neonDot, "neoverse-v1": neonDot, "neoverse-v2": neonDot,
 	"portable": portable, "x86-64": baseline, "x86_64": baseline, "x86-64-v2": baseline,
@@ -52,6 +57,8 @@ func Host() *Target {
 			t = wider
 		}
 	}
+	const zen3And4 = 0x19
+	t.HalvesVectors = t.ISA == "avx512" && cpuid.CPU.VendorID == cpuid.AMD && cpuid.CPU.Family == zen3And4
 	return withHostCaches(t)
 }
 

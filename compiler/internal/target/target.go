@@ -9,6 +9,8 @@ type Target struct {
 	L1, L2    int    // bytes of data cache for each core
 	Arch      string // as in a triple: x86_64 or aarch64
 
+	// HalvesVectors says that an instruction takes two turns, one for each half of its vectors, as AVX-512 does on Zen 4.
+	HalvesVectors bool
 	// HasDotProducts lets integer kernels use VNNI, or the dot products of Armv8.2. No other kernel depends on it.
 	HasDotProducts bool
 }

@@ -58,6 +58,8 @@ NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *b
                            int64_t first_pixel) {
   int64_t pixels = p->band_rows * p->x.output;
   prefetcher ahead = prefetch_from(weights, p->outer_runs * p->inner_runs * p->run * PANEL, PANEL, ceil_div(pixels, TILE_ROWS));
+  // The rows of such a tile lie at constant distances, and need no registers of their own.
+  const int keeps_to_a_line = __builtin_constant_p(p->x.output) && p->x.output % TILE_ROWS == 0;
   NNC_ROLLED for (int64_t wanted = 0; wanted < pixels; wanted += TILE_ROWS) {
     int64_t first = moved_inside(wanted, TILE_ROWS, pixels);
     int64_t x = (uint64_t)first % p->x.output;
@@ -67,7 +69,7 @@ NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *b
       rows[r] = band + offset;
       if (pixels < TILE_ROWS && r + 1 >= pixels) continue;
       offset += p->x.stride * p->pixel;
-      if (++x == p->x.output) {
+      if (!keeps_to_a_line && ++x == p->x.output) {
         x = 0;
         offset += p->y.stride * p->line - p->x.output * p->x.stride * p->pixel;
       }

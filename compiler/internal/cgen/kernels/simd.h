@@ -78,7 +78,7 @@ NNC_INLINE vf vblend_bits(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes)
 #else
 #define NNC_ACCUMULATE(sum, a, b) ((sum) += (a) * (b))
 #define NNC_SUM_VARIABLE(name, i) vf name = {0}
-#define NNC_EACH_SUM(f) NNC_TWELVE_SUMS(f) f(12) f(13) f(14) f(15) f(16) f(17) f(18) f(19) f(20) f(21) f(22) f(23)
+#define NNC_EACH_SUM(f) NNC_TWELVE_SUMS(f) f(12) f(13) f(14) f(15) f(16) f(17) f(18) f(19) f(20) f(21) f(22) f(23) f(24)
 #endif
 
 NNC_INLINE vf vabs(vf x) { return (vf)((vi)x & INT32_MAX); }
