@@ -47,8 +47,10 @@ type Schedule struct {
 	KernelUsers           int     // earlier calls that can share their kernel with this option
 	CodeBytes             int     // estimated
 	IsCompact             bool
+	FetchesAhead          bool
 
 	slowdown  float64
+	cacheFill float64
 	regret    float64
 	isDefault bool
 }
@@ -89,6 +91,7 @@ var scheduleFeatures = features.Table[*Schedule]{
 	features.Int("tasks", "pieces that threads can take", func(s *Schedule) int { return s.Tasks }),
 	features.Float("useful_share", "share of the computed tiles that is not padding", func(s *Schedule) float64 { return s.Useful }),
 	features.Int("working_set", "bytes that a block reuses", func(s *Schedule) int { return s.WorkingSet }),
+	features.Float("cache_fill", "the working set over the second-level cache", func(s *Schedule) float64 { return s.cacheFill }),
 	features.Int("packed_bytes", "size of the packed weights", func(s *Schedule) int { return s.PackedBytes }),
 	features.Float("memory_share", "estimated memory cycles over memory and compute cycles", func(s *Schedule) float64 { return s.MemoryCycles / max(s.MemoryCycles+s.ComputeCycles, 1) }),
 	features.Float("estimated_slowdown", "log of the estimated latency over that of the fastest option", func(s *Schedule) float64 { return s.slowdown }),
@@ -96,6 +99,7 @@ var scheduleFeatures = features.Table[*Schedule]{
 	features.Int("kernel_users", "earlier calls that can share their kernel with this option", func(s *Schedule) int { return s.KernelUsers }),
 	features.Int("estimated_code_bytes", "estimated size of the kernel's machine code", func(s *Schedule) int { return s.CodeBytes }),
 	features.Bool("is_compact", "the kernel unrolls as little as it can", func(s *Schedule) bool { return s.IsCompact }),
+	features.Bool("fetches_ahead", "tiles ask for the lines of their images before they need them", func(s *Schedule) bool { return s.FetchesAhead }),
 	features.Bool("is_default", "the heuristic picks this option", func(s *Schedule) bool { return s.isDefault }),
 }
 
@@ -120,6 +124,7 @@ func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Deci
 	q := begin(d, scheduleSchema, name, loopFeatures, loops)
 	for i, option := range options {
 		option.isDefault, option.regret = i == best, d.scheduleCost(loops, option)-d.scheduleCost(loops, options[best])
+		option.cacheFill = float64(option.WorkingSet) / float64(d.Target.L2)
 		advisor.AddOption(q, option.Name, scheduleFeatures, option)
 	}
 	return d.ask(best)

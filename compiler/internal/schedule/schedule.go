@@ -44,13 +44,34 @@ func (p *Planner) Options(kernel cgen.Tuned) (decide.Loops, []*Option) {
 		loops, options = p.depthwise(kernel)
 	}
 	loops.OutputBytes, loops.ModelWeightBytes = kernel.ElementBytes()*loops.Batches*loops.Rows*loops.Columns, p.WeightBytes
-	options = shortlist(options)
+	return loops, p.withFetching(&loops, shortlist(options))
+}
+
+// So many of the best options are also offered with the opposite choice of fetching ahead.
+const fetchingTwins = 4
+
+// withFetching decides whether tiles fetch the lines of their images ahead. Near the size of the cache it can go either way.
+func (p *Planner) withFetching(loops *decide.Loops, options []*Option) []*Option {
 	near := p.Target.L2 * p.Threads
 	for _, o := range options {
 		o.Tiling.FarResult = loops.OutputBytes > 2*near && !o.Tiling.Compact
 		o.Tiling.FarInput = loops.InputBytes > 2*near && loops.WeightBytes <= p.Target.L2/2 && !o.Tiling.Compact
+		o.FetchesAhead = o.Tiling.FarResult || o.Tiling.FarInput
 	}
-	return loops, options
+	canFetch := loops.Family == decide.MatrixProduct || loops.Family == decide.Convolution
+	if !canFetch || p.ShareKernels || loops.InputBytes+loops.OutputBytes < near/4 {
+		return options
+	}
+	options = options[:min(len(options), decide.MaxSchedules-fetchingTwins)]
+	for _, o := range options[:min(len(options), fetchingTwins)] {
+		if twin := *o; !o.Tiling.Compact {
+			twin.FetchesAhead, twin.Cycles = !o.FetchesAhead, 1.01*o.Cycles
+			twin.Tiling.FarResult, twin.Tiling.FarInput = twin.FetchesAhead, false
+			twin.Name += map[bool]string{true: "/fetching", false: "/unfetched"}[twin.FetchesAhead]
+			options = append(options, &twin)
+		}
+	}
+	return options
 }
 
 // shortlist keeps the options that are worth a choice. The estimates may be wrong in any one respect, so an option
