@@ -44,7 +44,7 @@ func TestACorpusIsAnEnvironment(t *testing.T) {
 	forEachClang(t, func(t *testing.T, clang string) {
 		env, err := NewEnvironment(t.Context(), []string{extractSample(t, clang)}, "")
 		require.NoError(t, err)
-		require.Equal(t, []training.Module{{Name: "score.cc"}, {Name: "main.cc"}}, env.Describe().Modules)
+		require.Equal(t, []training.Module{{Name: "score.cc", Family: "program"}, {Name: "main.cc", Family: "program"}}, env.Describe().Modules)
 
 		never := advisor.Func(func(*advisor.Query) (int, error) { return 0, nil })
 		result, err := env.Run(t.Context(), "score.cc", advisor.Default())
@@ -103,7 +103,7 @@ func TestACorpusOfFormat1StillRuns(t *testing.T) {
 	forEachClang(t, func(t *testing.T, clang string) {
 		env, err := NewEnvironment(t.Context(), []string{"testdata/corpus1"}, clang)
 		require.NoError(t, err)
-		require.Equal(t, []training.Module{{Name: "sum.c"}}, env.Describe().Modules)
+		require.Equal(t, []training.Module{{Name: "sum.c", Family: "program"}}, env.Describe().Modules)
 		result, err := env.Run(t.Context(), "sum.c", advisor.Func(func(*advisor.Query) (int, error) { return 0, nil }))
 		require.NoError(t, err)
 		require.Negative(t, result.Reward, "its small function is worth inlining")

@@ -31,6 +31,8 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 	if err != nil {
 		return nil, err
 	}
+	// A small corpus is validated on itself.
+	validation = slices.DeleteFunc(validation, func(module string) bool { return slices.Contains(t.state.SetAside, module) })
 	unseen, err := t.survey(ctx, &validation)
 	if err != nil {
 		return nil, err

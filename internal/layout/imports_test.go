@@ -49,7 +49,7 @@ var mayUse = map[string][]string{
 }
 
 // unrestricted folders hold programs and the plumbing that they share.
-var unrestricted = []string{"cmd", "examples", "internal", "bench"}
+var unrestricted = []string{"cmd", "examples", "internal", "bench", "scripts"}
 
 func folderOf(path string) (string, bool) {
 	path, ours := strings.CutPrefix(path, module)
