@@ -32,8 +32,11 @@ func runsHere(m *Manifest) string {
 
 // checkers returns the C functions that runsHere calls.
 func checkers(m *Manifest) string {
-	if m.DotProducts {
-		return dotProductsCheck
+	switch {
+	case !m.DotProducts:
+		return ""
+	case m.ISA == "avx512":
+		return "#define KERNELS_USE_AVX512 1\n" + dotProductsCheck
 	}
-	return ""
+	return "#define KERNELS_USE_AVX512 0\n" + dotProductsCheck
 }

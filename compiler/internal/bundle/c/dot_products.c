@@ -1,8 +1,8 @@
-// Some kernels use VNNI, or the dot products of Armv8.2.
+// Some kernels use VNNI, or the dot products of Armv8.2. This file is built for any processor, so it must be told which VNNI.
 #if defined(__aarch64__)
 #include <sys/auxv.h>
 static int has_dot_products(void) { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
-#elif defined(__AVX512F__)
+#elif KERNELS_USE_AVX512
 static int has_dot_products(void) { return __builtin_cpu_supports("avx512vnni"); }
 #else
 #include <cpuid.h>
