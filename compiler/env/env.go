@@ -96,7 +96,10 @@ const (
 	// The size objective lets latency exceed the default speed build's by this share.
 	latencyAllowance = 0.02
 	// What the size objective charges for latency past its allowance: 1% of it costs as much as 8% of code.
-	latencyPrice = 8
+	excessPrice = 8
+	// What a site's credit charges for latency. It is the rate at which models trade the two near the allowance:
+	// at the price of excess, a policy buys speed that it does not need with code.
+	latencyPrice = 4
 )
 
 // Run implements [training.Environment].
@@ -130,7 +133,7 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 	if err != nil {
 		return training.Result{}, err
 	}
-	penalty := func(ratio float64) float64 { return latencyPrice * max(ratio-1-latencyAllowance, 0) }
+	penalty := func(ratio float64) float64 { return excessPrice * max(ratio-1-latencyAllowance, 0) }
 	result.Reward = -math.Log(change.sizeRatio()) + penalty(paid.latencyRatio()) - penalty(paid.latencyRatio()*change.latencyRatio())
 	return result, nil
 }

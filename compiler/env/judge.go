@@ -97,7 +97,9 @@ func (e *Environment) build(ctx context.Context, m *model, program *instr.Progra
 	ctx, cancel := context.WithTimeout(ctx, buildLimit)
 	defer cancel()
 	variant := bundle.Variant{Program: program, Values: m.whole.Values}
-	return bundle.Write(ctx, dir, m.toolchain, bundle.Contents{Name: m.whole.Context, Threads: m.Threads, Lean: true, Variants: []bundle.Variant{variant}})
+	return bundle.Write(ctx, dir, m.toolchain, bundle.Contents{
+		Name: m.whole.Context, Threads: m.Threads, Lean: true, PackTables: e.forSize(), Variants: []bundle.Variant{variant},
+	})
 }
 
 func weighLatency(regions []*region, pairs []stopwatch.Pair) {
@@ -146,12 +148,12 @@ func (e *Environment) weighCode(ctx context.Context, m *model, c change, program
 		whole += float64(object.TextBytes)
 	}
 	for _, call := range calls[0] {
-		whole += float64(crt.CallBytes(call))
+		whole += float64(crt.PackedBytes(call))
 	}
 	for _, r := range c {
 		for side, sign := range []float64{-1, 1} {
 			for _, at := range r.calls[side] {
-				name, bytes := calls[side][at].Kernel.Name, float64(crt.CallBytes(calls[side][at]))
+				name, bytes := calls[side][at].Kernel.Name, float64(crt.PackedBytes(calls[side][at]))
 				if _, inBoth := objects[1-side][name]; !inBoth {
 					bytes += float64(objects[side][name].TextBytes) / uses[name]
 				}

@@ -85,7 +85,7 @@ func (w *glowWriter) sources() (header, source string) {
 	}
 	fill := strings.NewReplacer(
 		"@name", m.Name, "@NAME", strings.ToUpper(m.Name), "@entry", w.options.Entry, "@id", m.ID, "@libraries", libraries,
-		"@target", m.Arch+", "+m.ISA, "@checkers", checkers(m), "@runs_here", runsHere(m), "@threads", strconv.Itoa(plan.Threads),
+		"@target", m.Arch+", "+m.ISA, "@processor_check", processorCheck(m), "@threads", strconv.Itoa(plan.Threads),
 		"@description", w.description(), "@api", w.api(), "@symbols", symbols.String(), "@slots", strings.Join(slots, ", "),
 		"@kernels", crt.KernelTable(w.kernels), "@plan", w.tables[0].C("plan"), "@alignment", strconv.Itoa(instr.Alignment),
 		"@constant_bytes", strconv.Itoa(m.WeightBytes), "@mutable_bytes", strconv.Itoa(w.mutableBytes),

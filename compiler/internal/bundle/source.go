@@ -32,8 +32,8 @@ func Identifier(name string) string {
 	return strings.TrimRight(name[:min(len(name), maxLength)], "_")
 }
 
-// sources returns the model's header and C file.
-func sources(m *Manifest, tables []*crt.Table, kernels []*instr.Kernel, flags []string) (header, source string) {
+// sources returns the model's header and C file. The tables are C, each called by its planName.
+func sources(m *Manifest, tables []string, kernels []*instr.Kernel, flags []string) (header, source string) {
 	arena := 1
 	for _, plan := range m.Plans {
 		arena = max(arena, plan.ArenaBytes)
@@ -48,7 +48,7 @@ func sources(m *Manifest, tables []*crt.Table, kernels []*instr.Kernel, flags []
 		"@inputs", strconv.Itoa(len(m.Inputs)), "@outputs", strconv.Itoa(len(m.Outputs)),
 		"@weight_bytes", strconv.Itoa(m.WeightBytes), "@arena_bytes", strconv.Itoa(instr.Align(arena)),
 		"@flags", strings.Join(flags, " "), "@kernel_sources", kernelSources, "@kernels", crt.KernelTable(kernels),
-		"@plans", plans(m, tables), "@checkers", checkers(m), "@runs_here", runsHere(m),
+		"@plans", plans(m, tables), "@processor_check", processorCheck(m),
 	)
 	return fill.Replace(headerTemplate), fill.Replace(sourceTemplate)
 }
@@ -85,11 +85,13 @@ func (p *Plan) describe(value Value) string {
 	return "[" + strings.Join(texts, ",") + "]"
 }
 
-func plans(m *Manifest, tables []*crt.Table) string {
+func planName(number int) string { return fmt.Sprint("plan_", number) }
+
+func plans(m *Manifest, tables []string) string {
 	var out, rows, names strings.Builder
 	for number, plan := range m.Plans {
-		name := fmt.Sprint("plan_", number)
-		fmt.Fprintf(&out, "%s\n%s\n%s\n", tables[number].C(name), ports(name+"_inputs", plan.Inputs, plan.Values), ports(name+"_outputs", plan.Outputs, nil))
+		name := planName(number)
+		fmt.Fprintf(&out, "%s\n%s\n%s\n", tables[number], ports(name+"_inputs", plan.Inputs, plan.Values), ports(name+"_outputs", plan.Outputs, nil))
 		fmt.Fprintf(&rows, "    {%[1]s, %[1]s_inputs, %[1]s_outputs, %d, %s},\n", name, len(plan.Segments), array("size_t", plan.Segments))
 		fmt.Fprintf(&names, "%s, ", name)
 	}

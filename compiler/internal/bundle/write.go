@@ -29,6 +29,7 @@ type Contents struct {
 
 	Inputs, Outputs []frontend.Port // if set, they name the dimensions that differ between variants
 	Lean            bool            // only what loading needs: no sources, header or static library
+	PackTables      bool            // makes the library smaller, and its source harder to read
 	Progress        cc.Progress
 	Packed          func(source []byte) // hears of each weight that has been read
 }
@@ -132,7 +133,15 @@ func widen(port frontend.Port, shape tensor.Shape) frontend.Port {
 
 func (w *writer) write(ctx context.Context, dir string) error {
 	m := w.manifest
-	header, source := sources(m, w.tables, w.kernels, w.toolchain.CommandLine())
+	tables := make([]string, len(w.tables))
+	for number, table := range w.tables {
+		if w.PackTables {
+			tables[number] = table.PackedC(planName(number))
+		} else {
+			tables[number] = table.C(planName(number))
+		}
+	}
+	header, source := sources(m, tables, w.kernels, w.toolchain.CommandLine())
 	entry := strings.Replace(source, fmt.Sprintf("#include \"%s.h\"\n", m.Name), header, 1)
 	units := append(crt.Units(w.kernels), crt.Runtime())
 	library, err := w.toolchain.Library(ctx, entry, units, w.Progress)

@@ -97,9 +97,6 @@ func (e *encoder) block(body []instr.Instr) (words int) {
 	return len(e.Words) - start
 }
 
-// CallBytes returns the room that a call takes in a table.
-func CallBytes(c *instr.Call) int { return 8 * (callWords + 2*len(c.Args) + len(c.Params)) }
-
 func (e *encoder) call(c *instr.Call) {
 	threads := max(min(c.Threads, c.Tasks, e.at.Threads), 1)
 	e.Threads, e.scratch = max(e.Threads, threads), max(e.scratch, instr.Align(c.Scratch))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
+	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/tensor"
@@ -70,6 +71,7 @@ func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Sum
 		shapes = []Shapes{{}}
 	}
 	contents := bundle.Contents{Name: p.source.Name, Threads: p.Threads, Inputs: p.Inputs, Outputs: p.Outputs, Progress: p.Progress, Packed: p.Evict}
+	contents.PackTables = p.Objective == decide.Size
 	var summaries []*Summary
 	for _, s := range shapes {
 		whole, err := p.ImportWhole(ctx, s)

@@ -2,7 +2,9 @@ package driver
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nnc/nnc/compiler/internal/crt"
+	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/target"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 	"github.com/nnc/nnc/internal/testenv"
@@ -220,6 +224,41 @@ func TestMissingInstructionsAreAnError(t *testing.T) {
 	buildExample(t, dir, "cc", "libdense.a", "-lm", "-pthread")
 	output, _ := command(t, dir, "./example", "dense.weights", "8")
 	assert.Contains(t, output, "this processor lacks instructions")
+}
+
+func TestAnOlderProcessorIsRefused(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("it emulates x86-64 processors for this machine's compiler")
+	}
+	d, emulator := newDense(), testenv.Tool(t, "qemu-x86_64")
+	dir := d.save(t, t.TempDir(), Config{Target: "avx2"}, 8)
+	buildExample(t, dir, "cc", "libdense.a", "-lm", "-pthread")
+	d.checkExample(t, dir, emulator, "-cpu", "max")
+	for _, processor := range []string{"Nehalem", "max,-avx2", "max,-fma", "max,-xsave"} {
+		output, _ := command(t, dir, emulator, "-cpu", processor, "./example", "dense.weights", "8")
+		assert.Contains(t, output, "this processor lacks instructions", processor)
+	}
+}
+
+func TestAFolderForSizeHasPackedTables(t *testing.T) {
+	d := newDense()
+	dir := d.save(t, t.TempDir(), Config{Objective: decide.Size}, 12, 8)
+	assert.Contains(t, contents(t, dir)["dense.c"], "plan_1_packed")
+	d.check(t.Context(), t, load(t, dir), 12)
+	buildExample(t, dir, "cc", "libdense.a", "-lm", "-pthread")
+	d.checkExample(t, dir)
+}
+
+func TestAPackedTableKeepsEveryWord(t *testing.T) {
+	table, dir := crt.Table{Words: []int64{0, 1, -1, 63, 64, -64, -65, 1 << 31, 1 << 40, math.MaxInt64, math.MinInt64}}, newDense().save(t, t.TempDir(), Config{}, 8)
+	source := `#include "dense.h"
+		#include "nnc_entry.h"
+		` + table.PackedC("words") + `
+		int main(void) { for (size_t i = 0; i < sizeof words / sizeof *words; i++) printf(" %lld", (long long)words[i]); }`
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "print.c"), []byte(source), 0o666))
+	output, err := command(t, dir, "sh", "-c", "cc -O2 -Iruntime print.c -o print && ./print")
+	require.NoError(t, err, output)
+	assert.Equal(t, fmt.Sprint(table.Words), "["+strings.TrimSpace(output)+"]")
 }
 
 func TestCrossCompiling(t *testing.T) {

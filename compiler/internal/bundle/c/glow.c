@@ -28,7 +28,8 @@ static nnc_pool *pool(void) {
 static nnc_pool *pool(void) { return 0; }
 #endif
 
-@checkersstatic int is_aligned(const char *area) { return area && (uintptr_t)area % @alignment == 0; }
+@processor_check
+static int is_aligned(const char *area) { return area && (uintptr_t)area % @alignment == 0; }
 
 static int is_own(const char *weights) {
   static const char id[] = "@id";
@@ -36,7 +37,7 @@ static int is_own(const char *weights) {
 }
 
 int nnc_bundle_entry(char *constant_area, char *mutable_area, char *activations) {
-  if (!(@runs_here)) return ERROR_PROCESSOR;
+  if (!runs_here()) return ERROR_PROCESSOR;
   if (!is_aligned(constant_area) || !is_aligned(mutable_area) || !is_aligned(activations)) return ERROR_BUFFER;
   if (!is_own(constant_area)) return ERROR_WEIGHTS;
   char *const slots[] = {@slots};

@@ -13,8 +13,7 @@
 
 @kernels
 @plans
-@checkersstatic int runs_here(void) { return @runs_here; }
-
+@processor_check
 static const compiled_model model = {
     .id = "@id",
     .input_count = @NAME_INPUTS,

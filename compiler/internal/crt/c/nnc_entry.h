@@ -36,6 +36,18 @@ typedef struct {
   size_t plan_count;
 } compiled_model;
 
+// Each word is stored from its lowest seven bits up, with the sign in the very lowest. A byte's top bit says that more follow.
+static inline void unpack(int64_t *words, const uint8_t *bytes, size_t count) {
+  uint64_t folded = 0;
+  for (size_t i = 0, shift = 0; i < count; i++) {
+    folded |= (uint64_t)(bytes[i] & 0x7f) << shift;
+    shift += 7;
+    if (bytes[i] & 0x80) continue;
+    *words++ = (int64_t)(folded >> 1 ^ -(folded & 1));
+    folded = shift = 0;
+  }
+}
+
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, HUGE_FROM = 256 << 10 };
 
 static inline int holds(const nnc_tensor *t, const port *p) {
