@@ -22,6 +22,7 @@ type CallSite struct {
 	SameCalls    int     // calls that would use the same baked copy
 	Variants     int     // different baked copies that the shared kernel could replace
 	BakedExists  bool    // an earlier decision has paid for this baked copy
+	BakedRefused bool    // an earlier call that would use it kept the shared kernel
 	SharedExists bool    // an earlier decision has paid for the shared kernel
 	SourceBytes  int
 	CodeBytes    int // as its schedule estimates it, or 0
@@ -47,6 +48,7 @@ var callFeatures = slices.Concat(
 		features.Int("same_calls", "calls that would use the same baked copy", func(s *CallSite) int { return s.SameCalls }),
 		features.Int("variants", "baked copies that the shared kernel could replace", func(s *CallSite) int { return s.Variants }),
 		features.Bool("baked_exists", "this baked copy is in the program already", func(s *CallSite) bool { return s.BakedExists }),
+		features.Bool("baked_refused", "an earlier call did without this baked copy", func(s *CallSite) bool { return s.BakedRefused }),
 		features.Bool("shared_exists", "the shared kernel is in the program already", func(s *CallSite) bool { return s.SharedExists }),
 		features.Int("source_bytes", "length of the kernel's own C, which grows with its fused expression", func(s *CallSite) int { return s.SourceBytes }),
 		features.Int("estimated_code_bytes", "estimated size of a scheduled kernel's machine code, or 0", func(s *CallSite) int { return s.CodeBytes }),
@@ -76,7 +78,10 @@ func (d *Decider) shouldInline(s *CallSite) bool {
 	case s.BakedExists:
 		return true
 	case d.Objective == Size:
-		return s.Variants <= copiesPerSharedKernel(s.Family) || s.Share*sharingSlowdown(s) > sizeBudgetPerKernel
+		// A copy is saved only if all its calls do without it. So the heuristic follows a departure from its advice,
+		// and a trial at one site measures what the whole group would gain.
+		isSmaller := s.Variants <= copiesPerSharedKernel(s.Family) && !s.SharedExists
+		return !s.BakedRefused && (isSmaller || s.Share*sharingSlowdown(s) > sizeBudgetPerKernel)
 	}
 	return s.Variants == 1 || s.Share >= negligibleShare
 }

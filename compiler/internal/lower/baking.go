@@ -36,6 +36,7 @@ type kernelUse struct {
 	variants int // of a shared kernel: the baked kernels that it could replace
 	cycles   float64
 	isUsed   bool
+	isPassed bool // a call that could use it took the other form
 }
 
 // chooseKernels gives each call its baked or its shared kernel.
@@ -83,7 +84,7 @@ func (l *lowerer) chooseKernels() error {
 			decided[site{pending.name, baked}] = decision
 		}
 		call.Sites = append(call.Sites, decision.ID())
-		forms[i][decision.Index].isUsed = true
+		forms[i][decision.Index].isUsed, forms[i][1-decision.Index].isPassed = true, true
 		if decision.Index == 1 {
 			call.Kernel, call.Params = baked.kernel, nil
 		}
@@ -96,6 +97,7 @@ func (pending *launch) describe(shared, baked *kernelUse, totalCycles float64) *
 		Family: pending.family, IsKernel: true, Elements: pending.elements, Inner: pending.inner,
 		Cycles: pending.cycles, Share: baked.cycles / totalCycles, SharedShare: shared.cycles / totalCycles,
 		Parameters: len(pending.call.Params), SameCalls: baked.calls, Variants: shared.variants,
-		BakedExists: baked.isUsed, SharedExists: shared.isUsed, SourceBytes: len(pending.Prelude), CodeBytes: pending.codeBytes,
+		BakedExists: baked.isUsed, BakedRefused: baked.isPassed, SharedExists: shared.isUsed,
+		SourceBytes: len(pending.Prelude), CodeBytes: pending.codeBytes,
 	}
 }
