@@ -101,7 +101,7 @@ func TrainWithProgress(call *cli.Call, environment training.Environment, dir str
 	defer stop()
 	options.Progress = func(i training.Iteration) {
 		heard()
-		if !i.Best && !sometimes() {
+		if isDue := sometimes(); !isDue && !i.Best {
 			return
 		}
 		mark := ""
