@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import compileall
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -198,8 +197,7 @@ def main() -> int:
     models, failed = available_models(args), False
     results: dict[int, dict[str, Row]] = {}
     with tempfile.TemporaryDirectory() as programs:
-        subprocess.run(["go", "build", "-o", programs, "./cmd/nnc"], cwd=suite.ROOT, check=True)
-        os.environ["PATH"] = programs + os.pathsep + os.environ["PATH"]
+        engines.build_nnc(programs)
         compileall.compile_dir(suite.ROOT / "python" / "nnc", quiet=1)  # as pip does, and did for the peers
         print(", ".join(f"{peer} {version(peer)}" for peer in ["onnxruntime", *args.peer]))
         for threads in args.threads:

@@ -5,6 +5,7 @@ Each is imported only when used, so that it adds nothing to another's memory or 
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,12 @@ import numpy as np
 from suite import ROOT, Array, Feed, made_models
 
 Run = Callable[[], list[Array]]
+
+
+def build_nnc(folder: str) -> None:
+    """Builds the checkout's program into a folder, and puts that first on PATH."""
+    subprocess.run(["go", "build", "-o", folder, "./cmd/nnc"], cwd=ROOT, check=True)
+    os.environ["PATH"] = folder + os.pathsep + os.environ["PATH"]
 
 
 def nnc_package() -> ModuleType:

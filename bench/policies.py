@@ -8,13 +8,14 @@ No training or validation family of the zoo has the blocks of these models. Rati
 import argparse
 import json
 import math
-import os
 import subprocess
 import tempfile
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, geometric_mean, median
 from typing import Any
 
+import engines
+import latency
 import suite
 
 UNSEEN = ["squeezenet1_1", "shufflenet_v2_x1_0", "super_resolution", "magika_v3_3", "yunet_n_320"]
@@ -26,7 +27,7 @@ Json = dict[str, Any]
 
 
 def nnc(args: argparse.Namespace, *words: object) -> Any:
-    command = [os.environ.get("NNC", "nnc"), *map(str, words), f"-objective={args.objective}", "-threads=1", "-json"]
+    command = ["nnc", *map(str, words), f"-objective={args.objective}", "-threads=1", "-json"]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -56,6 +57,15 @@ def contribution(models: list[Json], kind: str) -> str:
     return f"{fmean(costs):+.1%}"
 
 
+def over_the_speed_build(name: str) -> dict[str, float]:
+    """The size objective limits latency against the default speed build, which nnc ab does not time."""
+    model = suite.MODELS[name]
+    builds = {"speed": ("speed", "default"), "default": ("size", "default"), "release": ("size", "release")}
+    runs = {key: engines.nnc(model.path(), model.feed(), 1, objective=goal, advisor=mode) for key, (goal, mode) in builds.items()}
+    blocks = latency.alternate(runs, rounds=16)
+    return {row: median(latency.ratios(blocks[row], blocks["speed"])) for row in ("default", "release")}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", metavar="MODEL", default=UNSEEN, help=f"default: {' '.join(UNSEEN)}")
@@ -70,11 +80,17 @@ def main() -> None:
     columns = ["", "latency", "code size", "worst model", *KINDS]
     print("| " + " | ".join(columns) + " |\n|---|" + "--:|" * (len(columns) - 1))
     with tempfile.TemporaryDirectory() as scratch:
+        engines.build_nnc(scratch)
         for row in args.rows:
             models = compare(args, row, args.work or Path(scratch))
             means = [overall([model[metric] for model in models]) for metric in ("latency", "code_size")]
             worst = max(model[decisive]["ratio"] for model in models)
             print("| " + " | ".join([row, *means, f"{worst:.3f}", *(contribution(models, kind) for kind in KINDS)]) + " |", flush=True)
+        if args.objective == "size":
+            slowdowns = [over_the_speed_build(name) for name in args.models]
+            for row in slowdowns[0]:
+                each = [slowdown[row] for slowdown in slowdowns]
+                print(f"{row}: {geometric_mean(each):.3f} of the default speed build's latency, and at most {max(each):.3f}")
 
 
 if __name__ == "__main__":

@@ -9,17 +9,18 @@ The start and the result are then compared with the heuristic on held-out famili
 import argparse
 import json
 import math
-import os
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
+import engines
+
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 300, 60, 620, 30, 255
 
 
 def nnc(*args: object) -> Any:
-    command = [os.environ.get("NNC", "nnc"), *map(str, args), "-threads=1", "-json"]
+    command = ["nnc", *map(str, args), "-threads=1", "-json"]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -56,6 +57,7 @@ def main() -> None:
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
+        engines.build_nnc(scratch)
         work, limit = args.work or Path(scratch), f"-limit={args.limit}"
         train = ["train", "zoo", limit, "-decisions=fusion", "-ignore=fusion_default", "-start=first", "-resume"]
         summary = nnc(*train, "-algorithm=ppo", f"-budget={args.budget}", "-o", work / "learnt")

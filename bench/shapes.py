@@ -6,8 +6,6 @@ A ratio above 1 is in nnc's favour. The models come from models.py.
 from __future__ import annotations
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +16,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+import engines
 import suite
 
 sys.path.insert(0, str(suite.ROOT / "python"))
@@ -108,8 +107,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help=f"blocks of {BLOCK_TOKENS} tokens for each engine (default 5)")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run(["go", "build", "-o", scratch, "./cmd/nnc"], cwd=suite.ROOT, check=True)
-        os.environ["PATH"] = scratch + os.pathsep + os.environ["PATH"]
+        engines.build_nnc(scratch)
         for threads in args.threads:
             print(f"Threads: {threads}", flush=True)
             if args.only != "tokens":
