@@ -97,9 +97,9 @@ const (
 	latencyAllowance = 0.02
 	// What the size objective charges for latency past its allowance: 1% of it costs as much as 8% of code.
 	excessPrice = 8
-	// What a site's credit charges for latency. It is the rate at which models trade the two near the allowance:
-	// at the price of excess, a policy buys speed that it does not need with code.
-	latencyPrice = 4
+	// What a site's credit charges for latency. At the price of excess, a policy buys speed that it does not need with code.
+	// At half of that, it overdraws the allowance.
+	latencyPrice = 6
 )
 
 // Run implements [training.Environment].

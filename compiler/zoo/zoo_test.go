@@ -17,5 +17,5 @@ func TestCorpusIsSplitByFamily(t *testing.T) {
 		parts[model.Family], names[model.Name] = model.Part, true
 		sizes[model.Part]++
 	}
-	assert.Equal(t, map[Part]int{Training: 208, Validation: 64, HeldOut: 128}, sizes)
+	assert.Equal(t, map[Part]int{Training: 240, Validation: 64, HeldOut: 128}, sizes)
 }

@@ -38,6 +38,8 @@ var Families = []Family{
 	{"plain", "training", plainNetwork},
 	{"perceptron", "training", perceptronNetwork},
 	{"atrous", "training", atrousNetwork},
+	{"highres", "training", highResolutionNetwork},
+	{"wide", "training", wideEncoderNetwork},
 
 	{"separable", "validation", separableNetwork},
 	{"inception", "validation", inceptionNetwork},

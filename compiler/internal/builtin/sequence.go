@@ -20,6 +20,13 @@ func encoderNetwork(n *net) []signal {
 	return []signal{n.textEncoder(x, n.between(1, 2), heads, pick(n, 2, 4, 4), pick(n, gelu, gelu, relu), n.oneIn(3))}
 }
 
+// wideEncoderNetwork is one layer of a full-sized text model, whose weights outgrow the caches.
+func wideEncoderNetwork(n *net) []signal {
+	heads := pick(n, 6, 8, 10, 12)
+	x := n.embed(pick(n, 4, 12, 20, 32, 48, 64, 77, 96), 200, heads*64)
+	return []signal{n.textEncoder(x, 1, heads, pick(n, 2, 3, 4), pick(n, gelu, relu), n.oneIn(2))}
+}
+
 // decoderNetwork takes a few new tokens and a cache of earlier keys and values.
 func decoderNetwork(n *net) []signal {
 	heads, depth, past := pick(n, 4, 6, 8), pick(n, 32, 64), pick(n, 15, 64, 127, 256)

@@ -82,6 +82,25 @@ func invertedNetwork(n *net) []signal {
 	return []signal{n.classify(n.pointwise(x, 4*width, act), n.classes())}
 }
 
+// highResolutionNetwork is the first stage of a large backbone. Its tensors outgrow the caches,
+// and a few layers take most of the time.
+func highResolutionNetwork(n *net) []signal {
+	act, width := pick(n, relu, relu, leakyRelu, silu), pick(n, 16, 24, 32)
+	x := n.picture(224, 256, 320, 384)
+	switch n.between(1, 4) {
+	case 1:
+		x = n.conv(x, conv{out: 16, size: pick(n, 3, 5), act: act})
+		x = n.maxPool(n.conv(x, conv{out: width, size: 3, act: act}), 2, 2)
+	case 2:
+		x = n.basicBlock(n.stem(x, width, act), width, 1, act)
+	case 3:
+		x = n.bottleneck(n.stem(x, 2*width, relu), width, 4*width, 1, 1)
+	default:
+		x = n.mobileStages(n.stem(x, width, act), act, false, []mobileStage{{pick(n, 4, 6), width + 8, 3, n.between(1, 2), 2}})
+	}
+	return []signal{n.classify(x, n.classes())}
+}
+
 func separableNetwork(n *net) []signal {
 	act, width := pick(n, relu, relu6, hardSwish), pick(n, 8, 12, 16, 24, 32)
 	x := n.stem(n.picture(96, 128, 160, 224), width, act)
