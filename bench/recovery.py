@@ -17,6 +17,7 @@ from typing import Any
 import engines
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 300, 60, 620, 30, 255
+LINEAR_EPISODES = 30  # the axis is about linear up to here, so that it can begin at 0
 
 
 def nnc(*args: object) -> Any:
@@ -30,7 +31,8 @@ def plot(history: list[dict[str, Any]]) -> str:
     low, high = min(0.99, *(y for _, y in points)), max(1.04, *(y for _, y in points))
 
     def across(episodes: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * episodes / last, 1)
+        share = math.log1p(episodes / LINEAR_EPISODES) / math.log1p(last / LINEAR_EPISODES)
+        return round(LEFT + (RIGHT - LEFT) * share, 1)
 
     def up(ratio: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * (ratio - low) / (high - low), 1)
@@ -39,9 +41,10 @@ def plot(history: list[dict[str, Any]]) -> str:
     for ratio in (1, 1.03, high):
         parts.append(f'<path d="M{LEFT} {up(ratio)}H{RIGHT}" stroke="#bbb"/>')
         parts.append(f'<text x="{LEFT - 8}" y="{up(ratio) + 4}" text-anchor="end">{ratio:.2f}</text>')
-    parts += [f'<text x="{across(x)}" y="{BOTTOM + 18}" text-anchor="middle">{x}</text>' for x in (0, last // 2, last)]
+    ticks = [0, *(10**power for power in range(2, len(str(last))))]
+    parts += [f'<text x="{across(x)}" y="{BOTTOM + 18}" text-anchor="middle">{x:,}</text>' for x in ticks]
     parts.append(f'<text x="{LEFT}" y="16">latency of the validation models, over the heuristic\'s</text>')
-    parts.append(f'<text x="{across(last / 2)}" y="{HEIGHT - 8}" text-anchor="middle">episodes</text>')
+    parts.append(f'<text x="{(LEFT + RIGHT) // 2}" y="{HEIGHT - 8}" text-anchor="middle">episodes, on a logarithmic scale</text>')
     curve = " ".join(f"{across(x)},{up(y)}" for x, y in points)
     parts.append(f'<polyline points="{curve}" fill="none" stroke="#0b6bcb" stroke-width="2"/>')
     head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13">'
