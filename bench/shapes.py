@@ -1,6 +1,6 @@
 """Measures models whose shapes keep changing: MiniLM on many lengths, and distilgpt2 token by token.
 
-A ratio above 1 is in nnc's favour. The models come from models.py.
+A ratio above 1 is in nnc's favour. MiniLM comes from models.py; distilgpt2 is exported on first use.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import numpy as np
 import onnxruntime
 
 import engines
+import exports
 import suite
 
 sys.path.insert(0, str(suite.ROOT / "python"))
@@ -85,7 +86,7 @@ class Generation:
 
 
 def tokens(threads: int, rounds: int) -> str:
-    path = suite.made_models() / "distilgpt2.torchscript.onnx"
+    path = exports.exported(exports.distilgpt2, "torchscript")
     sessions = nnc.InferenceSession(path, threads=threads), peer(path, threads)
     text = np.random.default_rng(0).integers(0, 50000, PROMPT_TOKENS + rounds * BLOCK_TOKENS)
     lines = []
