@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from suite import ROOT, Array, Feed, made_models
+from suite import ROOT, Array, Feed, drafting, made_models
 
 Run = Callable[[], list[Array]]
 
@@ -39,7 +39,7 @@ def nnc(path: Path, feed: Feed, threads: int, **options: Any) -> Run:
     return lambda: session.run(None, feed)
 
 
-def onnxruntime(path: Path, feed: Feed, threads: int, optimize: bool = True) -> Run:
+def onnxruntime_session(path: Path, threads: int, optimize: bool = True) -> Any:
     import onnxruntime as ort
 
     options = ort.SessionOptions()
@@ -47,7 +47,11 @@ def onnxruntime(path: Path, feed: Feed, threads: int, optimize: bool = True) -> 
     options.log_severity_level = 3
     levels = ort.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
-    session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def onnxruntime(path: Path, feed: Feed, threads: int, optimize: bool = True) -> Run:
+    session = onnxruntime_session(path, threads, optimize)
     return lambda: session.run(None, feed)
 
 
@@ -113,14 +117,13 @@ def iree_module(path: Path, feed: Feed) -> bytes:
         tuning = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
         target = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
         tools = Path(sys.executable).parent
-        with tempfile.TemporaryDirectory(dir=compiled.parent) as scratch:
-            onnx.save(model, f"{scratch}/m.onnx")
+        with drafting(compiled) as draft:
+            onnx.save(model, draft.with_name("m.onnx"))
             for command in (
                 [tools / "iree-import-onnx", "m.onnx", *upgrade, "-o", "m.mlir"],
-                [tools / "iree-compile", "m.mlir", *target, *tuning, "-o", "m.vmfb"],
+                [tools / "iree-compile", "m.mlir", *target, *tuning, "-o", draft.name],
             ):
-                subprocess.run([str(word) for word in command], cwd=scratch, check=True, capture_output=True)
-            Path(scratch, "m.vmfb").rename(compiled)
+                subprocess.run([str(word) for word in command], cwd=draft.parent, check=True, capture_output=True)
     return compiled.read_bytes()
 
 

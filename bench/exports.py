@@ -1,6 +1,5 @@
 """Exports Hugging Face models to ONNX as their users would, by either of PyTorch's exporters."""
 
-import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -81,11 +80,8 @@ def exported(recipe: Callable[[], Recipe], exporter: str) -> Path:
     """Returns the model's file, and makes it if the cache lacks it."""
     path = suite.made_models() / f"{recipe.__name__}.{exporter}.onnx"
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
+        with suite.drafting(path) as draft:
             export(recipe(), draft, exporter == "dynamo")
-            draft.replace(path)
     return path
 
 

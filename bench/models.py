@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import shutil
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 
@@ -103,14 +102,11 @@ def make(model: suite.Model, batch: int, exporter: str) -> None:
     if path.exists():
         return
     print(f"making {path.name}", file=sys.stderr)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch, torch.no_grad():
-        draft = Path(scratch, path.name)
+    with suite.drafting(path) as draft, torch.no_grad():
         if model.name == "minilm":
             shutil.copyfile(hf_hub_download(MINILM[0], "onnx/model.onnx", revision=MINILM[1]), draft)
         else:
             export(model, draft, batch, exporter)
-        draft.replace(path)
 
 
 def main() -> None:

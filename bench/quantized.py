@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -80,11 +79,9 @@ def made(model: suite.Model, recipe: str) -> Path:
     path = suite.made_models() / "int8" / f"{model.name}.{recipe}.onnx"
     if not path.exists():
         print(f"making {path.name}", file=stderr, flush=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
         logging.disable(logging.WARNING)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch, redirect_stdout(stderr):
-            quantize(model, recipe, Path(scratch, "prepared.onnx"), Path(scratch, path.name))
-            Path(scratch, path.name).replace(path)
+        with suite.drafting(path) as draft, redirect_stdout(stderr):
+            quantize(model, recipe, draft.with_name("prepared.onnx"), draft)
     return path
 
 

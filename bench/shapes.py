@@ -14,24 +14,16 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 import engines
 import exports
 import suite
 
-sys.path.insert(0, str(suite.ROOT / "python"))
-import nnc  # noqa: E402
+nnc = engines.nnc_package()
 
 LENGTHS = 50
 PROMPT_TOKENS = 16
 BLOCK_TOKENS = 16
-
-
-def peer(path: Path, threads: int) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
 def timed(session: Any, feed: suite.Feed) -> tuple[list[suite.Array], float]:
@@ -52,7 +44,7 @@ def lengths(threads: int, scratch: Path) -> str:
     compiler.write_text('#!/bin/sh\nexec cc "$@"\n')
     compiler.chmod(0o755)
     path, rng = suite.MODELS["minilm"].path(), np.random.default_rng(0)
-    ours, theirs = nnc.InferenceSession(path, threads=threads, cc=compiler), peer(path, threads)
+    ours, theirs = nnc.InferenceSession(path, threads=threads, cc=compiler), engines.onnxruntime_session(path, threads)
     sentence = suite.sentence(rng, 1)
     ours.run(None, sentence)
     compiler.unlink()
@@ -87,7 +79,7 @@ class Generation:
 
 def tokens(threads: int, rounds: int) -> str:
     path = exports.exported(exports.distilgpt2, "torchscript")
-    sessions = nnc.InferenceSession(path, threads=threads), peer(path, threads)
+    sessions = nnc.InferenceSession(path, threads=threads), engines.onnxruntime_session(path, threads)
     text = np.random.default_rng(0).integers(0, 50000, PROMPT_TOKENS + rounds * BLOCK_TOKENS)
     lines = []
     for label in ("every length new", "every length seen before"):

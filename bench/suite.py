@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,16 @@ def made_models() -> Path:
     """The folder that models.py fills. Its number goes up whenever a recipe changes."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("NNC_MODELS") or cache / "nnc-models-1")
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Gives a file to write, in a scratch folder of its own. It becomes path only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        yield draft
+        draft.replace(path)
 
 
 def pictures(rng: np.random.Generator, shape: Sequence[int]) -> Array:
