@@ -3,12 +3,12 @@ package advisor
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/logger"
 )
 
@@ -24,7 +24,7 @@ type Development struct {
 
 // NewDevelopment follows inner. [Development.Close] appends the decisions to logDir/KIND.log.
 func NewDevelopment(inner Advisor, logDir string, schemas []*features.Schema) (*Development, error) {
-	if err := os.MkdirAll(logDir, 0o777); err != nil {
+	if err := outfile.MkdirAll(logDir); err != nil {
 		return nil, fmt.Errorf("training log folder: %w", err)
 	}
 	d := &Development{inner: inner, dir: logDir, schemas: schemas, records: map[string][]logger.Record{}}

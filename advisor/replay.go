@@ -7,9 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/nnc/nnc/internal/jsonfile"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // A Decision is a choice made at one site. It names its option, so it outlives changes to their order.
@@ -84,7 +83,7 @@ func WriteReplay(path string, decisions []Decision) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, append(data, '\n'), 0o666)
+	return outfile.Write(path, append(data, '\n'))
 }
 
 // ReadReplay reads what [WriteReplay] wrote, perhaps edited by hand since.

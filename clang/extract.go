@@ -17,9 +17,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/google/renameio/v2"
 	"github.com/kballard/go-shellquote"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // An entry of compile_commands.json.
@@ -97,7 +98,7 @@ func Extract(ctx context.Context, database, dir, compiler string, progress func(
 	if err != nil {
 		return nil, err
 	}
-	return result, renameio.WriteFile(path, append(data, '\n'), 0o666)
+	return result, outfile.Write(path, append(data, '\n'))
 }
 
 // readEntries returns the first command for each C or C++ source.
@@ -221,10 +222,10 @@ func (e *entry) embed(ctx context.Context) (map[string][]byte, error) {
 
 func writeModule(path string, sections map[string][]byte) error {
 	for extension, data := range sections {
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		if err := outfile.MkdirAll(filepath.Dir(path)); err != nil {
 			return err
 		}
-		if err := renameio.WriteFile(path+extension, data, 0o666); err != nil {
+		if err := outfile.Write(path+extension, data); err != nil {
 			return err
 		}
 	}

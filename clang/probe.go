@@ -11,10 +11,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/internal/memo"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // A tool is a compiler on this machine.
@@ -55,7 +54,7 @@ func remember[T any](key string, compute func() (T, error)) (T, error) {
 		return value, err
 	}
 	if data, err := json.Marshal(value); err == nil {
-		_ = renameio.WriteFile(path, data, 0o666)
+		_ = outfile.Write(path, data)
 	}
 	return value, nil
 }

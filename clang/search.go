@@ -10,9 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/logger"
 )
 
@@ -33,7 +32,7 @@ func (a *attempt) log(dir string, kept bool) error {
 			records[i].Values[len(records[i].Values)-1][0] = float64(advisor.Unattempted)
 		}
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := outfile.MkdirAll(dir); err != nil {
 		return err
 	}
 	return logger.Append(filepath.Join(dir, inlining.Kind+".log"), logger.NewHeader(inlining, false), records)
@@ -125,7 +124,7 @@ func (s *search) keepBest(ctx context.Context) error {
 	case s.best == s.last:
 		return nil
 	case !s.sideOutputs && s.last.status == 0:
-		return renameio.WriteFile(s.output, s.best.object, 0o666)
+		return outfile.Write(s.output, s.best.object)
 	}
 	a, err := s.try(ctx, s.best.again())
 	if err == nil && a.status != 0 {

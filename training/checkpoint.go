@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/nnc/nnc/internal/network"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/training/internal/tensorboard"
 )
 
@@ -65,7 +65,7 @@ func openWorkspace(policy string) (*workspace, error) {
 		return nil, fmt.Errorf("%q cannot hold a policy: name a folder for it", policy)
 	}
 	w := &workspace{dir: filepath.Clean(policy) + ".training"}
-	if err := os.MkdirAll(w.dir, 0o777); err != nil {
+	if err := outfile.MkdirAll(w.dir); err != nil {
 		return nil, err
 	}
 	w.lock = flock.New(filepath.Join(w.dir, "lock"))
@@ -92,7 +92,7 @@ func (w *workspace) save(state *checkpoint) error {
 	if err := errors.Join(gob.NewEncoder(packer).Encode(state), packer.Close()); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(filepath.Join(w.dir, "checkpoint"), file.Bytes(), 0o666); err != nil {
+	if err := outfile.Write(filepath.Join(w.dir, "checkpoint"), file.Bytes()); err != nil {
 		return err
 	}
 	return w.saveMetrics(state.History)
@@ -109,7 +109,7 @@ func (w *workspace) saveMetrics(history []Iteration) error {
 	path := filepath.Join(w.dir, tensorboard.FileName)
 	written, err := os.ReadFile(path)
 	if err != nil || !bytes.HasPrefix(events, written) {
-		return renameio.WriteFile(path, events, 0o666)
+		return outfile.Write(path, events)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/logger"
 	"github.com/nnc/nnc/training/internal/learn"
 )
@@ -52,7 +52,7 @@ func Collect(ctx context.Context, environment Environment, dir string, options C
 	if _, err := loadPolicy(options.Policy, description.Schemas); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := outfile.MkdirAll(dir); err != nil {
 		return nil, err
 	}
 	random := rand.New(rand.NewPCG(options.Seed, 0))

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/advisor"
@@ -15,6 +14,7 @@ import (
 	"github.com/nnc/nnc/internal/advisorflags"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/corpusflags"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/training"
 )
@@ -77,7 +77,7 @@ func writeComparison(path string, comparison *training.Comparison) error {
 	if err := comparison.WriteHTML(&page); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, page.Bytes(), 0o666)
+	return outfile.Write(path, page.Bytes())
 }
 
 // contenders opens the sides of a comparison.

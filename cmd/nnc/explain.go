@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/compileflags"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 func init() {
@@ -58,7 +58,7 @@ func setUpExplain(flags *pflag.FlagSet) func(*cli.Call) error {
 			if err := explanation.WriteHTML(&html); err != nil {
 				return err
 			}
-			if err := renameio.WriteFile(*page, html.Bytes(), 0o666); err != nil {
+			if err := outfile.Write(*page, html.Bytes()); err != nil {
 				return err
 			}
 		}

@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/clang"
@@ -17,6 +15,7 @@ import (
 	"github.com/nnc/nnc/internal/advisorflags"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/inspect"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/modelrunner"
 )
@@ -200,10 +199,10 @@ func setUpPolicyAOT(flags *pflag.FlagSet) func(*cli.Call) error {
 		if *output == "" {
 			return call.Result(map[string]string{"source": string(source)}, func() { call.Printf("%s", source) })
 		}
-		if err := os.MkdirAll(filepath.Dir(*output), 0o777); err != nil {
+		if err := outfile.MkdirAll(filepath.Dir(*output)); err != nil {
 			return err
 		}
-		if err := renameio.WriteFile(*output, source, 0o666); err != nil {
+		if err := outfile.Write(*output, source); err != nil {
 			return err
 		}
 		return call.Result(map[string]string{"file": *output}, func() {})

@@ -14,6 +14,7 @@ import (
 	"github.com/nnc/nnc/compiler/zoo"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/corpusflags"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/traincli"
 	"github.com/nnc/nnc/training"
 )
@@ -87,7 +88,7 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 
 func tuneModule(call *cli.Call, environment training.Environment, module, file string, options training.TuneOptions) (*tuned, error) {
 	// A place that cannot be written must show before the search, not after it.
-	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+	if err := outfile.MkdirAll(filepath.Dir(file)); err != nil {
 		return nil, err
 	}
 	if info, err := os.Stat(file); err == nil && info.IsDir() {

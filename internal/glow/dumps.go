@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // dumps holds the flags that each ask for one of the files of -dump.
@@ -74,7 +74,7 @@ func (d *dumps) deliver(call *cli.Call, dir string) error {
 	} {
 		text, err := os.ReadFile(dump.from)
 		if err == nil && dump.to != "" {
-			err = renameio.WriteFile(dump.to, text, 0o666)
+			err = outfile.Write(dump.to, text)
 		}
 		if err != nil {
 			return err

@@ -10,10 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/internal/network"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/modelrunner"
 )
@@ -64,7 +63,7 @@ func Write(dir string, info modelrunner.Info, networks []*network.Network) (err 
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(dir, savedmodel.OutputSpecFile), append(data, '\n'), 0o666)
+	return outfile.Write(filepath.Join(dir, savedmodel.OutputSpecFile), append(data, '\n'))
 }
 
 // CheckReplaceable refuses a folder that holds a sound SavedModel which this nnc could not have written.

@@ -4,15 +4,13 @@ package precisionflags
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // Flags holds the choice of precision.
@@ -90,20 +88,9 @@ func (f *Flags) Precision() (compiler.Precision, error) {
 		}
 	}
 	if p.Record {
-		return p, checkWritable(f.DumpProfile)
+		return p, outfile.Check(f.DumpProfile)
 	}
 	return p, nil
-}
-
-// checkWritable finds before a long run that its profile would be lost.
-func checkWritable(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("cannot write the profile %s: it is a folder", path)
-	}
-	if err := unix.Access(filepath.Dir(path), unix.W_OK); err != nil {
-		return fmt.Errorf("cannot write the profile %s: %w", path, err)
-	}
-	return nil
 }
 
 // Finish writes the profile, if one was asked for. Call it once all runs have succeeded.

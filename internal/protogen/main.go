@@ -9,12 +9,13 @@ import (
 	"os"
 
 	"github.com/bufbuild/protocompile"
-	"github.com/google/renameio/v2"
 	gengo "google.golang.org/protobuf/cmd/protoc-gen-go/internal_gengo"
 	"google.golang.org/protobuf/compiler/protogen"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/pluginpb"
+
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 func main() {
@@ -47,7 +48,7 @@ func generate(paths []string) error {
 		return errors.New(response.GetError())
 	}
 	for _, file := range response.File {
-		if err := renameio.WriteFile(file.GetName(), []byte(file.GetContent()), 0o644); err != nil {
+		if err := outfile.Write(file.GetName(), []byte(file.GetContent())); err != nil {
 			return err
 		}
 	}

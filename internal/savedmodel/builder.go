@@ -4,13 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/savedmodel/tfpb"
 )
 
@@ -142,10 +141,10 @@ func (b *Builder) Write(dir string, metadata any) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := outfile.MkdirAll(dir); err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(dir, graphFile), data, 0o666)
+	return outfile.Write(filepath.Join(dir, graphFile), data)
 }
 
 // digest covers the graph's meaning rather than its encoding, which protobuf does not keep stable.

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"unicode"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // Folder writes tensors as .npy files that are named after them.
@@ -28,7 +26,7 @@ type indexed struct {
 
 // NewFolder makes the folder, unless it is there.
 func NewFolder(dir string) (*Folder, error) {
-	return &Folder{dir, map[string]bool{}, []indexed{}}, os.MkdirAll(dir, 0o777)
+	return &Folder{dir, map[string]bool{}, []indexed{}}, outfile.MkdirAll(dir)
 }
 
 // Add writes one tensor.
@@ -60,5 +58,5 @@ func (f *Folder) Finish() error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(f.dir, "index.json"), append(index, '\n'), 0o666)
+	return outfile.Write(filepath.Join(f.dir, "index.json"), append(index, '\n'))
 }

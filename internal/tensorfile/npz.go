@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 func decodeNPZ(data []byte) ([]Array, error) {
@@ -57,7 +56,7 @@ func unpack(member *zip.File) ([]byte, error) {
 
 // WriteNPZ writes an archive that numpy.load reads, keyed by the arrays' names.
 func WriteNPZ(path string, arrays []Array) error {
-	return writeWhole(path, func(file io.Writer) error {
+	return outfile.Stream(path, func(file io.Writer) error {
 		archive := zip.NewWriter(file)
 		for _, array := range arrays {
 			member, err := archive.CreateHeader(&zip.FileHeader{Name: array.Name + ".npy", Method: zip.Store})
@@ -74,7 +73,7 @@ func WriteNPZ(path string, arrays []Array) error {
 
 // WriteNPY writes one array.
 func WriteNPY(path string, array Array) error {
-	return writeWhole(path, func(file io.Writer) error { return writeArray(file, array) })
+	return outfile.Stream(path, func(file io.Writer) error { return writeArray(file, array) })
 }
 
 func writeArray(w io.Writer, array Array) error {
@@ -83,18 +82,4 @@ func writeArray(w io.Writer, array Array) error {
 		_, err = io.Copy(w, io.MultiReader(bytes.NewReader(header), bytes.NewReader(body)))
 	}
 	return err
-}
-
-func writeWhole(path string, write func(io.Writer) error) error {
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o644))
-	if err == nil {
-		if err = write(file); err == nil {
-			err = file.CloseAtomicallyReplace()
-		}
-		err = errors.Join(err, file.Cleanup())
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	return nil
 }

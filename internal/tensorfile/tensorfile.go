@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"unicode/utf8"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // maxBytes bounds a file, and what an archive unpacks to.
@@ -75,7 +74,7 @@ func decode(data []byte) (Contents, error) {
 
 // WriteProtos writes output_0.pb, output_1.pb and so on into dir, as in ONNX's test cases.
 func WriteProtos(dir string, arrays []Array) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := outfile.MkdirAll(dir); err != nil {
 		return err
 	}
 	for i, array := range arrays {
@@ -83,7 +82,7 @@ func WriteProtos(dir string, arrays []Array) error {
 		if err != nil {
 			return fmt.Errorf("output %q: %w", array.Name, err)
 		}
-		if err := renameio.WriteFile(filepath.Join(dir, fmt.Sprintf("output_%d.pb", i)), data, 0o644); err != nil {
+		if err := outfile.Write(filepath.Join(dir, fmt.Sprintf("output_%d.pb", i)), data); err != nil {
 			return err
 		}
 	}

@@ -6,9 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // dump writes the IR of one plan, a numbered file for each step. A nil dump writes nothing.
@@ -23,7 +22,7 @@ func newDump(dir string) (*dump, error) {
 	if dir == "" {
 		return nil, nil
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := outfile.MkdirAll(dir); err != nil {
 		return nil, err
 	}
 	for number := 1; ; number++ {
@@ -50,5 +49,5 @@ func (d *dump) text(step string, ir fmt.Stringer) error {
 }
 
 func (d *dump) write(name, text string) error {
-	return renameio.WriteFile(filepath.Join(d.dir, fmt.Sprintf("%02d-%s", d.steps, name)), []byte(text), 0o666)
+	return outfile.Write(filepath.Join(d.dir, fmt.Sprintf("%02d-%s", d.steps, name)), []byte(text))
 }

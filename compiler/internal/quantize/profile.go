@@ -12,10 +12,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 const (
@@ -81,10 +82,7 @@ func (p *Profile) Write(path string) error {
 		}
 		text.WriteString("...\n")
 	}
-	if err := renameio.WriteFile(path, text.Bytes(), 0o666); err != nil {
-		return fmt.Errorf("cannot write the profile %s: %w", path, err)
-	}
-	return nil
+	return outfile.Write(path, text.Bytes())
 }
 
 // ReadProfile reads what Write wrote, perhaps edited since.

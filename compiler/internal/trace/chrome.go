@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/google/renameio/v2"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 type chromeEvent struct {
@@ -92,5 +92,5 @@ func (r *Recorder) WriteFile(path string) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, data, 0o666)
+	return outfile.Write(path, data)
 }

@@ -10,8 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/modelrunner"
 )
 
@@ -38,7 +37,7 @@ func main() {
 	for _, name := range os.Args[2:] {
 		text, err := source(os.Args[1], name)
 		if err == nil {
-			err = renameio.WriteFile(filepath.Join(name, "policy.go"), text, 0o666)
+			err = outfile.Write(filepath.Join(name, "policy.go"), text)
 		}
 		if err != nil {
 			log.Fatal(err)

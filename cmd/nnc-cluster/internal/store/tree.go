@@ -10,8 +10,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // A Tree is a folder in the store: each file's blob, by its path within the folder.
@@ -85,17 +86,14 @@ func (s *Store) getFile(ctx context.Context, ref Ref, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	hash := sha256.New()
-	if err := s.bucket.Download(ctx, string(ref), io.MultiWriter(file, hash), nil); err != nil {
-		return s.explain(ref, err)
-	}
-	if ref.kind().ref(hash.Sum(nil)) != ref {
-		return s.damaged(ref)
-	}
-	return file.CloseAtomicallyReplace()
+	return outfile.Stream(path, func(file io.Writer) error {
+		hash := sha256.New()
+		if err := s.bucket.Download(ctx, string(ref), io.MultiWriter(file, hash), nil); err != nil {
+			return s.explain(ref, err)
+		}
+		if ref.kind().ref(hash.Sum(nil)) != ref {
+			return s.damaged(ref)
+		}
+		return nil
+	})
 }
