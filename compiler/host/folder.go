@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/driver"
@@ -12,7 +11,7 @@ import (
 
 // folder is the blueprint of a saved folder, which has no graph to cut.
 type folder struct {
-	path   string
+	opened *driver.Session // every copy comes from it, whatever happens to the files meanwhile
 	config driver.Config
 	shapes driver.Shapes
 	plan   *driver.Summary
@@ -35,18 +34,14 @@ func (f *folder) fit(_ context.Context, rooms []room) ([]piece, error) {
 }
 
 func (f *folder) load(ctx context.Context, d *device) (*driver.Session, error) {
-	session, err := driver.Load(f.path, configFor(f.config, d))
+	session, err := f.opened.Twin(configFor(f.config, d))
 	if err != nil {
 		return nil, err
 	}
-	plan, err := session.Compile(ctx, f.shapes)
-	if err == nil && !reflect.DeepEqual(plan, f.plan) {
-		err = errors.New(f.path + " was saved over while it was being added")
-	}
-	if err != nil {
+	if _, err := session.Compile(ctx, f.shapes); err != nil {
 		return nil, errors.Join(err, session.Close())
 	}
 	return session, nil
 }
 
-func (*folder) close() error { return nil }
+func (f *folder) close() error { return f.opened.Close() }

@@ -11,7 +11,7 @@ import (
 )
 
 // open reads a model, and settles its shapes.
-func open(ctx context.Context, wanted Network, recorder *trace.Recorder) (b blueprint, err error) {
+func open(ctx context.Context, wanted Network, recorder *trace.Recorder) (blueprint, error) {
 	config, err := driver.ConfigOf(wanted.Options)
 	switch {
 	case err != nil:
@@ -33,9 +33,11 @@ func open(ctx context.Context, wanted Network, recorder *trace.Recorder) (b blue
 		return nil, err
 	}
 	if session.Planner() == nil {
-		defer func() { err = errors.Join(err, session.Close()) }()
 		summary, err := session.Compile(ctx, shapes)
-		return &folder{wanted.Path, config, shapes, summary}, err
+		if err != nil {
+			return nil, errors.Join(err, session.Close())
+		}
+		return &folder{session, config, shapes, summary}, nil
 	}
 	return newPartitioner(ctx, session.Planner(), config, shapes)
 }

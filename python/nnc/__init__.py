@@ -2,7 +2,7 @@
 
 from ._errors import Error, InvalidArgument
 from ._logs import TrainingLog, read_training_log
-from ._onnxruntime import ExecutionMode, GraphOptimizationLevel, SessionOptions, get_available_providers
+from ._onnxruntime import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions, get_available_providers
 from ._ports import NodeArg
 from ._profile import profile
 from ._session import InferenceSession
@@ -14,6 +14,7 @@ __all__ = [
     "InferenceSession",
     "InvalidArgument",
     "NodeArg",
+    "RunOptions",
     "SessionOptions",
     "TrainingLog",
     "get_available_providers",

@@ -44,7 +44,12 @@ def _stored(types: Sequence[Type]) -> list[Json]:
 def _memory_for(segment: Json) -> Memory | Mapped:
     if "in_place" in segment:
         return Mapped(segment["in_place"]["path"], segment["in_place"]["offset"], segment["size"])
-    return Memory.of_file(segment["file"]) if "file" in segment else Memory(segment["size"])
+    memory = Memory(segment["size"])
+    if "file" in segment:
+        with open(segment["file"], "rb", buffering=0) as file:
+            if memory.fill(file, 0, None) is None:
+                raise Error(f"cannot read all of {segment['file']}")
+    return memory
 
 
 class Compiler:
@@ -83,7 +88,7 @@ class Compiler:
         assert self._runner is not None
         return self._runner
 
-    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array]) -> Plan | None:
+    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array], run_options: object) -> Plan | None:
         # A run whose plan is here must not wait for one that is being compiled.
         with contextlib.suppress(KeyError):
             self._plans.move_to_end(key)

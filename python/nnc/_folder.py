@@ -4,31 +4,43 @@ from __future__ import annotations
 
 import binascii
 import ctypes
+import itertools
 import json
 import os
+import weakref
 from collections.abc import Sequence
 
 from ._errors import Error, InvalidArgument
-from ._native import Executable, Library, Memory, Runner
+from ._native import Executable, Library, Memory, Runner, memory_file
 from ._plans import Key, Plan
 from ._ports import Array, Json, Port, Type, types_of
 
 _MANIFEST = "nnc.json"
-_VERSION = 1
+_VERSION = 2
+_FIRST_VERSION_WITH_CHECKSUM = 2
+_WEIGHTS_HEADER = 64
 
-_checksums_at: dict[str, list[int]] = {}
+# By their contents. They stay loaded, so opening a folder again must not add another.
+_libraries: dict[bytes, Library] = {}
+_serials = itertools.count()
 
 
-def _spell(path: str, checksum: int) -> str:
-    """Gives each library that has stood at a path its own spelling of it.
-
-    Given a name that it has open, the system's loader returns the old code, even if the folder has been saved over since.
-    """
-    seen = _checksums_at.setdefault(path, [])
-    if checksum not in seen:
-        seen.append(checksum)
-    folder, file = os.path.split(path)
-    return folder + "/" + "./" * seen.index(checksum) + file
+def _load_copy(name: str, contents: bytes, user: object) -> Library:
+    """The system maps a library's file, so one that is written over would change or crash the code that runs."""
+    if contents not in _libraries:
+        try:
+            descriptor = memory_file(f"lib{name}.so")
+            # A debugger opens the path too: it needs the descriptor to last, and would find its own /proc/self.
+            weakref.finalize(user, os.close, descriptor)
+            with open(descriptor, "wb", closefd=False) as file:
+                file.write(contents)
+            process = os.readlink("/proc/self")
+        except OSError as error:
+            raise Error(f"cannot load compiled code: {error}") from error
+        # Given a path that it has seen, the system's loader returns the old code. So each gets a spelling of its own.
+        spelling = f"{next(_serials):b}".replace("0", "/").replace("1", "./")
+        _libraries[contents] = Library(f"/proc/{process}/fd/{spelling}{descriptor}", name + "_nnc_exports")
+    return _libraries[contents]
 
 
 def _read_manifest(folder: str) -> Json:
@@ -62,23 +74,33 @@ class Folder:
         if manifest["arch"] != os.uname().machine:
             raise Error(f"{folder} was compiled for {manifest['arch']}, and this machine is {os.uname().machine}")
 
-        path = os.path.abspath(os.path.join(folder, f"lib{manifest['name']}.so"))
+        path = os.path.join(folder, f"lib{manifest['name']}.so")
         with open(path, "rb") as file:
-            # The system's loader crashes on a library that is cut short.
-            if binascii.crc32(file.read()) != manifest["library_crc32"]:
-                raise Error(f"{path} is damaged, or is not the library that {_MANIFEST} describes")
-        self._library = Library(_spell(path, manifest["library_crc32"]), manifest["name"] + "_nnc_exports")
+            contents = file.read()
+        # The system's loader crashes on a library that is cut short.
+        if binascii.crc32(contents) != manifest["library_crc32"]:
+            raise Error(f"{path} is damaged, or is not the library that {_MANIFEST} describes")
+        self._library = _load_copy(manifest["name"], contents, self)
         if not self._library.exports.runs_here():
             raise Error(f"{folder} was compiled for {manifest['isa']}, which this processor lacks; compile it for another -target")
-
-        path = os.path.join(folder, manifest["name"] + ".weights")
-        self._weights = Memory.of_file(path)
-        identity = manifest["id"].encode()
-        if len(self._weights.bytes) != manifest["weight_bytes"] or self._weights.bytes[: len(identity)] != identity:
-            raise Error(f"{path} is cut short, or belongs to another library")
         self.runner = Runner(self._library, threads)
+        self._weights = self._read_weights(os.path.join(folder, manifest["name"] + ".weights"), manifest)
 
-    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array]) -> Plan:
+    def _read_weights(self, path: str, manifest: Json) -> Memory:
+        checksum = self.runner.checksum if manifest["version"] >= _FIRST_VERSION_WITH_CHECKSUM else None
+        with open(path, "rb", buffering=0) as file:
+            header = file.read(_WEIGHTS_HEADER)
+            if os.fstat(file.fileno()).st_size != manifest["weight_bytes"] or not header.startswith(manifest["id"].encode()):
+                raise Error(f"{path} is cut short, or belongs to another library")
+            weights = Memory(manifest["weight_bytes"])
+            found = weights.fill(file, _WEIGHTS_HEADER, checksum)
+        if found is None:
+            raise Error(f"cannot read all of {path}")
+        if checksum and found != int.from_bytes(header[-8:], "little"):
+            raise Error(f"{path} is damaged: its checksum does not match")
+        return weights
+
+    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array], run_options: object) -> Plan:
         if key not in self._plans:
             self._plans[key] = self._find(key, previous)
         return self._plans[key]

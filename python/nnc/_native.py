@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import io
 import mmap
 import os
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import addressof
 from typing import Any
 
@@ -16,13 +17,30 @@ import numpy as np
 from numpy import empty, ndarray
 
 from ._errors import Error, InvalidArgument
+from ._onnxruntime import check_terminate
 from ._ports import Array, Type, numpy_dtype
 
 _HUGE_PAGE = 2 << 20
 _HUGE_FROM = 256 << 10
+_CHECKSUM_BLOCK = 256 << 10
+
+# Python handles signals only between calls of C, so a long run comes back this often.
+_PAUSE_NANOSECONDS = 100_000_000
+_PAUSED = -1
 
 # The quickest public way to an array's address. It refuses one that is read-only or not dense.
 _view = (ctypes.c_char * 0).from_buffer
+
+Checksum = Callable[[int, int, int], int]  # of the bytes at an address, from one offset to another
+
+
+def memory_file(name: str) -> int:
+    """Returns the descriptor of a new file that has no path. Many builds of Python lack os.memfd_create."""
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Memory:
@@ -44,32 +62,38 @@ class Memory:
         self.address = base + start
         self.bytes = memoryview(mapping)[start : start + size]
 
-    @staticmethod
-    def of_file(path: str) -> Memory:
-        """Returns a copy of a file. Unlike a mapping it gets huge pages, and outlives any change to the file."""
-        with open(path, "rb", buffering=0) as file:
-            size = os.fstat(file.fileno()).st_size
-            memory = Memory(size)
-            # Clearing and filling fresh pages is the cost, and a few threads can share it.
-            threads = max(min(len(os.sched_getaffinity(0)), 4, size // (4 * _HUGE_PAGE)), 1)
-            share = -(-size // (threads * _HUGE_PAGE)) * _HUGE_PAGE
-            whole = [False] * threads
+    def fill(self, file: io.FileIO, start: int, checksum: Checksum | None) -> int | None:
+        """Copies a file's bytes, from start on, to the same places here. Unlike a mapping, that outlives any change to the file.
 
-            def read(part: int) -> None:
-                at, end = part * share, min((part + 1) * share, size)
-                while at < end and (count := os.preadv(file.fileno(), [memory.bytes[at:end]], at)):
-                    at += count
-                whole[part] = at >= end
+        Returns their checksum, or None if they cannot all be read.
+        """
+        contents, step = self.bytes[start:], 2 * _CHECKSUM_BLOCK
+        size = len(contents)
+        # Clearing and filling fresh pages is the cost, and a few threads can share it.
+        threads = max(min(len(os.sched_getaffinity(0)), 4, size // (4 * _HUGE_PAGE)), 1)
+        share = -(-size // (threads * _HUGE_PAGE)) * _HUGE_PAGE
+        sums: list[int] = []
 
-            helpers = [threading.Thread(target=read, args=(part,)) for part in range(1, threads)]
-            for helper in helpers:
-                helper.start()
-            read(0)
-            for helper in helpers:
-                helper.join()
-        if not all(whole):
-            raise Error(f"cannot read all of {path}")
-        return memory
+        def read(part: int) -> None:
+            total = 0
+            with contextlib.suppress(OSError, ValueError):  # an interruption closes the file
+                for begin in range(part * share, min((part + 1) * share, size), step):
+                    at, end = begin, min(begin + step, size)
+                    while at < end and (count := os.preadv(file.fileno(), [contents[at:end]], start + at)):
+                        at += count
+                    if at < end:
+                        return
+                    if checksum:  # while the bytes are still in the processor's cache
+                        total += checksum(self.address + start, begin, end)
+                sums.append(total)
+
+        helpers = [threading.Thread(target=read, args=(part,)) for part in range(1, threads)]
+        for helper in helpers:
+            helper.start()
+        read(0)
+        for helper in helpers:
+            helper.join()
+        return sum(sums) % 2**64 if len(sums) == threads else None
 
 
 class Mapped:
@@ -86,6 +110,8 @@ class _Functions(ctypes.Structure):
         ("execute", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)),
         ("create_pool", ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int)),
         ("destroy_pool", ctypes.CFUNCTYPE(None, ctypes.c_void_p)),
+        ("resume", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)),
+        ("checksum", ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64)),
     )
 
 
@@ -103,6 +129,8 @@ class _Frame(ctypes.Structure):
         *((name, ctypes.c_void_p) for name in ("plan", "kernels", "slots", "pool", "times", "trace")),
         ("cancelled", ctypes.c_int64),
         ("failed_call", ctypes.c_int64),
+        ("pause_after", ctypes.c_int64),
+        ("paused_at", ctypes.c_void_p),
     )
 
 
@@ -146,7 +174,7 @@ class _Workspace:
     """The memory of one run at a time."""
 
     def __init__(self) -> None:
-        self.frame = _Frame()
+        self.frame = _Frame(pause_after=_PAUSE_NANOSECONDS)
         self.address = ctypes.c_void_p(addressof(self.frame))
         self.arena: Memory | None = None
         self.slots = np.zeros(0, np.uint64).data
@@ -176,6 +204,12 @@ class Runner:
         self._pools: list[int | None] = []
         self._idle: list[_Workspace] = []
 
+    @property
+    def checksum(self) -> Checksum:
+        """The library of a folder of format 1 has none."""
+        function: Checksum = self._functions.checksum
+        return function
+
     def _pool(self) -> int | None:
         if not self._pools:
             pool = self._functions.create_pool(self._threads)
@@ -183,7 +217,7 @@ class Runner:
             self._pools.append(pool)
         return self._pools[0]
 
-    def run(self, signature: Signature, feed: Mapping[Any, Any]) -> list[Array] | None:
+    def run(self, signature: Signature, feed: Mapping[Any, Any], run_options: object) -> list[Array] | None:
         """Returns the outputs, or None unless the inputs are dense, aligned arrays of exactly the signature's types.
 
         The smallest models take about ten microseconds, so every step here counts.
@@ -219,7 +253,11 @@ class Runner:
                 except ValueError:  # bfloat16 has no buffer format
                     slots[slot] = array.ctypes.data
                 outputs.append(array)
-            if self._execute(workspace.address):
+            status = self._execute(workspace.address)
+            while status == _PAUSED:
+                check_terminate(run_options)
+                status = self._functions.resume(workspace.address)
+            if status:
                 raise InvalidArgument(f"node {signature.executable.labels[workspace.frame.failed_call]!r}: an index is out of range")
             return outputs
         finally:

@@ -41,7 +41,7 @@ class Provider(Protocol):
     def runner(self) -> Runner:
         """It exists once a plan with an executable does."""
 
-    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array]) -> Plan | None:
+    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array], run_options: object) -> Plan | None:
         """Returns the plan for a key, or None if the run must start again because `previous` is no longer known."""
 
     def is_final(self, plan: Plan) -> bool:

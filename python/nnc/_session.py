@@ -10,7 +10,7 @@ from typing import Any
 
 from ._errors import Error, InvalidArgument
 from ._native import Runner, Signature
-from ._onnxruntime import PROVIDER
+from ._onnxruntime import PROVIDER, check_terminate
 from ._plans import Key, Plan, Provider
 from ._ports import Array, NodeArg, Port, Type, hint
 
@@ -105,7 +105,7 @@ class InferenceSession:
         self._recent: tuple[Runner, Signature, list[tuple[str, bytes]]] | None = None
         types = tuple(typ for port in self._inputs if (typ := port.only_type()))
         if len(types) == len(self._inputs):
-            provider.plan(Key(types, (), ()), None, ())
+            provider.plan(Key(types, (), ()), None, (), None)
 
     def _open(self, model: Path | bytes, threads: int, flags: Mapping[str, object]) -> Provider:
         # A server that only loads folders need not import what starts processes, nor the reverse.
@@ -142,6 +142,8 @@ class InferenceSession:
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object = None) -> list[Array]:
         """Returns the named outputs, or all of them. A name may also be that of an intermediate tensor."""
+        if run_options is not None:
+            check_terminate(run_options)
         places = None
         if output_names:
             try:
@@ -149,15 +151,15 @@ class InferenceSession:
             except KeyError:
                 if isinstance(output_names, str):
                     raise InvalidArgument(f"output_names is a list, as in [{output_names!r}]") from None
-                return self._run_stages(input_feed, tuple(output_names))
+                return self._run_stages(input_feed, tuple(output_names), run_options)
         outputs = None
         recent = self._recent
         if recent is not None and len(input_feed) == len(self._inputs):
             runner, signature, known = recent
             if not known or _has_contents(input_feed, known):
-                outputs = runner.run(signature, input_feed)
+                outputs = runner.run(signature, input_feed, run_options)
         if outputs is None:
-            outputs = self._run_stages(input_feed, ())
+            outputs = self._run_stages(input_feed, (), run_options)
         return outputs if places is None else [outputs[place] for place in places]
 
     def _open_provider(self) -> Provider:
@@ -186,23 +188,24 @@ class InferenceSession:
         arrays = list(map(Port.accept, self._inputs, [feed[name] for name in names]))
         return arrays, tuple(Type(port.dtype, array.shape) for port, array in zip(self._inputs, arrays, strict=True))
 
-    def _run_stages(self, feed: Mapping[str, Any], wanted: tuple[str, ...]) -> list[Array]:
+    def _run_stages(self, feed: Mapping[str, Any], wanted: tuple[str, ...], run_options: object) -> list[Array]:
         if (session := self._session_for(feed)) is not self:
-            return session.run(wanted, feed)
+            return session.run(wanted, feed, run_options)
         provider = self._open_provider()
         inputs, types = self._accept(feed)
         plan: Plan | None = None
         needed: list[Array] = []
         places: list[int] = []
         while True:
+            check_terminate(run_options)
             if plan is None:
                 tensors, key, places = list(inputs), Key(types, wanted, ()), []
-            plan = provider.plan(key, plan, needed)
+            plan = provider.plan(key, plan, needed, run_options)
             if plan is None:
                 continue
             # Only a plan that follows no computed stage can be run straight from a feed.
             is_whole = len(tensors) == len(inputs)
-            outputs = self._run_plan(provider, plan, tensors, is_whole)
+            outputs = self._run_plan(provider, plan, tensors, is_whole, run_options)
             if not plan.needs:
                 if is_whole and not wanted and plan.signature and provider.is_final(plan):
                     self._recent = (
@@ -216,14 +219,14 @@ class InferenceSession:
             needed = [tensors[at] for at in plan.needs]
             key = Key(types, wanted, key.known + tuple(array.tobytes() for array in needed))
 
-    def _run_plan(self, provider: Provider, plan: Plan, tensors: Sequence[Array], by_name: bool) -> list[Array]:
+    def _run_plan(self, provider: Provider, plan: Plan, tensors: Sequence[Array], by_name: bool, run_options: object) -> list[Array]:
         if plan.executable is None:
             return []
         feed = {self._inputs[at].name if by_name else at: tensors[at] for at in plan.reads}
         if plan.signature is None:
             plan.signature = Signature(plan.executable, list(feed), [Type(x.dtype.name, x.shape) for x in feed.values()], plan.outputs)
         start = perf_counter()
-        outputs = provider.runner.run(plan.signature, feed)
+        outputs = provider.runner.run(plan.signature, feed, run_options)
         assert outputs is not None
         provider.report(plan, perf_counter() - start)
         return outputs

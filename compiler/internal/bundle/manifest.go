@@ -22,10 +22,13 @@ const (
 	ManifestFile = "nnc.json"
 
 	// version covers the manifest, the weights' header and the structures of nnc_runtime.h.
-	version = 1
+	version = 2
 
-	// The weights begin with the manifest's ID, padded with zeros to this size.
+	firstVersionWithChecksum = 2
+
+	// The weights begin with the manifest's ID, padded with zeros, and then the checksum of all that follows.
 	weightsHeaderBytes = 64
+	checksumOffset     = weightsHeaderBytes - 8
 )
 
 // Manifest describes a saved folder. The Python package reads it too.

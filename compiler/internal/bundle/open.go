@@ -2,14 +2,17 @@ package bundle
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
+	"github.com/nnc/nnc/compiler/internal/checksum"
 	"github.com/nnc/nnc/compiler/internal/native"
 	"github.com/nnc/nnc/compiler/internal/target"
 	"github.com/nnc/nnc/compiler/internal/tensor"
@@ -20,9 +23,10 @@ type Folder struct {
 	*Manifest
 	Library *native.Library
 	weights *native.Memory
+	sharers atomic.Int32
 }
 
-// Open loads a folder's library and weights.
+// Open loads a folder's library and weights. What happens to the files afterwards has no effect.
 func Open(dir string) (_ *Folder, err error) {
 	m, err := readManifest(dir)
 	if err != nil {
@@ -47,14 +51,42 @@ func Open(dir string) (_ *Folder, err error) {
 		}
 		return nil, fmt.Errorf("%s was compiled for %s, which this processor lacks; compile it with -target=%s", dir, needed, target.Host().ISA)
 	}
-	path := filepath.Join(dir, m.WeightsFile())
-	if f.weights, err = native.ReadFile(path); err != nil {
+	if err := f.readWeights(filepath.Join(dir, m.WeightsFile())); err != nil {
 		return nil, err
 	}
-	if len(f.weights.Bytes) != m.WeightBytes || !bytes.HasPrefix(f.weights.Bytes, []byte(m.ID)) {
-		return nil, fmt.Errorf("%s is cut short, or belongs to another library", path)
-	}
 	return f, nil
+}
+
+func (f *Folder) readWeights(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	header := make([]byte, weightsHeaderBytes)
+	if _, err := io.ReadFull(file, header); err != nil && info.Size() >= weightsHeaderBytes {
+		return err
+	}
+	if info.Size() != int64(f.WeightBytes) || !bytes.HasPrefix(header, []byte(f.ID)) {
+		return fmt.Errorf("%s is cut short, or belongs to another library", path)
+	}
+	// Unlike a mapping, a copy gets huge pages, and outlives any change to the file.
+	if f.weights, err = native.Allocate(f.WeightBytes); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	size := info.Size() - weightsHeaderBytes
+	sum, err := checksum.Read(io.NewSectionReader(file, weightsHeaderBytes, size), size, f.weights.Bytes[weightsHeaderBytes:])
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if f.Version >= firstVersionWithChecksum && sum != binary.LittleEndian.Uint64(header[checksumOffset:]) {
+		return fmt.Errorf("%s is damaged: its checksum does not match", path)
+	}
+	return nil
 }
 
 func (f *Folder) openLibrary(path string) error {
@@ -66,28 +98,8 @@ func (f *Folder) openLibrary(path string) error {
 	if crc32.ChecksumIEEE(data) != f.LibraryCRC {
 		return fmt.Errorf("%s is damaged, or is not the library that %s describes", path, ManifestFile)
 	}
-	if path, err = filepath.Abs(path); err != nil {
-		return err
-	}
-	f.Library, err = native.OpenLibrary(spell(path, f.LibraryCRC), f.Name+"_nnc_exports")
+	f.Library, err = native.OpenCopy(f.LibraryFile(), data, f.Name+"_nnc_exports")
 	return err
-}
-
-var versions = struct {
-	sync.Mutex
-	atPath map[string][]uint32
-}{atPath: map[string][]uint32{}}
-
-// spell gives each library that has stood at a path its own spelling of it. Given a name that it has open, the system's
-// loader returns the old code, even if the folder has been saved over since.
-func spell(path string, checksum uint32) string {
-	versions.Lock()
-	defer versions.Unlock()
-	if !slices.Contains(versions.atPath[path], checksum) {
-		versions.atPath[path] = append(versions.atPath[path], checksum)
-	}
-	dir, file := filepath.Split(path)
-	return dir + strings.Repeat("./", slices.Index(versions.atPath[path], checksum)) + file
 }
 
 // Executable returns one of the plans, ready for a runner made from the folder's library.
@@ -128,8 +140,17 @@ func (m *Manifest) listInputs(types []tensor.Type) string {
 	return strings.Join(texts, ", ")
 }
 
-// Close frees the folder. Its runners must be closed first.
+// Share returns the folder for one more user, who must close it too.
+func (f *Folder) Share() *Folder {
+	f.sharers.Add(1)
+	return f
+}
+
+// Close frees the folder once all its users have called it. Their runners must be closed first.
 func (f *Folder) Close() {
+	if f.sharers.Add(-1) >= 0 {
+		return
+	}
 	f.weights.Free()
 	f.Library.Close()
 }

@@ -2,9 +2,11 @@ package bundle
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/cc"
 	"github.com/nnc/nnc/compiler/internal/cgen"
+	"github.com/nnc/nnc/compiler/internal/checksum"
 	"github.com/nnc/nnc/compiler/internal/crt"
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/instr"
@@ -98,7 +101,7 @@ func (m *Manifest) identify() string {
 			parts = append(parts, call.Kernel)
 		}
 	}
-	return "nnc weights 1 " + cache.Key(parts...)
+	return fmt.Sprintf("nnc weights %d %s", version, cache.Key(parts...))
 }
 
 // commonPorts leaves open the extents in which the variants differ.
@@ -204,5 +207,14 @@ func (w *writer) writeWeights(ctx context.Context, path string) (err error) {
 			return err
 		}
 	}
-	return file.Truncate(int64(w.manifest.WeightBytes))
+	if err := file.Truncate(int64(w.manifest.WeightBytes)); err != nil {
+		return err
+	}
+	size := int64(w.manifest.WeightBytes - weightsHeaderBytes)
+	sum, err := checksum.Of(io.NewSectionReader(file, weightsHeaderBytes, size), size)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(binary.LittleEndian.AppendUint64(nil, sum), checksumOffset)
+	return err
 }

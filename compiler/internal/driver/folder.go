@@ -14,6 +14,20 @@ type folderLoader struct {
 	runner *native.Runner
 }
 
+func folderSession(folder *bundle.Folder, c *Compiler) *Session {
+	l := folderLoader{folder, native.NewRunner(folder.Library, c.Threads)}
+	return &Session{Inputs: folder.Inputs, Outputs: folder.Outputs, folder: folder, stages: newStages(l), trace: c.Trace}
+}
+
+// Twin returns another session of an open saved folder, with threads of its own. It reads no file.
+func (s *Session) Twin(config Config) (*Session, error) {
+	c, err := NewCompiler(config)
+	if err != nil {
+		return nil, err
+	}
+	return folderSession(s.folder.Share(), c), nil
+}
+
 func (l folderLoader) load(_ context.Context, r Request, _ Effort) (*stage, error) {
 	if err := checkInputs(l.Inputs, r.Inputs); err != nil {
 		return nil, err

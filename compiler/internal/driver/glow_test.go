@@ -122,11 +122,14 @@ uint8_t *input = GLOW_GET_ADDR(io, DENSE_x), *output = GLOW_GET_ADDR(io, A2ND_NE
 static void print(int status) {
   for (int i = 0; status == GLOW_SUCCESS && i < 8 * 32; i++) printf("%g\n", ((float *)output)[i]);
 }
+AREA(damaged, DENSE_CONSTANT_MEM_SIZE);
 int main(void) {
   for (int i = 0; i < 8 * 32; i++) ((float *)input)[i] = i % 7;
   print(dense(first, io, scratch));
   print(infer(second, io, scratch));
   printf("%d %d %d\n", dense(first, io + 4, scratch), third(first, io, scratch), (int)third_config.symbolTable[1].size);
+  for (int i = 0; i < DENSE_CONSTANT_MEM_SIZE; i++) damaged[i] = first[i] ^ (i == 1000);
+  printf("%d %d %d\n", dense(damaged, io, scratch), dense(damaged, io, scratch), dense(first, io, scratch));
 }
 `
 
@@ -143,7 +146,7 @@ func TestSeveralBundlesInOneProgram(t *testing.T) {
 	for i := range x.Count() {
 		x.SetFloat(i, float64(i%7))
 	}
-	want := slices.Concat(first.product(x, 8), second.product(x, 8), []float64{2, 3, 3 * width})
+	want := slices.Concat(first.product(x, 8), second.product(x, 8), []float64{2, 3, 3 * width, 3, 3, 0})
 	assert.InDeltaSlice(t, want, numbers(t, mustRun(t, dir, "./a.out")), 1e-3)
 
 	files := contents(t, dir)

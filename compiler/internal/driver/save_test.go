@@ -119,6 +119,25 @@ func TestSavingNeverReplacesTheUsersFile(t *testing.T) {
 	assert.Equal(t, map[string]string{"dense.c": "mine"}, contents(t, dir))
 }
 
+func flipped(at int) func(string) string {
+	return func(data string) string { return data[:at] + string([]byte{data[at] ^ 1}) + data[at+1:] }
+}
+
+func TestALoadedFolderOutlivesItsFiles(t *testing.T) {
+	d := newDense()
+	dir := d.save(t, t.TempDir(), Config{}, 12, 8)
+	s := load(t, dir)
+	for name := range contents(t, dir) {
+		require.NoError(t, os.Truncate(filepath.Join(dir, name), 0))
+	}
+	d.check(t.Context(), t, s, 12)
+	twin, err := s.Twin(Config{})
+	require.NoError(t, err)
+	require.NoError(t, s.Close())
+	d.check(t.Context(), t, twin, 8)
+	require.NoError(t, twin.Close())
+}
+
 func TestADamagedFolderIsNamed(t *testing.T) {
 	dir := newDense().save(t, t.TempDir(), Config{}, 8)
 	cut := func(data string) string { return data[:len(data)/2] }
@@ -132,10 +151,13 @@ func TestADamagedFolderIsNamed(t *testing.T) {
 	}{
 		{"libdense.so", cut, "libdense.so is damaged"},
 		{"dense.weights", cut, "dense.weights is cut short"},
-		{"dense.weights", replace("nnc weights 1 ", "nnc weights 1 -"), "belongs to another library"},
+		{"dense.weights", replace("nnc weights 2 ", "nnc weights 2 -"), "belongs to another library"},
+		{"dense.weights", flipped(60), "dense.weights is damaged"},
+		{"dense.weights", flipped(64), "dense.weights is damaged"},
+		{"dense.weights", flipped(4159), "dense.weights is damaged"},
 		{"nnc.json", cut, "nnc.json is damaged"},
 		{"nnc.json", replace("[8,32]", "[1,32]"), "nnc.json is damaged: it has been changed"},
-		{"nnc.json", replace(`"version":1`, `"version":2`), "has format version 2"},
+		{"nnc.json", replace(`"version":2`, `"version":3`), "has format version 3"},
 		{"nnc.json", func(data string) string { return "\ufeff" + strings.ReplaceAll(data, "\n", "\r\n") }, ""},
 	} {
 		path, sound := filepath.Join(dir, c.file), contents(t, dir)[c.file]
@@ -208,6 +230,10 @@ func TestTheCExample(t *testing.T) {
 	assert.Contains(t, output, "not compiled for inputs of these")
 	output, _ = command(t, dir, "./example", "dense.h", "8")
 	assert.Contains(t, output, "belong to another library")
+	damaged := flipped(1000)(contents(t, dir)["dense.weights"])
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "dense.weights"), []byte(damaged), 0o666))
+	output, _ = command(t, dir, "./example", "dense.weights", "8")
+	assert.Contains(t, output, "the weights are damaged")
 }
 
 func TestMissingInstructionsAreAnError(t *testing.T) {

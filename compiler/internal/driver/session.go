@@ -11,7 +11,6 @@ import (
 	"github.com/nnc/nnc/compiler/internal/caffe2"
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/frontend"
-	"github.com/nnc/nnc/compiler/internal/native"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 	"github.com/nnc/nnc/compiler/internal/trace"
 )
@@ -20,7 +19,8 @@ import (
 type Session struct {
 	Inputs, Outputs []frontend.Port
 
-	planner *Planner // nil for a saved folder
+	planner *Planner       // nil for a saved folder
+	folder  *bundle.Folder // nil for any other model
 	stages  *stages
 	trace   *trace.Recorder
 
@@ -53,8 +53,7 @@ func Load(path string, config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := folderLoader{folder, native.NewRunner(folder.Library, c.Threads)}
-	return &Session{Inputs: folder.Inputs, Outputs: folder.Outputs, stages: newStages(l), trace: c.Trace}, nil
+	return folderSession(folder, c), nil
 }
 
 // NewSession reads a model. It compiles nothing yet.

@@ -1,11 +1,14 @@
 package native
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"structs"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
 )
 
 // exports mirrors nnc_exports.
@@ -27,6 +30,7 @@ type functions struct {
 type Library struct {
 	handle  uintptr
 	exports *exports
+	copied  *os.File // if set, the library was loaded from it
 }
 
 // OpenLibrary loads a library, given the name of its nnc_exports.
@@ -42,6 +46,28 @@ func OpenLibrary(path, symbol string) (*Library, error) {
 		return nil, fmt.Errorf("cannot load compiled code: %w", err)
 	}
 	library.exports = *(**exports)(unsafe.Pointer(&address))
+	return library, nil
+}
+
+// OpenCopy loads a library from its contents. The system maps a library's file, so one that is written over would
+// change or crash the code that runs.
+func OpenCopy(name string, contents []byte, symbol string) (*Library, error) {
+	descriptor, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load compiled code: %w", err)
+	}
+	// The system's loader knows a library by its path, so the descriptor stays taken for as long as that is loaded.
+	file := os.NewFile(uintptr(descriptor), name)
+	_, writeErr := file.Write(contents)
+	process, linkErr := os.Readlink("/proc/self") // a debugger opens the path too, and would find its own self
+	if err := errors.Join(writeErr, linkErr); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot load compiled code: %w", err), file.Close())
+	}
+	library, err := OpenLibrary(fmt.Sprintf("/proc/%s/fd/%d", process, descriptor), symbol)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	library.copied = file
 	return library, nil
 }
 
@@ -61,5 +87,6 @@ func (l *Library) RunsHere() bool {
 func (l *Library) Close() {
 	if l != nil {
 		_ = purego.Dlclose(l.handle) // fails only for what was never opened
+		_ = l.copied.Close()         // nil is harmless
 	}
 }

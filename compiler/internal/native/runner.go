@@ -43,6 +43,8 @@ type frame struct {
 	trace      *trace
 	cancelled  atomic.Int64
 	failedCall int64
+	pauseAfter time.Duration // Go has no use for pauses, since any goroutine can cancel
+	pausedAt   *int64
 }
 
 // trace mirrors nnc_trace.

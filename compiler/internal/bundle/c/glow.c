@@ -36,10 +36,27 @@ static int is_own(const char *weights) {
   return __builtin_memcmp(weights, id, sizeof id - 1) == 0;
 }
 
+// Glow's ABI has no call to load weights, so the first call with each area reads them all. An area is known by its
+// address and the checksum that it states. A race between threads can only cause another check.
+static int is_sound(const char *weights) {
+  enum { REMEMBERED = 64 };
+  static uint64_t sound[REMEMBERED], count;
+  uint64_t mark, known = __atomic_load_n(&count, __ATOMIC_RELAXED);
+  __builtin_memcpy(&mark, weights + NNC_WEIGHTS_HEADER - sizeof mark, sizeof mark);
+  mark ^= (uintptr_t)weights;
+  for (uint64_t i = 0; i < known && i < REMEMBERED; i++)
+    if (__atomic_load_n(&sound[i], __ATOMIC_RELAXED) == mark) return 1;
+  if (!nnc_is_sound(&nnc_runtime, weights, @constant_bytes)) return 0;
+  known = __atomic_load_n(&count, __ATOMIC_RELAXED);
+  __atomic_store_n(&sound[known % REMEMBERED], mark, __ATOMIC_RELAXED);
+  __atomic_store_n(&count, known + 1, __ATOMIC_RELAXED);
+  return 1;
+}
+
 int nnc_bundle_entry(char *constant_area, char *mutable_area, char *activations) {
   if (!runs_here()) return ERROR_PROCESSOR;
   if (!is_aligned(constant_area) || !is_aligned(mutable_area) || !is_aligned(activations)) return ERROR_BUFFER;
-  if (!is_own(constant_area)) return ERROR_WEIGHTS;
+  if (!is_own(constant_area) || !is_sound(constant_area)) return ERROR_WEIGHTS;
   char *const slots[] = {@slots};
   nnc_frame frame = {.plan = plan, .kernels = kernels, .slots = slots, .pool = pool()};
   return nnc_runtime.execute(&frame) == NNC_RUN_OK ? SUCCESS : ERROR_INDEX;

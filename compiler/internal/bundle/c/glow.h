@@ -40,7 +40,7 @@ extern "C" {
 // Computes the outputs from the inputs. The first area holds the contents of @name.weights.bin, and is only read.
 // Calls at the same time may share it, but each needs its own other two. The result is GLOW_SUCCESS, or:
 //   2  an area is null, or not aligned to @alignment bytes
-//   3  the weights belong to another bundle
+//   3  the weights belong to another bundle, or are damaged; only the first call with an area looks for damage
 //   4  the processor lacks instructions that the code uses
 //   5  the network computed, or was given, an index that is out of range
 int @entry(uint8_t *constantWeight, uint8_t *mutableWeight, uint8_t *activations);

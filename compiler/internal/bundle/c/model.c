@@ -32,6 +32,8 @@ nnc_status @name_run(const void *weights, void *arena, @name_pool *pool, const n
 
 nnc_status @name_load_weights(const char *path, void **weights) { return runs_here() ? load(&model, path, weights) : NNC_ERROR_PROCESSOR; }
 
+nnc_status @name_check_weights(const void *weights) { return check(&model, weights); }
+
 void *@name_create_arena(void) { return allocate(@NAME_ARENA_BYTES); }
 
 @name_pool *@name_create_pool(int threads) { return (@name_pool *)nnc_runtime.create_pool(threads); }

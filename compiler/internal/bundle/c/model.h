@@ -44,7 +44,7 @@ typedef enum {
   NNC_OK = 0,
   NNC_ERROR_SHAPE = 1,     // no plan was compiled for these inputs
   NNC_ERROR_BUFFER = 2,    // a pointer is null or not aligned, or a tensor has too few bytes
-  NNC_ERROR_WEIGHTS = 3,   // the weights are cut short, or belong to another library
+  NNC_ERROR_WEIGHTS = 3,   // the weights are damaged or cut short, or belong to another library
   NNC_ERROR_PROCESSOR = 4, // it lacks instructions that the kernels use
   NNC_ERROR_INDEX = 5,     // the model computed, or was given, an index that is out of range
   NNC_ERROR_SYSTEM = 6     // see errno
@@ -68,8 +68,11 @@ nnc_status @name_describe_outputs(const nnc_tensor *inputs, nnc_tensor *outputs)
 // Runs in several threads may share weights and a pool, but each needs its own arena.
 nnc_status @name_run(const void *weights, void *arena, @name_pool *pool, const nnc_tensor *inputs, nnc_tensor *outputs);
 
-// Reads @name.weights into memory that the caller releases with free.
+// Reads @name.weights into memory that the caller releases with free, and checks them.
 nnc_status @name_load_weights(const char *path, void **weights);
+
+// Looks for damage in @NAME_WEIGHT_BYTES of weights that the caller has loaded itself. A run reads only their ID.
+nnc_status @name_check_weights(const void *weights);
 
 // Returns an arena that the caller releases with free, or null.
 void *@name_create_arena(void);

@@ -83,6 +83,12 @@ static inline nnc_status describe(const compiled_model *model, const nnc_tensor 
 
 static inline int is_own(const compiled_model *model, const void *weights) { return memcmp(weights, model->id, strlen(model->id)) == 0; }
 
+static inline nnc_status check(const compiled_model *model, const void *weights) {
+  if (!weights) return NNC_ERROR_BUFFER;
+  int is_whole = is_own(model, weights) && nnc_is_sound(&nnc_runtime, weights, model->weight_bytes);
+  return is_whole ? NNC_OK : NNC_ERROR_WEIGHTS;
+}
+
 static inline nnc_status run(const compiled_model *model, const void *weights, void *arena, nnc_pool *pool, const nnc_tensor *inputs,
                              nnc_tensor *outputs) {
   if (!weights || !arena || ((uintptr_t)weights | (uintptr_t)arena) % ALIGNMENT != 0) return NNC_ERROR_BUFFER;
@@ -126,7 +132,7 @@ static inline nnc_status load(const compiled_model *model, const char *path, voi
   nnc_status status = NNC_ERROR_SYSTEM;
   if (block) {
     int whole = fread(block, 1, model->weight_bytes, file) == model->weight_bytes && fgetc(file) == EOF;
-    if (!ferror(file)) status = whole && is_own(model, block) ? NNC_OK : NNC_ERROR_WEIGHTS;
+    if (!ferror(file)) status = whole ? check(model, block) : NNC_ERROR_WEIGHTS;
   }
   fclose(file);
   if (status == NNC_OK)
@@ -141,7 +147,7 @@ static inline const char *explain(nnc_status status) {
     case NNC_OK: return "success";
     case NNC_ERROR_SHAPE: return "the model was not compiled for inputs of these types, shapes or values";
     case NNC_ERROR_BUFFER: return "a pointer is null or not aligned, or a tensor has too few bytes";
-    case NNC_ERROR_WEIGHTS: return "the weights are cut short, or belong to another library";
+    case NNC_ERROR_WEIGHTS: return "the weights are damaged or cut short, or belong to another library";
     case NNC_ERROR_PROCESSOR: return "this processor lacks instructions that the model was compiled for";
     case NNC_ERROR_INDEX: return "an index is out of range";
     case NNC_ERROR_SYSTEM: return "a file could not be read, or memory ran out";

@@ -4,13 +4,25 @@
 #endif
 
 #include "nnc_runtime.h"
+#include "nnc_checksum.h"
 #include "nnc_pool.h"
 
 typedef struct {
   nnc_frame *frame;
   nnc_pool *pool; // null unless this run holds it
   job job;
+  int64_t pause_at;       // a time, or 0 for never
+  const int64_t *seeking; // where a run that resumes had paused, until it gets there
 } run;
+
+// A run pauses after a call or a trip of a loop, so it always gets further. All its other state is in the arena.
+static inline int pause_if_due(run *r, const int64_t *place) {
+  if (!NNC_HOSTED || !r->pause_at || roughly_now() < r->pause_at) return NNC_RUN_OK;
+  r->frame->paused_at = place;
+  return NNC_RUN_PAUSED;
+}
+
+static inline _Bool is_seeking(const run *r) { return NNC_HOSTED && r->seeking; }
 
 static inline void *locate(const nnc_frame *frame, nnc_address a) { return frame->slots[a.slot] + a.offset; }
 
@@ -45,42 +57,58 @@ static int run_loop(run *r, const nnc_loop *loop, const int64_t *body) {
   nnc_frame *frame = r->frame;
   int64_t *counter = locate(frame, loop->counter);
   const int64_t *limit = locate(frame, loop->limit);
-  for (*counter = 0; *counter < *limit && is_set(frame, loop->condition); ++*counter) {
+  if (!is_seeking(r))
+    *counter = 0;
+  else if (r->seeking == &loop->opcode)
+    r->seeking = NULL;
+  while (is_seeking(r) || (*counter < *limit && is_set(frame, loop->condition))) {
     if (__atomic_load_n(&frame->cancelled, __ATOMIC_RELAXED)) return NNC_RUN_CANCELLED;
     int status = run_block(r, body, loop->body_words);
     if (status != NNC_RUN_OK) return status;
+    ++*counter;
+    if (pause_if_due(r, &loop->opcode)) return NNC_RUN_PAUSED;
   }
   return NNC_RUN_OK;
 }
 
 static int run_block(run *r, const int64_t *at, int64_t words) {
   int status = NNC_RUN_OK;
-  for (const int64_t *end = at + words; at < end && status == NNC_RUN_OK;) {
+  for (const int64_t *end = at + words, *next; at < end && status == NNC_RUN_OK; at = next) {
     if (*at == NNC_CALL) {
       const nnc_call *call = (const nnc_call *)at;
       const nnc_address *addresses = (const nnc_address *)(call + 1);
       const int64_t *params = (const int64_t *)(addresses + call->arg_count);
-      status = run_call(r, call, addresses, params);
-      at = params + call->param_count;
+      next = params + call->param_count;
+      if (!is_seeking(r)) {
+        status = run_call(r, call, addresses, params);
+        if (status == NNC_RUN_OK) status = pause_if_due(r, at);
+      } else if (r->seeking == at) {
+        r->seeking = NULL;
+      }
     } else if (*at == NNC_IF) {
       const nnc_if *branch = (const nnc_if *)at;
       const int64_t *then = (const int64_t *)(branch + 1), *otherwise = then + branch->then_words;
-      status = is_set(r->frame, branch->condition) ? run_block(r, then, branch->then_words) : run_block(r, otherwise, branch->else_words);
-      at = otherwise + branch->else_words;
+      next = otherwise + branch->else_words;
+      if (is_seeking(r) && r->seeking >= next) continue;
+      // By the time that a run resumes, the condition's memory may hold something else.
+      _Bool holds = is_seeking(r) ? r->seeking < otherwise : is_set(r->frame, branch->condition);
+      status = holds ? run_block(r, then, branch->then_words) : run_block(r, otherwise, branch->else_words);
     } else {
       const nnc_loop *loop = (const nnc_loop *)at;
       const int64_t *body = (const int64_t *)(loop + 1);
-      status = run_loop(r, loop, body);
-      at = body + loop->body_words;
+      next = body + loop->body_words;
+      if (!is_seeking(r) || r->seeking < next) status = run_loop(r, loop, body);
     }
   }
   return status;
 }
 
-static int execute(nnc_frame *frame) {
+static int run_from(nnc_frame *frame, const int64_t *place) {
   const nnc_plan_header *header = (const nnc_plan_header *)frame->plan;
   run r = {
       .frame = frame,
+      .pause_at = NNC_HOSTED && frame->pause_after ? roughly_now() + frame->pause_after : 0,
+      .seeking = place,
       .job = {.scratch = frame->slots[0] + header->scratch_offset, .scratch_stride = header->scratch_stride, .trace = frame->trace},
   };
   // If another run holds the pool then the cores are in use, and this one does best on its own thread.
@@ -96,4 +124,10 @@ static int execute(nnc_frame *frame) {
   return status;
 }
 
-NNC_HIDDEN const nnc_functions nnc_runtime = {execute, NNC_HOSTED ? create_pool : 0, NNC_HOSTED ? destroy_pool : 0};
+static int execute(nnc_frame *frame) { return run_from(frame, NULL); }
+
+static int resume(nnc_frame *frame) { return run_from(frame, frame->paused_at); }
+
+NNC_HIDDEN const nnc_functions nnc_runtime = {
+    execute, NNC_HOSTED ? create_pool : 0, NNC_HOSTED ? destroy_pool : 0, NNC_HOSTED ? resume : 0, checksum,
+};

@@ -61,16 +61,33 @@ typedef struct {
   nnc_trace *trace;   // may be null
   int64_t cancelled;  // another thread may set it to end a loop
   int64_t failed_call;
+  int64_t pause_after;      // if not 0, the nanoseconds after which a run pauses, so that its caller may end it
+  const int64_t *paused_at; // in the plan
 } nnc_frame;
 
 enum { NNC_RUN_OK, NNC_RUN_BAD_INDEX, NNC_RUN_CANCELLED };
+enum { NNC_RUN_PAUSED = -1 };
+
+// Saved weights begin with a header: their ID, and in its last 8 bytes the checksum of all that follows.
+enum { NNC_WEIGHTS_HEADER = 64, NNC_CHECKSUM_BLOCK = 256 << 10 };
 
 typedef struct {
   int (*execute)(nnc_frame *);
   // Zero asks for all cores. The caller is one of the threads; the result is null if it would be the only one.
   nnc_pool *(*create_pool)(int threads);
   void (*destroy_pool)(nnc_pool *);
+
+  // Folders of format 1 lack the rest, and their runs never pause.
+  int (*resume)(nnc_frame *); // goes on with a run that has paused
+  // The part of data's checksum that is due to the bytes from begin, where a block starts, to end. The parts add up.
+  uint64_t (*checksum)(const void *data, uint64_t begin, uint64_t end);
 } nnc_functions;
+
+static inline _Bool nnc_is_sound(const nnc_functions *runtime, const void *weights, uint64_t bytes) {
+  const char *contents = (const char *)weights + NNC_WEIGHTS_HEADER;
+  uint64_t sum = runtime->checksum(contents, 0, bytes - NNC_WEIGHTS_HEADER);
+  return __builtin_memcmp(contents - sizeof sum, &sum, sizeof sum) == 0;
+}
 
 // What a library offers to Go and Python.
 typedef struct {
