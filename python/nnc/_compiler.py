@@ -15,7 +15,9 @@ import numpy as np
 
 from ._child import Child
 from ._errors import Error, InvalidArgument
+from ._model import Model
 from ._native import Executable, Library, Mapped, Memory, Runner
+from ._onnxruntime import TERMINATE_POLL_SECONDS, check_terminate
 from ._plans import Key, Plan
 from ._ports import Array, Json, Port, Type, numpy_dtype, types_of
 
@@ -41,22 +43,11 @@ def _stored(types: Sequence[Type]) -> list[Json]:
     return [typ._asdict() for typ in types]
 
 
-def _memory_for(segment: Json) -> Memory | Mapped:
-    if "in_place" in segment:
-        return Mapped(segment["in_place"]["path"], segment["in_place"]["offset"], segment["size"])
-    memory = Memory(segment["size"])
-    if "file" in segment:
-        with open(segment["file"], "rb", buffering=0) as file:
-            if memory.fill(file, 0, None) is None:
-                raise Error(f"cannot read all of {segment['file']}")
-    return memory
-
-
 class Compiler:
     """Provides the plans of a model file."""
 
-    def __init__(self, arguments: Sequence[str], folder: str | None = None) -> None:
-        self._arguments, self._folder = arguments, folder or os.getcwd()
+    def __init__(self, model: Model, overrides: Sequence[str] = (), run_options: object = None) -> None:
+        self._model, self._overrides = model, overrides
         self._locks: dict[int, threading.Lock] = {}
         self._plans: OrderedDict[Key, _Standing] = OrderedDict()  # the least recently used first
         self._cost = 0
@@ -64,17 +55,17 @@ class Compiler:
         self._lasting: dict[str, Library] = {}
         self._runner: Runner | None = None
         self.quantization: Json | None = None
-        self._start()
+        self._start(run_options)
         self.inputs = [Port(port) for port in self._child.greeting["inputs"] or ()]
         self.outputs = [Port(port) for port in self._child.greeting["outputs"]]
         self.overridable = [Port(port) for port in self._child.greeting.get("overridable", ())]
 
-    def overriding(self, names: Sequence[str]) -> Compiler:
+    def overriding(self, names: Sequence[str], run_options: object) -> Compiler:
         """Returns a compiler of the same model that takes these initializers as further inputs."""
-        return Compiler([*(f"-override={name}" for name in names), *self._arguments], self._folder)
+        return Compiler(self._model, names, run_options)
 
-    def _start(self) -> None:
-        self._child = Child(self._arguments, self._folder)
+    def _start(self, run_options: object) -> None:
+        self._child = Child(self._model, self._overrides, run_options)
         self._segments: dict[int, Memory | Mapped] = {}
         self._released: list[int] = []
 
@@ -82,6 +73,16 @@ class Compiler:
     def _lock(self) -> threading.Lock:
         """Each process has its own, since a fork may copy one that is held."""
         return self._locks.setdefault(os.getpid(), threading.Lock())
+
+    @contextlib.contextmanager
+    def _turn(self, run_options: object) -> Iterator[None]:
+        lock = self._lock
+        while not lock.acquire(timeout=-1 if run_options is None else TERMINATE_POLL_SECONDS):
+            check_terminate(run_options)
+        try:
+            yield
+        finally:
+            lock.release()
 
     @property
     def runner(self) -> Runner:
@@ -93,11 +94,11 @@ class Compiler:
         with contextlib.suppress(KeyError):
             self._plans.move_to_end(key)
             return self._plans[key].plan
-        with self._lock:
+        with self._turn(run_options):
             if key in self._plans:
                 return self._plans[key].plan
             if previous is None:
-                return self._fetch(key, {"op": "first", "inputs": _stored(key.inputs), "outputs": key.outputs})
+                return self._fetch(key, {"op": "first", "inputs": _stored(key.inputs), "outputs": key.outputs}, run_options)
             before = self._plans.get(previous.key)
             if before is None or before.child is not self._child or not self._child.is_usable():
                 self._drop(previous.key)
@@ -105,33 +106,33 @@ class Compiler:
             values = [
                 {"dtype": x.dtype.name, "shape": x.shape, "data": binascii.b2a_base64(x.tobytes(), newline=False).decode()} for x in needed
             ]
-            return self._fetch(key, {"op": "next", "plan": before.number, "needed": values})
+            return self._fetch(key, {"op": "next", "plan": before.number, "needed": values}, run_options)
 
     @contextlib.contextmanager
-    def _exchange(self, request: Json) -> Iterator[Json]:
+    def _exchange(self, request: Json, run_options: object = None) -> Iterator[Json]:
         """An exchange that is interrupted leaves the pipes out of step, so the next gets a new child."""
         if not self._child.is_usable():
-            self._start()
+            self._start(run_options)
         try:
             request["release"], self._released = self._released, []
-            reply = self._child.ask(request)
+            reply = self._child.ask(request, run_options)
             for segment in reply.get("freed", ()):
                 self._segments.pop(segment, None)
             if "error" not in reply:
                 yield reply
                 return
         except BaseException:
-            self._child.stop()
+            self._child.abandon()
             raise
         raise (InvalidArgument if reply.get("invalid") else Error)(reply["error"])
 
-    def _fetch(self, key: Key, request: Json) -> Plan | None:
-        with self._exchange(request) as reply:
+    def _fetch(self, key: Key, request: Json, run_options: object = None) -> Plan | None:
+        with self._exchange(request, run_options) as reply:
             described = reply.get("plan")
             if described is None:
                 return None
             executable = self._load(described["code"]) if "code" in described else None
-            self._child.receive_weights(self._segments)
+            self._child.receive_weights(self._segments, run_options)
         self.quantization = described.get("quantization")
         plan = Plan(key, described.get("reads", ()), described.get("needs", ()), types_of(described["outputs"]), executable)
         self._drop(key)
@@ -157,9 +158,7 @@ class Compiler:
             libraries.append(self._lasting.get(file["path"]) or Library(file["path"]))
             if file["shared"]:
                 self._lasting[file["path"]] = libraries[-1]
-        for segment in code["segments"]:
-            if segment["id"] not in self._segments:
-                self._segments[segment["id"]] = _memory_for(segment)
+        self._make_room([segment for segment in code["segments"] if segment["id"] not in self._segments])
         segments = [self._segments[segment["id"]] for segment in code["segments"]]
         table = np.frombuffer(binascii.a2b_base64(code["table"]), np.int64)
         kernels = np.array([libraries[library].exports.kernels[index] for library, index in code.get("kernels", ())], np.uint64)
@@ -172,6 +171,30 @@ class Compiler:
             labels=code["labels"],
             owners=(table, kernels, segments, libraries),
         )
+
+    def _make_room(self, segments: Sequence[Json]) -> None:
+        """Also fills those that lie in files. The child sends the others, and any whose file is gone or damaged."""
+        unread = []
+        for segment in segments:
+            memory: Memory | Mapped | None = None
+            if place := segment.get("in_place"):
+                memory = Mapped(self._model.descriptors[place["volume"]], place["offset"], place["size"])
+            elif "file" in segment and (memory := self._read(segment)) is None:
+                unread.append(segment["id"])
+            self._segments[segment["id"]] = memory or Memory(segment["size"])
+        if any("file" in segment for segment in segments):
+            self._child.tell({"unread": unread})
+
+    def _read(self, segment: Json) -> Memory | None:
+        memory = Memory(segment["size"])
+        with contextlib.suppress(OSError), open(binascii.a2b_base64(segment["file"]), "rb", buffering=0) as file:
+            if memory.fill(file, 0, self.runner.checksum) == segment.get("checksum", 0):
+                return memory
+        return None
+
+    def infer_outputs(self) -> list[Port]:
+        with self._lock, self._exchange({"op": "outputs"}) as reply:
+            return [Port(port) for port in reply["outputs"]]
 
     def is_final(self, plan: Plan) -> bool:
         standing = self._plans.get(plan.key)

@@ -145,6 +145,9 @@ class Folder:
     def report(self, plan: Plan, seconds: float) -> None:
         pass
 
+    def infer_outputs(self) -> list[Port]:
+        return self.outputs
+
     def tensor_names(self, inputs: Sequence[Type]) -> list[str]:
         return [port.name for port in self.outputs]
 

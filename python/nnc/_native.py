@@ -99,10 +99,11 @@ class Memory:
 class Mapped:
     """A part of a file, of which only the pages that are used take memory."""
 
-    def __init__(self, path: str, offset: int, size: int) -> None:
-        self._array = np.memmap(path, np.uint8, "r", offset, (size,))
-        self.address = self._array.ctypes.data
-        self.bytes = self._array.data
+    def __init__(self, descriptor: int, offset: int, size: int) -> None:
+        before = offset % mmap.ALLOCATIONGRANULARITY
+        mapping = mmap.mmap(descriptor, before + size, access=mmap.ACCESS_READ, offset=offset - before)
+        self.bytes = memoryview(mapping)[before:]
+        self.address: int = np.frombuffer(self.bytes, np.uint8).ctypes.data
 
 
 class _Functions(ctypes.Structure):

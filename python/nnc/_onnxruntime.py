@@ -7,6 +7,7 @@ from ._errors import Error
 
 PROVIDER = "CPUExecutionProvider"
 EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
+TERMINATE_POLL_SECONDS = 0.05
 
 
 class GraphOptimizationLevel(IntEnum):

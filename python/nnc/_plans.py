@@ -50,6 +50,9 @@ class Provider(Protocol):
     def report(self, plan: Plan, seconds: float) -> None:
         """Hears of a run."""
 
+    def infer_outputs(self) -> list[Port]:
+        """Returns the outputs, with whatever can be told of them for any inputs."""
+
     def tensor_names(self, inputs: Sequence[Type]) -> list[str]: ...
 
     def weight_names(self) -> list[str]: ...

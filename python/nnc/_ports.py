@@ -62,8 +62,9 @@ class Port:
         self.resizable: bool = stored.get("resizable", False)  # the extents are only defaults
         self.dims: list[int | str | None] = [dim["extent"] if dim["extent"] >= 0 else dim.get("name") for dim in stored.get("dims", ())]
 
-    def describe(self) -> NodeArg:
-        return NodeArg(self.name, f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype)})", list(self.dims))
+    def describe(self, known: Type | None = None) -> NodeArg:
+        dtype, dims = known or (self.dtype, self.dims)
+        return NodeArg(self.name, f"tensor({_ONNX_NAMES.get(dtype, dtype)})", list(dims))
 
     def only_type(self) -> Type | None:
         """Returns the port's type, unless it takes more than one."""

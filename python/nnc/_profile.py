@@ -31,6 +31,7 @@ def profile(
     import tempfile
 
     from ._child import cannot_start, command_line, program
+    from ._model import require
 
     if isinstance(samples, (Mapping, np.ndarray, str, bytes)):
         raise InvalidArgument("samples is a list of feeds, as in [{'input': x}]")
@@ -43,6 +44,7 @@ def profile(
                 file.write(path_or_bytes)
         else:
             model = os.fspath(path_or_bytes)
+            require(model)
         flags = {
             "samples": folder,
             "dump-profile": output,
@@ -63,6 +65,8 @@ def profile(
             raise cannot_start(error) from error
         if done.returncode != 0:
             message = done.stderr.replace(folder + os.sep, "").strip() or f"nnc ended with status {done.returncode}"
+            if model.startswith(folder) and "external data" in message:
+                message += "; a model with external data must be given by its path"
             raise (InvalidArgument if done.returncode == 2 else Error)(message)
 
 

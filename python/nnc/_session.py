@@ -10,7 +10,7 @@ from typing import Any
 
 from ._errors import Error, InvalidArgument
 from ._native import Runner, Signature
-from ._onnxruntime import PROVIDER, check_terminate
+from ._onnxruntime import PROVIDER, check_terminate, external_folder
 from ._plans import Key, Plan, Provider
 from ._ports import Array, NodeArg, Port, Type, hint
 
@@ -93,9 +93,9 @@ class InferenceSession:
             "convert-to-fp16": "true" if convert_to_fp16 else None,
             "fp16-format": fp16_format,
         }
-        self._serve(self._open(path_or_bytes, int(threads), flags))
+        self._serve(self._open(path_or_bytes, int(threads), flags, sess_options))
 
-    def _serve(self, provider: Provider) -> None:
+    def _serve(self, provider: Provider, run_options: object = None) -> None:
         self._provider: Provider | None = provider
         self._inputs, self._outputs = provider.inputs, provider.outputs
         self._overridable: list[Port] = getattr(provider, "overridable", [])
@@ -104,35 +104,35 @@ class InferenceSession:
         # The last plan that was the whole model and final, with the contents of any inputs that it was specialised for.
         self._recent: tuple[Runner, Signature, list[tuple[str, bytes]]] | None = None
         types = tuple(typ for port in self._inputs if (typ := port.only_type()))
+        self._inferred: list[NodeArg] | None = None
         if len(types) == len(self._inputs):
-            provider.plan(Key(types, (), ()), None, (), None)
+            plan = provider.plan(Key(types, (), ()), None, (), run_options)
+            known: Sequence[Type | None] = plan.outputs if plan and not plan.needs else [None] * len(self._outputs)
+            self._inferred = list(map(Port.describe, self._outputs, known))
 
-    def _open(self, model: Path | bytes, threads: int, flags: Mapping[str, object]) -> Provider:
+    def _open(self, model: Path | bytes, threads: int, flags: Mapping[str, object], sess_options: object) -> Provider:
         # A server that only loads folders need not import what starts processes, nor the reverse.
-        if isinstance(model, (bytes, bytearray, memoryview)):
-            import tempfile
+        if not isinstance(model, (bytes, bytearray, memoryview)):
+            model = os.fsdecode(model)
+            if os.path.isdir(model) and not _is_caffe2_folder(model):
+                from ._folder import Folder
 
-            self._copy = tempfile.NamedTemporaryFile(prefix="model-", suffix=".onnx")  # noqa: SIM115 - it lives as long as the session
-            self._copy.write(model)
-            self._copy.flush()
-            model = self._copy.name
-        path = os.fspath(model)
-        if os.path.isdir(path) and not _is_caffe2_folder(path):
-            from ._folder import Folder
-
-            if flags["load-profile"] is not None or flags["convert-to-fp16"]:
-                raise InvalidArgument(f"{path} is compiled already; convert the original model")
-            return Folder(path, threads)
-        from ._child import command_line
+                if flags["load-profile"] is not None or flags["convert-to-fp16"]:
+                    raise InvalidArgument(f"{model} is compiled already; convert the original model")
+                return Folder(model, threads)
         from ._compiler import Compiler
+        from ._model import Model
 
-        return Compiler(command_line(flags, path))
+        return Compiler(Model(model, flags, external_folder(sess_options)))
 
     def get_inputs(self) -> list[NodeArg]:
         return [port.describe() for port in self._inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [port.describe() for port in self._outputs]
+        if self._inferred is None:
+            ports = self._provider.infer_outputs() if self._provider else self._outputs
+            self._inferred = [port.describe() for port in ports]
+        return [output._replace(shape=list(output.shape)) for output in self._inferred]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return [port.describe() for port in self._overridable]
@@ -167,7 +167,7 @@ class InferenceSession:
             raise Error("the session is closed")
         return self._provider
 
-    def _session_for(self, feed: Mapping[str, Any]) -> InferenceSession:
+    def _session_for(self, feed: Mapping[str, Any], run_options: object = None) -> InferenceSession:
         """Initializers are compiled in, so a feed that overrides some needs the model compiled without them."""
         provider: Any = self._open_provider()
         names = tuple(port.name for port in self._overridable if port.name in feed)
@@ -175,7 +175,7 @@ class InferenceSession:
             return self
         if names not in self._overriding:
             session = InferenceSession.__new__(InferenceSession)
-            session._serve(provider.overriding(names))
+            session._serve(provider.overriding(names, run_options), run_options)
             self._overriding.setdefault(names, session)
         return self._overriding[names]
 
@@ -189,7 +189,7 @@ class InferenceSession:
         return arrays, tuple(Type(port.dtype, array.shape) for port, array in zip(self._inputs, arrays, strict=True))
 
     def _run_stages(self, feed: Mapping[str, Any], wanted: tuple[str, ...], run_options: object) -> list[Array]:
-        if (session := self._session_for(feed)) is not self:
+        if (session := self._session_for(feed, run_options)) is not self:
             return session.run(wanted, feed, run_options)
         provider = self._open_provider()
         inputs, types = self._accept(feed)

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/nnc/nnc/compiler/internal/checksum"
 )
 
 // Large entries are plain files that hold weights. They have a folder and a budget of their own.
@@ -22,33 +27,83 @@ const (
 	maxLarge = largeBudget / 3
 )
 
-// Large returns the path of the entry of this name and size, which write makes if need be.
-// The entry only saves work, so the result is empty if it is not worth keeping, or cannot be kept.
-func (c *Cache) Large(name string, size int64, write func(*os.File) error) string {
+// Large is an open entry. On disk its data is followed by a checksum, and whoever reads it must compare that.
+type Large struct {
+	*os.File
+	Checksum uint64
+}
+
+const largeChecksumBytes = 8
+
+// Large opens the entry of this name and size, which write makes if need be.
+// The entry only saves work, so the result is nil if it is not worth keeping, or cannot be kept.
+func (c *Cache) Large(name string, size int64, write func(*os.File) error) *Large {
 	if size < minLarge || size > maxLarge {
-		return ""
+		return nil
 	}
 	folder := c.Path(largeFolder)
 	path := filepath.Join(folder, name)
-	if info, err := os.Stat(path); err == nil && info.Size() == size {
+	if entry := openLarge(path, size); entry != nil {
 		Touch(path)
 		Touch(folder)
-		return path
+		return entry
 	}
 	if os.MkdirAll(folder, 0o700) != nil {
-		return ""
+		return nil
 	}
 	shrink(folder, largeBudget-size)
 	file, err := os.CreateTemp(c.dir, temporaryPrefix)
 	if err != nil {
-		return ""
+		return nil
 	}
-	// Nothing reads a checksum of these, so they must be on the disk before they have a name.
-	if errors.Join(write(file), file.Truncate(size), file.Sync(), file.Close()) != nil || os.Rename(file.Name(), path) != nil {
+	if err = write(file); err == nil {
+		err = appendChecksum(file, name, size)
+	}
+	if errors.Join(err, file.Close()) != nil || os.Rename(file.Name(), path) != nil {
 		_ = os.Remove(file.Name())
-		return ""
+		return nil
 	}
-	return path
+	return openLarge(path, size)
+}
+
+// appendChecksum mixes in the name, so that no entry passes for another.
+func appendChecksum(file *os.File, name string, size int64) error {
+	if err := file.Truncate(size); err != nil {
+		return err
+	}
+	sum, err := checksum.Of(file, size)
+	if err == nil {
+		_, err = file.WriteAt(binary.LittleEndian.AppendUint64(nil, sum^xxhash.Sum64String(name)), size)
+	}
+	return err
+}
+
+func openLarge(path string, size int64) *Large {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	var stored [largeChecksumBytes]byte
+	if _, err := file.ReadAt(stored[:], size); err != nil {
+		_ = file.Close()
+		return nil
+	}
+	return &Large{file, binary.LittleEndian.Uint64(stored[:]) ^ xxhash.Sum64String(filepath.Base(path))}
+}
+
+// Discard closes and removes an entry that is damaged.
+func (l *Large) Discard() {
+	_ = l.Close()
+	_ = os.Remove(l.Name()) // if it stays, the next reader finds the damage too
+}
+
+// Unnamed returns a new file on the cache's disk, which nobody else can reach, and which goes when it is closed.
+func (c *Cache) Unnamed() (*os.File, error) {
+	file, err := os.CreateTemp(c.dir, temporaryPrefix)
+	if err == nil {
+		_ = os.Remove(file.Name()) // or else trimming does
+	}
+	return file, err
 }
 
 // shrink deletes the least recently used files of a folder, down to a total size.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/onnx"
+	"github.com/nnc/nnc/compiler/internal/snapshot"
 )
 
 func hasExtension(path, extension string) bool {
@@ -45,10 +46,15 @@ func weightsBeside(path string) string {
 
 // Load reads a model. If weightsPath is empty, it looks beside the prototxt.
 func Load(path, weightsPath string) (*onnx.Model, error) {
+	return LoadFrom(snapshot.Live(), path, weightsPath)
+}
+
+// LoadFrom is Load by way of a snapshot.
+func LoadFrom(files *snapshot.Snapshot, path, weightsPath string) (*onnx.Model, error) {
 	if hasExtension(path, ".caffemodel") {
 		return nil, fmt.Errorf("%s holds a Caffe model's weights: name the .prototxt as the model, and this file with -weights", path)
 	}
-	data, err := onnx.ReadForeign(path)
+	data, err := onnx.ReadForeign(files, path)
 	if err != nil {
 		return nil, err
 	}
@@ -57,11 +63,14 @@ func Load(path, weightsPath string) (*onnx.Model, error) {
 		return nil, onnx.NotA("Caffe prototxt", path, data, err)
 	}
 	if weightsPath == "" {
-		weightsPath = weightsBeside(path)
+		weightsPath, err = files.Recall("the caffemodel", func() (string, error) { return weightsBeside(path), nil })
+		if err != nil {
+			return nil, err
+		}
 	}
 	weights := &caffemodel{}
 	if weightsPath != "" {
-		if data, err = onnx.ReadForeign(weightsPath); err != nil {
+		if data, err = onnx.ReadForeign(files, weightsPath); err != nil {
 			return nil, err
 		}
 		if weights, err = parseCaffemodel(data, weightsPath); err != nil {

@@ -15,21 +15,22 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/caffe2/caffe2pb"
 	"github.com/nnc/nnc/compiler/internal/onnx"
+	"github.com/nnc/nnc/compiler/internal/snapshot"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // Load reads a predict net, or the one in a folder. If initPath is empty, it looks beside that.
 func Load(path, initPath string) (*onnx.Model, error) {
-	given := path
-	switch found := predictNetsIn(path); {
-	case len(found) == 1:
-		path = found[0]
-	case slices.Contains(found, filepath.Join(path, "predict_net.pb")):
-		path = filepath.Join(path, "predict_net.pb")
-	case len(found) > 1:
-		return nil, fmt.Errorf("%s holds several Caffe2 models: name one of %q", path, found)
+	return LoadFrom(snapshot.Live(), path, initPath)
+}
+
+// LoadFrom is Load by way of a snapshot.
+func LoadFrom(files *snapshot.Snapshot, given, initPath string) (*onnx.Model, error) {
+	path, err := files.Recall("the predict net", func() (string, error) { return predictNetAt(given) })
+	if err != nil {
+		return nil, err
 	}
-	predict, err := readNet(path)
+	predict, err := readNet(files, path)
 	if err != nil {
 		return nil, err
 	}
@@ -37,16 +38,22 @@ func Load(path, initPath string) (*onnx.Model, error) {
 		return nil, fmt.Errorf("%s holds a Caffe2 model's weights: name the predict net as the model, and this file with -weights", path)
 	}
 	if initPath == "" {
-		if initPath = initNetBeside(path); initPath == "" {
-			return nil, fmt.Errorf("%s has no init_net.pb beside it: give the file of its weights with -weights", path)
+		initPath, err = files.Recall("the init net", func() (string, error) {
+			if found := initNetBeside(path); found != "" {
+				return found, nil
+			}
+			return "", fmt.Errorf("%s has no init_net.pb beside it: give the file of its weights with -weights", path)
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
-	init, err := readNet(initPath)
+	init, err := readNet(files, initPath)
 	if err != nil {
 		return nil, err
 	}
 	infoPath := filepath.Join(filepath.Dir(path), "value_info.json")
-	declared, err := readValueInfo(infoPath)
+	declared, err := readValueInfo(files, infoPath)
 	if err != nil {
 		return nil, err
 	}
@@ -60,8 +67,20 @@ func Load(path, initPath string) (*onnx.Model, error) {
 	return model, nil
 }
 
-func readNet(path string) (*caffe2pb.Net, error) {
-	data, err := onnx.ReadForeign(path)
+func predictNetAt(path string) (string, error) {
+	switch found := predictNetsIn(path); {
+	case len(found) == 1:
+		return found[0], nil
+	case slices.Contains(found, filepath.Join(path, "predict_net.pb")):
+		return filepath.Join(path, "predict_net.pb"), nil
+	case len(found) > 1:
+		return "", fmt.Errorf("%s holds several Caffe2 models: name one of %q", path, found)
+	}
+	return path, nil
+}
+
+func readNet(files *snapshot.Snapshot, path string) (*caffe2pb.Net, error) {
+	data, err := onnx.ReadForeign(files, path)
 	if err != nil {
 		return nil, err
 	}
@@ -91,11 +110,19 @@ func parseNet(data []byte, isText bool) (net *caffe2pb.Net, err error) {
 }
 
 // readValueInfo reads the inputs' types from the file that Caffe2's model zoo keeps with a model, if there is one.
-func readValueInfo(path string) (map[string]tensor.Type, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
+func readValueInfo(files *snapshot.Snapshot, path string) (map[string]tensor.Type, error) {
+	found, err := files.Recall("the list of inputs", func() (string, error) {
+		_, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return "", nil
+		}
+		return path, err
+	})
+	if err != nil || found == "" {
+		return nil, err
+	}
+	data, err := files.Read(path)
+	if err != nil {
 		return nil, err
 	}
 	var entries map[string][2]json.RawMessage

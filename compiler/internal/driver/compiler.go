@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync/atomic"
 
 	"github.com/nnc/nnc/advisor"
@@ -25,6 +26,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/quantize"
 	"github.com/nnc/nnc/compiler/internal/target"
 	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/internal/workdir"
 )
 
 // Config says how to compile. The zero value makes the fastest code for this machine.
@@ -81,6 +83,11 @@ func NewCompiler(config Config) (*Compiler, error) {
 	machine, err := target.Parse(config.Target)
 	if err != nil {
 		return nil, err
+	}
+	// These are used as late as the last plan, when the working directory may be another.
+	config.CacheDir, config.DumpDir = workdir.Anchor(config.CacheDir), workdir.Anchor(config.DumpDir)
+	if strings.Contains(config.CC, "/") {
+		config.CC = workdir.Anchor(config.CC)
 	}
 	return &Compiler{Config: config, Machine: machine}, nil
 }

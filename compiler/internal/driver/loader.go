@@ -57,7 +57,7 @@ func (l *compilingLoader) load(ctx context.Context, r Request, effort Effort) (*
 		return s, nil
 	}
 	if err = l.provision(ctx, s); err == nil && l.IsOnly(plan) {
-		err = l.Close()
+		err = l.putAway()
 		returnGarbage(s.weightBytes)
 	}
 	if err != nil {
@@ -152,21 +152,16 @@ func (l *compilingLoader) fill(ctx context.Context, m *segmentMemory, plan *Plan
 		return nil
 	}
 	if part := segment.InPlace; part != nil {
-		m.Memory, err = native.MapFile(part.Path, part.Offset, segment.Size)
+		m.Memory = native.Borrow(part.Data)
+		return nil
+	}
+	if m.Memory, err = native.Allocate(segment.Size); err != nil {
 		return err
 	}
-	if path := l.PackedFile(ctx, plan, segment); path != "" {
-		m.Memory, _ = native.ReadFile(path) // another process may have just evicted it
-	}
-	if m.Memory == nil {
-		if m.Memory, err = native.Allocate(segment.Size); err != nil {
-			return err
-		}
-		if err := segment.Pack(ctx, m.Bytes, l.Evict); err != nil {
-			m.Free()
-			m.Memory = nil
-			return err
-		}
+	if err := l.pack(ctx, plan, segment, m.Bytes); err != nil {
+		m.Free()
+		m.Memory = nil
+		return err
 	}
 	segment.Forget()
 	return nil

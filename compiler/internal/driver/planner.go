@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/crt"
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/frontend"
@@ -92,6 +91,7 @@ type Planner struct {
 	Overridable     []frontend.Port
 
 	source    Source
+	isSibling bool // the source's files are another planner's
 	weights   weights.Store
 	packings  decide.Packings
 	recall    atomic.Pointer[lower.Recall] // it holds weights, and so lasts no longer than the model
@@ -106,16 +106,31 @@ type Planner struct {
 	shared      map[string]sharedKernel
 }
 
-// NewPlanner reads a model.
+// NewPlanner reads a model. What happens to its files afterwards has no effect.
 func (c *Compiler) NewPlanner(source Source) (*Planner, error) {
-	p := &Planner{Compiler: c, source: source, shared: map[string]sharedKernel{}}
-	model, _, err := p.open()
-	if err != nil {
-		return nil, err
+	if source.origin != nil && source.files == nil {
+		source.files = c.newSnapshot()
 	}
-	p.weights.Find = func(source []byte) (string, int64) { return p.model.FileOf(source) }
-	p.Inputs, p.Outputs, p.Overridable = model.Inputs(), model.Outputs(), overridable(model)
-	if err := p.setUpPrecision(model); err != nil {
+	return (&Planner{Compiler: c, source: source}).setUp()
+}
+
+// sibling returns a planner of the same model that shares no plans or weights. It must be closed first.
+func (p *Planner) sibling() (*Planner, error) {
+	sibling := &Planner{Compiler: p.Compiler, source: p.source, isSibling: true}
+	if q := p.precision.quantizer; q != nil {
+		sibling.precision.quantizer = q.Fresh()
+	}
+	return sibling.setUp()
+}
+
+func (p *Planner) setUp() (*Planner, error) {
+	p.shared, p.weights.Files = map[string]sharedKernel{}, p.source.files
+	model, _, err := p.open()
+	if err == nil {
+		p.Inputs, p.Outputs, p.Overridable = model.Inputs(), model.Outputs(), overridable(model)
+		err = p.setUpPrecision(model)
+	}
+	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
@@ -125,14 +140,16 @@ func (p *Planner) open() (_ frontend.Model, _ *interp.Folder, err error) {
 	defer reportBug(&err)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if files := p.source.files; files != nil {
+		if err := files.Check(); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", p.source.Label, err)
+		}
+	}
 	if p.model == nil {
 		defer p.Trace.Begin("compile", "load")()
 		model, identity, err := p.read()
 		if err != nil {
 			return nil, nil, err
-		}
-		if err := p.checkProfile(model); err != nil { // the file may have changed since it was last read
-			return nil, nil, errors.Join(err, model.Close())
 		}
 		if err := override(model, p.Overrides); err != nil {
 			return nil, nil, errors.Join(fmt.Errorf("%s: %w", p.source.Label, err), model.Close())
@@ -144,14 +161,14 @@ func (p *Planner) open() (_ frontend.Model, _ *interp.Folder, err error) {
 }
 
 func (p *Planner) read() (_ frontend.Model, identity string, _ error) {
-	if p.source.onnxPath != "" && !p.Interpreter {
-		// A cache that cannot be opened is reported when C is built.
-		if store, err := cache.Open(p.CacheDir); err == nil {
-			return openONNX(p.source.onnxPath, store)
-		}
+	files := p.source.files
+	if files == nil {
+		model, err := p.source.Open()
+		return model, "", err
 	}
-	model, err := p.source.Open()
-	return model, "", err
+	defer files.Seal()
+	model, err := p.source.origin.read(files)
+	return model, files.Identity(), err
 }
 
 // Import returns a stage with the folder that it was imported with. If all that the stage reads are the model's
@@ -331,9 +348,17 @@ func (p *Planner) Evict(source []byte) {
 // Release gives back a plan's weights, and returns the segments that no plan uses any more.
 func (p *Planner) Release(plan *Plan) []*weights.Segment { return p.weights.Release(plan.Segments) }
 
-// Close puts the model away. All its plans' weights must be packed, and no call may be in progress.
-// A later call reads the model again.
+// Close ends the planner. No call may be in progress, and none of its plans may run afterwards.
 func (p *Planner) Close() error {
+	if p.isSibling {
+		return p.putAway()
+	}
+	return errors.Join(p.putAway(), p.source.files.Close())
+}
+
+// putAway frees the model. All its plans' weights must be packed, and no call may be in progress.
+// A later call reads the model again.
+func (p *Planner) putAway() error {
 	p.foresight.take(nil)
 	if p.model == nil {
 		return nil

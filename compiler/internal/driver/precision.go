@@ -43,17 +43,11 @@ func (p *Planner) setUpPrecision(model frontend.Model) (err error) {
 		// Import widens the weights of a 16-bit model, and this narrows them again.
 		config.WeightType, config.OnlyExact = described.HalfType(), true
 	}
-	if config.Changes() {
-		if p.precision.quantizer, err = quantize.New(config, onnx.OperatorNames()); err == nil {
-			err = p.checkProfile(model)
-		}
-	}
-	return err
-}
-
-func (p *Planner) checkProfile(model frontend.Model) error {
-	if p.precision.quantizer == nil {
+	if !config.Changes() || p.precision.quantizer != nil {
 		return nil
+	}
+	if p.precision.quantizer, err = quantize.New(config, onnx.OperatorNames()); err != nil {
+		return err
 	}
 	if err := p.precision.quantizer.Check(model); err != nil {
 		return fmt.Errorf("%s: %w", p.source.Label, err)

@@ -1,16 +1,21 @@
 package driver
 
 import (
+	"bytes"
+	"encoding/gob"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/builtin"
+	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/caffe"
 	"github.com/nnc/nnc/compiler/internal/caffe2"
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/onnx"
+	"github.com/nnc/nnc/compiler/internal/snapshot"
 )
 
 const zooPrefix = "zoo:"
@@ -19,9 +24,46 @@ const zooPrefix = "zoo:"
 type Source struct {
 	Label string // in messages
 	Name  string // in logs, replay files and generated code
-	Open  func() (frontend.Model, error)
 
-	onnxPath string // if set, the cache can spare reading the weights
+	// Open reads the model as it is now. A planner reads a model's files by way of a snapshot instead.
+	Open func() (frontend.Model, error)
+
+	origin *origin            // nil unless the model is in files
+	files  *snapshot.Snapshot // the planner takes it over, or else makes one
+}
+
+type format int
+
+const (
+	onnxFormat format = iota
+	onnxBytesFormat
+	caffeFormat
+	caffe2Format
+)
+
+// origin says how to read a model's files.
+type origin struct {
+	Format     format
+	Path, Name string
+	Weights    string // the second file of a Caffe or Caffe2 model, or the folder of external data for bytes
+}
+
+func (o *origin) read(files *snapshot.Snapshot) (*onnx.Model, error) {
+	switch o.Format {
+	case onnxBytesFormat:
+		return onnx.LoadDetached(files, o.Path, o.Weights)
+	case caffeFormat:
+		return caffe.LoadFrom(files, o.Path, o.Weights)
+	case caffe2Format:
+		return caffe2.LoadFrom(files, o.Path, o.Weights)
+	}
+	return onnx.LoadFrom(files, o.Path)
+}
+
+func (o *origin) source(files *snapshot.Snapshot) Source {
+	return Source{Label: o.Path, Name: o.Name, origin: o, files: files, Open: func() (frontend.Model, error) {
+		return onnx.Glance(o.read)
+	}}
 }
 
 // SourceAt returns the source that a MODEL argument names: a file, a Caffe2 folder, or a built-in model.
@@ -41,19 +83,59 @@ func SourceWith(path, weights string) Source {
 			return frontend.Fixed(g), err
 		}}
 	}
-	name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	o := &origin{Path: path, Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Weights: weights}
 	switch {
 	case caffe2.IsModel(path, weights):
-		return Source{Label: path, Name: caffe2.Name(path), Open: func() (frontend.Model, error) { return caffe2.Load(path, weights) }}
+		o.Format, o.Name = caffe2Format, caffe2.Name(path)
 	case weights != "" || caffe.IsModel(path):
-		return Source{Label: path, Name: name, Open: func() (frontend.Model, error) { return caffe.Load(path, weights) }}
+		o.Format = caffeFormat
 	}
-	return Source{Label: path, Name: name, onnxPath: path, Open: func() (frontend.Model, error) {
-		return onnx.Load(path)
-	}}
+	return o.source(nil)
 }
 
 // SourceOf returns the source that is a graph, which it leaves unchanged.
 func SourceOf(g *graph.Graph) Source {
 	return Source{Label: g.Name, Name: g.Name, Open: func() (frontend.Model, error) { return frontend.Fixed(g), nil }}
+}
+
+// SourceOfBytes takes over a file that holds an ONNX model and will never change. Any external data lies in folder.
+func (c *Compiler) SourceOfBytes(label string, file *os.File, folder string) (Source, error) {
+	files := c.newSnapshot()
+	o := &origin{Format: onnxBytesFormat, Path: label, Name: "model", Weights: folder}
+	return o.source(files), files.Adopt(label, file)
+}
+
+func (c *Compiler) newSnapshot() *snapshot.Snapshot {
+	store, err := cache.Open(c.CacheDir)
+	if err != nil { // it is reported when C is built
+		return snapshot.New(nil)
+	}
+	return snapshot.New(store)
+}
+
+type exportedSource struct {
+	Origin origin
+	Record snapshot.Record
+}
+
+// ExportSource returns what another process needs to read the very model that the planner has, or nothing if that is
+// in no file. The files remain the planner's.
+func (p *Planner) ExportSource() (description []byte, files []*os.File, err error) {
+	if p.source.origin == nil {
+		return nil, nil, nil
+	}
+	record, files := p.source.files.Export()
+	var encoded bytes.Buffer // JSON would spoil a path that is not UTF-8
+	err = gob.NewEncoder(&encoded).Encode(exportedSource{*p.source.origin, record})
+	return encoded.Bytes(), files, err
+}
+
+// ImportSource is the inverse of ExportSource. It takes over the files.
+func ImportSource(description []byte, files []*os.File) (Source, error) {
+	var exported exportedSource
+	if err := gob.NewDecoder(bytes.NewReader(description)).Decode(&exported); err != nil {
+		return Source{}, err
+	}
+	restored, err := snapshot.Restore(exported.Record, files)
+	return exported.Origin.source(restored), err
 }

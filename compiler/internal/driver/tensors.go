@@ -60,7 +60,7 @@ func (s *Session) rerun(ctx context.Context, inputs []*tensor.Tensor, compute fu
 		return err
 	}
 	// A planner of its own leaves the session's plans and weights alone.
-	p, err := s.planner.NewPlanner(s.planner.source)
+	p, err := s.planner.sibling()
 	if err != nil {
 		return err
 	}

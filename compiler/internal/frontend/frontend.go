@@ -24,8 +24,6 @@ type Model interface {
 	// Weights returns the model's weights by name, with 16-bit floats widened.
 	Weights() map[string]*tensor.Tensor
 
-	// FileOf returns the file that a weight is mapped from, if it is, and its place there.
-	FileOf(data []byte) (path string, offset int64)
 	// Evict lets the system take back the pages of a weight that has been packed, if they can be read again.
 	Evict(data []byte)
 	// Close ends the life of every graph that was imported.
@@ -165,6 +163,5 @@ func (f fixed) Weights() map[string]*tensor.Tensor {
 	return weights
 }
 
-func (fixed) FileOf([]byte) (string, int64) { return "", 0 }
-func (fixed) Evict([]byte)                  {}
-func (fixed) Close() error                  { return nil }
+func (fixed) Evict([]byte) {}
+func (fixed) Close() error { return nil }

@@ -3,11 +3,8 @@ package native
 
 import (
 	"fmt"
-	"os"
-	"runtime"
 	"unsafe"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -44,52 +41,8 @@ func Allocate(size int) (*Memory, error) {
 	return &Memory{block[:size], mapping}, nil
 }
 
-// ReadFile returns a copy of a file. Unlike a mapping it gets huge pages, and outlives any change to the file.
-func ReadFile(path string) (*Memory, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	memory, err := Allocate(int(info.Size()))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	// Clearing and filling fresh pages is the cost, and all cores can share it.
-	const chunk = 2 * hugePage
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for offset := int64(0); offset < info.Size(); offset += chunk {
-		group.Go(func() error {
-			_, err := file.ReadAt(memory.Bytes[offset:min(offset+chunk, info.Size())], offset)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		memory.Free()
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return memory, nil
-}
-
-// MapFile returns a part of a file, read-only. Only the pages that are used take memory.
-func MapFile(path string, offset int64, size int) (*Memory, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	before := int(offset % int64(os.Getpagesize()))
-	mapping, err := unix.Mmap(int(file.Fd()), offset-int64(before), before+size, unix.PROT_READ, unix.MAP_PRIVATE)
-	if err != nil {
-		return nil, fmt.Errorf("cannot map %s: %w", path, err)
-	}
-	return &Memory{mapping[before:], mapping}, nil
-}
+// Borrow returns a block that is another's to free.
+func Borrow(bytes []byte) *Memory { return &Memory{Bytes: bytes} }
 
 // Free gives the block back. A nil one is ignored.
 func (m *Memory) Free() {

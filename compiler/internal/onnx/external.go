@@ -4,29 +4,42 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
+	"github.com/nnc/nnc/compiler/internal/snapshot"
 )
 
 // externalFiles maps the files that hold a model's weights, each once.
 type externalFiles struct {
-	model  string // its path
-	mapped map[string][]byte
-	paths  map[string]string
-	files  []fs.FileInfo
+	files  *snapshot.Snapshot
+	folder string // where they lie; if it is empty, they are refused
+	model  string // its path, if it has one
+
+	unsearched *onnxpb.Model // until the first of them is wanted
+	inline     []byte        // the model's own file, if that is mapped too
+	mapped     map[string][]byte
 }
 
-// read returns the bytes that a tensor's entries point to. Without a length, they are size bytes.
+// ErrNoFolder is the error for external data of a model that did not come from a file.
+var ErrNoFolder = errors.New("only a model that is loaded from a file can have external data")
+
+// Companions names the files that hold external weights, by their paths from the model's folder.
+func (m *Model) Companions() []string {
+	return slices.AppendSeq(slices.Clone(m.others), maps.Keys(m.external.mapped))
+}
+
+// read returns the bytes that a tensor's entries point to. Without a length, or with 0, they are size bytes.
 func (e *externalFiles) read(entries []*onnxpb.Entry, size int) ([]byte, error) {
 	var location string
-	offset, length := 0, size
+	var offset, length int
 	for _, entry := range entries {
 		var err error
 		switch entry.GetKey() {
@@ -41,6 +54,7 @@ func (e *externalFiles) read(entries []*onnxpb.Entry, size int) ([]byte, error) 
 			return nil, fmt.Errorf("external data has the %s %q", entry.GetKey(), entry.GetValue())
 		}
 	}
+	length = cmp.Or(length, size)
 	data, err := e.open(location)
 	if err != nil {
 		return nil, fmt.Errorf("external data %q: %w", location, err)
@@ -49,69 +63,111 @@ func (e *externalFiles) read(entries []*onnxpb.Entry, size int) ([]byte, error) 
 		if strings.Contains(foreignKind(data), "LFS") {
 			return nil, fmt.Errorf("external data %q: %s", location, foreignKind(data))
 		}
-		return nil, fmt.Errorf("external data %q is cut short: it has %d bytes, and %d are wanted from offset %d", location, len(data), length, offset)
+		return nil, fmt.Errorf("external data %q is cut short: it has %d bytes, and %d are wanted from offset %d",
+			location, len(data), length, offset)
 	}
 	return data[offset:][:length], nil
 }
 
-func (e *externalFiles) open(location string) (data []byte, err error) {
-	location = filepath.Clean(strings.ReplaceAll(location, `\`, "/"))
+func cleanLocation(location string) string {
+	return filepath.Clean(strings.ReplaceAll(location, `\`, "/"))
+}
+
+func (e *externalFiles) open(location string) ([]byte, error) {
+	location = cleanLocation(location)
 	if data, ok := e.mapped[location]; ok {
 		return data, nil
 	}
-	if e.model == "" {
-		return nil, errors.New("only a model that is loaded from a file can have external data")
+	if e.folder == "" {
+		return nil, ErrNoFolder
 	}
-	path, err := confine(e.model, location)
+	path, err := e.find(location)
 	if err != nil {
 		return nil, err
 	}
-	data, info, err := e.mapFile(location, path)
-	if err == nil {
-		e.files = append(e.files, info)
+	if e.unsearched != nil && !e.files.Holds(path) {
+		e.keepAll()
 	}
-	return data, err
-}
-
-func (e *externalFiles) mapFile(location, path string) (data []byte, info fs.FileInfo, err error) {
-	if info, err = os.Stat(path); err != nil {
-		return nil, nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, nil, errors.New("not a regular file")
-	}
-	if info.Size() == 0 {
-		return nil, info, nil
-	}
-	file, err := os.Open(path)
+	data, err := e.files.Map(path)
 	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	if data, err = unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if e.mapped == nil {
-		e.mapped, e.paths = map[string][]byte{}, map[string]string{}
+		e.mapped = map[string][]byte{}
 	}
-	e.mapped[location], e.paths[location] = data, path
-	return data, info, nil
+	e.mapped[location] = data
+	return data, nil
 }
 
-// confine returns the real path of a file in the model's folder, and refuses one that lies elsewhere, also by way of a link.
-// If the model is itself a link, as in Hugging Face's cache, the folder that it really lies in counts too.
-func confine(model, location string) (string, error) {
+// keepAll has the files kept together, since a model may have more of them than a process can have open.
+// What is wrong with one is reported when its tensor is read.
+func (e *externalFiles) keepAll() {
+	var paths []string
+	for location := range locationsIn(e.unsearched.ProtoReflect(), map[string]bool{}) {
+		if path, err := e.find(location); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	_ = e.files.Keep(paths...)
+	e.unsearched = nil
+}
+
+// locationsIn adds those of the tensors anywhere in a message.
+func locationsIn(message protoreflect.Message, found map[string]bool) map[string]bool {
+	if t, ok := message.Interface().(*onnxpb.Tensor); ok {
+		for _, entry := range t.ExternalData {
+			if entry.GetKey() == "location" && t.GetDataLocation() == externalLocation {
+				found[cleanLocation(entry.GetValue())] = true
+			}
+		}
+		return found
+	}
+	for field, value := range message.Range {
+		switch {
+		case field.Message() == nil:
+		case field.IsList():
+			for i := range value.List().Len() {
+				locationsIn(value.List().Get(i).Message(), found)
+			}
+		default:
+			locationsIn(value.Message(), found)
+		}
+	}
+	return found
+}
+
+// find returns the real path of a regular file in the model's folder.
+func (e *externalFiles) find(location string) (string, error) {
+	return e.files.Recall("the path of "+location, func() (string, error) {
+		path, err := e.confine(location)
+		if err != nil {
+			return "", err
+		}
+		info, err := os.Stat(path)
+		if err == nil && !info.Mode().IsRegular() {
+			err = errors.New("not a regular file")
+		}
+		return path, err
+	})
+}
+
+// confine returns the real path of a file in the model's folder, and refuses one that lies elsewhere, also by way of a
+// link. If the model is itself a link, as in Hugging Face's cache, the folder that it really lies in counts too.
+func (e *externalFiles) confine(location string) (string, error) {
 	errOutside := errors.New("it lies outside the model's folder")
 	if !filepath.IsLocal(location) {
 		return "", errOutside
 	}
-	path, pathErr := realPath(filepath.Join(filepath.Dir(model), location))
-	folder, folderErr := realPath(filepath.Dir(model))
-	target, targetErr := realPath(model)
-	if err := cmp.Or(pathErr, folderErr, targetErr); err != nil {
+	path, pathErr := realPath(filepath.Join(e.folder, location))
+	folder, folderErr := realPath(e.folder)
+	if err := cmp.Or(pathErr, folderErr); err != nil {
 		return "", err
 	}
-	for _, root := range []string{folder, filepath.Dir(target)} {
+	roots := []string{folder}
+	if target, err := realPath(e.model); err == nil && e.model != "" {
+		roots = append(roots, filepath.Dir(target))
+	}
+	for _, root := range roots {
 		if relative, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(relative) {
 			return path, nil
 		}
@@ -127,43 +183,16 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
-func (e *externalFiles) find(data []byte) (path string, offset int64) {
-	for location, mapping := range e.mapped {
-		if start := address(data) - address(mapping); start >= 0 && start < len(mapping) {
-			return e.paths[location], int64(start)
-		}
-	}
-	return "", 0
-}
-
 func (e *externalFiles) holds(data []byte) bool {
-	path, _ := e.find(data)
-	return path != ""
+	_, isMapped := e.files.Locate(data)
+	return isMapped
 }
 
-func (e *externalFiles) evict(data []byte) {
-	page := os.Getpagesize()
-	for _, mapping := range e.mapped {
-		start := address(data) - address(mapping)
-		if start < 0 || start+len(data) > len(mapping) {
-			continue
-		}
-		if low, high := ceilDiv(start, page)*page, (start+len(data))/page*page; low < high {
-			_ = unix.Madvise(mapping[low:high], unix.MADV_DONTNEED) // only advice: if it fails, the pages stay
-		}
-	}
-}
+func (e *externalFiles) evict(data []byte) { e.files.Evict(data) }
 
 func (e *externalFiles) evictAll() {
-	for _, mapping := range e.mapped {
-		e.evict(mapping)
-	}
-}
-
-func (e *externalFiles) close() (err error) {
+	e.evict(e.inline)
 	for _, data := range e.mapped {
-		err = errors.Join(err, unix.Munmap(data))
+		e.evict(data)
 	}
-	e.mapped = nil
-	return err
 }

@@ -48,6 +48,13 @@ func TestExternalWeightsAtAnyOffset(t *testing.T) {
 	}
 }
 
+func TestALengthOfZeroIsTheTensorsOwn(t *testing.T) {
+	dir := t.TempDir()
+	saveFile(t, filepath.Join(dir, "w.bin"), float32s(1, 2, 3, 4).Data)
+	path := saveExternal(t, filepath.Join(dir, "m.onnx"), 2, "location", "w.bin", "offset", "4", "length", "0")
+	requireGives(t, loadForTest(t, path), nil, float32s(2, 3))
+}
+
 func TestExternalWeightsPast2GiBAreMapped(t *testing.T) {
 	const count = 3 << 28
 	dir := t.TempDir()

@@ -10,15 +10,16 @@ import (
 	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/nnc/nnc/compiler/internal/snapshot"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // ReadForeign reads a file of a model in another format.
-func ReadForeign(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
+func ReadForeign(files *snapshot.Snapshot, path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes && !files.Holds(path) {
 		return nil, fmt.Errorf("%s is past the limit of 2 GiB for a model's file", path)
 	}
-	return os.ReadFile(path)
+	return files.Read(path)
 }
 
 // NoteFiles tells Companions of the files that were read for the model at path. Those with no name are left out.

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/frontend"
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
+	"github.com/nnc/nnc/compiler/internal/snapshot"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
@@ -20,7 +22,8 @@ type Model struct {
 	main     *body
 	defaults []frontend.Port // the inputs that have an initializer
 	external *externalFiles
-	others   []string // the further files of a model in another format
+	owned    *snapshot.Snapshot // nil unless it ends with the model
+	others   []string           // the further files of a model in another format
 
 	firstImport sync.Once
 }
@@ -42,23 +45,58 @@ func (m *Model) Weights() map[string]*tensor.Tensor {
 	return weights
 }
 
-// Load reads the model at path. Weights in other files are mapped until Close.
+// Load reads the model at path. Weights in other files are mapped until Close, and must not change meanwhile.
 func Load(path string) (*Model, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder, not an ONNX model", path)
-	case info.Size() > maxFileBytes:
-		return nil, fmt.Errorf("%s is past the limit of 2 GiB for an ONNX file: save its weights as external data", path)
+	return Glance(func(files *snapshot.Snapshot) (*Model, error) { return LoadFrom(files, path) })
+}
+
+// Glance has load read a model from its files as they are, with no copy.
+func Glance(load func(*snapshot.Snapshot) (*Model, error)) (*Model, error) {
+	files := snapshot.Live()
+	m, err := load(files)
+	if err != nil {
+		return nil, errors.Join(err, files.Close())
 	}
-	// The file is read and not mapped, because people write a new model over one that is being served.
-	data, err := os.ReadFile(path)
+	m.owned = files
+	return m, nil
+}
+
+// LoadFrom reads the model at path by way of a snapshot, which must outlast it.
+func LoadFrom(files *snapshot.Snapshot, path string) (*Model, error) {
+	if !files.Holds(path) {
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			return nil, err
+		case info.IsDir():
+			return nil, fmt.Errorf("%s is a folder, not an ONNX model", path)
+		case info.Size() > maxFileBytes:
+			return nil, fmt.Errorf("%s is past the limit of 2 GiB for an ONNX file: save its weights as external data", path)
+		}
+	}
+	return load(path, &externalFiles{files: files, folder: filepath.Dir(path), model: path})
+}
+
+// LoadDetached reads a model that a snapshot holds under a mere name. Its external data lies in folder, if that is set.
+func LoadDetached(files *snapshot.Snapshot, name, folder string) (*Model, error) {
+	return load(name, &externalFiles{files: files, folder: folder})
+}
+
+func load(path string, external *externalFiles) (*Model, error) {
+	// A large copy is mapped, so that only the weights that are used take memory.
+	const mappedFrom = 4 << 20
+	err := external.files.Keep(path)
+	if err == nil && external.files.Holds(path) {
+		external.inline, err = external.files.Map(path)
+	}
+	data := external.inline
+	if err == nil && len(data) < mappedFrom {
+		external.inline = nil
+		data, err = external.files.Read(path)
+	}
 	if err != nil {
 		return nil, err
 	}
-	m, err := Parse(data, path)
+	m, err := parse(data, external)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -67,23 +105,38 @@ func Load(path string) (*Model, error) {
 
 // Parse reads a model from data, which it keeps and rearranges. External weights lie beside path; if that is empty they are refused.
 func Parse(data []byte, path string) (*Model, error) {
-	file, err := unmarshalModel(data, true)
+	return Glance(func(files *snapshot.Snapshot) (*Model, error) {
+		external := &externalFiles{files: files, model: path}
+		if path != "" {
+			external.folder = filepath.Dir(path)
+		}
+		return parse(data, external)
+	})
+}
+
+func parse(data []byte, external *externalFiles) (*Model, error) {
+	file, err := unmarshalModel(data, external.inline == nil)
 	if err != nil {
 		return nil, err
 	}
-	return newModel(file, &externalFiles{model: path})
+	return newModel(file, external)
 }
 
 func newModel(file *onnxpb.Model, external *externalFiles) (*Model, error) {
 	m := &Model{external: external}
+	external.unsearched = file
+	defer func() { external.unsearched = nil }()
 	if err := graph.Catch(func() { m.parse(file) }); err != nil {
-		return nil, errors.Join(err, m.Close())
+		return nil, err
 	}
 	return m, nil
 }
 
-// Close unmaps external weights. No graph that was imported from the model may be used afterwards.
-func (m *Model) Close() error { return m.external.close() }
+// Close gives back the memory of mapped weights. No graph that was imported from the model may be used afterwards.
+func (m *Model) Close() error {
+	m.external.evictAll()
+	return m.owned.Close()
+}
 
 // Evict lets the system take back the memory of a weight that lies in a mapped file. It is read again if it is needed.
 func (m *Model) Evict(data []byte) { m.external.evict(data) }

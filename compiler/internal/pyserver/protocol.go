@@ -1,8 +1,9 @@
 // Package pyserver plans for the Python package, which runs the plans in its own process.
 //
-// The server greets, and then answers each request. Messages are lines of JSON. A reply with a plan is followed by the
-// weights that the client lacks, as chunks that end with an empty header. Only releases that belong together speak
-// to each other, so the protocol may change freely, with its number.
+// The server states the protocol's number, is told which model to open, greets, and then answers each request. Messages
+// are lines of JSON. If a reply names files of packed weights, the client says which of them it could not use. Then a
+// reply with a plan is followed by the weights that the client lacks, as chunks that end with an empty header.
+// Only releases that belong together speak to each other, so the protocol may change freely, with its number.
 package pyserver
 
 import (
@@ -16,14 +17,23 @@ import (
 	"github.com/nnc/nnc/compiler/internal/weights"
 )
 
-const protocol = 1
+const protocol = 2
+
+// opening refers to files by descriptors that the server has inherited.
+type opening struct {
+	Source []byte `json:"source"` // from an earlier server's greeting; Files are then those that came with it
+	Files  []int  `json:"files"`  // or else one that holds the model, if that was given as bytes
+	Socket int    `json:"socket"` // for the files that come with a greeting
+
+	ExternalFolder []byte `json:"external_folder"` // of a model that was given as bytes
+}
 
 type greeting struct {
-	Protocol int             `json:"protocol"`
-	Error    string          `json:"error,omitempty"`
-	Inputs   []frontend.Port `json:"inputs"`
-	Outputs  []frontend.Port `json:"outputs"`
-	Threads  int             `json:"threads"`
+	Error   string          `json:"error,omitempty"`
+	Source  []byte          `json:"source,omitempty"` // describes the model's copy, unless the opening did
+	Inputs  []frontend.Port `json:"inputs"`
+	Outputs []frontend.Port `json:"outputs"`
+	Threads int             `json:"threads"`
 
 	Overridable []frontend.Port `json:"overridable,omitempty"`
 }
@@ -35,6 +45,7 @@ type request struct {
 	//	next        plan the stage that follows Plan, given the contents that it Needed
 	//	specialise  start on a better form of Plan, and reply with that once it is ready
 	//	tensors     list the named tensors that are computed from Inputs
+	//	outputs     infer what the model does not declare about its outputs
 	//	weights     list the weights, or give the one named in Outputs
 	Op      string        `json:"op"`
 	Inputs  []bundle.Type `json:"inputs"`
@@ -42,6 +53,7 @@ type request struct {
 	Plan    int           `json:"plan"`
 	Needed  []value       `json:"needed"`
 	Release []int         `json:"release"` // plans that the client has dropped
+	Unread  []int         `json:"unread"`  // alone, after a reply that names files: the segments whose files are gone or damaged
 }
 
 type value struct {
@@ -50,12 +62,13 @@ type value struct {
 }
 
 type reply struct {
-	Error   string   `json:"error,omitempty"`
-	Invalid bool     `json:"invalid,omitempty"` // the caller asked for a tensor that there is not
-	Freed   []int    `json:"freed,omitempty"`   // segments that no plan uses any more
-	Plan    *plan    `json:"plan,omitempty"`
-	Names   []string `json:"names,omitempty"`
-	Weight  *value   `json:"weight,omitempty"`
+	Error   string          `json:"error,omitempty"`
+	Invalid bool            `json:"invalid,omitempty"` // the caller asked for a tensor that there is not
+	Freed   []int           `json:"freed,omitempty"`   // segments that no plan uses any more
+	Plan    *plan           `json:"plan,omitempty"`
+	Names   []string        `json:"names,omitempty"`
+	Outputs []frontend.Port `json:"outputs,omitempty"`
+	Weight  *value          `json:"weight,omitempty"`
 }
 
 type plan struct {
@@ -83,9 +96,10 @@ type code struct {
 }
 
 type segment struct {
-	ID   int    `json:"id"`
-	Size int    `json:"size"`
-	File string `json:"file,omitempty"` // holds its contents, which then do not come in chunks
+	ID       int    `json:"id"`
+	Size     int    `json:"size"`
+	File     []byte `json:"file,omitempty"`     // holds its contents, which then do not come in chunks
+	Checksum uint64 `json:"checksum,omitempty"` // of that
 
 	InPlace *weights.FilePart `json:"in_place,omitempty"`
 }

@@ -8,23 +8,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
+	"github.com/nnc/nnc/compiler/internal/cache"
 	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 	"github.com/nnc/nnc/compiler/internal/weights"
 )
 
 type server struct {
-	planner *driver.Planner
-	out     *bufio.Writer
-	runtime string
+	planner  *driver.Planner
+	out      *bufio.Writer
+	requests <-chan request
+	runtime  string
 
-	plans  map[int]*driver.Plan
-	lastID int
-	sent   map[*weights.Segment]bool
-	freed  []int
+	plans   map[int]*driver.Plan
+	lastID  int
+	sent    map[*weights.Segment]bool
+	offered map[*weights.Segment]*cache.Large // with the reply in progress
+	freed   []int
 
 	shapesChange bool
 	background   sync.WaitGroup
@@ -42,22 +46,26 @@ type job struct {
 // Serve plans for one model until its input ends or ctx does. What is wrong with the model goes to the client.
 func Serve(ctx context.Context, path string, config driver.Config, in io.Reader, out io.Writer) error {
 	s := server{out: bufio.NewWriterSize(out, 64<<10), plans: map[int]*driver.Plan{}, sent: map[*weights.Segment]bool{}}
-	compiler, err := driver.NewCompiler(config)
-	if err == nil {
-		s.planner, err = compiler.NewPlanner(driver.SourceWith(path, config.WeightsFile))
+	if err := errors.Join(s.send(map[string]int{"protocol": protocol}), s.out.Flush()); err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(in)
+	hello, err := s.open(path, config, decoder)
+	if s.planner != nil {
+		defer func() { _ = s.planner.Close() }() // nothing is left to lose
 	}
 	if err != nil {
-		return errors.Join(s.send(greeting{Protocol: protocol, Error: err.Error()}), s.out.Flush())
+		return errors.Join(s.send(greeting{Error: err.Error()}), s.out.Flush())
 	}
 	collectOften()
-	defer func() { _ = s.planner.Close() }() // nothing is left to lose
 	defer s.background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	requests := make(chan request)
+	s.requests, s.offered = requests, map[*weights.Segment]*cache.Large{}
 	go func() {
 		defer cancel()
-		for decoder := json.NewDecoder(in); ; {
+		for {
 			var r request
 			if decoder.Decode(&r) != nil {
 				return
@@ -69,7 +77,7 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 			}
 		}
 	}()
-	err = s.send(greeting{Protocol: protocol, Inputs: s.planner.Inputs, Outputs: s.planner.Outputs, Threads: compiler.Threads, Overridable: s.planner.Overridable})
+	err = s.send(hello)
 	for err == nil && s.out.Flush() == nil {
 		select {
 		case r := <-requests:
@@ -109,7 +117,34 @@ func (s *server) answer(ctx context.Context, r request) error {
 	if err := s.send(response); err != nil || response.Plan == nil {
 		return err
 	}
+	if err := s.settleOffers(ctx); err != nil {
+		return err
+	}
 	return s.sendWeights(ctx, made)
+}
+
+// settleOffers hears which files of packed weights the client has read. It checks them as it does so.
+func (s *server) settleOffers(ctx context.Context) error {
+	if len(s.offered) == 0 {
+		return nil
+	}
+	if err := s.out.Flush(); err != nil {
+		return err
+	}
+	select {
+	case r := <-s.requests:
+		for g, entry := range s.offered {
+			if s.sent[g] = !slices.Contains(r.Unread, g.ID); s.sent[g] {
+				_ = entry.Close() // it was not even read
+			} else {
+				entry.Discard()
+			}
+		}
+		clear(s.offered)
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (s *server) handle(ctx context.Context, r request, response *reply) (_ *driver.Plan, err error) {
@@ -127,6 +162,9 @@ func (s *server) handle(ctx context.Context, r request, response *reply) (_ *dri
 		return s.specialise(ctx, r.Plan, known)
 	case r.Op == "tensors":
 		response.Names, err = s.planner.TensorNames(ctx, first)
+		return nil, err
+	case r.Op == "outputs":
+		response.Outputs, err = s.planner.InferOutputs(ctx)
 		return nil, err
 	case r.Op == "weights":
 		return nil, s.weights(r.Outputs, response)
@@ -197,12 +235,15 @@ func (s *server) describe(ctx context.Context, p *driver.Plan) (_ *plan, err err
 			c.Labels = append(c.Labels, call.Label())
 		}
 		for _, g := range p.Segments {
-			file := ""
-			if !s.sent[g] {
-				file = s.planner.PackedFile(ctx, p, g)
-				s.sent[g] = file != "" || g.InPlace != nil
+			listed := segment{ID: g.ID, Size: g.Size, InPlace: g.InPlace}
+			if g.InPlace != nil {
+				s.sent[g] = true
+			} else if !s.sent[g] {
+				if entry := s.planner.Packed(ctx, p, g); entry != nil {
+					listed.File, listed.Checksum, s.offered[g] = []byte(entry.Name()), entry.Checksum, entry
+				}
 			}
-			c.Segments = append(c.Segments, segment{g.ID, g.Size, file, g.InPlace})
+			c.Segments = append(c.Segments, listed)
 		}
 		described.Code, p.Table = c, nil // the client keeps that, and every collection here would scan it
 	}

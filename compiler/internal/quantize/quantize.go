@@ -57,7 +57,10 @@ type Quantizer struct {
 // New reads the profile, if there is one. Kinds are the operators that KeepFloat may name, beside Glow's.
 func New(config Config, kinds []string) (*Quantizer, error) {
 	config.Schema = cmp.Or(config.Schema, Asymmetric)
-	q := &Quantizer{config: config, kinds: kinds, ranges: map[string]*Range{}, listed: map[layerKey]bool{}, Key: fmt.Sprintf("%#v", config)}
+	q := &Quantizer{config: config, kinds: kinds, ranges: map[string]*Range{}, listed: map[layerKey]bool{}}
+	settings := config
+	settings.Profile = "" // only its contents count
+	q.Key = fmt.Sprintf("%#v", settings)
 	if config.Profile == "" {
 		return q, nil
 	}
@@ -73,6 +76,13 @@ func New(config Config, kinds []string) (*Quantizer, error) {
 		slog.Warn(fmt.Sprintf("KL calibration needs histograms of at least %d bins, so it leaves the ranges in %s as they are", LeastBinsForKL, config.Profile))
 	}
 	return q, nil
+}
+
+// Fresh returns a quantizer with the same profile that has changed no graph yet.
+func (q *Quantizer) Fresh() *Quantizer {
+	return &Quantizer{
+		config: q.config, kinds: q.kinds, model: q.model, ranges: q.ranges, Key: q.Key, listed: map[layerKey]bool{},
+	}
 }
 
 // Check refuses a model other than the one that was profiled.

@@ -14,13 +14,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/compiler/internal/snapshot"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
 // Store knows which segment holds each weight. The zero value is ready, and safe for concurrent use.
 type Store struct {
-	// Find, if set, says where a source lies in a file, if it does.
-	Find func(source []byte) (path string, offset int64)
+	Files *snapshot.Snapshot // if set, a source that is mapped from it may be used where it lies
 
 	mu       sync.Mutex
 	places   map[key]place
@@ -43,17 +43,17 @@ type place struct {
 type Segment struct {
 	ID      int
 	Size    int
-	InPlace *FilePart // if set, the segment is one weight, to be mapped and not packed
+	InPlace *FilePart // if set, the segment is one weight, which stays mapped and is not packed
 
 	users int
 	keys  []key
 	items []item
 }
 
-// FilePart is where some bytes begin.
+// FilePart is some bytes of a snapshot.
 type FilePart struct {
-	Path   string `json:"path"`
-	Offset int64  `json:"offset"`
+	snapshot.Place
+	Data []byte `json:"-"`
 }
 
 // minInPlace is the size from which a weight that needs no packing, such as a table of embeddings, stays in its file.
@@ -119,11 +119,11 @@ func (s *Store) Place(p *instr.Program) *Layout {
 // inPlace asks only for alignment to an element: a kernel that reads a plain constant reads an input the same way.
 func (s *Store) inPlace(b *instr.Buffer) *FilePart {
 	source := b.Weight.Key.Source
-	if s.Find == nil || b.Size < minInPlace || source == nil || b.Weight.Key.Packing != "" || len(source.Data) != b.Size {
+	if b.Size < minInPlace || source == nil || b.Weight.Key.Packing != "" || len(source.Data) != b.Size {
 		return nil
 	}
-	if path, offset := s.Find(source.Data); path != "" && offset%int64(source.DType.Size()) == 0 {
-		return &FilePart{path, offset}
+	if place, ok := s.Files.Locate(source.Data); ok && place.Offset%int64(source.DType.Size()) == 0 {
+		return &FilePart{place, source.Data}
 	}
 	return nil
 }
