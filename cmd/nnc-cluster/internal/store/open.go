@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,10 +16,14 @@ import (
 	"gocloud.dev/blob/fileblob"
 	"gocloud.dev/blob/s3blob"
 	"gocloud.dev/gcerrors"
+
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // Every key begins with the format's version, so that versions can share a bucket.
 const format = "nnc-store-1/"
+
+const idKey = "id"
 
 const openLimit = 5 * time.Second
 
@@ -95,16 +100,34 @@ func openFolder(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
 	}
 	// A blob appears by renaming, which cannot cross from the local disk to a share.
 	opener := fileblob.URLOpener{Options: fileblob.Options{NoTempDir: true, Metadata: fileblob.MetadataDontWrite}}
-	return opener.OpenBucketURL(ctx, u)
+	bucket, err := opener.OpenBucketURL(ctx, u)
+	if err == nil {
+		offerID(filepath.Join(u.Path, format))
+	}
+	return bucket, err
+}
+
+func newID() []byte { return []byte(rand.Text()[:8]) }
+
+// offerID gives a folder an ID unless it has one. A bucket in a folder would look and then rename, so that two processes
+// could each see their own. A link fails if the name is taken, even on a share. Other failures show in identify, which
+// also stands in where the file system has no links.
+func offerID(dir string) {
+	id := filepath.Join(dir, idKey)
+	draft := id + "." + rand.Text()
+	if _, err := os.Stat(id); err != nil && os.MkdirAll(dir, 0o777) == nil && outfile.Write(draft, newID()) == nil {
+		_ = os.Link(draft, id)
+		_ = os.Remove(draft)
+	}
 }
 
 // identify reads the store's ID, which the first process to come makes up.
 func (s *Store) identify(ctx context.Context) error {
-	err := s.bucket.WriteAll(ctx, "id", []byte(rand.Text()[:8]), &blob.WriterOptions{IfNotExist: true})
+	err := s.bucket.WriteAll(ctx, idKey, newID(), &blob.WriterOptions{IfNotExist: true})
 	if code := gcerrors.Code(err); code != gcerrors.OK && code != gcerrors.FailedPrecondition && code != gcerrors.AlreadyExists {
 		return err
 	}
-	id, err := s.bucket.ReadAll(ctx, "id")
+	id, err := s.bucket.ReadAll(ctx, idKey)
 	s.ID = fmt.Sprintf("%.8s", id)
 	return err
 }

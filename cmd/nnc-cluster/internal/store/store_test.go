@@ -53,6 +53,26 @@ func fakeS3(t *testing.T) string {
 	return "s3://bucket/runs/a/?region=us-east-1&use_path_style=true&endpoint=" + server.URL
 }
 
+// offerID shares no lock with other calls, so goroutines race here as processes do.
+func TestAllWhoComeAtOnceSeeOneID(t *testing.T) {
+	for range 10 {
+		dir := t.TempDir()
+		var ids [8][]byte
+		var all sync.WaitGroup
+		for i := range ids {
+			all.Go(func() {
+				offerID(filepath.Join(dir, format))
+				ids[i], _ = os.ReadFile(filepath.Join(dir, format, idKey))
+			})
+		}
+		all.Wait()
+		want := open(t, dir).ID
+		for _, id := range ids {
+			require.Equal(t, want, string(id))
+		}
+	}
+}
+
 func TestWhatOneMachinePutsAnotherGets(t *testing.T) {
 	dir, s3 := filepath.Join(t.TempDir(), "a store"), fakeS3(t)
 	for _, locations := range [][2]string{{dir, "file://" + dir + "/"}, {s3, s3}} {
