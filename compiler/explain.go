@@ -15,7 +15,7 @@ type Explanation struct{ report *explain.Report }
 // Explain compiles a model as [Load] and [Model.Run] would for these inputs, and watches. It profiles the model too,
 // unless the target is another processor.
 func Explain(ctx context.Context, path string, options Options, inputs ...*Tensor) (*Explanation, error) {
-	config, err := options.config()
+	config, err := options.configFor(path)
 	if err != nil {
 		return nil, err
 	}

@@ -16,17 +16,16 @@ import (
 // A plan serves one set of input shapes. The first is fully specialised. A later one runs at once on kernels that
 // all shapes share, and is specialised in the background if it is much used. The least recently used are dropped.
 type Model struct {
-	session   *driver.Session
-	trace     *trace.Recorder
-	tracePath string
-
-	histogramBins int
+	session *driver.Session
+	trace   *trace.Recorder
+	path    string
+	options Options
 }
 
 // Load reads an ONNX, Caffe or Caffe2 model, a built-in model such as zoo:resnet18, or a folder made by [Model.Save].
 // It compiles nothing: the first Compile or Run does.
 func Load(path string, options Options) (*Model, error) {
-	config, err := options.config()
+	config, err := options.configFor(path)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +33,7 @@ func Load(path string, options Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{session, config.Trace, options.Trace, options.Precision.HistogramBins}, nil
+	return &Model{session, config.Trace, path, options}, nil
 }
 
 // Inputs lists the inputs as the model declares them, in the order that Run takes them.
@@ -116,7 +115,7 @@ func (m *Model) Save(ctx context.Context, dir string, shapes ...Shapes) ([]*Plan
 func (m *Model) Close() error {
 	err := m.session.Close()
 	if m.trace != nil {
-		err = errors.Join(err, m.trace.WriteFile(m.tracePath))
+		err = errors.Join(err, m.trace.WriteFile(m.options.Trace))
 	}
 	return err
 }

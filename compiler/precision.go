@@ -57,7 +57,10 @@ func (p Precision) config() (quantize.Config, error) {
 // WriteProfile stores the ranges of the tensors in all runs so far. The model must have been loaded with [Precision.Record].
 // The profile serves any input shapes, advisor and target, but only this model.
 func (m *Model) WriteProfile(path string) error {
-	return m.session.WriteProfile(path, cmp.Or(m.histogramBins, quantize.DefaultBins))
+	if err := spare(m.path, m.options, "the profile", path); err != nil {
+		return err
+	}
+	return m.session.WriteProfile(path, cmp.Or(m.options.Precision.HistogramBins, quantize.DefaultBins))
 }
 
 // Quantization says what int8 made of a model.

@@ -10,7 +10,7 @@ import (
 
 // ServePython plans a model for the Python package of the same release, until in ends. What passes between them is private.
 func ServePython(ctx context.Context, path string, options Options, in io.Reader, out io.Writer) error {
-	config, err := options.config()
+	config, err := options.configFor(path)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nnc/nnc/internal/network"
 	"github.com/nnc/nnc/internal/outfile"
+	"github.com/nnc/nnc/internal/policyfile"
 	"github.com/nnc/nnc/training/internal/tensorboard"
 )
 
@@ -60,11 +61,33 @@ type workspace struct {
 	scratches int
 }
 
+func workspaceOf(policy string) string { return filepath.Clean(policy) + ".training" }
+
+// checkNoRun refuses a policy's folder if writing there would destroy what a run of training has left.
+func checkNoRun(policy string) error {
+	w := workspace{dir: workspaceOf(policy)}
+	if stored, err := w.load(); !errors.Is(err, os.ErrNotExist) {
+		run := "a run"
+		if err == nil && stored.Finished {
+			run = "a finished run"
+		} else if err == nil {
+			run = "an unfinished run"
+		}
+		return fmt.Errorf("%s holds %s: resume it, choose another folder, or delete both it and %s to start again", w.dir, run, policy)
+	}
+	// The checkpoint may have been deleted, or lie beside another name of the folder.
+	if _, info, err := policyfile.Read(policy); err == nil && info.Training["iteration"] != "" {
+		return fmt.Errorf("%s holds a trained policy, with no checkpoint to resume in %s: choose another folder, or delete it",
+			policy, w.dir)
+	}
+	return nil
+}
+
 func openWorkspace(policy string) (*workspace, error) {
 	if name := filepath.Base(policy); name == "." || name == ".." {
 		return nil, fmt.Errorf("%q cannot hold a policy: name a folder for it", policy)
 	}
-	w := &workspace{dir: filepath.Clean(policy) + ".training"}
+	w := &workspace{dir: workspaceOf(policy)}
 	if err := outfile.MkdirAll(w.dir); err != nil {
 		return nil, err
 	}
@@ -134,7 +157,7 @@ func (w *workspace) load() (*checkpoint, error) {
 	}
 	state, err := decodeCheckpoint(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged (%v): delete it to start again", path, err)
+		return nil, fmt.Errorf("%s is damaged (%v): delete it and the policy to start again", path, err)
 	}
 	return state, nil
 }

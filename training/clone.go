@@ -1,6 +1,7 @@
 package training
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,9 +28,10 @@ type CloneOptions struct {
 
 // Clone writes to dir a policy that copies the decisions in training logs, with no compiler at hand.
 // It returns for each kind the share of decisions that the policy agrees with, in a tenth of the
-// modules that it was not fitted to; with under ten modules, in all of them.
+// modules that it was not fitted to; with under ten modules, in all of them. It replaces an earlier clone,
+// but no policy that [Train] wrote.
 func Clone(ctx context.Context, logs []string, dir string, options CloneOptions) (map[string]float64, error) {
-	if err := policyfile.CheckReplaceable(dir); err != nil {
+	if err := cmp.Or(policyfile.CheckReplaceable(dir), checkNoRun(dir)); err != nil {
 		return nil, err
 	}
 	schemas, modules, err := readLogs(logs)

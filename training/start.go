@@ -1,6 +1,7 @@
 package training
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/internal/network"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/policyfile"
+	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/training/internal/bc"
 	"github.com/nnc/nnc/training/internal/learn"
@@ -62,8 +65,21 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 	return policy, nil
 }
 
+func (t *trainer) startsFromFolder() bool {
+	return t.options.Teacher == nil && !slices.Contains([]string{StartHeuristic, StartRandom, StartFirst}, t.options.Start)
+}
+
+func (t *trainer) checkStartIsSpared() error {
+	if !t.startsFromFolder() {
+		return nil
+	}
+	var ledger outfile.Ledger
+	return cmp.Or(ledger.Writes("training", t.dir, savedmodel.Written...),
+		ledger.Reads("the policy to start from", func() []string { return savedmodel.Files(t.options.Start) }))
+}
+
 func (t *trainer) storedNetworks() (*learn.Policy, error) {
-	if t.options.Teacher != nil || slices.Contains([]string{StartHeuristic, StartRandom, StartFirst}, t.options.Start) {
+	if !t.startsFromFolder() {
 		return &learn.Policy{}, nil
 	}
 	networks, _, err := policyfile.Read(t.options.Start)

@@ -98,6 +98,7 @@ const (
 // Train writes to dir, as a SavedModel, the policy that did best on the validation modules. It keeps a
 // checkpoint and metrics in the folder dir+".training". Where rewards have no noise, equal options with
 // Iterations and no Budget give identical files, with any number of workers and across resumes.
+// It never replaces an earlier run, finished or not: that can only be resumed.
 func Train(ctx context.Context, environment Environment, dir string, options TrainOptions) (_ *Summary, err error) {
 	t := &trainer{options: options, description: environment.Describe(), dir: dir, runner: newRunner(environment, options.Workers, options.Dispatcher)}
 	if err := t.configure(); err != nil {
@@ -171,11 +172,9 @@ func (t *trainer) restore() error {
 	settings := t.settings()
 	stored, err := t.workspace.load()
 	switch {
-	case !t.options.Resume && err == nil && !stored.Finished:
-		return fmt.Errorf("%s holds an unfinished run: resume it, or delete that folder to start again", t.workspace.dir)
 	case !t.options.Resume || errors.Is(err, os.ErrNotExist): // a run may be killed before its first checkpoint
 		t.state = &checkpoint{Settings: settings}
-		return nil
+		return cmp.Or(checkNoRun(t.dir), t.checkStartIsSpared())
 	case err != nil:
 		return err
 	}

@@ -31,6 +31,41 @@ func savedModel(t *testing.T, dir string) []byte {
 	return contents
 }
 
+func TestNoRunIsReplaced(t *testing.T) {
+	environment, options := toy{modules: 10}, training.TrainOptions{Algorithm: training.Cloning}
+	dir, _ := train(t, environment, options)
+	logs := t.TempDir()
+	_, err := training.Collect(t.Context(), environment, logs, training.CollectOptions{})
+	require.NoError(t, err)
+	files, err := filepath.Glob(filepath.Join(logs, "*.log"))
+	require.NoError(t, err)
+	before := savedModel(t, dir)
+	options.Seed++
+	refused := func(why string) {
+		t.Helper()
+		_, err := training.Train(t.Context(), environment, dir, options)
+		require.ErrorContains(t, err, why)
+		_, err = training.Clone(t.Context(), files, dir, training.CloneOptions{})
+		require.ErrorContains(t, err, why)
+		require.Equal(t, before, savedModel(t, dir))
+	}
+	refused("holds a finished run")
+	require.NoError(t, os.WriteFile(dir+".training/checkpoint", []byte("nnc checkpoint 99\n"), 0o666))
+	refused("holds a run")
+	require.NoError(t, os.RemoveAll(dir+".training"))
+	refused("holds a trained policy")
+	options.Resume = true
+	refused("holds a trained policy")
+
+	options.Start = filepath.Join(logs, "clone")
+	for range 2 {
+		_, err = training.Clone(t.Context(), files, options.Start, training.CloneOptions{})
+		require.NoError(t, err)
+	}
+	_, err = training.Train(t.Context(), environment, options.Start+"/", options)
+	require.ErrorContains(t, err, "read as the policy to start from")
+}
+
 func TestEachAlgorithmReachesTheOptimumFromARandomStart(t *testing.T) {
 	for _, c := range []struct {
 		algorithm  training.Algorithm

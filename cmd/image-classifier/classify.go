@@ -33,6 +33,9 @@ func (o *options) classify(call *cli.Call) error {
 		return err
 	}
 	images, err := o.gather(call)
+	if err == nil {
+		err = readsImages(call, images)
+	}
 	if err == nil && call.Flags.Changed("labels") {
 		err = o.ranking.ReadNames(o.labels)
 	}
@@ -54,6 +57,10 @@ func (o *options) classify(call *cli.Call) error {
 	}
 	// A status has eight bits, and 256 mismatches must not look like none.
 	return cli.ExitStatus(min(s.report.Mismatches, 255))
+}
+
+func readsImages(call *cli.Call, images []glow.Image) error {
+	return call.Reads("an image", func() []string { return slices.Concat(images...) })
 }
 
 // isRanking is false where Glow prints no labels either.
@@ -124,6 +131,9 @@ func (s *session) stream() error {
 		}
 		if len(images) == 0 {
 			return nil
+		}
+		if err := readsImages(s.call, images); err != nil {
+			return err
 		}
 		if err := s.classifyAll(images, cmp.Or(s.FixedBatch, len(images))); err != nil {
 			return err

@@ -43,6 +43,9 @@ func setUp(flags *pflag.FlagSet) func(*cli.Call) error {
 	flags.IntVar(&o.warmup, "warmup", 0, "run `N` times before those iterations")
 	o.shared.Register(flags)
 	flags.StringVar(&o.shared.Options.Trace, "trace-path", "", "the same as -trace=`FILE`")
+	cli.Writes(flags, "trace-path")
+	cli.Reads(flags, "labels", nil)
+	cli.Reads(flags, "input-image-list-file", func(string) []string { return o.lists })
 	flags.Bool("auto-instrument", false, "a trace shows every kernel, with or without it")
 	o.bundle.Register(flags)
 	return o.classify

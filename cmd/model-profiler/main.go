@@ -44,6 +44,11 @@ func setUp(flags *pflag.FlagSet) func(*cli.Call) error {
 		case len(datasets) == 0:
 			return cli.Usagef("give the samples of each input with -input-dataset")
 		}
+		for _, dataset := range datasets {
+			if err := call.Reads("-input-dataset", dataset.Reads); err != nil {
+				return err
+			}
+		}
 		var samples int
 		sometimes := cli.Every(2 * time.Second)
 		err := shared.WithModel(call, func(model *compiler.Model, shapes compiler.Shapes) (err error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/outfile"
+	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/training"
 )
@@ -38,10 +39,16 @@ func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
 	sides.runner.Register(flags)
 	flags.Uint64Var(&sides.seed, "seed", 0, "seed of the random advisor")
 	page := flags.String("html", "", "also write a report with plots to this `file`")
+	cli.Writes(flags, "html")
 	strict := flags.Bool("fail-on-regression", false, "exit with status 1 if B is worse")
 	return func(call *cli.Call) (err error) {
 		if _, err := os.Stat(filepath.Dir(*page)); err != nil {
 			return fmt.Errorf("-html: %w", err)
+		}
+		for _, name := range call.Args[:2] {
+			if err := call.Reads("an advisor", func() []string { return savedmodel.Files(name) }); err != nil {
+				return err
+			}
 		}
 		c, err := source.Open(call, call.Args[2:], zoo.HeldOut)
 		if err != nil {

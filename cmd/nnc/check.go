@@ -68,10 +68,13 @@ func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
 		if c.model.Precision.DumpProfile != "" && len(call.Args) > 1 {
 			return cli.Usagef("-dump-profile is for one model")
 		}
+		c.call = call
+		if err := c.recordFiles(); err != nil {
+			return err
+		}
 		if _, err := c.model.dumpProfile(call, call.Args[0], c.inputs); err != nil {
 			return err
 		}
-		c.call = call
 		return c.model.withOptions(call, c.checkAll)
 	}
 }
@@ -81,12 +84,30 @@ func isCase(path string) bool {
 	return err == nil && info.IsDir() && !env.IsModel(path)
 }
 
+func (c *checker) recordFiles() error {
+	c.model.recorded = true
+	for _, path := range c.call.Args {
+		var testCase feed.Case
+		if isCase(path) {
+			testCase, _ = feed.FindCase(path) // checkCase reports it
+		}
+		if err := cmp.Or(c.model.ReadsModel(c.call, cmp.Or(testCase.Model, path)), c.call.Reads("a case", testCase.Files)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *checker) checkAll(options compiler.Options) error {
 	c.options = options
 	c.options.FixedDraws = true
 	var results []checkResult
 	failed := 0
-	for _, path := range c.call.Args {
+	for i, path := range c.call.Args {
+		// The trace is that of the last model, and a pipe takes only one.
+		if c.options.Trace = ""; i == len(c.call.Args)-1 {
+			c.options.Trace = options.Trace
+		}
 		result, check := checkResult{Name: path, Against: "the interpreter"}, c.checkModel
 		if isCase(path) {
 			result.Against, check = "its stored outputs", c.checkCase

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/feed"
 	"github.com/nnc/nnc/internal/units"
 )
@@ -72,6 +73,11 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 	return func(call *cli.Call) error {
 		if flags.Changed("output") && *output == "" {
 			return cli.Usagef("-o needs a folder's name")
+		}
+		name := compileflags.ModelPattern(call.Args[0])
+		saved := []string{"nnc.json", name + ".[ch]", name + ".weights", "lib" + name + ".so", "lib" + name + ".a", "kernels/*.[ch]", "runtime/*.[ch]"}
+		if err := call.Writes("-o", *output, saved...); err != nil {
+			return err
 		}
 		runs, err := modelFlags.dumpProfile(call, call.Args[0], inputFlags)
 		if err != nil {

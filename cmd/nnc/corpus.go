@@ -21,10 +21,14 @@ func init() {
 
 func setUpCorpusExtract(flags *pflag.FlagSet) func(*cli.Call) error {
 	output := flags.StringP("output", "o", "", "the `folder` to write")
+	cli.Writes(flags, "output", "corpus_description.json", "*.bc", "*.cmd")
 	compiler := flags.String("cc", "", "the `clang` to use instead of the build's own compiler")
 	return func(call *cli.Call) error {
 		if *output == "" {
 			return cli.Usagef("corpus extract needs -o DIR")
+		}
+		if err := call.Reads("the database", func() []string { return call.Args }); err != nil {
+			return err
 		}
 		result, err := clang.Extract(call.Context, call.Args[0], *output, *compiler, call.Countdown("sources"))
 		if err != nil {

@@ -134,7 +134,7 @@ func (d *demo) learn() (err error) {
 	}
 	d.sayf("%s", traincli.DescribeCollection(d.Collection, logs))
 	d.sayf("\n3. Clone the heuristic, then try other decisions on those models for %v and learn from their timings\n", d.budget)
-	if d.Training, err = traincli.TrainWithProgress(d.call, c.Environment, d.policy(), training.TrainOptions{Budget: d.budget}); err != nil {
+	if d.Training, err = traincli.TrainWithProgress(d.call, c.Environment, d.policy(), training.TrainOptions{Budget: d.budget, Resume: true}); err != nil {
 		return err
 	}
 	d.sayf("%s", traincli.DescribeTraining(d.Training, d.policy()))

@@ -26,6 +26,9 @@ func (f *modelFlags) dumpProfile(call *cli.Call, path string, inputs *inputFlags
 	case inputs.samples == nil && inputs.specs == nil:
 		return 0, cli.Usagef("-dump-profile needs real data: give -samples, or one sample with -input")
 	}
+	if err := f.recordModel(call); err != nil {
+		return 0, err
+	}
 	// The advisor hears nothing of a program that nobody will ship.
 	options := compiler.Options{
 		Backend: *f.backend, Threads: min(max(f.Options.Threads, 0), compileflags.MaxThreads), CC: f.Options.CC,

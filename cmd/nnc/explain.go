@@ -31,6 +31,7 @@ each kernel's C, the arena and a profile. Inputs that are not given are generate
 
 func setUpExplain(flags *pflag.FlagSet) func(*cli.Call) error {
 	page := flags.StringP("output", "o", "", "write a page that needs no other file to `FILE.html`")
+	cli.Writes(flags, "output")
 	modelFlags, inputFlags := registerModelFlags(flags), registerInputFlags(flags)
 	return func(call *cli.Call) error {
 		if *modelFlags.backend != "cpu" {

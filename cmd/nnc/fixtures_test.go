@@ -38,6 +38,11 @@ func init() {
 	scriptCommands["mkmodel"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(os.WriteFile(ts.MkAbs(args[0]), unaryModel(args[1], args[2], args[3]), 0o644))
 	}
+	// mkexternal FILE WEIGHTS writes a model whose one weight is the first four bytes of another file.
+	scriptCommands["mkexternal"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		weight := message(5, number(1, 1), number(2, 1), text(8, "w"), message(13, text(1, "location"), text(2, args[1])), number(14, 1))
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), append(unaryModel("Relu", "x", "y"), message(7, weight)...), 0o644))
+	}
 	// mkarray FILE.npy|FILE.pb DTYPE SHAPE VALUE...
 	scriptCommands["mkarray"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		_, shape, err := shapeflags.ParseExtents(args[2])

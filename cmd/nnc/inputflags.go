@@ -19,6 +19,8 @@ func registerInputFlags(flags *pflag.FlagSet) *inputFlags {
 	f := &inputFlags{}
 	flags.StringArrayVar(&f.specs, "input", nil, "read an input from `[NAME=]FILE`: .npy, .npz, ONNX .pb, a picture, or a number")
 	flags.StringArrayVar(&f.samples, "samples", nil, "for -dump-profile, read `[NAME=]PATH`: a folder or .txt list of such files, or arrays that stack samples")
+	cli.Reads(flags, "input", func(string) []string { return feed.Files(f.specs) })
+	cli.Reads(flags, "samples", func(string) []string { return feed.SampleFiles(f.samples) })
 	f.mode = cli.Choice(flags, "image-mode", "how to scale a picture's levels", tensorfile.Scalings...)
 	f.order = cli.Choice(flags, "image-channel-order", "the order of a picture's channels", "rgb", "bgr")
 	return f

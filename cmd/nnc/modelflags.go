@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -15,6 +16,7 @@ type modelFlags struct {
 	compileflags.Flags
 	backend  *string
 	profiled bool // -dump-profile has been carried out
+	recorded bool // the call knows of the model's files
 }
 
 func registerModelFlags(flags *pflag.FlagSet) *modelFlags {
@@ -24,10 +26,22 @@ func registerModelFlags(flags *pflag.FlagSet) *modelFlags {
 	return f
 }
 
+// recordModel refuses the call if an output is one of the files of its first argument.
+func (f *modelFlags) recordModel(call *cli.Call) error {
+	if f.recorded {
+		return nil
+	}
+	f.recorded = true
+	return f.ReadsModel(call, call.Args[0])
+}
+
 // withOptions opens the advisor for the length of body, and then writes its logs.
 func (f *modelFlags) withOptions(call *cli.Call, body func(compiler.Options) error) error {
 	if f.Precision.DumpProfile != "" && !f.profiled {
 		return cli.Usagef("-dump-profile is for compile, run, bench and check")
+	}
+	if err := f.recordModel(call); err != nil {
+		return err
 	}
 	return f.WithOptions(call, func(options compiler.Options) error {
 		options.Backend, options.Precision.Record = *f.backend, false
@@ -44,13 +58,19 @@ func (f *modelFlags) withModel(call *cli.Call, path string, body func(*compiler.
 func (f *modelFlags) withModelFor(call *cli.Call, path string, inputs *inputFlags, body func(*compiler.Model) error) error {
 	return f.withOptions(call, func(options compiler.Options) error {
 		var given []string
-		err := compileflags.WithLoaded(path, options, func(model *compiler.Model) error {
-			if given = inputs.request(call).Names(model.Overridable()); given != nil {
+		first := options
+		if info, err := os.Stat(options.Trace); err == nil && !info.Mode().IsRegular() {
+			first.Trace = "" // a pipe takes one trace, so it must be that of the load which runs
+		}
+		again := first.Trace != options.Trace
+		err := compileflags.WithLoaded(path, first, func(model *compiler.Model) error {
+			given = inputs.request(call).Names(model.Overridable())
+			if again = again || given != nil; again {
 				return nil
 			}
 			return body(model)
 		})
-		if err != nil || given == nil {
+		if err != nil || !again {
 			return err
 		}
 		options.Overrides = slices.Concat(options.Overrides, given)

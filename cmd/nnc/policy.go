@@ -16,6 +16,7 @@ import (
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/inspect"
 	"github.com/nnc/nnc/internal/outfile"
+	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/modelrunner"
 )
@@ -191,7 +192,11 @@ func setUpPolicyEval(flags *pflag.FlagSet) func(*cli.Call) error {
 func setUpPolicyAOT(flags *pflag.FlagSet) func(*cli.Call) error {
 	output := flags.StringP("output", "o", "", "write the source to this `file` instead of standard output")
 	packageName := flags.String("package", "policy", "`name` of the Go package")
+	cli.Writes(flags, "output")
 	return func(call *cli.Call) error {
+		if err := call.Reads("the policy", func() []string { return savedmodel.Files(call.Args[0]) }); err != nil {
+			return err
+		}
 		source, err := modelrunner.Generate(call.Args[0], *packageName)
 		if err != nil {
 			return err

@@ -33,6 +33,9 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 	file := flags.StringP("output", "o", "", "write the outputs to `FILE.npz`, keyed by name, or the only one to FILE.npy")
 	dir := flags.String("output-dir", "", "write output_0.pb, output_1.pb, ... to `DIR`")
 	tensorDir := flags.String("dump-tensors", "", "write every intermediate tensor to `DIR`, as NAME.npy")
+	cli.Writes(flags, "output")
+	cli.Writes(flags, "output-dir", "output_[0-9]*.pb")
+	cli.Writes(flags, "dump-tensors", tensorfile.IndexFile)
 	modelFlags := registerModelFlags(flags)
 	return func(call *cli.Call) error {
 		single := strings.HasSuffix(strings.ToLower(*file), ".npy")
@@ -114,7 +117,8 @@ func dumpTensors(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, 
 	for _, port := range model.Inputs() {
 		inputs = append(inputs, shapes.Values[port.Name])
 	}
-	folder, err := tensorfile.NewFolder(dir)
+	// The files are named after the tensors, so only now can it show that one is an input or another output.
+	folder, err := tensorfile.NewFolder(dir, func(path string) error { return call.Writes("-dump-tensors", path) })
 	if err == nil {
 		err = model.Tensors(call.Context, folder.Add, inputs...)
 	}

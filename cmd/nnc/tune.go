@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -62,13 +63,13 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 		defer func() { err = errors.Join(err, c.Close()) }()
 		modules := c.Describe().Modules
 		options.Budget = max(options.Budget/time.Duration(len(modules)), 1)
+		files, err := replayFiles(call, *output, modules)
+		if err != nil {
+			return err
+		}
 		var results []*tuned
-		for _, module := range modules {
-			file := *output
-			if len(modules) > 1 {
-				file = filepath.Join(*output, url.PathEscape(module.Name)+".replay")
-			}
-			result, err := tuneModule(call, c.Environment, module.Name, file, options)
+		for i, module := range modules {
+			result, err := tuneModule(call, c.Environment, module.Name, files[i], options)
 			if err != nil {
 				return err
 			}
@@ -86,14 +87,25 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 	}
 }
 
-func tuneModule(call *cli.Call, environment training.Environment, module, file string, options training.TuneOptions) (*tuned, error) {
-	// A place that cannot be written must show before the search, not after it.
-	if err := outfile.MkdirAll(filepath.Dir(file)); err != nil {
-		return nil, err
+// replayFiles names each module's file. A place that cannot be written must show before the search, not after it.
+func replayFiles(call *cli.Call, output string, modules []training.Module) (files []string, err error) {
+	for _, module := range modules {
+		file := output
+		if len(modules) > 1 {
+			file = filepath.Join(output, url.PathEscape(module.Name)+".replay")
+		}
+		if info, err := os.Stat(file); err == nil && info.IsDir() {
+			return nil, fmt.Errorf("%s is a folder, and a replay is a file", file)
+		}
+		if err := cmp.Or(call.Writes("-o", file), outfile.MkdirAll(filepath.Dir(file)), outfile.Check(file)); err != nil {
+			return nil, err
+		}
+		files = append(files, file)
 	}
-	if info, err := os.Stat(file); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder, and a replay is a file", file)
-	}
+	return files, nil
+}
+
+func tuneModule(call *cli.Call, environment training.Environment, module, file string, options training.TuneOptions) (_ *tuned, err error) {
 	began, sometimes := time.Now(), cli.Every(3*time.Second)
 	options.Progress = func(t *training.Tuning) {
 		if sometimes() {
@@ -101,9 +113,12 @@ func tuneModule(call *cli.Call, environment training.Environment, module, file s
 		}
 	}
 	tuning, err := training.Tune(call.Context, environment, module, options)
-	if tuning != nil {
-		err = errors.Join(err, advisor.WriteReplay(file, tuning.Decisions))
+	if tuning == nil {
+		return nil, err
 	}
+	// Whatever ends the rest, the file is written, and only once, since it may be a pipe.
+	kept := tuning.Decisions
+	defer func() { err = errors.Join(err, advisor.WriteReplay(file, kept)) }()
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +128,7 @@ func tuneModule(call *cli.Call, environment training.Environment, module, file s
 	if err == nil && comparison.Verdict == training.Worse && len(tuning.Departures) > 0 {
 		call.Notef("%s: what the search found did not hold up, so %s leaves everything to the heuristic", module, file)
 		tuning.Departures = []advisor.Decision{}
-		err = advisor.WriteReplay(file, tuning.Departures)
+		kept = nil
 	}
 	return &tuned{module, file, tuning, comparison}, err
 }

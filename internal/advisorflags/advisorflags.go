@@ -15,6 +15,7 @@ import (
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/release"
+	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/suggest"
 )
 
@@ -35,14 +36,24 @@ type Flags struct {
 func (f *Flags) Register(flags *pflag.FlagSet, mode string) {
 	f.RegisterModes(flags, mode)
 	flags.StringVar(&f.Replay, "replay", "", "repeat the decisions in this `file`, as nnc tune writes it")
+	cli.Reads(flags, "replay", nil)
 }
 
 // RegisterModes declares all but -replay.
 func (f *Flags) RegisterModes(flags *pflag.FlagSet, mode string) {
 	flags.StringVar(&f.Mode, "advisor", mode, "`mode` of deciding: default (the heuristic), release (the built-in policy) or development")
 	flags.StringVar(&f.TrainedModel, "trained-model", "", "in development mode, the SavedModel `folder` that decides")
+	cli.Reads(flags, "trained-model", savedmodel.Files)
 	flags.StringVar(&f.TrainingLog, "training-log", "", "in development mode, add the decisions to logs in this `folder`")
 	f.Runner.Register(flags)
+}
+
+// LogNames names the files in a folder of training logs.
+func LogNames(schemas []*features.Schema) (names []string) {
+	for _, schema := range schemas {
+		names = append(names, schema.Kind+".log")
+	}
+	return names
 }
 
 // Check returns the usage error in the flags, if there is one.

@@ -18,6 +18,7 @@ type Runner struct{ Name, Library string }
 func (r *Runner) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&r.Name, "runner", "go", "`what` evaluates a SavedModel: go or tensorflow")
 	flags.StringVar(&r.Library, "libtensorflow", "", "`path` of TensorFlow's C library (default $NNC_LIBTENSORFLOW, or libtensorflow.so)")
+	cli.Reads(flags, "libtensorflow", nil)
 }
 
 func (r *Runner) check() error {

@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/spf13/pflag"
+
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // A Call is one run of a command.
@@ -21,6 +23,7 @@ type Call struct {
 
 	program, helpTopic string
 	writeErr           error
+	files              outfile.Ledger
 }
 
 // Printf prints part of the result. A failed write fails the command when it

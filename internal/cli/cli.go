@@ -168,6 +168,9 @@ func (p *Program) execute(call *Call, command *Command, args []string) error {
 	if err := checkArgs(command, call.Args); err != nil {
 		return err
 	}
+	if err := call.recordFiles(); err != nil {
+		return err
+	}
 	return body(call)
 }
 

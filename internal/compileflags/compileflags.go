@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/advisorflags"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/precisionflags"
 	"github.com/nnc/nnc/internal/shapeflags"
 )
@@ -39,6 +40,10 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Options.Trace, "trace", "", "write a Chrome trace to `FILE`")
 	flags.StringVar(&f.Options.DumpDir, "dump", "", "write the IR after every pass to `DIR`")
 	f.Precision.Register(flags)
+	cli.Reads(flags, "cc", nil)
+	cli.Writes(flags, "trace")
+	cli.Writes(flags, "dump", "plan[0-9]*/[0-9][0-9]-*")
+	cli.Writes(flags, "training-log", advisorflags.LogNames(compiler.Schemas())...)
 }
 
 // WithOptions opens the advisor for the length of body, and then writes its logs.
@@ -74,7 +79,10 @@ func WithLoaded(path string, options compiler.Options, body func(*compiler.Model
 	if err != nil {
 		return err
 	}
-	return errors.Join(body(model), model.Close())
+	if err = body(model); errors.Is(err, outfile.ErrClash) {
+		return err // closing would write the trace, which may be the very output that was refused
+	}
+	return errors.Join(err, model.Close())
 }
 
 // KernelProgress speaks only when a build takes long enough to be waited for.

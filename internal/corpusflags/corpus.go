@@ -3,8 +3,10 @@ package corpusflags
 import (
 	"context"
 	"io"
+	"path/filepath"
 
 	"github.com/nnc/nnc/clang"
+	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/env"
 	"github.com/nnc/nnc/training"
 )
@@ -31,6 +33,25 @@ func (r Recipe) Open(ctx context.Context) (*Corpus, error) {
 	}
 	environment, err := env.New(ctx, r.Models, r.Options)
 	return &Corpus{environment, r, r.Options.Objective}, err
+}
+
+// A FileLister lists the files of its nth clang corpus or model, by their paths within a folder.
+// Both compilers' environments are one.
+type FileLister interface {
+	Files(n int) (dir string, names []string)
+}
+
+func (c *Corpus) files() (files []string) {
+	for _, model := range c.Recipe.Models {
+		files = append(files, compiler.Files(model.Name, compiler.Options{Weights: c.Recipe.Options.Weights})...)
+	}
+	for n := range c.Recipe.ClangCorpora {
+		dir, names := c.Environment.(FileLister).Files(n)
+		for _, name := range names {
+			files = append(files, filepath.Join(dir, name))
+		}
+	}
+	return files
 }
 
 // Close frees the environment. No episode may be running.

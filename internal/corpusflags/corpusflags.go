@@ -3,6 +3,7 @@ package corpusflags
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -38,6 +39,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.IntSliceVar(&f.options.Threads, "threads", nil, "`number` of threads for a model (default all cores); the models take turns at a list such as 1,4")
 	flags.StringSliceVar(&f.options.Targets, "target", nil, "what to compile for (default this machine); the models are dealt out among a `list` such as native,native-avx2")
 	flags.StringVar(&f.options.CC, "cc", "", "the C `compiler`, gcc or clang")
+	cli.Reads(flags, "cc", nil)
 	flags.UintVar(&f.limit, "limit", 0, "use only the first `N` models of each folder or part of the zoo")
 	flags.StringVar(&f.options.Weights, "weights", "", "the `file` of a lone Caffe or Caffe2 model's weights (default the one beside it)")
 	f.shapes.Register(flags)
@@ -45,6 +47,17 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 
 // Open reads CORPUS arguments, among which "zoo" stands for the given parts of it.
 func (f *Flags) Open(call *cli.Call, args []string, zooParts ...zoo.Part) (*Corpus, error) {
+	c, err := f.open(call, args, zooParts)
+	if err != nil {
+		return nil, err
+	}
+	if err := call.Reads("the corpus", c.files); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (f *Flags) open(call *cli.Call, args []string, zooParts []zoo.Part) (*Corpus, error) {
 	if slices.ContainsFunc(args, clang.IsCorpus) {
 		return f.openClang(call, args)
 	}

@@ -1,6 +1,7 @@
 package glow
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/internal/compileflags"
 	"github.com/nnc/nnc/internal/units"
 )
 
@@ -45,8 +47,11 @@ func (b *Bundle) Check(call *cli.Call, f *Flags) error {
 		return cli.Usagef("-emit-bundle needs -backend=CPU")
 	case b.Dir != "" && f.Precision.DumpProfile != "":
 		return cli.Usagef("-dump-profile runs the model, so it excludes -emit-bundle")
+	case len(f.models) == 0:
+		return nil
 	}
-	return nil
+	name := cmp.Or(compileflags.NamePattern(b.options.Name), compileflags.ModelPattern(f.models[0]))
+	return call.Writes("-emit-bundle", b.Dir, name+".[oh]", name+".weights.bin", name+".weights.txt")
 }
 
 // BundleReport is what -json prints of a bundle.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -44,6 +45,15 @@ func (d Dataset) files() ([]string, error) {
 		return ListFolder(d.path)
 	}
 	return readPaths(d.path, func(line string) string { return filepath.Join(d.base, firstField(line)) })
+}
+
+// Reads lists the dataset's samples, and their list. A list that is a pipe is left for [RunSamples] to read.
+func (d Dataset) Reads() []string {
+	if info, err := os.Stat(d.path); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return nil
+	}
+	files, _ := d.files() // RunSamples reports it
+	return append(files, d.path)
 }
 
 // firstField drops what follows a path, such as its label. A spreadsheet quotes a path that has a comma.

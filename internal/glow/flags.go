@@ -69,6 +69,9 @@ func (f *Flags) WithModel(call *cli.Call, body func(*compiler.Model, compiler.Sh
 	if f.Options.Target, err = f.machine.target(f.Options.Target); err != nil {
 		return cli.Usagef("%w", err)
 	}
+	if err := f.ReadsModel(call, f.models[0]); err != nil {
+		return err
+	}
 	return f.dumps.around(call, &f.Options, func() error {
 		return f.WithOptions(call, func(options compiler.Options) error {
 			return compileflags.WithLoaded(f.models[0], options, func(model *compiler.Model) error {

@@ -32,6 +32,8 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.DumpProfile, "dump-profile", "", "run the float model, and write its tensors' ranges to `FILE.yaml`")
 	flags.IntVar(&f.precision.HistogramBins, "num-histogram-bins", 2048, "give each histogram in the profile `N` bins")
 	flags.StringVar(&f.precision.Profile, "load-profile", "", "compile to int8, with the ranges in `FILE.yaml`")
+	cli.Writes(flags, "dump-profile")
+	cli.Reads(flags, "load-profile", nil)
 	f.schema = cli.Choice(flags, "quantization-schema", "how codes cover a range",
 		"asymmetric", "symmetric", "symmetric_with_uint8", "symmetric_with_power2_scale")
 	f.calibration = cli.Choice(flags, "quantization-calibration", "KL clips the tails of each range", "none", "KL")

@@ -12,9 +12,13 @@ import (
 	"github.com/nnc/nnc/internal/outfile"
 )
 
+// IndexFile is the file of a Folder that has the tensors' exact names, in order.
+const IndexFile = "index.json"
+
 // Folder writes tensors as .npy files that are named after them.
 type Folder struct {
 	dir     string
+	approve func(path string) error
 	taken   map[string]bool
 	tensors []indexed
 }
@@ -24,9 +28,9 @@ type indexed struct {
 	File string `json:"file"`
 }
 
-// NewFolder makes the folder, unless it is there.
-func NewFolder(dir string) (*Folder, error) {
-	return &Folder{dir, map[string]bool{}, []indexed{}}, outfile.MkdirAll(dir)
+// NewFolder makes the folder, unless it is there. A tensor's file is written only if approve returns nil for it.
+func NewFolder(dir string, approve func(path string) error) (*Folder, error) {
+	return &Folder{dir, approve, map[string]bool{}, []indexed{}}, outfile.MkdirAll(dir)
 }
 
 // Add writes one tensor.
@@ -38,7 +42,11 @@ func (f *Folder) Add(name string, t *compiler.Tensor) error {
 		file = fmt.Sprintf("%s~%d.npy", stem, number)
 	}
 	f.taken[strings.ToLower(file)], f.tensors = true, append(f.tensors, indexed{name, file})
-	return WriteNPY(filepath.Join(f.dir, file), Array{name, t})
+	path := filepath.Join(f.dir, file)
+	if err := f.approve(path); err != nil {
+		return err
+	}
+	return WriteNPY(path, Array{name, t})
 }
 
 // stemOf keeps the end of a long name, which is where names differ.
@@ -52,11 +60,11 @@ func stemOf(name string) string {
 	return cmp.Or(strings.TrimLeft(stem, ".-"), "tensor")
 }
 
-// Finish writes the index, which has the exact names, in order.
+// Finish writes the index.
 func (f *Folder) Finish() error {
 	index, err := json.MarshalIndent(map[string]any{"nnc_tensors": 1, "tensors": f.tensors}, "", "  ")
 	if err != nil {
 		return err
 	}
-	return outfile.Write(filepath.Join(f.dir, "index.json"), append(index, '\n'))
+	return outfile.Write(filepath.Join(f.dir, IndexFile), append(index, '\n'))
 }

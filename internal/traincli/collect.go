@@ -10,8 +10,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/compiler/zoo"
+	"github.com/nnc/nnc/internal/advisorflags"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/corpusflags"
+	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/training"
 )
 
@@ -34,6 +36,7 @@ func setUpCollect(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the `folder` of the logs")
 	flags.StringVar(&options.Policy, "trained-model", "", "sample decisions from the SavedModel in this `folder`")
+	cli.Reads(flags, "trained-model", savedmodel.Files)
 	flags.BoolVar(&options.Greedy, "greedy", false, "take the policy's best option instead of sampling")
 	flags.IntVar(&options.Episodes, "episodes", 1, "compilations of each module")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of the sampling")
@@ -50,6 +53,9 @@ func setUpCollect(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 			return err
 		}
 		defer func() { err = errors.Join(err, c.Close()) }()
+		if err := call.Writes("-o", *output, advisorflags.LogNames(c.Describe().Schemas)...); err != nil {
+			return err
+		}
 		if cluster != nil {
 			defer func() { err = errors.Join(err, cluster.Close()) }()
 			if options.Dispatcher, err = cluster.Join(call, c, options.Workers); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/release"
+	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/training"
 )
 
@@ -47,6 +48,7 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	flags.StringVar(&options.Start, "start", "", "the first `policy`: heuristic, release, random, first (never inline or fuse) or a folder that train wrote (default release for clang, and otherwise heuristic)")
 	flags.StringSliceVar(&options.Kinds, "decisions", nil, "the `kinds` of decision to learn (default all)")
 	flags.StringSliceVar(&options.Ignore, "ignore", nil, "`features` that the policy must do without")
+	cli.Writes(flags, "output", savedmodel.Written...)
 	registerWorkers(flags, &options.Workers, cluster)
 	return func(call *cli.Call) (err error) {
 		switch {

@@ -33,6 +33,15 @@ func (g Glow) Legal() (Glow, error) {
 	return g, nil
 }
 
+// Files names what [WriteGlow] writes.
+func (g Glow) Files() []string {
+	names := []string{g.Name + ".o", g.Name + ".h", g.Name + ".weights.bin"}
+	if !g.Dynamic {
+		names = append(names, g.Name+".weights.txt")
+	}
+	return names
+}
+
 // WriteGlow writes the object, header and weights of the only variant into a folder, and leaves its other files alone.
 // The options must be legal.
 func WriteGlow(ctx context.Context, dir string, toolchain *cc.Toolchain, c Contents, g Glow) (*Manifest, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
 	"github.com/nnc/nnc/compiler/internal/frontend"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 // SaveGlow writes a bundle with Glow's ABI.
@@ -27,6 +28,11 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 	options.Name = cmp.Or(options.Name, p.source.Name)
 	options, err := options.Legal()
 	if err != nil {
+		return nil, err
+	}
+	var ledger outfile.Ledger
+	if err := cmp.Or(ledger.Writes("the bundle", dir, options.Files()...),
+		ledger.Reads("the model", func() []string { return Files(p.source.Label, p.WeightsFile) })); err != nil {
 		return nil, err
 	}
 	config := p.Config

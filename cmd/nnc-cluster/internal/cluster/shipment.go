@@ -30,11 +30,6 @@ type ticket struct {
 	Data     []byte
 }
 
-// Both compilers' environments can list the files of their Nth clang corpus or model, by their paths within a folder.
-type fileLister interface {
-	Files(n int) (dir string, names []string)
-}
-
 func ship(ctx context.Context, s *store.Store, corpus *corpusflags.Corpus, progress func(done, total int)) (store.Ref, error) {
 	recipe, files := corpus.Recipe, map[string]string{}
 	recipe.ClangCorpora, recipe.Models = slices.Clone(recipe.ClangCorpora), slices.Clone(recipe.Models)
@@ -44,7 +39,7 @@ func ship(ctx context.Context, s *store.Store, corpus *corpusflags.Corpus, progr
 	}
 	for n := range len(recipe.ClangCorpora) + len(recipe.Models) {
 		folder := strconv.Itoa(n)
-		dir, names := corpus.Environment.(fileLister).Files(n)
+		dir, names := corpus.Environment.(corpusflags.FileLister).Files(n)
 		for _, name := range names {
 			if !filepath.IsLocal(name) {
 				return "", fmt.Errorf("%s lies outside %s, so it cannot be sent to workers", name, dir)
