@@ -42,7 +42,7 @@ func (p *Packed) narrowed() *Packed {
 
 func (c *Convolution) halfWinogradPack(s Tiling) *Packed {
 	return packed(c.Weights, s.Panels(c.Columns)*s.Panel()*c.Depth(), func(dst []float32) {
-		packPanels(dst, tensor.Elements[float32](c.Weights), tensor.Axes(c.Depth()), c.Columns, c.Depth(), s)
+		c.packTaps(dst, s)
 	}, "taps", s.Lanes, s.Vectors).narrowed()
 }
 

@@ -159,6 +159,33 @@ func TestWinograd(t *testing.T) {
 	})
 }
 
+func TestWinogradKeepsOutliersInTheirWindows(t *testing.T) {
+	windows := [][]int{{3, 3, 6}, {3, 3, 8}, {2, 2, 4}, {3, 3, 4}, {5, 5, 8}, {1, 7, 8}, {2, 3, 8}, {3, 6}}
+	outliers := []float64{math.Inf(1), math.Inf(-1), math.NaN(), -math.MaxFloat32, 1e9, 1e5}
+	withRig(t, func(r *rig) {
+		for i, window := range some(2, windows...) {
+			r.half = []tensor.DType{0, tensor.Float16, 0}[i%3]
+			s := r.someTile()
+			s.Winograd = window[len(window)-1]
+			for k, outlier := range slices.Concat(outliers, outliers) {
+				w := graph.NewWindow(window[:len(window)-1]...)
+				image, order := tensor.Shape{r.between(1, 2), r.target.Lanes + r.random.IntN(12)}, []int{0}
+				for axis, size := range w.Size {
+					w.Before[axis], w.After[axis] = r.random.IntN(size+1), r.random.IntN(size)
+					image, order = append(image, size+r.between(4, 14)), append(order, 2+axis)
+				}
+				order = append(order, 1)
+				x := r.floats(tensor.Ordered(image, order))
+				if k >= len(outliers) {
+					clear(x.buffer.Data)
+				}
+				x.buffer.SetFloat(r.random.IntN(x.buffer.Count()), outlier)
+				r.convolve(w, x, order, 1, r.target.Lanes+r.random.IntN(40), func(Tuned) Tiling { return s })
+			}
+		}
+	})
+}
+
 func TestHalfWeights(t *testing.T) {
 	windows := [][]int{{3, 3, 6}, {3, 3, 0}, {1, 1, 0}, {3, 3, 8}, {5, 1, 8}, {2, 2, 4}, {1, 7, 8}, {2, 3, 6}, {4, 6}, {1, 1, 0}, {2, 3, 0}}
 	withRig(t, func(r *rig) {

@@ -75,14 +75,16 @@ func (c *Convolution) winogradLaunch(s Tiling) Launch {
 			param("channels", steps), param("block_patches", s.BlockRows), param("block_panels", s.BlockPanels),
 			param("input_point", inputPoint), param("product_point", productPoint)),
 		Tasks:   CeilDiv(c.Patches(patch), s.BlockRows) * s.columnBlocks(c.Columns),
-		Scratch: 4 * (patch.Points()*(inputPoint+productPoint) + steps),
+		Scratch: 4 * (patch.Points()*(inputPoint+productPoint) + steps + CeilDiv(s.BlockRows, 4)),
 	}
 }
 
 func (c *Convolution) winogradPack(s Tiling) *Packed {
 	patch, width := c.Patch(s.Winograd), s.Panel()
 	point := c.Channels * width
-	return packed(c.Weights, s.Panels(c.Columns)*patch.Points()*point, func(dst []float32) {
+	transformed := s.Panels(c.Columns) * patch.Points() * point
+	return packed(c.Weights, transformed+s.Panels(c.Columns)*c.Taps()*point, func(dst []float32) {
+		c.packTaps(dst[transformed:], s)
 		src, rows := tensor.Elements[float32](c.Weights), c.channelsInnermost()
 		down, across := weightTransform(patch.PointsY, c.Y.Size), weightTransform(patch.PointsX, c.X.Size)
 		taps, half := make([]float32, c.Taps()*point), make([]float32, c.X.Size*point)
@@ -95,7 +97,13 @@ func (c *Convolution) winogradPack(s Tiling) *Packed {
 				}
 			}
 		}
-	}, "winograd", s.Winograd, s.Lanes, s.Vectors)
+	}, "winograd and taps", s.Winograd, s.Lanes, s.Vectors)
+}
+
+// packTaps packs the weights as they are, for the patches that winograd_outliers.h convolves directly.
+// The transformed weights cannot stand in: taps recovered from them are rounded, and an outlier would magnify that.
+func (c *Convolution) packTaps(dst []float32, s Tiling) {
+	packPanels(dst, tensor.Elements[float32](c.Weights), tensor.Axes(c.Depth()), c.Columns, c.Depth(), s)
 }
 
 // combineParts sets dst to a weighted sum of the parts of src, each as long as dst.

@@ -123,6 +123,12 @@ func (b *builder) pad(x value, before, after []int, fill value) value {
 	return x
 }
 
+// padEnd appends zeros along an axis, up to an extent.
+func (b *builder) padEnd(x value, axis, extent int) value {
+	none := make(tensor.Shape, x.Rank())
+	return b.pad(x, none, none.With(axis, extent-x.Shape[axis]), b.Scalar(x, 0))
+}
+
 func (b *builder) where(condition, x, y value) value { return b.Apply(graph.Select, condition, x, y) }
 func (b *builder) less(x, y value) value             { return b.Apply(graph.Less, x, y) }
 func (b *builder) equal(x, y value) value            { return b.Apply(graph.Equal, x, y) }

@@ -28,7 +28,7 @@ func gridSample(b *builder, n *node) value {
 			if padding == "reflection" {
 				position = b.reflectInto(position, extent, aligned)
 			}
-			return tap{b.nearestIndex(position, extent), weight}
+			return tap{index: b.nearestIndex(position, extent), weight: weight}
 		}
 	}
 	return b.inFloats(x, func(x value) value {

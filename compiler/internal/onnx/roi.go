@@ -87,7 +87,7 @@ func roiAlign(b *builder, n *node) value {
 func (b *builder) roiTaps(position value, extent int) []tap {
 	near := b.between(position, -1, float64(extent))
 	return b.linearTaps(b.clamp(position, 0, float64(extent-1)), extent, func(position, weight value, extent int) tap {
-		return tap{b.nearestIndex(position, extent), b.keepWhere(near, weight, 0)}
+		return tap{b.nearestIndex(position, extent), b.keepWhere(near, weight, 0), near}
 	})
 }
 

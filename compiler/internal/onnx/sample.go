@@ -8,7 +8,8 @@ import (
 )
 
 // tap is one neighbour of some points along one axis: its index, which lies inside the image, and its weight.
-type tap struct{ index, weight value }
+// Where isInside is false the neighbour is zero, whatever the pixel at the index holds. It is nil if that never happens.
+type tap struct{ index, weight, isInside value }
 
 // channelsLast moves axis 1 to the end, so that one gathered row holds a whole pixel.
 func (b *builder) channelsLast(x value) value { return b.moveAxis(x, 1, x.Rank()-1) }
@@ -17,23 +18,29 @@ func (b *builder) channelsLast(x value) value { return b.moveAxis(x, 1, x.Rank()
 // The images are [N, spatial..., C]; image and the taps broadcast together, and C is added to that shape.
 func (b *builder) weightedPixels(images, image value, axes [][]tap) []value {
 	var terms []value
-	var visit func(coordinates []value, weight value)
-	visit = func(coordinates []value, weight value) {
+	var visit func(coordinates []value, weights, insides []value)
+	visit = func(coordinates []value, weights, insides []value) {
 		if len(coordinates) > len(axes) {
-			terms = append(terms, b.Mul(b.pick(images, coordinates...), b.unsqueeze(weight, weight.Rank())))
+			forChannels := func(x value) value { return b.unsqueeze(x, x.Rank()) }
+			pixel := b.pick(images, coordinates...)
+			if insides != nil {
+				pixel = b.keepWhere(forChannels(b.combine(graph.And, insides)), pixel, 0)
+			}
+			terms = append(terms, b.Mul(pixel, forChannels(b.combine(graph.Mul, weights))))
 			return
 		}
 		for _, t := range axes[len(coordinates)-1] {
-			if weight != nil {
-				t.weight = b.Mul(weight, t.weight)
+			conditions := insides
+			if t.isInside != nil {
+				conditions = append(slices.Clip(insides), t.isInside)
 			}
-			visit(append(slices.Clip(coordinates), t.index), t.weight)
+			visit(append(slices.Clip(coordinates), t.index), append(slices.Clip(weights), t.weight), conditions)
 		}
 	}
 	if len(axes) > maxSampledAxes {
 		failf("%d spatial axes are past the limit of %d", len(axes), maxSampledAxes)
 	}
-	visit([]value{image}, nil)
+	visit([]value{image}, nil, nil)
 	return terms
 }
 
@@ -55,7 +62,8 @@ func (b *builder) nearestIndex(position value, extent int) value {
 
 // zeroOutside makes the tap at whole positions on an axis that is surrounded by zeros.
 func (b *builder) zeroOutside(position, weight value, extent int) tap {
-	return tap{b.nearestIndex(position, extent), b.keepWhere(b.between(position, 0, float64(extent-1)), weight, 0)}
+	isInside := b.between(position, 0, float64(extent-1))
+	return tap{b.nearestIndex(position, extent), b.keepWhere(isInside, weight, 0), isInside}
 }
 
 // tapMaker makes the tap at whole positions, which may lie outside the axis.

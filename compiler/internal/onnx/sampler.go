@@ -146,25 +146,40 @@ func (s sampler) taps(b *builder, a resizedAxis, dtype tensor.DType) (places, we
 	}
 	half := int(math.Ceil(radius / narrowing))
 	shape := tensor.Shape{2 * half, a.out}
-	// Element i of a table belongs to one place, at a distance from its output's centre.
-	locate := func(i int) (place, distance float64) {
-		centre := source[float64](s.coordinates, a, i%a.out)
-		place = math.Floor(centre) + float64(i/a.out+1-half)
-		return place, math.Abs(place - centre)
-	}
-	clamped := func(place float64) float64 { return min(max(place, 0), float64(a.in-1)) }
-	places = b.table(tensor.Int64, shape, func(i int) float64 {
-		place, _ := locate(i)
-		return clamped(place)
-	})
-	weights = b.table(tensor.Float64, shape, func(i int) float64 {
-		place, distance := locate(i)
-		if s.excludeOutside && place != clamped(place) {
-			return 0
+	checkTable(shape)
+	placeTable, weightTable := tensor.New(tensor.Int64, shape), tensor.New(dtype, shape)
+	at, by := make([]float64, 2*half), make([]float64, 2*half)
+	for output := range a.out {
+		centre, total := source[float64](s.coordinates, a, output), 0.0
+		for tap := range at {
+			place := math.Floor(centre) + float64(tap+1-half)
+			at[tap], by[tap] = min(max(place, 0), float64(a.in-1)), s.filter(math.Abs(place-centre)*narrowing)
+			if s.excludeOutside && place != at[tap] {
+				by[tap] = 0
+			}
+			total += by[tap]
 		}
-		return s.filter(distance * narrowing)
-	})
-	return places, b.Cast(b.Div(weights, b.Reduce(graph.Sum, weights, 0)), dtype)
+		shareOutIdleTaps(at, by)
+		for tap := range at {
+			placeTable.SetFloat(tap*a.out+output, at[tap])
+			weightTable.SetFloat(tap*a.out+output, by[tap]/total)
+		}
+	}
+	return b.Constant(placeTable), b.Constant(weightTable)
+}
+
+// shareOutIdleTaps gives each tap that has no weight half of the heaviest one's work.
+// Left where it is, it would turn an infinity that the output does not depend on into NaN.
+func shareOutIdleTaps(places, weights []float64) {
+	for tap, weight := range weights {
+		if weight == 0 {
+			heaviest := slices.Index(weights, slices.Max(weights))
+			if heaviest >= 0 {
+				weights[heaviest] /= 2
+				places[tap], weights[tap] = places[heaviest], weights[heaviest]
+			}
+		}
+	}
 }
 
 func (s sampler) filter(distance float64) float64 {

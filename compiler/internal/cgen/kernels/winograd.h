@@ -4,6 +4,7 @@
 //
 // The block's inputs are transformed once into scratch. For each panel, every point is then a matrix product over the
 // block, and the products are transformed back while they are in cache. Weights are packed [panel][point][channel].
+// Their taps, [panel][channel][y][x], follow if they are floats, and stand alone if they have 16 bits.
 #include "input.h"
 #include "tile.h"
 #include "window.h"
@@ -14,9 +15,15 @@
 #endif
 
 enum { POINTS = POINTS_Y * POINTS_X };
+enum { TAPS_Y = POINTS_Y - PATCH_Y + 1, TAPS_X = POINTS_X - PATCH_X + 1, TAPS = TAPS_Y * TAPS_X };
 
 #ifdef WEIGHTS_DOWN
 #include "winograd_weights.h"
+typedef half_weight tap_weight;
+#define vload_taps vload_half
+#else
+typedef float tap_weight;
+#define vload_taps vload
 #endif
 
 typedef struct {
@@ -39,26 +46,44 @@ NNC_INLINE patch patch_at(const winograd_params *p, uint64_t index) {
   return (patch){index / across / down, index / across % down * PATCH_Y, index % across * PATCH_X};
 }
 
-NNC_INLINE void winograd_input(const winograd_params *p, float *to, const input_element *input, const input_element *zeros,
-                               int zero, patch at) {
+typedef struct {
+  const input_element *at[POINTS_X][POINTS_Y];
+} patch_pixels;
+
+// The coordinates are those of the padded image.
+NNC_INLINE const input_element *pixel_at(const winograd_params *p, const input_element *image,
+                                         const input_element *zeros, int64_t padded_y, int64_t padded_x) {
+  int64_t y = padded_y - p->y.before, x = padded_x - p->x.before;
+  int is_inside = ((uint64_t)y < (uint64_t)p->y.input) & ((uint64_t)x < (uint64_t)p->x.input);
+  return is_inside ? image + y * p->y.step + x * p->x.step : zeros;
+}
+
+// Codes have no outliers: their sums are exact.
+#ifndef INPUT_CODE
+#include "winograd_outliers.h"
+#endif
+
+// Returns whether the patch has outliers.
+NNC_INLINE int winograd_input(const winograd_params *p, float *to, const input_element *input,
+                              const input_element *zeros, int zero, patch at) {
   const input_element *image = input + batch_offset(&p->output, &p->input, at.image);
-  const input_element *pixels[POINTS_X][POINTS_Y];
+  patch_pixels pixels;
   NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
-    NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) {
-      int64_t y = at.y + i - p->y.before, x = at.x + j - p->x.before;
-      int is_inside = ((uint64_t)y < (uint64_t)p->y.input) & ((uint64_t)x < (uint64_t)p->x.input);
-      pixels[j][i] = is_inside ? image + y * p->y.step + x * p->x.step : zeros;
-    }
+    NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) pixels.at[j][i] = pixel_at(p, image, zeros, at.y + i, at.x + j);
   }
+  NNC_UNUSED vf energies = {0};
   NNC_ROLLED for (int64_t wanted = 0; wanted < p->channels; wanted += NNC_LANES) {
     int64_t c = moved_inside(wanted, NNC_LANES, p->channels);
     vf half[POINTS_X][POINTS_Y], line[MOST_POINTS];
     NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
-      NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload_channels(pixels[j][i] + c * STEP_ELEMENTS, zero);
+      NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload_channels(pixels.at[j][i] + c * STEP_ELEMENTS, zero);
       if (p->output.is_far) {
         uintptr_t to_next_patch = sizeof *input * (c * STEP_ELEMENTS + PATCH_X * p->x.step);
-        NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) __builtin_prefetch((const void *)((uintptr_t)pixels[j][i] + to_next_patch), 0, 2);
+        NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) __builtin_prefetch((const void *)((uintptr_t)pixels.at[j][i] + to_next_patch), 0, 2);
       }
+#ifndef INPUT_CODE
+      energies += line_energy(line);
+#endif
       transform_input(half[j], line, POINTS_Y);
     }
     NNC_ROLLED for (int i = 0; i < POINTS_Y; i++) {
@@ -68,6 +93,11 @@ NNC_INLINE void winograd_input(const winograd_params *p, float *to, const input_
       NNC_UNROLL for (int j = 0; j < POINTS_X; j++) vstore(to + (i * POINTS_X + j) * p->input_point + c, done[j]);
     }
   }
+#ifdef INPUT_CODE
+  return 0;
+#else
+  return has_outliers(p, &pixels, at, energies);
+#endif
 }
 
 // For each step of each point, the tiles fetch so many bytes of the weights that come next.
@@ -115,6 +145,7 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
   float *inputs = scratch, *products = inputs + POINTS * p->input_point;
   float *transformed = products + POINTS * p->product_point;
   void *zeros = transformed + POINTS_X * p->weight_point;
+  uint8_t *is_direct = (uint8_t *)((float *)zeros + p->channels); // for each patch of the block
   const int zero = input_zero(args);
   __builtin_memset(zeros, zero, sizeof(float) * p->channels);
   int64_t patches = p->output.batches[BATCH_AXES - 2] * ceil_div(p->y.output, PATCH_Y) * ceil_div(p->x.output, PATCH_X);
@@ -125,7 +156,8 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
     if (task == begin || first_panel == 0) {
       // The last patch also fills the rest of the last register tile.
       NNC_ROLLED for (int64_t i = 0; i < tiles * TILE_ROWS; i++) {
-        winograd_input(p, inputs + i * p->channels, args[1], zeros, zero, patch_at(p, first + imin(i, count - 1)));
+        const patch at = patch_at(p, first + imin(i, count - 1));
+        is_direct[i] = (uint8_t)winograd_input(p, inputs + i * p->channels, args[1], zeros, zero, at);
       }
     }
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
@@ -140,9 +172,18 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
 #else
       const int64_t point = p->channels * PANEL;
       const float *weights = (const float *)args[2] + panel * POINTS * point;
+      NNC_UNUSED const float *taps = (const float *)args[2] + (panels * POINTS + panel * TAPS) * point;
       winograd_multiply(p, products, inputs, weights, tiles, POINTS, point, (const char *)(weights + point), PANEL * sizeof(float));
 #endif
-      NNC_ROLLED for (int64_t i = 0; i < count; i++) winograd_output(p, args, products + i * PANEL, panel, patch_at(p, first + i));
+      NNC_ROLLED for (int64_t i = 0; i < count; i++) {
+#ifndef INPUT_CODE
+        if (__builtin_expect(is_direct[i], 0)) {
+          convolve_patch(p, args, taps, zeros, panel, patch_at(p, first + i));
+          continue;
+        }
+#endif
+        winograd_output(p, args, products + i * PANEL, panel, patch_at(p, first + i));
+      }
     }
   }
   return NNC_KERNEL_OK;

@@ -5,8 +5,6 @@
 
 #include "half.h"
 
-enum { TAPS_Y = POINTS_Y - PATCH_Y + 1, TAPS_X = POINTS_X - PATCH_X + 1, TAPS = TAPS_Y * TAPS_X };
-
 // Point j of the row goes to to[j * point], as a panel.
 NNC_INLINE void transform_weights(float *to, int64_t point, const half_weight *taps, int64_t channels, int64_t row) {
   static const float down[POINTS_Y][TAPS_Y] = WEIGHTS_DOWN, across[POINTS_X][TAPS_X] = WEIGHTS_ACROSS;
