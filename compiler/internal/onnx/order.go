@@ -62,6 +62,7 @@ func (g *body) order(steps []*step) {
 		}
 	}
 	slices.Sort(g.captures)
+	g.findObserved()
 }
 
 func sortSteps(steps []*step, producers map[string]*step) []*step {

@@ -20,11 +20,12 @@ type body struct {
 
 	inputPorts, outputPorts []frontend.Port // a function has none
 
-	steps    []*step        // those that an output needs, each after those that it reads
-	captures []string       // names that it reads from the graphs around it
-	lastRead map[string]int // the last step that reads a name, or len(steps) for an output
-	size     int            // nodes, with those of its subgraphs and of every call
-	depth    int            // of the subgraphs and calls inside it
+	steps    []*step         // those that an output needs, each after those that it reads
+	captures []string        // names that it reads from the graphs around it
+	lastRead map[string]int  // the last step that reads a name, or len(steps) for an output
+	observed map[string]bool // names whose rounding to 16 bits would show
+	size     int             // nodes, with those of its subgraphs and of every call
+	depth    int             // of the subgraphs and calls inside it
 }
 
 // step is a parsed node.

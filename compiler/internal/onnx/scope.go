@@ -116,17 +116,17 @@ func (s *scope) bindOutputs(n *node, values []value) {
 		if !n.wants(i) {
 			continue
 		}
-		if i < len(n.bound) {
-			s.names[name] = n.bound[i]
-			s.label(n.bound[i].value, name)
-			continue
-		}
-		if i >= len(values) || values[i] == nil {
+		var x binding
+		switch {
+		case i < len(n.bound):
+			x = n.bound[i]
+		case i < len(values) && values[i] != nil:
+			x = tensorBinding(values[i], n.typeOfOutput(i, values[i]))
+		default:
 			failf("the operator has no output %d", i)
 		}
-		v := values[i]
-		s.label(v, name)
-		s.names[name] = tensorBinding(v, n.typeOfOutput(i, v))
+		s.names[name] = s.rounded(n.step, name, x)
+		s.label(s.names[name].value, name)
 	}
 }
 
