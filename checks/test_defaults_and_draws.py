@@ -106,9 +106,40 @@ def test_a_draw_is_made_once_although_a_shape_depends_on_it(tmp_path):
     np.testing.assert_array_equal(heads[0], np.flatnonzero(coin))
 
 
-def test_a_seeded_node_repeats_its_numbers_and_says_so(tmp_path):
-    path = write(tmp_path / "seeded.onnx", "g () => (float[8] y) { y = RandomNormal<shape = [8], seed = 7.0>() }")
-    first, second = command("run", path), command("run", path)
-    assert "values" in first.stdout
-    assert first.stdout == second.stdout
-    assert "same numbers on every run" in first.stderr
+def test_a_seeded_node_gives_one_series_of_draws(tmp_path):
+    path = write(tmp_path / "seeded.onnx", "g () => (float[4000] y) { y = RandomNormal<shape = [4000], seed = 7.0>() }")
+    assert command(path, "-o", tmp_path / "out").returncode == 0
+    series = []
+    for model in (path, path, tmp_path / "out"):
+        session = nnc.InferenceSession(model)
+        series.append(np.array([session.run(None, {})[0] for _ in range(3)]))
+        np.testing.assert_array_equal(series[-1], series[0])
+    assert np.abs(np.corrcoef(series[0]) - np.eye(3)).max() < 0.1
+    for backend in ("cpu", "interpreter"):
+        assert command("run", path, "-backend", backend, "-output", tmp_path / "y.npy").returncode == 0
+        np.testing.assert_allclose(np.load(tmp_path / "y.npy"), series[0][0], atol=1e-6)
+
+
+COUNTER = """#include <stdio.h>
+#include "seeded.h"
+int main(void) {
+  void *weights, *arena = seeded_create_arena();
+  if (seeded_load_weights("out/seeded.weights", &weights) != NNC_OK) return 1;
+  for (int run = 0; run < 2; run++) {
+    float y;
+    nnc_tensor output = {.data = &y, .bytes = sizeof y};
+    if (seeded_run(weights, arena, NULL, NULL, &output) != NNC_OK) return 1;
+    printf("%a\\n", y);
+  }
+}"""
+
+
+def test_a_seeded_series_goes_on_in_c(tmp_path):
+    path = write(tmp_path / "seeded.onnx", "g () => (float[1] y) { y = RandomUniform<shape = [1], seed = 1.0>() }")
+    assert command(path, "-o", tmp_path / "out").returncode == 0
+    (tmp_path / "main.c").write_text(COUNTER)
+    subprocess.run(["cc", "main.c", "-Iout", "out/libseeded.a", "-lm", "-pthread"], cwd=tmp_path, check=True)
+    printed = subprocess.check_output(["./a.out"], cwd=tmp_path, text=True).split()
+    session = nnc.InferenceSession(path)
+    assert [float.fromhex(text) for text in printed] == [session.run(None, {})[0][0] for _ in range(2)]
+    assert printed[0] != printed[1]

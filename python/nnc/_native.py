@@ -28,6 +28,8 @@ _CHECKSUM_BLOCK = 256 << 10
 _PAUSE_NANOSECONDS = 100_000_000
 _PAUSED = -1
 
+_FAULTS = {1: "an index is out of range", 3: "an integer is divided by zero", 4: "a sequence length is out of range"}
+
 # The quickest public way to an array's address. It refuses one that is read-only or not dense.
 _view = (ctypes.c_char * 0).from_buffer
 
@@ -132,6 +134,8 @@ class _Frame(ctypes.Structure):
         ("failed_call", ctypes.c_int64),
         ("pause_after", ctypes.c_int64),
         ("paused_at", ctypes.c_void_p),
+        ("runs", ctypes.POINTER(ctypes.c_uint64)),
+        ("run_number", ctypes.c_uint64),
     )
 
 
@@ -174,8 +178,8 @@ class Signature:
 class _Workspace:
     """The memory of one run at a time."""
 
-    def __init__(self) -> None:
-        self.frame = _Frame(pause_after=_PAUSE_NANOSECONDS)
+    def __init__(self, runs: ctypes.c_uint64) -> None:
+        self.frame = _Frame(pause_after=_PAUSE_NANOSECONDS, runs=ctypes.pointer(runs))
         self.address = ctypes.c_void_p(addressof(self.frame))
         self.arena: Memory | None = None
         self.slots = np.zeros(0, np.uint64).data
@@ -202,6 +206,7 @@ class Runner:
         self._functions = runtime.exports.functions.contents
         self._execute = self._functions.execute
         self._threads = threads
+        self._runs = ctypes.c_uint64()
         self._pools: list[int | None] = []
         self._idle: list[_Workspace] = []
 
@@ -226,7 +231,7 @@ class Runner:
         try:
             workspace = self._idle.pop()
         except IndexError:
-            workspace = _Workspace()
+            workspace = _Workspace(self._runs)
         try:
             if workspace.signature is not signature:
                 workspace.bind(signature, self._pool() if signature.executable.threads > 1 else None)
@@ -259,7 +264,8 @@ class Runner:
                 check_terminate(run_options)
                 status = self._functions.resume(workspace.address)
             if status:
-                raise InvalidArgument(f"node {signature.executable.labels[workspace.frame.failed_call]!r}: an index is out of range")
+                label = signature.executable.labels[workspace.frame.failed_call]
+                raise InvalidArgument(f"node {label!r}: {_FAULTS[status]}")
             return outputs
         finally:
             self._idle.append(workspace)

@@ -89,7 +89,7 @@ func (w *glowWriter) sources() (header, source string) {
 		"@description", w.description(), "@api", w.api(), "@symbols", symbols.String(), "@slots", strings.Join(slots, ", "),
 		"@kernels", crt.KernelTable(w.kernels), "@plan", w.tables[0].C("plan"), "@alignment", strconv.Itoa(instr.Alignment),
 		"@constant_bytes", strconv.Itoa(m.WeightBytes), "@mutable_bytes", strconv.Itoa(w.mutableBytes),
-		"@activation_bytes", strconv.Itoa(w.activationBytes()),
+		"@activation_bytes", strconv.Itoa(w.activationBytes()), "@runs", runCounter(w.kernels),
 	)
 	return fill.Replace(glowHeaderTemplate), fill.Replace(glowSourceTemplate)
 }

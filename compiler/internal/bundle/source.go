@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,9 +49,17 @@ func sources(m *Manifest, tables []string, kernels []*instr.Kernel, flags []stri
 		"@inputs", strconv.Itoa(len(m.Inputs)), "@outputs", strconv.Itoa(len(m.Outputs)),
 		"@weight_bytes", strconv.Itoa(m.WeightBytes), "@arena_bytes", strconv.Itoa(instr.Align(arena)),
 		"@flags", strings.Join(flags, " "), "@kernel_sources", kernelSources, "@kernels", crt.KernelTable(kernels),
-		"@plans", plans(m, tables), "@processor_check", processorCheck(m),
+		"@plans", plans(m, tables), "@processor_check", processorCheck(m), "@runs", runCounter(kernels),
 	)
 	return fill.Replace(headerTemplate), fill.Replace(sourceTemplate)
+}
+
+// runCounter is a pointer to the one thing that a run may change in a library, which few models need.
+func runCounter(kernels []*instr.Kernel) string {
+	if slices.ContainsFunc(kernels, (*instr.Kernel).CountsRuns) {
+		return "&(uint64_t){0}"
+	}
+	return "0"
 }
 
 func summary(m *Manifest) string {

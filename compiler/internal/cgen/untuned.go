@@ -2,6 +2,7 @@ package cgen
 
 import (
 	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/target"
 )
 
@@ -27,7 +28,13 @@ func LaunchFor(t *target.Target, op graph.Op, out Operand, in []Operand) Launch 
 	case graph.Sort:
 		return Sort(op, out, in[0])
 	case graph.Entropy:
-		return Launch{Family: "entropy", Params: []Param{fixedParam("bytes", out.DType.Size())}, Tasks: 1}
+		family := "entropy"
+		if op.CountsRuns {
+			family = instr.RunNumberFamily
+		}
+		return Launch{Family: family, Params: []Param{fixedParam("bytes", out.DType.Size())}, Tasks: 1}
+	case graph.Check:
+		return Launch{Family: "check", Params: []Param{fixedParam("status", int(op.Fault))}, Tasks: 1}
 	case graph.Scatter:
 		return Scatter(op, out, in[0], in[1], in[2])
 	case graph.Conv:

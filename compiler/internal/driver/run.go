@@ -166,7 +166,7 @@ func overlap(a, b []byte) bool {
 func (s *Session) interpret(ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor) (err error) {
 	defer reportBug(&err)
 	defer s.trace.Begin("run", "interpret")()
-	results, err := interp.Run(ctx, st.Graph, inputs)
+	results, err := interp.Run(interp.WithRunNumber(ctx, s.interpreted.Add(1)-1), st.Graph, inputs)
 	// The results may share memory with inputs and constants.
 	for i, result := range results {
 		copy(outputs[i].Data, result.Data)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nnc/nnc/compiler/internal/bundle"
 	"github.com/nnc/nnc/compiler/internal/caffe2"
@@ -23,6 +24,8 @@ type Session struct {
 	folder  *bundle.Folder // nil for any other model
 	stages  *stages
 	trace   *trace.Recorder
+
+	interpreted atomic.Uint64 // counts those runs, as the runtime counts its own
 
 	inUse  sync.RWMutex // Close waits on it
 	closed bool

@@ -1,7 +1,11 @@
 // Package instr is the instruction IR: calls of kernels on buffers, with every decision already taken.
 package instr
 
-import "github.com/nnc/nnc/compiler/internal/tensor"
+import (
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/tensor"
+)
 
 // Alignment is that of every arena and weight buffer, and of each thread's scratch.
 // Inputs and outputs are only aligned to their element size. Kernels touch nothing outside their operands.
@@ -119,3 +123,9 @@ type Kernel struct {
 	Name   string
 	Source string
 }
+
+// RunNumberFamily names the one family of kernels that reads the count of runs.
+const RunNumberFamily = "run_number"
+
+// CountsRuns reports whether the kernel needs its caller to count runs.
+func (k *Kernel) CountsRuns() bool { return strings.HasPrefix(k.Name, "nnc_"+RunNumberFamily) }

@@ -17,6 +17,13 @@ func Run(ctx context.Context, g *graph.Graph, inputs []*tensor.Tensor) ([]*tenso
 	return Trace(ctx, g, inputs, func(*graph.Value, *tensor.Tensor) {})
 }
 
+type runNumberKey struct{}
+
+// WithRunNumber tells the runs under a context how many came before them, which is otherwise none.
+func WithRunNumber(ctx context.Context, number uint64) context.Context {
+	return context.WithValue(ctx, runNumberKey{}, number)
+}
+
 // Trace is Run that shows visit the output of each of g's own nodes, in order.
 func Trace(ctx context.Context, g *graph.Graph, inputs []*tensor.Tensor, visit func(*graph.Value, *tensor.Tensor)) ([]*tensor.Tensor, error) {
 	if len(inputs) != len(g.Inputs) {
@@ -80,7 +87,16 @@ func evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor) ([]*tenso
 	switch op := n.Op.(type) {
 	case graph.Constant:
 		return []*tensor.Tensor{op.Value}, nil
+	case graph.Check:
+		if in[0].Int(0) == 0 {
+			return nil, op.Fault
+		}
+		return in, nil
 	case graph.Entropy:
+		if op.CountsRuns {
+			number, _ := ctx.Value(runNumberKey{}).(uint64)
+			return []*tensor.Tensor{tensor.Of(nil, []uint64{number})}, nil
+		}
 		return []*tensor.Tensor{tensor.Of(nil, []uint64{rand.Uint64()})}, nil
 	case graph.If:
 		if in[0].Int(0) != 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/nnc/nnc/compiler/internal/crt"
+	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/tensor"
 )
 
@@ -45,6 +46,8 @@ type frame struct {
 	failedCall int64
 	pauseAfter time.Duration // Go has no use for pauses, since any goroutine can cancel
 	pausedAt   *int64
+	runs       *atomic.Uint64
+	runNumber  uint64
 }
 
 // trace mirrors nnc_trace.
@@ -54,11 +57,10 @@ type trace struct {
 	spans           [1 << 15]Span
 }
 
-// The results of execute.
+// The results of execute that are no graph.Fault.
 const (
-	runOK = iota
-	runBadIndex
-	runCancelled
+	runOK        = 0
+	runCancelled = 2
 )
 
 // workspace is the memory of one run at a time.
@@ -74,6 +76,7 @@ type workspace struct {
 type Runner struct {
 	functions *functions
 	threads   int
+	runs      atomic.Uint64
 
 	startPool sync.Once
 	pool      uintptr
@@ -105,6 +108,7 @@ func (r *Runner) Run(ctx context.Context, e *Executable, inputs, outputs []*tens
 		w.slots = append(w.slots, unsafe.SliceData(segment))
 	}
 	w.frame = frame{plan: e.Table, kernels: unsafe.SliceData(e.Kernels), slots: &w.slots[0], times: unsafe.SliceData(observer.Times)}
+	w.frame.runs = &r.runs
 	if e.Threads > 1 {
 		r.startPool.Do(r.createPool)
 		w.frame.pool = r.pool
@@ -125,8 +129,9 @@ func (r *Runner) Run(ctx context.Context, e *Executable, inputs, outputs []*tens
 		return nil
 	case runCancelled:
 		return ctx.Err()
+	default:
+		return fmt.Errorf("node %q: %w", e.Calls[w.frame.failedCall].Label(), graph.Fault(int32(status)))
 	}
-	return fmt.Errorf("node %q: an index is out of range", e.Calls[w.frame.failedCall].Label())
 }
 
 func (r *Runner) createPool() {

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
@@ -25,7 +26,7 @@ func init() {
 	define("Add", 1, binary(graph.Add))
 	define("Sub", 1, binary(graph.Sub))
 	define("Mul", 1, binary(graph.Mul))
-	define("Div", 1, binary(graph.Div))
+	define("Div", 1, func(b *builder, n *node) value { return b.Div(n.input(0), b.divisor(n.input(0), secondOperand(b, n))) })
 	define("And", 1, binary(graph.And))
 	define("Or", 1, binary(graph.Or))
 	define("Xor", 1, binary(graph.Xor))
@@ -69,6 +70,14 @@ func secondOperand(b *builder, n *node) value {
 	return b.Reshape(y, slices.Concat(y.Shape, slices.Repeat(tensor.Shape{1}, max(trailing, 0))))
 }
 
+// divisor returns y, and fails the run if an integer would be divided by zero.
+func (b *builder) divisor(x, y value) value {
+	if !y.DType.IsInteger() || x.Count() == 0 {
+		return y
+	}
+	return b.Checked(y, b.differs(y, b.Scalar(y, 0)), graph.ZeroDivisor)
+}
+
 // inFloats computes f on floats, and converts back if x holds integers.
 func (b *builder) inFloats(x value, f func(value) value) value {
 	if x.DType.IsFloat() {
@@ -104,8 +113,31 @@ func pow(b *builder, n *node) value {
 			return b.Apply(graph.Sqrt, x)
 		}
 	}
-	if y.DType.IsFloat() {
-		return b.inFloats(x, func(x value) value { return b.Apply(graph.Pow, x, b.Cast(y, x.DType)) })
+	switch {
+	case x.DType.IsInteger() && y.DType.IsInteger():
+		if x.DType == y.DType {
+			return b.Apply(graph.Pow, x, y)
+		}
+		return b.Cast(b.Apply(graph.Pow, b.Cast(x, tensor.Int64), b.Cast(y, tensor.Int64)), x.DType)
+	case x.DType.IsFloat() && holdsExactly(x.DType, y):
+		return b.Apply(graph.Pow, x, b.Cast(y, x.DType))
 	}
-	return b.Apply(graph.Pow, x, b.Cast(y, x.DType))
+	// A rounded exponent would be even where it was odd, or whole where it was not.
+	base := b.Cast(x, tensor.Float64)
+	power := b.Apply(graph.Pow, base, b.Cast(y, tensor.Float64))
+	if y.DType.IsInteger() && y.DType.Size() == 8 {
+		isOdd := b.Cast(b.Apply(graph.And, y, b.Scalar(y, 1)), tensor.Bool)
+		isNegative := b.less(b.Bitcast(base, tensor.Int64), b.integer(tensor.Int64, 0))
+		power = b.where(b.both(isOdd, isNegative), b.Apply(graph.Neg, b.Apply(graph.Abs, power)), power)
+	}
+	return b.Cast(power, x.DType)
+}
+
+// holdsExactly reports whether a float type holds whatever y may be.
+func holdsExactly(dtype tensor.DType, y value) bool {
+	if contents := y.Constant(); contents != nil && contents.Count() == 1 {
+		exponent := contents.Float(0)
+		return math.Abs(exponent) < 1<<24 && tensor.Scalar(dtype, exponent).Float(0) == exponent
+	}
+	return y.DType == dtype || y.DType.Size() < dtype.Size()
 }

@@ -54,7 +54,10 @@ func arithmeticRange(b *builder, n *node) value {
 		span = b.Sub(b.Cast(limit, tensor.Int64), b.Cast(start, tensor.Int64))
 	}
 	count := b.known(b.Apply(graph.Ceil, b.Div(b.Cast(span, tensor.Float64), b.Cast(delta, tensor.Float64)))).Float(0)
-	if math.IsNaN(count) || count > maxTable {
+	if math.IsNaN(count) || math.IsInf(count, 0) {
+		failf("delta is zero, or a bound is not finite")
+	}
+	if count > maxTable {
 		failf("a range of %v elements is past the limit of %d", count, maxTable)
 	}
 	return b.Add(b.Mul(b.Cast(b.iota(int(max(count, 0))), start.DType), delta), start)

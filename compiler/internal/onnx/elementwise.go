@@ -74,10 +74,11 @@ func bitCast(b *builder, n *node) value {
 }
 
 func mod(b *builder, n *node) value {
+	x, y := n.input(0), b.divisor(n.input(0), n.input(1))
 	if n.flag("fmod", false) {
-		return b.Apply(graph.Rem, n.input(0), n.input(1))
+		return b.Apply(graph.Rem, x, y)
 	}
-	return b.modulo(n.input(0), n.input(1))
+	return b.modulo(x, y)
 }
 
 // modulo returns the remainder that has the divisor's sign.

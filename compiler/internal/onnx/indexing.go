@@ -23,6 +23,12 @@ func (b *builder) checkedIndex(indices value, extent int) value {
 	return b.Gather(b.iota(extent), 0, indices)
 }
 
+// checkedLengths returns lengths as int64, and fails the run unless each is from 0 to longest.
+func (b *builder) checkedLengths(lengths value, longest int) value {
+	lengths = b.Cast(lengths, tensor.Int64)
+	return b.Checked(lengths, b.between(lengths, 0, float64(longest)), graph.BadLength)
+}
+
 // rowNumber joins int64 coordinates on the first axes of a shape into positions in row-major order.
 func (b *builder) rowNumber(shape tensor.Shape, coordinates []value) value {
 	row := b.integer(tensor.Int64, 0)

@@ -1,9 +1,7 @@
 package onnx
 
 import (
-	"log/slog"
 	"math"
-	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/tensor"
@@ -88,12 +86,8 @@ func (b *builder) randomBits(n *node, shape tensor.Shape) value {
 	return mixed(31)
 }
 
-var warnOfFixedDraws = sync.OnceFunc(func() {
-	slog.Warn("the model has random operators with a seed: those give the same numbers on every run; remove the attribute for fresh ones")
-})
-
-// seed is another for each node, and in each step of a loop. Compiled code keeps no state, so a node that must be
-// reproducible cannot also move on from run to run.
+// seed is another for each node, in each step of a loop and in each run. A node with a seed of its own starts from that,
+// and moves on with the count of runs, so every load of the model gives the same series.
 func (b *builder) seed(n *node) value {
 	if !n.hasAttribute("seed") {
 		return b.Node(graph.Entropy{Stream: b.imported})[0]
@@ -101,6 +95,8 @@ func (b *builder) seed(n *node) value {
 	if b.inRegion {
 		failf("%w", errNotStatic)
 	}
-	warnOfFixedDraws()
-	return b.word(math.Float64bits(n.float("seed", 0)) + uint64(b.imported))
+	// Runs are far apart in the sequence, since this has nothing in common with its stride.
+	const runStride = 0xd1342543de82ef95
+	run := b.Node(graph.Entropy{Stream: b.imported, CountsRuns: true})[0]
+	return b.Add(b.Mul(run, b.word(runStride)), b.word(math.Float64bits(n.float("seed", 0))+uint64(b.imported)))
 }

@@ -110,11 +110,15 @@ func (k recurrentKind) walk(b *builder, c *cell, x value, backward bool) []value
 
 // runningSteps returns bools [step, batch, 1] that say which steps lie within each sequence's length, or nil if all do.
 func (n *node) runningSteps(b *builder, count int) value {
-	lengths := n.optional(rnnLengths)
-	if lengths == nil || lengths.Constant() != nil && !slices.ContainsFunc(lengths.Constant().Ints(), func(length int) bool { return length < count }) {
+	if !n.has(rnnLengths) {
 		return nil
 	}
-	return b.less(b.along(b.iota(count), 0, 3), b.along(b.Cast(lengths, tensor.Int64), 1, 3))
+	lengths := b.checkedLengths(n.input(rnnLengths), count)
+	isShort := func(length int) bool { return length < count }
+	if lengths.Constant() != nil && !slices.ContainsFunc(lengths.Constant().Ints(), isShort) {
+		return nil
+	}
+	return b.less(b.along(b.iota(count), 0, 3), b.along(lengths, 1, 3))
 }
 
 type activationFunc func(b *builder, x value) value

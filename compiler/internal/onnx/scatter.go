@@ -90,9 +90,10 @@ func reverseSequence(b *builder, n *node) value {
 	if timeAxis == batchAxis || x.Rank() < 2 || n.input(1).Count() != x.Shape[batchAxis] {
 		failf("lengths %v do not fit %v with batch axis %d and time axis %d", n.input(1).Shape, x.Shape, batchAxis, timeAxis)
 	}
-	time, lengths := b.coordinate(x.Shape[:2], timeAxis), b.along(n.input(1), batchAxis, 2)
+	time := b.coordinate(x.Shape[:2], timeAxis)
+	lengths := b.along(b.checkedLengths(n.input(1), x.Shape[timeAxis]), batchAxis, 2)
 	coordinates := make([]value, 2)
 	coordinates[batchAxis] = b.coordinate(x.Shape[:2], batchAxis)
-	coordinates[timeAxis] = b.checkedIndex(b.where(b.less(time, lengths), b.Sub(b.shift(lengths, -1), time), time), x.Shape[timeAxis])
+	coordinates[timeAxis] = b.where(b.less(time, lengths), b.Sub(b.shift(lengths, -1), time), time)
 	return b.pick(x, coordinates...)
 }

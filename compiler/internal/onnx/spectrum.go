@@ -147,6 +147,9 @@ func cosineWindow(a0, a1, a2 float64) func(*builder, *node) value {
 // melWeightMatrix gives each band a triangle, whose corners are whole bins at equal steps of the mel scale.
 func melWeightMatrix(b *builder, n *node) value {
 	bands, length, rate := n.knownInt(0), n.knownInt(1), n.knownFloat(2)
+	if rate <= 0 {
+		failf("the sample rate is %v", rate)
+	}
 	low, high := math.Log1p(n.knownFloat(3)/700), math.Log1p(n.knownFloat(4)/700)
 	corner := func(i int) float64 {
 		hertz := 700 * math.Expm1(low+(high-low)*float64(i)/float64(bands+2))

@@ -12,7 +12,9 @@ extern NNC_HIDDEN const nnc_functions nnc_runtime;
 @kernels
 @plan
 // The numbers are those of nnc_status.
-enum { SUCCESS = 0, ERROR_BUFFER = 2, ERROR_WEIGHTS = 3, ERROR_PROCESSOR = 4, ERROR_INDEX = 5 };
+enum { SUCCESS = 0, ERROR_BUFFER = 2, ERROR_WEIGHTS = 3, ERROR_PROCESSOR = 4, ERROR_INDEX = 5, ERROR_VALUE = 7 };
+
+static uint64_t *const runs = @runs;
 
 #if THREADS > 1
 // Glow's ABI has no call to end them, so the workers last as long as the process.
@@ -58,8 +60,9 @@ int nnc_bundle_entry(char *constant_area, char *mutable_area, char *activations)
   if (!is_aligned(constant_area) || !is_aligned(mutable_area) || !is_aligned(activations)) return ERROR_BUFFER;
   if (!is_own(constant_area) || !is_sound(constant_area)) return ERROR_WEIGHTS;
   char *const slots[] = {@slots};
-  nnc_frame frame = {.plan = plan, .kernels = kernels, .slots = slots, .pool = pool()};
-  return nnc_runtime.execute(&frame) == NNC_RUN_OK ? SUCCESS : ERROR_INDEX;
+  nnc_frame frame = {.plan = plan, .kernels = kernels, .slots = slots, .pool = pool(), .runs = runs};
+  const int status = nnc_runtime.execute(&frame);
+  return status == NNC_RUN_OK ? SUCCESS : status == NNC_RUN_BAD_INDEX ? ERROR_INDEX : ERROR_VALUE;
 }
 
 // These are the header's SymbolTableEntry and BundleConfig.

@@ -22,6 +22,7 @@ static const compiled_model model = {
     .kernels = kernels,
     .plans = plans,
     .plan_count = sizeof plans / sizeof *plans,
+    .runs = @runs,
 };
 
 nnc_status @name_describe_outputs(const nnc_tensor *inputs, nnc_tensor *outputs) { return describe(&model, inputs, outputs); }

@@ -47,7 +47,8 @@ typedef enum {
   NNC_ERROR_WEIGHTS = 3,   // the weights are damaged or cut short, or belong to another library
   NNC_ERROR_PROCESSOR = 4, // it lacks instructions that the kernels use
   NNC_ERROR_INDEX = 5,     // the model computed, or was given, an index that is out of range
-  NNC_ERROR_SYSTEM = 6     // see errno
+  NNC_ERROR_SYSTEM = 6,    // see errno
+  NNC_ERROR_VALUE = 7      // an integer is divided by zero, or a sequence length is out of range
 } nnc_status;
 
 #endif

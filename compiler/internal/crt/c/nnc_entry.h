@@ -34,6 +34,7 @@ typedef struct {
   nnc_kernel *const *kernels;
   const compiled_plan *plans;
   size_t plan_count;
+  uint64_t *runs; // null unless the model has a seeded random operator
 } compiled_model;
 
 // Each word is stored from its lowest seven bits up, with the sign in the very lowest. A byte's top bit says that more follow.
@@ -111,8 +112,9 @@ static inline nnc_status run(const compiled_model *model, const void *weights, v
   }
   for (int i = 0; i < plan->segment_count; i++) *slot++ = (char *)weights + plan->segments[i];
 
-  nnc_frame frame = {.plan = plan->table, .kernels = model->kernels, .slots = slots, .pool = pool};
-  return nnc_runtime.execute(&frame) == NNC_RUN_OK ? NNC_OK : NNC_ERROR_INDEX;
+  nnc_frame frame = {.plan = plan->table, .kernels = model->kernels, .slots = slots, .pool = pool, .runs = model->runs};
+  const int status = nnc_runtime.execute(&frame);
+  return status == NNC_RUN_OK ? NNC_OK : status == NNC_RUN_BAD_INDEX ? NNC_ERROR_INDEX : NNC_ERROR_VALUE;
 }
 
 // Large blocks ask for huge pages, which spare the TLB.
@@ -150,6 +152,7 @@ static inline const char *explain(nnc_status status) {
     case NNC_ERROR_WEIGHTS: return "the weights are damaged or cut short, or belong to another library";
     case NNC_ERROR_PROCESSOR: return "this processor lacks instructions that the model was compiled for";
     case NNC_ERROR_INDEX: return "an index is out of range";
+    case NNC_ERROR_VALUE: return "an integer is divided by zero, or a sequence length is out of range";
     case NNC_ERROR_SYSTEM: return "a file could not be read, or memory ran out";
   }
   return "unknown status";

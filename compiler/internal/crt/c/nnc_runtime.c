@@ -31,8 +31,9 @@ static inline _Bool is_set(const nnc_frame *frame, nnc_address a) { return *(con
 
 static inline int run_call(run *r, const nnc_call *call, const nnc_address *addresses, const int64_t *params) {
   nnc_frame *frame = r->frame;
-  void *args[call->arg_count];
+  void *args[call->arg_count + 1];
   for (int64_t i = 0; i < call->arg_count; i++) args[i] = locate(frame, addresses[i]);
+  args[call->arg_count] = &frame->run_number;
   job *j = &r->job;
   j->kernel = frame->kernels[call->kernel];
   j->params = params;
@@ -124,7 +125,10 @@ static int run_from(nnc_frame *frame, const int64_t *place) {
   return status;
 }
 
-static int execute(nnc_frame *frame) { return run_from(frame, NULL); }
+static int execute(nnc_frame *frame) {
+  frame->run_number = frame->runs ? __atomic_fetch_add(frame->runs, 1, __ATOMIC_RELAXED) : 0;
+  return run_from(frame, NULL);
+}
 
 static int resume(nnc_frame *frame) { return run_from(frame, frame->paused_at); }
 

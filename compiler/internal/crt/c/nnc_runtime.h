@@ -1,5 +1,5 @@
 // The interface of nnc's runtime, which runs a plan: a table of kernel calls.
-// Go and Python mirror these structures, and saved folders fix them, so a change needs a new folder format.
+// Go and Python mirror these structures, and saved folders fix them, so they may only grow at the end of the frame.
 #ifndef NNC_RUNTIME_H
 #define NNC_RUNTIME_H
 
@@ -7,7 +7,7 @@
 
 #define NNC_HIDDEN __attribute__((visibility("hidden")))
 
-// Runs tasks begin to end-1. It returns 0, or 1 if an index was out of range.
+// Runs tasks begin to end-1, and returns one of the statuses below. After the operands, args points to the run's number.
 typedef int nnc_kernel(const int64_t *params, void *const *args, int64_t begin, int64_t end, void *scratch);
 
 typedef struct nnc_pool nnc_pool;
@@ -63,9 +63,11 @@ typedef struct {
   int64_t failed_call;
   int64_t pause_after;      // if not 0, the nanoseconds after which a run pauses, so that its caller may end it
   const int64_t *paused_at; // in the plan
+  uint64_t *runs;           // counts them, for seeded random operators; may be null
+  uint64_t run_number;
 } nnc_frame;
 
-enum { NNC_RUN_OK, NNC_RUN_BAD_INDEX, NNC_RUN_CANCELLED };
+enum { NNC_RUN_OK, NNC_RUN_BAD_INDEX, NNC_RUN_CANCELLED, NNC_RUN_ZERO_DIVISOR, NNC_RUN_BAD_LENGTH };
 enum { NNC_RUN_PAUSED = -1 };
 
 // Saved weights begin with a header: their ID, and in its last 8 bytes the checksum of all that follows.
