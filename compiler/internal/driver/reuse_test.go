@@ -65,10 +65,29 @@ func TestCachedWeightsFollowTheFile(t *testing.T) {
 		assert.Equal(t, 2, stored(), "the model and its packed weights")
 	}
 
+	for _, pattern := range []string{"*.copy", "*.weights", "*"} {
+		entries, err := filepath.Glob(filepath.Join(config.CacheDir, "*", "large", pattern))
+		require.NoError(t, err)
+		require.NotEmpty(t, entries)
+		for _, entry := range entries {
+			data, err := os.ReadFile(entry)
+			require.NoError(t, err)
+			clear(data[len(data)/4 : len(data)*3/4])
+			require.NoError(t, os.WriteFile(entry, data, 0o600))
+		}
+		assert.Equal(t, []float32{5, tableRows / 2}, lookUp(open(), 5, tableRows/2), "after damage in %s", pattern)
+		lookUp(open(), 5, -1) // this start stores what the last one discarded
+	}
+
 	serving := open()
 	writeTable(t, path, 100)
 	assert.Equal(t, []float32{105, 106}, lookUp(open(), 5, 6))
 	time.Sleep(cache.Settled)
 	assert.Equal(t, []float32{105, 106}, lookUp(open(), 5, 6))
 	assert.Equal(t, []float32{5, 6, 7}, lookUp(serving, 5, 6, 7), "a loaded model does not see its file change")
+
+	writeTable(t, path, 200)
+	unsettled := open()
+	require.NoError(t, os.Truncate(path, 0))
+	assert.Equal(t, []float32{205}, lookUp(unsettled, 5))
 }

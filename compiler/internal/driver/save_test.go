@@ -174,12 +174,14 @@ func TestADamagedFolderIsNamed(t *testing.T) {
 	assert.ErrorContains(t, err, "not one that nnc saved")
 }
 
-// The sample was saved by the first release, for the baseline of x86-64, and must load for ever.
-func TestFormat1StillLoads(t *testing.T) {
+// The samples were saved for the baseline of x86-64, and must load for ever.
+func TestEveryFormatLoads(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
-		t.Skip("the sample holds x86-64 code")
+		t.Skip("the samples hold x86-64 code")
 	}
-	newDense().check(t.Context(), t, load(t, filepath.Join("testdata", "format1")), 3)
+	for _, sample := range []string{"format1", "format2"} {
+		newDense().check(t.Context(), t, load(t, filepath.Join("testdata", sample)), 3)
+	}
 }
 
 func command(t *testing.T, dir string, args ...string) (string, error) {
