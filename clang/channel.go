@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +25,8 @@ type conversation struct {
 	advisor advisor.Advisor
 	record  string // if set, a corpus has clang write its optimisation record there
 
+	wrappers int // how many words of the command come before clang's name
+
 	askDefault       bool // without it Query.Default is 0, and LLVM skips its cost model
 	misplacesDefault bool
 	unbounded        bool // lifts LLVM's stop once the module has doubled, which its own heuristic does not have
@@ -40,77 +41,72 @@ func cacheDir() (string, error) {
 	return dir, os.MkdirAll(dir, 0o777)
 }
 
-// linkChannel makes the two names that clang opens. They are links to its own descriptors 3 and 4, so
-// the pipes are anonymous and cannot be left behind, and all compilations share one command line.
-func linkChannel(dir string) (base string, err error) {
-	base = filepath.Join(dir, "channel")
-	for suffix, target := range map[string]string{".in": "/dev/fd/3", ".out": "/dev/fd/4"} {
-		if err := os.Symlink(target, base+suffix); err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", err
-		}
-	}
-	return base, nil
-}
+const channelOption = "-inliner-interactive-channel-base="
 
-func channelBase() (base string, remove func(), err error) {
-	dir, err := cacheDir()
-	if err == nil {
-		if base, err = linkChannel(dir); err == nil {
-			return base, func() {}, nil
-		}
-	}
-	// Hermetic builds have no home folder.
-	if dir, err = os.MkdirTemp("", "nnc-channel"); err != nil {
-		return "", nil, err
-	}
-	base, err = linkChannel(dir)
-	return base, func() { _ = os.RemoveAll(dir) }, err
-}
-
-// hold runs the compiler, which is the driver or -cc1, and answers its questions.
+// hold runs the compiler, which is the driver or -cc1, and answers its questions. The pipes have names, because a
+// wrapper need not pass descriptors on.
 func (c conversation) hold(ctx context.Context, compiler *exec.Cmd) error {
-	base, remove, err := channelBase()
+	dir, remove, err := newScratch()
 	if err != nil {
 		return err
 	}
 	defer remove()
-	flags := []string{"-mllvm", "-enable-ml-inliner=release", "-mllvm", "-inliner-interactive-channel-base=" + base}
+	base := filepath.Join(dir, "channel")
+	flags := []string{"-mllvm", "-enable-ml-inliner=release", "-mllvm", channelOption + base}
 	if c.askDefault {
 		flags = append(flags, "-mllvm", "-inliner-interactive-include-default")
 	}
 	if c.unbounded {
 		flags = append(flags, "-mllvm", "-ml-advisor-size-increase-threshold=1000")
 	}
-	if len(compiler.Args) > 1 && compiler.Args[1] == "-cc1" {
-		compiler.Args = slices.Concat(compiler.Args, flags)
+	at := c.wrappers + 1
+	if job(compiler.Args).isClang("-cc1") {
+		at++
 	} else {
-		compiler.Args = slices.Concat(compiler.Args[:1], []string{"--start-no-unused-arguments"}, flags, []string{"--end-no-unused-arguments"}, compiler.Args[1:])
+		flags = slices.Concat([]string{"--start-no-unused-arguments"}, flags, []string{"--end-no-unused-arguments"})
 	}
+	compiler.Args = slices.Concat(compiler.Args[:at], flags, compiler.Args[at:])
 
-	theirInput, answers, err := os.Pipe()
+	answers, unread, err := openPipe(base + ".in")
 	if err != nil {
 		return err
 	}
-	defer closeAll(theirInput, answers)
-	questions, theirOutput, err := os.Pipe()
+	defer closeAll(answers, unread)
+	spare, questions, err := openPipe(base + ".out")
 	if err != nil {
 		return err
 	}
-	defer closeAll(questions, theirOutput)
-	// Clang waits for each answer, and a blocked read wakes sooner than Go's poller does.
-	if err := syscall.SetNonblock(int(questions.Fd()), false); err != nil {
-		return err
-	}
-	compiler.ExtraFiles = []*os.File{theirInput, theirOutput}
-	return run(ctx, compiler, func() error {
-		// Only the compiler holds these ends now, so the questions end when it does, even if it never opened them.
-		closeAll(theirInput, theirOutput)
+	defer closeAll(spare, questions)
+	return run(ctx, compiler, func(ended <-chan struct{}) error {
+		go func() {
+			<-ended
+			closeAll(spare) // so the questions end when the compiler does, even if it never opened them
+		}()
 		err := c.serve(questions, answers)
-		if err == io.EOF || errors.Is(err, logger.ErrCut) || errors.Is(err, syscall.EPIPE) {
+		if err == io.EOF || errors.Is(err, logger.ErrCut) {
 			return nil // the compiler's exit status tells the rest
 		}
 		return err
 	})
+}
+
+// openPipe makes a named pipe and opens both ends, so that clang never waits to open one.
+func openPipe(path string) (writer, reader *os.File, err error) {
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		return nil, nil, &os.PathError{Op: "mkfifo", Path: path, Err: err}
+	}
+	if reader, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
+		return nil, nil, err
+	}
+	// Clang waits for each answer, and a blocked read wakes sooner than Go's poller does.
+	if err = syscall.SetNonblock(int(reader.Fd()), false); err == nil {
+		writer, err = os.OpenFile(path, os.O_WRONLY, 0)
+	}
+	if err != nil {
+		closeAll(reader)
+		return nil, nil, err
+	}
+	return writer, reader, nil
 }
 
 func closeAll(files ...*os.File) {

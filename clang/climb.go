@@ -35,7 +35,7 @@ func (g group) worthReversing() bool {
 // climb tries up to n variants of the best attempt, the largest groups first, and builds on each that
 // is smaller. It uses no chance, so builds stay reproducible.
 func (s *search) climb(ctx context.Context, n int) error {
-	if n <= 0 {
+	if n <= 0 || s.best.talk == nil {
 		return nil
 	}
 	start, counts := s.best, map[group]int{}
@@ -59,11 +59,12 @@ func (s *search) climb(ctx context.Context, n int) error {
 			}
 			return choice, err
 		})
-		variant, err := s.try(ctx, &talk)
+		before := s.best.size
+		variant, err := s.consider(ctx, &talk)
 		if err != nil {
 			return err
 		}
-		reversed[candidate] = variant == s.best
+		reversed[candidate] = variant == s.best && variant.size < before
 	}
 	return nil
 }

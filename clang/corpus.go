@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/internal/jsonfile"
+	"github.com/nnc/nnc/internal/outfile"
 )
 
 const (
@@ -62,7 +63,8 @@ func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
 	c, path := &corpus{dir: dir}, filepath.Join(dir, descriptionFile)
 	switch err := readJSON(path, &c.description); {
 	case c.Format > corpusVersion: // its other fields may not have decoded
-		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc", path, c.Format, corpusVersion)
+		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc",
+			path, c.Format, corpusVersion)
 	case err != nil:
 		return nil, err
 	case c.HasThinLTO:
@@ -70,7 +72,14 @@ func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
 	case len(c.Modules) == 0:
 		return nil, fmt.Errorf("%s lists no modules", path)
 	}
+	if compiler == "" && c.bringsOwnCompiler() {
+		return nil, fmt.Errorf("%s names %s as its clang, and nnc runs no program of a corpus's; name one with -cc",
+			path, c.Clang)
+	}
 	for _, module := range c.Modules {
+		if !filepath.IsLocal(module) {
+			return nil, fmt.Errorf("%s lists %s, which is outside the corpus", path, module)
+		}
 		if _, err := os.Stat(c.file(module, ".bc")); err != nil {
 			return nil, fmt.Errorf("%s lists a module that is missing: %w", path, err)
 		}
@@ -83,6 +92,15 @@ func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
 		slog.Warn(fmt.Sprintf("corpus %s was made by %s, but is being compiled by %s", dir, c.ClangVersion, c.tool.Version))
 	}
 	return c, nil
+}
+
+func (c *corpus) bringsOwnCompiler() bool {
+	if !filepath.IsAbs(c.Clang) {
+		return strings.Contains(c.Clang, "/")
+	}
+	dir, _ := outfile.Resolve(c.dir)
+	program, _ := outfile.Resolve(c.Clang)
+	return strings.HasPrefix(program, dir+"/")
 }
 
 func (c *corpus) file(module, extension string) string { return filepath.Join(c.dir, module+extension) }
@@ -99,37 +117,20 @@ func (e *environment) Files(n int) (dir string, names []string) {
 	return c.dir, append(names, descriptionFile)
 }
 
-// buildFiles are the -cc1 options that name files of the original build.
-var buildFiles = []string{"-o", "-x", "-dependency-file", "-MT", "-split-dwarf-file", "-split-dwarf-output", "-stack-usage-file",
-	"-opt-record-file", "-serialize-diagnostic-file", "-fthinlto-index", "-fprofile-sample-use", "-fprofile-remapping-file"}
-
-// arguments returns the command that compiles a module to standard output.
+// arguments returns the options with which a module is compiled.
 func (c *corpus) arguments(module string) ([]string, error) {
+	if len(c.Command) > 0 && c.Command[0] != "-cc1" {
+		return append(confine(c.Command), "-c"), nil
+	}
 	stored := c.Command
 	if len(stored) == 0 {
 		data, err := os.ReadFile(c.file(module, ".cmd"))
 		if err != nil {
 			return nil, err
 		}
-		if stored = strings.Split(strings.TrimRight(string(data), "\x00"), "\x00"); stored[0] != "-cc1" {
-			return nil, fmt.Errorf("%s does not start with -cc1", c.file(module, ".cmd"))
-		}
+		stored = strings.Split(string(data), "\x00")
 	}
-	var args []string
-	for i := 0; i < len(stored); i++ {
-		switch name, _, joined := strings.Cut(stored[i], "="); {
-		case name == "-fembed-bitcode":
-		case !slices.Contains(buildFiles, name):
-			args = append(args, stored[i])
-		case !joined:
-			i++
-		}
-	}
-	if len(args) == 0 || args[0] != "-cc1" {
-		args = append(args, "-c")
-	}
-	bitcode, err := filepath.Abs(c.file(module, ".bc"))
-	return append(args, "-x", "ir", bitcode, "-o", "-"), err
+	return codeOptions(stored), nil
 }
 
 // compile returns a module's object, advised in talk unless that is nil.
@@ -138,21 +139,38 @@ func (c *corpus) compile(ctx context.Context, module string, talk *conversation)
 	if err != nil {
 		return nil, err
 	}
+	bitcode, err := os.ReadFile(c.file(module, ".bc"))
+	if err != nil {
+		return nil, err
+	}
+	object, err := compileBitcode(ctx, c.tool, args, bitcode, talk)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.file(module, ".bc"), err)
+	}
+	return object, nil
+}
+
+// compileBitcode runs clang in an empty folder and tells it of no path in the corpus, so that confined options can
+// reach nothing else.
+func compileBitcode(ctx context.Context, t *tool, args []string, bitcode []byte, talk *conversation) ([]byte, error) {
+	dir, remove, err := newScratch()
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	args = slices.Concat(args, []string{"-w", "-x", "ir", "-", "-o", "-"})
 	if talk != nil && talk.record != "" {
 		args = append(args, recordFlags(talk.record, args[0] != "-cc1")...)
 	}
 	var object, diagnostics bytes.Buffer
-	compiler := exec.Command(c.tool.Path, args...)
-	compiler.Stdout, compiler.Stderr = &object, &diagnostics
+	compiler := command{driver: []string{t.Path}, args: args, dir: dir, env: []string{"TMPDIR=" + dir}}.process()
+	compiler.Stdin, compiler.Stdout, compiler.Stderr = bytes.NewReader(bitcode), &object, &diagnostics
 	if talk == nil {
 		err = run(ctx, compiler, nil)
 	} else {
 		err = talk.hold(ctx, compiler)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.file(module, ".bc"), withDiagnostics(err, diagnostics.String()))
-	}
-	return object.Bytes(), nil
+	return object.Bytes(), withDiagnostics(err, diagnostics.String())
 }
 
 // withDiagnostics adds a tool's first error message to its exit status.

@@ -207,12 +207,10 @@ func (p *program) baseline(ctx context.Context, name string) (objectSize, error)
 	if err != nil {
 		return objectSize{}, err
 	}
-	path, pathErr := filepath.Abs(p.file(name, ".bc"))
-	bitcode, err := os.ReadFile(path)
-	if err := cmp.Or(pathErr, err); err != nil {
+	bitcode, err := os.ReadFile(p.file(name, ".bc"))
+	if err != nil {
 		return objectSize{}, err
 	}
-	args = slices.DeleteFunc(args, func(arg string) bool { return arg == path }) // each worker has its own
 	return share(ctx, fmt.Sprintf("size 1 %q %q %x", p.tool.Version, args, sha256.Sum256(bitcode)), func() (objectSize, error) {
 		object, err := p.compile(ctx, name, nil)
 		return measure(object), err

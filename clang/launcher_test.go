@@ -159,13 +159,15 @@ func TestDiagnosticsAndStatusAreClangsOwn(t *testing.T) {
 }
 
 func TestOtherCommandsPassThrough(t *testing.T) {
-	clang, flags := anyClang(t), filepath.Join(t.TempDir(), "flags")
+	clang, flags := anyClang(t), "flags"
+	inProject(t, "a b.c", "", "b.c", "", "a.inc", "", "a.cc", "", "a.S", "", "a.o", "")
 	require.NoError(t, os.WriteFile(flags, []byte("-O2\r\n-Os -c 'a b.c'\r\n"), 0o666))
 	for line, advised := range map[string]bool{
 		"-Oz -c a.c": true, "-O2 -Os -c -x c++ a.inc -oa.o": true, "-Oz -flto -fno-lto -c a.c -MT b.c -MF c.c": true, "@" + flags: true,
 		"-c a.c": false, "-Oz -O2 -c a.c": false, "-Oz a.c -o a": false, "-Oz a.o": false, "-Oz -c -E a.c": false, "-Oz -c a.S": false,
 		"-Oz -c -flto=thin a.c": false, "-Oz -c a.c b.c": false, "-Oz -c -x c - -o a.o": false, "-Oz -c a.c -o /dev/null": false,
-		"-Oz -c -x c++-header a.cc -o a.pch": false, "--version": false,
+		"-Oz -c -x c++-header a.cc -o a.pch": false, "--version": false, "-Oz -S a.c": false,
+		"-Oz -c -emit-llvm a.c": false, "-Oz -fno-integrated-as a.c": false, "-Oz -c missing.c": false,
 	} {
 		compilation, err := Prepare(t.Context(), append([]string{clang}, strings.Fields(line)...), false)
 		require.NoError(t, err, line)
@@ -178,9 +180,17 @@ func TestOtherCommandsPassThrough(t *testing.T) {
 
 func TestAClangTooOldIsNamed(t *testing.T) {
 	old := filepath.Join(t.TempDir(), "clang")
-	require.NoError(t, os.WriteFile(old, []byte("#!/bin/sh\n[ \"$1\" = --version ] && echo clang version 14.0.6\n"), 0o777))
+	const script = `#!/bin/sh
+case $1 in
+--version) echo clang version 14.0.6 ;;
+-###) echo " \"$0\"" '"-cc1" "-emit-obj"' "\"$2\"" '"-o" "a.o" "a.c"' >&2 ;;
+*) exit 1 ;;
+esac`
+	require.NoError(t, os.WriteFile(old, []byte(script), 0o777))
 	_, err := Prepare(t.Context(), []string{old, "-Oz", "-c", "a.c"}, false)
 	require.ErrorContains(t, err, "(clang version 14.0.6) is too old")
+	_, err = Prepare(t.Context(), []string{old, "-O2", "-c", "a.c"}, false)
+	require.NoError(t, err, "its age does not matter to a command that is not to be advised")
 }
 
 func TestParallelCompilationsShareOneLog(t *testing.T) {
@@ -240,9 +250,10 @@ func TestClangEndsWhenTheLauncherIsKilled(t *testing.T) {
 	// Both of clang's processes hold this pipe, so it ends only when they have.
 	_, err = new(bytes.Buffer).ReadFrom(output)
 	require.NoError(t, err)
-	left, err := os.ReadDir(scratch)
-	require.NoError(t, err)
-	require.Empty(t, left)
+	require.Eventually(t, func() bool {
+		left, err := os.ReadDir(scratch)
+		return err == nil && len(left) == 0
+	}, time.Minute, 10*time.Millisecond)
 }
 
 func TestTheLauncherEndsWhenClangIsKilledOrAdviceFails(t *testing.T) {

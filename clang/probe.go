@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/nnc/nnc/advisor"
@@ -68,11 +69,23 @@ func findTool(ctx context.Context, name string) (*tool, error) {
 	if err != nil {
 		return nil, err
 	}
+	return probeDriver(ctx, []string{path}, path)
+}
+
+// identity changes when a program is replaced.
+func identity(path string) string {
+	absolute, _ := filepath.Abs(path)
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, err
+		return absolute
 	}
-	found, err := remember(fmt.Sprint("tool 1", path, info.Size(), info.ModTime().UnixNano()), func() (tool, error) { return probe(ctx, path) })
+	return fmt.Sprint(absolute, " ", info.Size(), info.ModTime().UnixNano())
+}
+
+// probeDriver describes the clang that a driver and its wrappers lead to, whose file is program.
+func probeDriver(ctx context.Context, driver []string, program string) (*tool, error) {
+	found, err := remember("tool 2"+identity(program), func() (tool, error) { return probe(ctx, driver) })
+	found.Path = program
 	return &found, err
 }
 
@@ -97,23 +110,39 @@ func Version(ctx context.Context, compiler string) (string, error) {
 
 var versionLine = regexp.MustCompile(`(?m)^.*clang version \d.*$`)
 
+// versionOf returns "" for anything but clang.
+func versionOf(ctx context.Context, driver []string) (string, error) {
+	args := slices.Concat(driver[1:], []string{"--version"})
+	text, _ := exec.CommandContext(ctx, driver[0], args...).Output() // other compilers may lack the flag
+	return string(versionLine.Find(text)), ctx.Err()
+}
+
 // probe tries the channel on a call that every heuristic inlines. Version numbers would not do, since
 // vendors renumber and backport.
-func probe(ctx context.Context, path string) (tool, error) {
-	t := tool{Path: path}
-	text, _ := exec.CommandContext(ctx, path, "--version").Output() // other compilers may lack the flag
-	if t.Version = string(versionLine.Find(text)); t.Version == "" {
-		return t, ctx.Err()
+func probe(ctx context.Context, driver []string) (t tool, err error) {
+	if t.Version, err = versionOf(ctx, driver); err != nil || t.Version == "" {
+		return t, err
+	}
+	dir, remove, err := newScratch()
+	if err != nil {
+		return t, err
+	}
+	defer remove()
+	source := filepath.Join(dir, "probe.c")
+	const text = "int next(int x) { return x + 1; } int call(int x) { return next(x); }"
+	if err := outfile.Write(source, []byte(text)); err != nil {
+		return t, err
 	}
 	asked := false
-	compiler := exec.Command(path, "-Oz", "-x", "c", "-c", "-", "-o", os.DevNull)
-	compiler.Stdin = strings.NewReader("int next(int x) { return x + 1; } int call(int x) { return next(x); }")
-	status, err := exitStatus(conversation{askDefault: true, advisor: advisor.Func(func(q *advisor.Query) (int, error) {
+	trial := command{driver: driver, args: []string{"--driver-mode=gcc", "-w", "-Oz", "-c", source, "-o", source + ".o"}}
+	talk := conversation{askDefault: true, wrappers: len(driver) - 1}
+	talk.advisor = advisor.Func(func(q *advisor.Query) (int, error) {
 		asked, t.MisplacesDefault = true, q.Default == 0
 		return 0, nil
-	})}.hold(ctx, compiler))
-	if err == nil && (status != 0 || !asked) {
-		err = fmt.Errorf("%s (%s) is too old to be advised: the inliner's channel came with clang 17", path, t.Version)
+	})
+	if _, err = exitStatus(talk.hold(ctx, trial.process())); err == nil && !asked {
+		err = fmt.Errorf("%s (%s) is too old to be advised: the inliner's channel came with clang 17",
+			strings.Join(driver, " "), t.Version)
 	}
 	return t, err
 }

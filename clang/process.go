@@ -3,7 +3,7 @@ package clang
 import (
 	"context"
 	"errors"
-	"os"
+	"fmt"
 	"os/exec"
 	"syscall"
 )
@@ -11,17 +11,12 @@ import (
 // run runs a compiler so that neither it nor its children can outlive this process or ctx. That matters
 // because clang spins for ever if its channel closes while it waits for an answer.
 //
-// The compiler joins the process group of a shell that waits on a pipe and then kills the group. The
-// pipe closes however this process ends, SIGKILL included. If serve is not nil it is called once the
-// compiler has started, and an error from it stops the compiler.
-func run(ctx context.Context, compiler *exec.Cmd, serve func() error) error {
-	watchdog := exec.Command("/bin/sh", "-c", "read line; kill -s KILL 0")
-	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := watchdog.StdinPipe()
+// The compiler joins the process group of a shell that waits on a pipe and then kills the group, and any group that the
+// compiler has come to lead, as timeout(1) does. If serve is not nil it is called once the compiler has started, with a
+// channel that closes when it has ended, and an error from it stops the compiler.
+func run(ctx context.Context, compiler *exec.Cmd, serve func(ended <-chan struct{}) error) error {
+	watchdog, lifeline, err := startShell(`read pid && { read line; kill -s KILL -- "-$pid"; }; kill -s KILL 0`)
 	if err != nil {
-		return err
-	}
-	if err := watchdog.Start(); err != nil {
 		return err
 	}
 	stop := func() { _ = lifeline.Close() }
@@ -32,22 +27,24 @@ func run(ctx context.Context, compiler *exec.Cmd, serve func() error) error {
 
 	compiler.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
 	// ccache may pose as clang, and would answer from its cache instead of asking.
-	compiler.Env = append(os.Environ(), "CCACHE_DISABLE=1")
+	compiler.Env = append(compiler.Environ(), "CCACHE_DISABLE=1")
 	if err := compiler.Start(); err != nil {
 		return err
 	}
+	_, _ = fmt.Fprintln(lifeline, compiler.Process.Pid)
 	defer context.AfterFunc(ctx, stop)()
-	served := make(chan error, 1)
+	served, ended := make(chan error, 1), make(chan struct{})
 	go func() {
 		var err error
 		if serve != nil {
-			if err = serve(); err != nil {
+			if err = serve(ended); err != nil {
 				stop()
 			}
 		}
 		served <- err
 	}()
 	err = compiler.Wait()
+	close(ended)
 	stop() // a child that was left behind would hold the channel open
 	if serveErr := <-served; ctx.Err() != nil {
 		return ctx.Err()

@@ -20,8 +20,8 @@ func init() {
 		Name:    "cc",
 		Args:    "COMPILER ARGS...",
 		Summary: "Run stock clang with its inlining advised, for smaller code",
-		Details: "It is a launcher, like ccache. It advises commands that compile one source at -Os or -Oz with clang 17 or later, " +
-			"and runs all others as they are.",
+		Details: "It is a launcher, like ccache. It advises commands that compile one source at -Os or -Oz " +
+			"with clang 17 or later, also behind wrappers such as ccache and env, and runs all others as they are.",
 		Examples: []string{
 			"nnc cc clang++ -Oz -c app.cc -o app.o",
 			`cmake -B build -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_CXX_COMPILER=clang++ "-DCMAKE_CXX_COMPILER_LAUNCHER=nnc;cc"`,
@@ -39,7 +39,8 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 	for _, alias := range []string{"ml-inliner-trained-model", "ml-inliner-model-under-training"} {
 		flags.StringVar(&choice.TrainedModel, alias, "", "LLVM's spelling of -trained-model (`folder`)")
 	}
-	search := flags.Uint16("search", 1, "try `N` objects beside the policy's, the heuristic's first, and keep the smallest; 0 trusts the policy")
+	search := flags.Uint16("search", 1,
+		"try `N` objects beside the policy's, the heuristic's first, and keep the smallest; 0 keeps the policy's")
 	anyLevel := flags.Bool("any-level", false, "advise -O1, -O2 and -O3 builds too; the aim is still size")
 	return func(call *cli.Call) (err error) {
 		if err := choice.Check(); err != nil {
