@@ -3,12 +3,12 @@ package advisor
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/nnc/nnc/internal/jsonfile"
 	"github.com/nnc/nnc/internal/outfile"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // A Decision is a choice made at one site. It names its option, so it outlives changes to their order.
@@ -88,7 +88,7 @@ func WriteReplay(path string, decisions []Decision) error {
 
 // ReadReplay reads what [WriteReplay] wrote, perhaps edited by hand since.
 func ReadReplay(path string) ([]Decision, error) {
-	data, err := os.ReadFile(path)
+	data, err := room.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("replay file: %w", err)
 	}

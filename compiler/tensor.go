@@ -66,7 +66,10 @@ func NewRawTensor(dtype DType, shape []int, data []byte) (*Tensor, error) {
 		return nil, fmt.Errorf("%v takes %d bytes, but the data has %d", typ, typ.Bytes(), len(data))
 	}
 	if data == nil || uintptr(unsafe.Pointer(unsafe.SliceData(data)))%uintptr(element.Size()) != 0 {
-		aligned := tensor.New(element, typ.Shape)
+		aligned, err := tensor.Allocate(typ)
+		if err != nil {
+			return nil, fmt.Errorf("%v: %w", typ, err)
+		}
 		copy(aligned.Data, data)
 		data = aligned.Data
 	}

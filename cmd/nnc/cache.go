@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/internal/cachedir"
 	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/units"
 )
@@ -38,11 +39,11 @@ func setUpCache(flags *pflag.FlagSet) func(*cli.Call) error {
 	})
 	empty := flags.Bool("clear", false, "remove every entry")
 	return func(call *cli.Call) error {
-		user, err := os.UserCacheDir()
+		found, err := cachedir.Find("")
 		if err != nil {
 			return err
 		}
-		dir := filepath.Join(user, "nnc")
+		dir := found.Dir
 		entries, err := listCache(dir)
 		if err != nil {
 			return err

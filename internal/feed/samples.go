@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // sampleEndings tell samples from the labels and notes that lie beside them.
@@ -88,7 +89,7 @@ func filesAt(path string) (files []string, err error) {
 
 // listedFiles looks for each file beside the list, and then from the current folder.
 func listedFiles(list string) (files []string, err error) {
-	data, err := os.ReadFile(list)
+	data, err := room.ReadFile(list)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}

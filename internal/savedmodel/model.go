@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/nnc/nnc/internal/room"
 	"github.com/nnc/nnc/internal/savedmodel/tfpb"
 )
 
@@ -62,7 +63,7 @@ func Load(dir string) (*Model, error) {
 	if info.Size() > maxGraphSize {
 		return nil, fmt.Errorf("%s is larger than the limit of 1 GiB", name)
 	}
-	data, err := os.ReadFile(filepath.Join(dir, name))
+	data, err := room.ReadFile(filepath.Join(dir, name))
 	if err != nil {
 		return nil, err
 	}

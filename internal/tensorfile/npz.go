@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/internal/outfile"
+	"github.com/nnc/nnc/internal/room"
 )
 
 func decodeNPZ(data []byte) ([]Array, error) {
@@ -24,12 +25,12 @@ func decodeNPZ(data []byte) ([]Array, error) {
 	if len(members) == 0 {
 		return nil, errors.New("the archive holds no .npy arrays; if torch.save made it, use numpy.savez instead")
 	}
-	room := uint64(maxBytes)
+	left := uint64(maxBytes)
 	for _, member := range members {
-		if member.UncompressedSize64 > room {
+		if member.UncompressedSize64 > left {
 			return nil, fmt.Errorf("the archive unpacks to more than %d GiB", maxBytes>>30)
 		}
-		room -= member.UncompressedSize64
+		left -= member.UncompressedSize64
 	}
 	arrays := make([]Array, len(members))
 	for i, member := range members {
@@ -50,7 +51,7 @@ func unpack(member *zip.File) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(reader)
+	data, err := room.ReadAll(reader, int(member.UncompressedSize64))
 	return data, errors.Join(err, reader.Close())
 }
 

@@ -16,6 +16,7 @@ import (
 	_ "golang.org/x/image/webp" // likewise
 
 	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/room"
 )
 
 const maxPixels = 1 << 28
@@ -32,6 +33,10 @@ func decodePicture(data []byte) (*Picture, error) {
 	config, _, err := image.DecodeConfig(bytes.NewReader(data))
 	if err == nil && (config.Width < 1 || config.Height < 1 || config.Width > maxPixels/config.Height) {
 		return nil, fmt.Errorf("a picture of %dx%d is empty or past the limit of %d million pixels", config.Width, config.Height, maxPixels/1000000)
+	}
+	const bytesPerPixel = 16 // at most, as decoded and as kept
+	if err := room.Check(config.Width * config.Height * bytesPerPixel); err != nil {
+		return nil, fmt.Errorf("a picture of %dx%d: %w", config.Width, config.Height, err)
 	}
 	var stored image.Image
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/internal/outfile"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // maxBytes bounds a file, and what an archive unpacks to.
@@ -34,7 +35,7 @@ func Read(path string) (Contents, error) {
 	if info, err := os.Stat(path); err == nil && (info.Size() > maxBytes || info.Mode()&os.ModeDevice != 0) {
 		return Contents{}, fmt.Errorf("%s: not a file of at most %d GiB", path, maxBytes>>30)
 	}
-	data, err := os.ReadFile(path)
+	data, err := room.ReadFile(path)
 	if err != nil {
 		return Contents{}, err
 	}

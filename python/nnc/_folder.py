@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import binascii
 import ctypes
-import itertools
 import json
 import os
-import weakref
 from collections.abc import Sequence
 
 from ._errors import Error, InvalidArgument
-from ._native import Executable, Library, Memory, Runner, memory_file
+from ._native import Executable, Library, Memory, Runner, copy_code
 from ._plans import Key, Plan
 from ._ports import Array, Json, Port, Type, types_of
 
@@ -22,24 +20,12 @@ _WEIGHTS_HEADER = 64
 
 # By their contents. They stay loaded, so opening a folder again must not add another.
 _libraries: dict[bytes, Library] = {}
-_serials = itertools.count()
 
 
 def _load_copy(name: str, contents: bytes, user: object) -> Library:
     """The system maps a library's file, so one that is written over would change or crash the code that runs."""
     if contents not in _libraries:
-        try:
-            descriptor = memory_file(f"lib{name}.so")
-            # A debugger opens the path too: it needs the descriptor to last, and would find its own /proc/self.
-            weakref.finalize(user, os.close, descriptor)
-            with open(descriptor, "wb", closefd=False) as file:
-                file.write(contents)
-            process = os.readlink("/proc/self")
-        except OSError as error:
-            raise Error(f"cannot load compiled code: {error}") from error
-        # Given a path that it has seen, the system's loader returns the old code. So each gets a spelling of its own.
-        spelling = f"{next(_serials):b}".replace("0", "/").replace("1", "./")
-        _libraries[contents] = Library(f"/proc/{process}/fd/{spelling}{descriptor}", name + "_nnc_exports")
+        _libraries[contents] = Library(copy_code(f"lib{name}.so", contents, user), name + "_nnc_exports")
     return _libraries[contents]
 
 

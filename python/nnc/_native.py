@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import io
+import itertools
 import mmap
 import os
 import threading
@@ -43,6 +44,25 @@ def memory_file(name: str) -> int:
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return descriptor
+
+
+_serials = itertools.count()
+
+
+def copy_code(name: str, contents: bytes, user: object) -> str:
+    """Returns a path from which a library loads, whatever becomes of its file. It lasts as long as the user."""
+    try:
+        descriptor = memory_file(name)
+        # A debugger opens the path too: it needs the descriptor to last, and would find its own /proc/self.
+        weakref.finalize(user, os.close, descriptor)
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(contents)
+        process = os.readlink("/proc/self")
+    except OSError as error:
+        raise Error(f"cannot load compiled code: {error}") from error
+    # Given a path that it has seen, the system's loader returns the old code. So each gets a spelling of its own.
+    spelling = f"{next(_serials):b}".replace("0", "/").replace("1", "./")
+    return f"/proc/{process}/fd/{spelling}{descriptor}"
 
 
 class Memory:
@@ -144,6 +164,9 @@ class Library:
 
     def __init__(self, path: str, symbol: str = "nnc_library") -> None:
         try:
+            if not os.access(path, os.X_OK):  # no code can be mapped from a file system that is mounted noexec
+                with open(path, "rb") as file:
+                    path = copy_code(os.path.basename(path), file.read(), self)
             library = ctypes.CDLL(path)
             self.exports = _Exports.in_dll(library, symbol)
         except (OSError, ValueError) as error:

@@ -13,29 +13,26 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/nnc/nnc/internal/cachedir"
 )
 
 // Cache is a folder of entries.
-type Cache struct{ dir string }
+type Cache struct {
+	dir      string
+	readOnly string // if set, it holds more entries
+}
 
-// Open returns the cache in dir, or if that is empty, in the user's cache folder.
+// Open returns the cache that [cachedir.Find] finds.
 func Open(dir string) (*Cache, error) {
-	if dir == "" {
-		user, err := os.UserCacheDir()
-		if err != nil {
-			return nil, unusable(err)
-		}
-		dir = filepath.Join(user, "nnc")
-	}
-	// Entries get a folder of their own, since whatever grows old in it is deleted.
-	dir, err := filepath.Abs(filepath.Join(dir, "v1"))
-	if err == nil {
-		err = os.MkdirAll(dir, 0o755)
-	}
+	found, err := cachedir.Find(dir)
 	if err != nil {
 		return nil, unusable(err)
 	}
-	c := &Cache{dir}
+	c := &Cache{dir: filepath.Join(found.Dir, cachedir.Entries)}
+	if found.ReadOnly != "" {
+		c.readOnly = filepath.Join(found.ReadOnly, cachedir.Entries)
+	}
 	c.trimDaily()
 	return c, nil
 }
@@ -77,7 +74,14 @@ const (
 
 // Get returns an entry, unless it is absent or damaged.
 func (c *Cache) Get(name string) (Entry, bool) {
-	path := c.Path(name)
+	entry, ok := read(c.Path(name))
+	if !ok && c.readOnly != "" {
+		return read(filepath.Join(c.readOnly, name))
+	}
+	return entry, ok
+}
+
+func read(path string) (Entry, bool) {
 	stored, err := os.ReadFile(path)
 	checked := len(stored) - checksumBytes
 	if err != nil || checked < notesBytes || crc32.ChecksumIEEE(stored[:checked]) != binary.LittleEndian.Uint32(stored[checked:]) {

@@ -53,3 +53,12 @@ func TestTrimmingKeepsWhatIsUsed(t *testing.T) {
 	assert.Equal(t, []string{c.Path("recent"), c.Path("trimmed"), c.Path("used")}, left)
 	assert.FileExists(t, users)
 }
+
+func TestAReadOnlyCacheStillServes(t *testing.T) {
+	filled, err := Open(t.TempDir())
+	require.NoError(t, err)
+	put, err := filled.Put("a", []byte("machine code"), Notes{})
+	require.NoError(t, err)
+	got, _ := (&Cache{dir: t.TempDir(), readOnly: filled.dir}).Get("a")
+	assert.Equal(t, put, got)
+}

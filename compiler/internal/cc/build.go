@@ -103,7 +103,7 @@ func (t *Toolchain) build(ctx context.Context, key, extension, source string, fl
 	}
 	_, cpu, err := run(ctx, dir, t.path, append(args, flags...)...)
 	if err != nil {
-		return cache.Entry{}, err
+		return cache.Entry{}, t.blameAge(err)
 	}
 	data, err := os.ReadFile(filepath.Join(dir, "output"))
 	if err != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/quantize"
 	"github.com/nnc/nnc/compiler/internal/target"
 	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/internal/room"
 	"github.com/nnc/nnc/internal/workdir"
 )
 
@@ -211,7 +212,11 @@ func (a tracingAdvisor) Advise(q *advisor.Query) (*advisor.Advice, error) {
 
 // reportBug keeps a bug in the compiler from ending a process that serves other models too.
 func reportBug(err *error) {
-	if bug := recover(); bug != nil {
+	switch bug := recover().(type) {
+	case nil:
+	case room.Shortage:
+		*err = bug
+	default:
 		*err = fmt.Errorf("internal error, which is a bug in nnc: %v\n%s", bug, debug.Stack())
 	}
 }

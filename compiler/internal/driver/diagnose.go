@@ -34,7 +34,9 @@ func (l *compilingLoader) runOnce(ctx context.Context, program *instr.Program, i
 	defer l.unload(s)
 	outputs := make([]*tensor.Tensor, len(program.Outputs))
 	for i, port := range program.Outputs {
-		outputs[i] = tensor.New(port.DType, port.Shape)
+		if outputs[i], err = tensor.Allocate(port.Type); err != nil {
+			return nil, err
+		}
 	}
 	return outputs, l.runner.Run(ctx, s.executable, inputs, outputs, native.Observer{})
 }

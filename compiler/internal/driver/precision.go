@@ -139,10 +139,11 @@ func (p *Planner) importProbed(ctx context.Context, r Request) (*draft, *interp.
 func (s *Session) runProbed(ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor, profile *[]CallTime) (err error) {
 	all := append([]*tensor.Tensor{}, outputs...)
 	for _, probe := range st.probes {
-		if err := checkRoom(probe.Bytes()); err != nil {
+		t, err := tensor.Allocate(probe.Type)
+		if err != nil {
 			return fmt.Errorf("profiling tensor %q: %w", probe.Name, err)
 		}
-		all = append(all, tensor.New(probe.DType, probe.Shape))
+		all = append(all, t)
 	}
 	if st.Graph != nil {
 		err = s.interpret(ctx, st, inputs, all)

@@ -110,10 +110,10 @@ func (s *Session) runStage(ctx context.Context, st *stage, tensors, into []*tens
 	if into == nil || !st.IsLast() {
 		outputs = make([]*tensor.Tensor, len(st.Outputs))
 		for i, typ := range st.Outputs {
-			if err := checkRoom(typ.Bytes()); err != nil {
+			var err error
+			if outputs[i], err = tensor.Allocate(typ); err != nil {
 				return nil, fmt.Errorf("a result of %v: %w", typ, err)
 			}
-			outputs[i] = tensor.New(typ.DType, typ.Shape)
 		}
 	} else if err := s.checkOutputs(st.Outputs, into, reads); err != nil {
 		return nil, err
@@ -132,17 +132,6 @@ func (s *Session) runStage(ctx context.Context, st *stage, tensors, into []*tens
 	err := s.execute(ctx, st, reads, outputs, profile)
 	spent = time.Since(start)
 	return outputs, err
-}
-
-// checkRoom asks the system before a huge allocation, since Go ends the process when it is refused one.
-func checkRoom(bytes int) error {
-	const huge = 1 << 30
-	if bytes < huge {
-		return nil
-	}
-	memory, err := native.Allocate(bytes)
-	memory.Free()
-	return err
 }
 
 func (s *Session) checkOutputs(types []tensor.Type, outputs, inputs []*tensor.Tensor) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // Folder evaluates nodes while a graph is built.
@@ -46,6 +47,8 @@ func Catch(build func()) (err error) {
 		case nil:
 		case failure:
 			err = caught.error
+		case room.Shortage:
+			err = caught
 		default:
 			panic(caught)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // Run returns g's outputs. They may share memory with the inputs and with g's constants.
@@ -83,7 +84,8 @@ func lastReads(g *graph.Graph) map[*graph.Value]int {
 	return last
 }
 
-func evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
+func evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor) (_ []*tensor.Tensor, err error) {
+	defer room.Catch(&err)
 	switch op := n.Op.(type) {
 	case graph.Constant:
 		return []*tensor.Tensor{op.Value}, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/graph"
 	"github.com/nnc/nnc/compiler/internal/interp"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // Config is what passes may use, and how the driver runs them.
@@ -74,7 +75,11 @@ func (c *Config) verify(g *graph.Graph) error {
 
 func (p pass) apply(ctx context.Context, c *Config, g *graph.Graph) error {
 	defer func() {
-		if bug := recover(); bug != nil {
+		switch bug := recover().(type) {
+		case nil:
+		case room.Shortage:
+			panic(bug)
+		default:
 			panic(fmt.Sprintf("pass %s: %v", p.name, bug))
 		}
 	}()

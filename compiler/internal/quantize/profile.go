@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/nnc/nnc/internal/outfile"
+	"github.com/nnc/nnc/internal/room"
 )
 
 const (
@@ -90,7 +91,7 @@ func ReadProfile(path string) (*Profile, error) {
 	if info, err := os.Stat(path); err == nil && (info.Size() > maxProfileBytes || info.Mode()&os.ModeDevice != 0) {
 		return nil, fmt.Errorf("profile %s: not a file of at most %d MiB", path, maxProfileBytes>>20)
 	}
-	data, err := os.ReadFile(path)
+	data, err := room.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("profile: %w", err)
 	}

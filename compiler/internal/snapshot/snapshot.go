@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nnc/nnc/compiler/internal/cache"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // Snapshot is safe for concurrent use.
@@ -174,7 +175,7 @@ func (s *Snapshot) Keep(paths ...string) error {
 // Read returns a file's contents, which are the caller's to change.
 func (s *Snapshot) Read(path string) ([]byte, error) {
 	if s.isLive {
-		return os.ReadFile(path)
+		return room.ReadFile(path)
 	}
 	if err := s.Keep(path); err != nil {
 		return nil, err
@@ -182,6 +183,9 @@ func (s *Snapshot) Read(path string) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	place := s.record.Places[path]
+	if err := room.Check(int(place.Size)); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
 	data := make([]byte, place.Size)
 	_, err := io.ReadFull(io.NewSectionReader(s.record.Volumes[place.Volume].file, place.Offset, place.Size), data)
 	return data, err

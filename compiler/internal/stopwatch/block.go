@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/bundle"
 	"github.com/nnc/nnc/compiler/internal/native"
 	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // Past this many, the pairs of a block say nothing new.
@@ -17,6 +18,7 @@ const mostPairs = 100
 
 // timeBlock runs the two models on one runner, so they have the same arena, threads, inputs and outputs.
 func timeBlock(request Request, number int) (pairs []Pair, err error) {
+	defer room.Catch(&err)
 	var folders [2]*bundle.Folder
 	var programs [2]*native.Executable
 	for _, side := range order(number) {

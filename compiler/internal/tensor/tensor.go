@@ -3,6 +3,8 @@ package tensor
 import (
 	"fmt"
 	"unsafe"
+
+	"github.com/nnc/nnc/internal/room"
 )
 
 // Tensor is a dense row-major value in the machine's byte order. Data is aligned to the element size,
@@ -22,10 +24,17 @@ type Element interface {
 	float32 | float64 | bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
 
-// New returns a tensor of zeros.
+// New returns a tensor of zeros. If there is no room it panics, for [room.Catch].
 func New(dtype DType, shape Shape) *Tensor {
 	typ := Type{dtype, shape}
+	room.Need(typ.Bytes())
 	return &Tensor{Type: typ, Data: bytesOf(make([]uint64, (typ.Bytes()+7)/8))[:typ.Bytes()]}
+}
+
+// Allocate is New with an error if there is no room.
+func Allocate(typ Type) (_ *Tensor, err error) {
+	defer room.Catch(&err)
+	return New(typ.DType, typ.Shape), nil
 }
 
 // Of wraps values, without copying them. Their count must fit the shape.

@@ -16,6 +16,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/snapshot"
 	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/internal/room"
 )
 
 // Store knows which segment holds each weight. The zero value is ready, and safe for concurrent use.
@@ -194,7 +195,11 @@ func (g *Segment) each(ctx context.Context, done func([]byte), pack func(item) e
 	for _, it := range items {
 		group.Go(func() (err error) {
 			defer func() {
-				if caught := recover(); caught != nil {
+				switch caught := recover().(type) {
+				case nil:
+				case room.Shortage:
+					err = fmt.Errorf("packing a weight: %w", caught)
+				default:
 					err = fmt.Errorf("internal error while packing a weight as %q: %v", it.weight.Key.Packing, caught)
 				}
 			}()

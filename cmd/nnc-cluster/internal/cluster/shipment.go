@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
+	"github.com/nnc/nnc/internal/cachedir"
 	"github.com/nnc/nnc/internal/corpusflags"
 )
 
@@ -86,12 +87,12 @@ func unpack(ctx context.Context, s *store.Store, ref store.Ref, compiler string)
 	if cores := runtime.GOMAXPROCS(0); cores < contents.Cores {
 		return nil, fmt.Errorf("the run times models on %d cores, and this worker has %d: give the trainer -threads=%[2]d", contents.Cores, cores)
 	}
-	cache, err := os.UserCacheDir()
+	cache, err := cachedir.Find("")
 	if err != nil {
 		return nil, err
 	}
 	// Within the cache's versioned folder, it is counted by nnc cache and removed after a month without use.
-	dir := filepath.Join(cache, "nnc", "v1", "corpus-"+filepath.Base(string(ref)))
+	dir := filepath.Join(cache.Dir, cachedir.Entries, "corpus-"+filepath.Base(string(ref)))
 	if err := s.GetFiles(ctx, contents.Files, dir); err != nil {
 		return nil, err
 	}

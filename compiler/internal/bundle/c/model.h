@@ -78,7 +78,8 @@ nnc_status @name_check_weights(const void *weights);
 // Returns an arena that the caller releases with free, or null.
 void *@name_create_arena(void);
 
-// Starts threads - 1 workers; 0 asks for all cores. The result is null if the caller would be the only thread.
+// Starts threads - 1 workers; 0 asks for all cores, or as many as a container's CPU quota allows.
+// The result is null if the caller would be the only thread.
 @name_pool *@name_create_pool(int threads);
 void @name_destroy_pool(@name_pool *pool);
 

@@ -4,7 +4,6 @@
 
 #include <sched.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -48,24 +47,6 @@ static inline int64_t roughly_now(void) {
 static int allowed_cores(void) {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : (int)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
-static int read_numbers(const char *path, long *first, long *second) {
-  FILE *file = fopen(path, "re");
-  if (!file) return 0;
-  int count = fscanf(file, "%ld %ld", first, second);
-  fclose(file);
-  return count;
-}
-
-// The cores' worth of time that a container may use, or 0 if it has no limit.
-static double quota_cores(void) {
-  long quota = 0, period = 0, unused;
-  if (read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period) != 2) {
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &unused);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &unused);
-  }
-  return quota > 0 && period > 0 ? (double)quota / (double)period : 0;
 }
 
 #endif

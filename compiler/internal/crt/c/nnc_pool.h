@@ -14,6 +14,7 @@
 #include <string.h>
 
 #include "nnc_machine.h"
+#include "nnc_quota.h"
 #include "nnc_runtime.h"
 
 // Two cache lines, because processors fetch them in pairs.
@@ -191,8 +192,8 @@ static int run_in_pool(nnc_pool *pool, const job *j, int threads) {
 
 static nnc_pool *create_pool(int threads) {
   int cores = allowed_cores();
-  double quota = quota_cores();
-  if (threads <= 0) threads = quota > 0 ? (int)(quota + 0.5) : cores;
+  double quota = quota_cores("/proc/self/cgroup", "/proc/self/mountinfo");
+  if (threads <= 0) threads = default_threads(cores, quota);
   if (threads > cores) threads = cores;
   if (threads <= 1) return NULL;
 
