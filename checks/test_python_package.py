@@ -57,6 +57,18 @@ def check(session, x):
     np.testing.assert_array_equal(z, -y)
 
 
+def test_a_cache_whose_code_cannot_be_mapped(fixed, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    nnc.InferenceSession(fixed).close()
+    # The system gives the same answer for these as for files that are mounted noexec.
+    for library in (tmp_path / "cache").rglob("*.so"):
+        library.chmod(0o644)
+    session = nnc.InferenceSession(fixed)
+    check(session, rows(8))
+    mapped = Path("/proc/self/maps").read_text()
+    assert any(f"/memfd:{library.name}" in mapped for library in (tmp_path / "cache").rglob("*.so"))
+
+
 def children():
     return {pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()}
 

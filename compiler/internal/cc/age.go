@@ -8,13 +8,14 @@ import (
 	"strconv"
 )
 
-// oldest holds the first major versions that build every kernel.
+// oldest holds the first major versions that nnc supports.
 var oldest = map[string]int{"gcc": 9, "clang": 12}
 
 var (
 	majorVersion = regexp.MustCompile(`\b(gcc|clang) version (\d+)`)
 	// The dot products are written as instructions, which gcc leaves to an assembler of any age.
-	unknownInstruction = regexp.MustCompile("Error: (no such instruction|invalid character '{'|unknown pseudo prefix|unknown mnemonic).*")
+	unknownInstruction = regexp.MustCompile(
+		`Error: ((no such|unsupported) instruction|invalid character '\{'|unknown mnemonic).*`)
 )
 
 // blameAge replaces the errors of a failed build, if the tools are too old. Old tools are not refused beforehand,

@@ -37,7 +37,7 @@ type Library struct {
 // OpenLibrary loads a library, given the name of its nnc_exports.
 func OpenLibrary(path, symbol string) (*Library, error) {
 	if unix.Access(path, unix.X_OK) == nil {
-		return open(path, symbol)
+		return openInPlace(path, symbol)
 	}
 	// No code can be mapped from a file system that is mounted noexec.
 	contents, err := os.ReadFile(path)
@@ -47,7 +47,7 @@ func OpenLibrary(path, symbol string) (*Library, error) {
 	return OpenCopy(filepath.Base(path), contents, symbol)
 }
 
-func open(path, symbol string) (*Library, error) {
+func openInPlace(path, symbol string) (*Library, error) {
 	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
 		return nil, fmt.Errorf("cannot load compiled code: %w", err)
@@ -76,7 +76,7 @@ func OpenCopy(name string, contents []byte, symbol string) (*Library, error) {
 	if err := errors.Join(writeErr, linkErr); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot load compiled code: %w", err), file.Close())
 	}
-	library, err := open(fmt.Sprintf("/proc/%s/fd/%d", process, descriptor), symbol)
+	library, err := openInPlace(fmt.Sprintf("/proc/%s/fd/%d", process, descriptor), symbol)
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
