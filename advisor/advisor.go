@@ -30,6 +30,10 @@ type Query struct {
 
 	Default int // the heuristic's choice
 
+	// Traits names what is unusual about the model and is not told by the features, such as "quantised layers".
+	// [Release] leaves a site to the heuristic if training never met one of them.
+	Traits []string
+
 	advice Advice
 }
 

@@ -1,8 +1,10 @@
 package advisor_test
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -126,6 +128,40 @@ func TestReleaseModeKeepsToItsInstructionSetAndDoesNotAllocate(t *testing.T) {
 			advice, _ := release.Advise(fillUnroll(q, "loop", 8))
 			advice.Report(advisor.Applied)
 		}))
+	}
+}
+
+func TestReleaseModeLeavesSitesOutsideItsTrainingToTheHeuristicAndSaysSoOnce(t *testing.T) {
+	const heuristic, policy = 1, 2
+	for name, c := range map[string]struct {
+		domain modelrunner.Domain
+		traits []string
+		want   int
+		reason string
+	}{
+		"at the edge": {domain: modelrunner.Domain{Ranges: map[string][2]float64{"trips": {2, 8}}}, want: policy},
+		"above":       {modelrunner.Domain{Ranges: map[string][2]float64{"trips": {2, 7}}}, nil, heuristic, "2 to 7"},
+		"below":       {modelrunner.Domain{Ranges: map[string][2]float64{"trips": {9, 9}}}, nil, heuristic, "only 9"},
+		"new option":  {modelrunner.Domain{Ranges: map[string][2]float64{"divides": {0, 0}}}, nil, heuristic, "divides is 1"},
+		"a new trait": {modelrunner.Domain{Traits: []string{"exits"}}, []string{"calls"}, heuristic, "has calls"},
+		"a met trait": {domain: modelrunner.Domain{Traits: []string{"calls"}}, traits: []string{"calls"}, want: policy},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var said strings.Builder
+			defer slog.SetDefault(slog.Default())
+			slog.SetDefault(slog.New(slog.NewTextHandler(&said, nil)))
+			info := modelrunner.Info{Domains: map[string]modelrunner.Domain{"unroll": c.domain}}
+			release, err := advisor.Release(loadPolicy(t, info, largestDivisor), "", schemas)
+			require.NoError(t, err)
+			q := &advisor.Query{Traits: c.traits}
+			require.Equal(t, c.want, decide(t, release, fillUnroll(q, "loop", 8)))
+			require.Zero(t, testing.AllocsPerRun(10, func() {
+				advice, _ := release.Advise(fillUnroll(q, "loop", 8))
+				advice.Report(advisor.Applied)
+			}))
+			require.Contains(t, said.String(), c.reason)
+			require.Equal(t, policy-c.want, strings.Count(said.String(), "\n"))
+		})
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"slices"
 	"strings"
@@ -143,17 +142,29 @@ func (t *Trained) Decides(kind string) bool { return t.bindings[kind] != nil }
 
 // Advise implements [Advisor].
 func (t *Trained) Advise(q *Query) (*Advice, error) {
-	b := t.bindings[q.Schema.Kind]
-	if b == nil {
+	if !t.Decides(q.Schema.Kind) {
 		return q.Answer(q.Default)
 	}
+	choice, err := t.choose(q)
+	if err != nil {
+		return nil, err
+	}
+	return t.answer(q, choice)
+}
+
+// choose runs the policy on a kind of decision that it takes. The choice may be illegal.
+func (t *Trained) choose(q *Query) (int, error) {
+	b := t.bindings[q.Schema.Kind]
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	err := b.run(q)
-	var advice *Advice
-	if err == nil {
-		advice, err = q.Answer(int(max(math.MinInt32, min(math.MaxInt32, b.runner.Outputs[b.decision][0]))))
+	if err := b.run(q); err != nil {
+		return 0, fmt.Errorf("policy %s: %w", t.name, err)
 	}
+	return int(max(math.MinInt32, min(math.MaxInt32, b.runner.Outputs[b.decision][0]))), nil
+}
+
+func (t *Trained) answer(q *Query, choice int) (*Advice, error) {
+	advice, err := q.Answer(choice)
 	if err != nil {
 		return nil, fmt.Errorf("policy %s: %w", t.name, err)
 	}
@@ -202,21 +213,4 @@ func (b *binding) run(q *Query) error {
 func sameFeatures(a, b *features.Schema) bool {
 	same := func(x, y features.Feature) bool { return x.Name == y.Name }
 	return a == b || a.Width == b.Width && slices.EqualFunc(a.Shared, b.Shared, same) && slices.EqualFunc(a.PerOption, b.PerOption, same)
-}
-
-// Release follows a policy that [modelrunner.Generate] compiled in: it reads no file, and a decision
-// allocates nothing. Timings do not carry over between instruction sets, so on one that the policy was
-// not trained for, Release says so and returns the heuristic. instructionSet may list several, with commas.
-func Release(policy *modelrunner.Policy, instructionSet string, schemas []*features.Schema) (Advisor, error) {
-	for wanted := range strings.SplitSeq(instructionSet, ",") {
-		if trained := policy.Info.InstructionSet; trained != "" && !slices.Contains(strings.Split(trained, ","), wanted) {
-			slog.Warn(fmt.Sprintf("the built-in policy was trained for %s, not %s; using the heuristic", trained, wanted))
-			return Default(), nil
-		}
-	}
-	trained, err := NewTrained(policy, schemas)
-	if err != nil {
-		return nil, err
-	}
-	return trained, nil
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"go/format"
 	"go/token"
+	"maps"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/nnc/nnc/features"
@@ -44,7 +46,24 @@ func Generate(dir, packageName string) ([]byte, error) {
 	info := policy.Info
 	return format.Source(fmt.Appendf(nil, fileTemplate, packageName,
 		reflect.TypeFor[features.Spec]().PkgPath(), reflect.TypeFor[Policy]().PkgPath(), filepath.Base(src.model.Dir),
-		info.Objective, info.InstructionSet, info.Compiler, info.Training, &signatures, &functions, program.Support()))
+		info.Objective, info.InstructionSet, info.Compiler, info.Training, domainsSource(info.Domains),
+		&signatures, &functions, program.Support()))
+}
+
+func domainsSource(domains map[string]Domain) string {
+	if len(domains) == 0 {
+		return ""
+	}
+	text := "\nDomains: map[string]modelrunner.Domain{\n"
+	for _, kind := range slices.Sorted(maps.Keys(domains)) {
+		domain := domains[kind]
+		text += fmt.Sprintf("%q: {Traits: %#v, Ranges: map[string][2]float64{\n", kind, domain.Traits)
+		for _, name := range slices.Sorted(maps.Keys(domain.Ranges)) {
+			text += fmt.Sprintf("%q: {%v, %v},\n", name, domain.Ranges[name][0], domain.Ranges[name][1])
+		}
+		text += "}},\n"
+	}
+	return text + "},"
 }
 
 func specsSource(specs []features.Spec, shapes [][]int) string {
@@ -74,7 +93,7 @@ func Policy() *modelrunner.Policy {
 			Objective: %q,
 			InstructionSet: %q,
 			Compiler: %q,
-			Training: %#v,
+			Training: %#v,%s
 		},
 		Signatures: []modelrunner.Signature{
 %s		},

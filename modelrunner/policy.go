@@ -24,6 +24,13 @@ type Info struct {
 	Compiler       string             `json:"compiler,omitempty"`
 	Training       map[string]string  `json:"training,omitempty"` // corpus, algorithm, seed and the like
 	Schemas        []*features.Schema `json:"schemas,omitempty"`
+	Domains        map[string]Domain  `json:"domains,omitempty"` // by kind of decision; a kind without one is unbounded
+}
+
+// A Domain is the ground that training covered for one kind of decision.
+type Domain struct {
+	Ranges map[string][2]float64 `json:"ranges"`           // each feature's least and greatest value; others are unbounded
+	Traits []string              `json:"traits,omitempty"` // those that its queries had
 }
 
 // A Signature is one function of a policy.

@@ -18,6 +18,7 @@ import (
 	"github.com/nnc/nnc/internal/network"
 	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/policyfile"
+	"github.com/nnc/nnc/modelrunner"
 	"github.com/nnc/nnc/training/internal/tensorboard"
 )
 
@@ -33,6 +34,7 @@ type checkpoint struct {
 	Training, Validation   []string
 	SetAside               []string
 	Networks, BestNetworks []*network.Network
+	Domains                map[string]modelrunner.Domain
 	Learners               learners
 	History                []Iteration
 	Finished               bool

@@ -72,6 +72,7 @@ func Clone(ctx context.Context, logs []string, dir string, options CloneOptions)
 	for i, path := range logs {
 		names[i] = filepath.Base(path)
 	}
+	info.Domains = domainsOf(info.Schemas, modules, options.Ignore)
 	info.Training = map[string]string{
 		"algorithm": string(Cloning), "seed": strconv.FormatUint(options.Seed, 10),
 		"corpus": fmt.Sprintf("%d modules, from the logs %s", len(modules), strings.Join(names, ", ")),

@@ -32,6 +32,9 @@ type Description struct {
 	// Kin names shared features that are all equal at sites whose decisions may pay only together, such
 	// as the calls of one function. Learning from Parts then also tries changing those sites at once.
 	Kin []string
+	// Unbounded names features at whose other values a policy is still on ground that it knows. Release mode leaves
+	// a site to the heuristic if any other feature is outside the range that training met.
+	Unbounded []string
 }
 
 // A Module is one unit of compilation.
@@ -90,7 +93,8 @@ type CorpusMeasurer interface {
 // A Measurement compares two compilations of a module.
 type Measurement struct {
 	Metrics []Metric
-	Credits []Credit // of the second against the first
+	// Credits are the shares of the first's cost that the second saves, in the metric that the objective is about.
+	Credits []Credit
 }
 
 // A Metric is a cost, so less is better.

@@ -141,6 +141,7 @@ func (w *witness) find(sites []Site) (steps []int) {
 
 func stepOf(q *advisor.Query, choice int) learn.Step {
 	step := learn.Step{Kind: q.Schema.Kind, Site: q.Site, Shared: slices.Clone(q.Shared), Choices: q.Schema.Choices, Default: q.Default, Choice: choice}
+	step.Traits = slices.Clone(q.Traits)
 	if q.Schema.Width > 0 {
 		step.Choices = slices.Clone(q.Names)
 	}
@@ -152,6 +153,7 @@ func stepOf(q *advisor.Query, choice int) learn.Step {
 
 func queryOf(step *learn.Step, schema *features.Schema, module string) *advisor.Query {
 	q := &advisor.Query{Schema: schema, Context: module, Site: step.Site, Shared: step.Shared, Options: step.Options, Default: step.Default}
+	q.Traits = step.Traits
 	if schema.Width > 0 {
 		q.Names = step.Choices
 	}

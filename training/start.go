@@ -41,6 +41,7 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 		return nil, err
 	}
 	t.state.Training, t.state.Validation = training, validation
+	t.state.Domains = domainsOf(t.schemas, seen, slices.Concat(t.options.Ignore, t.description.Unbounded))
 	policy := &learn.Policy{}
 	for _, schema := range t.schemas {
 		if err := t.relabel(schema, learn.OfKind(schema.Kind, slices.Concat(seen, unseen))); err != nil {

@@ -357,6 +357,7 @@ func (t *trainer) publish(policy *learn.Policy) (string, error) {
 
 func (t *trainer) export() error {
 	info, best := t.info(t.state.BestNetworks), t.state.best()
+	info.Domains = t.state.Domains
 	info.Training = map[string]string{
 		"iteration": strconv.Itoa(best.Number), "episodes": strconv.Itoa(best.Episodes),
 		"validation reward": fmt.Sprintf("%.4f on %d modules", best.Validation, len(t.state.Validation)),

@@ -108,6 +108,9 @@ func TestCloningLearnsTheHeuristicWithoutBeingToldItsChoice(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "toy", policy.Info.Compiler)
 	require.Contains(t, policy.Info.Training["corpus"], "150 modules")
+	ranges := map[string][2]float64{"hot": {0, 1}, "trips": {1, 40}, "depth": {1, 3}}
+	require.Equal(t, ranges, policy.Info.Domains["peel"].Ranges)
+	require.Equal(t, [2]float64{1, 3}, policy.Info.Domains["unroll"].Ranges["factor"])
 	for _, input := range policy.Signature("peel").Inputs {
 		require.NotEqual(t, "peel_default", input.Name)
 	}

@@ -70,6 +70,7 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	e.description = training.Description{
 		Compiler: "nnc with " + e.machines[0].toolchain.Version, Objective: string(decide.Speed), InstructionSet: instructionSets(e.machines),
 		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Credits: true, Processor: processor(),
+		Unbounded: decide.Unbounded(),
 	}
 	if e.forSize() {
 		e.description.Objective = string(decide.Size)

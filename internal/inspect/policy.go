@@ -14,12 +14,13 @@ import (
 
 // A Description is what `nnc policy show` knows.
 type Description struct {
-	Name           string            `json:"name"`
-	Compiler       string            `json:"compiler,omitempty"`
-	Objective      string            `json:"objective,omitempty"`
-	InstructionSet string            `json:"instruction_set,omitempty"`
-	Training       map[string]string `json:"training,omitempty"`
-	Signatures     []Signature       `json:"signatures"`
+	Name           string                        `json:"name"`
+	Compiler       string                        `json:"compiler,omitempty"`
+	Objective      string                        `json:"objective,omitempty"`
+	InstructionSet string                        `json:"instruction_set,omitempty"`
+	Training       map[string]string             `json:"training,omitempty"`
+	Domains        map[string]modelrunner.Domain `json:"domains,omitempty"`
+	Signatures     []Signature                   `json:"signatures"`
 }
 
 // A Signature describes one function of a policy.
@@ -39,6 +40,7 @@ type Signature struct {
 func Describe(policy *modelrunner.Policy, dir string, logFiles []string) (*Description, error) {
 	info := policy.Info
 	d := &Description{Name: policy.Name, Compiler: info.Compiler, Objective: info.Objective, InstructionSet: info.InstructionSet, Training: info.Training}
+	d.Domains = info.Domains
 	var networks []*network.Network
 	if dir != "" && info.Schemas != nil {
 		var err error

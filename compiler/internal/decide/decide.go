@@ -28,7 +28,8 @@ type Config struct {
 	Target    *target.Target
 	Threads   int
 	Objective Objective
-	Compiler  string // the C compiler's name or version line
+	Compiler  string   // the C compiler's name or version line
+	Traits    []string // see TraitsOf
 
 	// ShareKernels makes a plan whose kernels do not depend on the input shapes, so that the next shape needs no
 	// C compiler. That leaves nothing to choose, so the advisor is not asked.
@@ -73,6 +74,16 @@ func Schemas() []*features.Schema {
 	return []*features.Schema{inliningSchema, fusionSchema, scheduleSchema}
 }
 
+// Unbounded lists the features that do not limit where release mode follows a policy. The sizes of caches reach a
+// policy through the estimates and cache_fill. The others count layers besides the site's own, and a deeper
+// model has the same kinds of site.
+func Unbounded() []string {
+	return []string{
+		"l1_bytes", "l2_bytes", "working_set",
+		"model_layers", "alike_layers", "alike_left", "alike_producers", "same_calls", "variants", "kernel_users",
+	}
+}
+
 var machineFeatures = features.Table[*Config]{
 	features.Int("vector_lanes", "float32 elements in a vector", func(c *Config) int { return c.Target.Lanes }),
 	features.Int("vector_registers", "vector registers", func(c *Config) int { return c.Target.Registers }),
@@ -92,7 +103,7 @@ func withMachine(site []features.Feature) []features.Feature {
 // begin starts a query about a site. Nodes need not have unique names, so a repeated one is numbered.
 func begin[T any](d *Decider, schema *features.Schema, name string, table features.Table[T], site T) *advisor.Query {
 	q := &d.query
-	q.Schema, q.Context, q.Site = schema, d.Model, name
+	q.Schema, q.Context, q.Site, q.Traits = schema, d.Model, name, d.Traits
 	q.Options, q.Names = q.Options[:0], q.Names[:0]
 	if d.ShareKernels { // nobody reads the query, and a run is waiting
 		return q

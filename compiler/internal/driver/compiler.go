@@ -133,6 +133,7 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		return nil, err
 	}
 	config.ShareKernels, config.Packings = l.ShareKernels, l.Packings
+	config.Traits = decide.TraitsOf(l.Graph)
 	decider := decide.New(config)
 	dump, err := newDump(c.DumpDir)
 	if err == nil {

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 
+	"github.com/nnc/nnc/compiler/internal/decide"
 	"github.com/nnc/nnc/compiler/internal/diagnose"
 	"github.com/nnc/nnc/compiler/internal/instr"
 	"github.com/nnc/nnc/compiler/internal/native"
@@ -18,6 +19,7 @@ func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findin
 		if subject.Decide, err = l.decideConfig(ctx, lowering.Context); err != nil {
 			return nil, err
 		}
+		subject.Decide.Traits = decide.TraitsOf(lowering.Graph)
 		found, outputs, err := diagnose.Explain(ctx, subject)
 		findings = append(findings, found...)
 		return outputs, err

@@ -73,7 +73,7 @@ type Step struct {
 	Kind, Site      string
 	Shared          features.Values
 	Options         []features.Values
-	Choices         []string
+	Choices, Traits []string
 	Default, Choice int
 }
 
