@@ -77,13 +77,16 @@ type Difference struct {
 	Site string `json:"site"`
 	A    string `json:"a"`
 	B    string `json:"b"`
-	// Cost is the share of the module's cost that B's choice added, or nil if the environment cannot tell.
+	// Cost is the share of A's cost on this module that B's choice added, or nil if the environment cannot tell.
 	// Sites that acted together have equal parts.
 	Cost *float64 `json:"cost,omitempty"`
+	// Group is equal for the differences of a module that acted together, and counts from 1.
+	Group int `json:"group"`
 }
 
 // Compare compiles each module under both contenders. If the environment is no [Measurer], the only
-// metric is the "cost" that its rewards imply, as a multiple of the heuristic's.
+// metric is the "cost" that its rewards imply, as a multiple of the heuristic's. Each module is then run
+// 5 times under each contender, and 20 to 60 times if the rewards vary.
 func Compare(ctx context.Context, environment Environment, a, b Contender, options CompareOptions) (*Comparison, error) {
 	description := environment.Describe()
 	if len(options.Modules) > 0 {
@@ -94,7 +97,7 @@ func Compare(ctx context.Context, environment Environment, a, b Contender, optio
 	}
 	measurer, ok := environment.(Measurer)
 	if !ok {
-		measurer = byReward{environment}
+		measurer = byReward{environment, len(description.Modules)}
 	}
 	comparison := &Comparison{A: a.Name, B: b.Name, Objective: description.Objective}
 	for i, module := range description.Modules {
@@ -155,21 +158,50 @@ func compareModule(ctx context.Context, measurer Measurer, module string, a, b a
 		}
 		if other != step.Choices[step.Choice] {
 			index[site] = len(compared.Differences)
-			compared.Differences = append(compared.Differences, Difference{Kind: step.Kind, Site: step.Site, A: other, B: step.Choices[step.Choice]})
+			compared.Differences = append(compared.Differences, Difference{
+				Kind: step.Kind, Site: step.Site, A: other, B: step.Choices[step.Choice], Group: len(compared.Differences),
+			})
 		}
 	}
 	for _, credit := range measurement.Credits {
-		differing := slices.DeleteFunc(slices.Clone(credit.Sites), func(s Site) bool { _, differs := index[s]; return !differs })
-		for _, site := range differing {
-			difference := &compared.Differences[index[site]]
-			difference.Cost = cmp.Or(difference.Cost, new(0.0))
-			*difference.Cost -= credit.Reward / float64(len(differing))
+		var differing []int
+		for _, site := range credit.Sites {
+			if at, differs := index[site]; differs && !slices.Contains(differing, at) {
+				differing = append(differing, at)
+			}
 		}
+		compared.charge(differing, -credit.Reward)
 	}
+	compared.numberGroups()
 	return compared
 }
 
-func (d Difference) weight() float64 { return math.Abs(*cmp.Or(d.Cost, new(0.0))) }
+// charge divides a cost among some of the differences, and joins their groups.
+func (m *ModuleComparison) charge(differing []int, cost float64) {
+	for _, at := range differing {
+		difference := &m.Differences[at]
+		difference.Cost = cmp.Or(difference.Cost, new(0.0))
+		*difference.Cost += cost / float64(len(differing))
+		if from, to := difference.Group, m.Differences[differing[0]].Group; from != to {
+			for i := range m.Differences {
+				if m.Differences[i].Group == from {
+					m.Differences[i].Group = to
+				}
+			}
+		}
+	}
+}
+
+// numberGroups closes the gaps that joining left.
+func (m *ModuleComparison) numberGroups() {
+	numbers := map[int]int{}
+	for i, d := range m.Differences {
+		numbers[d.Group] = cmp.Or(numbers[d.Group], len(numbers)+1)
+		m.Differences[i].Group = numbers[d.Group]
+	}
+}
+
+func weight(cost *float64) float64 { return math.Abs(*cmp.Or(cost, new(0.0))) }
 
 func ratiosOf(metrics []Metric) (ratios []Ratio, err error) {
 	for _, m := range metrics {
@@ -245,21 +277,4 @@ func verdict(ratios []Ratio) Verdict {
 		}
 	}
 	return result
-}
-
-// byReward measures an environment that only has rewards.
-type byReward struct{ Environment }
-
-func (e byReward) Measure(ctx context.Context, module string, a, b advisor.Advisor) (Measurement, error) {
-	first, err := e.Run(ctx, module, a)
-	if err != nil {
-		return Measurement{}, err
-	}
-	second, err := e.Run(ctx, module, b)
-	credits := slices.Clone(second.Credits)
-	for _, credit := range first.Credits {
-		credits = append(credits, Credit{credit.Sites, -credit.Reward})
-	}
-	cost := Metric{Name: "cost", A: []float64{math.Exp(-first.Reward)}, B: []float64{math.Exp(-second.Reward)}, Decisive: true}
-	return Measurement{[]Metric{cost}, credits}, err
 }

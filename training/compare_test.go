@@ -52,6 +52,77 @@ func TestIntervalsHoldTheirLevelAndFindASmallSlowdown(t *testing.T) {
 	}
 }
 
+// noisyRewards has no Measure. An advisor that peels costs 1+slowdown times as much as one that does not.
+type noisyRewards struct {
+	toy
+	slowdown float64
+	noise    func() float64
+}
+
+var peeling = advisor.Func(func(*advisor.Query) (int, error) { return 1, nil })
+
+func (e noisyRewards) Run(_ context.Context, _ string, a advisor.Advisor) (training.Result, error) {
+	advice, err := a.Advise(&advisor.Query{Schema: peel, Site: "loop", Shared: loopFeatures.Measure(nil, loop{})})
+	if err != nil {
+		return training.Result{}, err
+	}
+	advice.Report(advisor.Applied)
+	return training.Result{Reward: e.noise() - math.Log1p(e.slowdown*float64(advice.Choice()))}, nil
+}
+
+func TestWithoutAMeasurerNoiseIsFoundByRepeating(t *testing.T) {
+	var random *rand.Rand
+	runs := 0
+	for name, noise := range map[string]func() float64{
+		"normal":         func() float64 { return random.NormFloat64() / 20 },
+		"a coarse clock": func() float64 { return float64(random.IntN(2)) / 20 },
+		"disturbed":      func() float64 { return random.NormFloat64()/50 - float64(random.IntN(10)/9)*random.Float64() },
+		"drifting":       func() float64 { runs++; return random.NormFloat64()/50 + math.Sin(float64(runs)/50) },
+	} {
+		random = rand.New(rand.NewPCG(2, 2))
+		for _, modules := range []int{1, 4} {
+			share := func(slowdown float64, verdict training.Verdict) (share float64) {
+				for range 400 {
+					environment := noisyRewards{toy{modules: modules}, slowdown, noise}
+					if compare(t, environment, advisor.Default(), peeling).Verdict == verdict {
+						share += 1.0 / 400
+					}
+				}
+				return share
+			}
+			require.Greater(t, share(0, training.NoDifference), 0.92, "%s, %d modules", name, modules)
+			require.Greater(t, share(0.05, training.Worse), 0.9, "%s, %d modules", name, modules)
+		}
+	}
+}
+
+// paired credits each loop's two decisions together.
+type paired struct{ toy }
+
+func (e paired) Run(ctx context.Context, module string, a advisor.Advisor) (training.Result, error) {
+	result, err := e.toy.Run(ctx, module, a)
+	for i := range result.Credits {
+		name := result.Credits[i].Sites[0].Name
+		result.Credits[i].Sites = []training.Site{{Kind: "peel", Name: name}, {Kind: "unroll", Name: name}}
+	}
+	return result, err
+}
+
+func TestDifferencesThatActedTogetherAreOneGroup(t *testing.T) {
+	together := 0
+	for _, module := range compare(t, paired{toy{modules: 8, credits: true}}, advisor.Default(), optimum).Modules {
+		for i, x := range module.Differences {
+			for _, y := range module.Differences[:i] {
+				require.Equal(t, x.Site == y.Site, x.Group == y.Group)
+				if x.Site == y.Site {
+					together++
+				}
+			}
+		}
+	}
+	require.Positive(t, together)
+}
+
 func TestReportsSayWhatDifferedAndWhatItCost(t *testing.T) {
 	comparison := compare(t, toy{modules: 2, credits: true}, advisor.Default(), optimum)
 	require.Equal(t, training.Better, comparison.Verdict)
@@ -59,7 +130,8 @@ func TestReportsSayWhatDifferedAndWhatItCost(t *testing.T) {
 	for _, difference := range module.Differences {
 		cost += *difference.Cost
 	}
-	require.InDelta(t, math.Log(module.Ratios[0].Ratio), cost, 1e-12)
+	require.InDelta(t, module.Ratios[0].Ratio-1, cost, 1e-12)
+	require.Equal(t, module.Ratios[0].Low, module.Ratios[0].High, "rewards that never vary are exact")
 	require.Contains(t, comparison.String(), "Verdict: second is better than first (cost -")
 
 	var parsed struct {

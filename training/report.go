@@ -84,7 +84,7 @@ func (c *Comparison) conclusion() string {
 	var reasons []string
 	for _, r := range c.Overall {
 		if r.metric.Decisive {
-			reasons = append(reasons, fmt.Sprintf("%s %+.1f%%", r.title(), 100*(r.Ratio-1)))
+			reasons = append(reasons, r.title()+" "+r.change())
 		}
 	}
 	for _, m := range c.Modules {
@@ -110,7 +110,7 @@ func (c *Comparison) differences() (all []moduleDifference) {
 			all = append(all, moduleDifference{m.Module, d})
 		}
 	}
-	slices.SortStableFunc(all, func(x, y moduleDifference) int { return cmp.Compare(y.weight(), x.weight()) })
+	slices.SortStableFunc(all, func(x, y moduleDifference) int { return cmp.Compare(weight(y.Cost), weight(x.Cost)) })
 	return all
 }
 
@@ -122,11 +122,13 @@ func (m ModuleComparison) changed() string {
 	return fmt.Sprintf("%d of %d", len(m.Differences), m.Decisions)
 }
 
-func (d Difference) cost() string {
-	if d.Cost == nil {
+func (d Difference) cost() string { return percentage(d.Cost) }
+
+func percentage(share *float64) string {
+	if share == nil {
 		return "-"
 	}
-	return fmt.Sprintf("%+.2f%%", 100**d.Cost)
+	return fmt.Sprintf("%+.2f%%", 100**share)
 }
 
 func (r *Ratio) title() string { return strings.ReplaceAll(r.Name, "_", " ") }
@@ -139,6 +141,15 @@ func (r *Ratio) interval() string {
 		return fmt.Sprintf("%.3f", r.Ratio)
 	}
 	return fmt.Sprintf("%.3f [%.3f, %.3f]", r.Ratio, r.Low, r.High)
+}
+
+// change gives the ratio as a percentage.
+func (r *Ratio) change() string {
+	text := fmt.Sprintf("%+.1f%%", 100*(r.Ratio-1))
+	if r.Low != r.High {
+		text += fmt.Sprintf(" [%+.1f%%, %+.1f%%]", 100*(r.Low-1), 100*(r.High-1))
+	}
+	return text
 }
 
 func amount(value float64, unit string) string {

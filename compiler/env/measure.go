@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/nnc/nnc/advisor"
-	"github.com/nnc/nnc/compiler/internal/driver"
 	"github.com/nnc/nnc/compiler/internal/stopwatch"
 	"github.com/nnc/nnc/internal/stats"
 	"github.com/nnc/nnc/training"
@@ -14,8 +13,6 @@ import (
 
 // A block gives one sample of latency. Its own pairs are not independent: they share their memory.
 var wholeRuns = stopwatch.Request{Blocks: 20, Pairs: 2, Duration: 50 * time.Millisecond}
-
-const planSamples = 4
 
 // Measure implements [training.Measurer], by whole runs that no cache stands in for.
 func (e *Environment) Measure(ctx context.Context, module string, a, b advisor.Advisor) (_ training.Measurement, err error) {
@@ -44,7 +41,7 @@ func (e *Environment) Measure(ctx context.Context, module string, a, b advisor.A
 	if e.forSize() {
 		code.Decisive, latency.Tolerance = true, latencyAllowance
 	}
-	return training.Measurement{Credits: change.credits(e.forSize()), Metrics: []training.Metric{
+	return training.Measurement{Credits: change.savings(e.forSize()), Metrics: []training.Metric{
 		latency, code, exact("arena", max(programs[0].ArenaSize, 1), max(programs[1].ArenaSize, 1)),
 		{Name: "compile_time", Unit: "s", A: compileTimes[0], B: compileTimes[1]},
 	}}, nil
@@ -61,25 +58,4 @@ func latencyOf(blocks [][]stopwatch.Pair) training.Metric {
 		latency.A, latency.B = append(latency.A, typical), append(latency.B, typical*stats.Median(ratios))
 	}
 	return latency
-}
-
-// timeCompiles gives the CPU time of a cold compile: planning, which it repeats, and the C compiler's
-// time as the cache recorded it for each kernel.
-func (e *Environment) timeCompiles(ctx context.Context, m *model, advisors [2]advisor.Advisor) (programs [2]*driver.Lowered, seconds [2][]float64, err error) {
-	for turn := range 2 * planSamples {
-		side, start := (turn+turn/2)%2, time.Now()
-		if programs[side], err = e.lower(ctx, m, m.Objective, advisors[side]); err != nil {
-			return programs, seconds, err
-		}
-		total := time.Since(start)
-		objects, err := e.objects(ctx, m, programs[side].Program)
-		if err != nil {
-			return programs, seconds, err
-		}
-		for _, object := range objects {
-			total += object.CPU
-		}
-		seconds[side] = append(seconds[side], total.Seconds())
-	}
-	return programs, seconds, nil
 }

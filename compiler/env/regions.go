@@ -107,29 +107,61 @@ func (c change) ratio(added func(*region) float64) float64 {
 	return max(ratio, 0.01) // the regions' errors may add up to more than the whole
 }
 
-// credits has an entry for each region with a departure. A region that changed without one counts towards one that
-// has a kernel in common with it, since kernels are shared or baked by how many calls want them. Failing that it counts
-// towards the nearest before it, as a new layout changes its neighbours.
-func (c change) credits(forSize bool) []training.Credit {
+// credits tells training what each departure earned.
+func (c change) credits(forSize bool) (credits []training.Credit) {
+	for _, group := range c.groups() {
+		credit := training.Credit{Sites: group[0].sites}
+		for _, r := range group {
+			if forSize {
+				credit.Reward -= r.size + latencyPrice*r.latency
+			} else {
+				credit.Reward -= r.latency
+			}
+		}
+		credits = append(credits, credit)
+	}
+	return credits
+}
+
+// savings tells a reader the same, in shares of the code alone or of the latency alone, so that they add up to the
+// change in that. Each names the sites where the heuristic followed suit too.
+func (c change) savings(forSize bool) (savings []training.Credit) {
+	for _, group := range c.groups() {
+		var saving training.Credit
+		for _, r := range group {
+			if saving.Sites = append(saving.Sites, r.sites...); forSize {
+				saving.Reward -= r.size
+			} else {
+				saving.Reward -= r.latency
+			}
+		}
+		savings = append(savings, saving)
+	}
+	return savings
+}
+
+// groups begins one with each region that has a departure. A region that changed without one joins one that
+// has a kernel in common with it, since kernels are shared or baked by how many calls want them. Failing that it joins
+// the nearest before it, as a new layout changes its neighbours.
+func (c change) groups() (groups []change) {
 	departing := slices.DeleteFunc(slices.Clone(c), func(r *region) bool { return !r.departs })
 	if len(departing) == 0 {
 		return nil
 	}
-	credits, nearest := make([]training.Credit, len(departing)), 0
+	for _, r := range departing {
+		groups = append(groups, change{r})
+	}
+	nearest := 0
 	for _, r := range c {
-		owner := slices.Index(departing, r)
-		if owner >= 0 {
-			nearest, credits[owner].Sites = owner, r.sites
-		} else if owner = slices.IndexFunc(departing, r.sharesKernelWith); owner < 0 {
-			owner = nearest
-		}
-		if forSize {
-			credits[owner].Reward -= r.size + latencyPrice*r.latency
+		if owner := slices.Index(departing, r); owner >= 0 {
+			nearest = owner
+		} else if owner = slices.IndexFunc(departing, r.sharesKernelWith); owner >= 0 {
+			groups[owner] = append(groups[owner], r)
 		} else {
-			credits[owner].Reward -= r.latency
+			groups[nearest] = append(groups[nearest], r)
 		}
 	}
-	return credits
+	return groups
 }
 
 func (r *region) sharesKernelWith(other *region) bool {

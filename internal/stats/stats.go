@@ -38,6 +38,11 @@ func LogRatio(a, b []float64) Estimate {
 			logs[i] = math.Log(b[i] / a[i])
 		}
 	}
+	// Yuen's standard error is too small among many equal samples, such as a coarse clock gives.
+	if n := len(logs); len(slices.Compact(slices.Sorted(slices.Values(logs)))) <= n/2 {
+		mean, variance := stat.MeanVariance(logs, nil)
+		return Estimate{mean, variance / float64(n), float64(n - 1)}
+	}
 	return Trimmed(logs)
 }
 

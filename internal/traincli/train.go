@@ -123,6 +123,9 @@ func DescribeTraining(summary *training.Summary, dir string) string {
 	last := summary.History[len(summary.History)-1]
 	text := fmt.Sprintf("%s: %d iterations of %s in %v; %d episodes, of which %d failed\n", dir, last.Number, summary.Algorithm, last.Elapsed.Round(time.Second), last.Episodes, last.Failures)
 	text += fmt.Sprintf("kept iteration %d, whose cost on %d validation modules is %s against the heuristic\n", summary.Best.Number, len(summary.Validation), CostChange(summary.Best.Validation))
+	if last.Number > 0 {
+		text += "that figure chose the iteration, so it flatters and has no interval; nnc ab gives one\n"
+	}
 	if last.Number == 0 && summary.Algorithm != training.Cloning {
 		text = dir + ": the budget ran out within the first iteration, so this is only the starting policy; give a larger -budget\n"
 	}

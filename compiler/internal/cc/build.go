@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -75,8 +76,18 @@ func (t *Toolchain) compile(ctx context.Context, u Unit) (cache.Entry, error) {
 	if object, ok := t.Cache.Get(key + ".o"); ok {
 		return object, nil
 	}
+	return t.compileAfresh(ctx, key, u)
+}
+
+func (t *Toolchain) compileAfresh(ctx context.Context, key string, u Unit) (cache.Entry, error) {
 	defer t.traceRun(u.Name, trace.Now())
 	return t.build(ctx, key, ".o", u.Source, append(t.unitFlags(u), "-c", "-D"+u.Name+"="+t.symbol(u)), nil)
+}
+
+// Time compiles a unit even if the cache has it, and returns the processor time that it took.
+func (t *Toolchain) Time(ctx context.Context, u Unit) (time.Duration, error) {
+	object, err := t.compileAfresh(ctx, t.unitKey(u), u)
+	return object.CPU, err
 }
 
 // build runs the compiler on a source and objects. The source stays in the cache, for debuggers and error messages.
