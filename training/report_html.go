@@ -1,11 +1,13 @@
 package training
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/nnc/nnc/internal/units"
 )
@@ -34,7 +36,8 @@ type plotRow struct {
 
 // WriteHTML writes the report as one page that needs no other file.
 func (c *Comparison) WriteHTML(w io.Writer) error {
-	page, err := template.New("report").Funcs(template.FuncMap{"cost": moduleDifference.cost, "changed": ModuleComparison.changed}).Parse(reportPage)
+	functions := template.FuncMap{"percentage": percentage, "changed": ModuleComparison.changed}
+	page, err := template.New("report").Funcs(functions).Parse(reportPage)
 	if err != nil {
 		return err
 	}
@@ -42,12 +45,78 @@ func (c *Comparison) WriteHTML(w io.Writer) error {
 	for _, r := range c.Overall {
 		plots = append(plots, c.plot(r))
 	}
-	differences := c.differences()
-	inSight, inPage := min(len(differences), differencesInSight), min(len(differences), differencesInPage)
+	groups, more := c.groups()
+	inSight := 0
+	for shown := 0; inSight < len(groups) && shown < differencesInSight; inSight++ {
+		shown += len(groups[inSight].Differences)
+	}
+	kinds, totals := c.totals()
 	return page.Execute(w, map[string]any{
-		"Comparison": c, "Conclusion": c.conclusion(), "Plots": plots,
-		"Differences": differences[:inSight], "Folded": differences[inSight:inPage], "More": len(differences) - inPage,
+		"Comparison": c, "Conclusion": c.conclusion(), "Plots": plots, "Kinds": kinds, "Totals": totals,
+		"Groups": groups[:inSight], "Folded": groups[inSight:], "More": more,
 	})
+}
+
+// A group is the differences of a module that acted together.
+type group struct {
+	Module      string
+	Differences []Difference
+	Total       *float64
+}
+
+// groups lists those of all modules, the weightiest first, and counts the differences that the page has no room for.
+func (c *Comparison) groups() (groups []group, more int) {
+	for _, m := range c.Modules {
+		places := map[int]int{}
+		for _, d := range m.Differences {
+			at, isKnown := places[d.Group]
+			if !isKnown {
+				at, places[d.Group], groups = len(groups), len(groups), append(groups, group{Module: m.Module})
+			}
+			groups[at].Differences, groups[at].Total = append(groups[at].Differences, d), plus(groups[at].Total, d.Cost)
+		}
+		more += len(m.Differences)
+	}
+	slices.SortStableFunc(groups, func(x, y group) int { return cmp.Compare(weight(y.Total), weight(x.Total)) })
+	inPage := 0
+	for shown := 0; inPage < len(groups) && shown < differencesInPage; inPage++ {
+		shown, more = shown+len(groups[inPage].Differences), more-len(groups[inPage].Differences)
+	}
+	return groups[:inPage], more
+}
+
+type moduleTotal struct {
+	ModuleComparison
+	ByKind []*float64
+	Total  *float64
+}
+
+// totals adds up each module's costs, in all and for each kind of decision that has any.
+func (c *Comparison) totals() (kinds []string, totals []moduleTotal) {
+	for _, d := range c.differences() {
+		if d.Cost != nil && !slices.Contains(kinds, d.Kind) {
+			kinds = append(kinds, d.Kind)
+		}
+	}
+	slices.Sort(kinds)
+	for _, m := range c.Modules {
+		total := moduleTotal{ModuleComparison: m, ByKind: make([]*float64, len(kinds))}
+		for _, d := range m.Differences {
+			if at := slices.Index(kinds, d.Kind); at >= 0 {
+				total.ByKind[at], total.Total = plus(total.ByKind[at], d.Cost), plus(total.Total, d.Cost)
+			}
+		}
+		totals = append(totals, total)
+	}
+	return kinds, totals
+}
+
+// plus adds costs, of which nil is unknown.
+func plus(a, b *float64) *float64 {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return new(*a + *b)
 }
 
 func (c *Comparison) plot(overall Ratio) plot {
