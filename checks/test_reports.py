@@ -2,15 +2,22 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
+import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import expect, sync_playwright
 
 from hostile import NAMES, write_hostile_model
 
 VIEWS = ["Stages", "Graph", "IR", "Decisions", "Kernels", "Arena", "Profile"]
+WIDTHS = [390, 768, 1280]
+OVERTURNED = ("fusion", "linear_10 -> relu_11", "separate")
+CUT_WIDTHS = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.clientWidth)"
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +45,20 @@ def nnc(*arguments):
     return json.loads(subprocess.run([os.environ["NNC"], *arguments, "-json"], stdout=subprocess.PIPE, check=True).stdout)
 
 
-def explain(page, folder, model, *flags):
+def write_replay(folder, *decisions):
+    listed = [dict(zip(("kind", "site", "option"), decision, strict=True)) for decision in decisions]
+    (folder / "replay.json").write_text(json.dumps({"nnc_replay": 1, "decisions": listed}))
+    return folder / "replay.json"
+
+
+def explained(folder, model, *flags):
     report = nnc("explain", model, "-threads=1", "-o", folder / "page.html", *flags)
-    page.goto((folder / "page.html").as_uri())
+    return report | {"url": (folder / "page.html").as_uri()}
+
+
+def explain(page, folder, model, *flags):
+    report = explained(folder, model, *flags)
+    page.goto(report["url"])
     return report
 
 
@@ -78,9 +96,7 @@ def test_a_node_is_followed_through_every_view_of_a_large_model(page, tmp_path, 
 
 
 def test_differences_decisions_and_links(page, tmp_path):
-    overturned = {"kind": "fusion", "site": "linear_10 -> relu_11", "option": "separate"}
-    (tmp_path / "replay.json").write_text(json.dumps({"nnc_replay": 1, "decisions": [overturned]}))
-    explain(page, tmp_path, "zoo:lenet", "-replay", tmp_path / "replay.json", "-dump", tmp_path)
+    explain(page, tmp_path, "zoo:lenet", "-replay", write_replay(tmp_path, OVERTURNED), "-dump", tmp_path)
 
     page.get_by_role("button", name="fuse", exact=True).click()
     (fuse,) = tmp_path.glob("plan1/*-fuse.txt")
@@ -118,14 +134,212 @@ def test_hostile_names_stay_text(page, tmp_path):
     expect(page.locator("img")).to_have_count(0)
 
 
-def test_the_comparison_fits_its_columns(page, tmp_path):
-    model = write_hostile_model(tmp_path)
-    report = nnc("ab", "default", "random", model, "-threads=1", "-html", tmp_path / "ab.html")
-    page.goto((tmp_path / "ab.html").as_uri())
-    expect(page.locator(".conclusion")).to_contain_text(report["verdict"])
+def write_banded_model(folder):
+    """Two convolutions with long names, and an image between them that no second-level cache holds."""
+    names = [f"backbone/features/stage_1/block_{i}/convolution" for i in (1, 2)]
+    nodes = [
+        helper.make_node("Conv", [read, weight], [result], name, pads=[1] * 4)
+        for read, weight, result, name in zip("xh", "vw", "hy", names, strict=True)
+    ]
+    shapes = {"v": (16, 1, 3, 3), "w": (8, 16, 3, 3), "x": (1, 1, 320, 320), "y": (1, 8, 320, 320)}
+    weights = [numpy_helper.from_array(np.ones(shapes[name], np.float32), name) for name in "vw"]
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, shapes[name]) for name in "xy")
+    graph = helper.make_graph(nodes, "banded", [x], [y], weights)
+    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
+    onnx.save(model, folder / "banded.onnx")
+    return folder / "banded.onnx", names
+
+
+@pytest.fixture(scope="module")
+def lenet(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lenet")
+    return explained(folder, "zoo:lenet", "-replay", write_replay(folder, OVERTURNED))
+
+
+@pytest.fixture(scope="module")
+def banded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("banded")
+    model, names = write_banded_model(folder)
+    replay = write_replay(folder, ("fusion", " -> ".join(names) + " (bands)", "fuse"))
+    return explained(folder, model, "-objective=size", "-replay", replay) | {"names": names}
+
+
+@pytest.fixture(scope="module")
+def comparison(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ab")
+    models = [write_hostile_model(folder), "zoo:lenet"]
+    report = nnc("ab", "default", "random", *models, "-threads=1", "-objective=size", "-html", folder / "ab.html")
+    return report | {"url": (folder / "ab.html").as_uri()}
+
+
+def visit(page, report, width=1280):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(report["url"])
+
+
+def has_focus(target):
+    return target.evaluate("e => e === document.activeElement")
+
+
+def press_by_keyboard(page, target):
+    """Reaches the target as a person would: by Tab, and within a list by the arrows."""
+    in_its_list = "e => e.tabIndex < 0 && e.parentElement === document.activeElement.parentElement"
+    is_ahead = "e => Boolean(document.activeElement.compareDocumentPosition(e) & Node.DOCUMENT_POSITION_FOLLOWING)"
+    for _ in range(100):
+        if has_focus(target):
+            expect(target).to_be_in_viewport()
+            return page.keyboard.press("Enter")
+        keys = ("ArrowUp", "ArrowDown") if target.evaluate(in_its_list) else ("Shift+Tab", "Tab")
+        page.keyboard.press(keys[target.evaluate(is_ahead)])
+    pytest.fail("the keyboard does not reach it")
+
+
+@pytest.fixture(params=["mouse", "keyboard"])
+def press(request, page):
+    return lambda target: target.click() if request.param == "mouse" else press_by_keyboard(page, target)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_an_item_is_selected_in_each_view(page, lenet, press, width):
+    visit(page, lenet, width)
+    for name, items, node in [
+        ("Graph", ".column:last-child .row:has-text('conv_4')", "conv_4"),
+        ("IR", ".line:has-text('max_pool_3')", "max_pool_3"),
+        ("Decisions", "tbody tr:has-text('max_pool_6')", "max_pool_6"),
+        ("Kernels", "tbody tr:has-text('conv_1')", "conv_1"),
+        ("Arena", ".block[title^=relu_5]", "conv_4"),
+        ("Profile", "tbody tr:has-text('max_pool_3')", "max_pool_3"),
+    ]:
+        press(page.get_by_role("tab", name=name))
+        item = page.locator(f".view[aria-label={name}]").locator(items).first
+        press(item)
+        expect(page.locator("#life h2")).to_have_text(node)
+        expect(item).to_have_class(re.compile("selected"))
+        assert not overflowing(page, "html, aside")
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_panel_links_to_items_that_the_address_reopens(page, lenet, press, width):
+    visit(page, lenet, width)
+    find(page, "conv_4")
+    (call,) = (call for call in lenet["calls"] if "conv_4" in call["nodes"])
+    for link, title in [(".entry:has-text('inlining') a", "conv_4"), (f"a:text('{call['kernel']}')", call["kernel"])]:
+        press(page.locator("#life").locator(link))
+        opened = page.locator(".view:visible tr.open")
+        expect(opened).to_be_focused()
+        expect(opened).to_be_in_viewport()
+        row = opened.text_content()
+        page.reload()
+        expect(page.locator(".view:visible .detail h2")).to_have_text(title)
+        expect(opened).to_have_text(row)
+    page.go_back()
+    expect(page.locator(".view:visible tr.open .kind")).to_have_text("inlining")
+
+
+def test_the_page_names_the_advisor_and_times_each_kernel(page, lenet):
+    visit(page, lenet)
+    expect(page.locator("#advisor")).to_have_text(re.compile("Advisor: default, replaying .*replay.json"))
+    shown = open_view(page, "Kernels").locator(".browser > :first-child td:last-child").all_text_contents()
+    times = {}
+    for call in lenet["calls"]:
+        times[call["kernel"]] = times.get(call["kernel"], 0) + call["ms"]
+    in_ms = [float(text.split()[0]) / (1000 if "µs" in text else 1) for text in shown]
+    assert in_ms == pytest.approx(list(times.values()), rel=0.01, abs=0.00051)
+
+
+def test_searching_again_finds_the_node_again_or_the_next_one(page, lenet):
+    visit(page, lenet)
+    search, title = page.get_by_label("Find a node"), page.locator("#life h2")
+    find(page, "conv_4")
+    open_view(page, "Graph").locator(".row", has_text="relu_2").first.click()
+    expect(title).to_have_text("relu_2")
+    search.press("Enter")
+    expect(title).to_have_text("conv_4")
+    search.fill("pool")
+    for node in ["max_pool_3", "max_pool_6", "max_pool_3"]:
+        search.press("Enter")
+        expect(title).to_have_text(node)
+
+
+def test_a_filter_leaves_no_hidden_decision_selected(page, lenet):
+    visit(page, lenet)
+    view = open_view(page, "Decisions")
+    view.locator("tr", has_text="schedule").first.click()
+    view.get_by_label("Only departures").check()
+    expect(view.locator(".detail h2")).to_have_text(OVERTURNED[1])
+    expect(view.locator("tr[hidden]:is(.open, .selected)")).to_have_count(0)
+    assert "decision=" not in page.url
+    view.get_by_label("Kind").select_option("schedule")
+    page.reload()
+    expect(view.locator(".detail")).to_have_text("There is no decision to show.")
+    find(page, "conv_4")
+    page.locator("#life .entry", has_text="inlining").get_by_role("link").click()
+    expect(view.locator("tr.open:visible .kind")).to_have_text("inlining")
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_arenas_labels_stand_at_what_they_name(page, lenet, width):
+    visit(page, lenet, width)
+    arena = open_view(page, "Arena").locator(".arena")
+    ticks = {int(tick.text_content().split()[-1]): tick.bounding_box() for tick in arena.locator(".tick").all()}
+    checked = set()
+    for block in arena.locator(".block").all():
+        box = block.bounding_box()
+        first, last = map(int, re.search(r"step (\d+) to (\d+)", block.get_attribute("title")).groups())
+        for step in ticks.keys() & range(first, last + 1):
+            middle = box["x"] + box["width"] * (step - first + 0.5) / (last - first + 1)
+            assert ticks[step]["x"] + ticks[step]["width"] / 2 == pytest.approx(middle, abs=1)
+            checked.add(step)
+    assert checked == ticks.keys()
+    frame = arena.bounding_box()
+    for label in arena.locator(".level span").all():
+        (amount, unit), box = label.text_content().split(), label.bounding_box()
+        share = float(amount) * {"B": 1, "KiB": 1024}[unit] / lenet["arena_bytes"]
+        assert box["y"] + box["height"] / 2 == pytest.approx(frame["y"] + frame["height"] * (1 - share), abs=3)
+        assert box["x"] >= 0
+
+
+def test_a_banded_layer_has_its_whole_shape(page, banded):
+    visit(page, banded)
+    assert len(banded["calls"]) > 4
+    shapes = open_view(page, "Graph").locator(".column:last-child .row:not(.port) .type").all_text_contents()
+    assert set(shapes) == {"[1,16,320,320]", "[1,8,320,320]"}
+    expect(open_view(page, "Profile").locator("tbody")).to_contain_text("[1,16,320,320] in parts, such as")
+
+
+@pytest.mark.parametrize("width", [*WIDTHS, 1024])
+def test_names_keep_their_room(page, banded, width):
+    visit(page, banded, width)
+    for name in ["Graph", "Decisions", "Kernels", "Profile"]:
+        cut = open_view(page, name).locator(".name:visible").evaluate_all(CUT_WIDTHS)
+        assert min(cut, default=width) >= 70, name
+        assert not overflowing(page, "html")
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_comparison_fits_and_unfolds(page, comparison, press, width):
+    visit(page, comparison, width)
+    expect(page.locator(".conclusion")).to_contain_text(comparison["verdict"])
     expect(page.locator("script, img")).to_have_count(0)
-    expect(page.locator("table.plot").first.locator("tbody tr").first).to_contain_text(f"{report['latency']['ratio']:.3f}")
-    expect(page.locator("table.changes tbody tr")).to_have_count(len(report["modules"][0]["differences"]))
-    for width in (1400, 800):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert not overflowing(page, "html, td, th")
+    overall = page.locator("table.plot").first.locator("tbody tr").first
+    expect(overall).to_contain_text(f"{comparison['latency']['ratio']:.3f}")
+    press(page.locator("summary"))
+    changes = sum(len(module["differences"]) for module in comparison["modules"])
+    expect(page.locator("table.changes tbody tr:visible")).to_have_count(changes)
+    assert not overflowing(page, "html, td, th")
+    cells = page.locator("td:is(.module, .site, .option, .bar)")
+    assert min(cells.evaluate_all("all => all.map(e => e.clientWidth)")) >= 120
+
+
+def test_the_comparisons_totals_add_up_to_the_change_in_size(page, comparison):
+    def figures(cells):
+        return [float(text.strip().rstrip("%")) for text in cells.all_text_contents()]
+
+    visit(page, comparison)
+    changes = [100 * (module["code_size"]["ratio"] - 1) for module in comparison["modules"]]
+    # The library's padding and symbols belong to no decision.
+    assert figures(page.locator(".totals .total")) == pytest.approx(changes, rel=0.15, abs=2)
+    groups = page.locator("table.changes tbody").all()
+    assert len(groups) == sum(len({d["group"] for d in module["differences"]}) for module in comparison["modules"])
+    for group in groups:
+        assert figures(group.locator(".total")) == pytest.approx([sum(figures(group.locator(".cost")))], abs=0.1)

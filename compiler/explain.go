@@ -13,7 +13,7 @@ import (
 type Explanation struct{ report *explain.Report }
 
 // Explain compiles a model as [Load] and [Model.Run] would for these inputs, and watches. It profiles the model too,
-// unless the target is another processor.
+// unless the target is another processor. The explanation names the advisor by its String method, if it has one.
 func Explain(ctx context.Context, path string, options Options, inputs ...*Tensor) (*Explanation, error) {
 	config, err := options.configFor(path)
 	if err != nil {

@@ -95,12 +95,33 @@ func (f *Flags) Open(c Compiler) (advisor.Advisor, func() error, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, closePolicy())
 	}
-	return a, func() (err error) {
+	return named{a, f.name(c)}, func() (err error) {
 		if reportReplay(); logged != nil {
 			err = logged.Close()
 		}
 		return errors.Join(err, closePolicy())
 	}, nil
+}
+
+// named is an advisor that reports can name.
+type named struct {
+	advisor.Advisor
+	name string
+}
+
+func (n named) String() string { return n.name }
+
+func (f *Flags) name(c Compiler) string {
+	name := cmp.Or(f.Mode, "default")
+	if f.Mode == "release" {
+		name += " (" + c.Policy + ")"
+	} else if f.TrainedModel != "" {
+		name += " (" + f.TrainedModel + ")"
+	}
+	if f.Replay != "" {
+		name += ", replaying " + f.Replay
+	}
+	return name
 }
 
 func (f *Flags) openPolicy(c Compiler) (advisor.Advisor, func() error, error) {

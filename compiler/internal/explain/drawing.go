@@ -18,6 +18,8 @@ type box struct {
 	Type  string   `json:"type"`
 	Reads []int    `json:"reads,omitempty"`
 	Depth int      `json:"depth,omitempty"` // of the regions around it
+
+	InParts bool `json:"in_parts,omitempty"` // computed a band, or a few items of the batch, at a time
 }
 
 type draughtsman struct {
@@ -66,7 +68,7 @@ func (m draughtsman) node(n *graph.Node, depth int) {
 		m.nodes(body, depth+1)
 		reads = append(reads, body.Outputs...)
 	}
-	key := fmt.Sprintf("%q", n.Sources)
+	key := keyOf(n.Sources)
 	at, isDrawn := m.boxOf[key]
 	if !isDrawn || len(n.Sources) == 0 {
 		at = m.place(&box{Name: n.Label(), Nodes: n.Sources, Depth: depth})
@@ -84,6 +86,28 @@ func (m draughtsman) node(n *graph.Node, depth int) {
 	for _, v := range slices.Backward(n.Outputs) {
 		m.givers[v], b.Type = []int{at}, v.String()
 	}
+}
+
+func keyOf(nodes []string) string { return fmt.Sprintf("%q", nodes) }
+
+// A layer is what a graph has for some nodes of the model.
+type layer struct {
+	typ   string // of the result
+	nodes int
+}
+
+func layersOf(g *graph.Graph) map[string]layer {
+	layers := map[string]layer{}
+	_ = g.Walk(func(body *graph.Graph) error {
+		for _, n := range body.Nodes {
+			if _, isView := n.Op.(graph.View); !isView && len(n.Inputs) > 0 && len(n.Outputs) > 0 && len(n.Sources) > 0 {
+				key := keyOf(n.Sources)
+				layers[key] = layer{n.Outputs[0].String(), layers[key].nodes + 1}
+			}
+		}
+		return nil
+	})
+	return layers
 }
 
 func operatorsOf(op graph.Op) []string {

@@ -44,7 +44,8 @@ func Make(ctx context.Context, path string, config driver.Config, inputs []*tens
 	}
 	r := &Report{
 		Format: formatVersion, Model: path, Target: c.Machine.ISA, Threads: c.Threads, Compiler: toolchain.Version,
-		Schemas: decide.Schemas(), Inputs: []port{}, Decisions: []*decision{}, Calls: []*call{},
+		Advisor: nameOf(config.Advisor), Schemas: decide.Schemas(),
+		Inputs: []port{}, Decisions: []*decision{}, Calls: []*call{},
 	}
 	w := newWitness(r, cmp.Or(config.Advisor, advisor.Default()), config.Progress)
 	config.Witness, config.Advisor, config.Progress, config.Trace = w, w, w.built, cmp.Or(config.Trace, trace.New())
@@ -84,6 +85,16 @@ func Make(ctx context.Context, path string, config driver.Config, inputs []*tens
 	}
 	w.finish(summary, config.Trace.Steps())
 	return r, r.profile(ctx, session, inputs)
+}
+
+func nameOf(a advisor.Advisor) string {
+	switch a := a.(type) {
+	case nil:
+		return "default"
+	case fmt.Stringer:
+		return a.String()
+	}
+	return "unnamed"
 }
 
 func portOf(p frontend.Port) port {

@@ -13,7 +13,9 @@ import (
 var pageFiles embed.FS
 
 // The scripts share one scope, and each uses only those before it.
-var scripts = []string{"dom", "selection", "stages", "graph", "ir", "decisions", "kernels", "arena", "profile", "life", "main"}
+var scripts = []string{
+	"dom", "keyboard", "selection", "stages", "graph", "ir", "decisions", "kernels", "arena", "profile", "life", "main",
+}
 
 // WriteHTML writes a page that needs no other file. The model's names are only in its JSON, in which json.Marshal
 // escapes every angle bracket, and the scripts put them only into text nodes.

@@ -15,6 +15,7 @@ type Report struct {
 	Target   string `json:"target"`
 	Threads  int    `json:"threads"`
 	Compiler string `json:"cc"`
+	Advisor  string `json:"advisor"`
 	Inputs   []port `json:"inputs"`
 	Outputs  []port `json:"outputs"`
 	Parts    int    `json:"parts"`

@@ -13,7 +13,7 @@ import (
 func (r *Report) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s -> %s\n", r.Model, describePorts(r.Inputs), describePorts(r.Outputs))
-	fmt.Fprintf(&text, "%s, %s, %s\n\n", r.Target, count(r.Threads, "thread"), r.Compiler)
+	fmt.Fprintf(&text, "%s, %s, %s; advisor: %s\n\n", r.Target, count(r.Threads, "thread"), r.Compiler, r.Advisor)
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "stage\t      ms\tfunction\tfile\tchange") // a strings.Builder cannot fail
 	for _, s := range r.Stages {

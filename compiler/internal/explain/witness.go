@@ -27,6 +27,9 @@ type witness struct {
 	names   map[string]bool      // of the model's nodes
 	pending map[string]*decision // those of the stage in progress, by ID
 
+	layers map[string]layer  // as the last pass left them
+	wholes map[string]string // the types of the layers that are now computed in parts
+
 	imported, kernelsBuilt int
 	changes                map[string]*change // by pass
 }
@@ -98,6 +101,7 @@ func (w *witness) Imported(g *graph.Graph) {
 	}
 	w.Parts++
 	w.graph, w.last = g, w.list("import", g)
+	w.layers, w.wholes = layersOf(g), map[string]string{}
 	w.imported += w.last.nodes
 	w.details.Before.add(g, true)
 }
@@ -112,7 +116,23 @@ func (w *witness) Passed(r passes.Report) {
 	}
 	w.changes[r.Pass].add(w.last, now)
 	w.last = now
+	w.noteParts(r)
 	w.endStage(r.Pass)
+}
+
+// dividingPasses cut a layer into nodes that each have the shape of one part.
+var dividingPasses = []string{"split-batches", "fuse-bands"}
+
+func (w *witness) noteParts(r passes.Report) {
+	before := w.layers
+	if w.layers = layersOf(r.Graph); !slices.Contains(dividingPasses, r.Pass) {
+		return
+	}
+	for key, whole := range before {
+		if w.layers[key].nodes > whole.nodes && w.wholes[key] == "" {
+			w.wholes[key] = whole.typ
+		}
+	}
 }
 
 // list adds a graph to a stage's listing.
@@ -158,7 +178,13 @@ func (w *witness) Lowered(p *driver.Lowered) {
 	if w.finished {
 		return
 	}
+	drawn := len(w.details.After)
 	w.details.After.add(w.graph, false)
+	for _, b := range w.details.After[drawn:] {
+		if whole := w.wholes[keyOf(b.Nodes)]; whole != "" {
+			b.Type, b.InParts = whole, true
+		}
+	}
 	text, callLines := p.Listing()
 	nodesAt, writers := map[int][]string{}, map[*instr.Buffer][]string{}
 	for i, c := range p.Calls() {

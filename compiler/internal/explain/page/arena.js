@@ -16,6 +16,8 @@ views.push({
     if (details.buffers.length === 0) return toolbar("This model keeps nothing between its inputs and its outputs.");
     const across = steps => `${100 * steps / details.steps}%`, up = size => `${100 * size / report.arena_bytes}%`;
     const quarters = [0, 0.25, 0.5, 0.75, 1];
+    // A step is a column, and its label stands under the middle of that.
+    const labelled = [...new Set(quarters.map(share => Math.round(share * (details.steps - 1))))];
     const blocks = details.buffers.map(buffer => follow(buffer.nodes, html(`div.block.${familyOf(buffer)}`, {
       title: `${buffer.name || buffer.nodes?.[0] || "temporary"}\n${describeBuffer(buffer)}`,
       style: `left: ${across(buffer.first)}; width: ${across(buffer.last + 1 - buffer.first)}; bottom: ${up(buffer.offset)}; height: ${up(buffer.size)}`,
@@ -24,7 +26,7 @@ views.push({
       toolbar(`${count(blocks.length, "buffer")} share ${bytes(report.arena_bytes)}; at most ${bytes(mostLiveBytes())} is live at once.`, legend()),
       html("div.arena",
         quarters.map(share => html("div.level", { style: `bottom: ${percent(share)}` }, html("span", bytes(share * report.arena_bytes)))),
-        quarters.map(share => html("span.tick", { style: `left: ${percent(share)}` }, share ? Math.round(share * details.steps) : "step 0")),
+        labelled.map(step => html("span.tick", { style: `left: ${across(step + 0.5)}` }, step || "step 0")),
         blocks),
     ];
   },

@@ -29,24 +29,45 @@ function drawDecision(decision) {
   ];
 }
 
+// A model that is compiled in parts may have the same site in several.
+for (const [id, same] of groupBy(report.decisions, decision => `${decision.kind}:${decision.site}`)) {
+  same.forEach((decision, i) => { decision.id = i === 0 ? id : `${i + 1}:${id}`; });
+}
+
+const passes = (decision, { kind, departures }) =>
+  (!kind || decision.kind === kind) && (!departures || departs(decision));
+
+function filterDecisions(change) {
+  const chosen = report.decisions.find(decision => decision.id === state.decision);
+  go({ ...change, ...chosen && !passes(chosen, { ...state, ...change }) && nothingSelected });
+}
+
 views.push({
   name: "Decisions",
   build() {
-    const { element, rows, update } = browser(report.decisions, ["Kind", "Site", "Heuristic", "Policy"], decision => [
-      html("td.kind", decision.kind),
-      html("td.fill", html("span.names", decision.site.split(" -> ").map((end, i) => [i > 0 && html("small", "→"), nameOf(end)]))),
-      html("td.option", { title: decision.default }, decision.default),
-      html(departs(decision) ? "td.option.departs" : "td.option.idle", { title: decision.choice }, departs(decision) ? decision.choice : "same"),
-    ], drawDecision);
-    this.update = update;
-    let kind = "", onlyDepartures = false;
-    const filter = () => rows.forEach((row, decision) => { row.hidden = kind !== "" && decision.kind !== kind || onlyDepartures && !departs(decision); });
-    const kinds = html("select", { "aria-label": "Kind", onchange: event => filter(kind = event.target.value) },
+    const { element, update } = browser({
+      field: "decision", items: report.decisions, headings: ["Kind", "Site", "Heuristic", "Policy"],
+      cellsOf: decision => [
+        html("td.kind", decision.kind),
+        html("td.fill", html("span.names.ends",
+          decision.site.split(" -> ").map((end, i) => [i > 0 && html("small", "→"), nameOf(end)]))),
+        html("td.option", { title: decision.default }, decision.default),
+        html(departs(decision) ? "td.option.departs" : "td.option.idle", { title: decision.choice },
+          departs(decision) ? decision.choice : "same"),
+      ],
+      detailsOf: drawDecision, isShown: decision => passes(decision, state),
+    });
+    const kinds = html("select", { "aria-label": "Kind",
+      onchange: event => filterDecisions({ kind: event.target.value || null }) },
       html("option", { value: "" }, "All kinds"), report.schemas.map(schema => html("option", schema.kind)));
-    return [
-      toolbar(`The policy departs from the heuristic in ${report.decisions.filter(departs).length} of ${count(report.decisions.length, "decision")}.`,
-        kinds, checkbox("Only departures", checked => filter(onlyDepartures = checked))),
-      element,
-    ];
+    const departures = checkbox("Only departures", checked => filterDecisions({ departures: checked ? "only" : null }));
+    this.update = () => {
+      kinds.value = state.kind ?? "";
+      departures.control.checked = Boolean(state.departures);
+      update();
+    };
+    const departing = `${report.decisions.filter(departs).length} of ${count(report.decisions.length, "decision")}`;
+    const summary = `The advisor, ${visible(report.advisor)}, departs from the heuristic in ${departing}.`;
+    return [toolbar(summary, kinds, departures), element];
   },
 });

@@ -63,8 +63,17 @@ function groupBy(items, keyOf) {
 }
 
 const keyOfNodes = item => JSON.stringify(item.nodes ?? []);
-const runTime = sum(report.calls, call => call.ms);
+const timeOf = calls => sum(calls, call => call.ms);
+const runTime = timeOf(report.calls);
+const shareOfRun = ms => `${duration(ms)}, ${percent(ms / runTime)} of a run`;
 const callsByNodes = groupBy(report.calls, keyOfNodes);
+
+// A call's summary has the call's own shape, which may be that of one band.
+const wholeByNodes = new Map(details.after.filter(box => box.in_parts).map(box => [keyOfNodes(box), box.type]));
+function summaryOf(call) {
+  const whole = wholeByNodes.get(keyOfNodes(call));
+  return whole ? `${whole} in parts, such as ${call.summary}` : call.summary;
+}
 
 const families = {
   product: "conv, matmul", attention: "attention", reduction: "pool, reduce", elementwise: "elementwise", movement: "move",

@@ -36,7 +36,7 @@ function drawColumn(boxes, rows, classOf, extraOf) {
     return `M${x(giver)} ${y(giver)}V${y(i) - rowHeight}C${x(giver)} ${bend} ${x(i)} ${bend} ${x(i)} ${y(i)}`;
   }));
   const dots = boxes.map((box, i) => svg(`circle.${box.port ? "port" : familyOfOps(box.ops)}`, { cx: x(i), cy: y(i), r: 4.5 }));
-  return html("div.column",
+  return html("div.column", { style: `--rails: ${width}px` },
     boxes.map((box, i) => follow(box.nodes, html(`div.row.${classOf(box, i)}`,
       { style: `top: ${rows[i] * rowHeight}px; padding-left: ${width + 12 * (box.depth ?? 0)}px` },
       box.nodes ? namesOf(box.nodes) : nameOf(box.name),
@@ -54,7 +54,9 @@ function drawRibbons(boxes, rows, sourceRows) {
       const first = run[0].row * rowHeight + 1, last = (run.at(-1).row + 1) * rowHeight - 1;
       return `M0 ${first}C32 ${first} 32 ${top} 64 ${top}V${bottom}C32 ${bottom} 32 ${last} 0 ${last}Z`;
     });
-    return !box.port && follow(box.nodes, svg(`path.${familyOf(box)}`, { d: outlines.join("") }));
+    // The keyboard reaches the rows at both ends instead.
+    const onclick = () => go({ node: nodeAmong(box.nodes) });
+    return box.nodes && lightWith(box.nodes, svg(`path.${familyOf(box)}`, { d: outlines.join(""), onclick }));
   });
   return svg("svg.ribbons", ribbons);
 }
@@ -74,17 +76,17 @@ views.push({
     const shape = box => html("span.type", box.type.replace("float32", ""));
     const time = box => {
       const calls = !box.port && report.runs > 0 && callsByNodes.get(keyOfNodes(box));
-      return html("span.time", calls && duration(sum(calls, call => call.ms)));
+      return html("span.time", calls && duration(timeOf(calls)));
     };
     const size = boxes => boxes.filter(box => !box.port).length;
     return [
       toolbar("Ribbons join the nodes that were fused. Faint nodes need no kernel.", legend()),
-      html("div.scroll",
+      html("div.scroll", html("div.graphs",
         html("div.graph.heads", html("div", "As imported ", html("small", count(size(before), "node"))), html("div"), html("div", "As compiled ", html("small", count(size(after), "group")))),
         html("div.graph", { style: `height: ${height}px` },
           drawColumn(before, before.map((_, row) => row), fateOf, shape),
           drawRibbons(after, rows, sourceRows),
-          drawColumn(after, rows, box => box.port ? "port" : familyOf(box), box => [shape(box), time(box)]))),
+          drawColumn(after, rows, box => box.port ? "port" : familyOf(box), box => [shape(box), time(box)])))),
     ];
   },
 });

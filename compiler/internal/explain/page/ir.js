@@ -61,6 +61,7 @@ views.push({
         other.button.classList.toggle("open", other === step);
         other.button.classList.toggle("touched", touched.includes(other.stage));
       }
+      reveal([step.button]);
       if (step === drawn && !onlyChanges) return;
       highlight(refill(code, onlyChanges ? drawChanges(step.merged) : step.merged.map(drawLine)));
       if (step !== drawn) reveal(code.querySelectorAll(".added, .removed"));

@@ -1,6 +1,6 @@
 // The bands of a layer, and the copies that serve it, count as one.
 const costs = [...callsByNodes.values()].map(calls => ({
-  nodes: calls[0].nodes, calls, ms: sum(calls, call => call.ms), main: calls.reduce((a, b) => b.ms > a.ms ? b : a),
+  nodes: calls[0].nodes, calls, ms: timeOf(calls), main: calls.reduce((a, b) => b.ms > a.ms ? b : a),
 })).sort((a, b) => b.ms - a.ms);
 
 views.push({
@@ -12,7 +12,7 @@ views.push({
     const rate = (cost, work) => html("td.number", cost.ms > 0 ? (sum(cost.calls, work) / cost.ms / 1e6).toFixed(1) : "");
     const rows = costs.map(cost => follow(cost.nodes, html("tr",
       html("td.fill", namesOf(cost.nodes)),
-      html("td.fill.code", html("div.clip", { title: cost.main.summary }, cost.main.summary)),
+      html("td.fill.code", html("div.clip", { title: summaryOf(cost.main) }, summaryOf(cost.main))),
       html("td.number", cost.calls.length),
       html("td.number", duration(cost.ms)),
       html("td.plot", bar(cost.ms / costs[0].ms, familyOf(cost))),
