@@ -142,9 +142,9 @@ func TestRegionsJoinSplitCallsAndKnockOnChangesFollowTheirCause(t *testing.T) {
 	require.Equal(t, [2][]int{{1}, {1, 2}}, c[1].calls)
 	c[1].latency, c[2].latency = 0.25, -0.125
 	require.Equal(t, []training.Credit{{Sites: []training.Site{{Kind: "fusion", Name: "b"}}, Reward: -0.125}}, c.credits(false))
-	c[1].size, c[2].size = -0.25, -0.125
-	require.Equal(t, 0.375, c.savings(true)[0].Reward, "with no price for latency")
-	require.Contains(t, c.savings(true)[0].Sites, training.Site{Kind: "schedule", Name: "d"})
+	c[1].bytes, c[2].bytes = -250, -125
+	require.Equal(t, 0.375, c.savings(true, 1000)[0].Reward, "with no price for latency")
+	require.Contains(t, c.savings(true, 1000)[0].Sites, training.Site{Kind: "schedule", Name: "d"})
 }
 
 func filesEndingIn(t *testing.T, dir, suffix string) (paths []string) {

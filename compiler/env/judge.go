@@ -158,6 +158,7 @@ func (e *Environment) weighCode(ctx context.Context, m *model, c change, program
 					bytes += float64(objects[side][name].TextBytes) / uses[name]
 				}
 				r.size += sign * bytes / whole
+				r.bytes += sign * bytes
 			}
 		}
 	}

@@ -41,7 +41,8 @@ func (e *Environment) Measure(ctx context.Context, module string, a, b advisor.A
 	if e.forSize() {
 		code.Decisive, latency.Tolerance = true, latencyAllowance
 	}
-	return training.Measurement{Credits: change.savings(e.forSize()), Metrics: []training.Metric{
+	savings := change.savings(e.forSize(), manifests[0].CodeBytes)
+	return training.Measurement{Credits: savings, Metrics: []training.Metric{
 		latency, code, exact("arena", max(programs[0].ArenaSize, 1), max(programs[1].ArenaSize, 1)),
 		{Name: "compile_time", Unit: "s", A: compileTimes[0], B: compileTimes[1]},
 	}}, nil

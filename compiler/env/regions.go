@@ -21,6 +21,7 @@ type region struct {
 
 	// What the second program adds, as shares of the first's whole latency and code.
 	latency, size float64
+	bytes         float64 // of code
 }
 
 func (r *region) changed() bool { return r.hashes[0] != r.hashes[1] }
@@ -124,13 +125,14 @@ func (c change) credits(forSize bool) (credits []training.Credit) {
 }
 
 // savings tells a reader the same, in shares of the code alone or of the latency alone, so that they add up to the
-// change in that. Each names the sites where the heuristic followed suit too.
-func (c change) savings(forSize bool) (savings []training.Credit) {
+// change in that. Each names the sites where the heuristic followed suit too. The first program's library has
+// libraryBytes of code, which is more than its objects have.
+func (c change) savings(forSize bool, libraryBytes int) (savings []training.Credit) {
 	for _, group := range c.groups() {
 		var saving training.Credit
 		for _, r := range group {
 			if saving.Sites = append(saving.Sites, r.sites...); forSize {
-				saving.Reward -= r.size
+				saving.Reward -= r.bytes / float64(libraryBytes)
 			} else {
 				saving.Reward -= r.latency
 			}
