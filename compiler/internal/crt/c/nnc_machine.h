@@ -18,6 +18,7 @@ enum { DEFAULT_FLOAT_MODE = 0x1f80, FLOAT_STATUS_BITS = 0x3f };
 static inline uint64_t get_float_mode(void) { return __builtin_ia32_stmxcsr(); }
 static inline void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
 static inline void relax(void) { __builtin_ia32_pause(); }
+static inline uint64_t take_number(uint64_t *next) { return __atomic_fetch_add(next, 1, __ATOMIC_RELAXED); }
 #elif defined(__aarch64__)
 enum { DEFAULT_FLOAT_MODE = 0, FLOAT_STATUS_BITS = 0 };
 static inline uint64_t get_float_mode(void) {
@@ -27,6 +28,14 @@ static inline uint64_t get_float_mode(void) {
 }
 static inline void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
 static inline void relax(void) { __asm__ volatile("isb"); }
+// The builtin would call a support routine that needs the system's getauxval, which a bare bundle must do without.
+static inline uint64_t take_number(uint64_t *next) {
+  uint64_t taken, following;
+  uint32_t failed;
+  __asm__ volatile("1: ldxr %0, %3\n\tadd %1, %0, #1\n\tstxr %w2, %1, %3\n\tcbnz %w2, 1b"
+                   : "=&r"(taken), "=&r"(following), "=&r"(failed), "+Q"(*next));
+  return taken;
+}
 #else
 #error "nnc's runtime is written for x86-64 and AArch64"
 #endif

@@ -126,7 +126,7 @@ static int run_from(nnc_frame *frame, const int64_t *place) {
 }
 
 static int execute(nnc_frame *frame) {
-  frame->run_number = frame->runs ? __atomic_fetch_add(frame->runs, 1, __ATOMIC_RELAXED) : 0;
+  frame->run_number = frame->runs ? take_number(frame->runs) : 0;
   return run_from(frame, NULL);
 }
 
