@@ -29,32 +29,50 @@ func (o orientation) source(p, size image.Point) image.Point {
 	return p
 }
 
-// orientationOf reads a JPEG file's tag. Like a viewer, it ignores damaged metadata.
-func orientationOf(data []byte) orientation {
-	data, isJPEG := bytes.CutPrefix(data, []byte("\xff\xd8"))
-	const startOfScan = 0xda
-	for isJPEG && len(data) >= 4 && data[0] == 0xff && data[1] != startOfScan {
-		end := min(2+max(int(binary.BigEndian.Uint16(data[2:])), 2), len(data))
-		if tiff, ok := bytes.CutPrefix(data[4:end], []byte("Exif\x00\x00")); ok && len(tiff) >= 8 {
-			return tiffOrientation(tiff)
-		}
-		data = data[end:]
+// exifOf returns the Exif data of a JPEG or PNG file, if it has any.
+func exifOf(format string, data []byte) []byte {
+	switch format {
+	case "jpeg":
+		return exifOfJPEG(data[len("\xff\xd8"):])
+	case "png":
+		return exifOfPNG(data[len("\x89PNG\r\n\x1a\n"):])
 	}
-	return orientation{}
+	return nil
 }
 
-func tiffOrientation(tiff []byte) orientation {
-	const tag, entrySize = 0x112, 12
-	var order binary.ByteOrder = binary.BigEndian
-	if tiff[0] == 'I' {
-		order = binary.LittleEndian
-	}
-	start := int(order.Uint32(tiff[4:]))
-	for i := 0; start+2+(i+1)*entrySize <= len(tiff) && i < int(order.Uint16(tiff[start:])); i++ {
-		entry := tiff[start+2+i*entrySize:]
-		if value := int(order.Uint16(entry[8:])); order.Uint16(entry) == tag && value < len(orientations) {
-			return orientations[value]
+const exifMark = "Exif\x00\x00"
+
+func exifOfJPEG(segments []byte) []byte {
+	const startOfScan = 0xda
+	for len(segments) >= 4 && segments[0] == 0xff && segments[1] != startOfScan {
+		end := min(2+max(int(binary.BigEndian.Uint16(segments[2:])), 2), len(segments))
+		if segments[1] == 0xff { // padding
+			end = 1
+		} else if bytes.HasPrefix(segments[4:end], []byte(exifMark)) {
+			return segments[4:end]
 		}
+		segments = segments[end:]
+	}
+	return nil
+}
+
+func exifOfPNG(chunks []byte) []byte {
+	const header, checksum = 8, 4
+	for len(chunks) >= header+checksum {
+		end := min(header+int(binary.BigEndian.Uint32(chunks)), len(chunks)-checksum)
+		if string(chunks[4:header]) == "eXIf" {
+			return chunks[header:end]
+		}
+		chunks = chunks[end+checksum:]
+	}
+	return nil
+}
+
+// orientationOf reads the tag from Exif data. Like a viewer, it ignores damaged metadata.
+func orientationOf(exif []byte) orientation {
+	const orientationTag = 0x112
+	if value := tiffTag(bytes.TrimPrefix(exif, []byte(exifMark)), orientationTag); value < len(orientations) {
+		return orientations[value]
 	}
 	return orientation{}
 }

@@ -1,22 +1,15 @@
 package tensorfile
 
 import (
-	"bytes"
 	"fmt"
 	"image"
 	"image/color"
-	_ "image/gif"  // registers the format
-	_ "image/jpeg" // likewise
-	_ "image/png"  // likewise
 	"math"
 	"slices"
 
-	_ "golang.org/x/image/bmp" // likewise
 	"golang.org/x/image/draw"
-	_ "golang.org/x/image/webp" // likewise
 
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/room"
 )
 
 const maxPixels = 1 << 28
@@ -30,22 +23,11 @@ type Picture struct {
 }
 
 func decodePicture(data []byte) (*Picture, error) {
-	config, _, err := image.DecodeConfig(bytes.NewReader(data))
-	if err == nil && (config.Width < 1 || config.Height < 1 || config.Width > maxPixels/config.Height) {
-		return nil, fmt.Errorf("a picture of %dx%d is empty or past the limit of %d million pixels", config.Width, config.Height, maxPixels/1000000)
-	}
-	const bytesPerPixel = 16 // at most, as decoded and as kept
-	if err := room.Check(config.Width * config.Height * bytesPerPixel); err != nil {
-		return nil, fmt.Errorf("a picture of %dx%d: %w", config.Width, config.Height, err)
-	}
-	var stored image.Image
-	if err == nil {
-		stored, _, err = image.Decode(bytes.NewReader(data))
-	}
+	stored, exif, err := decodeStored(data)
 	if err != nil {
-		return nil, fmt.Errorf("the picture is damaged or cut short: %w", err)
+		return nil, err
 	}
-	bounds, turn := stored.Bounds(), orientationOf(data)
+	bounds, turn := stored.Bounds(), orientationOf(exif)
 	size := bounds.Size()
 	if turn.transposed {
 		size.X, size.Y = size.Y, size.X

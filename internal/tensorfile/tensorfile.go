@@ -57,7 +57,7 @@ func decode(data []byte) (Contents, error) {
 	case starts("PK"):
 		arrays, err := decodeNPZ(data)
 		return Contents{Arrays: arrays, Archive: true}, err
-	case starts("\x89PNG") || starts("\xff\xd8") || starts("GIF8") || starts("BM") || starts("P5") || starts("P6") || starts("RIFF") && bytes.HasPrefix(data[min(8, len(data)):], []byte("WEBP")):
+	case isPicture(data):
 		picture, err := decodePicture(data)
 		return Contents{Picture: picture}, err
 	case starts("version https://git-lfs"):
