@@ -2,6 +2,7 @@ package caffe
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -174,7 +175,58 @@ func TestAMisspeltBlockOfOptionsIsRefused(t *testing.T) {
 	_, err := load(t, input+`layer { type: "Eltwise" bottom: ["data", "data"] top: "y" eltwize_param { operation: PROD } }`)
 	assert.ErrorContains(t, err, "the option eltwize_param in layer (did you mean eltwise_param?)")
 	// Caffe ignores the options of another type, however like the name is.
-	requireComputes(t, input+`layer { type: "ELU" bottom: "data" top: "y" relu_param { negative_slope: 2 } novel_param {} }`, 3, 4, 0, 9)
+	requireComputes(t, input+`layer { type: "ELU" bottom: "data" top: "y" relu_param { negative_slope: 2 } }`, 3, 4, 0, 9)
+}
+
+func TestUnknownFieldsAreRefusedWhereverTheyStand(t *testing.T) {
+	const relu = `layer { type: "ReLU" bottom: "y" `
+	for want, text := range map[string]string{
+		"quantize in net":               `quantize: true`,
+		"net_quantization_param in net": `net_quantization_param {}`,
+		"stag in state":                 `state { stag: "deploy" }`,
+		"quantization_param in layer":   relu + `top: "z" quantization_param { bw_layer_out: 8 } }`,
+		"scale_param in relu_param":     relu + `top: "z" relu_param { scale_param {} } }`,
+		"phas in exclude":               relu + `top: "z" exclude { phas: TRAIN } }`,
+		"tpo in layer":                  relu + `tpo: "y" }`,
+		"shap in input_param":           `layer { type: "Input" top: "more" input_param { shap { dim: 1 } } }`,
+		"gain in filler":                `layer { type: "Bias" bottom: "y" top: "z" bias_param { filler { value: 1 gain: 2 } } }`,
+		"Dropout with phase: TRAIN":     `layer { type: "Dropout" bottom: "y" top: "z" phase: TRAIN }`,
+	} {
+		_, err := load(t, input+layers+text)
+		assert.ErrorContains(t, err, want)
+	}
+	requireComputes(t, input+layers+`force_backward: true default_forward_type: FLOAT16
+		layer { type: "Dropout" bottom: "y" top: "y" dropout_param { engine: CUDNN random_seed: 1 } }
+		layer { type: "NovelLoss" bottom: "y" top: "loss" loss_weight: 2 novel_param { margin: 1 } }`, 5, 0)
+}
+
+func blobs(lists ...string) (text string) {
+	for _, list := range lists {
+		text += fmt.Sprintf("blobs { shape { dim: %d } data: [%s] } ", strings.Count(list, ",")+1, list)
+	}
+	return text
+}
+
+func TestNoBlobIsLeftUnused(t *testing.T) {
+	for want, text := range map[string]string{
+		"it takes 0 blobs": `name: "fc" type: "ReLU"`,
+		"it takes 3 blobs": `type: "BatchNorm" batch_norm_param { use_global_stats: false } ` + blobs("0", "0", "0", "0", "0"),
+		"it takes 5 blobs": `type: "BatchNorm" batch_norm_param { bias_filler {} } ` + blobs("0", "0", "0"),
+	} {
+		_, err := load(t, input+`layer { bottom: "data" top: "y" `+text+"}")
+		assert.ErrorContains(t, err, want)
+	}
+	requireComputes(t, input+strings.ReplaceAll(layers, `"relu"`, `"fc"`), 5, 0)
+}
+
+func TestBatchNormOfNVIDIA(t *testing.T) {
+	const mean, variance, count, gain, offset = "1, 2", "3, 15", "7", "2, 8", "10, 20"
+	for _, options := range []string{"scale_bias: true use_global_stats: false", "scale_filler {}", "bias_filler {}"} {
+		for _, stored := range []string{blobs(mean, variance, count, gain, offset), blobs(gain, offset, mean, variance, count)} {
+			norm := `layer { type: "BatchNorm" bottom: "data" top: "y" batch_norm_param { eps: 1 ` + options + "} " + stored + "}"
+			requireComputes(t, input+norm, 12, 24, 9, 34)
+		}
+	}
 }
 
 func TestBatchNormInTheTrainingPhaseUsesTheBatch(t *testing.T) {

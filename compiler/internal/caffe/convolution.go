@@ -60,8 +60,9 @@ func convolution(l *layer) build {
 	outputs, groups, axis, hasBias := p.count("num_output"), p.int("group", 1), p.int("axis", 1), p.flag("bias_term", true)
 	isTransposed, bottoms := l.kind == "Deconvolution", len(l.bottoms)
 	isDepthwise := !isTransposed && l.kind != "Convolution" && !p.has("group")
-	isBilinear := p.block("weight_filler").text("type") == "bilinear" && !l.isTrained() && !hasBias
-	if !isBilinear {
+	filler := p.block("weight_filler")
+	isBilinear := filler.text("type") == "bilinear" && !l.isTrained() && !hasBias
+	if filler.isEvaluated = isBilinear; !isBilinear {
 		l.wantBlobs(1, hasBias)
 	}
 	arity{bottoms, bottoms}.check("tops", len(l.tops))

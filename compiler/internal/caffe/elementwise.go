@@ -55,6 +55,9 @@ func threshold(l *layer) build {
 func dropout(l *layer) build {
 	p := l.block("dropout_param")
 	kept := 1 - p.float("dropout_ratio", 0.5)
+	if l.isTraining() && kept != 1 {
+		l.refuse("Dropout with phase: TRAIN, which drops elements at random")
+	}
 	if p.flag("scale_train", true) {
 		kept = 1
 	}

@@ -57,9 +57,16 @@ func (t *translator) newLayer(f *field) *layer {
 	return l
 }
 
-func (l *layer) findBlobs() {
+// canHoldWeights is true also of a type that is not known.
+func (l *layer) canHoldWeights() bool {
+	_, isKnown := definitions[l.kind]
+	return !isKnown || slices.Contains(weightedTypes, l.kind)
+}
+
+// findBlobs takes those of the caffemodel, or else those that the prototxt writes out.
+func (l *layer) findBlobs(fromFile []*caffepb.Blob) {
 	inline := repeated(l.field, "blobs", inlineBlob)
-	if l.stored = l.net.file.take(l.name); l.stored == nil {
+	if l.stored = fromFile; l.stored == nil {
 		l.stored = inline
 	}
 	for i, param := range l.all("param") {
@@ -81,6 +88,9 @@ func (l *layer) wantBlobs(count int, hasBias bool) {
 func (l *layer) isTrained() bool {
 	return l.stored != nil || len(l.shares) > 0 && l.net.shared[l.shares[0]] != nil
 }
+
+// isTraining reports whether the layer's own phase overrides the net's.
+func (l *layer) isTraining() bool { return l.enum("phase", "TEST", "TRAIN", "TEST") == "TRAIN" }
 
 func (l *layer) refuse(what string) { l.refusals = append(l.refusals, what) }
 
@@ -111,17 +121,16 @@ func (l *layer) describeType() string {
 
 // blobNames adds the wanted blobs to the network's weights, as LAYER[0], LAYER[1] and so on.
 func (l *layer) blobNames() (names []string) {
-	if l.wanted == 0 {
-		return nil
-	}
 	file := l.net.file
 	switch {
+	case len(l.stored) > l.wanted:
+		l.failCount()
+	case l.wanted == 0:
+		return nil
 	case !l.isTrained() && file.path == "":
 		failf("it needs weights: give the .caffemodel with -weights")
 	case !l.isTrained():
 		failf("%s has no weights for a layer of that name%s", file.path, suggest.Hint(l.name, slices.Sorted(maps.Keys(file.layers))))
-	case len(l.stored) > l.wanted:
-		l.failCount()
 	}
 	for i := range l.wanted {
 		var blob *caffepb.Blob
@@ -167,5 +176,6 @@ func perChannel(b algebra, blob, x value) value {
 
 // constantFiller returns the number that a filler in the prototxt gives a layer that the caffemodel lacks, as in Caffe.
 func (l *layer) constantFiller(filler *field) (element float64, isSet bool) {
-	return filler.float("value", 0), !l.isTrained() && filler.has("value") && cmp.Or(filler.text("type"), "constant") == "constant"
+	filler.isEvaluated = !l.isTrained() && filler.has("value") && cmp.Or(filler.text("type"), "constant") == "constant"
+	return filler.float("value", 0), filler.isEvaluated
 }

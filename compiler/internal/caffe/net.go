@@ -30,25 +30,56 @@ func translate(net *field, file *caffemodel) *onnx.Network {
 	level, stages := state.int("level", 0), state.texts("stage")
 	for _, f := range net.fields {
 		switch {
-		case f.name == "layer" || f.name == "layers":
+		case f.isLayer():
 			if l := t.newLayer(f); runsAtTestTime(f, level, stages) {
-				l.findBlobs()
 				t.layers = append(t.layers, l)
 			} else {
 				others = append(others, l)
 			}
-		case f.isBlock && f.name != "state" && f.name != "input_shape" && !strings.HasSuffix(f.name, "_param"):
+		case f.isBlock && f.name != "state" && f.name != "input_shape" && !strings.HasSuffix(f.name, "_param") &&
+			!net.isInert(f.name):
 			failf("line %d: want a layer, not %q", f.line, f.name)
 		}
 	}
+	t.handOutBlobs()
 	t.declareInputs(net, others)
+	if strays := net.part(func(f *field) bool { return !f.isLayer() }).unheeded(); strays != nil {
+		failf("the model uses what is not supported:\n  %s", strings.Join(strays, "\n  "))
+	}
 	for _, l := range t.layers {
 		if !t.isSource(l) && !l.isJudge() && len(l.tops) > 0 {
 			t.Layers = append(t.Layers, l.translate())
+		} else {
+			others = append(others, l)
+		}
+	}
+	for _, l := range others {
+		if strays := l.unheededWiring(); strays != nil { // a Layer without outputs always counts
+			t.Layers = append(t.Layers, onnx.Layer{Name: l.name, Type: l.kind, Unsupported: strays})
 		}
 	}
 	t.findOutputs()
 	return t.Network
+}
+
+func (f *field) isLayer() bool { return f.name == "layer" || f.name == "layers" }
+
+// handOutBlobs serves the layers that can hold weights first, as one that cannot may share their name.
+func (t *translator) handOutBlobs() {
+	isServed := map[string]bool{}
+	for _, l := range t.layers {
+		if l.canHoldWeights() {
+			l.findBlobs(t.file.take(l.name))
+			isServed[l.name] = true
+		}
+	}
+	for _, l := range t.layers {
+		if !l.canHoldWeights() && !isServed[l.name] {
+			l.findBlobs(t.file.take(l.name))
+		} else if !l.canHoldWeights() {
+			l.findBlobs(nil)
+		}
+	}
 }
 
 func runsAtTestTime(f *field, level int, stages []string) bool {

@@ -11,15 +11,23 @@ import (
 // and then stores the statistics themselves.
 func batchNorm(l *layer) build {
 	p := l.block("batch_norm_param")
-	isTesting := l.enum("phase", "TEST", "TRAIN", "TEST") == "TEST"
-	usesBlobs, epsilon, isAffine := p.flag("use_global_stats", isTesting), p.float("eps", 1e-5), p.flag("scale_bias", false)
+	usesBlobs, epsilon := p.flag("use_global_stats", !l.isTraining()), p.float("eps", 1e-5)
+	isAffine := p.flag("scale_bias", false) || p.has("scale_filler") || p.has("bias_filler")
+	if isAffine && p.has("filler") { // Intel's fork, whose statistics are sums
+		l.refuse("BatchNorm with a filler")
+	}
 	if isAffine {
+		// That fork goes by the phase alone, and has a least epsilon.
+		usesBlobs, epsilon = !l.isTraining(), max(epsilon, float64(float32(1e-5)))
 		l.wantBlobs(5, false)
-	} else if usesBlobs {
+	} else if usesBlobs || l.stored != nil {
 		l.wantBlobs(3, false)
 	}
 	return oneTop(func(b algebra, in []value) value {
 		x := in[0]
+		if isAffine && in[5].Count() == 1 && in[3].Count() > 1 { // DIGITS stored the gain and the offset first
+			in = []value{x, in[3], in[4], in[5], in[1], in[2]}
+		}
 		if x.Rank() == 1 {
 			x = b.Shaped(x, x.Count(), 1)
 		}

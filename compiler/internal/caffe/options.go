@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/nnc/nnc/internal/suggest"
 )
 
 // all returns the fields of that name, and notes that they have been heeded.
@@ -141,47 +139,4 @@ func (f *field) enum(name, fallback string, choices ...string) string {
 		}
 		return chosen
 	})
-}
-
-// inert are the fields that bear only on training, on speed, or on what is shown and saved.
-var inert = strings.Fields(`param blobs_lr weight_decay blob_share_mode loss_weight propagate_down phase engine share_in_parallel
-	filler weight_filler bias_filler scale_filler shift_filler moving_average_fraction stable_prod_grad force_nd_im2col debug_info
-	debug forward_type backward_type forward_math backward_math cudnn_math_override cudnn_convolution_algo_seeker conv_algos_override
-	fix_scale save_output_param visualize visualize_threshold save_file`)
-
-// optionStems are what comes before "_param" in the blocks of options that Caffe and the supported forks have.
-var optionStems = strings.Fields(`accuracy argmax batch_norm bias clip concat contrastive_loss convolution crop data detection_output
-	dropout dummy_data eltwise elu embed exp flatten hdf5_data hdf5_output hinge_loss image_data infogain_loss inner_product input interp
-	log loss lrn memory_data mvn norm normalize normalize_bbox parameter permute pooling power prelu prior_box python recurrent reduction
-	relu relu6 reshape roi_pooling scale shuffle_channel sigmoid slice softmax spp swish tanh threshold tile transform upsample window_data`)
-
-// isForAnotherType reports whether a name that nothing has asked for is that of another type's options, which Caffe ignores.
-// An unknown one that resembles the layer's own is taken for a slip.
-func (f *field) isForAnotherType(name string) bool {
-	stem, isOptions := strings.CutSuffix(name, "_param")
-	var own []string
-	for _, asked := range f.asked {
-		if ownStem, ok := strings.CutSuffix(asked, "_param"); ok {
-			own = append(own, ownStem)
-		}
-	}
-	return isOptions && (slices.Contains(optionStems, stem) || suggest.Nearest(stem, own) == "")
-}
-
-// unheeded describes the fields of a block, and of the blocks read in it, that nothing has asked for.
-func (f *field) unheeded() (descriptions []string) {
-	for _, inner := range f.fields {
-		switch {
-		case slices.Contains(inert, inner.name):
-		case inner.isRead:
-			descriptions = append(descriptions, inner.unheeded()...)
-		case !f.isForAnotherType(inner.name):
-			description := "the option " + inner.name + " in " + f.name
-			if nearest := suggest.Nearest(inner.name, f.asked); nearest != "" {
-				description += " (did you mean " + nearest + "?)"
-			}
-			descriptions = append(descriptions, description)
-		}
-	}
-	return descriptions
 }

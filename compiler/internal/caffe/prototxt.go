@@ -25,8 +25,9 @@ type field struct {
 	isBlock bool
 	fields  []*field
 
-	isRead bool
-	asked  []string // the names that have been looked for in it
+	isRead      bool
+	isEvaluated bool     // it is a filler that stands for weights, and so is not inert
+	asked       []string // the names that have been looked for in it
 }
 
 type scanner struct {
@@ -36,7 +37,7 @@ type scanner struct {
 }
 
 func parsePrototxt(text string) (net *field, err error) {
-	net = &field{isBlock: true, line: 1}
+	net = &field{name: "net", isBlock: true, line: 1}
 	s := &scanner{text: text, line: 1}
 	return net, graph.Catch(func() { s.block(net, 0, 0) })
 }

@@ -1,6 +1,9 @@
 package caffe
 
-import "math"
+import (
+	"math"
+	"strings"
+)
 
 // definition is a type of layer. Prepare reads every option that the layer heeds: any other is refused.
 type definition struct {
@@ -91,6 +94,10 @@ var definitions = map[string]definition{
 	"ShuffleChannel":       {forks, one, one, shuffleChannel},
 	"Upsample":             {forks, oneOrTwo, one, upsample},
 }
+
+// weightedTypes are those whose definitions may ask for blobs.
+var weightedTypes = strings.Fields(`BatchNorm Bias Convolution ConvolutionDepthwise Deconvolution DepthwiseConvolution
+	Embed InnerProduct LSTM Normalize NormalizeBBox Parameter PReLU RNN Scale`)
 
 // v1Types lists the old format's types in the order of their numbers, each with its newer name.
 var v1Types = [][2]string{

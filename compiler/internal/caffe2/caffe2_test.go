@@ -119,6 +119,10 @@ func TestArgumentsThatChangeAResultAreHeeded(t *testing.T) {
 		"a slice of one axis": {
 			op("Int8Slice", `"x"`, `arg { name: "dim" i: 1 } arg { name: "start_idx" i: 1 } arg { name: "end_idx" i: -1 }`), "", []float32{2, 9},
 		},
+		"a clip to 16 bits": {
+			op("Scale", `"x"`, `arg { name: "scale" f: 1e4 }`) + op("FloatToHalf", `"y"`, `arg { name: "clip" i: 1 }`),
+			"", []float32{65504, 20000, 0, 65504},
+		},
 		"a size to resize to": {op("Int8ResizeNearest", `"x"`, `arg { name: "output_size" ints: [2, 2] }`), "", []float32{9, 9, 2, 2, 0, 0, 9, 9}},
 		"a weight that is filled again": {
 			op("Conv", `"x", "w"`, ""),
@@ -131,6 +135,27 @@ func TestArgumentsThatChangeAResultAreHeeded(t *testing.T) {
 			requireComputes(t, m, c.want...)
 		})
 	}
+}
+
+func TestUnknownArgumentsAreRefusedByName(t *testing.T) {
+	with := func(text, after, arguments string) string {
+		return strings.Replace(text, after, after+" "+arguments, 1)
+	}
+	for want, c := range map[string]struct{ predict, init string }{
+		`strid of Conv (did you mean stride?): operator "y"`: {with(predict, `"Conv"`, `arg { name: "strid" i: 2 }`), weights},
+		"alpha of Relu":             {with(predict, `"Relu"`, `arg { name: "alpha" f: 0.1 }`), weights},
+		"gain of GivenTensorFill":   {predict, with(weights, `"w"`, `arg { name: "gain" f: 2 }`)},
+		"pad of Conv, given twice":  {with(predict, `"Conv"`, `arg { name: "pad" i: 0 } arg { name: "pad" i: 1 }`), weights},
+		"is_test is 0, which drops": {with(predict, `"Dropout"`, `arg { name: "is_test" i: 0 }`), weights},
+	} {
+		_, err := load(t, c.predict, c.init)
+		assert.ErrorContains(t, err, want)
+	}
+	hinted := with(predict, `"Relu"`, `arg { name: "order" s: "NCHW" } arg { name: "use_cudnn" i: 1 }`)
+	hinted += `op { type: "MaxPool" input: "y" output: "y" arg { name: "global_pooling" i: 1 } arg { name: "kernel" i: 0 } }`
+	m, err := load(t, with(hinted, `"Conv"`, `arg { name: "no_bias" i: 0 }`), weights)
+	require.NoError(t, err)
+	requireComputes(t, m, 5, 0)
 }
 
 func TestFindingTheFiles(t *testing.T) {
@@ -191,8 +216,10 @@ func FuzzModel(f *testing.F) {
 	f.Add([]byte(predict), init, true)
 	for _, name := range slices.Sorted(maps.Keys(definitions)) {
 		inputs := strings.Repeat(`input: "x" `, definitions[name].inputs.least)
-		arguments := `arg { name: "kernel" i: 1 } arg { name: "axis" i: 1 } arg { name: "shape" ints: [0, -1] } arg { name: "dims" ints: 0 }`
-		f.Add([]byte(encode(f, fmt.Sprintf(`op { type: %q %s output: "y" %s }`, name, inputs, arguments))), init, false)
+		for _, argument := range []string{`"engine"`, `"kernel" i: 1`, `"shape" ints: [0, -1]`, `"dims" ints: 0`} {
+			op := fmt.Sprintf(`op { type: %q %s output: "y" arg { name: %s } }`, name, inputs, argument)
+			f.Add([]byte(encode(f, op)), init, false)
+		}
 	}
 	f.Fuzz(func(t *testing.T, predictFile, initFile []byte, isText bool) {
 		predict, predictErr := parseNet(predictFile, isText)

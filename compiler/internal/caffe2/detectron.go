@@ -14,11 +14,7 @@ type boxCoding struct {
 }
 
 func (o *operator) boxCoding() boxCoding {
-	for _, name := range []string{"rotated", "soft_nms_enabled", "cls_agnostic_bbox_reg"} {
-		if o.flag(name, false) {
-			failf("%s is not supported", name)
-		}
-	}
+	o.refuseFlags("rotated", "soft_nms_enabled", "cls_agnostic_bbox_reg")
 	c := boxCoding{pullsEnd: o.flag("correct_transform_coords", true)}
 	if o.flag("legacy_plus_one", true) {
 		c.extra = 1
@@ -82,6 +78,10 @@ func positiveLimit(limit, count int) int {
 // generateProposals takes scores [N, A, H, W], moves [N, 4A, H, W], the images' sizes and A anchors.
 func generateProposals(o *operator) build {
 	c, stride, overlap, least := o.boxCoding(), 1/o.float("spatial_scale", 1.0/16), o.float("nms_thresh", 0.7), o.float("min_size", 16)
+	// Detectron's exporter wrote this misspelling into the zoo's models, and Caffe2 ignores it.
+	if o.float("nms_thres", float32(overlap)) != overlap {
+		failf("nms_thres differs from nms_thresh, which is the one that counts")
+	}
 	before, after := o.int("pre_nms_topN", 6000), o.int("post_nms_topN", 300)
 	return func(b algebra, in []value) []value {
 		scores := b.Flatten(toChannelsLast(b, in[0]), 1)

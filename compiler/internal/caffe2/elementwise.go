@@ -95,6 +95,24 @@ func cast(o *operator) build {
 	return unary(func(b algebra, x value) value { return convert(b, x, dtype) })
 }
 
+func floatToHalf(o *operator) build {
+	const largest = 65504
+	clips := o.flag("clip", false)
+	return unary(func(b algebra, x value) value {
+		if clips {
+			x = b.Clamp(x, -largest, largest)
+		}
+		return convert(b, x, tensor.Float16)
+	})
+}
+
+func dropout(o *operator) build {
+	if ratio := o.float("ratio", 0.5); !o.flag("is_test", true) && ratio != 0 {
+		failf("is_test is 0, which drops elements at random: export the model for inference")
+	}
+	return unary(func(_ algebra, x value) value { return x })
+}
+
 func clamping(low, high float64) build {
 	return unary(func(b algebra, x value) value { return b.Clamp(x, low, high) })
 }

@@ -22,8 +22,11 @@ func isFill(op *caffe2pb.Operator) bool {
 }
 
 func (o *operator) decodeGiven(dtype tensor.DType) *tensor.Tensor {
-	if o.GetType() == "GivenTensorFill" {
+	if o.accept("dtype"); o.GetType() == "GivenTensorFill" {
 		dtype = o.dtype("dtype", dtype)
+	}
+	if len(o.Input) == 0 && (o.flag("input_as_shape", false) || o.ints("extra_shape") != nil) {
+		failf("input_as_shape and extra_shape need an input")
 	}
 	typ, values := tensor.Type{DType: dtype, Shape: o.ints("shape")}, o.argument("values")
 	if err := typ.Check(); err != nil {

@@ -39,7 +39,8 @@ func int8Quantize(o *operator) build { return unary(o.quantization().round) }
 func quantized(d definition) definition {
 	prepare := d.prepare
 	d.prepare = func(o *operator) build {
-		if !o.has("Y_scale") || o.flag("dequantize_output", false) {
+		o.refuseFlags("quantize_groupwise")
+		if o.flag("dequantize_output", false) || !o.has("Y_scale") {
 			return prepare(o)
 		}
 		return followedBy(prepare(o), o.quantization().round)

@@ -55,7 +55,7 @@ func assemble(predict, init *caffe2pb.Net, declared map[string]tensor.Type) (*on
 
 // addInitial makes a weight of what is written out in full. Weights come before all layers, so a blob's later fills are layers.
 func (t *translator) addInitial(o *operator) {
-	if o.given == nil || o.refills {
+	if o.given == nil || o.refills || o.unheeded() != nil {
 		t.Layers = append(t.Layers, o.translate())
 		return
 	}

@@ -11,7 +11,9 @@ import (
 // spatialBN uses the batch's own statistics only if it is not in test mode and has the further outputs that training needs.
 func spatialBN(o *operator) build {
 	isTraining := !o.flag("is_test", false) && len(o.Output) > 1
-	return applying("BatchNormalization", attributes{"epsilon": o.float("epsilon", 1e-5), "training_mode": isTraining})
+	return applying("BatchNormalization", attributes{
+		"epsilon": o.float("epsilon", 1e-5), "momentum": o.float("momentum", 0.9), "training_mode": isTraining,
+	})
 }
 
 func affineChannel(*operator) build {
@@ -48,7 +50,14 @@ func elementwiseLinear(o *operator) build {
 // layerNorm also gives each row's mean and standard deviation.
 func layerNorm(o *operator) build {
 	axis, epsilon := o.int("axis", 1), o.float("epsilon", 1e-5)
+	isAffine := o.flag("elementwise_affine", false)
+	if isAffine && len(o.Input) != 3 {
+		failf("elementwise_affine needs a gain and an offset")
+	}
 	return func(b algebra, in []value) []value {
+		if !isAffine {
+			in = in[:1]
+		}
 		x, axis := in[0], b.Axis(in[0], axis)
 		axes, perRow := tensor.Axes(x.Rank())[axis:], slices.Concat(x.Shape[:axis], []int{1})
 		mean := b.Reduce(graph.Mean, x, axes...)

@@ -21,12 +21,13 @@ var single, unary, applying = onnx.OneOutput, onnx.Unary, onnx.Applying
 
 func failf(format string, args ...any) { graph.Failf(format, args...) }
 
-// operator is what a definition sees. As in Caffe2, arguments that it does not ask for are ignored.
+// operator is what a definition sees. An argument that it does not ask for is refused, unless it is harmless.
 type operator struct {
 	*caffe2pb.Operator
 	given   *tensor.Tensor // what it fills its output with, if it writes that out in full
 	lacks   string         // a weight that the init net does not have
 	refills bool           // the init net has written its output before
+	asked   []string       // the arguments that have been looked for
 }
 
 func newOperator(message *caffe2pb.Operator) *operator {
@@ -62,13 +63,16 @@ func (o *operator) translate() onnx.Layer {
 			if count := len(o.Input); count < d.inputs.least || count > d.inputs.most {
 				failf("%d inputs are not supported", count)
 			}
-			return d.prepare(o)
+			built := d.prepare(o)
+			layer.Unsupported = o.unheeded()
+			return built
 		})
 	}
 	return layer
 }
 
 func (o *operator) argument(name string) *caffe2pb.Argument {
+	o.accept(name)
 	for _, a := range o.Arg {
 		if a.GetName() == name {
 			return a
@@ -113,6 +117,15 @@ func (o *operator) flag(name string, fallback bool) bool {
 	return o.int(name, 0) != 0
 }
 
+// refuseFlags stops if any of the named arguments is set.
+func (o *operator) refuseFlags(names ...string) {
+	for _, name := range names {
+		if o.flag(name, false) {
+			failf("%s is not supported", name)
+		}
+	}
+}
+
 func (o *operator) float(name string, fallback float32) float64 {
 	switch a := o.argument(name); {
 	case a == nil:
@@ -134,6 +147,9 @@ func (o *operator) ints(name string) (list []int) {
 	a := o.argument(name)
 	if a != nil && a.I != nil {
 		return []int{int(a.GetI())}
+	}
+	if len(a.GetFloats()) > 0 || a != nil && a.F != nil {
+		failf("the argument %q is not a list of integers", name)
 	}
 	for _, element := range a.GetInts() {
 		list = append(list, int(element))

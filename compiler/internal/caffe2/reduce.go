@@ -62,9 +62,7 @@ func lpNorm(o *operator) build {
 }
 
 func sigmoidCrossEntropy(o *operator) build {
-	if o.flag("log_D_trick", false) || o.flag("unjoined_lr_loss", false) {
-		failf("log_D_trick and unjoined_lr_loss are not supported")
-	}
+	o.refuseFlags("log_D_trick", "unjoined_lr_loss")
 	return single(func(b algebra, in []value) value {
 		losses := b.Sub(b.Op("Softplus", nil, in[0]), b.Mul(in[0], in[1]))
 		last := b.Axis(losses, -1)

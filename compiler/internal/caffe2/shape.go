@@ -138,9 +138,7 @@ func shape(o *operator) build {
 
 func gather(axis int) func(*operator) build {
 	return func(o *operator) build {
-		if o.flag("match_outer", false) {
-			failf("match_outer is not supported")
-		}
+		o.refuseFlags("match_outer")
 		return applying("Gather", attributes{"axis": o.int("axis", axis)})
 	}
 }

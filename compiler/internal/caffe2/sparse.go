@@ -84,6 +84,7 @@ func sparseToDense(o *operator) build {
 
 // sparseToDenseMask takes keys, their values, a default and maybe lengths. It gives the value of each key in the mask.
 func sparseToDenseMask(o *operator) build {
+	o.refuseFlags("return_presence_mask")
 	mask := o.ints("mask")
 	return single(func(b algebra, in []value) value {
 		keys, width := b.Cast(in[0], tensor.Int64), len(mask)+1

@@ -47,7 +47,7 @@ func init() {
 	define("ResizeNearest", oneOrTwo, inOrder(resize(attributes{"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"})))
 	define("UpsampleBilinear", oneOrTwo, resize(attributes{"coordinate_transformation_mode": "align_corners", "mode": "linear"}))
 	define("RoIAlign", two, inOrder(roiAlign))
-	define("RoIPool", two, roiPool)
+	define("RoIPool", two, inOrder(roiPool))
 	define("GenerateProposals GenerateProposalsCPP", arity{4, 4}, generateProposals)
 	define("BBoxTransform", three, bboxTransform)
 	define("BoxWithNMSLimit", two, boxWithNMSLimit)
@@ -85,8 +85,9 @@ func init() {
 	define("Sqr", one, always(func(b algebra, x value) value { return b.Mul(x, x) }))
 	define("Rsqrt", one, always(func(b algebra, x value) value { return b.Div(b.Scalar(x, 1), b.Apply(graph.Sqrt, x)) }))
 	define("Log1p", one, always(func(b algebra, x value) value { return b.Apply(graph.Log1p, x) }))
-	define("FloatToHalf", one, always(func(b algebra, x value) value { return convert(b, x, tensor.Float16) }))
-	define("Alias Copy CopyCPUToGPU CopyCPUToMKL CopyFromCPUInput CopyGPUToCPU CopyMKLToCPU Dropout EnsureCPUOutput EnsureDense "+
+	define("FloatToHalf", one, floatToHalf)
+	define("Dropout", one, dropout)
+	define("Alias Copy CopyCPUToGPU CopyCPUToMKL CopyFromCPUInput CopyGPUToCPU CopyMKLToCPU EnsureCPUOutput EnsureDense "+
 		"HalfToFloat Identity Int8Dequantize ScaleGradient StopGradient", one, always(func(_ algebra, x value) value { return x }))
 	define("Cast", one, cast)
 	define("Clip", one, clip)

@@ -18,6 +18,7 @@ type window struct {
 
 // geometry reads an argument in any of its spellings. As in Caffe2, one of a pair such as stride_h counts only with the other.
 func (o *operator) geometry(name string, fallback int) []int {
+	o.accept(name, name+"_h", name+"_w")
 	switch {
 	case o.ints(name+"s") != nil:
 		return o.ints(name + "s")
@@ -28,6 +29,7 @@ func (o *operator) geometry(name string, fallback int) []int {
 }
 
 func (o *operator) pads() []int {
+	o.accept("pad", "pad_t", "pad_l", "pad_b", "pad_r")
 	if !o.has("pads") && !o.has("pad") && o.has("pad_t", "pad_l", "pad_b", "pad_r") {
 		return []int{o.int("pad_t", 0), o.int("pad_l", 0), o.int("pad_b", 0), o.int("pad_r", 0)}
 	}
@@ -100,6 +102,7 @@ func (w window) slide(b algebra, x value) (attributes, value) {
 
 // withWeights reads a convolution's weights, which give a kernel that is not stated.
 func withWeights(o *operator, f func(b algebra, w window, x, weights, bias value) value) build {
+	o.refuseFlags("global_pooling")
 	stated, isChannelsLast := o.window(), o.isChannelsLast()
 	return single(func(b algebra, in []value) value {
 		w, weights := stated, in[1]
@@ -140,10 +143,10 @@ func convTranspose(o *operator) build {
 
 func pool(onnxType string) func(*operator) build {
 	return func(o *operator) build {
+		w, countsPadding := o.window(), o.flag("count_include_pad", false)
 		if o.flag("global_pooling", false) {
 			return applying("Global"+onnxType, nil)
 		}
-		w, countsPadding := o.window(), o.flag("count_include_pad", false)
 		return unary(func(b algebra, x value) value {
 			a, x := w.slide(b, x)
 			a["count_include_pad"] = countsPadding
