@@ -79,7 +79,7 @@ def multi_head(r: Source) -> Iterator[Case]:
     tables = Weight(r.normal(9, 2)), Weight(r.normal(9, 2))
     for interleaved in (0, 1):
         rotate = partial(contrib, "RotaryEmbedding", 13, interleaved=interleaved)
-        yield rotate(q, np.array([4]), *tables)
+        yield rotate(q, np.array([4]), *tables, scale=1.0 + interleaved)
         yield rotate(r.normal(2, 3, 3, 8), r.integers(0, 9, 2, 3), *tables, rotary_embedding_dim=4, num_heads=3)
 
 
@@ -95,3 +95,8 @@ def grouped_query(r: Source) -> Iterator[Case]:
             yield attend(np.concatenate(qkv, axis=2), None, None, *rest, *tables, do_rotary=1, local_window_size=3)
         else:
             yield attend(*qkv, *rest, softcap=2.0)
+    # The second prompt ends in padding.
+    empty = np.zeros((2, 2, 0, 16), np.float32)
+    padded = r.normal(2, 5, 128), None, None, empty, empty, np.int32([4, 1]), scalar(5, np.int32)
+    for window in (-1, 0, 2):
+        yield attend(*padded, local_window_size=window)

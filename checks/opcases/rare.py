@@ -174,6 +174,10 @@ def attention(r: Source) -> Iterator[Case]:
     yield Case("Attention", 24, q, *cache, is_causal=1)
     yield Case("Attention", 25, q, *cache, is_causal=1, left_window_size=1)
     yield Case("Attention", 25, q, *cache[:2], left_window_size=0, right_window_size=2)
+    bias, blind = r.normal(3, 3), np.float32([[0, -np.inf, 1], [-np.inf] * 3, [0, 0, 0]])
+    for mode, mask in enumerate((blind, blind, bias, blind)):
+        yield Case("Attention", 23, q, k, v, mask, softcap=1.5, qk_matmul_output_mode=mode, outputs="x--x")
+    yield Case("Attention", 23, q, k, v, bias, qk_matmul_output_mode=1, outputs="x--x")
     yield Case("RotaryEmbedding", 23, q, r.normal(9, 2), r.normal(9, 2), r.integers(0, 9, 2, 3), rotary_embedding_dim=4)
 
 

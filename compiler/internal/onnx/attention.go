@@ -20,21 +20,26 @@ func attention(b *builder, n *node) []value {
 		failf("query %v, key %v and value %v must all have rank 3 or all rank 4", q.Shape, k.Shape, v.Shape)
 	}
 	keys, values := b.afterPast(n.optional(4), k), b.afterPast(n.optional(5), v)
+	if n.float("scale", 1) == 0 { // only ONNX Runtime's own operators take that for the default
+		q = b.scale(q, 0)
+	}
 	scores := b.attentionScores(n, q, keys)
 	bias := attentionBias(b, n, scores, keys.Shape[2]-k.Shape[2])
 	// The cap comes first, or it would bring a masked key's score back within its range.
-	logits := b.plus(b.softCap(n, scores), bias)
+	capped := b.softCap(n, scores)
+	logits := b.plus(capped, bias)
 	precision := computed(n.dtype("softmax_precision", scores.DType))
 	weights := b.Cast(b.softmax(b.Cast(logits, precision), 3), scores.DType)
 	y := b.headProduct(weights, values)
 	if n.has(3) || n.has(6) || n.int("left_window_size", -1) >= 0 {
 		// A query that sees no key, as padding does, gets zeros: NaN would spread to every position in the next layer.
-		y = b.keepWhere(b.differs(b.Reduce(graph.Max, b.WithRank(bias, 4), 3), b.Scalar(bias, math.Inf(-1))), y, 0)
+		seesAKey := b.differs(b.Reduce(graph.Max, b.WithRank(bias, 4), 3), b.Scalar(bias, math.Inf(-1)))
+		y, weights = b.keepWhere(seesAKey, y, 0), b.keepWhere(seesAKey, weights, 0)
 	}
 	if joined {
 		y = b.joinHeads(y)
 	}
-	stages, stage := []value{scores, b.plus(scores, bias), logits, weights}, n.int("qk_matmul_output_mode", 0)
+	stages, stage := []value{scores, capped, logits, weights}, n.int("qk_matmul_output_mode", 0)
 	if stage < 0 || stage >= len(stages) {
 		failf("qk_matmul_output_mode is %d, not one of 0 to 3", stage)
 	}
@@ -59,6 +64,9 @@ func attentionBias(b *builder, n *node, scores value, past int) value {
 		first = b.along(b.shift(b.Cast(n.input(6), tensor.Int64), -float64(scores.Shape[2])), 0, 4)
 	}
 	left, right := n.int("left_window_size", -1), n.int("right_window_size", -1)
+	if min(left, right) < -1 {
+		failf("left_window_size is %d and right_window_size is %d, but neither may be below -1", left, right)
+	}
 	if n.flag("is_causal", false) {
 		right = 0
 	}

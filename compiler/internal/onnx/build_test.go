@@ -79,6 +79,7 @@ func functionOf(name, inputs, outputs string, nodes ...*onnxpb.Node) *onnxpb.Fun
 
 func fileOf(t testing.TB, opset int, g *onnxpb.Graph, functions ...*onnxpb.Function) []byte {
 	opsets := []*onnxpb.Opset{{Version: proto.Int64(int64(opset))}, {Domain: proto.String("local"), Version: proto.Int64(1)}}
+	opsets = append(opsets, &onnxpb.Opset{Domain: proto.String("com.microsoft"), Version: proto.Int64(1)})
 	data, err := proto.Marshal(&onnxpb.Model{IrVersion: proto.Int64(9), Graph: g, Functions: functions, OpsetImport: opsets})
 	require.NoError(t, err)
 	return data

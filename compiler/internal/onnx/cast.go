@@ -38,6 +38,9 @@ func castByName(b *builder, n *node) value {
 
 func dropout(b *builder, n *node) []value {
 	x := n.input(0)
+	if !n.flag("is_test", true) && n.float("ratio", 0.5) != 0 {
+		failf(`attribute "is_test" is 0, which drops elements at random: export the model for inference`)
+	}
 	if n.has(2) && n.knownInt(2) != 0 && (!n.has(1) || n.knownFloat(1) != 0) {
 		failf("training mode drops elements at random, which is not supported: export the model for inference")
 	}

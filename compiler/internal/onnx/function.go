@@ -16,6 +16,8 @@ type function struct {
 	name     string
 	body     *body
 	defaults map[string]*attribute
+
+	attributes []knownAttribute // those that it declares or refers to
 }
 
 func (p *parser) function(f *function) *function {
@@ -35,8 +37,29 @@ func (p *parser) function(f *function) *function {
 	if p.fill(g, message.Node, opsets); len(g.captures) > 0 {
 		failf("function %q: %s", f.name, g.dangling())
 	}
-	f.body = g
+	f.body, f.attributes = g, attributesOf(message, g)
 	return f
+}
+
+func attributesOf(message *onnxpb.Function, g *body) (known []knownAttribute) {
+	names := slices.Clone(message.Attribute)
+	for _, a := range message.Defaults {
+		names = append(names, a.GetName())
+	}
+	g.eachBody(func(inner *body) {
+		for _, s := range inner.steps {
+			for _, a := range s.attributes {
+				if a.GetRefAttrName() != "" {
+					names = append(names, a.GetRefAttrName())
+				}
+			}
+		}
+	})
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		known = append(known, knownAttribute{name: name, last: stillCurrent})
+	}
+	return known
 }
 
 // call imports a function as a Call, whose inlining is decided later. If a stage ends inside, it is inlined here.

@@ -115,7 +115,16 @@ func FuzzOperator(f *testing.F) {
 				g.Input, inputs = append(g.Input, graphOf(name+":"+operand.DType.String(), "").Input...), append(inputs, operand)
 			}
 		}
-		file := &onnxpb.Model{Graph: g, OpsetImport: []*onnxpb.Opset{{Domain: n.Domain, Version: proto.Int64(1 + r.Int64N(newestOpset))}}}
+		opset := 1 + r.Int64N(newestOpset)
+		known := attributeNames(knownAttributes[names[index%uint(len(names))]], int(opset))
+		n.Attribute = slices.DeleteFunc(n.Attribute, func(a *onnxpb.Attribute) bool {
+			at := slices.Index(known, a.GetName())
+			if at >= 0 {
+				known = slices.Delete(known, at, at+1) // so that none is given twice
+			}
+			return at < 0
+		})
+		file := &onnxpb.Model{Graph: g, OpsetImport: []*onnxpb.Opset{{Domain: n.Domain, Version: &opset}}}
 		data, err := proto.Marshal(file)
 		require.NoError(t, err)
 		if m, err := Parse(data, ""); err == nil {

@@ -47,7 +47,7 @@ func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past int) v
 	if mask != nil {
 		bias = b.plus(b.penalty(b.unpaddedKeys(mask, scores), scores, n.float("mask_filter_value", -10000)), bias)
 	}
-	if n.flag("unidirectional", false) && q.Shape[2] > 1 { // a lone query sees every key
+	if n.int("unidirectional", 0) == 1 && q.Shape[2] > 1 { // a lone query sees every key
 		if added := k.Shape[2] - past; added != q.Shape[2] {
 			failf("unidirectional attention needs a new key for each query, not %d for %d", added, q.Shape[2])
 		}
@@ -98,8 +98,13 @@ func multiHeadAttention(b *builder, n *node) []value {
 func groupQueryAttention(b *builder, n *node) []value {
 	n.refuseInputsFrom(11)
 	n.refuseFlags("smooth_softmax", "sliding_window_cache", "kv_cache_bit_width")
+	if n.wants(3) {
+		n.refuseFlags("qk_output")
+	}
+	n.choice("k_quant_type", "NONE")
+	n.choice("v_quant_type", "NONE")
 	if !n.flag("causal", true) {
-		failf("only causal attention is supported")
+		failf(`attribute "causal" is 0, but only causal attention is supported`)
 	}
 	q, k, v := groupedHeads(b, n)
 	count, total := q.Shape[2], n.knownInt(6)
@@ -127,12 +132,20 @@ func groupQueryAttention(b *builder, n *node) []value {
 
 	scores := b.softCap(n, b.attentionScores(n, q, b.Narrow(k, 2, 0, total)))
 	farthest := total
-	if window := n.int("local_window_size", -1); window > 0 {
+	if window := n.int("local_window_size", -1); window >= 0 {
 		farthest = window - 1
 	}
 	distance := b.Sub(b.reshape(positions, positions.Shape[0], 1, count, 1), b.iota(total))
-	bias := b.plus(b.penalty(b.between(distance, 0, float64(farthest)), scores, math.Inf(-1)), n.optional(10))
-	return []value{b.joinHeads(b.headProduct(b.softmax(b.Add(scores, bias), 3), b.Narrow(v, 2, 0, total))), k, v}
+	visible := b.between(distance, 0, float64(farthest))
+	if total == count { // a prompt may end in padding, which no query sees
+		visible = b.both(visible, b.keysBefore(b.shift(b.flat(n.input(5)), 1), scores))
+	}
+	bias := b.plus(b.penalty(visible, scores, math.Inf(-1)), n.optional(10))
+	y := b.headProduct(b.softmax(b.Add(scores, bias), 3), b.Narrow(v, 2, 0, total))
+	if farthest < total { // the window of such padding may hold no key
+		y = b.keepWhere(b.Reduce(graph.Max, visible, 3), y, 0)
+	}
+	return []value{b.joinHeads(y), k, v}
 }
 
 func groupedHeads(b *builder, n *node) (q, k, v value) {

@@ -46,7 +46,11 @@ func batchNormalization(b *builder, n *node) []value {
 	outputs := []value{nil}
 	if n.usesBatchStatistics() {
 		momentum := n.float("momentum", 0.9)
-		batchMean, batchVariance := b.meanAndVariance(x, slices.Delete(tensor.Axes(x.Rank()), 1, 2))
+		axes := slices.Delete(tensor.Axes(x.Rank()), 1, 2)
+		if mean.Count() > x.Shape[1] { // without "spatial", each element has statistics of its own
+			axes = axes[:1]
+		}
+		batchMean, batchVariance := b.meanAndVariance(x, axes)
 		for i, pair := range [][2]value{{mean, batchMean}, {variance, batchVariance}} {
 			running := b.Add(b.scale(pair[0], momentum), b.scale(pair[1], 1-momentum))
 			outputs = append(outputs, b.Cast(b.Reshape(running, n.input(3+i).Shape), n.input(3+i).DType))

@@ -5,6 +5,7 @@ import (
 	"math/cmplx"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,9 +34,13 @@ func TestIndexPastItsOwnAxisFailsTheRun(t *testing.T) {
 		"GatherND": given(x, pair), "GatherElements": given(x, pair),
 		"ScatterND": given(x, pair, noise(1)), "ScatterElements": given(x, pair, noise(1, 2)),
 	} {
-		g := graphOf("x,i:int64", "y", opOf(op, "x,i", "y", "axis", 1))
+		var axis []any
+		if strings.HasSuffix(op, "Elements") {
+			axis = []any{"axis", 1}
+		}
+		g := graphOf("x,i:int64", "y", opOf(op, "x,i", "y", axis...))
 		if len(inputs) == 3 {
-			g = graphOf("x,i:int64,u", "y", opOf(op, "x,i,u", "y", "axis", 1))
+			g = graphOf("x,i:int64,u", "y", opOf(op, "x,i,u", "y", axis...))
 		}
 		_, _, err := interpret(t.Context(), modelOf(t, g), inputs...)
 		assert.ErrorContains(t, err, "out of range", op)
@@ -130,6 +135,9 @@ func TestOldBatchNormalizationTrainsThoughItsStatisticsAreUnread(t *testing.T) {
 		want          []float32
 	}{{9, 0, "y,m,v,sm,sv", []float32{-1, 1}}, {9, 0, "y,,", []float32{2, 6}}, {6, 1, "y,m,v,sm,sv", []float32{2, 6}}} {
 		norm := opOf("BatchNormalization", "x,one,zero,zero,one", c.outputs, "epsilon", 0.0, "is_test", c.isTest)
+		if c.opset > 6 {
+			norm.Attribute = norm.Attribute[:1]
+		}
 		m, err := Parse(fileOf(t, c.opset, graphOf("x,one,zero", "y", norm)), "")
 		require.NoError(t, err)
 		requireGives(t, m, given(shaped(float32s(2, 6), 2, 1), float32s(1), float32s(0)), shaped(vector(c.want), 2, 1))

@@ -187,6 +187,8 @@ func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int)
 	}
 	if s.build == nil {
 		p.unsupportedOperator(s)
+	} else {
+		p.checkAttributes(s)
 	}
 	return s
 }

@@ -24,10 +24,13 @@ type frame struct {
 }
 
 func (s *scope) resolve(a *attribute) *attribute {
-	if a.GetRefAttrName() != "" {
-		return s.frame.attributes[a.GetRefAttrName()]
+	if a.GetRefAttrName() == "" {
+		return a
 	}
-	return a
+	if s.frame.attributes == nil {
+		failf("attribute %q refers to %q, but is not in a function", a.GetName(), a.GetRefAttrName())
+	}
+	return s.frame.attributes[a.GetRefAttrName()]
 }
 
 // run imports a body, given bindings for its captures and inputs.

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nnc/nnc/compiler/internal/onnx/onnxpb"
 	"github.com/nnc/nnc/internal/testenv"
 )
 
@@ -22,7 +23,8 @@ var updateDocs = flag.Bool("update", false, "rewrite docs/operators.md from the 
 const operatorsPreamble = `# Operators
 
 These are the ONNX operators that nnc compiles. Each works from the opset that is shown up to opset %d, with the
-meaning that it has in the model's own opset. [ONNX models](onnx.md) covers types, shapes and limits.
+meaning that it has in the model's own opset. A node with an attribute that is not listed for that opset is refused.
+[ONNX models](onnx.md) covers types, shapes and limits.
 
 This page is written from the importer's table by ` + "`go test ./compiler/internal/onnx -run OperatorPage -update`" + `.
 `
@@ -32,11 +34,18 @@ func operatorPage() string {
 	for _, name := range slices.Sorted(maps.Keys(operators)) {
 		dot := strings.LastIndex(name, ".")
 		domain := name[:max(dot, 0)]
-		rows[domain] = append(rows[domain], fmt.Sprintf("| %s | %d |\n", name[dot+1:], operators[name][0].since))
+		var attributes []string
+		for _, a := range knownAttributes[name] {
+			attributes = append(attributes, strings.TrimSpace("`"+a.name+"` "+a.opsets()))
+		}
+		slices.Sort(attributes)
+		row := fmt.Sprintf("| %s | %d | %s |\n", name[dot+1:], operators[name][0].since, strings.Join(attributes, ", "))
+		rows[domain] = append(rows[domain], row)
 	}
 	page := fmt.Sprintf(operatorsPreamble, newestOpset)
 	for _, domain := range slices.Sorted(maps.Keys(rows)) {
-		page += fmt.Sprintf("\n## %s\n\n| Operator | From opset |\n|---|---|\n%s", cmp.Or(domain, "The default domain"), strings.Join(rows[domain], ""))
+		page += "\n## " + cmp.Or(domain, "The default domain") + "\n\n"
+		page += "| Operator | From opset | Attributes |\n|---|---|---|\n" + strings.Join(rows[domain], "")
 	}
 	return page
 }
@@ -52,10 +61,11 @@ func TestOperatorPageIsCurrent(t *testing.T) {
 }
 
 func TestTheNewestRowNotAboveTheOpsetWins(t *testing.T) {
-	clip := graphOf("x", "y", opOf("Clip", "x", "y", "max", 1.0))
-	for opset, want := range map[int]float32{6: 1, 10: 1, 11: 5} {
-		m, err := Parse(fileOf(t, opset, clip), "")
+	for opset, node := range map[int]*onnxpb.Node{
+		6: opOf("Clip", "x", "y", "max", 1.0), 10: opOf("Clip", "x", "y", "max", 1.0), 11: opOf("Clip", "x,,max", "y"),
+	} {
+		m, err := Parse(fileOf(t, opset, graphOf("x", "y", constantOf("max", float32s(1)), node)), "")
 		require.NoError(t, err)
-		requireGives(t, m, given(float32s(5)), float32s(want))
+		requireGives(t, m, given(float32s(5)), float32s(1))
 	}
 }

@@ -64,6 +64,19 @@
     - node/test_attention_3d_with_past_and_present_qk_matmul_softcap
     - node/test_attention_4d_with_qk_matmul_softcap
 
+- reason: >-
+    The stored fourth output of mode 1 includes the mask. nnc gives the scores after softcap and before the mask, as
+    ONNX Runtime and later releases of ONNX do.
+  error: differs
+  cases:
+    - node/test_attention_3d_with_past_and_present_qk_matmul_bias
+    - node/test_attention_4d_with_past_and_present_qk_matmul_bias
+    - node/test_attention_4d_with_past_and_present_qk_matmul_bias_3d_mask
+    - node/test_attention_4d_with_past_and_present_qk_matmul_bias_3d_mask_causal
+    - node/test_attention_4d_with_past_and_present_qk_matmul_bias_4d_mask
+    - node/test_attention_4d_with_past_and_present_qk_matmul_bias_4d_mask_causal
+    - node/test_attention_4d_with_qk_matmul_bias
+
 # All other cases.
 
 - reason: Training operators are not supported.

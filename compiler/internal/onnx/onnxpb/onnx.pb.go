@@ -241,6 +241,7 @@ type Function struct {
 	Name          *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
 	Input         []string               `protobuf:"bytes,4,rep,name=input" json:"input,omitempty"`
 	Output        []string               `protobuf:"bytes,5,rep,name=output" json:"output,omitempty"`
+	Attribute     []string               `protobuf:"bytes,6,rep,name=attribute" json:"attribute,omitempty"`
 	Node          []*Node                `protobuf:"bytes,7,rep,name=node" json:"node,omitempty"`
 	OpsetImport   []*Opset               `protobuf:"bytes,9,rep,name=opset_import,json=opsetImport" json:"opset_import,omitempty"`
 	Domain        *string                `protobuf:"bytes,10,opt,name=domain" json:"domain,omitempty"`
@@ -297,6 +298,13 @@ func (x *Function) GetInput() []string {
 func (x *Function) GetOutput() []string {
 	if x != nil {
 		return x.Output
+	}
+	return nil
+}
+
+func (x *Function) GetAttribute() []string {
+	if x != nil {
+		return x.Attribute
 	}
 	return nil
 }
@@ -1214,11 +1222,12 @@ const file_onnx_proto_rawDesc = "" +
 	"\tfunctions\x18\x19 \x03(\v2\x12.nnc.onnx.FunctionR\tfunctions\"9\n" +
 	"\x05Opset\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x03R\aversion\"\x89\x02\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\"\xa7\x02\n" +
 	"\bFunction\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05input\x18\x04 \x03(\tR\x05input\x12\x16\n" +
-	"\x06output\x18\x05 \x03(\tR\x06output\x12\"\n" +
+	"\x06output\x18\x05 \x03(\tR\x06output\x12\x1c\n" +
+	"\tattribute\x18\x06 \x03(\tR\tattribute\x12\"\n" +
 	"\x04node\x18\a \x03(\v2\x0e.nnc.onnx.NodeR\x04node\x122\n" +
 	"\fopset_import\x18\t \x03(\v2\x0f.nnc.onnx.OpsetR\vopsetImport\x12\x16\n" +
 	"\x06domain\x18\n" +
