@@ -163,6 +163,24 @@ func TestAnObjectThatLinksOtherwiseIsNotKept(t *testing.T) {
 	}
 }
 
+func TestMemcpyMayBeAddedOnlyWhereTheProgramMustHaveIt(t *testing.T) {
+	const appends = "_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6appendEPKc"
+	none := func(string) bool { return false }
+	for _, c := range []struct {
+		own   linkage
+		added string
+		links bool
+	}{
+		{linkage{appends: needs}, "memcpy", true},
+		{linkage{appends: needs}, "other", false},
+		{linkage{appends: shares}, "memcpy", false},
+		{linkage{"_ZSt20__throw_length_errorPKc": needs}, "memcpy", false}, // which firmware often defines itself
+		{linkage{}, "memset", false},
+	} {
+		require.Equal(t, c.links, linkage{c.added: needs}.standsInFor(c.own, none), "%s beside %v", c.added, c.own)
+	}
+}
+
 func TestAdviceSurvivesBesideAnExternalBody(t *testing.T) {
 	forEachClang(t, func(t *testing.T, clang string) {
 		inProject(t, "b.c", "inline int get(int *p) { return *p; } int use(int);"+

@@ -100,6 +100,9 @@ func coffLinkage(file *pe.File) (linkage, error) {
 // definitions, which is where most of the gain on C++ lies, since whoever uses one has its own copy.
 func (l linkage) standsInFor(other linkage, onlyHere func(symbol string) bool) bool {
 	for symbol, role := range l {
+		if role == needs && memoryFunction.MatchString(symbol) && other.needsStringLibrary() {
+			continue
+		}
 		if role <= needs && other[symbol] != role || role == defines && other[symbol] != defines {
 			return false
 		}
@@ -110,6 +113,22 @@ func (l linkage) standsInFor(other linkage, onlyHere func(symbol string) bool) b
 		}
 	}
 	return true
+}
+
+var (
+	memoryFunction = regexp.MustCompile(`^_?mem(cpy|move|set)$`)
+	stringMember   = regexp.MustCompile(`^_?_ZNK?(Ss|St(7__cxx11|3__1)12basic_stringIc)`)
+)
+
+// needsStringLibrary reports whether the object calls the standard library's compiled std::string. That calls memcpy,
+// memmove and memset, so the program has them. One that is linked without a C library may not.
+func (l linkage) needsStringLibrary() bool {
+	for symbol, role := range l {
+		if role == needs && stringMember.MatchString(symbol) {
+			return true
+		}
+	}
+	return false
 }
 
 var (
