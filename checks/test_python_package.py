@@ -290,7 +290,7 @@ def test_a_saved_folder_needs_no_program(varying, tmp_path, monkeypatch):
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the sample holds x86-64 code")
 @pytest.mark.parametrize("sample", ["format1", "format2"])
 def test_every_format_loads(sample):
-    session = nnc.InferenceSession(PACKAGE.parent / "compiler/internal/driver/testdata" / sample)
+    session = nnc.InferenceSession(PACKAGE.parent / "compiler/internal/run/driver/testdata" / sample)
     x = np.eye(3, 32, dtype=np.float32)
     (y,), (doubled,) = session.run(None, {"x": x}), session.run(None, {"x": 2 * x})
     assert 0.4 < np.abs(y).max() <= 0.5, "these are rows of a weight that is uniform in -0.5 to 0.5"

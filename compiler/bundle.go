@@ -3,7 +3,7 @@ package compiler
 import (
 	"context"
 
-	"github.com/nnc/nnc/compiler/internal/bundle"
+	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 )
 
 // BundleOptions say how to write a bundle. The zero value gives what Glow writes by default.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/nnc/nnc/compiler/internal/explain"
+	"github.com/nnc/nnc/compiler/internal/tools/explain"
 )
 
 // Explanation is a model's way through the compiler: its stages, decisions and kernels.

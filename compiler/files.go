@@ -3,7 +3,7 @@ package compiler
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/internal/outfile"
 )
 

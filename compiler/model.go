@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/tensor"
-	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // Model is a loaded model with the plans compiled for it so far. All its methods are safe from many goroutines.

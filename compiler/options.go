@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/advisor"
-	"github.com/nnc/nnc/compiler/internal/decide"
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/target"
-	"github.com/nnc/nnc/compiler/internal/tensor"
-	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/compiler/internal/base/target"
+	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/features"
 )
 

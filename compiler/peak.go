@@ -3,8 +3,8 @@ package compiler
 import (
 	"context"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/peak"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
+	"github.com/nnc/nnc/compiler/internal/tools/peak"
 )
 
 // Peak is the most that a machine does in a second. A [CallProfile] is judged against it.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/quantize"
-	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/quantize"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // Precision trades accuracy for speed and size. The zero value computes what the model says. Inputs and outputs keep their types.

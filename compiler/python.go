@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/nnc/nnc/compiler/internal/pyserver"
+	"github.com/nnc/nnc/compiler/internal/tools/pyserver"
 )
 
 // ServePython plans a model for the Python package of the same release, until in ends. What passes between them is private.

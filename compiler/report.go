@@ -3,9 +3,9 @@ package compiler
 import (
 	"time"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/frontend"
-	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // Port describes an input or an output.

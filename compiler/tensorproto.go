@@ -1,6 +1,6 @@
 package compiler
 
-import "github.com/nnc/nnc/compiler/internal/onnx"
+import "github.com/nnc/nnc/compiler/internal/front/onnx"
 
 // DecodeTensor reads an ONNX TensorProto, as in the .pb files of ONNX's test cases.
 func DecodeTensor(data []byte) (name string, t *Tensor, err error) {

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/glow"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/glow"
 )
 
 // session is one run of the command.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/glow"
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/glow"
 )
 
 type options struct {

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/glow"
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/glow"
 )
 
 func main() {

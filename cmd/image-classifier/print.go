@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nnc/nnc/internal/glow"
+	"github.com/nnc/nnc/cmd/internal/glow"
 )
 
 // report is what -json prints.

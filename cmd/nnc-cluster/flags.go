@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/cluster"
-	"github.com/nnc/nnc/internal/cli"
 )
 
 const serverHelp = "'temporal server start-dev' starts a local server. TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS_* are read as Temporal's own tools read them."

@@ -20,13 +20,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/clang"
-	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/train"
 	"github.com/nnc/nnc/internal/testenv"
-	"github.com/nnc/nnc/internal/traincli"
 )
 
 func TestMain(m *testing.M) {
-	local := cli.Program{Name: "nnc", Commands: []cli.Command{traincli.Train(nil), traincli.Collect(nil)}}
+	local := cli.Program{Name: "nnc", Commands: []cli.Command{train.Train(nil), train.Collect(nil)}}
 	testscript.Main(m, map[string]func(){"nnc-cluster": main, "nnc": local.Main})
 }
 

@@ -5,13 +5,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/cluster"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/training"
 )
 
-// trainer implements traincli.Cluster.
+// trainer implements train.Cluster.
 type trainer struct {
 	flags        clusterFlags
 	episodeLimit time.Duration

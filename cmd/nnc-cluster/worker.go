@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/cli"
 )
 
 var workerCommand = cli.Command{

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 	"github.com/nnc/nnc/compiler/zoo"
-	"github.com/nnc/nnc/internal/advisorflags"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/suggest"

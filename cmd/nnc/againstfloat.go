@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/feed"
+	"github.com/nnc/nnc/cmd/internal/flags/compileflags"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/compileflags"
-	"github.com/nnc/nnc/internal/feed"
 )
 
 // floatReport compares an int8 model with the float one.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/cli"
 )
 
 func TestBenchWarnsWhenInt8IsSlowerInMostRounds(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/internal/cachedir"
-	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/units"
 )
 

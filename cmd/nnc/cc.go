@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/clang"
-	"github.com/nnc/nnc/internal/advisorflags"
-	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
 	"github.com/nnc/nnc/internal/release"
 )
 

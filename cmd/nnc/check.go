@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/feed"
+	"github.com/nnc/nnc/cmd/internal/flags/compileflags"
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/env"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/compileflags"
-	"github.com/nnc/nnc/internal/feed"
 )
 
 func init() {

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/clang"
-	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/cli"
 )
 
 func init() {

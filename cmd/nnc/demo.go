@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/feed"
+	"github.com/nnc/nnc/cmd/internal/flags/compileflags"
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/train"
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/env"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/compileflags"
-	"github.com/nnc/nnc/internal/corpusflags"
-	"github.com/nnc/nnc/internal/feed"
-	"github.com/nnc/nnc/internal/traincli"
 	"github.com/nnc/nnc/internal/units"
 	"github.com/nnc/nnc/training"
 )
@@ -132,12 +132,12 @@ func (d *demo) learn() (err error) {
 	if d.Collection, err = training.Collect(d.call.Context, c.Environment, logs, training.CollectOptions{Progress: d.call.Countdown("episodes")}); err != nil {
 		return err
 	}
-	d.sayf("%s", traincli.DescribeCollection(d.Collection, logs))
+	d.sayf("%s", train.DescribeCollection(d.Collection, logs))
 	d.sayf("\n3. Clone the heuristic, then try other decisions on those models for %v and learn from their timings\n", d.budget)
-	if d.Training, err = traincli.TrainWithProgress(d.call, c.Environment, d.policy(), training.TrainOptions{Budget: d.budget, Resume: true}); err != nil {
+	if d.Training, err = train.TrainWithProgress(d.call, c.Environment, d.policy(), training.TrainOptions{Budget: d.budget, Resume: true}); err != nil {
 		return err
 	}
-	d.sayf("%s", traincli.DescribeTraining(d.Training, d.policy()))
+	d.sayf("%s", train.DescribeTraining(d.Training, d.policy()))
 	return nil
 }
 

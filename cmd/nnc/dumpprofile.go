@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/feed"
+	"github.com/nnc/nnc/cmd/internal/flags/compileflags"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/compileflags"
-	"github.com/nnc/nnc/internal/feed"
 )
 
 // dumpProfile runs a model on the samples and writes its profile, if that is asked for.

@@ -9,9 +9,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/nnc/nnc/cmd/internal/flags/shapeflags"
+	"github.com/nnc/nnc/cmd/internal/tensorfile"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/shapeflags"
-	"github.com/nnc/nnc/internal/tensorfile"
 )
 
 func message(field protowire.Number, parts ...[]byte) []byte {

@@ -3,10 +3,10 @@ package main
 import (
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/feed"
+	"github.com/nnc/nnc/cmd/internal/tensorfile"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/feed"
-	"github.com/nnc/nnc/internal/tensorfile"
 )
 
 // inputFlags are -input and the flags that say how pictures are read.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/cli"
 	"github.com/nnc/nnc/internal/stats"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/inspect"
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/inspect"
 	"github.com/nnc/nnc/logger"
 )
 

@@ -4,7 +4,7 @@
 // Each command is one file that calls register from its init function.
 package main
 
-import "github.com/nnc/nnc/internal/cli"
+import "github.com/nnc/nnc/cmd/internal/cli"
 
 var program = cli.Program{
 	Name:    "nnc",

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/flags/compileflags"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/compileflags"
 )
 
 // modelFlags are the flags of every command that compiles one model.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/tensorfile"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/tensorfile"
 )
 
 // An outputSummary describes the finite elements, and counts the others.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/tensorfile"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/tensorfile"
 )
 
 func TestLargeIntegersArePrintedExactly(t *testing.T) {

@@ -1,5 +1,5 @@
 package main
 
-import "github.com/nnc/nnc/internal/traincli"
+import "github.com/nnc/nnc/cmd/internal/train"
 
-func init() { register(traincli.Train(nil), traincli.Collect(nil)) }
+func init() { register(train.Train(nil), train.Collect(nil)) }

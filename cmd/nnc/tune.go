@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/train"
 	"github.com/nnc/nnc/compiler/zoo"
-	"github.com/nnc/nnc/internal/cli"
-	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/outfile"
-	"github.com/nnc/nnc/internal/traincli"
 	"github.com/nnc/nnc/training"
 )
 
@@ -109,7 +109,7 @@ func tuneModule(call *cli.Call, environment training.Environment, module, file s
 	began, sometimes := time.Now(), cli.Every(3*time.Second)
 	options.Progress = func(t *training.Tuning) {
 		if sometimes() {
-			call.Notef("%s: %d episodes; cost %s; %v left", module, t.Episodes, traincli.CostChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
+			call.Notef("%s: %d episodes; cost %s; %v left", module, t.Episodes, train.CostChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
 		}
 	}
 	tuning, err := training.Tune(call.Context, environment, module, options)

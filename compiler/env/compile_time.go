@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/nnc/nnc/advisor"
-	"github.com/nnc/nnc/compiler/internal/cache"
-	"github.com/nnc/nnc/compiler/internal/cc"
-	"github.com/nnc/nnc/compiler/internal/crt"
-	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
+	"github.com/nnc/nnc/compiler/internal/cpu/crt"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 const compileSamples = 4

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nnc/nnc/compiler/internal/cache"
-	"github.com/nnc/nnc/compiler/internal/cc"
+	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/internal/stats"
 )
 

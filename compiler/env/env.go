@@ -15,8 +15,8 @@ import (
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/compiler/internal/decide"
-	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/training"
 )
 

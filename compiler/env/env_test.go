@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/advisor"
-	"github.com/nnc/nnc/compiler/internal/decide"
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/instr"
-	"github.com/nnc/nnc/compiler/internal/stopwatch"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
+	"github.com/nnc/nnc/compiler/internal/tools/stopwatch"
 	"github.com/nnc/nnc/training"
 )
 

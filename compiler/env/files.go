@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // Files lists what a copy of the corpus's nth model needs, by the paths from the folder that it lies in.

@@ -9,12 +9,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nnc/nnc/compiler/internal/bundle"
-	"github.com/nnc/nnc/compiler/internal/cache"
-	"github.com/nnc/nnc/compiler/internal/crt"
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/instr"
-	"github.com/nnc/nnc/compiler/internal/stopwatch"
+	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
+	"github.com/nnc/nnc/compiler/internal/cpu/crt"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
+	"github.com/nnc/nnc/compiler/internal/tools/stopwatch"
 	"github.com/nnc/nnc/internal/memo"
 	"github.com/nnc/nnc/internal/stats"
 )

@@ -10,10 +10,10 @@ import (
 
 	"github.com/klauspost/cpuid/v2"
 
-	"github.com/nnc/nnc/compiler/internal/cache"
-	"github.com/nnc/nnc/compiler/internal/cc"
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/target"
+	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/base/target"
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // A machine is this processor, running code for one target.

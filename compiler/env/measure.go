@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/nnc/nnc/advisor"
-	"github.com/nnc/nnc/compiler/internal/stopwatch"
+	"github.com/nnc/nnc/compiler/internal/tools/stopwatch"
 	"github.com/nnc/nnc/internal/stats"
 	"github.com/nnc/nnc/training"
 )

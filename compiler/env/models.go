@@ -11,13 +11,13 @@ import (
 	"sync"
 
 	"github.com/nnc/nnc/advisor"
-	"github.com/nnc/nnc/compiler/internal/caffe"
-	"github.com/nnc/nnc/compiler/internal/caffe2"
-	"github.com/nnc/nnc/compiler/internal/decide"
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/frontend"
-	"github.com/nnc/nnc/compiler/internal/instr"
-	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/front/caffe"
+	"github.com/nnc/nnc/compiler/internal/front/caffe2"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/training"
 )
 

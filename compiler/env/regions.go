@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nnc/nnc/compiler/internal/cache"
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/instr"
+	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/training"
 )
 

@@ -7,10 +7,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/advisor"
-	"github.com/nnc/nnc/compiler/internal/decide"
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/quantize"
-	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/quantize"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/internal/release"
 	"github.com/nnc/nnc/internal/testenv"
 )

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/compiler/internal/base/trace"
 )
 
 // Device is a group of cores with a memory limit. It runs one part of one request at a time, on all its cores.

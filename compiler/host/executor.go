@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/tensor"
-	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // A job is in one place at a time: its network's queue, a device, or the hand-over before a part. A hand-over holds one

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // folder is the blueprint of a saved folder, which has no graph to cut.

@@ -3,8 +3,8 @@ package host
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cgen"
-	"github.com/nnc/nnc/compiler/internal/graph"
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
 )
 
 // layers is a graph as a list of the smallest pieces worth cutting it into. Cut i lies before layer i.

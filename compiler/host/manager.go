@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/compiler/internal/base/trace"
 )
 
 // The refusals that a server may want to tell apart, with [errors.Is].

@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/compiler/internal/bundle"
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/frontend"
-	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 type network struct {

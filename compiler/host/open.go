@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/tensor"
-	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // open reads a model, and settles its shapes.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // partitioner is the blueprint of a model file. It measures a piece by lowering it, since schedules decide how large

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/compiler/internal/interp"
-	"github.com/nnc/nnc/compiler/internal/randgraph"
+	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/test/randgraph"
 )
 
 func TestRandomGraphsCutAtEveryLayerGiveTheSameResults(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nnc/nnc/compiler/internal/driver"
-	"github.com/nnc/nnc/compiler/internal/trace"
+	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
 // blueprint is a model that has been read, and is not on any device yet.

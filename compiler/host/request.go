@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/compiler/internal/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Request asks for one run of a network.

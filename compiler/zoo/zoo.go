@@ -3,7 +3,7 @@
 // output depends on the input.
 package zoo
 
-import "github.com/nnc/nnc/compiler/internal/builtin"
+import "github.com/nnc/nnc/compiler/internal/front/builtin"
 
 const prefix = "zoo:"
 

@@ -15,7 +15,7 @@ import (
 )
 
 // mayRename lists the code that may rename over a path. All but the first do so only to paths that nnc chose.
-var mayRename = []string{"internal/outfile/", "compiler/internal/cache/", "compiler/internal/bundle/install.go"}
+var mayRename = []string{"internal/outfile/", "compiler/internal/base/cache/", "compiler/internal/cpu/bundle/install.go"}
 
 func TestOnlyOutfileReplacesWhatUsersName(t *testing.T) {
 	renames := regexp.MustCompile(`google/renameio|\b(os|unix|syscall)\.(Rename\w*|replace|rename)\(|shutil\.move\(`)

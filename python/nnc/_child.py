@@ -1,4 +1,4 @@
-"""The `nnc` process that plans for a session. The protocol is described in compiler/internal/pyserver."""
+"""The `nnc` process that plans for a session. The protocol is described in compiler/internal/tools/pyserver."""
 
 from __future__ import annotations
 

@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
-	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/training"
 )
 

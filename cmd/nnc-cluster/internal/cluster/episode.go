@@ -11,8 +11,8 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
-	"github.com/nnc/nnc/internal/corpusflags"
 	"github.com/nnc/nnc/internal/memo"
 	"github.com/nnc/nnc/training"
 )

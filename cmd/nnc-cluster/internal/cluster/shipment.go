@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
 	"github.com/nnc/nnc/internal/cachedir"
-	"github.com/nnc/nnc/internal/corpusflags"
 )
 
 // A shipment is a corpus in the store. Its Nth clang corpus or model lies in folder N of the tree.

@@ -14,7 +14,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 
-	"github.com/nnc/nnc/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/cli"
 )
 
 const (

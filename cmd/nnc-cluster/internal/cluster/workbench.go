@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/nnc/nnc/internal/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 )
 
 // Runs that share a worker take turns, and opening a corpus again would cost each turn.

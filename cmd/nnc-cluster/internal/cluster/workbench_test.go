@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nnc/nnc/internal/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 )
 
 func TestTwoCorporaAreNeverAtWorkTogether(t *testing.T) {

@@ -1,0 +1,117 @@
+package bundle
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
+	"github.com/nnc/nnc/compiler/internal/cpu/crt"
+)
+
+// Glow says how to write a bundle with Glow's ABI.
+type Glow struct {
+	Name    string // of the files and macros
+	Entry   string // of the function; the default is Name
+	Dynamic bool   // sizes and offsets are in NAME_config, not in macros
+	Verbose bool   // the header lists the constants too
+	Threads int
+}
+
+// Legal returns the options with the names as C and Glow have them.
+func (g Glow) Legal() (Glow, error) {
+	g.Name, g.Entry = legalName(g.Name), legalName(cmp.Or(g.Entry, g.Name))
+	if slices.Contains(reservedNames, g.Entry) || g.Dynamic && g.Entry == g.Name+"_config" {
+		return g, fmt.Errorf("a C function cannot be called %s: choose another name with -main-entry-name", g.Entry)
+	}
+	return g, nil
+}
+
+// Files names what [WriteGlow] writes.
+func (g Glow) Files() []string {
+	names := []string{g.Name + ".o", g.Name + ".h", g.Name + ".weights.bin"}
+	if !g.Dynamic {
+		names = append(names, g.Name+".weights.txt")
+	}
+	return names
+}
+
+// WriteGlow writes the object, header and weights of the only variant into a folder, and leaves its other files alone.
+// The options must be legal.
+func WriteGlow(ctx context.Context, dir string, toolchain *cc.Toolchain, c Contents, g Glow) (*Manifest, error) {
+	m := &Manifest{Name: g.Name, Arch: toolchain.Target.Arch, ISA: toolchain.Target.ISA}
+	w := glowWriter{writer: writer{Contents: c, toolchain: toolchain, manifest: m}, options: g}
+	w.layOut()
+	w.placeholders, w.mutableBytes = placePorts(c.Variants[0].Program)
+	return m, installFiles(dir, func(staging string) error { return w.write(ctx, filepath.Join(staging, g.Name)) })
+}
+
+type glowWriter struct {
+	writer
+	options      Glow
+	placeholders []placeholder
+	mutableBytes int
+}
+
+// write makes the files whose paths begin with stem.
+func (w *glowWriter) write(ctx context.Context, stem string) (err error) {
+	runtime := crt.BareRuntime()
+	if w.manifest.Plans[0].Threads > 1 {
+		runtime = crt.Runtime()
+	}
+	exports := map[string]string{"nnc_bundle_entry": w.options.Entry}
+	if w.options.Dynamic {
+		exports["nnc_bundle_config"] = w.options.Name + "_config"
+	}
+	header, source := w.sources()
+	if w.manifest.CodeBytes, err = w.toolchain.Object(ctx, stem+".o", source, append(crt.Units(w.kernels), runtime), exports, w.Progress); err != nil {
+		return err
+	}
+	if err := w.writeWeights(ctx, stem+".weights.bin"); err != nil {
+		return err
+	}
+	if !w.options.Dynamic {
+		if err := writeInitialiser(ctx, stem+".weights.txt", stem+".weights.bin"); err != nil {
+			return err
+		}
+	}
+	return errors.Join(os.WriteFile(stem+".h", []byte(header), 0o666), ctx.Err())
+}
+
+// writeInitialiser spells a file's bytes as the elements of a C array.
+func writeInitialiser(ctx context.Context, path, binaryPath string) (err error) {
+	const bytesInALine, digits = 20, "0123456789ABCDEF"
+	binary, err := os.Open(binaryPath)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = binary.Close() }()
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	text, block := bufio.NewWriterSize(file, 1<<20), make([]byte, bytesInALine<<12)
+	for ctx.Err() == nil {
+		count, err := io.ReadFull(binary, block)
+		for row := range slices.Chunk(block[:count], bytesInALine) {
+			line := text.AvailableBuffer()
+			for _, b := range row {
+				line = append(line, ' ', '0', 'X', digits[b>>4], digits[b&15], ',')
+			}
+			_, _ = text.Write(append(line, '\n')) // Flush reports it
+		}
+		if err == io.EOF || err == io.ErrUnexpectedEOF {
+			return text.Flush()
+		} else if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,220 @@
+package bundle
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/base/checksum"
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/cpu/crt"
+	"github.com/nnc/nnc/compiler/internal/cpu/weights"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// Contents is what goes in a folder.
+type Contents struct {
+	Name     string
+	Variants []Variant
+	Threads  int
+
+	Inputs, Outputs []frontend.Port // if set, they name the dimensions that differ between variants
+	Lean            bool            // only what loading needs: no sources, header or static library
+	PackTables      bool            // makes the library smaller, and its source harder to read
+	Progress        cc.Progress
+	Packed          func(source []byte) // hears of each weight that has been read
+}
+
+// Variant is the model for one set of shapes. Its program takes all the model's inputs, and its arena is planned.
+type Variant struct {
+	Program *instr.Program
+	Values  []Value
+}
+
+// Write builds a folder. It may replace an earlier one, and leaves alone any other files that are there.
+func Write(ctx context.Context, dir string, toolchain *cc.Toolchain, c Contents) (*Manifest, error) {
+	m := &Manifest{Version: version, Name: Identifier(c.Name), Arch: toolchain.Target.Arch, ISA: toolchain.Target.ISA}
+	w := writer{Contents: c, toolchain: toolchain, manifest: m}
+	w.layOut()
+	return m, install(dir, func(staging string) error { return w.write(ctx, staging) })
+}
+
+type writer struct {
+	Contents
+	toolchain *cc.Toolchain
+	manifest  *Manifest
+
+	kernels []*instr.Kernel
+	tables  []*crt.Table
+	offsets map[*weights.Segment]int
+}
+
+func (w *writer) layOut() {
+	m, all := w.manifest, new(instr.Program)
+	for _, v := range w.Variants {
+		all.Body = append(all.Body, v.Program.Body...)
+	}
+	w.kernels, w.offsets = all.Kernels(), map[*weights.Segment]int{}
+	m.DotProducts = slices.ContainsFunc(w.kernels, cgen.UsesDotProducts)
+	m.Kernels, m.WeightBytes = len(w.kernels), weightsHeaderBytes
+	var store weights.Store
+	var inputs, outputs [][]instr.Port
+	for _, v := range w.Variants {
+		layout := store.Place(v.Program)
+		table := crt.Encode(v.Program, crt.Placement{Threads: w.Threads, Kernels: w.kernels, Buffer: layout.Locate})
+		plan := Plan{
+			Inputs: StoredTypes(instr.TypesOf(v.Program.Inputs)), Outputs: StoredTypes(instr.TypesOf(v.Program.Outputs)),
+			Values: v.Values, Segments: []int{}, Outline: table.Outline,
+		}
+		for _, segment := range layout.Segments {
+			if _, ok := w.offsets[segment]; !ok {
+				w.offsets[segment] = m.WeightBytes
+				m.WeightBytes += segment.Size
+			}
+			plan.Segments = append(plan.Segments, w.offsets[segment])
+		}
+		m.Plans, w.tables = append(m.Plans, plan), append(w.tables, table)
+		inputs, outputs = append(inputs, v.Program.Inputs), append(outputs, v.Program.Outputs)
+	}
+	m.Inputs, m.Outputs = commonPorts(inputs, w.Inputs), commonPorts(outputs, w.Outputs)
+	m.ID = m.identify()
+}
+
+// identify hashes all that the library and the weights must agree on. The kernels' names stand for the packing of the weights.
+func (m *Manifest) identify() string {
+	parts := []string{fmt.Sprint(m.ISA, len(m.Inputs), len(m.Outputs), m.Kernels, m.WeightBytes)}
+	for _, plan := range m.Plans {
+		parts = append(parts, fmt.Sprint(Types(plan.Inputs), Types(plan.Outputs), plan.Values, plan.Segments, plan.ArenaBytes))
+		for _, call := range plan.Calls {
+			parts = append(parts, call.Kernel)
+		}
+	}
+	return fmt.Sprintf("nnc weights %d %s", version, cache.Key(parts...))
+}
+
+// commonPorts leaves open the extents in which the variants differ.
+func commonPorts(variants [][]instr.Port, declared []frontend.Port) []frontend.Port {
+	ports := make([]frontend.Port, len(variants[0]))
+	for i, first := range variants[0] {
+		port := frontend.PortOf(first.Name, first.Type)
+		for _, other := range variants[1:] {
+			port = widen(port, other[i].Shape)
+		}
+		for axis, dim := range port.Dims {
+			if dim.Extent < 0 && declared != nil && len(declared[i].Dims) == len(port.Dims) {
+				port.Dims[axis].Name = declared[i].Dims[axis].Name
+			}
+		}
+		ports[i] = port
+	}
+	return ports
+}
+
+func widen(port frontend.Port, shape tensor.Shape) frontend.Port {
+	if len(shape) != len(port.Dims) {
+		port.AnyRank, port.Dims = true, nil
+	}
+	for axis, dim := range port.Dims {
+		if dim.Extent != shape[axis] {
+			port.Dims[axis].Extent = -1
+		}
+	}
+	return port
+}
+
+func (w *writer) write(ctx context.Context, dir string) error {
+	m := w.manifest
+	tables := make([]string, len(w.tables))
+	for number, table := range w.tables {
+		if w.PackTables {
+			tables[number] = table.PackedC(planName(number))
+		} else {
+			tables[number] = table.C(planName(number))
+		}
+	}
+	header, source := sources(m, tables, w.kernels, w.toolchain.CommandLine())
+	entry := strings.Replace(source, fmt.Sprintf("#include \"%s.h\"\n", m.Name), header, 1)
+	units := append(crt.Units(w.kernels), crt.Runtime())
+	library, err := w.toolchain.Library(ctx, entry, units, w.Progress)
+	if err != nil {
+		return err
+	}
+	m.LibraryCRC, m.CodeBytes = crc32.ChecksumIEEE(library.Data), int(library.TextBytes)
+	files := map[string]string{m.LibraryFile(): string(library.Data)}
+	m.Files = []string{m.WeightsFile()}
+	if !w.Lean {
+		archive := "lib" + m.Name + ".a"
+		if err := w.toolchain.Archive(ctx, filepath.Join(dir, archive), entry, units); err != nil {
+			return err
+		}
+		m.Files = append(m.Files, archive)
+		files[m.Name+".h"], files[m.Name+".c"] = header, source
+		w.addSources(files, "kernels", units[:len(w.kernels)]...)
+		w.addSources(files, "runtime", crt.Runtime())
+		files["runtime/nnc_entry.h"] = w.toolchain.Headers["nnc_entry.h"]
+	}
+	if err := w.writeWeights(ctx, filepath.Join(dir, m.WeightsFile())); err != nil {
+		return err
+	}
+	m.Files = slices.AppendSeq(m.Files, maps.Keys(files))
+	slices.Sort(m.Files)
+	manifest, err := m.encode()
+	if err != nil {
+		return err
+	}
+	files[ManifestFile] = string(manifest)
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666)); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (w *writer) addSources(files map[string]string, folder string, units ...cc.Unit) {
+	for _, u := range units {
+		files[folder+"/"+u.Name+".c"] = u.Source
+		for _, name := range w.toolchain.Includes(u.Source) {
+			files[folder+"/"+name] = w.toolchain.Headers[name]
+		}
+	}
+}
+
+func (w *writer) writeWeights(ctx context.Context, path string) (err error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if _, err := file.WriteString(w.manifest.ID); err != nil {
+		return err
+	}
+	for segment, offset := range w.offsets {
+		if err := segment.Write(ctx, file, int64(offset), w.Packed); err != nil {
+			return err
+		}
+	}
+	if err := file.Truncate(int64(w.manifest.WeightBytes)); err != nil {
+		return err
+	}
+	size := int64(w.manifest.WeightBytes - weightsHeaderBytes)
+	sum, err := checksum.Of(io.NewSectionReader(file, weightsHeaderBytes, size), size)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(binary.LittleEndian.AppendUint64(nil, sum), checksumOffset)
+	return err
+}

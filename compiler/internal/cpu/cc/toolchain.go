@@ -1,0 +1,150 @@
+// Package cc builds C with the system's gcc or clang, in parallel, through a cache that is keyed by content.
+package cc
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/base/target"
+	"github.com/nnc/nnc/compiler/internal/base/trace"
+)
+
+// Config selects a toolchain.
+type Config struct {
+	Compiler string // a name or a path; empty picks one
+	Target   *target.Target
+	Debug    bool
+	Flags    []string          // more of them, for compiling and linking alike
+	Headers  map[string]string // what sources may include, by name
+	Cache    *cache.Cache
+	Trace    *trace.Recorder
+}
+
+// Toolchain is a C compiler with its flags. It is safe for concurrent use.
+type Toolchain struct {
+	Config
+	Version string // the compiler's own line, such as "gcc version 12.2.0"
+
+	path     string
+	identity string // changes whenever the compiler or its flags do
+	flags    []string
+
+	headerKeys sync.Map
+}
+
+// Find returns the toolchain. It runs the compiler only the first time that it meets it.
+func Find(ctx context.Context, config Config) (*Toolchain, error) {
+	path, err := lookUp(config)
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	t := &Toolchain{Config: config, path: path}
+	program := cache.Key(path, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
+	banner, err := t.banner(ctx, program)
+	if err != nil {
+		return nil, err
+	}
+	if t.Version = versionLine.FindString(banner); t.Version == "" {
+		return nil, fmt.Errorf("the C compiler %s is neither gcc nor clang", path)
+	}
+
+	// Never -ffast-math: results must keep IEEE's NaNs, infinities and order of sums.
+	t.flags = []string{"-O2", "-std=gnu11", "-fPIC", "-ffp-contract=fast", "-fno-math-errno", "-fno-stack-protector"}
+	if config.Debug {
+		t.flags = append(t.flags, "-g3", "-fno-omit-frame-pointer")
+		if strings.Contains(t.Version, "clang") {
+			t.flags = append(t.flags, "-fdebug-macro")
+		}
+	}
+	if config.Target.IsForeign() {
+		if strings.Contains(t.Version, "clang") {
+			t.flags = append(t.flags, "--target="+config.Target.Triple())
+		} else if !strings.Contains(banner, "Target: "+config.Target.Arch) {
+			return nil, fmt.Errorf("the C compiler %s does not build for %s; use clang or %s-gcc", path, config.Target.Arch, config.Target.Triple())
+		}
+	}
+	t.flags = append(t.flags, config.Flags...)
+	t.identity = cache.Key(slices.Concat([]string{program}, t.flags)...)
+	return t, nil
+}
+
+var versionLine = regexp.MustCompile(`(?m)^.*\b(gcc|clang) version \S+`)
+
+func lookUp(config Config) (string, error) {
+	names := []string{"cc", "gcc", "clang"}
+	if config.Compiler != "" {
+		names = []string{config.Compiler}
+	} else if config.Target.IsForeign() {
+		names = []string{config.Target.Triple() + "-gcc", "clang"}
+	}
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	return "", fmt.Errorf("no C compiler: cannot find %s; install gcc or clang, or name one with -cc", strings.Join(names, " or "))
+}
+
+func (t *Toolchain) banner(ctx context.Context, program string) (string, error) {
+	name := program + ".version"
+	if entry, ok := t.Cache.Get(name); ok {
+		return string(entry.Data), nil
+	}
+	output, _, err := run(ctx, "", t.path, "-v")
+	if err != nil {
+		return "", err
+	}
+	_, err = t.Cache.Put(name, output, cache.Notes{})
+	return string(output), err
+}
+
+// CommandLine returns the flags that kernels are compiled with.
+func (t *Toolchain) CommandLine() []string { return slices.Concat(t.flags, t.Target.Flags()) }
+
+// processes keeps all the compilations of this process to one compiler for each core.
+var processes = semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
+
+// run returns a tool's output and the CPU time that it took. Its temporary files go in dir.
+func run(ctx context.Context, dir, tool string, args ...string) ([]byte, time.Duration, error) {
+	if err := processes.Acquire(ctx, 1); err != nil {
+		return nil, 0, err
+	}
+	defer processes.Release(1)
+	cmd := exec.CommandContext(ctx, tool, args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "TMPDIR="+dir, "LC_ALL=C")
+	// A compiler is several processes, and an interruption must end them all.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	output, err := cmd.CombinedOutput()
+	if ctx.Err() != nil {
+		return nil, 0, ctx.Err()
+	}
+	if err != nil {
+		const shown = 4000
+		failure := fmt.Errorf("%s failed: %w", tool, err)
+		if output = bytes.TrimSpace(output); len(output) > 0 {
+			failure = errors.Join(failure, errors.New(string(output[:min(len(output), shown)])))
+		}
+		return nil, 0, failure
+	}
+	return output, cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), nil
+}

@@ -1,0 +1,84 @@
+package cgen
+
+import (
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// Depthwise is a depthwise convolution or a pool.
+type Depthwise struct {
+	Image
+	operation string // the macro that selects it in depthwise.h
+}
+
+func describeDepthwise(n *graph.Node) *Depthwise {
+	var d Depthwise
+	switch op := graph.CoreOf(n).(type) {
+	case graph.Conv:
+		d = Depthwise{describeImage(n, op.Window, 1), "WEIGHTED_SUM"}
+	case graph.Pool:
+		d = Depthwise{describeImage(n, op.Window, 1), "PLAIN_SUM"}
+		if op.Kind == graph.Max {
+			d.operation = "MAXIMUM"
+		}
+	}
+	if d.Codes != nil {
+		d.Epilogue = onFloatResult(d.Epilogue)
+	}
+	if d.X.isTrivial() {
+		// Strips run along X, so that is where a one-dimensional signal must lie.
+		d.Y, d.X = d.X, d.Y
+	}
+	return &d
+}
+
+// The widest window whose row of weights is held in registers.
+const widestHeldWindow = 7
+
+// SharesLoads reports whether a strip loads each pixel once for all the windows that hold it.
+func (d *Depthwise) SharesLoads(s Tiling) bool {
+	return !s.Compact && d.X.Dilation == 1 && d.X.Size <= widestHeldWindow && d.X.Stride <= d.X.Size
+}
+
+// IsRagged reports whether strips of that length need edge checks anywhere but at the two ends of a row.
+func (d *Depthwise) IsRagged(strip int) bool {
+	last := d.X.Output - strip
+	if last < 0 {
+		return true
+	}
+	touchesLeft := func(x int) bool { return x*d.X.Stride < d.X.Before }
+	touchesRight := func(x int) bool { return d.X.Span(x+strip)-d.X.Before > d.X.Input }
+	if last == 0 {
+		return false
+	}
+	second, lastButOne := min(strip, last), (last-1)/strip*strip
+	return touchesLeft(second) || touchesRight(lastButOne)
+}
+
+// Launch implements Tuned.
+func (d *Depthwise) Launch(s Tiling) Launch {
+	prelude := d.prelude(s) + defineInt("STRIP", s.Rows) + defineInt(d.operation, 1)
+	if d.SharesLoads(s) {
+		prelude += defineInt("WIDTH", d.X.Size) + defineInt("STRIDE", d.X.Stride)
+	}
+	return Launch{
+		Family:  "depthwise",
+		Prelude: prelude,
+		Params:  append(d.imageParams(s), param("block_vectors", s.BlockPanels), param("is_ragged", flag(s.Compact || d.IsRagged(s.Rows)))),
+		Tasks:   d.Batches() * d.Y.Output * s.columnBlocks(d.Columns),
+	}
+}
+
+// Pack implements Tuned.
+func (d *Depthwise) Pack(s Tiling) *Packed {
+	if d.Weights == nil {
+		return nil
+	}
+	floats, arrangement := func() []float32 { return tensor.Elements[float32](d.Weights) }, []any{"depthwise", s.Lanes}
+	if d.Codes != nil {
+		floats, arrangement = func() []float32 { return d.Codes.centeredFilters(d.Weights) }, append(arrangement, d.Codes.zeros)
+	}
+	return packed(d.Weights, s.Panels(d.Columns)*s.Panel()*d.Taps(), func(dst []float32) {
+		packPanels(dst, floats(), tensor.Axes(d.Taps()), d.Columns, d.Taps(), s)
+	}, arrangement...)
+}

@@ -1,0 +1,120 @@
+package cgen
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// Gemm is batches of Rows x Depth by Depth x Columns.
+type Gemm struct {
+	Result
+	Rows, Depth int
+	Weights     *tensor.Tensor // B, if it is one constant matrix
+
+	a, b matrixStrides
+}
+
+func describeGemm(n *graph.Node, kind Kind) *Gemm {
+	fused, a, b := graph.AsFused(n), n.Inputs[0].Place.Layout, n.Inputs[1]
+	rank := len(a.Shape)
+	g := &Gemm{Result: Result{Epilogue: fused.Epilogue, arity: fused.Arity}}
+	// All operands as [outer axes..., columns]; B has stride 0 along the rows.
+	layouts := append(resultLayouts(n), a)
+	bOuter := make([]int, rank)
+	if kind == Pointwise {
+		channelsLast := slices.Concat([]int{0}, tensor.Axes(rank)[2:], []int{1})
+		for i, l := range layouts {
+			layouts[i] = l.Transposed(channelsLast)
+		}
+		g.Weights, g.b.row, g.b.column = b.Constant(), 1, a.Shape[1]
+	} else {
+		layouts[len(layouts)-1] = a.Broadcast(layouts[0].Shape.With(rank-1, a.Shape[rank-1]))
+		copy(bOuter, b.Place.Broadcast(b.Shape).Strides[:rank-2])
+		g.b.row, g.b.column = b.Place.Strides[rank-2], unitIfSingle(b.Place.Layout, rank-1)
+		if b.Shape[:rank-2].Count() == 1 && b.Place.IsRowMajor() {
+			g.Weights = b.Constant()
+		}
+	}
+	g.Columns, g.Depth = layouts[0].Shape[rank-1], layouts[len(layouts)-1].Shape[rank-1]
+	strides := g.splitOuterAxes(append(layouts, tensor.Layout{Shape: layouts[0].Shape, Strides: bOuter}))
+	last := len(strides) - 1
+	g.strides, g.a, g.b.batch = strides[:last-1], strides[last-1], strides[last].batch
+	return g
+}
+
+// splitOuterAxes makes rows of as many outer axes as all operands allow, and batches of the rest. The last layout is B's.
+func (g *Gemm) splitOuterAxes(layouts []tensor.Layout) []matrixStrides {
+	outer := make([]tensor.Layout, len(layouts))
+	strides := make([]matrixStrides, len(layouts))
+	for i, l := range layouts {
+		last := len(l.Shape) - 1
+		outer[i] = tensor.Layout{Shape: l.Shape[:last], Strides: l.Strides[:last]}
+		strides[i].column = unitIfSingle(l, last)
+	}
+	outer = tensor.Collapse(outer...)
+	g.Rows = 1
+	if last := len(outer[0].Shape) - 1; outer[len(outer)-1].Strides[last] == 0 {
+		g.Rows = outer[0].Shape[last]
+		for i, l := range outer {
+			strides[i].row, outer[i] = l.Strides[last], tensor.Layout{Shape: l.Shape[:last], Strides: l.Strides[:last]}
+		}
+	}
+	g.setBatches(outer, strides)
+	return strides
+}
+
+// TransposesB reports whether packing at run time gathers B's elements one by one.
+func (g *Gemm) TransposesB() bool { return g.Weights == nil && g.b.column != 1 }
+
+// Launch implements Tuned.
+func (g *Gemm) Launch(s Tiling) Launch {
+	launch := Launch{
+		Family:  "gemm",
+		Prelude: g.prelude(s) + s.prelude() + halfPrelude(g.Weights),
+		Params: append(g.params(s),
+			arrayParam("a.batch", g.a.batch[:]), param("a.row", g.a.row), param("rows", g.Rows), param("depth", g.Depth), param("fetches_rows", flag(s.FarInput && g.a.row == g.Depth)),
+			param("block_rows", s.BlockRows), param("block_panels", s.BlockPanels), fixedParam("packs", flag(g.Weights == nil)),
+			fixedParam("serves_any_rows", flag(s.ServesAnyRows && g.Weights != nil))),
+		Tasks: g.Batches() * CeilDiv(g.Rows, s.BlockRows) * s.columnBlocks(g.Columns),
+	}
+	if g.Weights == nil {
+		launch.Params = append(launch.Params, g.b.params("b", param)...)
+		launch.Scratch = 4 * s.BlockPanels * s.Panel() * g.Depth
+	}
+	return launch
+}
+
+// Pack implements Tuned.
+func (g *Gemm) Pack(s Tiling) *Packed {
+	if g.Weights == nil {
+		return nil
+	}
+	return packed(g.Weights, s.Panels(g.Columns)*s.Panel()*g.Depth, func(dst []float32) {
+		rows := make([]int, g.Depth)
+		for k := range rows {
+			rows[k] = k * g.b.row
+		}
+		packPanels(dst, tensor.Elements[float32](g.Weights), rows, g.Columns, g.b.column, s)
+	}, "panels", s.Lanes, s.Vectors, g.b.column).narrowed()
+}
+
+// packPanels lays out the matrix whose element (k, j) is src[rows[k] + j*columnStride] as tile.h reads it.
+func packPanels(dst, src []float32, rows []int, columns, columnStride int, s Tiling) {
+	for panel := range s.Panels(columns) {
+		packPanel(dst[panel*len(rows)*s.Panel():], src, rows, columns, columnStride, s, panel)
+	}
+}
+
+func packPanel(dst, src []float32, rows []int, columns, columnStride int, s Tiling, panel int) {
+	width := s.Panel()
+	s.eachVector(panel, columns, func(offset, column, count int) {
+		for k, row := range rows {
+			to, from := dst[k*width+offset:][:count], row+column*columnStride
+			for lane := range to {
+				to[lane] = src[from+lane*columnStride]
+			}
+		}
+	})
+}

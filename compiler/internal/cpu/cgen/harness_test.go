@@ -1,0 +1,301 @@
+package cgen
+
+import (
+	"bytes"
+	"encoding/binary"
+	testflag "flag"
+	"fmt"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nnc/nnc/compiler/internal/base/target"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/internal/testenv"
+)
+
+var (
+	toolchainName = testflag.String("toolchain", "native", "how to build and run kernels: "+
+		"native, clang, sanitized, portable, lanes16 (AVX-512's width in plain C), avx512, neon, or a target with dot products such as neon-dotprod")
+	thorough = testflag.Bool("thorough", false, "test every type and pattern, and bake many more kernels")
+)
+
+// toolchain builds kernels for a target, and runs them here.
+type toolchain struct {
+	target   *target.Target
+	compiler []string
+	emulator []string
+}
+
+func chosenToolchain(t testing.TB) toolchain {
+	name, isAlias := map[string]string{"clang": "native", "sanitized": "native", "lanes16": "portable"}[*toolchainName]
+	if !isAlias {
+		name = *toolchainName
+	}
+	machine, err := target.Parse(name)
+	require.NoError(t, err)
+	c := toolchain{target: machine, compiler: []string{testenv.Tool(t, "cc", "gcc", "clang")}}
+	switch *toolchainName {
+	case "native", "portable", "avx512", "avx2-vnni", "avx512-vnni":
+	case "clang":
+		c.compiler[0] = testenv.Tool(t, "clang-19", "clang")
+	case "sanitized":
+		c.compiler = append(c.compiler, "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
+	case "lanes16":
+		machine.Lanes = 16
+		c.compiler = append(c.compiler, "-Wno-psabi")
+	case "neon", "neon-dotprod":
+		if machine.IsForeign() {
+			c.compiler, c.emulator = []string{testenv.Tool(t, "aarch64-linux-gnu-gcc"), "-static"}, []string{testenv.Tool(t, "qemu-aarch64")}
+		}
+	default:
+		t.Fatalf("unknown toolchain %q", *toolchainName)
+	}
+	c.compiler = slices.Concat(c.compiler, machine.Flags(), []string{"-O2", "-ffp-contract=fast", "-fno-math-errno", "-Wall", "-Wextra", "-Werror"})
+	return c
+}
+
+// placed is a tensor somewhere in a buffer.
+type placed struct {
+	Operand
+	buffer *tensor.Tensor
+}
+
+func (p placed) value() *tensor.Tensor { return p.buffer.Select(p.Layout) }
+
+// trial is one call of a kernel.
+type trial struct {
+	name   string
+	launch Launch
+	baked  bool
+	args   []placed
+	check  func(status byte, outputBuffer *tensor.Tensor)
+}
+
+// rig collects trials, and runs them all in one program when the test ends.
+type rig struct {
+	half tensor.DType // that weights are stored as, if any
+	*testing.T
+	toolchain
+	random *rand.Rand
+	trials []trial
+}
+
+func withRig(t *testing.T, add func(r *rig)) {
+	r := &rig{T: t, toolchain: chosenToolchain(t), random: rand.New(rand.NewPCG(1, 2))}
+	add(r)
+	require.NotEmpty(t, r.trials)
+	input, sources := r.encode()
+	program := r.build(sources)
+	if r.emulator == nil && !r.target.RunsHere() {
+		t.Skipf("the kernels compile, but this processor lacks %s", r.target.ISA)
+	}
+	command := slices.Concat(r.emulator, []string{program})
+	run := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	var progress bytes.Buffer
+	run.Stdin, run.Stderr = bytes.NewReader(input), &progress
+	output, err := run.Output()
+	if err != nil {
+		last := strings.Split(progress.String(), "call ")
+		t.Fatalf("%s: %v\n%s", r.trials[max(len(last)-2, 0)].name, err, last[len(last)-1])
+	}
+	for _, call := range r.trials {
+		result := tensor.New(call.args[0].DType, call.args[0].buffer.Shape)
+		copy(result.Data, output[1:])
+		call.check(output[0], result)
+		output = output[1+len(result.Data):]
+	}
+}
+
+// encode returns the driver's input, and its C sources by name.
+func (r *rig) encode() (input []byte, sources map[string]string) {
+	put := func(numbers ...int) {
+		for _, n := range numbers {
+			input = binary.NativeEndian.AppendUint64(input, uint64(n))
+		}
+	}
+	var names []string
+	sources = map[string]string{}
+	put(len(r.trials))
+	for _, call := range r.trials {
+		kernel, params := call.launch.Kernel(call.baked)
+		if sources[kernel.Name] == "" {
+			names, sources[kernel.Name] = append(names, kernel.Name), kernel.Source
+		}
+		put(slices.Index(names, kernel.Name), len(params))
+		for _, value := range params {
+			put(int(value))
+		}
+		put(call.launch.Scratch, len(call.args))
+		for _, arg := range call.args {
+			put(len(arg.buffer.Data))
+			input = append(input, arg.buffer.Data...)
+			put(arg.Offset * arg.DType.Size())
+		}
+		// The tasks run in a few ranges, from the last to the first.
+		cuts := []int{0, r.random.IntN(call.launch.Tasks), r.random.IntN(call.launch.Tasks), call.launch.Tasks}
+		slices.Sort(cuts)
+		cuts = slices.Compact(cuts)
+		put(len(cuts) - 1)
+		for i := len(cuts) - 1; i > 0; i-- {
+			put(cuts[i-1], cuts[i])
+		}
+	}
+	sources["table"] = fmt.Sprintf("#include <stdint.h>\ntypedef int kernel(const int64_t *, void *const *, int64_t, int64_t, void *);\n"+
+		"kernel %s;\nkernel *const kernels[] = {%[1]s};\n", strings.Join(names, ", "))
+	return input, sources
+}
+
+func (r *rig) build(sources map[string]string) (program string) {
+	dir := r.TempDir()
+	headers, err := fs.Sub(Headers, "kernels")
+	require.NoError(r, err)
+	require.NoError(r, os.CopyFS(dir, headers))
+	compile := func(source string, args ...string) error {
+		command := exec.CommandContext(r.Context(), r.compiler[0], slices.Concat(r.compiler[1:], args)...)
+		command.Stdin = strings.NewReader(source)
+		if messages, err := command.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w\n%.3000s\n%s", err, messages, source)
+		}
+		return nil
+	}
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	program = filepath.Join(dir, "driver")
+	link := []string{"-o", program, filepath.Join("testdata", "driver.c")}
+	for name, source := range sources {
+		object := filepath.Join(dir, name+".o")
+		link = append(link, object)
+		group.Go(func() error { return compile(source, "-I", dir, "-c", "-o", object, "-x", "c", "-") })
+	}
+	require.NoError(r, group.Wait())
+	require.NoError(r, compile("", append(link, "-lm")...))
+	r.Logf("%d calls of %d kernels", len(r.trials), len(sources)-1)
+	return program
+}
+
+// place puts random elements wherever a layout reaches, in a buffer that is no larger than it must be.
+func (r *rig) place(dtype tensor.DType, layout tensor.Layout) placed {
+	low, high := layout.Span()
+	layout.Offset -= low
+	buffer := tensor.New(dtype, tensor.Shape{high - low})
+	for i := range buffer.Count() {
+		switch {
+		case dtype.IsFloat():
+			buffer.SetFloat(i, r.random.NormFloat64())
+		case dtype == tensor.Bool:
+			buffer.SetInt(i, r.random.Int64N(2))
+		default:
+			buffer.SetInt(i, r.random.Int64N(201)-100)
+		}
+	}
+	return placed{Operand{dtype, layout}, buffer}
+}
+
+func (r *rig) floats(layout tensor.Layout) placed { return r.place(tensor.Float32, layout) }
+
+func given(value *tensor.Tensor) placed {
+	return placed{Operand{value.DType, tensor.RowMajor(value.Shape)}, value}
+}
+
+func dense(shape ...int) tensor.Layout { return tensor.RowMajor(shape) }
+
+func channelsLast(shape ...int) tensor.Layout { return tensor.Ordered(shape, []int{0, 2, 3, 1}) }
+
+// anyLayout returns axes in a random order, some of them reversed, stepped or cut from longer ones.
+func (r *rig) anyLayout(shape tensor.Shape, steps ...int) tensor.Layout {
+	whole, start, step := slices.Clone(shape), make([]int, len(shape)), make([]int, len(shape))
+	for axis, extent := range shape {
+		step[axis] = steps[r.random.IntN(len(steps))]
+		whole[axis] = extent*max(step[axis], -step[axis], 1) + r.random.IntN(3)/2
+		if step[axis] < 0 {
+			start[axis] = whole[axis] - 1
+		}
+	}
+	return tensor.Ordered(whole, r.random.Perm(len(shape))).Sliced(start, step, shape)
+}
+
+func (r *rig) reference(op graph.Op, in []placed) *tensor.Tensor {
+	b := graph.NewBuilder("reference", nil)
+	var values []*graph.Value
+	var inputs []*tensor.Tensor
+	for i, p := range in {
+		inputs = append(inputs, p.value())
+		values = append(values, b.Input(fmt.Sprint("x", i), inputs[i].Type))
+	}
+	outputs, err := interp.Run(r.Context(), b.Finish(b.Node(op, values...), []string{"y"}), inputs)
+	require.NoError(r, err)
+	return outputs[0]
+}
+
+// add runs op's shared kernel, and sometimes its baked one.
+func (r *rig) add(op graph.Op, out placed, in []placed, check func(name string, status byte, buffer *tensor.Tensor)) {
+	operands := make([]Operand, len(in))
+	for i, p := range in {
+		operands[i] = p.Operand
+	}
+	launch := LaunchFor(r.target, op, out.Operand, operands)
+	bakes := len(r.trials) == 0 || *thorough && r.random.IntN(6) == 0
+	for _, baked := range slices.Compact([]bool{false, bakes}) {
+		name := fmt.Sprintf("%s%v of %v into %v, baked: %v", graph.OpName(op), op, operands, out.Operand, baked)
+		r.trials = append(r.trials, trial{name, launch, baked, append([]placed{out}, in...), func(status byte, buffer *tensor.Tensor) {
+			check(name, status, buffer)
+		}})
+	}
+}
+
+// agree checks that op's kernel writes the interpreter's result, in the layout that arrange gives its shape, and nothing else.
+func (r *rig) agree(op graph.Op, arrange func(...int) tensor.Layout, in ...placed) {
+	want := r.reference(op, in)
+	out := r.place(want.DType, arrange(want.Shape...))
+	r.add(op, out, in, r.expect(want, out, map[tensor.DType]float64{tensor.Float32: 1e-5, tensor.Float64: 1e-12}[want.DType]))
+}
+
+// expect returns the check that out's elements have become want, and that the rest of its buffer has not changed.
+func (r *rig) expect(want *tensor.Tensor, out placed, tolerance float64) func(name string, status byte, buffer *tensor.Tensor) {
+	positions := tensor.New(tensor.Int64, out.buffer.Shape)
+	for i := range positions.Count() {
+		positions.SetInt(i, int64(i))
+	}
+	return func(name string, status byte, buffer *tensor.Tensor) {
+		require.Zero(r, status, name)
+		size := want.DType.Size()
+		for i, at := range positions.Select(out.Layout).Ints() {
+			if got := buffer.Float(at); !isClose(got, want.Float(i), tolerance) || !want.DType.IsFloat() && buffer.Int(at) != want.Int(i) {
+				r.Errorf("%s: element %d is %v, not %v", name, i, got, want.Float(i))
+				return
+			}
+			copy(buffer.Data[at*size:][:size], out.buffer.Data[at*size:])
+		}
+		require.True(r, bytes.Equal(buffer.Data, out.buffer.Data), "%s: wrote between the elements", name)
+	}
+}
+
+func isClose(got, want, tolerance float64) bool {
+	if math.IsNaN(want) || math.IsInf(want, 0) {
+		return got == want || math.IsNaN(got) && math.IsNaN(want)
+	}
+	return math.Abs(got-want) <= tolerance*max(math.Abs(want), 1)
+}
+
+// some returns all of the choices in a thorough run, and otherwise the first few.
+func some[T any](few int, choices ...T) []T {
+	if *thorough {
+		return choices
+	}
+	return choices[:few]
+}
+
+func times(few, many int) int { return slices.Max(some(1, few, many)) }

@@ -1,0 +1,108 @@
+// Package cgen describes kernels in C. The loops are in kernels/*.h; Go prints only constants, fused expressions and calls.
+package cgen
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/binary"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// Headers holds the files, under kernels/, that kernel sources include by their base names.
+//
+//go:embed kernels/*.h
+var Headers embed.FS
+
+// Operand is a tensor as a kernel sees it. The kernel's pointer is to the element at index 0, so Offset is not used.
+type Operand struct {
+	DType tensor.DType
+	tensor.Layout
+}
+
+// Launch is one use of a kernel family. The family FAMILY is the header FAMILY.h, which defines
+//
+//	typedef struct { int64_t ...; } FAMILY_params;
+//	NNC_INLINE int FAMILY_tasks(const FAMILY_params *p, void *const *args, int64_t begin, int64_t end, void *scratch)
+//
+// The output is args[0], and the inputs follow in order. The output overlaps no input.
+type Launch struct {
+	Family  string
+	Prelude string // C that the header builds on: #defines and fused expressions. It comes after nnc.h, and holds no extents.
+	Params  []Param
+	Tasks   int
+	Scratch int // bytes for each thread
+}
+
+// Param is a field of the family's parameters.
+type Param struct {
+	Name   string // as in a designator, so "window.rows" and "operands[1].stride" will do
+	Values []int
+	Array  bool
+	Fixed  bool // a constant even in a shared kernel
+}
+
+func param(name string, value int) Param { return Param{Name: name, Values: []int{value}} }
+
+func fixedParam(name string, value int) Param {
+	return Param{Name: name, Values: []int{value}, Fixed: true}
+}
+
+func arrayParam(name string, values []int) Param {
+	return Param{Name: name, Values: values, Array: true}
+}
+
+// Kernel returns the launch's C and the parameters to pass at run time. An inlined kernel has them all baked in;
+// a shared one serves every launch that differs only in its parameters.
+func (l Launch) Kernel(inline bool) (*instr.Kernel, []int64) {
+	if inline {
+		return l.print(true), nil
+	}
+	var passed []int64
+	key := appendText(appendText(make([]byte, 0, 4096), l.Family), l.Prelude)
+	for _, p := range l.Params {
+		key = binary.AppendUvarint(append(appendText(key, p.Name), byte(flag(p.Array)), byte(flag(p.Fixed))), uint64(len(p.Values)))
+		for _, value := range p.Values {
+			if p.Fixed {
+				key = binary.AppendVarint(key, int64(value))
+			} else {
+				passed = append(passed, int64(value))
+			}
+		}
+	}
+	return sharedKernels.get(key, func() *instr.Kernel { return l.print(false) }), passed
+}
+
+var sharedKernels memo[*instr.Kernel]
+
+func (l Launch) print(inline bool) *instr.Kernel {
+	passed := 0
+	var fields strings.Builder
+	for _, p := range l.Params {
+		texts := make([]string, len(p.Values))
+		for i, value := range p.Values {
+			if inline || p.Fixed {
+				texts[i] = strconv.Itoa(value)
+				continue
+			}
+			texts[i] = "params[" + strconv.Itoa(passed) + "]"
+			passed++
+		}
+		text := strings.Join(texts, ", ")
+		if p.Array {
+			text = "{" + text + "}"
+		}
+		if len(texts) > 0 {
+			fields.WriteString("      ." + p.Name + " = " + text + ",\n")
+		}
+	}
+	head := "#include \"nnc.h\"\n\n" + l.Prelude + "\n#include \"" + l.Family + ".h\"\n\n"
+	body := fmt.Sprintf("  const %s_params p = {\n%s  };\n  return %[1]s_tasks(&p, args, begin, end, scratch);\n", l.Family, &fields)
+	hash := sha256.Sum256([]byte(head + body))
+	name := fmt.Sprintf("nnc_%s_%x", l.Family, hash[:8])
+	return &instr.Kernel{Name: name, Source: head + "NNC_KERNEL(" + name + ") {\n" + body + "}\n"}
+}

@@ -1,0 +1,105 @@
+package cgen
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// Tiling is a schedule, as the tuned kernels take it.
+type Tiling struct {
+	Winograd      int // the points along each axis that has several taps, or 0
+	Lanes         int
+	Rows, Vectors int  // the register tile; a depthwise strip has Rows pixels and one vector
+	BlockRows     int  // in a task: matrix rows, image rows of a direct convolution, or Winograd patches
+	BlockPanels   int  // in a task
+	FarResult     bool // the result is too large for a near cache, so tiles fetch its lines ahead
+	FarInput      bool // likewise the input, while the weights stay near
+	Compact       bool // unrolls as little as it can
+	ServesAnyRows bool // it was chosen without knowing how many rows there will be
+
+	StepCodes      int  // that each lane of an integer tile multiplies in a step: 2 or 4. It is 0 for floats.
+	HasDotProducts bool // an integer tile may use the target's instructions for those
+}
+
+// Panel returns the columns of a register tile.
+func (s Tiling) Panel() int { return s.Vectors * s.Lanes }
+
+// Panels returns how many panels cover the columns.
+func (s Tiling) Panels(columns int) int { return CeilDiv(columns, s.Panel()) }
+
+func (s Tiling) columnBlocks(columns int) int { return CeilDiv(s.Panels(columns), s.BlockPanels) }
+
+func (s Tiling) prelude() string {
+	unroll := 4
+	if s.Compact {
+		unroll = 1
+	}
+	text := defineInt("TILE_ROWS", s.Rows) + defineInt("TILE_VECTORS", s.Vectors) + defineInt("DEPTH_UNROLL", unroll)
+	if s.StepCodes > 0 {
+		text += defineInt("STEP_ELEMENTS", s.StepCodes) + defineInt("HAS_DOT_PRODUCTS", flag(s.HasDotProducts))
+	}
+	return text
+}
+
+// eachVector visits the vectors of a panel with the columns that they hold, as panel_column in tile.h places them.
+func (s Tiling) eachVector(panel, columns int, visit func(offset, column, count int)) {
+	for v := range s.Vectors {
+		visit(v*s.Lanes, max(min(panel*s.Panel()+v*s.Lanes, columns-s.Lanes), 0), min(columns, s.Lanes))
+	}
+}
+
+// Tuned is a node, described for a kernel that takes a schedule.
+type Tuned interface {
+	ElementBytes() int // of the result
+	Launch(s Tiling) Launch
+	// Pack describes the second input as the kernel wants it, or returns nil if the kernel takes it as it is.
+	Pack(s Tiling) *Packed
+}
+
+// Packed is a rearranged constant.
+type Packed struct {
+	Source *tensor.Tensor
+	Name   string // tells the arrangements of one source apart
+	Floats int
+	Fill   func(zeroed []float32)
+}
+
+func packed(source *tensor.Tensor, floats int, fill func([]float32), arrangement ...any) *Packed {
+	return &Packed{source, fmt.Sprintf("%v", arrangement), floats, fill}
+}
+
+// Describe returns the description of a node that has its layouts, or nil if it is Untuned.
+func Describe(n *graph.Node) Tuned {
+	kind := KindOf(n)
+	if (kind == Product || kind == Pointwise || kind == Windowed) && IsInteger(n) {
+		return describeIntegerProduct(n, kind)
+	}
+	switch kind {
+	case Product, Pointwise:
+		return describeGemm(n, kind)
+	case Attending:
+		return describeAttention(n)
+	case Windowed:
+		return describeConvolution(n)
+	case Channelwise, Pooling:
+		return describeDepthwise(n)
+	}
+	return nil
+}
+
+// CeilDiv divides, rounding up.
+func CeilDiv(a, b int) int { return (a + b - 1) / b }
+
+func defineInt(name string, value int) string {
+	return "#define " + name + " " + strconv.Itoa(value) + "\n"
+}
+
+func flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}

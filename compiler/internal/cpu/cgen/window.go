@@ -1,0 +1,83 @@
+package cgen
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// WindowAxis is window_axis in window.h.
+type WindowAxis struct {
+	Input, Output                  int
+	Size, Stride, Dilation, Before int
+
+	step int
+}
+
+// Span returns the input positions, padding included, that so many outputs read.
+func (a WindowAxis) Span(outputs int) int { return (outputs-1)*a.Stride + (a.Size-1)*a.Dilation + 1 }
+
+func (a WindowAxis) isPadded() bool { return a.Before > 0 || a.Span(a.Output) > a.Input }
+
+// isTrivial reports whether the axis could be left out.
+func (a WindowAxis) isTrivial() bool {
+	return a.Input == 1 && a.Output == 1 && a.Size == 1 && a.Before == 0
+}
+
+func (a WindowAxis) params(name string) []Param {
+	return []Param{
+		param(name+".input", a.Input), param(name+".output", a.Output), param(name+".size", a.Size),
+		param(name+".stride", a.Stride), param(name+".dilation", a.Dilation), param(name+".before", a.Before), param(name+".step", a.step),
+	}
+}
+
+// Image is a window operator in two dimensions. One that has a single dimension gets a trivial Y.
+type Image struct {
+	Result
+	Y, X    WindowAxis
+	Weights *tensor.Tensor // nil in a pool
+	Codes   *Codes         // nil for floats
+
+	input matrixStrides
+}
+
+func describeImage(n *graph.Node, window graph.Window, groups int) Image {
+	x := n.Inputs[0].Place.Layout
+	axes := []WindowAxis{{Input: 1, Output: 1, Size: 1, Stride: 1, Dilation: 1}}
+	for i, size := range window.Size {
+		axes = append(axes, WindowAxis{
+			x.Shape[2+i], n.Output().Shape[2+i], size, window.Strides[i], window.Dilations[i], window.Before[i], x.Strides[2+i],
+		})
+	}
+	channel := unitIfSingle(x, 1)
+	image := Image{
+		Result: imageResult(n, groups), Y: axes[len(axes)-2], X: axes[len(axes)-1], Codes: codesOf(n),
+		input: matrixStrides{batch: [batchAxes]int{0, x.Strides[0], channel * x.Shape[1] / groups}, column: channel},
+	}
+	if image.arity > 1 {
+		image.Weights = n.Inputs[1].Constant()
+	}
+	return image
+}
+
+// Taps returns the positions in the window.
+func (m *Image) Taps() int { return m.Y.Size * m.X.Size }
+
+// InputElementBytes returns the size of an element of the input.
+func (m *Image) InputElementBytes() int {
+	if m.Codes != nil {
+		return 1
+	}
+	return 4
+}
+
+// Pixels returns those of one output image.
+func (m *Image) Pixels() int { return m.Y.Output * m.X.Output }
+
+func (m *Image) prelude(s Tiling) string { return m.Result.prelude(s) + m.Codes.prelude() }
+
+func (m *Image) imageParams(s Tiling) []Param {
+	return slices.Concat(m.params(s), m.Y.params("y"), m.X.params("x"),
+		[]Param{arrayParam("input.batch", m.input.batch[:]), param("input.column", m.input.column)})
+}

@@ -1,0 +1,44 @@
+package lower
+
+import (
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+)
+
+// layers tells a schedule's features how many others could share its kernel. The bands of a layer count once.
+type layers struct {
+	byLabel map[string]layer
+	alike   map[likeness]int
+}
+
+type layer struct {
+	likeness
+	position int // among those that are alike, from 1
+}
+
+type likeness struct {
+	family   decide.Family
+	epilogue string
+}
+
+func listLayers(g *graph.Graph) layers {
+	list := layers{map[string]layer{}, map[likeness]int{}}
+	_ = g.Walk(func(body *graph.Graph) error {
+		for _, n := range body.Nodes {
+			if _, isKnown := list.byLabel[n.Label()]; !isKnown && cgen.KindOf(n) != cgen.Untuned {
+				like := likeness{cgen.FamilyOf(n), string(graph.AsFused(n).Epilogue.AppendKey(nil))}
+				list.alike[like]++
+				list.byLabel[n.Label()] = layer{like, list.alike[like]}
+			}
+		}
+		return nil
+	})
+	return list
+}
+
+// place fills in where n stands among the model's layers.
+func (l layers) place(n *graph.Node, loops *decide.Loops) {
+	found := l.byLabel[n.Label()]
+	loops.ModelLayers, loops.AlikeLayers, loops.AlikeLeft = len(l.byLabel), l.alike[found.likeness], l.alike[found.likeness]-found.position
+}

@@ -1,0 +1,97 @@
+package lower
+
+import (
+	"fmt"
+
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// operand is a tensor with its address.
+type operand struct {
+	cgen.Operand
+	ref instr.Ref
+}
+
+func rowMajor(ref instr.Ref, typ tensor.Type) operand {
+	return operand{cgen.Operand{DType: typ.DType, Layout: tensor.RowMajor(typ.Shape)}, ref}
+}
+
+func (l *lowerer) operand(v *graph.Value) operand {
+	return operand{cgen.Operand{DType: v.DType, Layout: v.Place.Layout}, l.ref(v)}
+}
+
+// ref returns the address of v's element 0. A storage gets its buffer when it is first named.
+func (l *lowerer) ref(v *graph.Value) instr.Ref {
+	storage := v.Place.Storage
+	ref, ok := l.storage[storage]
+	if !ok {
+		if ref = temporary(storage.Name, storage.Bytes()); storage.Constant() != nil {
+			ref = l.constant(storage)
+		}
+		l.storage[storage] = ref
+	}
+	ref.Offset += v.Place.Offset * v.DType.Size()
+	return ref
+}
+
+func (l *lowerer) refs(values []*graph.Value) []instr.Ref {
+	refs := make([]instr.Ref, len(values))
+	for i, v := range values {
+		refs[i] = l.ref(v)
+	}
+	return refs
+}
+
+func temporary(name string, bytes int) instr.Ref {
+	return instr.Ref{Buffer: &instr.Buffer{Name: name, Space: instr.Arena, Size: bytes}}
+}
+
+func (l *lowerer) constant(v *graph.Value) instr.Ref {
+	source := v.Constant()
+	if v.Place.IsRowMajor() {
+		return l.weight(v.Name, instr.WeightKey{Source: source}, v.Bytes(), func(dst []byte) { copy(dst, source.Data) })
+	}
+	order := v.Place.Order()
+	return l.weight(v.Name, instr.WeightKey{Source: source, Packing: fmt.Sprint("order", order)}, v.Bytes(), func(dst []byte) {
+		copy(dst, source.Select(tensor.RowMajor(source.Shape).Transposed(order)).Data)
+	})
+}
+
+func (l *lowerer) packed(name string, p *cgen.Packed) instr.Ref {
+	typ := tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{p.Floats}}
+	return l.weight(name, instr.WeightKey{Source: p.Source, Packing: p.Name}, typ.Bytes(), func(dst []byte) {
+		p.Fill(tensor.Elements[float32](&tensor.Tensor{Type: typ, Data: dst}))
+	})
+}
+
+func (l *lowerer) weight(name string, key instr.WeightKey, bytes int, pack func([]byte)) instr.Ref {
+	if l.weights[key] == nil {
+		l.weights[key] = &instr.Buffer{Name: name, Space: instr.Weights, Size: bytes, Weight: &instr.Weight{Key: key, Pack: pack}}
+	}
+	return instr.Ref{Buffer: l.weights[key]}
+}
+
+// weightBytes adds up the constants that a run reads whole, which leaves out the tables that it gathers from.
+func weightBytes(g *graph.Graph) (total int) {
+	seen := map[*tensor.Tensor]bool{nil: true}
+	_ = g.Walk(func(body *graph.Graph) error {
+		for _, n := range body.Nodes {
+			if cgen.KindOf(n) != cgen.Untuned && cgen.KindOf(n) != cgen.Attending && graph.AsFused(n).Arity > 1 && !seen[n.Inputs[1].Constant()] {
+				seen[n.Inputs[1].Constant()] = true
+				if total += n.Inputs[1].Bytes(); cgen.IsHalf(n.Inputs[1].Constant()) {
+					total -= n.Inputs[1].Bytes() / 2
+				}
+			}
+		}
+		return nil
+	})
+	return total
+}
+
+// value returns a stand-in with the operand's type.
+func (o operand) value() *graph.Value {
+	return &graph.Value{Type: tensor.Type{DType: o.DType, Shape: o.Shape}}
+}

@@ -1,0 +1,144 @@
+package caffe
+
+import (
+	"math"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// poolOperator returns ONNX's name for the layer's method.
+func poolOperator(l *layer, p *field) string {
+	method := p.enum("pool", "MAX", "MAX", "AVE", "STOCHASTIC")
+	if method == "STOCHASTIC" {
+		l.refuse("stochastic pooling")
+	}
+	if method == "MAX" {
+		return "MaxPool"
+	}
+	return "AveragePool"
+}
+
+func pooling(l *layer) build {
+	p := l.block("pooling_param")
+	w, operator, isGlobal, hasMask := readWindow(p), poolOperator(l, p), p.flag("global_pooling", false), len(l.tops) == 2
+	// Forks named this before Caffe did.
+	roundsUp := !slices.Contains([]bool{
+		p.enum("round_mode", "CEIL", "CEIL", "FLOOR") == "CEIL", p.flag("ceil_mode", true), !p.flag("torch_pooling", false),
+	}, false)
+	if hasMask && operator != "MaxPool" {
+		failf("only MAX pooling has a second top")
+	}
+	return func(b algebra, in []value) []value {
+		x, w := in[0], w
+		if isGlobal {
+			w = window{geometry{numbers: x.Shape[min(2, x.Rank()):]}, geometry{numbers: []int{1}}, geometry{numbers: []int{0}}}
+		}
+		out := []value{pool(b, x, operator, w, roundsUp)}
+		if hasMask && b.Wants(1) {
+			a := w.attributes(x.Rank() - 2)
+			a["ceil_mode"] = roundsUp
+			places := b.Ops(operator, 2, a, x)[1]
+			out = append(out, b.Cast(b.Apply(graph.Rem, places, b.Scalar(places, float64(x.Shape[2:].Count()))), x.DType))
+		}
+		return out
+	}
+}
+
+// pool averages over the window's part of the padded image. ONNX drops a last window that starts past the image,
+// but Caffe does so only if there is padding. Otherwise that window is empty, and keeps its starting value.
+func pool(b algebra, x value, operator string, w window, roundsUp bool) value {
+	axes := x.Rank() - 2
+	a := w.attributes(axes)
+	a["ceil_mode"], a["count_include_pad"] = roundsUp, true
+	y := b.Op(operator, a, x)
+	if !roundsUp || slices.Max(w.pad.numbers) > 0 {
+		return y
+	}
+	empty := -math.MaxFloat32
+	if operator != "MaxPool" {
+		empty = 0
+	}
+	for i, stride := range w.stride.over(axes) {
+		if axis := 2 + i; (y.Shape[axis]-1)*stride+w.size.over(axes)[i] < x.Shape[axis] {
+			y = b.Concat(axis, y, b.Full(y.DType, y.Shape.With(axis, 1), empty))
+		}
+	}
+	return y
+}
+
+func spatialPyramid(l *layer) build {
+	const maxLevels = 16
+	p := l.block("spp_param")
+	levels, operator := p.count("pyramid_height"), poolOperator(l, p)
+	if levels > maxLevels {
+		failf("a pyramid of height %d is past the limit of %d", levels, maxLevels)
+	}
+	return unary(func(b algebra, x value) value {
+		var parts []value
+		for level := range levels {
+			var w window
+			for _, extent := range x.Shape[min(2, x.Rank()):] {
+				size := (extent + 1<<level - 1) >> level
+				w.size.numbers, w.pad.numbers = append(w.size.numbers, size), append(w.pad.numbers, (size<<level-extent+1)/2)
+			}
+			w.stride = w.size
+			y := pool(b, x, operator, w, true)
+			if levels == 1 {
+				return y
+			}
+			parts = append(parts, b.Flatten(y, 1))
+		}
+		return b.Concat(1, parts...)
+	})
+}
+
+func roiPooling(l *layer) build {
+	p := l.block("roi_pooling_param")
+	a := attributes{"pooled_shape": []int{p.count("pooled_h"), p.count("pooled_w")}, "spatial_scale": p.float("spatial_scale", 1)}
+	return oneTop(func(b algebra, in []value) value {
+		return b.Op("MaxRoiPool", a, in[0], b.Shaped(in[1], in[1].Count()/5, 5))
+	})
+}
+
+func reduction(l *layer) build {
+	p := l.block("reduction_param")
+	operation, axis, factor := p.enum("operation", "SUM", "", "SUM", "ASUM", "SUMSQ", "MEAN"), p.int("axis", 0), p.float("coeff", 1)
+	return unary(func(b algebra, x value) value {
+		axis, kind := b.Axis(x, axis), graph.Sum
+		switch operation {
+		case "ASUM":
+			x = b.Apply(graph.Abs, x)
+		case "SUMSQ":
+			x = b.Mul(x, x)
+		case "MEAN":
+			kind = graph.Mean
+		}
+		return b.Reshape(b.Affine(b.Reduce(kind, x, tensor.Axes(x.Rank())[axis:]...), factor, 0), x.Shape[:axis])
+	})
+}
+
+func argMax(l *layer) build {
+	p := l.block("argmax_param")
+	wantsValues, count, hasAxis, axis := p.flag("out_max_val", false), p.int("top_k", 1), p.has("axis"), p.int("axis", 1)
+	return unary(func(b algebra, x value) value {
+		rank := x.Rank()
+		if !hasAxis {
+			x = b.Flatten(x, 1)
+		}
+		// Of equal elements, Caffe takes the last.
+		axis := b.Axis(x, axis)
+		best := b.Ops("TopK", 2, attributes{"axis": axis}, b.Reverse(x, axis), b.Ints(count))
+		values, places := best[0], b.Affine(b.Cast(best[1], x.DType), -1, float64(x.Shape[axis]-1))
+		switch {
+		case hasAxis && wantsValues:
+			return values
+		case hasAxis:
+			return places
+		case wantsValues:
+			places = b.Concat(1, places, values)
+		}
+		return b.Reshape(places, slices.Concat([]int{x.Shape[0], places.Shape[1] / count, count}, slices.Repeat([]int{1}, max(rank-3, 0))))
+	})
+}

@@ -1,0 +1,23 @@
+package caffe
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nnc/nnc/internal/testenv"
+)
+
+var update = flag.Bool("update", false, "rewrite the table of layers in docs/caffe.md")
+
+func TestPageIsCurrent(t *testing.T) {
+	table := "\n| From | Layers |\n|---|---|\n"
+	for _, origin := range []string{bvlc, ssd, forks} {
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(definitions)), func(name string) bool { return definitions[name].origin != origin })
+		table += fmt.Sprintf("| %s | %s |\n", origin, strings.Join(names, ", "))
+	}
+	testenv.CheckSection(t, "caffe.md", "Written by go test ./compiler/internal/front/caffe -run Page -update", table+"\n", *update)
+}

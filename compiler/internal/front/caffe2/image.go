@@ -1,0 +1,105 @@
+package caffe2
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+func toChannelsFirst(b algebra, x value) value { return b.MoveAxis(x, b.Axis(x, -1), b.Axis(x, 1)) }
+func toChannelsLast(b algebra, x value) value  { return b.MoveAxis(x, b.Axis(x, 1), b.Axis(x, -1)) }
+
+// inOrder makes an operator for NCHW heed the argument "order". A transpose is only a view, so it costs nothing.
+func inOrder(prepare func(*operator) build) func(*operator) build {
+	return func(o *operator) build {
+		built := prepare(o)
+		hasNoOrder := slices.Contains([]string{"Int8ResizeNearest", "Int8RoIAlign", "Int8ChannelShuffle"}, o.GetType())
+		if !o.isChannelsLast() && (!hasNoOrder || o.has("order")) {
+			return built
+		}
+		return followedBy(func(b algebra, in []value) []value {
+			in[0] = toChannelsFirst(b, in[0])
+			return built(b, in)
+		}, toChannelsLast)
+	}
+}
+
+func padImage(o *operator) build {
+	pads, a, element := o.pads(), attributes{"mode": o.text("mode", "constant")}, o.float("value", 0)
+	return unary(func(b algebra, x value) value {
+		pads, none := repeatOver(pads, 4), []int{0, 0}
+		return b.Op("Pad", a, x, b.Ints(slices.Concat(none, pads[:2], none, pads[2:])...), b.Scalar(x, element))
+	})
+}
+
+func resize(a attributes) func(*operator) build {
+	return func(o *operator) build {
+		stated, size := []float64{1, 1, o.float("height_scale", 1), o.float("width_scale", 1)}, o.ints("output_size")
+		return single(func(b algebra, in []value) value {
+			scales := slices.Clone(stated)
+			if len(in) > 1 {
+				given := b.Known(b.Shaped(in[1], 2))
+				scales[2], scales[3] = given.Float(0), given.Float(1)
+			} else if o.isInt8() && size != nil {
+				// Caffe2 rounds these factors down.
+				for i, extent := range repeatOver(size, 2) {
+					scales[2+i] = float64(extent / in[0].Shape[2+i])
+				}
+			}
+			return b.Op("Resize", a, in[0], nil, b.Table(tensor.Shape{4}, func(i int) float64 { return scales[i] }))
+		})
+	}
+}
+
+// splitRegions takes rows of four corners, which follow the number of their image if there are several.
+func splitRegions(b algebra, regions value) (images, corners value) {
+	width := regions.Shape[b.Axis(regions, 1)]
+	if width == 4 {
+		return b.Full(tensor.Int64, regions.Shape[:1], 0), regions
+	}
+	parts := b.Split(regions, 1, []int{1, 4})
+	return b.Reshape(b.Cast(parts[0], tensor.Int64), regions.Shape[:1]), parts[1]
+}
+
+func roiAlign(o *operator) build {
+	a := attributes{
+		"output_height": o.int("pooled_h", 1), "output_width": o.int("pooled_w", 1), "spatial_scale": o.float("spatial_scale", 1),
+		"sampling_ratio": o.int("sampling_ratio", -1), "coordinate_transformation_mode": "output_half_pixel",
+	}
+	if o.flag("aligned", false) {
+		a["coordinate_transformation_mode"] = "half_pixel"
+	}
+	return single(func(b algebra, in []value) value {
+		images, regions := splitRegions(b, in[1])
+		return b.Op("RoiAlign", a, in[0], regions, images)
+	})
+}
+
+func roiPool(o *operator) build {
+	return applying("MaxRoiPool", attributes{
+		"pooled_shape": []int{o.int("pooled_h", 1), o.int("pooled_w", 1)}, "spatial_scale": o.float("spatial_scale", 1),
+	})
+}
+
+func channelShuffle(o *operator) build {
+	groups := o.int("group", 1)
+	return unary(func(b algebra, x value) value { return b.ShuffleChannels(x, groups) })
+}
+
+// The style-transfer models take and give bytes [N, H, W, 4], in the order BGRA.
+const stylizerPreprocess = "PackedInt8BGRANHWCToNCHWCStylizerPreprocess"
+
+// preprocess leaves out the random noise that Caffe2 adds.
+func preprocess(*operator) build {
+	return single(func(b algebra, in []value) value {
+		x := toChannelsFirst(b, b.Cast(b.Narrow(in[0], 3, 0, 3), tensor.Float32))
+		return b.Sub(x, b.ChannelVector(in[1], x))
+	})
+}
+
+func deprocess(*operator) build {
+	return single(func(b algebra, in []value) value {
+		x := toChannelsLast(b, b.Clamp(b.Add(in[0], b.ChannelVector(in[1], in[0])), 0, 255))
+		return b.Cast(b.Concat(3, x, b.Full(x.DType, x.Shape.With(3, 1), 255)), tensor.Uint8)
+	})
+}

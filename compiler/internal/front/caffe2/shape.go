@@ -1,0 +1,150 @@
+package caffe2
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// joinAxis is the axis of Concat and Split: the channels, unless it is stated.
+func (o *operator) joinAxis() int {
+	if o.isInt8() && !o.has("order") {
+		return o.int("axis", 0)
+	}
+	if o.isChannelsLast() {
+		return o.int("axis", 3)
+	}
+	return o.int("axis", 1)
+}
+
+// concat also gives each part's extent.
+func concat(o *operator) build {
+	axis, addsAxis := o.joinAxis(), o.flag("add_axis", false)
+	return func(b algebra, in []value) []value {
+		var extents []int
+		for i := range in {
+			if addsAxis {
+				in[i] = b.Op("Unsqueeze", nil, in[i], b.Ints(axis))
+			}
+			extents = append(extents, in[i].Shape[b.Axis(in[i], axis)])
+		}
+		return []value{b.Concat(b.Axis(in[0], axis), in...), b.Cast(b.Ints(extents...), tensor.Int32)}
+	}
+}
+
+// intsFrom returns the contents of input i if there is one, or else an argument's.
+func intsFrom(b algebra, in []value, i int, stated []int) []int {
+	if i < len(in) {
+		return b.Known(in[i]).Ints()
+	}
+	return stated
+}
+
+func split(o *operator) build {
+	axis, stated, dropsAxis, parts := o.joinAxis(), o.ints("split"), o.flag("add_axis", false), len(o.Output)
+	return func(b algebra, in []value) []value {
+		x, axis, sizes := in[0], b.Axis(in[0], axis), intsFrom(b, in, 1, stated)
+		if sizes == nil {
+			sizes = slices.Repeat([]int{x.Shape[axis] / parts}, parts)
+		}
+		out := b.Split(x, axis, sizes)
+		for i := range out {
+			if dropsAxis {
+				out[i] = b.Op("Squeeze", nil, out[i], b.Ints(axis))
+			}
+		}
+		return out
+	}
+}
+
+// reshape also gives the old shape.
+func reshape(o *operator) build {
+	stated := o.ints("shape")
+	return func(b algebra, in []value) []value {
+		return []value{b.Op("Reshape", nil, in[0], b.Ints(intsFrom(b, in, 1, stated)...)), b.Ints(in[0].Shape...)}
+	}
+}
+
+func resizeLike(*operator) build {
+	return single(func(b algebra, in []value) value { return b.Reshape(in[0], in[1].Shape) })
+}
+
+func flatten(o *operator) build { return applying("Flatten", attributes{"axis": o.int("axis", 1)}) }
+
+func withDims(onnxType string) func(*operator) build {
+	return func(o *operator) build {
+		o.require("dims")
+		axes := slices.Compact(slices.Sorted(slices.Values(o.ints("dims"))))
+		return unary(func(b algebra, x value) value { return b.Op(onnxType, nil, x, b.Ints(axes...)) })
+	}
+}
+
+func transpose(o *operator) build { return applying("Transpose", attributes{"perm": o.ints("axes")}) }
+
+func slice(o *operator) build {
+	statedStarts, statedEnds := o.ints("starts"), o.ints("ends")
+	switch {
+	case len(o.Input) > 1:
+	case o.isInt8() && o.has("dim", "start_idx", "end_idx"):
+		return sliceOneAxis(o)
+	default:
+		o.require("starts", "ends")
+	}
+	return single(func(b algebra, in []value) value {
+		x, starts, ends := in[0], intsFrom(b, in, 1, statedStarts), intsFrom(b, in, 2, statedEnds)
+		if len(starts) != len(ends) || len(starts) > x.Rank() {
+			failf("the starts %v and ends %v do not fit %v", starts, ends, x.Type)
+		}
+		for axis := range starts {
+			x = between(b, x, axis, starts[axis], ends[axis])
+		}
+		return x
+	})
+}
+
+func sliceOneAxis(o *operator) build {
+	axis, start, end := o.int("dim", 0), o.int("start_idx", 0), o.int("end_idx", -1)
+	return unary(func(b algebra, x value) value { return between(b, x, b.Axis(x, axis), start, end) })
+}
+
+// between counts a negative bound from one past the end, so that -1 is the end itself.
+func between(b algebra, x value, axis, start, end int) value {
+	place := func(bound int) int {
+		if bound < 0 {
+			return bound + x.Shape[axis] + 1
+		}
+		return min(bound, x.Shape[axis])
+	}
+	return b.Narrow(x, axis, place(start), place(end)-place(start))
+}
+
+func tile(o *operator) build {
+	times, axis := []int{o.int("tiles", 1)}, []int{o.int("axis", 0)}
+	return single(func(b algebra, in []value) value {
+		return b.Tile(in[0], b.Axis(in[0], intsFrom(b, in, 2, axis)[0]), intsFrom(b, in, 1, times)[0])
+	})
+}
+
+func shape(o *operator) build {
+	axes := o.ints("axes")
+	return unary(func(b algebra, x value) value {
+		if axes == nil {
+			return b.Ints(x.Shape...)
+		}
+		return b.Op("Gather", nil, b.Ints(x.Shape...), b.Ints(axes...))
+	})
+}
+
+func gather(axis int) func(*operator) build {
+	return func(o *operator) build {
+		o.refuseFlags("match_outer")
+		return applying("Gather", attributes{"axis": o.int("axis", axis)})
+	}
+}
+
+func scatterAssign(*operator) build {
+	return single(func(b algebra, in []value) value {
+		return b.Put(graph.Overwrite, in[0], b.Reshape(in[2], slices.Concat(in[1].Shape, in[0].Shape[1:])), in[1])
+	})
+}

@@ -1,0 +1,179 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+func init() {
+	define("ConvTranspose", 1, convTranspose)
+}
+
+// convTranspose never spreads its input out. Along an axis of stride s, the outputs fall into s phases, each of which is
+// a plain convolution with some of the kernel's taps. A Conv computes phases as channels, and views interleave them.
+func convTranspose(b *builder, n *node) value {
+	x, w := n.input(0), n.input(1)
+	stated := n.statedWindow(x, n.kernelOf(w))
+	groups := n.int("group", 1)
+	if groups < 1 || w.Shape[0] != x.Shape[1] || x.Shape[1]%groups != 0 {
+		failf("weights %v do not fit input %v with %d groups", w.Type, x.Type, groups)
+	}
+	starts, extents := transposedOutput(n, x, stated)
+	checkTable(stated.Strides)
+	t := transposed{builder: b, x: x, w: w, bias: n.optional(2), groups: groups, stated: stated}
+	for axis, stride := range stated.Strides {
+		first, end := starts[axis]/stride, ceilDiv(starts[axis]+extents[axis], stride)
+		firstRead := max(first-(stated.Reach(axis)-1)/stride, 0)
+		t.x = b.Narrow(t.x, 2+axis, firstRead, min(end, x.Shape[2+axis])-firstRead)
+		t.firsts, t.places = append(t.firsts, first-firstRead), append(t.places, end-first)
+	}
+	y := t.allPhases(nil)
+
+	rank := len(stated.Size)
+	// [N, group, phases..., channel, places...] becomes [N, group, channel, place 0, phase 0, ...].
+	perm, shape := []int{0, 1, 2 + rank}, tensor.Shape{x.Shape[0], groups * w.Shape[1]}
+	for axis, stride := range stated.Strides {
+		perm, shape = append(perm, 3+rank+axis, 2+axis), append(shape, t.places[axis]*stride)
+	}
+	y = b.Reshape(b.Transpose(y, perm...), shape)
+	for axis, stride := range stated.Strides {
+		y = b.Narrow(y, 2+axis, starts[axis]%stride, extents[axis])
+	}
+	return y
+}
+
+// transposedOutput returns the part of the uncropped result that the node gives.
+func transposedOutput(n *node, x value, w graph.Window) (starts, extents []int) {
+	rank := len(w.Size)
+	extra, wanted := n.intsOfLength("output_padding", rank, 0), n.ints("output_shape")
+	if len(wanted) == rank+2 {
+		wanted = wanted[2:]
+	}
+	if len(wanted) != 0 && len(wanted) != rank {
+		failf("output_shape %v does not fit the input %v", wanted, x.Type)
+	}
+	for axis, extent := range x.Shape[2:] {
+		whole := (extent-1)*w.Strides[axis] + w.Reach(axis) + extra[axis]
+		start, size := w.Before[axis], whole-w.Before[axis]-w.After[axis]
+		if len(wanted) > 0 || n.padsToSame() {
+			if size = extent * w.Strides[axis]; len(wanted) > 0 {
+				size = wanted[axis]
+			}
+			start, _ = n.splitPadding(whole - size)
+		}
+		if size < 1 || size > maxWindowNumber {
+			failf("the output would have extent %d on axis %d", size, 2+axis)
+		}
+		starts, extents = append(starts, start), append(extents, size)
+	}
+	return starts, extents
+}
+
+// phaseRun is neighbouring phases that one Conv can compute, since they read the same inputs. Phases with fewer taps
+// than others are not padded with zeros to join them: zero times an infinite input would be NaN.
+type phaseRun struct {
+	taps      [][]int // of each phase, ascending
+	lag, step int     // place p reads the inputs from p-lag on, so far apart
+}
+
+// phaseRuns lists the runs along one axis. Tap k carries input i to output i*stride + k*dilation.
+func phaseRuns(size, stride, dilation int) (runs []phaseRun) {
+	taps := make([][]int, stride)
+	for tap := range size {
+		taps[tap*dilation%stride] = append(taps[tap*dilation%stride], tap)
+	}
+	for _, own := range taps {
+		run := phaseRun{step: 1}
+		if len(own) > 0 {
+			run.lag = own[len(own)-1] * dilation / stride
+		}
+		if len(own) > 1 {
+			run.step = (own[1] - own[0]) * dilation / stride
+		}
+		if last := len(runs) - 1; last < 0 || runs[last].lag != run.lag || len(runs[last].taps[0]) != len(own) {
+			runs = append(runs, run)
+		}
+		runs[len(runs)-1].taps = append(runs[len(runs)-1].taps, own)
+	}
+	return runs
+}
+
+// transposed is a ConvTranspose that is being built. Its weights are [C, M/groups, size...], and its bias may be nil.
+type transposed struct {
+	*builder
+	x, w, bias     value
+	groups         int
+	stated         graph.Window
+	firsts, places []int // along each axis, the part of every phase that is wanted
+}
+
+// allPhases returns [N, group, phases..., M/groups, places...], given one run for each of the first few axes.
+func (t transposed) allPhases(chosen []phaseRun) value {
+	axis := len(chosen)
+	if axis == len(t.places) {
+		return t.convolve(chosen)
+	}
+	var parts []value
+	for _, run := range phaseRuns(t.stated.Size[axis], t.stated.Strides[axis], t.stated.Dilations[axis]) {
+		parts = append(parts, t.allPhases(append(slices.Clip(chosen), run)))
+	}
+	return t.Concat(2+axis, parts...)
+}
+
+func (t transposed) convolve(runs []phaseRun) value {
+	t.spend(1)
+	x, width, plain := t.x, t.w.Shape[1], graph.NewWindow(make([]int, len(runs))...)
+	phases := make(tensor.Shape, len(runs))
+	for axis, run := range runs {
+		phases[axis], plain.Size[axis], plain.Dilations[axis] = len(run.taps), len(run.taps[0]), run.step
+		first := t.firsts[axis] - run.lag
+		plain.Before[axis] = max(-first, 0)
+		plain.After[axis] = max(first+t.places[axis]+plain.Reach(axis)-1-x.Shape[2+axis], 0)
+	}
+	var y value
+	if slices.Contains(plain.Size, 0) {
+		y = t.full(x.DType, slices.Concat([]int{x.Shape[0], t.groups * phases.Count() * width}, t.places), 0)
+	} else {
+		y = t.Node(graph.Conv{Window: plain, Groups: t.groups}, x, t.kernel(runs))[0]
+	}
+	if t.bias != nil {
+		bias := t.Broadcast(t.reshape(t.bias, t.groups, 1, width), tensor.Shape{t.groups, phases.Count(), width})
+		y = t.Add(y, t.channelVector(bias, y))
+	}
+	for axis, run := range runs {
+		if y.Shape[2+axis] > t.places[axis] {
+			y = t.Narrow(y, 2+axis, max(t.firsts[axis]-run.lag, 0), t.places[axis])
+		}
+	}
+	return t.Reshape(y, slices.Concat([]int{x.Shape[0], t.groups}, phases, []int{width}, t.places))
+}
+
+// kernel returns the weights of the plain Conv, whose output channels are [group, phases..., M/groups].
+func (t transposed) kernel(runs []phaseRun) value {
+	w, depth := t.w, t.w.Shape[0]/t.groups
+	split, filters := tensor.Shape{t.groups, depth, w.Shape[1]}, t.groups*w.Shape[1]
+	var phaseAxes, tapAxes, sizes []int
+	for axis, run := range runs {
+		var picks []int
+		for i := range run.taps[0] {
+			for _, own := range run.taps {
+				picks = append(picks, own[i])
+			}
+		}
+		// Views alone keep quantised weights fit for the integer kernels.
+		if !slices.Equal(picks, tensor.Axes(w.Shape[2+axis])) {
+			w = t.Gather(w, 2+axis, t.ints(picks...))
+		}
+		tapAxes, phaseAxes = append(tapAxes, len(split)), append(phaseAxes, len(split)+1)
+		split, sizes = append(split, len(run.taps[0]), len(run.taps)), append(sizes, len(run.taps[0]))
+		filters *= len(run.taps)
+	}
+	w = t.Reshape(w, split)
+	for _, axis := range tapAxes {
+		w = t.reverse(w, axis)
+	}
+	w = t.Transpose(w, slices.Concat([]int{0}, phaseAxes, []int{2, 1}, tapAxes)...)
+	return t.Reshape(w, slices.Concat([]int{filters, depth}, sizes))
+}

@@ -1,0 +1,32 @@
+package onnx
+
+import "github.com/nnc/nnc/compiler/internal/ir/tensor"
+
+func init() {
+	define("Crop", 1, crop)
+	define("CenterCropPad", 18, centerCropPad)
+}
+
+// crop is a legacy operator. Its border is left, top, right, bottom; a scale gives height and width in place of the last two.
+func crop(b *builder, n *node) value {
+	x, border := n.inputOfRank(0, 4), n.intsOfLength("border", 4, 0)
+	size := []int{x.Shape[2] - border[1] - border[3], x.Shape[3] - border[0] - border[2]}
+	if len(n.ints("scale")) > 0 {
+		size = n.intsOfLength("scale", 2, 0)
+	}
+	return b.Narrow(b.Narrow(x, 2, border[1], size[0]), 3, border[0], size[1])
+}
+
+func centerCropPad(b *builder, n *node) value {
+	x, extents := n.input(0), n.knownInts(1)
+	axes := axesOf(n.ints("axes", tensor.Axes(x.Rank())...), x.Rank())
+	if len(extents) != len(axes) {
+		failf("there are %d extents for %d axes", len(extents), len(axes))
+	}
+	before, after := make([]int, x.Rank()), make([]int, x.Rank())
+	for i, axis := range axes {
+		change := extents[i] - x.Shape[axis]
+		before[axis], after[axis] = change/2, change-change/2
+	}
+	return b.pad(x, before, after, b.Scalar(x, 0))
+}

@@ -1,0 +1,48 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+func init() {
+	defineMulti("If", 1, ifThenElse)
+}
+
+// ifThenElse keeps both branches if it can. They may differ in shape, though, and one that the inputs at hand never take
+// may not even be valid for their shapes. Then the condition must be known, and only its branch is imported.
+func ifThenElse(b *builder, n *node) []value {
+	condition := b.Cast(b.single(n.input(0)), tensor.Bool)
+	taken, other := n.subgraph("then_branch"), n.subgraph("else_branch")
+	if condition.Constant() == nil {
+		var results []binding
+		if graph.Catch(func() { results = ifRegion(b, n, condition, taken, other) }) == nil {
+			return n.results(results...)
+		}
+	}
+	if b.known(condition).Int(0) == 0 {
+		taken = other
+	}
+	return n.results(b.inLine().runSubgraph(n, taken)...)
+}
+
+func ifRegion(b *builder, n *node, condition value, branches ...*body) []binding {
+	captured := valuesIn(n.scope.lookUpAll(slices.Concat(branches[0].captures, branches[1].captures))...)
+	var graphs [2]*graph.Graph
+	var results [2][]binding
+	var args []value
+	for i, branch := range branches {
+		r := b.newRegion(branch.name)
+		for _, v := range captured {
+			r.pass(v)
+		}
+		results[i] = r.runSubgraph(n, branch)
+		graphs[i], args = r.Finish(valuesIn(results[i]...), nil), r.args
+	}
+	if !slices.EqualFunc(results[0], results[1], sameType) {
+		failf("%w", errNotStatic)
+	}
+	return rebound(results[0], b.Node(graph.If{Then: graphs[0], Else: graphs[1]}, append([]value{condition}, args...)...))
+}

@@ -1,0 +1,158 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// The attention operators that ONNX Runtime's transformer optimiser writes.
+func init() {
+	defineMulti("com.microsoft.Attention", 1, func(b *builder, n *node) []value {
+		n.refuseInputsFrom(6)
+		return projectedAttention(b, n, b.plus(b.matMul(n.inputOfRank(0, 3), n.inputOfRank(1, 2)), n.optional(2)), n.optional(3), n.optional(4), n.optional(5))
+	})
+	defineMulti("com.microsoft.QAttention", 1, func(b *builder, n *node) []value {
+		product := b.scaledProduct(n.inputOfRank(0, 3), n.input(3), n.optional(6), n.inputOfRank(1, 2), n.input(4), n.optional(7))
+		return projectedAttention(b, n, b.Add(product, n.input(2)), n.optional(5), n.optional(8), nil)
+	})
+	defineMulti("com.microsoft.MultiHeadAttention", 1, multiHeadAttention)
+	defineMulti("com.microsoft.GroupQueryAttention", 1, groupQueryAttention)
+}
+
+// projectedAttention takes queries, keys and values side by side, and a past that stacks keys on values.
+func projectedAttention(b *builder, n *node, projected, mask, past, bias value) []value {
+	n.refuseFlags("do_rotary", "past_present_share_buffer")
+	heads, widths := n.int("num_heads", 0), n.intsOfLength("qkv_hidden_sizes", 3, projected.Shape[2]/3)
+	q, k, v := b.splitThree(projected, widths, heads, heads)
+	if past != nil {
+		k, v = b.afterPast(b.at(past, 0, 0), k), b.afterPast(b.at(past, 0, 1), v)
+	}
+	y := maskedAttention(b, n, q, k, v, mask, bias, k.Shape[2]-q.Shape[2])
+	if !n.wants(1) {
+		return []value{y}
+	}
+	return []value{y, b.Concat(0, b.unsqueeze(k, 0), b.unsqueeze(v, 0))}
+}
+
+func (b *builder) splitThree(x value, widths []int, queryHeads, keyHeads int) (q, k, v value) {
+	parts := b.split(x, 2, widths)
+	return b.splitHeads(parts[0], queryHeads), b.splitHeads(parts[1], keyHeads), b.splitHeads(parts[2], keyHeads)
+}
+
+// maskedAttention takes a padding mask and a bias, of which either may be nil, and the number of past keys.
+func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past int) value {
+	scores := b.attentionScores(n, q, k)
+	if mask != nil {
+		bias = b.plus(b.penalty(b.unpaddedKeys(mask, scores), scores, n.float("mask_filter_value", -10000)), bias)
+	}
+	if n.int("unidirectional", 0) == 1 && q.Shape[2] > 1 { // a lone query sees every key
+		if added := k.Shape[2] - past; added != q.Shape[2] {
+			failf("unidirectional attention needs a new key for each query, not %d for %d", added, q.Shape[2])
+		}
+		bias = b.plus(b.windowPenalty(scores, b.integer(tensor.Int64, past), -1, 0), bias)
+	}
+	return b.joinHeads(b.headProduct(b.softmax(b.plus(scores, bias), 3), v))
+}
+
+// unpaddedKeys reads a mask that gives each entry's length, or its ends and then its starts, or a flag for each key or score.
+func (b *builder) unpaddedKeys(mask, scores value) value {
+	batch := scores.Shape[0]
+	switch {
+	case mask.Shape.Equal(tensor.Shape{batch}):
+		return b.keysBefore(mask, scores)
+	case mask.Shape.Equal(tensor.Shape{2 * batch}):
+		early := b.keysBefore(b.Narrow(mask, 0, batch, batch), scores)
+		return b.both(b.keysBefore(b.Narrow(mask, 0, 0, batch), scores), b.Apply(graph.Not, early))
+	case mask.Rank() == 2:
+		mask = b.unsqueeze(mask, 1)
+	case mask.Rank() != 3:
+		failf("a mask of shape %v is not supported", mask.Shape)
+	}
+	return b.less(b.Scalar(mask, 0), b.unsqueeze(mask, 1))
+}
+
+func multiHeadAttention(b *builder, n *node) []value {
+	n.refuseInputsFrom(8)
+	heads, offset := n.int("num_heads", 0), 0
+	if n.input(0).Rank() != 3 || !n.has(2) {
+		failf("packed queries, keys and values are not supported")
+	}
+	// Keys and values that arrive split into heads come from a cache, and have their bias already.
+	prepare := func(x value) value {
+		if x.Rank() != 3 {
+			return x
+		}
+		if n.has(3) {
+			x, offset = b.Add(x, b.Narrow(n.input(3), 0, offset, x.Shape[2])), offset+x.Shape[2]
+		}
+		return b.splitHeads(x, heads)
+	}
+	q, k, v := prepare(n.input(0)), prepare(n.input(1)), prepare(n.input(2))
+	keys, values := b.afterPast(n.optional(6), k), b.afterPast(n.optional(7), v)
+	return []value{maskedAttention(b, n, q, keys, values, n.optional(4), n.optional(5), keys.Shape[2]-k.Shape[2]), keys, values}
+}
+
+// groupQueryAttention has a cache that may be longer than its contents, by another amount for each batch entry.
+func groupQueryAttention(b *builder, n *node) []value {
+	n.refuseInputsFrom(11)
+	n.refuseFlags("smooth_softmax", "sliding_window_cache", "kv_cache_bit_width")
+	if n.wants(3) {
+		n.refuseFlags("qk_output")
+	}
+	n.choice("k_quant_type", "NONE")
+	n.choice("v_quant_type", "NONE")
+	if !n.flag("causal", true) {
+		failf(`attribute "causal" is 0, but only causal attention is supported`)
+	}
+	q, k, v := groupedHeads(b, n)
+	count, total := q.Shape[2], n.knownInt(6)
+	positions := b.WithRank(b.iota(count), 2)
+	if total != count {
+		positions = b.Add(positions, b.along(b.shift(b.Cast(n.input(5), tensor.Int64), float64(1-count)), 0, 2))
+	}
+	if n.flag("do_rotary", false) {
+		angles := positions
+		if n.has(9) && total == count {
+			angles = b.Add(positions, b.at(b.flat(n.input(9)), 0, 0))
+		} else if n.has(9) {
+			angles = n.input(9)
+		}
+		cos, sin, interleaved := b.Gather(n.input(7), 0, angles), b.Gather(n.input(8), 0, angles), n.flag("rotary_interleaved", false)
+		q, k = b.rotate(q, cos, sin, interleaved), b.rotate(k, cos, sin, interleaved)
+	}
+	update := func(past, x value) value {
+		if past == nil {
+			past = b.Narrow(x, 2, 0, 0)
+		}
+		return b.writeCache(b.padEnd(past, 2, max(past.Shape[2], total)), x, b.unsqueeze(positions, 1))
+	}
+	k, v = update(n.optional(3), k), update(n.optional(4), v)
+
+	scores := b.softCap(n, b.attentionScores(n, q, b.Narrow(k, 2, 0, total)))
+	farthest := total
+	if window := n.int("local_window_size", -1); window >= 0 {
+		farthest = window - 1
+	}
+	distance := b.Sub(b.reshape(positions, positions.Shape[0], 1, count, 1), b.iota(total))
+	visible := b.between(distance, 0, float64(farthest))
+	if total == count { // a prompt may end in padding, which no query sees
+		visible = b.both(visible, b.keysBefore(b.shift(b.flat(n.input(5)), 1), scores))
+	}
+	bias := b.plus(b.penalty(visible, scores, math.Inf(-1)), n.optional(10))
+	y := b.headProduct(b.softmax(b.Add(scores, bias), 3), b.Narrow(v, 2, 0, total))
+	if farthest < total { // the window of such padding may hold no key
+		y = b.keepWhere(b.Reduce(graph.Max, visible, 3), y, 0)
+	}
+	return []value{b.joinHeads(y), k, v}
+}
+
+func groupedHeads(b *builder, n *node) (q, k, v value) {
+	x, heads, groups := n.inputOfRank(0, 3), n.int("num_heads", 0), n.int("kv_num_heads", 0)
+	if n.has(1) {
+		return b.splitHeads(x, heads), b.splitHeads(n.input(1), groups), b.splitHeads(n.input(2), groups)
+	}
+	width := x.Shape[2] / max(heads+2*groups, 1)
+	return b.splitThree(x, []int{heads * width, groups * width, groups * width}, heads, groups)
+}

@@ -1,0 +1,87 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// Window slides over the spatial axes of [N, C, spatial...]. Each list has one entry for each of those axes.
+type Window struct {
+	Size, Strides, Dilations []int
+	Before, After            []int // padding, not negative
+}
+
+// NewWindow returns a window of that size with unit strides and dilations and no padding.
+func NewWindow(size ...int) Window {
+	rank := len(size)
+	return Window{size, slices.Repeat([]int{1}, rank), slices.Repeat([]int{1}, rank), make([]int, rank), make([]int, rank)}
+}
+
+// Reach returns how many input positions the window spans along a spatial axis.
+func (w Window) Reach(axis int) int { return (w.Size[axis]-1)*w.Dilations[axis] + 1 }
+
+// IsPadded reports whether any axis has padding.
+func (w Window) IsPadded() bool {
+	return slices.ContainsFunc(slices.Concat(w.Before, w.After), func(pad int) bool { return pad != 0 })
+}
+
+// maxWindowField keeps products of two of a window's numbers inside an int.
+const maxWindowField = 1 << 30
+
+// slide returns the shape that the window makes of x, with x's batch and channels.
+func (w Window) slide(x tensor.Shape) (tensor.Shape, error) {
+	for i, list := range [][]int{w.Size, w.Strides, w.Dilations, w.Before, w.After} {
+		if len(list) == 0 || len(list) != len(x)-2 || slices.Min(list) < 0 || i < 3 && slices.Min(list) == 0 || slices.Max(list) > maxWindowField {
+			return nil, fmt.Errorf("window %+v does not fit an input of shape %v", w, x)
+		}
+	}
+	shape := slices.Clone(x)
+	for axis := range w.Size {
+		padded := x[axis+2] + w.Before[axis] + w.After[axis]
+		if padded < w.Reach(axis) {
+			return nil, fmt.Errorf("a window of size %v is larger than the padded input %v", w.Size, x)
+		}
+		shape[axis+2] = (padded-w.Reach(axis))/w.Strides[axis] + 1
+	}
+	return shape, nil
+}
+
+// Conv correlates x [N, C, spatial...], padded with zeros, with weights [M, C/Groups, Size...]. It has no bias.
+type Conv struct {
+	Window
+	Groups int
+}
+
+// Infer implements Op.
+func (op Conv) Infer(in []tensor.Type) ([]tensor.Type, error) {
+	if err := errors.Join(arity(in, 2), numeric(in)); err != nil {
+		return nil, err
+	}
+	x, w := in[0].Shape, in[1].Shape
+	shape, err := op.slide(x)
+	if err != nil {
+		return nil, err
+	}
+	if len(w) != len(x) || op.Groups < 1 || w[0]%op.Groups != 0 || x[1]%op.Groups != 0 || w[1] != x[1]/op.Groups || !w[2:].Equal(op.Size) {
+		return nil, fmt.Errorf("weights %v do not fit input %v with %d groups and a window of %v", w, x, op.Groups, op.Size)
+	}
+	return result(in[0].DType, shape.With(1, w[0])), nil
+}
+
+// Pool takes the Max or Sum of each window, channel by channel. Padding takes no part.
+type Pool struct {
+	Window
+	Kind Reduction
+}
+
+// Infer implements Op.
+func (op Pool) Infer(in []tensor.Type) ([]tensor.Type, error) {
+	if err := errors.Join(arity(in, 1), numeric(in)); err != nil {
+		return nil, err
+	}
+	shape, err := op.slide(in[0].Shape)
+	return result(in[0].DType, shape), errors.Join(err, checkKind(op.Kind, in[0].DType, Max, Sum))
+}

@@ -1,0 +1,186 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+)
+
+const (
+	// More parts than this would make a long program. Bands divide what is still too large.
+	mostBatchParts = 16
+	// A layer that uses each weight this often for one item hides the time to read them again for the next.
+	ampleReuse = 96
+	// Winograd's algorithm uses each of its weights once for a patch of about this many pixels.
+	winogradPatch = 16
+)
+
+// splitBatches takes a few items of a batch at a time through a run of layers, so that the tensors between those stay in
+// cache as they do at batch 1. It only ever cuts first axes, so the result is right even if the "batch" is none.
+func splitBatches(c *Config, g *graph.Graph) error {
+	if c.Decider.ShareKernels || len(g.Inputs) == 0 || g.Inputs[0].Rank() < 2 || g.Inputs[0].Shape[0] < 2 {
+		return nil
+	}
+	g.Prune()
+	// A run is built at its first node, so the constants of its later nodes must come before that.
+	slices.SortStableFunc(g.Nodes, func(a, b *graph.Node) int { return oneIf(isConstant(b.Output())) - oneIf(isConstant(a.Output())) })
+	s := splitter{batch: g.Inputs[0].Shape[0], parts: map[*graph.Value][]*graph.Value{}, joined: map[*graph.Value]*graph.Value{}, origins: map[*graph.Node]*graph.Node{}}
+	runs := s.findRuns(g.Nodes, c.Decider.Target.L2*c.Decider.Threads)
+	err := g.Rewrite(c.Folder, func(b *graph.Builder, n *graph.Node) []*graph.Value {
+		if run, starts := runs[n]; starts {
+			s.build(b, run)
+		}
+		if _, isView := n.Op.(graph.View); isView || s.parts[n.Output()] == nil {
+			return nil // a view stays one, of the joined parts
+		}
+		whole := b.Concat(0, s.parts[n.Output()]...)
+		s.joined[n.Output()], s.origins[whole.Node] = whole, n
+		return []*graph.Value{whole}
+	})
+	for n, origin := range s.origins {
+		n.Sources, n.Sites = origin.Sources, origin.Sites
+	}
+	return err
+}
+
+type splitter struct {
+	batch   int
+	parts   map[*graph.Value][]*graph.Value
+	joined  map[*graph.Value]*graph.Value
+	origins map[*graph.Node]*graph.Node
+}
+
+// A batchRun is consecutive nodes, and how many items go through them at a time.
+type batchRun struct {
+	nodes []*graph.Node
+	items int
+}
+
+// findRuns returns the runs by their first nodes.
+func (s *splitter) findRuns(nodes []*graph.Node, cache int) map[*graph.Node]batchRun {
+	runs := map[*graph.Node]batchRun{}
+	for len(nodes) > 0 {
+		inRun, largest := map[*graph.Node]bool{}, 1
+		for _, n := range nodes {
+			if !s.canSplit(n) || needsWhole(n, inRun) || !s.reusesWeights(n, cache) {
+				break
+			}
+			inRun[n], largest = true, max(largest, n.Output().Bytes()/s.batch)
+		}
+		length := len(inRun)
+		// A layer's input and its result must fit together.
+		if items := max(cache/2/largest, cgen.CeilDiv(s.batch, mostBatchParts)); items < s.batch && length > 1 {
+			runs[nodes[0]] = batchRun{slices.Clone(nodes[:length]), cgen.CeilDiv(s.batch, cgen.CeilDiv(s.batch, items))}
+		}
+		nodes = nodes[max(length, 1):]
+	}
+	return runs
+}
+
+// canSplit reports whether each part of n's first axis needs only the same part of the inputs that isCut names.
+func (s *splitter) canSplit(n *graph.Node) bool {
+	divides := func(v *graph.Value) bool { return v.Rank() > 0 && v.Count() > 0 && v.Shape[0]%s.batch == 0 }
+	if len(n.Inputs) == 0 || len(n.Outputs) != 1 || !divides(n.Output()) {
+		return false
+	}
+	x, extent := n.Inputs[0], n.Output().Shape[0]
+	switch op := graph.CoreOf(n).(type) {
+	case graph.Map, graph.Conv, graph.Pool, graph.MatMul:
+		return true
+	case graph.Attention:
+		return x.Rank() > 2
+	case graph.Reshape:
+		return divides(x)
+	case graph.Reduce, graph.Concat, graph.Broadcast:
+		return x.Shape[0] == extent
+	case graph.Slice:
+		return x.Shape[0] == extent && op.Step[0] == 1
+	case graph.Transpose:
+		return op.Perm[0] == 0
+	case graph.Softmax:
+		return op.Axis != 0
+	case graph.Normalize:
+		return !slices.Contains(op.Axes, 0)
+	}
+	return false
+}
+
+// isCut reports whether the first axis of input i goes with that of n's result.
+func isCut(n *graph.Node, i int) bool {
+	// Those are the weights, and the zero point of integer ones.
+	isSecondFactor := i%2 == 1 && i < graph.AsFused(n).Arity
+	switch graph.CoreOf(n).(type) {
+	case graph.Reshape:
+		return true
+	case graph.Conv:
+		if isSecondFactor {
+			return false
+		}
+	case graph.MatMul:
+		if isSecondFactor && n.Output().Rank() == 2 {
+			return false
+		}
+	}
+	return n.Inputs[i].Shape[0] == n.Output().Shape[0]
+}
+
+// needsWhole reports whether n reads all of a value that one of the nodes gives.
+func needsWhole(n *graph.Node, nodes map[*graph.Node]bool) bool {
+	for i, v := range n.Inputs {
+		if nodes[v.Node] && !isCut(n, i) {
+			return true
+		}
+	}
+	return false
+}
+
+// reusesWeights reports whether n loses little by reading its weights once for each item.
+func (s *splitter) reusesWeights(n *graph.Node, cache int) bool {
+	if cgen.KindOf(n) == cgen.Untuned || graph.AsFused(n).Arity < 2 || isCut(n, 1) {
+		return true
+	}
+	weights := n.Inputs[1]
+	reuse := cgen.Flops(n) / 2 / s.batch / weights.Count()
+	if cgen.KindOf(n) == cgen.Windowed && slices.Max(windowOf(n).Strides) == 1 {
+		reuse /= winogradPatch
+	}
+	return reuse >= ampleReuse || weights.Bytes() <= cache/4
+}
+
+func (s *splitter) build(b *graph.Builder, run batchRun) {
+	for first := 0; first < s.batch; first += run.items {
+		items, made := min(run.items, s.batch-first), map[*graph.Value]*graph.Value{}
+		for _, n := range run.nodes {
+			inputs := make([]*graph.Value, len(n.Inputs))
+			for i, v := range n.Inputs {
+				if inputs[i] = made[v]; inputs[i] != nil {
+					continue
+				}
+				if inputs[i] = v; s.joined[v] != nil {
+					inputs[i] = s.joined[v]
+				}
+				if isCut(n, i) {
+					each := v.Shape[0] / s.batch
+					inputs[i] = b.Narrow(inputs[i], 0, first*each, items*each)
+				}
+			}
+			part := b.Node(withFirstExtent(n.Op, n.Output().Shape[0]/s.batch*items), inputs...)[0]
+			made[n.Output()], s.origins[part.Node] = part, n
+			s.parts[n.Output()] = append(s.parts[n.Output()], part)
+		}
+	}
+}
+
+func withFirstExtent(op graph.Op, extent int) graph.Op {
+	switch op := op.(type) {
+	case graph.Reshape:
+		return graph.Reshape{Shape: op.Shape.With(0, extent)}
+	case graph.Broadcast:
+		return graph.Broadcast{Shape: op.Shape.With(0, extent)}
+	case graph.Slice:
+		op.Shape = op.Shape.With(0, extent)
+		return op
+	}
+	return op
+}

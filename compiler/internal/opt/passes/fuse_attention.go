@@ -1,0 +1,50 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+)
+
+// becomeAttention makes a product of a softmax of a product into one kernel, if so advised.
+func (f *fuser) becomeAttention(n *graph.Node) error {
+	if _, ok := n.Op.(graph.MatMul); !ok || cgen.KindOf(n) != cgen.Product {
+		return nil
+	}
+	weights, last := n.Inputs[0], n.Output().Rank()-1
+	if op, ok := graph.ProducedBy[graph.Softmax](weights); !ok || op.Axis != last || f.readers[weights] > 1 {
+		return nil
+	}
+	scores := weights.Node.Inputs[0]
+	if scores.Node == nil || cgen.KindOf(scores.Node) != cgen.Product || cgen.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Equal(n.Output().Shape[:last]) {
+		return nil
+	}
+	product := scores.Node
+	inputs := slices.Concat(product.Inputs[:2], n.Inputs[1:], product.Inputs[2:])
+	weights.Node.Sources, weights.Node.Sites = graph.Union(product.Sources, weights.Node.Sources), graph.Union(product.Sites, weights.Node.Sites)
+	return f.ask(weights, n, &decide.Edge{
+		Producer: decide.MatrixProduct, Consumer: decide.Attention, Bytes: scores.Bytes(), Repeats: 1, Operands: len(inputs),
+		ProducerCost: product.Inputs[0].Shape[last], ConsumerCost: scores.Shape[last], Channels: n.Output().Shape[last],
+	}, graph.Attention{Scores: graph.AsFused(product).Epilogue}, inputs)
+}
+
+// floatMasks makes a Select of floats test a float copy of its condition, where that is small or constant.
+// The Select can then run on vectors, as an epilogue.
+func floatMasks(c *Config, g *graph.Graph) error {
+	return rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
+		if op, _ := scalarOpOf(v); op != graph.Select || v.DType != tensor.Float32 {
+			return nil
+		}
+		in := v.Node.Inputs
+		if in[0].Count() == v.Count() && !isConstant(in[0]) {
+			return nil
+		}
+		return b.Node(graph.Map{Expr: graph.Expr{
+			graph.OperandStep(v.DType, 0), graph.OperandStep(v.DType, 1), graph.OperandStep(v.DType, 2), graph.LiteralStep(v.DType, 0),
+			{Op: graph.Less, DType: tensor.Bool, Args: [3]int{3, 0}}, {Op: graph.Select, DType: v.DType, Args: [3]int{4, 1, 2}},
+		}}, b.Cast(in[0], v.DType), in[1], in[2])[0]
+	})
+}

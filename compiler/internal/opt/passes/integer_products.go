@@ -1,0 +1,175 @@
+package passes
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// makeIntegerProducts turns each Conv and MatMul of dequantised codes and weights into one of the codes themselves,
+// and keeps what only moves or picks elements on codes too. The weights that are left over become floats.
+func makeIntegerProducts(c *Config, g *graph.Graph) error {
+	if !slices.ContainsFunc(g.Nodes, isQuantization) {
+		return nil
+	}
+	origins := map[*graph.Node][]string{}
+	err := rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
+		switch in := v.Node.Inputs; op := v.Node.Op.(type) {
+		case graph.Conv, graph.MatMul:
+			sums, scale := integerProduct(b, op, in[0], in[1])
+			if sums != nil {
+				origins[sums.Node] = v.Node.Sources
+				return b.Mul(b.Cast(sums, tensor.Float32), scale)
+			}
+		case graph.Quantize:
+			return quantizeEarlier(b, in[0], in[1], in[2])
+		case graph.Gather:
+			if table, ok := codesOf(b, in[0]); ok && table.isUniform() && isConstant(table.codes) {
+				return b.Dequantize(b.Node(op, table.codes, in[1])[0], table.scale, table.zero)
+			}
+		}
+		return folded(c, b, v) // so that what follows sees its scales and zero points as constants
+	})
+	if err != nil {
+		return err
+	}
+	// A kernel goes by its first source, which should be the layer and not a Dequantize ahead of it.
+	for n, sources := range origins {
+		n.Sources = graph.Union(sources, n.Sources)
+	}
+	return rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
+		if op, ok := v.Node.Op.(graph.Dequantize); ok && isFoldable(v.Node) {
+			return op.Expand(b, v.Node.Inputs)[0]
+		}
+		return folded(c, b, v)
+	})
+}
+
+func isQuantization(n *graph.Node) bool {
+	switch n.Op.(type) {
+	case graph.Quantize, graph.Dequantize, graph.Centered:
+		return true
+	}
+	return false
+}
+
+// quantized is the inputs of a Dequantize.
+type quantized struct{ codes, scale, zero *graph.Value }
+
+func (q quantized) isUniform() bool { return q.scale.Count() == 1 && q.zero.Count() == 1 }
+
+// codesOf returns the 8-bit codes that v is a Dequantize of, or views of one.
+func codesOf(b *graph.Builder, v *graph.Value) (q quantized, ok bool) {
+	if _, ok := graph.ProducedBy[graph.Dequantize](v); ok {
+		in := v.Node.Inputs
+		return quantized{in[0], in[1], in[2]}, graph.IsCode(in[0].DType)
+	}
+	view, isView := graph.ProducedBy[graph.View](v)
+	if !isView {
+		return q, false
+	}
+	if q, ok = codesOf(b, v.Node.Inputs[0]); !ok {
+		return q, false
+	}
+	scale, zero := viewParameter(b, view, q.scale, q.codes.Shape, v.Rank()), viewParameter(b, view, q.zero, q.codes.Shape, v.Rank())
+	if scale == nil || zero == nil {
+		return q, false
+	}
+	return quantized{b.Node(view, q.codes)[0], scale, zero}, true
+}
+
+// viewParameter returns the scale or zero point that fits a view of codes of that shape, or nil.
+func viewParameter(b *graph.Builder, view graph.View, parameter *graph.Value, shape tensor.Shape, rank int) *graph.Value {
+	if parameter.Count() == 1 {
+		return b.WithRank(b.Reshape(parameter, nil), rank)
+	}
+	layout, ok := view.Apply(tensor.RowMajor(parameter.Shape).Broadcast(shape))
+	if !ok || !isConstant(parameter) {
+		return nil
+	}
+	for axis, stride := range layout.Strides {
+		if stride == 0 {
+			layout = layout.Narrowed(axis, 0, 1)
+		}
+	}
+	return b.Constant(parameter.Constant().Select(layout))
+}
+
+const (
+	// deepestSum is how many products of two centred codes always fit an int32.
+	deepestSum = math.MaxInt32 / (255 * 255)
+	// Groups with fewer channels than this are left to the float kernels, which have better forms for them.
+	fewestGroupChannels = 4
+)
+
+// integerProduct returns a product as sums and their scale, if it has that form and an integer kernel takes it.
+func integerProduct(b *graph.Builder, op graph.Op, input, weights *graph.Value) (sums, scale *graph.Value) {
+	w, ok := codesOf(b, weights)
+	if !ok || !isConstant(w.codes) {
+		return nil, nil
+	}
+	x, ok := codesOf(b, input)
+	if !ok {
+		return nil, nil
+	}
+	last := weights.Rank() - 1
+	filterAxis, resultAxis, scalesFit := last, last, x.scale.Shape[last] == 1
+	conv, isConv := op.(graph.Conv)
+	if isConv {
+		filterAxis, resultAxis, scalesFit = 0, 1, x.scale.Shape[1:].Count() == 1
+	}
+	if !scalesFit || w.scale.Count() != w.scale.Shape[filterAxis] || weights.Count() > deepestSum*weights.Shape[filterAxis] {
+		return nil, nil
+	}
+	sums = b.Node(graph.Centered{Product: op}, x.codes, w.codes, x.zero, w.zero)[0]
+	if kind := cgen.KindOf(sums.Node); kind == cgen.Untuned || kind == cgen.Windowed && conv.Groups > 1 && weights.Shape[1] < fewestGroupChannels {
+		return nil, nil
+	}
+	perFilter := b.Reshape(w.scale, slices.Repeat(tensor.Shape{1}, sums.Rank()).With(resultAxis, w.scale.Count()))
+	return sums, b.Mul(x.scale, perFilter)
+}
+
+// quantizeEarlier moves a Quantize ahead of what only rearranges elements or picks the greatest, where it can join an
+// epilogue or cancel a Dequantize. It returns nil if it cannot move.
+func quantizeEarlier(b *graph.Builder, x, scale, zero *graph.Value) *graph.Value {
+	if step, ok := uniform(scale); !ok || !isUsualScale(step) || scale.Count() > 1 || zero.Count() > 1 || x.Node == nil {
+		return nil
+	}
+	scale, zero = b.Reshape(scale, nil), b.Reshape(zero, nil)
+	in := x.Node.Inputs
+	switch op := x.Node.Op.(type) {
+	case graph.Dequantize:
+		if isSameNumber(in[1], scale) && isSameNumber(in[2], zero) {
+			return in[0]
+		}
+		return nil
+	case graph.Pool:
+		if op.Kind != graph.Max || len(op.Size) > 2 || !graph.IsCode(zero.DType) {
+			return nil
+		}
+	case graph.Reshape, graph.Transpose, graph.Concat:
+	default:
+		return nil
+	}
+	if x.Uses() > 1 {
+		return nil
+	}
+	codes := make([]*graph.Value, len(in))
+	for i, part := range in {
+		if codes[i] = quantizeEarlier(b, part, scale, zero); codes[i] == nil {
+			codes[i] = b.Quantize(part, scale, zero)
+		}
+	}
+	return b.Node(x.Node.Op, codes...)[0]
+}
+
+// isUsualScale reports whether a scale is positive, and far from where float32 overflows or loses precision.
+func isUsualScale(scale float64) bool { return scale > 1/maxFactor && scale < maxFactor }
+
+func isSameNumber(x, y *graph.Value) bool {
+	return isConstant(x) && isConstant(y) && x.DType == y.DType && bytes.Equal(x.Constant().Data, y.Constant().Data)
+}

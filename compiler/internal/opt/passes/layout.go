@@ -1,0 +1,182 @@
+package passes
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// chooseLayouts gives every value a Place. Images are channels-last, elementwise kernels follow their inputs, views
+// only change strides, and the parts of a concatenation are written where they belong. Where a kernel cannot read
+// a layout, a reorder is added: a Map that copies.
+func chooseLayouts(c *Config, g *graph.Graph) error {
+	p := placer{lanes: c.Decider.Target.Lanes, wishes: wishedOrders(g), parts: concatParts(g), reorders: map[reorder]*graph.Value{}}
+	for _, v := range g.Inputs {
+		own(v, nil)
+	}
+	for _, n := range g.Nodes {
+		p.place(n)
+		p.nodes = append(p.nodes, n)
+	}
+	g.Nodes = p.nodes
+	g.Prune()
+	return nil
+}
+
+type placer struct {
+	lanes    int
+	nodes    []*graph.Node
+	wishes   map[*graph.Value][]int
+	parts    map[*graph.Value]concatPart
+	reorders map[reorder]*graph.Value
+}
+
+type reorder struct {
+	of    *graph.Value
+	order string
+}
+
+// own gives v storage of its own, with its axes in that order, or row-major for nil.
+func own(v *graph.Value, order []int) {
+	if order == nil {
+		order = tensor.Axes(v.Rank())
+	}
+	v.Place = &graph.Place{Storage: v, Layout: tensor.Ordered(v.Shape, order)}
+}
+
+func channelsLast(rank int) []int { return innermost(tensor.Axes(rank), 1) }
+
+// innermost moves axes to the end of order.
+func innermost(order []int, axes ...int) []int {
+	return append(slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return slices.Contains(axes, axis) }), axes...)
+}
+
+func (p *placer) place(n *graph.Node) {
+	if view, ok := n.Op.(graph.View); ok {
+		p.placeView(n, view)
+		return
+	}
+	if kind := cgen.KindOf(n); kind != cgen.Untuned {
+		p.placeTuned(n, kind)
+		return
+	}
+	anchor := n.Op
+	if fused, ok := n.Op.(graph.Fused); ok {
+		anchor = fused.Anchor
+	}
+	switch anchor.(type) {
+	case graph.Map:
+		order := p.commonOrder(n)
+		for i, v := range n.Inputs {
+			p.require(n, i, order, v.Constant() == nil || tensor.Ordered(v.Shape, order).IsRowMajor())
+		}
+		p.store(n.Output(), order, nil)
+	case graph.Concat:
+		p.placeConcat(n.Output(), p.commonOrder(n))
+	case graph.Reduce, graph.Gather, graph.Softmax, graph.Normalize:
+		p.store(n.Output(), n.Inputs[0].Place.Order(), nil)
+	default:
+		for i, v := range n.Inputs {
+			p.require(n, i, tensor.Axes(v.Rank()), v.Place.IsRowMajor())
+		}
+		for _, v := range n.Outputs {
+			own(v, nil)
+		}
+	}
+}
+
+func (p *placer) placeView(n *graph.Node, view graph.View) {
+	if _, fits := view.Apply(n.Inputs[0].Place.Layout); !fits {
+		p.require(n, 0, p.orderForReshape(n.Inputs[0], n.Output()), false)
+	}
+	layout, _ := view.Apply(n.Inputs[0].Place.Layout)
+	n.Output().Place = &graph.Place{Storage: n.Inputs[0].Place.Storage, Layout: layout}
+}
+
+// orderForReshape returns an order of x in which the axes that the reshape merges are adjacent.
+// The runs are nested as y's reader wishes, or else as they are now.
+func (p *placer) orderForReshape(x, y *graph.Value) []int {
+	depth := func(group tensor.AxisGroup) int {
+		return slices.Max(tensor.Permute(tensor.Invert(x.Place.Order()), group.From))
+	}
+	if wish := p.wishes[y]; wish != nil {
+		depth = func(group tensor.AxisGroup) int { return slices.Max(tensor.Permute(tensor.Invert(wish), group.To)) }
+	}
+	groups := tensor.ReshapeGroups(x.Shape, y.Shape)
+	slices.SortStableFunc(groups, func(a, b tensor.AxisGroup) int { return cmp.Compare(depth(a), depth(b)) })
+	order := tensor.Axes(x.Rank())
+	for _, group := range groups {
+		order = innermost(order, group.From...)
+	}
+	return order
+}
+
+func (p *placer) placeTuned(n *graph.Node, kind cgen.Kind) {
+	x, out := n.Inputs[0], n.Output()
+	last := out.Rank() - 1
+	order, axis, fits := channelsLast(out.Rank()), 1, cgen.IsPixelMatrix
+	if !kind.IsImage() {
+		order, axis, fits = tensor.Axes(out.Rank()), last, func(l tensor.Layout) bool { return cgen.HasVectorAxis(l, last) }
+	}
+	// A direct convolution stages its input anyway, and a few channels of floats are staged fast enough from any layout.
+	p.require(n, 0, order, x.Place.IsContiguous(axis) || kind == cgen.Windowed && x.Shape[1] < p.lanes && !cgen.IsInteger(n))
+	arity := graph.AsFused(n).Arity
+	if kind == cgen.Attending {
+		arity = graph.AttentionArity
+	}
+	for i := arity; i < len(n.Inputs); i++ {
+		p.require(n, i, order, fits(n.Inputs[i].Place.Layout))
+	}
+	if wish := p.wishes[out]; !kind.IsImage() && wish != nil && wish[last] == last {
+		order = wish
+	}
+	p.store(out, order, fits)
+}
+
+// commonOrder returns the order that most of n's input bytes have. If none says how all axes nest, n's reader decides.
+func (p *placer) commonOrder(n *graph.Node) []int {
+	out := n.Output()
+	best, most := p.wishes[out], 0
+	votes := map[string]int{}
+	for _, v := range n.Inputs {
+		open := false
+		for axis, extent := range out.Shape {
+			open = open || extent > 1 && (v.Shape[axis] == 1 || v.Place.Strides[axis] == 0)
+		}
+		if open || v.Constant() != nil {
+			continue
+		}
+		order := v.Place.Order()
+		key := fmt.Sprint(order)
+		if votes[key] += v.Bytes(); votes[key] > most {
+			best, most = order, votes[key]
+		}
+	}
+	if best == nil {
+		return slices.MaxFunc(n.Inputs, func(a, b *graph.Value) int { return cmp.Compare(a.Count(), b.Count()) }).Place.Order()
+	}
+	return best
+}
+
+// require makes n read a copy of input i in that order, unless it fits as it is. A constant is rearranged for nothing.
+func (p *placer) require(n *graph.Node, i int, order []int, fits bool) {
+	v := n.Inputs[i]
+	if fits {
+		return
+	}
+	key := reorder{v, fmt.Sprint(order)}
+	if p.reorders[key] == nil {
+		copier := &graph.Node{Op: graph.Map{Expr: graph.Identity(v.DType)}, Inputs: []*graph.Value{v}, Sources: n.Sources}
+		if v.Constant() != nil {
+			copier.Op, copier.Inputs = v.Node.Op, nil
+		}
+		copier.Outputs = []*graph.Value{{Type: v.Type, Node: copier, Name: v.Name}}
+		own(copier.Output(), order)
+		p.nodes, p.reorders[key] = append(p.nodes, copier), copier.Output()
+	}
+	n.Inputs[i] = p.reorders[key]
+}

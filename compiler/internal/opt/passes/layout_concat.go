@@ -1,0 +1,52 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// concatPart says where in a concatenation a value belongs.
+type concatPart struct {
+	whole       *graph.Value
+	axis, start int
+}
+
+// concatParts maps each value to the first concatenation that takes it.
+func concatParts(g *graph.Graph) map[*graph.Value]concatPart {
+	parts := map[*graph.Value]concatPart{}
+	for _, n := range slices.Backward(g.Nodes) {
+		if op, ok := n.Op.(graph.Concat); ok {
+			start := 0
+			for _, v := range n.Inputs {
+				parts[v] = concatPart{n.Output(), op.Axis, start}
+				start += v.Shape[op.Axis]
+			}
+		}
+	}
+	return parts
+}
+
+// store places a kernel's result, whose axes nest in order: inside the concatenation that takes it if they nest so there
+// and the kernel can write that layout, and otherwise on its own. A nil fits allows any.
+func (p *placer) store(v *graph.Value, order []int, fits func(tensor.Layout) bool) {
+	own(v, order)
+	part, isPart := p.parts[v]
+	// Interleaving one element at a time is better left to a copy, which keeps v's own kernel on vectors.
+	if !isPart || v.Shape[part.axis] == 1 && tensor.Ordered(part.whole.Shape, order).Strides[part.axis] == 1 {
+		return
+	}
+	p.placeConcat(part.whole, order)
+	window := part.whole.Place.Narrowed(part.axis, part.start, v.Shape[part.axis])
+	if slices.Equal(window.Order(), v.Place.Order()) && (fits == nil || fits(window)) {
+		v.Place = &graph.Place{Storage: part.whole.Place.Storage, Layout: window}
+	}
+}
+
+// placeConcat places a concatenation, unless its first part has done so.
+func (p *placer) placeConcat(whole *graph.Value, order []int) {
+	if whole.Place == nil {
+		p.store(whole, order, nil)
+	}
+}

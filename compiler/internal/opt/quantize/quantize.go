@@ -1,0 +1,127 @@
+// Package quantize lowers a model's precision: to int8, given a profile of its tensors on sample data, or to weights of 16 bits.
+//
+// It works on a graph as it was imported, before any pass or decision. There tensors have the model's own names,
+// so a profile serves any shapes, policy and target, and the interpreter runs what the compiled code does.
+package quantize
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// Config says what precision a model gets. The zero value leaves it as it is.
+type Config struct {
+	Profile                        string // the path of one; without it nothing becomes int8
+	Schema                         Schema
+	KL                             bool
+	PerTensorConv, PerTensorMatMul bool
+	RequireInt8                    bool
+	WeightType                     tensor.DType // a 16-bit float for the weights that do not become int8, or 0
+	OnlyExact                      bool         // WeightType is only for the weights that it holds exactly
+	KeepFloat                      []string
+}
+
+// Changes reports whether the model is changed at all.
+func (c Config) Changes() bool { return c.Profile != "" || c.WeightType != 0 }
+
+// Quantizer changes the graphs of one model. It is safe for concurrent use.
+type Quantizer struct {
+	config Config
+	kinds  []string
+	model  Identity
+	ranges map[string]*Range
+
+	// Key is the same for quantizers that make the same of a model.
+	Key string
+
+	encodings memo[*encoding]
+	weights   memo[*rounded]
+	finite    memo[bool]
+	halves    memo[*tensor.Tensor]
+	vectors   memo[*tensor.Tensor]
+
+	mu     sync.Mutex
+	layers []Layer
+	listed map[layerKey]bool
+}
+
+// New reads the profile, if there is one. Kinds are the operators that KeepFloat may name, beside Glow's.
+func New(config Config, kinds []string) (*Quantizer, error) {
+	config.Schema = cmp.Or(config.Schema, Asymmetric)
+	q := &Quantizer{config: config, kinds: kinds, ranges: map[string]*Range{}, listed: map[layerKey]bool{}}
+	settings := config
+	settings.Profile = "" // only its contents count
+	q.Key = fmt.Sprintf("%#v", settings)
+	if config.Profile == "" {
+		return q, nil
+	}
+	profile, err := ReadProfile(config.Profile)
+	if err != nil {
+		return nil, err
+	}
+	q.model, q.Key = profile.Model, q.Key+profile.digest
+	for _, r := range profile.Tensors {
+		q.ranges[r.Name] = r
+	}
+	if config.KL && slices.ContainsFunc(profile.Tensors, func(r *Range) bool { return len(r.Histogram) < LeastBinsForKL }) {
+		slog.Warn(fmt.Sprintf("KL calibration needs histograms of at least %d bins, so it leaves the ranges in %s as they are", LeastBinsForKL, config.Profile))
+	}
+	return q, nil
+}
+
+// Fresh returns a quantizer with the same profile that has changed no graph yet.
+func (q *Quantizer) Fresh() *Quantizer {
+	return &Quantizer{
+		config: q.config, kinds: q.kinds, model: q.model, ranges: q.ranges, Key: q.Key, listed: map[layerKey]bool{},
+	}
+}
+
+// Check refuses a model other than the one that was profiled.
+func (q *Quantizer) Check(model frontend.Model) error {
+	if q.config.Profile == "" {
+		return nil
+	}
+	if found := q.model.differences(Identify(model)); found != nil {
+		return fmt.Errorf("the profile %s is of another model: %s", q.config.Profile, strings.Join(found, "; "))
+	}
+	return nil
+}
+
+// Subject is a graph as it was imported.
+type Subject struct {
+	Graph     *graph.Graph
+	Folder    graph.Folder
+	IsWhole   bool              // it is the model's only stage
+	Operators map[string]string // the model's operator for each node, as far as is known
+}
+
+// Apply changes a graph in place.
+func (q *Quantizer) Apply(ctx context.Context, s Subject) error {
+	keeper := newKeeper(q.config.KeepFloat, s.Operators)
+	if s.IsWhole {
+		if err := keeper.check(s.Graph, q.kinds); err != nil {
+			return err
+		}
+	}
+	if q.config.Profile != "" {
+		if err := openFunctions(s.Graph, s.Folder); err != nil {
+			return err
+		}
+		if err := q.toInt8(ctx, s.Graph, keeper); err != nil {
+			return err
+		}
+	}
+	if q.config.WeightType != 0 {
+		return q.toHalf(s.Graph, keeper)
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+package driver
+
+import (
+	"context"
+
+	"github.com/nnc/nnc/compiler/internal/cpu/native"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/passes"
+	"github.com/nnc/nnc/compiler/internal/run/diagnose"
+)
+
+// Diagnose compiles each stage anew, and explains where it differs from the interpreter or first yields NaN.
+func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findings []string, err error) {
+	err = s.rerun(ctx, inputs, func(l *compilingLoader, lowering Lowering, reads []*tensor.Tensor) (_ []*tensor.Tensor, err error) {
+		lowering.Graph.FixEntropy()
+		subject := diagnose.Subject{Graph: lowering.Graph, Inputs: reads, Passes: passes.Config{Folder: lowering.Folder, Skip: l.Skip}, Execute: l.runOnce}
+		if subject.Decide, err = l.decideConfig(ctx, lowering.Context); err != nil {
+			return nil, err
+		}
+		subject.Decide.Traits = decide.TraitsOf(lowering.Graph)
+		found, outputs, err := diagnose.Explain(ctx, subject)
+		findings = append(findings, found...)
+		return outputs, err
+	})
+	return findings, err
+}
+
+// runOnce builds, loads, runs and unloads a program.
+func (l *compilingLoader) runOnce(ctx context.Context, program *instr.Program, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	s, err := l.loadProgram(ctx, program)
+	if err != nil {
+		return nil, err
+	}
+	defer l.unload(s)
+	outputs := make([]*tensor.Tensor, len(program.Outputs))
+	for i, port := range program.Outputs {
+		if outputs[i], err = tensor.Allocate(port.Type); err != nil {
+			return nil, err
+		}
+	}
+	return outputs, l.runner.Run(ctx, s.executable, inputs, outputs, native.Observer{})
+}

@@ -1,0 +1,169 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/nnc/nnc/compiler/internal/cpu/lower"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/passes"
+	"github.com/nnc/nnc/compiler/internal/opt/quantize"
+)
+
+// precision is what a planner keeps to quantise its model, or to profile it.
+type precision struct {
+	quantizer *quantize.Quantizer // nil if the model stays as it is
+	recorder  *quantize.Recorder  // nil unless runs are profiled
+	profiled  quantize.Identity
+
+	judging sync.Mutex
+	speedUp float64 // 0 until it has been estimated
+}
+
+// Quantization says what int8 made of a model, in the stages that have been planned.
+type Quantization struct {
+	Layers  []quantize.Layer `json:"layers"`
+	SpeedUp float64          `json:"speed_up"` // over float, by the cost model; 0 for the interpreter
+}
+
+func (p *Planner) setUpPrecision(model frontend.Model) (err error) {
+	if p.Record {
+		p.precision.recorder, p.precision.profiled = new(quantize.Recorder), quantize.Identify(model)
+	}
+	config := p.Precision
+	if described, ok := model.(frontend.Described); ok && config.WeightType == 0 {
+		// Import widens the weights of a 16-bit model, and this narrows them again.
+		config.WeightType, config.OnlyExact = described.HalfType(), true
+	}
+	if !config.Changes() || p.precision.quantizer != nil {
+		return nil
+	}
+	if p.precision.quantizer, err = quantize.New(config, onnx.OperatorNames()); err != nil {
+		return err
+	}
+	if err := p.precision.quantizer.Check(model); err != nil {
+		return fmt.Errorf("%s: %w", p.source.Label, err)
+	}
+	return nil
+}
+
+func (p *Planner) precisionKey() string {
+	if p.precision.quantizer == nil {
+		return fmt.Sprint(p.Record)
+	}
+	return fmt.Sprint(p.Record, p.precision.quantizer.Key)
+}
+
+// lowerPrecision changes a stage that has just been imported.
+func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stage *frontend.Stage, r Request, folder graph.Folder) (err error) {
+	q := p.precision.quantizer
+	if q == nil || stage.Graph == nil {
+		return nil
+	}
+	if p.Witness != nil {
+		p.Witness.Imported(stage.Graph)
+		defer func() {
+			if err == nil {
+				p.Witness.Passed(passes.Report{Pass: "quantise", Graph: stage.Graph})
+			}
+		}()
+	}
+	defer p.Trace.Begin("compile", "quantise")()
+	subject := quantize.Subject{Graph: stage.Graph, Folder: folder, IsWhole: stage.Next == nil && r.depth == 0}
+	if described, ok := model.(frontend.Described); ok {
+		subject.Operators = described.Operators()
+	}
+	p.precision.judging.Lock()
+	defer p.precision.judging.Unlock()
+	var float *graph.Graph
+	if p.Precision.Profile != "" && p.precision.speedUp == 0 && !p.Interpreter {
+		float = stage.Graph.Clone()
+	}
+	if err := q.Apply(ctx, subject); err != nil || float == nil || !q.HasInt8() {
+		return err
+	}
+	before, errBefore := p.expectedCycles(ctx, float)
+	after, errAfter := p.expectedCycles(ctx, stage.Graph.Clone())
+	if err := errors.Join(errBefore, errAfter); err != nil {
+		return err
+	}
+	if p.precision.speedUp = before / after; before < after {
+		slog.Warn(fmt.Sprintf("int8 is expected to make %s slower than float on %s, by %.0f%%; nnc bench with -load-profile times both",
+			p.source.Label, p.Machine.ISA, 100*(after/before-1)))
+	}
+	return nil
+}
+
+// expectedCycles lowers a graph by the heuristics, unseen by the advisor.
+func (p *Planner) expectedCycles(ctx context.Context, g *graph.Graph) (float64, error) {
+	decider := decide.New(decide.Config{Target: p.Machine, Threads: p.Threads, Objective: decide.Speed})
+	if err := passes.Optimize(ctx, g, passes.Config{Folder: interp.NewFolder(), Decider: decider, Hurry: true}); err != nil {
+		return 0, err
+	}
+	program, err := lower.Lower(g, decider)
+	if err != nil {
+		return 0, err
+	}
+	return program.Cycles + 1, nil
+}
+
+// Quantization returns nil unless the model is compiled with a profile.
+func (p *Planner) Quantization() *Quantization {
+	if p == nil || p.Precision.Profile == "" {
+		return nil
+	}
+	p.precision.judging.Lock()
+	defer p.precision.judging.Unlock()
+	return &Quantization{p.precision.quantizer.Layers(), p.precision.speedUp}
+}
+
+// importProbed is Import for a plan that will run. If runs are profiled, the probes are the graph's last outputs.
+func (p *Planner) importProbed(ctx context.Context, r Request) (*draft, *interp.Folder, error) {
+	stage, folder, err := p.Import(ctx, r)
+	d := &draft{stage: stage}
+	if err == nil && p.Record && stage.Graph != nil {
+		d.probes, err = quantize.AddProbes(stage.Graph, folder, stage.Next == nil)
+	}
+	return d, folder, err
+}
+
+// runProbed runs a stage that has probes, and records them.
+func (s *Session) runProbed(ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor, profile *[]CallTime) (err error) {
+	all := append([]*tensor.Tensor{}, outputs...)
+	for _, probe := range st.probes {
+		t, err := tensor.Allocate(probe.Type)
+		if err != nil {
+			return fmt.Errorf("profiling tensor %q: %w", probe.Name, err)
+		}
+		all = append(all, t)
+	}
+	if st.Graph != nil {
+		err = s.interpret(ctx, st, inputs, all)
+	} else {
+		err = s.execute(ctx, st, inputs, all, profile)
+	}
+	if err != nil {
+		return err
+	}
+	return s.planner.precision.recorder.Add(st.probes, all[len(outputs):])
+}
+
+// WriteProfile stores what the runs so far have recorded.
+func (s *Session) WriteProfile(path string, bins int) error {
+	if s.planner == nil || !s.planner.Record {
+		return errors.New("the model was not loaded to record a profile")
+	}
+	profile, err := s.planner.precision.recorder.Profile(s.planner.precision.profiled, bins)
+	if err != nil {
+		return err
+	}
+	return profile.Write(path)
+}

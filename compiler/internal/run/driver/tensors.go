@@ -1,0 +1,87 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
+
+// Tensors runs the model with every named tensor as an output, and passes them to visit in order.
+func (s *Session) Tensors(ctx context.Context, inputs []*tensor.Tensor, visit func(name string, t *tensor.Tensor) error) error {
+	seen := map[string]bool{} // a later stage may compute a tensor again
+	return s.rerun(ctx, inputs, func(l *compilingLoader, lowering Lowering, reads []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		g := lowering.Graph
+		own := len(g.Outputs)
+		values, names := namedValues(g)
+		names = slices.DeleteFunc(names, func(name string) bool { return seen[name] })
+		for _, name := range names {
+			g.Outputs, seen[name] = append(slices.Clip(g.Outputs), values[name]), true
+		}
+		g.OutputNames = slices.Concat(g.OutputNames, names)
+		g.Prune()
+		outputs, err := l.evaluate(ctx, lowering, reads)
+		if err != nil {
+			return nil, err
+		}
+		for i, name := range names {
+			if err := visit(name, clone(outputs[own+i])); err != nil {
+				return nil, err
+			}
+		}
+		return outputs[:own], nil
+	})
+}
+
+// evaluate runs a graph once, on the chosen backend.
+func (l *compilingLoader) evaluate(ctx context.Context, lowering Lowering, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	if l.Interpreter {
+		return interp.Run(ctx, lowering.Graph, inputs)
+	}
+	lowered, err := l.Lower(ctx, lowering)
+	if err != nil {
+		return nil, err
+	}
+	return l.runOnce(ctx, lowered.Program, inputs)
+}
+
+// rerun imports each stage of a run anew, and leaves it to compute to find the stage's outputs.
+func (s *Session) rerun(ctx context.Context, inputs []*tensor.Tensor, compute func(*compilingLoader, Lowering, []*tensor.Tensor) ([]*tensor.Tensor, error)) (err error) {
+	defer reportBug(&err)
+	if s.planner == nil {
+		return errors.New("a saved folder holds no graph; use the original model")
+	}
+	if slices.Contains(inputs, nil) {
+		return errors.New("an input is nil")
+	}
+	if err := s.planner.checkRunsHere(); err != nil && !s.planner.Interpreter {
+		return err
+	}
+	// A planner of its own leaves the session's plans and weights alone.
+	p, err := s.planner.sibling()
+	if err != nil {
+		return err
+	}
+	l := newCompilingLoader(p)
+	defer func() { err = errors.Join(err, l.close()) }()
+	tensors := slices.Clip(inputs)
+	for r := requestAfter(nil, inputs); ; {
+		stage, folder, err := p.Import(ctx, r)
+		if err != nil {
+			return err
+		}
+		if stage.Graph != nil {
+			outputs, err := compute(l, Lowering{Graph: stage.Graph, Folder: folder, Context: p.contextOf(r)}, pick(nil, tensors, stage.Reads))
+			if err != nil {
+				return err
+			}
+			tensors = append(tensors, outputs...)
+		}
+		if len(stage.Needs) == 0 {
+			return nil
+		}
+		r = r.following(stage.Next, pick(nil, tensors, stage.Needs))
+	}
+}

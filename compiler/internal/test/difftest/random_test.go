@@ -1,0 +1,129 @@
+package difftest
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/base/target"
+	"github.com/nnc/nnc/compiler/internal/cpu/crt"
+	"github.com/nnc/nnc/compiler/internal/cpu/lower"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/passes"
+	"github.com/nnc/nnc/compiler/internal/test/randgraph"
+)
+
+var (
+	first = flag.Uint64("first", 0, "the first seed")
+	seeds = flag.Uint64("seeds", 0, "how many graphs of each family to try, if not each test's own number")
+)
+
+// eachCase runs a subtest named FAMILY/SEED for each random graph.
+func eachCase(t *testing.T, count uint64, test func(t *testing.T, family randgraph.Family, seed uint64)) {
+	if *seeds > 0 {
+		count = *seeds
+	}
+	for _, family := range randgraph.Families {
+		for seed := *first; seed < *first+count; seed++ {
+			t.Run(fmt.Sprintf("%s/%d", family.Name, seed), func(t *testing.T) {
+				defer func() {
+					if bug := recover(); bug != nil {
+						t.Errorf("panic: %v\n%s\n%s", bug, debug.Stack(), family.Generate(seed).Graph)
+					}
+				}()
+				test(t, family, seed)
+			})
+		}
+	}
+}
+
+// settings are mostly a random advisor, and otherwise each way to use the heuristics.
+// Families start at different points, so that one seed of each covers them all.
+func settings(family randgraph.Family, seed uint64, machine *target.Target) decide.Config {
+	seed += uint64(slices.IndexFunc(randgraph.Families, func(f randgraph.Family) bool { return f.Name == family.Name }))
+	config := decide.Config{Target: machine, Threads: 1 + int(seed%3), Objective: decide.Speed}
+	switch seed % 8 {
+	case 3, 7:
+	case 5:
+		config.ShareKernels = true
+	default:
+		config.Advisor = advisor.Random(seed)
+	}
+	if seed%7 < 2 {
+		config.Objective = decide.Size
+	}
+	// Small caches make these small graphs span several blocks, bands and parts of a batch.
+	if seed%5 < 2 {
+		config.Target = new(*machine)
+		config.Target.L1, config.Target.L2 = 8<<10, []int{1 << 10, 32 << 10}[seed%5]
+	}
+	return config
+}
+
+func compile(ctx context.Context, g *graph.Graph, config decide.Config) (*instr.Program, error) {
+	decider := decide.New(config)
+	if err := passes.Optimize(ctx, g, passes.Config{Decider: decider}); err != nil {
+		return nil, err
+	}
+	program, err := lower.Lower(g, decider)
+	if err != nil {
+		return nil, err
+	}
+	program.PlanArena()
+	return program, program.Verify()
+}
+
+func allC(p *instr.Program, threads int) string {
+	var text strings.Builder
+	for _, kernel := range p.Kernels() {
+		text.WriteString(kernel.Source)
+	}
+	return text.String() + crt.Encode(p, placement(threads, p.Kernels(), p.Buffers(instr.Weights))).C("plan")
+}
+
+// This needs no C compiler, so it can try many more graphs, on every instruction set.
+func TestPassesKeepResultsAndEqualInputsGiveEqualC(t *testing.T) {
+	eachCase(t, 20, func(t *testing.T, family randgraph.Family, seed uint64) {
+		machine, err := target.Parse([]string{"avx2", "avx512", "neon", "portable"}[seed/8%4])
+		require.NoError(t, err)
+		c, config := family.Generate(seed), settings(family, seed, machine)
+		twin, source := c.Graph.Clone(), c.Graph.String()
+		program, err := compile(t.Context(), c.Graph, config)
+		require.NoError(t, err, source)
+		got, err := interp.Run(t.Context(), c.Graph, c.Inputs)
+		require.NoError(t, err, source)
+		require.NoError(t, c.Check(got), "%s\nbecame\n%s", source, c.Graph)
+
+		again, err := compile(t.Context(), twin, config)
+		require.NoError(t, err, source)
+		require.Equal(t, allC(program, config.Threads), allC(again, config.Threads), source)
+	})
+}
+
+func TestCompiledCodeAgreesWithTheInterpreter(t *testing.T) {
+	tools := toolchain(t)
+	eachCase(t, 1, func(t *testing.T, family randgraph.Family, seed uint64) {
+		c, config := family.Generate(seed), settings(family, seed, tools.Target)
+		program, err := compile(t.Context(), c.Graph, config)
+		require.NoError(t, err)
+		story := fmt.Sprintf("%s\n%s", c.Graph, program)
+		built := build(t, tools, program)
+
+		apart, err := built.runApart(t, c.Inputs)
+		require.NoError(t, err, story)
+		require.NoError(t, c.Check(apart), story)
+		planned, err := built.runPlanned(t, c.Inputs, config.Threads)
+		require.NoError(t, err, story)
+		require.NoError(t, c.Check(planned), "only in the arena, on %d threads\n%s", config.Threads, story)
+	})
+}
