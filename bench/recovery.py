@@ -1,6 +1,6 @@
 """Shows that reinforcement learning alone finds when to fuse.
 
-    python bench/recovery.py --budget 10m --plot docs/recovery.svg
+    python bench/recovery.py --budget 10m --plot docs/reference/recovery.svg
 
 PPO starts from a policy that never fuses, and is neither cloned from the heuristic nor told its choice.
 The start and the result are then compared with the heuristic on held-out families.

@@ -1,4 +1,4 @@
-"""The attributes that nnc accepts, as docs/operators.md lists them, against the schemas of ONNX and ONNX Runtime."""
+"""The attributes that nnc accepts, as docs/reference/operators.md lists them, against the schemas of ONNX and ONNX Runtime."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
-PAGE = (Path(__file__).parent.parent / "docs/operators.md").read_text()
+PAGE = (Path(__file__).parent.parent / "docs/reference/operators.md").read_text()
 ATTRIBUTE = re.compile(r"`(\w+)`(?: from opset (\d+))?(?: up to opset (\d+))?")
 
 

@@ -37,12 +37,12 @@ def test_the_release_archive(tmp_path):
     run("tar", "-xzf", archive.strip(), "--strip-components=1", cwd=tmp_path)
     assert sorted(os.listdir(tmp_path / "bin")) == sorted(os.listdir(ROOT / "cmd"))
     assert (tmp_path / "licenses" / "github.com" / "spf13" / "pflag" / "LICENSE").exists()
-    assert (tmp_path / "docs" / "commands.md").exists()
+    assert (tmp_path / "docs/reference/commands.md").exists()
     assert run("bin/nnc", "check", "zoo:lenet", cwd=tmp_path).startswith("ok")
 
 
 def test_the_manuals_go_runs_in_another_module(tmp_path):
-    (shown,) = re.findall(r"^```go\n(.*?)^```", (ROOT / "docs" / "deploying.md").read_text(), re.MULTILINE | re.DOTALL)
+    (shown,) = re.findall(r"^```go\n(.*?)^```", (ROOT / "docs/how-to/deploying.md").read_text(), re.MULTILINE | re.DOTALL)
     shown = shown.replace("resnet18.onnx", "zoo:lenet").replace("1, 3, 224, 224", "1, 1, 28, 28")
     checked = re.sub(r"(?m)^(.*err :=.*)$", r"\1\nif err != nil { panic(err) }", shown)
     (tmp_path / "main.go").write_text(f"""package main

@@ -16,7 +16,8 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-DEBUGGING, LIFE = ((ROOT / "docs" / name).read_text() for name in ("debugging.md", "life-of-a-model.md"))
+DEBUGGING = (ROOT / "docs/how-to/debugging.md").read_text()
+LIFE = (ROOT / "docs/internals/life-of-a-model.md").read_text()
 PROMPT = re.compile(r"\((?:gdb|Pdb|dlv)\) ")
 # Times, counts, line numbers and places in memory depend on the machine and on the heuristics.
 VARYING = re.compile(r"(?:(?<!\S)[\d.]*\d(?!\S)|(?<=[%@:])\d+|(?<=weight\[)\d+)")

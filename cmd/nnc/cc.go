@@ -63,7 +63,7 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 		options := clang.Options{TrainingLog: choice.TrainingLog, Search: int(*search), Stdout: call.Stdout, Stderr: call.Stderr}
 		if choice.Mode == "release" {
 			if options.Policy = release.Policy("clang"); options.Policy == nil {
-				slog.Warn("this build of nnc has no built-in clang policy; using clang's heuristic (see docs/clang.md)")
+				slog.Warn("this build of nnc has no built-in clang policy; using clang's heuristic (see docs/how-to/clang.md)")
 			}
 		} else if choice.TrainedModel != "" {
 			var closePolicy func() error

@@ -11,7 +11,7 @@ import (
 	"github.com/nnc/nnc/internal/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite the table of layers in docs/caffe.md")
+var update = flag.Bool("update", false, "rewrite the table of layers in docs/reference/caffe.md")
 
 func TestPageIsCurrent(t *testing.T) {
 	table := "\n| From | Layers |\n|---|---|\n"
@@ -19,5 +19,5 @@ func TestPageIsCurrent(t *testing.T) {
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(definitions)), func(name string) bool { return definitions[name].origin != origin })
 		table += fmt.Sprintf("| %s | %s |\n", origin, strings.Join(names, ", "))
 	}
-	testenv.CheckSection(t, "caffe.md", "Written by go test ./compiler/internal/front/caffe -run Page -update", table+"\n", *update)
+	testenv.CheckSection(t, "reference/caffe.md", "Written by go test ./compiler/internal/front/caffe -run Page -update", table+"\n", *update)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/nnc/nnc/internal/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite the table of operators in docs/caffe.md")
+var update = flag.Bool("update", false, "rewrite the table of operators in docs/reference/caffe.md")
 
 func TestPageIsCurrent(t *testing.T) {
 	rows := map[byte][]string{}
@@ -22,5 +22,5 @@ func TestPageIsCurrent(t *testing.T) {
 	for _, letter := range slices.Sorted(maps.Keys(rows)) {
 		table += fmt.Sprintf("| %c | %s |\n", letter, strings.Join(rows[letter], ", "))
 	}
-	testenv.CheckSection(t, "caffe.md", "Written by go test ./compiler/internal/front/caffe2 -run Page -update", table+"\n", *update)
+	testenv.CheckSection(t, "reference/caffe.md", "Written by go test ./compiler/internal/front/caffe2 -run Page -update", table+"\n", *update)
 }

@@ -2,7 +2,7 @@ package onnx
 
 import "fmt"
 
-// Limits on a model, beside package tensor's limits on one tensor. docs/onnx.md states them.
+// Limits on a model, beside package tensor's limits on one tensor. docs/reference/onnx.md states them.
 const (
 	maxFileBytes = 1<<31 - 1 // protobuf's own limit; larger models keep their weights in other files
 	maxNesting   = 64        // subgraphs and function calls, one inside another

@@ -18,7 +18,7 @@ import (
 	"github.com/nnc/nnc/internal/testenv"
 )
 
-var updateDocs = flag.Bool("update", false, "rewrite docs/operators.md from the operator table")
+var updateDocs = flag.Bool("update", false, "rewrite docs/reference/operators.md from the operator table")
 
 const operatorsPreamble = `# Operators
 
@@ -51,7 +51,7 @@ func operatorPage() string {
 }
 
 func TestOperatorPageIsCurrent(t *testing.T) {
-	path := filepath.Join(testenv.Root(t), "docs", "operators.md")
+	path := filepath.Join(testenv.Root(t), "docs", "reference", "operators.md")
 	if *updateDocs {
 		require.NoError(t, os.WriteFile(path, []byte(operatorPage()), 0o644))
 	}
