@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import testenv
+
 
 @pytest.fixture(scope="session", autouse=True)
 def program(tmp_path_factory):
@@ -15,10 +17,17 @@ def program(tmp_path_factory):
     return os.environ["NNC"]
 
 
+def pytest_collection_modifyitems(config, items):
+    if not testenv.EXHAUSTIVE:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    """In CI everything has been installed, so a skip would hide a check."""
+    """In CI every tool has been installed, so a skip would hide a check. Only third-party data may be absent."""
     report = yield
-    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+    is_skipped = report.skipped and not hasattr(report, "wasxfail")
+    if is_skipped and os.environ.get("CI") == "true" and testenv.NO_DATA not in report.longrepr[2]:
         report.outcome, report.longrepr = "failed", f"{report.longrepr[2]} (required because CI=true)"
     return report

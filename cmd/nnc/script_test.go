@@ -47,12 +47,12 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 }
 
 // TestScripts runs testdata/script/*.txtar. They see the checkout as $ROOT and
-// share one kernel cache. Those that use $DATA, the third-party test data, or
+// share the user's kernel cache. Those that use $DATA, the third-party test data, or
 // that have a line "# needs: TOOL" are held to testenv's rules.
 func TestScripts(t *testing.T) {
 	scripts, err := filepath.Glob("testdata/script/*.txtar")
 	assert.NoError(t, err)
-	cache := t.TempDir()
+	cache := testenv.CacheHome(t)
 	for _, script := range scripts {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
 			t.Parallel()

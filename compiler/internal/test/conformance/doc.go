@@ -3,5 +3,6 @@
 //
 //	go test ./compiler/internal/test/conformance -run 'Backend/interpreter/node/test_conv'
 //
+// The C backend runs a sample of the cases unless NNC_EXHAUSTIVE=1.
 // Every case that does not pass is listed with its reason in testdata/failures.yaml.
 package conformance
