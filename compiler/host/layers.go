@@ -3,8 +3,8 @@ package host
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // layers is a graph as a list of the smallest pieces worth cutting it into. Cut i lies before layer i.
@@ -86,11 +86,11 @@ func workOf(n *graph.Node) (work int) {
 	}
 	switch n.Op.(type) {
 	case graph.Conv, graph.MatMul:
-		return max(cgen.Flops(n), flopsPerByte*cgen.Traffic(n))
+		return max(kind.Flops(n), flopsPerByte*kind.Traffic(n))
 	case graph.Constant, graph.View:
 		return 0
 	}
-	return work + cgen.Flops(n)
+	return work + kind.Flops(n)
 }
 
 // crossing lists the values that are handed over at a cut. Those are all the inputs at the first, and the outputs at the last.

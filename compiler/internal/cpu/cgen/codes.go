@@ -7,6 +7,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Codes describes the 8-bit inputs of an integer kernel.
@@ -19,35 +20,14 @@ type Codes struct {
 	zeros []int8 // of the weights as they are read: one, or one for each filter
 }
 
-// IsInteger reports whether a node with a tuned kernel reads 8-bit codes.
-func IsInteger(n *graph.Node) bool { return graph.IsCode(n.Inputs[0].DType) }
-
 // UsesDotProducts reports whether a kernel needs a target that HasDotProducts.
 func UsesDotProducts(k *instr.Kernel) bool {
 	return strings.Contains(k.Source, defineInt("HAS_DOT_PRODUCTS", 1))
 }
 
-// takesCodes reports whether the tuned kernels, if they take a node's shapes, take its 8-bit inputs.
-func takesCodes(n *graph.Node) bool {
-	switch op := graph.AsFused(n).Anchor.(type) {
-	case graph.Pool:
-		return op.Kind == graph.Max && IsInteger(n)
-	case graph.Centered:
-		w, zero := n.Inputs[1], n.Inputs[3]
-		filterAxis := 0
-		if _, isMatMul := op.Product.(graph.MatMul); isMatMul {
-			if filterAxis = w.Rank() - 1; w.Shape[:filterAxis-1].Count() > 1 {
-				return false
-			}
-		}
-		return w.Constant() != nil && n.Inputs[2].Count() == 1 && zero.Constant() != nil && zero.Count() == zero.Shape[filterAxis]
-	}
-	return false
-}
-
 // codesOf returns nil for a node that reads floats.
 func codesOf(n *graph.Node) *Codes {
-	if !IsInteger(n) {
+	if !kind.IsInteger(n) {
 		return nil
 	}
 	c := &Codes{input: n.Inputs[0].DType}

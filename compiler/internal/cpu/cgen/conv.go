@@ -89,7 +89,7 @@ func (c *Convolution) Launch(s Tiling) Launch {
 			param("line", r.line), param("pixel", r.pixel), param("outer_runs", r.outer), param("outer_step", r.outerStep),
 			param("inner_runs", r.inner), param("inner_step", r.innerStep), param("run", r.runLength),
 			param("band_rows", s.BlockRows), param("block_panels", s.BlockPanels)),
-		Tasks: c.Batches() * CeilDiv(c.Y.Output, s.BlockRows) * s.columnBlocks(c.Columns),
+		Tasks: c.Batches() * tensor.CeilDiv(c.Y.Output, s.BlockRows) * s.columnBlocks(c.Columns),
 	}
 	if c.Stages() {
 		launch.Scratch = c.BandBytes(s.BlockRows)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Gemm is batches of Rows x Depth by Depth x Columns.
@@ -16,14 +17,14 @@ type Gemm struct {
 	a, b matrixStrides
 }
 
-func describeGemm(n *graph.Node, kind Kind) *Gemm {
+func describeGemm(n *graph.Node) *Gemm {
 	fused, a, b := graph.AsFused(n), n.Inputs[0].Place.Layout, n.Inputs[1]
 	rank := len(a.Shape)
 	g := &Gemm{Result: Result{Epilogue: fused.Epilogue, arity: fused.Arity}}
 	// All operands as [outer axes..., columns]; B has stride 0 along the rows.
 	layouts := append(resultLayouts(n), a)
 	bOuter := make([]int, rank)
-	if kind == Pointwise {
+	if kind.IsImage(n) { // a pointwise convolution
 		channelsLast := slices.Concat([]int{0}, tensor.Axes(rank)[2:], []int{1})
 		for i, l := range layouts {
 			layouts[i] = l.Transposed(channelsLast)
@@ -77,7 +78,7 @@ func (g *Gemm) Launch(s Tiling) Launch {
 			arrayParam("a.batch", g.a.batch[:]), param("a.row", g.a.row), param("rows", g.Rows), param("depth", g.Depth), param("fetches_rows", flag(s.FarInput && g.a.row == g.Depth)),
 			param("block_rows", s.BlockRows), param("block_panels", s.BlockPanels), fixedParam("packs", flag(g.Weights == nil)),
 			fixedParam("serves_any_rows", flag(s.ServesAnyRows && g.Weights != nil))),
-		Tasks: g.Batches() * CeilDiv(g.Rows, s.BlockRows) * s.columnBlocks(g.Columns),
+		Tasks: g.Batches() * tensor.CeilDiv(g.Rows, s.BlockRows) * s.columnBlocks(g.Columns),
 	}
 	if g.Weights == nil {
 		launch.Params = append(launch.Params, g.b.params("b", param)...)

@@ -2,6 +2,8 @@ package cgen
 
 import (
 	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // groupWalk is work along some axes of operand 1, as groups.h walks it.
@@ -50,6 +52,6 @@ func (w groupWalk) launch(family, prelude, innermost string) Launch {
 			param("row_groups", w.between.extent), param("run_length", w.within.extent),
 			param("task_groups", w.taskGroups), param("batch_tasks", w.batchTasks),
 		}),
-		Tasks: iterations(w.rows) * CeilDiv(w.between.extent, w.taskGroups),
+		Tasks: iterations(w.rows) * tensor.CeilDiv(w.between.extent, w.taskGroups),
 	}
 }

@@ -26,7 +26,7 @@ func Scatter(op graph.Scatter, out, _, _, updates Operand) Launch {
 		Family:  "scatter",
 		Prelude: typedef("element", out.DType) + combiner(op.Kind, out.DType),
 		Params:  []Param{param("rows", rows), param("columns", columns), param("updates", updates.Shape[0]), fixedParam("task_columns", taskColumns)},
-		Tasks:   CeilDiv(columns, taskColumns),
+		Tasks:   tensor.CeilDiv(columns, taskColumns),
 	}
 }
 

@@ -3,6 +3,8 @@ package cgen
 import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // IntegerProduct is a convolution of 8-bit codes, or a matrix product seen as one with a single tap.
@@ -13,14 +15,14 @@ type IntegerProduct struct {
 	depthStride, filterStride int // in the weights
 }
 
-func describeIntegerProduct(n *graph.Node, kind Kind) *IntegerProduct {
-	if kind == Windowed {
+func describeIntegerProduct(n *graph.Node) *IntegerProduct {
+	if kind.Of(n) == kind.Convolution {
 		c := describeConvolution(n)
 		c.Y.skipUnread()
 		c.X.skipUnread()
 		return &IntegerProduct{Convolution: *c, depthStride: 1, filterStride: c.Depth()}
 	}
-	g := describeGemm(n, kind)
+	g := describeGemm(n)
 	axis := func(extent, step int) WindowAxis {
 		return WindowAxis{Input: extent, Output: extent, Size: 1, Stride: 1, Dilation: 1, step: step}
 	}
@@ -37,7 +39,7 @@ func (a *WindowAxis) skipUnread() {
 
 // Steps returns those that a register tile takes for each sum.
 func (p *IntegerProduct) Steps(s Tiling) int {
-	return p.Depth() / p.Run() * CeilDiv(p.Run(), s.StepCodes)
+	return p.Depth() / p.Run() * tensor.CeilDiv(p.Run(), s.StepCodes)
 }
 
 // StagedBytes returns the size of the band that so many output rows read.
@@ -60,9 +62,9 @@ func (p *IntegerProduct) Launch(s Tiling) Launch {
 		Params: append(p.imageParams(s),
 			param("groups", p.Groups), param("channels", p.Channels), param("line", r.line),
 			param("outer_runs", r.outer), param("outer_step", r.outerStep), param("inner_runs", r.inner), param("inner_step", r.innerStep),
-			param("run_steps", CeilDiv(r.runLength, s.StepCodes)),
+			param("run_steps", tensor.CeilDiv(r.runLength, s.StepCodes)),
 			param("band_rows", s.BlockRows), param("block_panels", s.BlockPanels), param("band_offset", widened)),
-		Tasks: p.Batches() * CeilDiv(p.Y.Output, s.BlockRows) * s.columnBlocks(p.Columns),
+		Tasks: p.Batches() * tensor.CeilDiv(p.Y.Output, s.BlockRows) * s.columnBlocks(p.Columns),
 		// The last step of the last run may read past the band.
 		Scratch: widened + p.StagedBytes(s.BlockRows, s) + 4,
 	}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"unsafe"
+
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // packedTerms returns where each term of a sum lies within a filter, with -1 for those that pad a run to whole steps.
@@ -77,7 +79,7 @@ func (p *IntegerProduct) ExtraSteps(s Tiling) (count int) {
 
 // vectorIndex finds a panel's vector in the list of extraSteps. One past the last column repeats the last.
 func (p *IntegerProduct) vectorIndex(s Tiling, panel, vector int) int {
-	panels, vectors := s.Panels(p.Columns), CeilDiv(p.Columns, s.Lanes)
+	panels, vectors := s.Panels(p.Columns), tensor.CeilDiv(p.Columns, s.Lanes)
 	return panel/panels*vectors + min(panel%panels*s.Vectors+vector, vectors-1)
 }
 
@@ -157,7 +159,7 @@ func (p *integerPacker) reserveExtras(index, vector int) (steps []int, room []in
 	starts := p.starts[index*s.Vectors+vector:]
 	starts[1] = starts[0] + int32(len(steps))
 	room = p.extras[int(starts[0])*(extraHeader+s.Lanes):]
-	runSteps, innerRuns := CeilDiv(p.Run(), 4), p.runs(1).inner
+	runSteps, innerRuns := tensor.CeilDiv(p.Run(), 4), p.runs(1).inner
 	for i, step := range steps {
 		run := step / runSteps
 		copy(room[i*(extraHeader+s.Lanes):], []int32{int32(run / innerRuns), int32(run % innerRuns), int32(step % runSteps * 4)})

@@ -6,14 +6,12 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
-
-// batchAxes is BATCH_AXES in output.h.
-const batchAxes = 3
 
 // matrixStrides is matrix_strides in output.h.
 type matrixStrides struct {
-	batch       [batchAxes]int
+	batch       [kind.BatchAxes]int
 	row, column int
 }
 
@@ -26,7 +24,7 @@ type Result struct {
 	Columns  int
 	Epilogue graph.Expr
 
-	batches [batchAxes]int
+	batches [kind.BatchAxes]int
 	strides []matrixStrides // the result's, then those of the epilogue's operands
 	arity   int             // inputs ahead of those operands
 }
@@ -37,10 +35,10 @@ func (r *Result) Batches() int { return r.batches[0] * r.batches[1] * r.batches[
 // ElementBytes implements Tuned.
 func (r *Result) ElementBytes() int { return r.Epilogue.DType().Size() }
 
-// setBatches takes the batch axes, and each operand's strides along them, from layouts of at most batchAxes axes.
+// setBatches takes the batch axes, and each operand's strides along them, from layouts of at most kind.BatchAxes axes.
 func (r *Result) setBatches(layouts []tensor.Layout, strides []matrixStrides) {
-	first := batchAxes - len(layouts[0].Shape)
-	r.batches = [batchAxes]int{1, 1, 1}
+	first := kind.BatchAxes - len(layouts[0].Shape)
+	r.batches = [kind.BatchAxes]int{1, 1, 1}
 	copy(r.batches[first:], layouts[0].Shape)
 	for i, l := range layouts {
 		copy(strides[i].batch[first:], l.Strides)
@@ -59,11 +57,11 @@ func resultLayouts(n *graph.Node) []tensor.Layout {
 // imageResult describes an image whose batches are its images and channel groups.
 func imageResult(n *graph.Node, groups int) Result {
 	fused, shape := graph.AsFused(n), n.Output().Shape
-	r := Result{Columns: shape[1] / groups, Epilogue: fused.Epilogue, batches: [batchAxes]int{1, shape[0], groups}, arity: fused.Arity}
+	r := Result{Columns: shape[1] / groups, Epilogue: fused.Epilogue, batches: [kind.BatchAxes]int{1, shape[0], groups}, arity: fused.Arity}
 	for _, l := range resultLayouts(n) {
 		pixel, _ := l.Merge(tensor.Axes(len(shape))[2:]...)
 		channel := unitIfSingle(l, 1)
-		r.strides = append(r.strides, matrixStrides{[batchAxes]int{0, l.Strides[0], channel * r.Columns}, pixel, channel})
+		r.strides = append(r.strides, matrixStrides{[kind.BatchAxes]int{0, l.Strides[0], channel * r.Columns}, pixel, channel})
 	}
 	return r
 }

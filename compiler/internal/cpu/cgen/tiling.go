@@ -6,6 +6,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Tiling is a schedule, as the tuned kernels take it.
@@ -28,9 +29,11 @@ type Tiling struct {
 func (s Tiling) Panel() int { return s.Vectors * s.Lanes }
 
 // Panels returns how many panels cover the columns.
-func (s Tiling) Panels(columns int) int { return CeilDiv(columns, s.Panel()) }
+func (s Tiling) Panels(columns int) int { return tensor.CeilDiv(columns, s.Panel()) }
 
-func (s Tiling) columnBlocks(columns int) int { return CeilDiv(s.Panels(columns), s.BlockPanels) }
+func (s Tiling) columnBlocks(columns int) int {
+	return tensor.CeilDiv(s.Panels(columns), s.BlockPanels)
+}
 
 func (s Tiling) prelude() string {
 	unroll := 4
@@ -71,27 +74,31 @@ func packed(source *tensor.Tensor, floats int, fill func([]float32), arrangement
 	return &Packed{source, fmt.Sprintf("%v", arrangement), floats, fill}
 }
 
-// Describe returns the description of a node that has its layouts, or nil if it is Untuned.
+// Describe returns the description of a node that has its layouts, or nil if its family is not tuned.
 func Describe(n *graph.Node) Tuned {
-	kind := KindOf(n)
-	if (kind == Product || kind == Pointwise || kind == Windowed) && IsInteger(n) {
-		return describeIntegerProduct(n, kind)
-	}
-	switch kind {
-	case Product, Pointwise:
-		return describeGemm(n, kind)
-	case Attending:
-		return describeAttention(n)
-	case Windowed:
-		return describeConvolution(n)
-	case Channelwise, Pooling:
-		return describeDepthwise(n)
+	if describe := describers[kind.Of(n)]; describe != nil {
+		return describe(n)
 	}
 	return nil
 }
 
-// CeilDiv divides, rounding up.
-func CeilDiv(a, b int) int { return (a + b - 1) / b }
+var describers = map[kind.Family]func(*graph.Node) Tuned{
+	kind.MatrixProduct: orInteger(describeGemm),
+	kind.Convolution:   orInteger(describeConvolution),
+	kind.Depthwise:     func(n *graph.Node) Tuned { return describeDepthwise(n) },
+	kind.Pooling:       func(n *graph.Node) Tuned { return describeDepthwise(n) },
+	kind.Attention:     func(n *graph.Node) Tuned { return describeAttention(n) },
+}
+
+// orInteger adds the one kernel that multiplies codes to a family of products.
+func orInteger[T Tuned](describeFloats func(*graph.Node) T) func(*graph.Node) Tuned {
+	return func(n *graph.Node) Tuned {
+		if kind.IsInteger(n) {
+			return describeIntegerProduct(n)
+		}
+		return describeFloats(n)
+	}
+}
 
 func defineInt(name string, value int) string {
 	return "#define " + name + " " + strconv.Itoa(value) + "\n"

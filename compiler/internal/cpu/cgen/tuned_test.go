@@ -8,6 +8,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // biasResidualRelu reads an operand along the columns, a whole one and one along the rows.
@@ -72,7 +73,7 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	}
 	// Winograd's transforms multiply by up to 32, and round accordingly.
 	check := r.expect(want, out, map[int]float64{0: 1e-5, 4: 1e-5, 6: 1e-4, 8: 3e-4}[s.Winograd])
-	for _, baked := range slices.Compact([]bool{false, len(r.trials) < 4 || *thorough && r.random.IntN(3+9*flag(IsInteger(n))) == 0}) {
+	for _, baked := range slices.Compact([]bool{false, len(r.trials) < 4 || *thorough && r.random.IntN(3+9*flag(kind.IsInteger(n))) == 0}) {
 		name := fmt.Sprintf("%v of %v under %+v, baked: %v", op, graph.TypesOf(n.Inputs), s, baked)
 		r.trials = append(r.trials, trial{name, tuned.Launch(s), baked, args, func(status byte, buffer *tensor.Tensor) { check(name, status, buffer) }})
 	}

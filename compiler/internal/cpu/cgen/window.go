@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // WindowAxis is window_axis in window.h.
@@ -53,7 +54,7 @@ func describeImage(n *graph.Node, window graph.Window, groups int) Image {
 	channel := unitIfSingle(x, 1)
 	image := Image{
 		Result: imageResult(n, groups), Y: axes[len(axes)-2], X: axes[len(axes)-1], Codes: codesOf(n),
-		input: matrixStrides{batch: [batchAxes]int{0, x.Strides[0], channel * x.Shape[1] / groups}, column: channel},
+		input: matrixStrides{batch: [kind.BatchAxes]int{0, x.Strides[0], channel * x.Shape[1] / groups}, column: channel},
 	}
 	if image.arity > 1 {
 		image.Weights = n.Inputs[1].Constant()

@@ -52,13 +52,13 @@ func (c *Convolution) Patch(points int) Patch {
 
 // Patches returns how many patches cover all output images.
 func (c *Convolution) Patches(p Patch) int {
-	return c.Batches() * CeilDiv(c.Y.Output, p.Height) * CeilDiv(c.X.Output, p.Width)
+	return c.Batches() * tensor.CeilDiv(c.Y.Output, p.Height) * tensor.CeilDiv(c.X.Output, p.Width)
 }
 
 // pointStride rounds up to an odd number of cache lines, so that a patch's points fall into different cache sets.
 func pointStride(floats int) int {
 	const lineFloats = 16
-	return (CeilDiv(floats, lineFloats) | 1) * lineFloats
+	return (tensor.CeilDiv(floats, lineFloats) | 1) * lineFloats
 }
 
 // ChannelSteps returns those that a register tile takes over the channels of one point.
@@ -74,8 +74,8 @@ func (c *Convolution) winogradLaunch(s Tiling) Launch {
 		Params: append(c.imageParams(s),
 			param("channels", steps), param("block_patches", s.BlockRows), param("block_panels", s.BlockPanels),
 			param("input_point", inputPoint), param("product_point", productPoint)),
-		Tasks:   CeilDiv(c.Patches(patch), s.BlockRows) * s.columnBlocks(c.Columns),
-		Scratch: 4 * (patch.Points()*(inputPoint+productPoint) + steps + CeilDiv(s.BlockRows, 4)),
+		Tasks:   tensor.CeilDiv(c.Patches(patch), s.BlockRows) * s.columnBlocks(c.Columns),
+		Scratch: 4 * (patch.Points()*(inputPoint+productPoint) + steps + tensor.CeilDiv(s.BlockRows, 4)),
 	}
 }
 

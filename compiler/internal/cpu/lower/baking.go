@@ -4,6 +4,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // launch is a call that has no kernel yet. Whether to bake it in depends on what else could share that kernel,
@@ -11,7 +12,7 @@ import (
 type launch struct {
 	cgen.Launch
 	name            string
-	family          decide.Family
+	family          kind.Family
 	elements, inner int
 	cycles          float64
 	codeBytes       int

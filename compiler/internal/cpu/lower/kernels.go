@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // kernel emits the call that computes n.
@@ -78,17 +79,17 @@ func (l *lowerer) untuned(name string, n *graph.Node, described cgen.Launch, out
 		inner = out.Shape[order[len(order)-1]]
 	}
 	loops := decide.Loops{
-		Family: cgen.FamilyOf(n), Batches: 1, Rows: n.Output().Count() / inner, Columns: inner,
-		Depth: max(cgen.Flops(n)/n.Output().Count(), 1), InputBytes: call.Bytes - n.Output().Bytes(), OutputBytes: n.Output().Bytes(),
+		Family: kind.Of(n), Batches: 1, Rows: n.Output().Count() / inner, Columns: inner,
+		Depth: max(kind.Flops(n)/n.Output().Count(), 1), InputBytes: call.Bytes - n.Output().Bytes(), OutputBytes: n.Output().Bytes(),
 	}
-	option := l.schedule(name, n, call, &loops, l.planner.Untuned(l.roughCycles(n), described.Tasks))
+	option := l.schedule(name, n, call, &loops, l.planner.Untuned(kind.RoughCycles(l.decider.Target, n), described.Tasks))
 	call.Summary = fmt.Sprintf("%s %v", described.Family, n.Output().Type)
 	l.emit(&launch{Launch: described, name: name, family: loops.Family, elements: n.Output().Count(), inner: inner, cycles: option.Cycles}, call)
 }
 
 // tileKey tells apart the shared kernels that schedules lead to.
 type tileKey struct {
-	family    decide.Family
+	family    kind.Family
 	isInteger bool
 	epilogue  string
 	tiling    cgen.Tiling
@@ -108,7 +109,7 @@ func (l *lowerer) offer(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned
 		if l.decider.ShareKernels {
 			l.planner.Packed = l.decider.Packings.Of(n.Inputs[min(1, len(n.Inputs)-1)].Constant())
 		}
-		made.loops, made.options = l.planner.Options(tuned)
+		made.loops, made.options = l.planner.Options(kind.Of(n), tuned)
 		l.offers[string(key)] = made
 	}
 	return made.loops, made.options
@@ -149,7 +150,7 @@ func (l *lowerer) tuned(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned
 }
 
 func newCall(n *graph.Node, out instr.Ref) *instr.Call {
-	call := &instr.Call{Args: []instr.Ref{out}, Sources: n.Sources, Sites: slices.Clone(n.Sites), Flops: cgen.Flops(n), Bytes: cgen.Traffic(n)}
+	call := &instr.Call{Args: []instr.Ref{out}, Sources: n.Sources, Sites: slices.Clone(n.Sites), Flops: kind.Flops(n), Bytes: kind.Traffic(n)}
 	if op, isMap := n.Op.(graph.Map); isMap {
 		call.IsCopy = op.Expr.IsIdentity()
 	}
@@ -175,7 +176,7 @@ func (l *lowerer) schedule(name string, n *graph.Node, call *instr.Call, loops *
 		key := scheduleKey{name, *loops}
 		decision := l.scheduled[key]
 		if chosen = slices.IndexFunc(options, func(o *schedule.Option) bool { return o.Name == decision.Choice }); chosen < 0 {
-			loops.Share = min(l.repeats*l.roughCycles(n)*float64(max(l.copies[nodeKey(n)], 1))/max(l.roughTotal, 1), 1)
+			loops.Share = min(l.repeats*kind.RoughCycles(l.decider.Target, n)*float64(max(l.copies[nodeKey(n)], 1))/max(l.roughTotal, 1), 1)
 			l.layers.place(n, loops)
 			decision = l.askSchedule(name, loops, options)
 			l.scheduled[key], chosen = decision, decision.Index

@@ -1,9 +1,9 @@
 package lower
 
 import (
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // layers tells a schedule's features how many others could share its kernel. The bands of a layer count once.
@@ -18,7 +18,7 @@ type layer struct {
 }
 
 type likeness struct {
-	family   decide.Family
+	family   kind.Family
 	epilogue string
 }
 
@@ -26,8 +26,8 @@ func listLayers(g *graph.Graph) layers {
 	list := layers{map[string]layer{}, map[likeness]int{}}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
-			if _, isKnown := list.byLabel[n.Label()]; !isKnown && cgen.KindOf(n) != cgen.Untuned {
-				like := likeness{cgen.FamilyOf(n), string(graph.AsFused(n).Epilogue.AppendKey(nil))}
+			if _, isKnown := list.byLabel[n.Label()]; !isKnown && kind.IsTuned(n) {
+				like := likeness{kind.Of(n), string(graph.AsFused(n).Epilogue.AppendKey(nil))}
 				list.alike[like]++
 				list.byLabel[n.Label()] = layer{like, list.alike[like]}
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Lower returns the program of a graph that has been through the passes. Its memory is not planned yet.
@@ -20,7 +21,7 @@ func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
 // LowerRecalling is Lower that reuses the calls of earlier plans, if it has a Recall and the kernels are shared.
 func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.Program, error) {
 	l := &lowerer{
-		decider: d, planner: schedule.Planner{Config: d.Config, WeightBytes: weightBytes(g)}, repeats: 1,
+		decider: d, planner: schedule.NewPlanner(d.Config, weightBytes(g)), repeats: 1,
 		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]int{},
 		scheduled: map[scheduleKey]decide.Decision{}, offers: map[string]offer{},
 	}
@@ -28,7 +29,7 @@ func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.P
 		l.recall = recall
 		recall.beginPlan()
 	}
-	l.roughTotal, l.copies = l.roughCyclesOf(g), countCopies(g)
+	l.roughTotal, l.copies = kind.RoughCyclesOf(d.Target, g), countCopies(g)
 	if !d.ShareKernels { // or no advisor is asked
 		l.layers = listLayers(g)
 	}
@@ -54,7 +55,7 @@ func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.P
 
 type lowerer struct {
 	decider *decide.Decider
-	planner schedule.Planner
+	planner *schedule.Planner
 	recall  *Recall
 	key     []byte // room for a call's key in it
 

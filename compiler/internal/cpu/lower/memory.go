@@ -7,6 +7,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // operand is a tensor with its address.
@@ -79,7 +80,7 @@ func weightBytes(g *graph.Graph) (total int) {
 	seen := map[*tensor.Tensor]bool{nil: true}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
-			if cgen.KindOf(n) != cgen.Untuned && cgen.KindOf(n) != cgen.Attending && graph.AsFused(n).Arity > 1 && !seen[n.Inputs[1].Constant()] {
+			if kind.IsTuned(n) && kind.Of(n) != kind.Attention && graph.AsFused(n).Arity > 1 && !seen[n.Inputs[1].Constant()] {
 				seen[n.Inputs[1].Constant()] = true
 				if total += n.Inputs[1].Bytes(); cgen.IsHalf(n.Inputs[1].Constant()) {
 					total -= n.Inputs[1].Bytes() / 2

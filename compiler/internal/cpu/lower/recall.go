@@ -9,6 +9,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Recall remembers the calls of one model's recent plans on shared kernels. From one length to the next most of a
@@ -66,7 +67,7 @@ func (l *lowerer) keyOf(n *graph.Node, layouts []tensor.Layout) (key []byte, con
 	key = append(graph.AppendKey(l.key[:0], n.Op), byte(n.Output().DType))
 	for _, v := range n.Inputs {
 		var constant *tensor.Tensor
-		if cgen.KindOf(n) != cgen.Untuned && v.Constant() != nil { // other kernels never see contents
+		if kind.IsTuned(n) && v.Constant() != nil { // other kernels never see contents
 			constant, constants = v.Constant(), append(constants, v.Constant())
 		}
 		key = binary.AppendUvarint(append(key, byte(v.DType)), uint64(uintptr(unsafe.Pointer(constant))))

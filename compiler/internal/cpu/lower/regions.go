@@ -7,6 +7,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // block returns the instructions that build emits, which run so many times for each run of the enclosing block.
@@ -21,8 +22,8 @@ func (l *lowerer) block(times float64, build func()) []instr.Instr {
 func (l *lowerer) branch(n *graph.Node, op graph.If) {
 	inputs, outputs := l.refs(n.Inputs), l.refs(n.Outputs)
 	branch := &instr.If{Condition: inputs[0]}
-	branch.Then = l.block(expectedRuns(n), func() { l.graph(op.Then, inputs[1:], outputs) })
-	branch.Else = l.block(expectedRuns(n), func() { l.graph(op.Else, inputs[1:], outputs) })
+	branch.Then = l.block(kind.ExpectedRuns(n), func() { l.graph(op.Then, inputs[1:], outputs) })
+	branch.Else = l.block(kind.ExpectedRuns(n), func() { l.graph(op.Else, inputs[1:], outputs) })
 	l.body = append(l.body, branch)
 }
 
@@ -42,14 +43,14 @@ func (l *lowerer) loop(n *graph.Node, op graph.Loop) {
 	for _, v := range op.Body.Outputs[1:] {
 		next = append(next, temporary(v.Name, v.Bytes()))
 	}
-	loop.Body = l.block(expectedRuns(n), func() {
+	loop.Body = l.block(kind.ExpectedRuns(n), func() {
 		l.graph(op.Body, slices.Concat([]instr.Ref{loop.Counter}, l.refs(carried), l.refs(n.Inputs[2+op.Carried:])), next)
 		for i, v := range carried {
 			l.copy(n.Label(), n, l.operand(v), rowMajor(next[1+i], v.Type))
 		}
 		for i, v := range stacked {
 			if step := next[1+op.Carried+i]; v.Count() > 0 {
-				l.emit(&launch{Launch: cgen.Stack(step.Buffer.Size), name: n.Label(), cycles: float64(step.Buffer.Size) / 32}, &instr.Call{
+				l.emit(&launch{Launch: cgen.Stack(step.Buffer.Size), name: n.Label(), cycles: kind.StreamCycles(step.Buffer.Size)}, &instr.Call{
 					Args: []instr.Ref{l.ref(v), step, loop.Counter}, Threads: 1, Sources: n.Sources, Summary: "stack", Bytes: 2 * step.Buffer.Size,
 				})
 			}

@@ -5,6 +5,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Cycles for the softmax of one vector of scores, and for each row besides.
@@ -13,28 +14,28 @@ const (
 	softmaxRowCycles    = 25
 )
 
-func (p *Planner) attention(a *cgen.Attention) (decide.Loops, []*Option) {
+func (p *Planner) attention(a *cgen.Attention, tiles []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
 	g := &a.Scores
-	for _, s := range p.tilings(max(g.Columns, a.Width)) {
-		for _, block := range p.blockSizes(cgen.CeilDiv(g.Rows, s.Rows), 4*s.Rows*g.Columns, p.Target.L1/2, p.Target.L2/8, p.Target.L2/3) {
+	for _, s := range p.tilings(tiles, max(g.Columns, a.Width)) {
+		for _, block := range p.blockSizes(tensor.CeilDiv(g.Rows, s.Rows), 4*s.Rows*g.Columns, p.Target.L1/2, p.Target.L2/8, p.Target.L2/3) {
 			s.BlockRows, s.BlockPanels = block*s.Rows, s.Panels(g.Columns)
 			rows := min(s.BlockRows, g.Rows)
-			blocks := g.Batches() * cgen.CeilDiv(g.Rows, rows)
-			outline := product{blocks, blocks * cgen.CeilDiv(rows, s.Rows), g.Batches() * g.Rows, g.Depth, 4 * rows * g.Depth, false}
+			blocks := g.Batches() * tensor.CeilDiv(g.Rows, rows)
+			outline := product{blocks, blocks * tensor.CeilDiv(rows, s.Rows), g.Batches() * g.Rows, g.Depth, 4 * rows * g.Depth, false}
 			w := p.productWork(&g.Result, s, outline)
 			outline.depth, outline.blockBytes = g.Columns, 4*rows*g.Columns
 			second := p.productWork(&cgen.Result{Columns: a.Width, Epilogue: graph.Identity(tensor.Float32)}, s, outline)
-			w.algorithm, w.cold, w.code = "attention", 0, w.code+second.code+800
+			w.algorithm, w.Cold, w.code = "attention", 0, w.code+second.code+800
 			w.packed, w.reused = w.packed+second.packed, second.reused
-			w.memory += second.memory
-			w.compute += second.compute + float64(g.Batches()*w.packed)/16 +
-				float64(blocks*rows*(softmaxRowCycles+softmaxVectorCycles*cgen.CeilDiv(g.Columns, s.Lanes)))
+			w.Memory += second.Memory
+			w.Compute += second.Compute + float64(g.Batches()*w.packed)/16 +
+				float64(blocks*rows*(softmaxRowCycles+softmaxVectorCycles*tensor.CeilDiv(g.Columns, s.Lanes)))
 			options = append(options, p.options(s, w)...)
 		}
 	}
 	return decide.Loops{
-		Family: decide.Attention, Batches: g.Batches(), Rows: g.Rows, Columns: g.Columns, Depth: g.Depth + a.Width, Taps: 1, Stride: 1,
+		Batches: g.Batches(), Rows: g.Rows, Columns: g.Columns, Depth: g.Depth + a.Width, Taps: 1, Stride: 1,
 		InputBytes: 4 * g.Batches() * g.Rows * g.Depth, WeightBytes: 4 * (g.Depth + a.Width) * g.Columns,
 		EpilogueCost: g.Epilogue.Cost(), PacksAtRunTime: true,
 	}, options

@@ -2,19 +2,21 @@ package schedule
 
 import (
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
-func (p *Planner) gemm(g *cgen.Gemm) (decide.Loops, []*Option) {
+func (p *Planner) gemm(g *cgen.Gemm, shapes []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
-	for _, s := range p.tilings(g.Columns) {
+	for _, s := range p.tilings(shapes, g.Columns) {
 		if s.Rows > g.Rows && !p.ShareKernels && s.Vectors > 1 && g.Columns > 3*s.Lanes {
 			continue
 		}
-		tiles, panels := cgen.CeilDiv(g.Rows, s.Rows), s.Panels(g.Columns)
+		tiles, panels := tensor.CeilDiv(g.Rows, s.Rows), s.Panels(g.Columns)
 		for _, block := range p.blockSizes(tiles, 4*s.Rows*g.Depth, p.Target.L1/8, p.Target.L1/2, p.Target.L2/8, p.Target.L2/2, 2*p.Target.L2) {
 			s.BlockRows = block * s.Rows
-			for _, s.BlockPanels = range p.splits(g.Batches()*cgen.CeilDiv(tiles, block), panels) {
+			for _, s.BlockPanels = range p.splits(g.Batches()*tensor.CeilDiv(tiles, block), panels) {
 				if g.Weights == nil && block == tiles {
 					s.BlockPanels = 1 // each panel is used once, so only one need be in scratch
 				}
@@ -23,16 +25,16 @@ func (p *Planner) gemm(g *cgen.Gemm) (decide.Loops, []*Option) {
 		}
 	}
 	return decide.Loops{
-		Family: decide.MatrixProduct, Batches: g.Batches(), Rows: g.Rows, Columns: g.Columns, Depth: g.Depth, Taps: 1, Stride: 1,
+		Batches: g.Batches(), Rows: g.Rows, Columns: g.Columns, Depth: g.Depth, Taps: 1, Stride: 1,
 		InputBytes: 4 * g.Batches() * g.Rows * g.Depth, WeightBytes: 4 * g.Depth * g.Columns,
 		EpilogueCost: g.Epilogue.Cost(), PacksAtRunTime: g.Weights == nil,
 	}, options
 }
 
 func (p *Planner) gemmWork(g *cgen.Gemm, s cgen.Tiling) work {
-	blocks := g.Batches() * cgen.CeilDiv(g.Rows, s.BlockRows)
+	blocks := g.Batches() * tensor.CeilDiv(g.Rows, s.BlockRows)
 	w := p.productWork(&g.Result, s, product{
-		blocks: blocks, tiles: g.Batches() * cgen.CeilDiv(g.Rows, s.Rows), rows: g.Batches() * g.Rows,
+		blocks: blocks, tiles: g.Batches() * tensor.CeilDiv(g.Rows, s.Rows), rows: g.Batches() * g.Rows,
 		depth: g.Depth, blockBytes: 4 * min(s.BlockRows, g.Rows) * g.Depth, isHalf: cgen.IsHalf(g.Weights),
 	})
 	w.algorithm = "gemm"
@@ -45,8 +47,8 @@ func (p *Planner) gemmWork(g *cgen.Gemm, s cgen.Tiling) work {
 		if s.BlockPanels < s.Panels(g.Columns) {
 			packs = blocks
 		}
-		w.repeated, w.cold = 0, 0
-		w.compute += perElement * float64(packs*w.packed/4)
+		w.Repeated, w.Cold = 0, 0
+		w.Compute += perElement * float64(packs*w.packed/4)
 	}
 	return w
 }
@@ -64,21 +66,23 @@ func (p *Planner) productWork(r *cgen.Result, s cgen.Tiling, of product) work {
 	if of.isHalf {
 		panelBytes /= 2
 	}
-	blockRows := cgen.CeilDiv(of.rows, of.blocks)
+	blockRows := tensor.CeilDiv(of.rows, of.blocks)
+	loop := loopOf(r, s)
 	w := work{
-		rowTasks: of.blocks, tasks: of.blocks * cgen.CeilDiv(panels, s.BlockPanels),
+		Work:   kind.Work{RowTasks: of.blocks, Tasks: of.blocks * tensor.CeilDiv(panels, s.BlockPanels)},
 		useful: float64(of.rows*r.Columns) / float64(of.tiles*s.Rows*panels*s.Panel()),
-		reused: of.blockBytes + 2*panelBytes, packed: panels * panelBytes, code: codeBytes(r, s),
+		reused: of.blockBytes + 2*panelBytes, packed: panels * panelBytes, code: loop.CodeBytes(),
 	}
-	w.compute = float64(of.tiles*panels)*(float64(of.depth)*p.stepCycles(s)+finishCycles(r, s)) + 10*float64(of.blocks*panels)
-	w.cold = p.coldCycles(w.packed)
+	tileCycles := float64(of.depth)*p.machine.StepCycles(loop) + loop.FinishCycles()
+	w.Compute = float64(of.tiles*panels)*tileCycles + 10*float64(of.blocks*panels)
+	w.Cold = p.machine.ColdCycles(w.packed)
 	outputBytes := r.ElementBytes() * blockRows * r.Columns
-	w.memory = p.rereadCycles((of.tiles-of.blocks)*w.packed, panelBytes+4*s.Rows*of.depth) +
-		p.rereadCycles((of.blocks-1)*w.packed, w.packed+of.blockBytes+outputBytes) +
-		p.rereadCycles((panels-1)*of.blocks*of.blockBytes, w.reused)
+	w.Memory = p.machine.RereadCycles((of.tiles-of.blocks)*w.packed, panelBytes+4*s.Rows*of.depth) +
+		p.machine.RereadCycles((of.blocks-1)*w.packed, w.packed+of.blockBytes+outputBytes) +
+		p.machine.RereadCycles((panels-1)*of.blocks*of.blockBytes, w.reused)
 	// A panel writes a strip down its block, which the hardware does not fetch ahead as it does whole rows.
 	if panels > 1 {
-		w.compute += p.rereadCycles(of.blocks*outputBytes, outputBytes) * min(float64(of.blocks*outputBytes)/float64(p.Target.L2), 1)
+		w.Compute += p.machine.RereadCycles(of.blocks*outputBytes, outputBytes) * min(float64(of.blocks*outputBytes)/float64(p.Target.L2), 1)
 	}
 	return w
 }

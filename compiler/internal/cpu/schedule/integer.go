@@ -4,20 +4,15 @@ import (
 	"fmt"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
-// Without dot products, a tile of 16 registers needs one more, for the products on their way to a sum.
-var pairTilesFor16Registers = [][2]int{{6, 2}, {5, 2}, {3, 3}, {4, 2}, {8, 1}, {2, 5}, {2, 4}, {1, 8}, {1, 4}}
-
-func (p *Planner) integerProduct(c *cgen.IntegerProduct) (decide.Loops, []*Option) {
-	tiles := p.tiles()
-	if p.Target.Registers < 32 && !p.Target.HasDotProducts {
-		tiles = pairTilesFor16Registers
-	}
+func (p *Planner) integerProduct(c *cgen.IntegerProduct, tiles []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
 	points := p.winogradPoints(c.WinogradPoints(p.Target.Lanes))
-	for _, s := range p.tilingsAmong(tiles, c.Columns) {
+	for _, s := range p.tilings(tiles, c.Columns) {
 		s.HasDotProducts = p.Target.HasDotProducts
 		if !p.ShareKernels || len(points) == 0 {
 			for _, s.StepCodes = range p.stepCodes(c) {
@@ -29,9 +24,9 @@ func (p *Planner) integerProduct(c *cgen.IntegerProduct) (decide.Loops, []*Optio
 			options = append(options, p.winograd(&c.Convolution, s)...)
 		}
 	}
-	loops := imageLoops(&c.Image, decide.Convolution, c.Channels)
+	loops := imageLoops(&c.Image, c.Channels)
 	if loops.Depth = c.Depth(); c.IsMatrix {
-		loops.Family, loops.Height, loops.Width = decide.MatrixProduct, 0, 0
+		loops.Height, loops.Width = 0, 0
 	}
 	return loops, options
 }
@@ -64,24 +59,24 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 	}
 	steps, panels, extras := c.Steps(s), s.Panels(c.Columns), c.ExtraSteps(s)
 	rowBytes := max(c.StagedBytes(2, s)-c.StagedBytes(1, s), c.X.Output*c.Columns/4)
-	for _, block := range p.blockSizes(cgen.CeilDiv(c.Y.Output, unit), unit*rowBytes, p.Target.L1/4, p.Target.L1/2, p.Target.L2/8, p.Target.L2/2, p.Target.L2) {
+	for _, block := range p.blockSizes(tensor.CeilDiv(c.Y.Output, unit), unit*rowBytes, p.Target.L1/4, p.Target.L1/2, p.Target.L2/8, p.Target.L2/2, p.Target.L2) {
 		s.BlockRows = min(block*unit, c.Y.Output)
 		whole, rest := c.Y.Output/s.BlockRows, c.Y.Output%s.BlockRows
-		bands, staged := c.Batches()*cgen.CeilDiv(c.Y.Output, s.BlockRows), c.StagedBytes(s.BlockRows, s)
-		tiles := c.Batches() * (whole*cgen.CeilDiv(s.BlockRows*c.X.Output, s.Rows) + cgen.CeilDiv(rest*c.X.Output, s.Rows))
+		bands, staged := c.Batches()*tensor.CeilDiv(c.Y.Output, s.BlockRows), c.StagedBytes(s.BlockRows, s)
+		tiles := c.Batches() * (whole*tensor.CeilDiv(s.BlockRows*c.X.Output, s.Rows) + tensor.CeilDiv(rest*c.X.Output, s.Rows))
 		for _, s.BlockPanels = range p.splits(bands, panels) {
 			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), steps, staged, false})
 			w.algorithm, w.code = fmt.Sprint("int", 32/s.StepCodes), w.code+800
 			w.packed = c.Groups * w.packed * s.StepCodes / 4
-			w.cold = p.coldCycles(w.packed)
-			w.repeated = stageVectorCycles * float64(staged/4/s.Lanes)
+			w.Cold = p.machine.ColdCycles(w.packed)
+			w.Repeated = stageVectorCycles * float64(staged/4/s.Lanes)
 			if c.Channels < s.StepCodes*s.Lanes {
-				w.repeated = stageCodeCycles * float64(staged*s.StepCodes/4)
+				w.Repeated = stageCodeCycles * float64(staged*s.StepCodes/4)
 			}
-			w.compute += w.repeated*float64(bands) + float64(tiles*panels*(s.Rows+c.Depth()/c.Run()))
-			w.compute += float64(tiles*extras/c.Groups) * (1.1*float64(s.Rows) + extraStepCycles)
+			w.Compute += w.Repeated*float64(bands) + float64(tiles*panels*(s.Rows+c.Depth()/c.Run()))
+			w.Compute += float64(tiles*extras/c.Groups) * (1.1*float64(s.Rows) + extraStepCycles)
 			if s.StepCodes == 2 {
-				w.compute += widenCycles * float64(bands*panels*steps*s.Vectors)
+				w.Compute += widenCycles * float64(bands*panels*steps*s.Vectors)
 			}
 			options = append(options, p.options(s, w)...)
 		}
@@ -91,16 +86,3 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 
 // Cycles to find where an extra step reads.
 const extraStepCycles = 1.5
-
-// integerStepCycles is stepCycles for a tile of codes.
-func (p *Planner) integerStepCycles(s cgen.Tiling) float64 {
-	if s.HasDotProducts {
-		return floatStepCycles(s)
-	}
-	sums, loads := float64(s.Rows*s.Vectors), float64(s.Rows+s.Vectors)
-	if s.StepCodes == 2 && p.Target.Arch == "x86_64" {
-		// One multiplying instruction, and an addition that often takes a multiplier's turn.
-		return max(0.54*sums+1.3, (loads+1)/2)
-	}
-	return sums + 0.1*loads // two multiplying instructions
-}

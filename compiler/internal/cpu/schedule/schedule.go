@@ -1,4 +1,4 @@
-// Package schedule lists the ways to run a tuned kernel, and estimates what each costs.
+// Package schedule lists the ways to run a tuned kernel, and counts the work of each for package kind to price.
 package schedule
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Option is a schedule, both as the advisor and as the kernel see it.
@@ -21,30 +22,41 @@ type Option struct {
 // Planner lists schedules for the kernels of one model.
 type Planner struct {
 	decide.Config
-	WeightBytes int // of the whole model
+	machine kind.Machine
 
 	// Packed is how the next kernel's weights are packed already, if they are. A shared kernel keeps to that.
 	Packed decide.Packing
 }
 
+// NewPlanner returns the planner for a model that has so many bytes of weights.
+func NewPlanner(config decide.Config, weightBytes int) *Planner {
+	return &Planner{Config: config, machine: kind.Machine{Target: config.Target, WeightBytes: weightBytes}}
+}
+
 // Options describes a kernel's loops and returns its legal schedules, at most decide.MaxSchedules.
-func (p *Planner) Options(kernel cgen.Tuned) (decide.Loops, []*Option) {
-	var loops decide.Loops
-	var options []*Option
+func (p *Planner) Options(family kind.Family, kernel cgen.Tuned) (decide.Loops, []*Option) {
+	_, isInteger := kernel.(*cgen.IntegerProduct)
+	loops, options := p.list(kernel, family.Tiles(p.Target, isInteger))
+	loops.Family, loops.ModelWeightBytes = family, p.machine.WeightBytes
+	loops.OutputBytes = kernel.ElementBytes() * loops.Batches * loops.Rows * loops.Columns
+	return loops, p.withFetching(&loops, shortlist(options))
+}
+
+// list goes by the kernel's loops, which several families may have in common.
+func (p *Planner) list(kernel cgen.Tuned, tiles []kind.Tile) (decide.Loops, []*Option) {
 	switch kernel := kernel.(type) {
 	case *cgen.Gemm:
-		loops, options = p.gemm(kernel)
+		return p.gemm(kernel, tiles)
 	case *cgen.Attention:
-		loops, options = p.attention(kernel)
+		return p.attention(kernel, tiles)
 	case *cgen.Convolution:
-		loops, options = p.convolution(kernel)
+		return p.convolution(kernel, tiles)
 	case *cgen.IntegerProduct:
-		loops, options = p.integerProduct(kernel)
+		return p.integerProduct(kernel, tiles)
 	case *cgen.Depthwise:
-		loops, options = p.depthwise(kernel)
+		return p.depthwise(kernel, tiles)
 	}
-	loops.OutputBytes, loops.ModelWeightBytes = kernel.ElementBytes()*loops.Batches*loops.Rows*loops.Columns, p.WeightBytes
-	return loops, p.withFetching(&loops, shortlist(options))
+	panic(fmt.Sprintf("no schedules for %T", kernel))
 }
 
 // So many of the best options are also offered with the opposite choice of fetching ahead.
@@ -58,8 +70,7 @@ func (p *Planner) withFetching(loops *decide.Loops, options []*Option) []*Option
 		o.Tiling.FarInput = loops.InputBytes > 2*near && loops.WeightBytes <= p.Target.L2/2 && !o.Tiling.Compact
 		o.FetchesAhead = o.Tiling.FarResult || o.Tiling.FarInput
 	}
-	canFetch := loops.Family == decide.MatrixProduct || loops.Family == decide.Convolution
-	if !canFetch || p.ShareKernels || loops.InputBytes+loops.OutputBytes < near/4 {
+	if !loops.Family.CanFetch() || p.ShareKernels || loops.InputBytes+loops.OutputBytes < near/4 {
 		return options
 	}
 	options = options[:min(len(options), decide.MaxSchedules-fetchingTwins)]

@@ -4,35 +4,19 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
-)
-
-// Register tiles, as rows and vectors. Each leaves room for its shorter side and one more register.
-var (
-	tilesFor16Registers = [][2]int{{4, 3}, {6, 2}, {5, 2}, {3, 4}, {8, 1}, {2, 5}, {2, 4}, {1, 8}, {1, 4}}
-	tilesFor32Registers = [][2]int{{8, 3}, {6, 4}, {7, 3}, {5, 4}, {4, 4}, {8, 2}, {8, 1}, {2, 8}, {1, 8}, {1, 4}}
-	// Few layers have a round number of 16-lane vectors, so it takes more shapes to waste little.
-	tilesFor16Lanes = slices.Concat(tilesFor32Registers, [][2]int{{5, 5}, {4, 6}, {7, 2}})
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // tilings returns the register tiles to try for so many columns, without their blocks.
-func (p *Planner) tilings(columns int) []cgen.Tiling { return p.tilingsAmong(p.tiles(), columns) }
-
-func (p *Planner) tiles() [][2]int {
-	switch {
-	case p.Target.Lanes >= 16:
-		return tilesFor16Lanes
-	case p.Target.Registers >= 32:
-		return tilesFor32Registers
-	}
-	return tilesFor16Registers
-}
-
-func (p *Planner) tilingsAmong(tiles [][2]int, columns int) []cgen.Tiling {
+func (p *Planner) tilings(tiles []kind.Tile, columns int) []cgen.Tiling {
 	var tilings []cgen.Tiling
 	for _, tile := range tiles {
-		if tile[1] <= cgen.CeilDiv(columns, p.Target.Lanes) || p.ShareKernels {
-			tilings = append(tilings, cgen.Tiling{Lanes: p.Target.Lanes, Rows: tile[0], Vectors: tile[1], ServesAnyRows: p.ShareKernels})
+		if tile.Vectors <= tensor.CeilDiv(columns, p.Target.Lanes) || p.ShareKernels {
+			tilings = append(tilings, cgen.Tiling{
+				Lanes: p.Target.Lanes, Rows: tile.Rows, Vectors: tile.Vectors, ServesAnyRows: p.ShareKernels,
+			})
 		}
 	}
 	if p.ShareKernels {
@@ -59,14 +43,14 @@ func (p *Planner) withCompact(tilings []cgen.Tiling) []cgen.Tiling {
 func (p *Planner) blockSizes(count, unitBytes int, sizes ...int) []int {
 	var blocks []int
 	for _, size := range sizes {
-		pieces := cgen.CeilDiv(count, max(size/unitBytes, 1))
-		blocks = append(blocks, cgen.CeilDiv(count, pieces))
+		pieces := tensor.CeilDiv(count, max(size/unitBytes, 1))
+		blocks = append(blocks, tensor.CeilDiv(count, pieces))
 		if pieces > 1 {
-			blocks = append(blocks, cgen.CeilDiv(count, cgen.CeilDiv(pieces, p.Threads)*p.Threads))
+			blocks = append(blocks, tensor.CeilDiv(count, tensor.CeilDiv(pieces, p.Threads)*p.Threads))
 		}
 	}
 	if p.Threads > 1 {
-		blocks = append(blocks, cgen.CeilDiv(count, p.Threads), cgen.CeilDiv(count, tasksPerThread*p.Threads))
+		blocks = append(blocks, tensor.CeilDiv(count, p.Threads), tensor.CeilDiv(count, tasksPerThread*p.Threads))
 	}
 	slices.Sort(blocks)
 	return slices.Compact(blocks)

@@ -3,12 +3,13 @@ package decide
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 	"github.com/nnc/nnc/features"
 )
 
 // Edge describes a producer that could be computed inside its consumer's kernel.
 type Edge struct {
-	Producer, Consumer Family
+	Producer, Consumer kind.Family
 
 	Bytes        int  // of the value between them
 	Repeats      int  // how often the fused kernel would compute each of its elements
@@ -32,9 +33,9 @@ type Edge struct {
 }
 
 var edgeFeatures = slices.Concat(
-	familyFeatures("producer", func(e *Edge) Family { return e.Producer },
-		Elementwise, Reduction, Normalization, MatrixProduct, Convolution, Depthwise, Pooling),
-	familyFeatures("consumer", func(e *Edge) Family { return e.Consumer }, Elementwise, MatrixProduct, Convolution, Depthwise, Pooling, Attention),
+	familyFeatures("producer", func(e *Edge) kind.Family { return e.Producer },
+		kind.Elementwise, kind.Reduction, kind.Normalization, kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling),
+	familyFeatures("consumer", func(e *Edge) kind.Family { return e.Consumer }, kind.Elementwise, kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling, kind.Attention),
 	features.Table[*Edge]{
 		features.Int("value_bytes", "size of the value between producer and consumer", func(e *Edge) int { return e.Bytes }),
 		features.Int("repeats", "times that each element of the producer would be computed", func(e *Edge) int { return e.Repeats }),
@@ -62,14 +63,11 @@ func (d *Decider) Fuse(name string, edge *Edge) (Decision, error) {
 	return d.ask(oneIf(d.shouldFuse(edge)))
 }
 
-// What storing a vector and loading it again costs, in instructions.
-const roundTripCost = 4
-
 func (d *Decider) shouldFuse(e *Edge) bool {
 	switch {
 	case e.IsBanded:
 		return d.shouldBand(e)
-	case e.Producer != Elementwise || e.Consumer != Elementwise:
+	case e.Producer != kind.Elementwise || e.Consumer != kind.Elementwise:
 		return true
 	case e.Devectorizes:
 		return false
@@ -77,22 +75,18 @@ func (d *Decider) shouldFuse(e *Edge) bool {
 		return false
 	case e.OtherUses > 0:
 		// If every reader recomputes it, the value is never stored. That pays only if it is made from something smaller.
-		return e.ProducerCost*e.OtherUses <= roundTripCost && e.AddedBytes < e.Bytes
+		return e.ProducerCost*e.OtherUses <= kind.RoundTripCost && e.AddedBytes < e.Bytes
 	}
 	return true
 }
 
-// A layer that does more than this for each vector of an image hides the time to move it.
-const memoryBoundCost = 64
-
-// Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
-const farBytes = 8 << 20
-
 func (d *Decider) shouldBand(e *Edge) bool {
 	cache := d.Target.L2 * d.Threads
-	if d.Objective == Size && e.Bytes < farBytes {
+	// Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
+	if d.Objective == Size && e.Bytes < kind.L3Bytes {
 		return false
 	}
 	return e.Bytes > cache && e.WeightBytes < d.Target.L2/4 && (e.SharedRows+2)*e.RowBytes < cache &&
-		min(e.ProducerCost, e.ConsumerCost) < memoryBoundCost && max(e.ProducerCost, e.ConsumerCost) < 4*memoryBoundCost
+		min(e.ProducerCost, e.ConsumerCost) < kind.MemoryBoundCost &&
+		max(e.ProducerCost, e.ConsumerCost) < 4*kind.MemoryBoundCost
 }

@@ -3,13 +3,14 @@ package decide
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 	"github.com/nnc/nnc/features"
 )
 
 // CallSite describes a call. Inlining a kernel call bakes the site's extents into a copy of the kernel.
 // Inlining any other call opens a function or composite to fusion with its neighbours.
 type CallSite struct {
-	Family   Family
+	Family   kind.Family
 	IsKernel bool
 	Elements int // of the result
 	Inner    int // the extent of the innermost loop, or of the axes that a composite reduces
@@ -35,8 +36,8 @@ type CallSite struct {
 }
 
 var callFeatures = slices.Concat(
-	familyFeatures("callee", func(s *CallSite) Family { return s.Family },
-		Elementwise, Reduction, Normalization, MatrixProduct, Convolution, Depthwise, Pooling, Attention, Function),
+	familyFeatures("callee", func(s *CallSite) kind.Family { return s.Family },
+		kind.Elementwise, kind.Reduction, kind.Normalization, kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling, kind.Attention, kind.Function),
 	features.Table[*CallSite]{
 		features.Bool("is_kernel_call", "inlining bakes extents in, as opposed to opening a function", func(s *CallSite) bool { return s.IsKernel }),
 		features.Int("result_elements", "elements of the result", func(s *CallSite) int { return s.Elements }),
@@ -72,7 +73,7 @@ const negligibleShare = 1e-4
 func (d *Decider) shouldInline(s *CallSite) bool {
 	switch {
 	case !s.IsKernel:
-		return s.Family == Function
+		return s.Family == kind.Function
 	case d.ShareKernels:
 		return false
 	case s.BakedExists:
@@ -80,36 +81,11 @@ func (d *Decider) shouldInline(s *CallSite) bool {
 	case d.Objective == Size:
 		// A copy is saved only if all its calls do without it. So the heuristic follows a departure from its advice,
 		// and a trial at one site measures what the whole group would gain.
-		isSmaller := s.Variants <= copiesPerSharedKernel(s.Family) && !s.SharedExists
-		return !s.BakedRefused && (isSmaller || s.Share*sharingSlowdown(s) > sizeBudgetPerKernel)
+		isSmaller := s.Variants <= s.Family.CopiesPerSharedKernel() && !s.SharedExists
+		return !s.BakedRefused && (isSmaller || s.Share*s.Family.SharingSlowdown(s.Inner) > sizeBudgetPerKernel)
 	}
 	return s.Variants == 1 || s.Share >= negligibleShare
 }
 
 // The share of latency that the size heuristic gives up to save one kernel. A model has about ten such trades near the limit.
 const sizeBudgetPerKernel = 0.002
-
-// copiesPerSharedKernel is how many baked copies take about the room of the shared kernel, which has code for every edge
-// and a list of parameters for each call.
-func copiesPerSharedKernel(family Family) int {
-	switch family {
-	case Depthwise, Pooling:
-		return 4
-	case MatrixProduct:
-		return 3
-	case Elementwise, Reduction, Normalization:
-		return 2
-	}
-	return 1
-}
-
-// sharingSlowdown estimates the time that run-time extents add, as a fraction. It is loop overhead, so short loops feel it most.
-func sharingSlowdown(s *CallSite) float64 {
-	switch s.Family {
-	case MatrixProduct, Convolution, Attention:
-		return 0.01 + 3/float64(s.Inner+8)
-	case Depthwise, Pooling:
-		return 0.25
-	}
-	return 0.03 + 16/float64(s.Inner+8)
-}

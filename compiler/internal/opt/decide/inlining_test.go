@@ -1,6 +1,10 @@
 package decide
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
+)
 
 func TestTheSizeHeuristicFollowsEarlierCalls(t *testing.T) {
 	d := &Decider{Config: Config{Objective: Size}}
@@ -14,7 +18,7 @@ func TestTheSizeHeuristicFollowsEarlierCalls(t *testing.T) {
 		"the same, once shared":         {CallSite{Variants: 2, SharedExists: true}, false},
 		"cold call whose twin is baked": {CallSite{Variants: 9, BakedExists: true}, true},
 	} {
-		c.site.IsKernel, c.site.Family = true, Depthwise
+		c.site.IsKernel, c.site.Family = true, kind.Depthwise
 		if got := d.shouldInline(&c.site); got != c.want {
 			t.Errorf("%s: inlines: %v, want %v", name, got, c.want)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 	"github.com/nnc/nnc/features"
 )
 
@@ -13,7 +14,7 @@ const MaxSchedules = 32
 
 // Loops describes a kernel's work as a product of Rows x Depth by Depth x Columns, Batches times over.
 type Loops struct {
-	Family                        Family
+	Family                        kind.Family
 	Batches, Rows, Columns, Depth int
 	Height, Width                 int // of a window operator's output
 	Taps, Stride                  int // of its window
@@ -56,7 +57,7 @@ type Schedule struct {
 }
 
 var loopFeatures = slices.Concat(
-	familyFeatures("kernel", func(l *Loops) Family { return l.Family }, MatrixProduct, Convolution, Depthwise, Pooling, Attention),
+	familyFeatures("kernel", func(l *Loops) kind.Family { return l.Family }, kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling, kind.Attention),
 	features.Table[*Loops]{
 		features.Int("batches", "independent products, images or groups", func(l *Loops) int { return l.Batches }),
 		features.Int("rows", "rows or pixels of each result", func(l *Loops) int { return l.Rows }),
@@ -130,9 +131,6 @@ func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Deci
 	return d.ask(best)
 }
 
-// The machine code of a usual register-tiled kernel.
-const typicalKernelBytes = 1500
-
 // Even a site whose share rounds to nothing prefers the faster option.
 const leastShare = 1e-9
 
@@ -140,7 +138,7 @@ const leastShare = 1e-9
 func (d *Decider) scheduleCost(loops *Loops, option *Schedule) float64 {
 	cost := max(loops.Share, leastShare) * math.Expm1(option.slowdown)
 	if d.Objective == Size && option.KernelUsers == 0 {
-		cost += sizeBudgetPerKernel * float64(option.CodeBytes) / typicalKernelBytes
+		cost += sizeBudgetPerKernel * float64(option.CodeBytes) / kind.TypicalKernelBytes
 	}
 	return cost
 }

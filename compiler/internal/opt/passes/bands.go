@@ -3,9 +3,10 @@ package passes
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // fuseBands runs chains of layers a band of rows at a time, so that the images between them stay in cache.
@@ -18,7 +19,7 @@ func fuseBands(c *Config, g *graph.Graph) error {
 	cache, census := c.Decider.Target.L2*c.Decider.Threads, takeCensus(c, g)
 	chains := map[*graph.Value][]*graph.Node{} // by their last value
 	for _, n := range g.Nodes {
-		if !cgen.KindOf(n).IsImage() || n.Output().Rank() != 4 {
+		if !kind.IsImage(n) || n.Output().Rank() != 4 {
 			continue
 		}
 		x := n.Inputs[0]
@@ -53,7 +54,7 @@ func fuseBands(c *Config, g *graph.Graph) error {
 
 // canBand reports whether every output row of n reads some input row, so that no band is all padding.
 func canBand(n *graph.Node) bool {
-	if n == nil || !isMap(n) && !cgen.KindOf(n).IsImage() {
+	if n == nil || !isMap(n) && !kind.IsImage(n) {
 		return false
 	}
 	w := windowOf(n)
@@ -83,9 +84,9 @@ func withWindow(op graph.Op, w graph.Window) graph.Op {
 func bandEdge(producer, consumer *graph.Node) *decide.Edge {
 	x := producer.Output()
 	edge := &decide.Edge{
-		Producer: cgen.FamilyOf(producer), Consumer: cgen.FamilyOf(consumer), IsBanded: true, Bytes: x.Bytes(), Repeats: 1,
-		ProducerCost: cgen.Flops(producer) / 2 / x.Count(), ConsumerCost: cgen.Flops(consumer) / 2 / x.Count(),
-		Operands: len(producer.Inputs) + len(consumer.Inputs) - 1, AddedBytes: cgen.Traffic(producer) - x.Bytes(), Channels: x.Shape[1],
+		Producer: kind.Of(producer), Consumer: kind.Of(consumer), IsBanded: true, Bytes: x.Bytes(), Repeats: 1,
+		ProducerCost: kind.Flops(producer) / 2 / x.Count(), ConsumerCost: kind.Flops(consumer) / 2 / x.Count(),
+		Operands: len(producer.Inputs) + len(consumer.Inputs) - 1, AddedBytes: kind.Traffic(producer) - x.Bytes(), Channels: x.Shape[1],
 		RowBytes: rowBytes(x), SharedRows: max(windowOf(consumer).Reach(0)-windowOf(consumer).Strides[0], 0),
 	}
 	for _, v := range slices.Concat(producer.Inputs, consumer.Inputs) {
@@ -104,14 +105,14 @@ func bandSize(chain []*graph.Node, cache int) (images, rows int) {
 	const mostBands = 256
 	shape, room := chain[len(chain)-1].Output().Shape, cache*3/4
 	batch, height := shape[0], shape[2]
-	if images = max(room/bandBytes(chain, height), cgen.CeilDiv(batch, mostBands)); images > 1 {
-		return cgen.CeilDiv(batch, cgen.CeilDiv(batch, images)), height
+	if images = max(room/bandBytes(chain, height), tensor.CeilDiv(batch, mostBands)); images > 1 {
+		return tensor.CeilDiv(batch, tensor.CeilDiv(batch, images)), height
 	}
 	rows = height
-	for rows > cgen.CeilDiv(height, mostBands/batch) && bandBytes(chain, rows) > room {
+	for rows > tensor.CeilDiv(height, mostBands/batch) && bandBytes(chain, rows) > room {
 		rows--
 	}
-	return 1, cgen.CeilDiv(height, cgen.CeilDiv(height, rows))
+	return 1, tensor.CeilDiv(height, tensor.CeilDiv(height, rows))
 }
 
 // bandBytes returns the most that one layer of the chain reads and writes for a band.

@@ -3,8 +3,9 @@ package passes
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 const (
@@ -70,8 +71,8 @@ func (s *splitter) findRuns(nodes []*graph.Node, cache int) map[*graph.Node]batc
 		}
 		length := len(inRun)
 		// A layer's input and its result must fit together.
-		if items := max(cache/2/largest, cgen.CeilDiv(s.batch, mostBatchParts)); items < s.batch && length > 1 {
-			runs[nodes[0]] = batchRun{slices.Clone(nodes[:length]), cgen.CeilDiv(s.batch, cgen.CeilDiv(s.batch, items))}
+		if items := max(cache/2/largest, tensor.CeilDiv(s.batch, mostBatchParts)); items < s.batch && length > 1 {
+			runs[nodes[0]] = batchRun{slices.Clone(nodes[:length]), tensor.CeilDiv(s.batch, tensor.CeilDiv(s.batch, items))}
 		}
 		nodes = nodes[max(length, 1):]
 	}
@@ -137,12 +138,12 @@ func needsWhole(n *graph.Node, nodes map[*graph.Node]bool) bool {
 
 // reusesWeights reports whether n loses little by reading its weights once for each item.
 func (s *splitter) reusesWeights(n *graph.Node, cache int) bool {
-	if cgen.KindOf(n) == cgen.Untuned || graph.AsFused(n).Arity < 2 || isCut(n, 1) {
+	if !kind.IsTuned(n) || graph.AsFused(n).Arity < 2 || isCut(n, 1) {
 		return true
 	}
 	weights := n.Inputs[1]
-	reuse := cgen.Flops(n) / 2 / s.batch / weights.Count()
-	if cgen.KindOf(n) == cgen.Windowed && slices.Max(windowOf(n).Strides) == 1 {
+	reuse := kind.Flops(n) / 2 / s.batch / weights.Count()
+	if kind.Of(n) == kind.Convolution && slices.Max(windowOf(n).Strides) == 1 {
 		reuse /= winogradPatch
 	}
 	return reuse >= ampleReuse || weights.Bytes() <= cache/4

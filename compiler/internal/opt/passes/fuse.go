@@ -3,10 +3,10 @@ package passes
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Past these, a kernel runs out of registers and takes long to compile.
@@ -96,8 +96,8 @@ func (f *fuser) absorbMaps(n *graph.Node) error {
 			continue
 		}
 		edge := f.edge(v, n, inputs)
-		edge.Producer, edge.ProducerCost = decide.Elementwise, producer.Cost()
-		edge.Devectorizes = !expr.FitsEpilogue() && (consumer.FitsEpilogue() && consumer.Cost() > roundTrip || producer.FitsEpilogue() && producer.Cost() > roundTrip)
+		edge.Producer, edge.ProducerCost = kind.Elementwise, producer.Cost()
+		edge.Devectorizes = !expr.FitsEpilogue() && (consumer.FitsEpilogue() && consumer.Cost() > kind.RoundTripCost || producer.FitsEpilogue() && producer.Cost() > kind.RoundTripCost)
 		if err := f.ask(v, n, edge, graph.Map{Expr: expr}, inputs); err != nil {
 			return err
 		}
@@ -111,9 +111,6 @@ func readsIntegerSums(n *graph.Node) bool {
 	})
 }
 
-// The cost of an expression below which running it on scalars is no worse than a pass of its own.
-const roundTrip = 4
-
 func (f *fuser) becomeEpilogue(n *graph.Node) error {
 	expr := n.Op.(graph.Map).Expr
 	if !expr.FitsEpilogue() {
@@ -121,7 +118,7 @@ func (f *fuser) becomeEpilogue(n *graph.Node) error {
 	}
 	v := f.latest(n, func(v *graph.Value) bool {
 		return f.readers[v] == 1 && v.Shape.Equal(n.Output().Shape) && takesEpilogue(v.Node) && takesOperands(v.Node, n.Inputs) &&
-			(expr.IsVector() || cgen.KindOf(v.Node) != cgen.Untuned)
+			(expr.IsVector() || kind.IsTuned(v.Node))
 	})
 	if v == nil {
 		return nil
@@ -133,7 +130,7 @@ func (f *fuser) becomeEpilogue(n *graph.Node) error {
 	})
 	inputs := slices.Concat(v.Node.Inputs, operands[1:])
 	edge := f.edge(v, n, inputs)
-	edge.Producer, edge.ProducerCost = cgen.FamilyOf(v.Node), cgen.Flops(v.Node)/2/v.Count()
+	edge.Producer, edge.ProducerCost = kind.Of(v.Node), kind.Flops(v.Node)/2/v.Count()
 	return f.ask(v, n, edge, graph.Fused{Anchor: v.Node.Op, Arity: len(v.Node.Inputs), Epilogue: epilogue}, inputs)
 }
 
@@ -144,12 +141,12 @@ func takesEpilogue(n *graph.Node) bool {
 	case graph.Fused, graph.Attention:
 		return false
 	}
-	return cgen.KindOf(n) != cgen.Untuned
+	return kind.IsTuned(n)
 }
 
 // takesOperands checks that an image kernel can walk each operand's pixels at one stride.
 func takesOperands(n *graph.Node, operands []*graph.Value) bool {
-	return !cgen.KindOf(n).IsImage() || !slices.ContainsFunc(operands, func(v *graph.Value) bool {
+	return !kind.IsImage(n) || !slices.ContainsFunc(operands, func(v *graph.Value) bool {
 		pixels := v.Shape[2:].Count()
 		return pixels != 1 && pixels != n.Output().Shape[2:].Count()
 	})
@@ -157,7 +154,7 @@ func takesOperands(n *graph.Node, operands []*graph.Value) bool {
 
 func (f *fuser) edge(v *graph.Value, consumer *graph.Node, inputs []*graph.Value) *decide.Edge {
 	edge := &decide.Edge{
-		Consumer: decide.Elementwise, ConsumerCost: consumer.Op.(graph.Map).Expr.Cost(),
+		Consumer: kind.Elementwise, ConsumerCost: consumer.Op.(graph.Map).Expr.Cost(),
 		Bytes: v.Bytes(), Repeats: consumer.Output().Count() / max(v.Count(), 1), OtherUses: f.readers[v] - 1, Operands: len(inputs),
 	}
 	for _, x := range inputs {
@@ -165,7 +162,7 @@ func (f *fuser) edge(v *graph.Value, consumer *graph.Node, inputs []*graph.Value
 			edge.AddedBytes += x.Bytes()
 		}
 	}
-	if edge.Channels = 1; cgen.KindOf(v.Node).IsImage() {
+	if edge.Channels = 1; kind.IsImage(v.Node) {
 		edge.Channels = v.Shape[1]
 	} else if v.Rank() > 0 {
 		edge.Channels = v.Shape[v.Rank()-1]

@@ -3,15 +3,15 @@ package passes
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // becomeAttention makes a product of a softmax of a product into one kernel, if so advised.
 func (f *fuser) becomeAttention(n *graph.Node) error {
-	if _, ok := n.Op.(graph.MatMul); !ok || cgen.KindOf(n) != cgen.Product {
+	if _, ok := n.Op.(graph.MatMul); !ok || kind.Of(n) != kind.MatrixProduct {
 		return nil
 	}
 	weights, last := n.Inputs[0], n.Output().Rank()-1
@@ -19,14 +19,14 @@ func (f *fuser) becomeAttention(n *graph.Node) error {
 		return nil
 	}
 	scores := weights.Node.Inputs[0]
-	if scores.Node == nil || cgen.KindOf(scores.Node) != cgen.Product || cgen.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Equal(n.Output().Shape[:last]) {
+	if scores.Node == nil || kind.Of(scores.Node) != kind.MatrixProduct || kind.IsImage(scores.Node) || kind.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Equal(n.Output().Shape[:last]) {
 		return nil
 	}
 	product := scores.Node
 	inputs := slices.Concat(product.Inputs[:2], n.Inputs[1:], product.Inputs[2:])
 	weights.Node.Sources, weights.Node.Sites = graph.Union(product.Sources, weights.Node.Sources), graph.Union(product.Sites, weights.Node.Sites)
 	return f.ask(weights, n, &decide.Edge{
-		Producer: decide.MatrixProduct, Consumer: decide.Attention, Bytes: scores.Bytes(), Repeats: 1, Operands: len(inputs),
+		Producer: kind.MatrixProduct, Consumer: kind.Attention, Bytes: scores.Bytes(), Repeats: 1, Operands: len(inputs),
 		ProducerCost: product.Inputs[0].Shape[last], ConsumerCost: scores.Shape[last], Channels: n.Output().Shape[last],
 	}, graph.Attention{Scores: graph.AsFused(product).Epilogue}, inputs)
 }

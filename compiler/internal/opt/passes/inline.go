@@ -6,13 +6,14 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // inlineFunctions opens the model's own functions, where so advised. One that is kept is compiled on its own.
 func inlineFunctions(c *Config, g *graph.Graph) error {
 	return inlineAdvised(c, g, func(n *graph.Node) (*decide.CallSite, bool) {
 		if call, ok := n.Op.(graph.Call); ok {
-			return &decide.CallSite{Family: decide.Function, BodyNodes: len(call.Body.Nodes)}, false
+			return &decide.CallSite{Family: kind.Function, BodyNodes: len(call.Body.Nodes)}, false
 		}
 		return nil, false
 	})
@@ -24,7 +25,7 @@ func inlineComposites(c *Config, g *graph.Graph) error {
 		if !isComposite(n) {
 			return nil, false
 		}
-		site := &decide.CallSite{Family: decide.Normalization}
+		site := &decide.CallSite{Family: kind.Normalization}
 		var axes []int
 		switch op := n.Op.(type) {
 		case graph.Pad:

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // makeIntegerProducts turns each Conv and MatMul of dequantised codes and weights into one of the codes themselves,
@@ -126,7 +126,8 @@ func integerProduct(b *graph.Builder, op graph.Op, input, weights *graph.Value) 
 		return nil, nil
 	}
 	sums = b.Node(graph.Centered{Product: op}, x.codes, w.codes, x.zero, w.zero)[0]
-	if kind := cgen.KindOf(sums.Node); kind == cgen.Untuned || kind == cgen.Windowed && conv.Groups > 1 && weights.Shape[1] < fewestGroupChannels {
+	family := kind.Of(sums.Node)
+	if !family.IsTuned() || family == kind.Convolution && conv.Groups > 1 && weights.Shape[1] < fewestGroupChannels {
 		return nil, nil
 	}
 	perFilter := b.Reshape(w.scale, slices.Repeat(tensor.Shape{1}, sums.Rank()).With(resultAxis, w.scale.Count()))

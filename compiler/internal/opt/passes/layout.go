@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // chooseLayouts gives every value a Place. Images are channels-last, elementwise kernels follow their inputs, views
@@ -60,8 +60,8 @@ func (p *placer) place(n *graph.Node) {
 		p.placeView(n, view)
 		return
 	}
-	if kind := cgen.KindOf(n); kind != cgen.Untuned {
-		p.placeTuned(n, kind)
+	if family := kind.Of(n); family.IsTuned() {
+		p.placeTuned(n, family)
 		return
 	}
 	anchor := n.Op
@@ -115,23 +115,23 @@ func (p *placer) orderForReshape(x, y *graph.Value) []int {
 	return order
 }
 
-func (p *placer) placeTuned(n *graph.Node, kind cgen.Kind) {
+func (p *placer) placeTuned(n *graph.Node, family kind.Family) {
 	x, out := n.Inputs[0], n.Output()
 	last := out.Rank() - 1
-	order, axis, fits := channelsLast(out.Rank()), 1, cgen.IsPixelMatrix
-	if !kind.IsImage() {
-		order, axis, fits = tensor.Axes(out.Rank()), last, func(l tensor.Layout) bool { return cgen.HasVectorAxis(l, last) }
+	order, axis, fits := channelsLast(out.Rank()), 1, kind.IsPixelMatrix
+	if !kind.IsImage(n) {
+		order, axis, fits = tensor.Axes(out.Rank()), last, func(l tensor.Layout) bool { return kind.HasVectorAxis(l, last) }
 	}
 	// A direct convolution stages its input anyway, and a few channels of floats are staged fast enough from any layout.
-	p.require(n, 0, order, x.Place.IsContiguous(axis) || kind == cgen.Windowed && x.Shape[1] < p.lanes && !cgen.IsInteger(n))
+	p.require(n, 0, order, x.Place.IsContiguous(axis) || family == kind.Convolution && x.Shape[1] < p.lanes && !kind.IsInteger(n))
 	arity := graph.AsFused(n).Arity
-	if kind == cgen.Attending {
+	if family == kind.Attention {
 		arity = graph.AttentionArity
 	}
 	for i := arity; i < len(n.Inputs); i++ {
 		p.require(n, i, order, fits(n.Inputs[i].Place.Layout))
 	}
-	if wish := p.wishes[out]; !kind.IsImage() && wish != nil && wish[last] == last {
+	if wish := p.wishes[out]; !kind.IsImage(n) && wish != nil && wish[last] == last {
 		order = wish
 	}
 	p.store(out, order, fits)

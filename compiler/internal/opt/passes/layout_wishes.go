@@ -3,9 +3,9 @@ package passes
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // wishedOrders returns the order of axes in which each value's first reader that cares would like it.
@@ -28,10 +28,10 @@ func wishedOrders(g *graph.Graph) map[*graph.Value][]int {
 // wishOf returns what n would like of its input i, given what is wished of n's result. Either may be nil.
 func wishOf(n *graph.Node, i int, wished []int) []int {
 	x := n.Inputs[i]
-	switch kind := cgen.KindOf(n); {
-	case kind.IsImage():
+	switch {
+	case kind.IsImage(n):
 		return channelsLast(x.Rank())
-	case kind != cgen.Untuned && i == 0:
+	case kind.IsTuned(n) && i == 0:
 		return tensor.Axes(x.Rank())
 	}
 	switch op := n.Op.(type) {

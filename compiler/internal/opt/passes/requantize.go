@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // foldRequantization merges all the constant scales and shifts between integers and a Quantize. Most layers are then
@@ -29,7 +29,7 @@ func expandQuantization(c *Config, g *graph.Graph) error {
 		return nil
 	}
 	return g.Rewrite(c.Folder, func(b *graph.Builder, n *graph.Node) []*graph.Value {
-		if !isQuantization(n) || cgen.KindOf(n) != cgen.Untuned {
+		if !isQuantization(n) || kind.IsTuned(n) {
 			return nil
 		}
 		return n.Op.(graph.Composite).Expand(b, n.Inputs)

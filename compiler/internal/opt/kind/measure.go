@@ -1,35 +1,9 @@
-package cgen
+package kind
 
 import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
-	"github.com/nnc/nnc/compiler/internal/opt/decide"
 )
-
-// FamilyOf returns the family of a node's kernel.
-func FamilyOf(n *graph.Node) decide.Family {
-	switch KindOf(n) {
-	case Product, Pointwise:
-		return decide.MatrixProduct
-	case Attending:
-		return decide.Attention
-	case Windowed:
-		return decide.Convolution
-	case Channelwise:
-		return decide.Depthwise
-	case Pooling:
-		return decide.Pooling
-	}
-	switch graph.AsFused(n).Anchor.(type) {
-	case graph.Map:
-		return decide.Elementwise
-	case graph.Reduce:
-		return decide.Reduction
-	case graph.Softmax, graph.Normalize:
-		return decide.Normalization
-	}
-	return decide.Other
-}
 
 // Flops counts the arithmetic of a node's plain algorithm, without its epilogue.
 func Flops(n *graph.Node) int {
