@@ -27,10 +27,12 @@ const (
 	maxLarge = largeBudget / 3
 )
 
-// Large is an open entry. On disk its data is followed by a checksum, and whoever reads it must compare that.
+// Large is an open entry. On disk its data is followed by a checksum.
+// Whoever reads it must compare that, or call [Cache.Verify].
 type Large struct {
 	*os.File
 	Checksum uint64
+	size     int64
 }
 
 const largeChecksumBytes = 8
@@ -88,7 +90,7 @@ func openLarge(path string, size int64) *Large {
 		_ = file.Close()
 		return nil
 	}
-	return &Large{file, binary.LittleEndian.Uint64(stored[:]) ^ xxhash.Sum64String(filepath.Base(path))}
+	return &Large{file, binary.LittleEndian.Uint64(stored[:]) ^ xxhash.Sum64String(filepath.Base(path)), size}
 }
 
 // Discard closes and removes an entry that is damaged.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +20,7 @@ type Volume struct {
 
 	IsCached  bool // and so within the reach of others
 	Checksum  uint64
-	CheckedAt unix.Timespec // its change time when it was last found sound
+	CheckedAt syscall.Timespec // its change time when it was last found sound
 
 	file    *os.File
 	mapping []byte
@@ -29,8 +30,8 @@ func (v *Volume) isSound() bool {
 	if !v.IsCached {
 		return true
 	}
-	var stat unix.Stat_t
-	if unix.Fstat(int(v.file.Fd()), &stat) != nil {
+	var stat syscall.Stat_t
+	if syscall.Fstat(int(v.file.Fd()), &stat) != nil {
 		return false
 	}
 	if stat.Ctim != v.CheckedAt {
@@ -100,8 +101,8 @@ func (b *batch) cached(store *cache.Cache) *Volume {
 		if entry == nil {
 			break
 		}
-		if v := (&Volume{Size: b.size, IsCached: true, Checksum: entry.Checksum, file: entry.File}); v.isSound() {
-			return v
+		if checkedAt, isSound := store.Verify(entry); isSound {
+			return &Volume{Size: b.size, IsCached: true, Checksum: entry.Checksum, CheckedAt: checkedAt, file: entry.File}
 		}
 		entry.Discard()
 	}
