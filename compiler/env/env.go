@@ -48,7 +48,7 @@ type Environment struct {
 }
 
 // New returns the environment of a corpus, whose modules are named by whatever [compiler.Load] compiles.
-// It times models by running the present program again as a child process.
+// It times models in a child process, which it builds with the C compiler.
 func New(ctx context.Context, corpus []training.Module, options Options) (*Environment, error) {
 	if len(options.Threads) == 0 {
 		options.Threads = []int{0}

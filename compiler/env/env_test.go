@@ -88,6 +88,7 @@ func TestAKernelThatIsWrongCrashesOrHangsFailsItsMeasurement(t *testing.T) {
 	for name, c := range map[string]struct{ body, message string }{
 		"nnc_wrong": {"*(float *)args[0] = 1e6f;", "wrong results"},
 		"nnc_crash": {"__builtin_trap();", "crashed"},
+		"nnc_fault": {"return 1;", "out of range"},
 		"nnc_hang":  {"for (;;) __asm__ volatile(\"\");", "ran for more than"},
 	} {
 		broken, err := e.lower(t.Context(), m, decide.Speed, nil)

@@ -79,15 +79,16 @@ func (e *Environment) race(ctx context.Context, m *model, programs [2]*driver.Lo
 	}
 	defer remove()
 	for side, program := range programs {
-		request.Folders[side] = filepath.Join(dir, strconv.Itoa(side))
-		if manifests[side], err = e.build(ctx, m, program.Program, request.Folders[side]); err != nil {
+		folder := filepath.Join(dir, strconv.Itoa(side))
+		if manifests[side], err = e.build(ctx, m, program.Program, folder); err != nil {
 			return manifests, nil, err
 		}
+		request.Folders[side] = stopwatch.Folder{Dir: folder, Manifest: manifests[side]}
 	}
 	e.cores.Lock()
 	defer e.cores.Unlock()
 	request.Threads, request.Limit = m.Threads, cmp.Or(request.Limit, blockLimit)
-	blocks, err := stopwatch.Compare(ctx, request)
+	blocks, err := stopwatch.Compare(ctx, m.toolchain, request)
 	return manifests, blocks, err
 }
 

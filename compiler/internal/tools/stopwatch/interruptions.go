@@ -4,19 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A run on one thread can tell how long the system kept it off its core. That time is taken out, so a
 // busy machine widens intervals only by what it does to the caches.
-
-// threadTime is the processor time of the calling thread.
-func threadTime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // it fails only for an unknown clock
-	return time.Duration(now.Nano())
-}
 
 // discount takes the time that each run lost out of its calls, first out of those that are furthest
 // above their best time, and any rest out of the longest.
