@@ -23,10 +23,10 @@ func spare(path string, options Options, label, output string) error {
 	return ledger.Reads("the model", func() []string { return Files(path, options) })
 }
 
-// configFor is config for the model at path.
+// configFor converts the options, for the model at path.
 func (o Options) configFor(path string) (driver.Config, error) {
 	if err := spare(path, o, "the trace", o.Trace); err != nil {
 		return driver.Config{}, err
 	}
-	return o.config()
+	return driver.ParseOptions(o)
 }

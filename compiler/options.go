@@ -1,12 +1,8 @@
 package compiler
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/base/target"
-	"github.com/nnc/nnc/compiler/internal/base/trace"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
@@ -37,29 +33,6 @@ type Options struct {
 
 	// Progress hears how many of a plan's kernels the C compiler has built. It is not called for cached plans.
 	Progress func(done, total int)
-}
-
-func init() {
-	driver.ConfigOf = func(options any) (driver.Config, error) { return options.(Options).config() }
-}
-
-func (o Options) config() (driver.Config, error) {
-	config := driver.Config{
-		Advisor: o.Advisor, Objective: decide.Objective(o.Objective), Interpreter: o.Backend == "interpreter", Threads: o.Threads,
-		CC: o.CC, Target: o.Target, Debug: o.Debug, CacheDir: o.CacheDir, DumpDir: o.DumpDir, Progress: o.Progress,
-		Overrides: slices.Clone(o.Overrides), FixedDraws: o.FixedDraws,
-	}
-	config.WeightsFile = o.Weights
-	if o.Backend != "" && o.Backend != "cpu" && !config.Interpreter {
-		return config, fmt.Errorf("the backend is cpu or interpreter, not %q", o.Backend)
-	}
-	if o.Trace != "" {
-		config.Trace = trace.New()
-	}
-	var err error
-	config.Precision, err = o.Precision.config()
-	config.Record = o.Precision.Record
-	return config, err
 }
 
 // Shapes settles what a model leaves open about its inputs. An open first axis that nothing here sets is 1.

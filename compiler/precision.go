@@ -2,12 +2,7 @@ package compiler
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
 
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/quantize"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
@@ -31,27 +26,6 @@ type Precision struct {
 
 	// KeepFloat lists kinds of node, as Glow or ONNX spells them, and names of nodes, in which * matches anything.
 	KeepFloat []string
-}
-
-func (p Precision) config() (quantize.Config, error) {
-	config := quantize.Config{
-		Profile: p.Profile, Schema: cmp.Or(quantize.Schema(p.Schema), quantize.Asymmetric), KL: strings.EqualFold(p.Calibration, "KL"),
-		PerTensorConv: p.PerTensorConv, PerTensorMatMul: p.PerTensorMatMul, RequireInt8: p.RequireInt8, KeepFloat: slices.Clone(p.KeepFloat),
-	}
-	config.WeightType, _ = tensor.ParseDType(string(p.WeightType))
-	switch {
-	case !slices.Contains(quantize.Schemas, config.Schema):
-		return config, fmt.Errorf("the quantisation schema is one of %q, not %q", quantize.Schemas, p.Schema)
-	case !config.KL && cmp.Or(p.Calibration, "none") != "none":
-		return config, fmt.Errorf("the calibration is none or KL, not %q", p.Calibration)
-	case p.WeightType != "" && !config.WeightType.IsHalf():
-		return config, fmt.Errorf("weights can be converted to float16 or bfloat16, not %q", p.WeightType)
-	case p.HistogramBins < 0 || p.HistogramBins > quantize.MaxBins:
-		return config, fmt.Errorf("a histogram has from 1 to %d bins, not %d", quantize.MaxBins, p.HistogramBins)
-	case p.Record && config.Changes():
-		return config, errors.New("a profile is recorded from the model as it is, without int8 or 16-bit weights")
-	}
-	return config, nil
 }
 
 // WriteProfile stores the ranges of the tensors in all runs so far. The model must have been loaded with [Precision.Record].

@@ -19,7 +19,7 @@ func (e *Environment) Files(n int) (dir string, names []string) {
 		names = append(names, filepath.Base(path))
 	}
 	// A model that does not open goes alone, and its episodes say what is wrong with it.
-	if model, err := driver.SourceAt(path).Open(); err == nil {
+	if model, err := driver.SourceWith(path, "").Open(); err == nil {
 		defer func() { _ = model.Close() }()
 		if spread, ok := model.(interface{ Companions() []string }); ok {
 			names = append(names, spread.Companions()...)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
@@ -80,7 +81,8 @@ func start(t *testing.T, config Config) *Manager {
 
 func addGraph(ctx context.Context, m *Manager, name string, copies int, g *graph.Graph) (*Placement, error) {
 	return m.add(ctx, name, copies, func(ctx context.Context) (blueprint, error) {
-		session, err := driver.NewSession(driver.SourceOf(g), driver.Config{})
+		read := func() (frontend.Model, error) { return frontend.Fixed(g), nil }
+		session, err := driver.NewSession(driver.Source{Label: g.Name, Name: g.Name, Open: read}, driver.Config{})
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/nnc/nnc/compiler/internal/base/trace"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
@@ -12,12 +13,12 @@ import (
 
 // open reads a model, and settles its shapes.
 func open(ctx context.Context, wanted Network, recorder *trace.Recorder) (blueprint, error) {
-	config, err := driver.ConfigOf(wanted.Options)
+	config, err := driver.ParseOptions(wanted.Options)
 	switch {
 	case err != nil:
 		return nil, err
-	case config.Interpreter:
-		return nil, errors.New("devices run compiled code, not the interpreter")
+	case !config.MakesC():
+		return nil, fmt.Errorf("devices run compiled code, not the %v", config.Backend)
 	case config.Trace != nil:
 		return nil, errors.New("a host has one trace: set Config.Trace, not Options.Trace")
 	case config.Record:

@@ -34,7 +34,7 @@ import (
 type Config struct {
 	Advisor     advisor.Advisor
 	Objective   decide.Objective
-	Interpreter bool // run the imported graph as it is, with no passes and no C
+	Backend     Backend // nil is CPU
 	Threads     int
 	CC          string
 	Target      string
@@ -48,9 +48,7 @@ type Config struct {
 	Overrides   []string // initializers to take as inputs
 	FixedDraws  bool     // random operators give the same numbers in every run, on both backends
 	Record      bool     // every run of a Session adds to a profile for quantisation
-
-	Skip    []string // passes
-	Witness Witness
+	Witness     Witness
 }
 
 // Witness sees each graph on its way to a program. What it is shown changes once it returns.
@@ -72,6 +70,7 @@ type Compiler struct {
 
 // NewCompiler checks the options. It does not look for a C compiler until one is needed.
 func NewCompiler(config Config) (*Compiler, error) {
+	config.Backend = cmp.Or(config.Backend, CPU)
 	config.Objective = cmp.Or(config.Objective, decide.Speed)
 	if config.Objective != decide.Speed && config.Objective != decide.Size {
 		return nil, fmt.Errorf("the objective is speed or size, not %q", config.Objective)
@@ -152,7 +151,7 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		}
 		return dump.graph(r.Pass, r.Graph)
 	}
-	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Hurry: l.ShareKernels, Skip: c.Skip, Observe: observe}); err != nil {
+	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Hurry: l.ShareKernels, Observe: observe}); err != nil {
 		return nil, err
 	}
 	end := c.Trace.BeginIn(trace.Func(lower.Lower), "compile", "lower")

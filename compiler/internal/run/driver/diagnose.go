@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
@@ -14,8 +13,11 @@ import (
 // Diagnose compiles each stage anew, and explains where it differs from the interpreter or first yields NaN.
 func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findings []string, err error) {
 	err = s.rerun(ctx, inputs, func(l *compilingLoader, lowering Lowering, reads []*tensor.Tensor) (_ []*tensor.Tensor, err error) {
+		if err := l.checkRunsHere(); err != nil {
+			return nil, err
+		}
 		lowering.Graph.FixEntropy()
-		subject := diagnose.Subject{Graph: lowering.Graph, Inputs: reads, Passes: passes.Config{Folder: lowering.Folder, Skip: l.Skip}, Execute: l.runOnce}
+		subject := diagnose.Subject{Graph: lowering.Graph, Inputs: reads, Passes: passes.Config{Folder: lowering.Folder}, Execute: l.runOnce}
 		if subject.Decide, err = l.decideConfig(ctx, lowering.Context); err != nil {
 			return nil, err
 		}
@@ -40,5 +42,5 @@ func (l *compilingLoader) runOnce(ctx context.Context, program *instr.Program, i
 			return nil, err
 		}
 	}
-	return outputs, l.runner.Run(ctx, s.executable, inputs, outputs, native.Observer{})
+	return outputs, s.program.run(ctx, inputs, outputs, nil)
 }

@@ -38,7 +38,7 @@ func shiftedLog(shift float64) (*graph.Graph, []*tensor.Tensor) {
 func TestDiagnoseFindsTheFirstNaNAndOtherwiseNothing(t *testing.T) {
 	for shift, want := range map[float64][]string{0: nil, 1: {`node "log" is the first to yield NaN, in the interpreter too`}} {
 		g, inputs := shiftedLog(shift)
-		s, err := NewSession(SourceOf(g), Config{})
+		s, err := NewSession(sourceOf(g), Config{})
 		require.NoError(t, err)
 		findings, err := s.Diagnose(t.Context(), inputs)
 		require.NoError(t, err)
@@ -52,7 +52,7 @@ func explainPlanted(t *testing.T, a advisor.Advisor, afterPass func(passes.Repor
 	g, inputs := shiftedLog(0)
 	c, err := NewCompiler(Config{Advisor: a, Threads: 1})
 	require.NoError(t, err)
-	p, err := c.NewPlanner(SourceOf(g))
+	p, err := c.NewPlanner(sourceOf(g))
 	require.NoError(t, err)
 	l := newCompilingLoader(p)
 	defer func() { require.NoError(t, l.close()) }()

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 
+	"github.com/nnc/nnc/compiler/internal/base/trace"
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
@@ -12,11 +13,12 @@ import (
 type folderLoader struct {
 	*bundle.Folder
 	runner *native.Runner
+	trace  *trace.Recorder
 }
 
 func folderSession(folder *bundle.Folder, c *Compiler) *Session {
-	l := folderLoader{folder, native.NewRunner(folder.Library, c.Threads)}
-	return &Session{Inputs: folder.Inputs, Outputs: folder.Outputs, folder: folder, stages: newStages(l), trace: c.Trace}
+	l := folderLoader{folder, native.NewRunner(folder.Library, c.Threads), c.Trace}
+	return &Session{Inputs: folder.Inputs, Outputs: folder.Outputs, folder: folder, stages: newStages(l)}
 }
 
 // Twin returns another session of an open saved folder, with threads of its own. It reads no file.
@@ -41,7 +43,8 @@ func (l folderLoader) load(_ context.Context, r Request, _ Effort) (*stage, erro
 		return &stage{Plan: &Plan{Request: r, Needs: []int{saved.Values[len(r.known)].Input}}}, nil
 	}
 	plan := &Plan{Request: r, Reads: tensor.Axes(len(r.Inputs)), Outputs: bundle.Types(saved.Outputs), CodeBytes: l.CodeBytes}
-	return &stage{Plan: plan, executable: l.Executable(index), runner: l.runner, weightBytes: l.WeightBytes}, nil
+	loaded := &nativeProgram{l.Executable(index), l.runner, l.trace}
+	return &stage{Plan: plan, program: loaded, weightBytes: l.WeightBytes}, nil
 }
 
 func (folderLoader) unload(*stage) {}

@@ -22,8 +22,8 @@ func (s *Session) SaveGlow(ctx context.Context, dir string, shapes Shapes, optio
 }
 
 func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, options bundle.Glow) (*Summary, error) {
-	if p.Interpreter {
-		return nil, errNoCode
+	if err := p.checkSaves(); err != nil {
+		return nil, err
 	}
 	options.Name = cmp.Or(options.Name, p.source.Name)
 	options, err := options.Legal()

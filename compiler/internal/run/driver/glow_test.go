@@ -161,7 +161,7 @@ func TestABundlesNames(t *testing.T) {
 	for _, name := range []string{"gpu_0/data", "gpu_0:data", "MEM_ALIGN", "0 */\n#error é"} {
 		inputs = append(inputs, b.Input(name, tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{3}}))
 	}
-	s, err := NewSession(SourceOf(b.Finish([]*graph.Value{b.Add(inputs[0], inputs[3])}, []string{"gpu_0/softmax"})), Config{})
+	s, err := NewSession(sourceOf(b.Finish([]*graph.Value{b.Add(inputs[0], inputs[3])}, []string{"gpu_0/softmax"})), Config{})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, s.Close()) }()
 	dir := t.TempDir()

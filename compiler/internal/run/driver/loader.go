@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
@@ -21,8 +22,7 @@ type loader interface {
 // stage is a plan in this process's memory.
 type stage struct {
 	*Plan
-	executable  *native.Executable // nil unless it runs compiled code
-	runner      *native.Runner
+	program     program // nil if the stage only wants a value
 	weightBytes int
 	libraries   []*native.Library // those that no other stage uses
 	residence
@@ -31,6 +31,8 @@ type stage struct {
 // compilingLoader loads what a planner makes.
 type compilingLoader struct {
 	*Planner
+
+	interpreted atomic.Uint64 // counts those runs, as the runtime counts its own
 
 	mu       sync.Mutex
 	runner   *native.Runner
@@ -53,14 +55,10 @@ func (l *compilingLoader) load(ctx context.Context, r Request, effort Effort) (*
 		return nil, err
 	}
 	s := &stage{Plan: plan}
-	if plan.Table == nil {
+	if !plan.computes {
 		return s, nil
 	}
-	if err = l.provision(ctx, s); err == nil && l.IsOnly(plan) {
-		err = l.putAway()
-		returnGarbage(s.weightBytes)
-	}
-	if err != nil {
+	if err := l.Backend.load(ctx, l, s); err != nil {
 		l.unload(s)
 		return nil, err
 	}
@@ -82,14 +80,16 @@ func (l *compilingLoader) loadProgram(ctx context.Context, program *instr.Progra
 }
 
 func (l *compilingLoader) provision(ctx context.Context, s *stage) error {
-	s.executable = &native.Executable{Outline: s.Table.Outline, Table: &s.Table.Words[0]}
-	if err := l.loadCode(ctx, s); err != nil {
+	code := &nativeProgram{trace: l.Trace}
+	code.Executable = &native.Executable{Outline: s.Table.Outline, Table: &s.Table.Words[0]}
+	s.program = code
+	if err := l.loadCode(ctx, s, code); err != nil {
 		return err
 	}
-	return l.loadWeights(ctx, s)
+	return l.loadWeights(ctx, s, code)
 }
 
-func (l *compilingLoader) loadCode(ctx context.Context, s *stage) error {
+func (l *compilingLoader) loadCode(ctx context.Context, s *stage, code *nativeProgram) error {
 	defer l.Trace.Begin("provision", "load code")()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -104,7 +104,7 @@ func (l *compilingLoader) loadCode(ctx context.Context, s *stage) error {
 		}
 		l.lasting[path], l.runner = runtime, native.NewRunner(runtime, l.Threads)
 	}
-	s.runner = l.runner
+	code.runner = l.runner
 	kernels := make([][]uintptr, len(s.Libraries))
 	for i, file := range s.Libraries {
 		library := l.lasting[file.Path]
@@ -122,12 +122,12 @@ func (l *compilingLoader) loadCode(ctx context.Context, s *stage) error {
 		kernels[i] = library.Kernels(file.Kernels)
 	}
 	for _, place := range s.Kernels {
-		s.executable.Kernels = append(s.executable.Kernels, kernels[place[0]][place[1]])
+		code.Kernels = append(code.Kernels, kernels[place[0]][place[1]])
 	}
 	return nil
 }
 
-func (l *compilingLoader) loadWeights(ctx context.Context, s *stage) error {
+func (l *compilingLoader) loadWeights(ctx context.Context, s *stage, code *nativeProgram) error {
 	defer l.Trace.Begin("provision", "pack weights")()
 	for _, segment := range s.Segments {
 		l.mu.Lock()
@@ -139,7 +139,7 @@ func (l *compilingLoader) loadWeights(ctx context.Context, s *stage) error {
 		if err := l.fill(ctx, memory, s.Plan, segment); err != nil {
 			return err
 		}
-		s.executable.Segments = append(s.executable.Segments, memory.Bytes)
+		code.Segments = append(code.Segments, memory.Bytes)
 		s.weightBytes += segment.Size
 	}
 	return nil

@@ -99,3 +99,7 @@ func (d *dense) product(x *tensor.Tensor, rows int) []float64 {
 	}
 	return want
 }
+
+func sourceOf(g *graph.Graph) Source {
+	return Source{Label: g.Name, Name: g.Name, Open: func() (frontend.Model, error) { return frontend.Fixed(g), nil }}
+}

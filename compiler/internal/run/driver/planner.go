@@ -62,9 +62,9 @@ type Plan struct {
 	Outputs []tensor.Type
 	probes  []quantize.Probe // further outputs, for a profile
 
-	// A stage that only wants a value has neither a graph nor a table.
-	Graph *graph.Graph // for the interpreter
-	Table *crt.Table
+	computes bool         // a stage that only wants a value does not, and has neither a graph nor a table
+	Graph    *graph.Graph // for the interpreter
+	Table    *crt.Table
 
 	Libraries []Library
 	Kernels   []KernelPlace
@@ -232,10 +232,19 @@ type draft struct {
 	lowered *Lowered
 }
 
+// outline returns the part of a plan that is the same on every backend.
+func (d *draft) outline(r Request) *Plan {
+	plan := &Plan{Request: r, Reads: d.stage.Reads, Needs: d.stage.Needs, next: d.stage.Next, probes: d.probes}
+	if g := d.stage.Graph; g != nil {
+		plan.computes, plan.Outputs = true, graph.TypesOf(g.Outputs[:len(g.Outputs)-len(d.probes)])
+	}
+	return plan
+}
+
 // draft builds no C, and changes nothing that other plans see, unless it is the first and notes its packings.
 func (p *Planner) draft(ctx context.Context, r Request, share bool, packings *decide.Packings) (*draft, error) {
 	d, folder, err := p.importProbed(ctx, r)
-	if err != nil || d.stage.Graph == nil || p.Interpreter {
+	if err != nil || d.stage.Graph == nil {
 		return d, err
 	}
 	if err := p.checkRunsHere(); err != nil {
@@ -283,8 +292,13 @@ func (p *Planner) mayVary(r Request) bool {
 	return r.depth > 0 || slices.ContainsFunc(p.Inputs, frontend.Port.IsOpen)
 }
 
-// Plan compiles a stage, and finds room for its weights.
+// Plan compiles a stage.
 func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, error) {
+	return p.Backend.plan(ctx, p, r, effort)
+}
+
+// planC builds a stage's kernels, and finds room for its weights.
+func (p *Planner) planC(ctx context.Context, r Request, effort Effort) (*Plan, error) {
 	p.mu.Lock()
 	isFirst := r.depth < maxSpecialisedStages && !p.specialised[r.depth]
 	p.mu.Unlock()
@@ -303,12 +317,8 @@ func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, er
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Request: r, Reads: d.stage.Reads, Needs: d.stage.Needs, next: d.stage.Next, probes: d.probes}
-	if d.stage.Graph != nil {
-		plan.Outputs = graph.TypesOf(d.stage.Graph.Outputs[:len(d.stage.Graph.Outputs)-len(d.probes)])
-	}
-	if d.lowered == nil {
-		plan.Graph = d.stage.Graph
+	plan := d.outline(r)
+	if !plan.computes {
 		return plan, nil
 	}
 	if plan.Shared = mayShare && !isFirst; plan.Shared {

@@ -7,13 +7,11 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/lower"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/onnx"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
-	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 	"github.com/nnc/nnc/compiler/internal/opt/quantize"
 )
@@ -84,14 +82,15 @@ func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stag
 	p.precision.judging.Lock()
 	defer p.precision.judging.Unlock()
 	var float *graph.Graph
-	if p.Precision.Profile != "" && p.precision.speedUp == 0 && !p.Interpreter {
+	costs, canEstimate := p.Backend.(estimator)
+	if p.Precision.Profile != "" && p.precision.speedUp == 0 && canEstimate {
 		float = stage.Graph.Clone()
 	}
 	if err := q.Apply(ctx, subject); err != nil || float == nil || !q.HasInt8() {
 		return err
 	}
-	before, errBefore := p.expectedCycles(ctx, float)
-	after, errAfter := p.expectedCycles(ctx, stage.Graph.Clone())
+	before, errBefore := costs.expectedCycles(ctx, p.Compiler, float)
+	after, errAfter := costs.expectedCycles(ctx, p.Compiler, stage.Graph.Clone())
 	if err := errors.Join(errBefore, errAfter); err != nil {
 		return err
 	}
@@ -100,19 +99,6 @@ func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stag
 			p.source.Label, p.Machine.ISA, 100*(after/before-1)))
 	}
 	return nil
-}
-
-// expectedCycles lowers a graph by the heuristics, unseen by the advisor.
-func (p *Planner) expectedCycles(ctx context.Context, g *graph.Graph) (float64, error) {
-	decider := decide.New(decide.Config{Target: p.Machine, Threads: p.Threads, Objective: decide.Speed})
-	if err := passes.Optimize(ctx, g, passes.Config{Folder: interp.NewFolder(), Decider: decider, Hurry: true}); err != nil {
-		return 0, err
-	}
-	program, err := lower.Lower(g, decider)
-	if err != nil {
-		return 0, err
-	}
-	return program.Cycles + 1, nil
 }
 
 // Quantization returns nil unless the model is compiled with a profile.
@@ -136,7 +122,7 @@ func (p *Planner) importProbed(ctx context.Context, r Request) (*draft, *interp.
 }
 
 // runProbed runs a stage that has probes, and records them.
-func (s *Session) runProbed(ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor, profile *[]CallTime) (err error) {
+func (s *Session) runProbed(ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor, profile *[]CallTime) error {
 	all := append([]*tensor.Tensor{}, outputs...)
 	for _, probe := range st.probes {
 		t, err := tensor.Allocate(probe.Type)
@@ -145,12 +131,7 @@ func (s *Session) runProbed(ctx context.Context, st *stage, inputs, outputs []*t
 		}
 		all = append(all, t)
 	}
-	if st.Graph != nil {
-		err = s.interpret(ctx, st, inputs, all)
-	} else {
-		err = s.execute(ctx, st, inputs, all, profile)
-	}
-	if err != nil {
+	if err := st.run(ctx, inputs, all, profile); err != nil {
 		return err
 	}
 	return s.planner.precision.recorder.Add(st.probes, all[len(outputs):])

@@ -9,9 +9,6 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 )
 
-// ConfigOf converts a compiler.Options. That package sets it, so that its siblings can too without a public method.
-var ConfigOf func(options any) (Config, error)
-
 // Planner returns the session's planner, or nil if it is a saved folder.
 func (s *Session) Planner() *Planner { return s.planner }
 
@@ -32,7 +29,7 @@ func (c *Compiler) LoadProgram(ctx context.Context, program *instr.Program) (*Se
 		return nil, err
 	}
 	inputs := portsOf(program.Inputs)
-	return &Session{Inputs: inputs, Outputs: portsOf(program.Outputs), stages: newStages(programLoader{l, st, inputs}), trace: c.Trace}, nil
+	return &Session{Inputs: inputs, Outputs: portsOf(program.Outputs), stages: newStages(programLoader{l, st, inputs})}, nil
 }
 
 func portsOf(ports []instr.Port) (declared []frontend.Port) {

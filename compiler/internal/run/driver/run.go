@@ -2,15 +2,13 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 	"unsafe"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
-	"github.com/nnc/nnc/compiler/internal/cpu/native"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -36,9 +34,6 @@ func (s *Session) RunInto(ctx context.Context, inputs, outputs []*tensor.Tensor)
 
 // Profile runs the model once, and returns the time of every call, in order.
 func (s *Session) Profile(ctx context.Context, inputs []*tensor.Tensor) ([]CallTime, error) {
-	if s.planner != nil && s.planner.Interpreter {
-		return nil, errors.New("the interpreter has no kernels to profile")
-	}
 	var profile []CallTime
 	_, err := s.run(ctx, inputs, nil, &profile)
 	return profile, err
@@ -120,16 +115,14 @@ func (s *Session) runStage(ctx context.Context, st *stage, tensors, into []*tens
 	}
 	switch {
 	case st.probes != nil:
-		return outputs, s.runProbed(ctx, st, slices.Clone(reads), outputs, profile)
-	case st.Graph != nil:
-		return outputs, s.interpret(ctx, st, slices.Clone(reads), outputs)
-	case st.executable == nil:
+		return outputs, s.runProbed(ctx, st, reads, outputs, profile)
+	case st.program == nil:
 		return nil, nil
 	case !st.Shared:
-		return outputs, s.execute(ctx, st, reads, outputs, profile)
+		return outputs, st.run(ctx, reads, outputs, profile)
 	}
 	start := time.Now()
-	err := s.execute(ctx, st, reads, outputs, profile)
+	err := st.run(ctx, reads, outputs, profile)
 	spent = time.Since(start)
 	return outputs, err
 }
@@ -152,38 +145,15 @@ func overlap(a, b []byte) bool {
 	return max(startA, startB) < min(startA+uintptr(len(a)), startB+uintptr(len(b)))
 }
 
-func (s *Session) interpret(ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor) (err error) {
-	defer reportBug(&err)
-	defer s.trace.Begin("run", "interpret")()
-	results, err := interp.Run(interp.WithRunNumber(ctx, s.interpreted.Add(1)-1), st.Graph, inputs)
-	// The results may share memory with inputs and constants.
-	for i, result := range results {
-		copy(outputs[i].Data, result.Data)
-	}
+// What passes through an interface must lie on the heap. Reused lists spare each run an allocation, its caller's too.
+var operandLists = sync.Pool{New: func() any { return new(make([]*tensor.Tensor, 0, 16)) }}
+
+func (s *stage) run(ctx context.Context, inputs, outputs []*tensor.Tensor, profile *[]CallTime) error {
+	list := operandLists.Get().(*[]*tensor.Tensor)
+	operands := append(append(*list, inputs...), outputs...)
+	err := s.program.run(ctx, slices.Clip(operands[:len(inputs)]), operands[len(inputs):], profile)
+	clear(operands)
+	*list = operands[:0]
+	operandLists.Put(list)
 	return err
-}
-
-func (s *Session) execute(ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor, profile *[]CallTime) error {
-	e := st.executable
-	var observer native.Observer
-	if profile != nil {
-		observer.Times = make([]time.Duration, len(e.Calls))
-	}
-	if s.trace != nil {
-		observer.Spans = func(spans []native.Span) { s.traceSpans(e.Calls, spans) }
-	}
-	if err := st.runner.Run(ctx, e, inputs, outputs, observer); err != nil {
-		return err
-	}
-	for i, spent := range observer.Times {
-		*profile = append(*profile, CallTime{e.Calls[i], spent})
-	}
-	return nil
-}
-
-func (s *Session) traceSpans(calls []crt.Call, spans []native.Span) {
-	for _, span := range spans {
-		call := calls[span.Call]
-		s.trace.Add(int(span.Thread), "kernel", call.Label(), span.Start, span.End, map[string]any{"kernel": call.Kernel, "nodes": call.Nodes, "summary": call.Summary})
-	}
 }

@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -60,12 +59,17 @@ func wantedName(stage *frontend.Stage) string {
 	return "a tensor"
 }
 
-var errNoCode = errors.New("the interpreter makes no code to save")
+func (c *Compiler) checkSaves() error {
+	if !c.MakesC() {
+		return fmt.Errorf("the %v makes no code to save", c.Backend)
+	}
+	return nil
+}
 
 // Save writes a folder with a plan for each of the shapes.
 func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Summary, error) {
-	if p.Interpreter {
-		return nil, errNoCode
+	if err := p.checkSaves(); err != nil {
+		return nil, err
 	}
 	if len(shapes) == 0 {
 		shapes = []Shapes{{}}

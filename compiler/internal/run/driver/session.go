@@ -6,9 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 
-	"github.com/nnc/nnc/compiler/internal/base/trace"
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 	"github.com/nnc/nnc/compiler/internal/front/caffe2"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
@@ -23,9 +21,6 @@ type Session struct {
 	planner *Planner       // nil for a saved folder
 	folder  *bundle.Folder // nil for any other model
 	stages  *stages
-	trace   *trace.Recorder
-
-	interpreted atomic.Uint64 // counts those runs, as the runtime counts its own
 
 	inUse  sync.RWMutex // Close waits on it
 	closed bool
@@ -42,7 +37,7 @@ func Load(path string, config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Interpreter && bundle.IsFolder(path) {
+	if !c.MakesC() && bundle.IsFolder(path) {
 		return nil, errors.New(path + " holds compiled code and no graph; use the original model")
 	}
 	if (c.Record || c.Precision.Changes()) && bundle.IsFolder(path) {
@@ -69,7 +64,7 @@ func NewSession(source Source, config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{Inputs: p.Inputs, Outputs: p.Outputs, planner: p, stages: newStages(newCompilingLoader(p)), trace: c.Trace}, nil
+	return &Session{Inputs: p.Inputs, Outputs: p.Outputs, planner: p, stages: newStages(newCompilingLoader(p))}, nil
 }
 
 // Summary describes a model as compiled for one set of shapes.
@@ -124,7 +119,7 @@ func (s *Session) summarise(st *stage, inputs []tensor.Type) *Summary {
 	if st.IsLast() {
 		summary.Outputs = settled(s.Outputs, st.Outputs)
 	}
-	if e := st.executable; e != nil {
+	if e, ok := st.program.(*nativeProgram); ok {
 		kernels := map[string]bool{}
 		for _, call := range e.Calls {
 			kernels[call.Kernel] = true

@@ -90,10 +90,10 @@ func TestPlansAreBoundedUnderConcurrentRuns(t *testing.T) {
 }
 
 func TestStagesAreChosenByContents(t *testing.T) {
-	for _, interpreter := range []bool{false, true} {
+	for _, backend := range backends {
 		d := newDense()
 		d.keeps = true
-		s := d.open(t, Config{Threads: 1, Interpreter: interpreter})
+		s := d.open(t, Config{Threads: 1, Backend: backend})
 		for _, keep := range []int{12, 5, 12, 9, 5} {
 			d.check(t.Context(), t, s, 12, keep)
 		}
@@ -120,7 +120,7 @@ func TestAFixedModelIsPutAwayAndRunsWithoutAllocating(t *testing.T) {
 }
 
 func TestWrongTensorsAreNamed(t *testing.T) {
-	s := newDense().open(t, Config{Interpreter: true})
+	s := newDense().open(t, Config{Backend: Interpreter})
 	x := randomTensor(3, width)
 	for want, inputs := range map[string][]*tensor.Tensor{
 		`the model takes the inputs ["x"], but got 2`:                      {x, x},

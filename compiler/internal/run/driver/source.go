@@ -15,7 +15,6 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/caffe2"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/onnx"
-	"github.com/nnc/nnc/compiler/internal/ir/graph"
 )
 
 const zooPrefix = "zoo:"
@@ -66,10 +65,8 @@ func (o *origin) source(files *snapshot.Snapshot) Source {
 	}}
 }
 
-// SourceAt returns the source that a MODEL argument names: a file, a Caffe2 folder, or a built-in model.
-func SourceAt(path string) Source { return SourceWith(path, "") }
-
-// SourceWith is SourceAt, given the second file of a Caffe or Caffe2 model. If that is empty, it lies beside the first.
+// SourceWith returns the source that a MODEL argument names: a file, a Caffe2 folder, or a built-in model.
+// Weights is the second file of a Caffe or Caffe2 model. If that is empty, it lies beside the first.
 func SourceWith(path, weights string) Source {
 	name, isBuiltin := strings.CutPrefix(path, zooPrefix)
 	if weights != "" && (isBuiltin || strings.EqualFold(filepath.Ext(path), ".onnx")) {
@@ -91,11 +88,6 @@ func SourceWith(path, weights string) Source {
 		o.Format = caffeFormat
 	}
 	return o.source(nil)
-}
-
-// SourceOf returns the source that is a graph, which it leaves unchanged.
-func SourceOf(g *graph.Graph) Source {
-	return Source{Label: g.Name, Name: g.Name, Open: func() (frontend.Model, error) { return frontend.Fixed(g), nil }}
 }
 
 // SourceOfBytes takes over a file that holds an ONNX model and will never change. Any external data lies in folder.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,7 +21,7 @@ func (s *Session) Tensors(ctx context.Context, inputs []*tensor.Tensor, visit fu
 		}
 		g.OutputNames = slices.Concat(g.OutputNames, names)
 		g.Prune()
-		outputs, err := l.evaluate(ctx, lowering, reads)
+		outputs, err := l.Backend.evaluate(ctx, l, lowering, reads)
 		if err != nil {
 			return nil, err
 		}
@@ -35,18 +34,6 @@ func (s *Session) Tensors(ctx context.Context, inputs []*tensor.Tensor, visit fu
 	})
 }
 
-// evaluate runs a graph once, on the chosen backend.
-func (l *compilingLoader) evaluate(ctx context.Context, lowering Lowering, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	if l.Interpreter {
-		return interp.Run(ctx, lowering.Graph, inputs)
-	}
-	lowered, err := l.Lower(ctx, lowering)
-	if err != nil {
-		return nil, err
-	}
-	return l.runOnce(ctx, lowered.Program, inputs)
-}
-
 // rerun imports each stage of a run anew, and leaves it to compute to find the stage's outputs.
 func (s *Session) rerun(ctx context.Context, inputs []*tensor.Tensor, compute func(*compilingLoader, Lowering, []*tensor.Tensor) ([]*tensor.Tensor, error)) (err error) {
 	defer reportBug(&err)
@@ -55,9 +42,6 @@ func (s *Session) rerun(ctx context.Context, inputs []*tensor.Tensor, compute fu
 	}
 	if slices.Contains(inputs, nil) {
 		return errors.New("an input is nil")
-	}
-	if err := s.planner.checkRunsHere(); err != nil && !s.planner.Interpreter {
-		return err
 	}
 	// A planner of its own leaves the session's plans and weights alone.
 	p, err := s.planner.sibling()

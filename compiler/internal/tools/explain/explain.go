@@ -29,8 +29,8 @@ const (
 // Make compiles a model for these inputs, and runs it on them if this processor can.
 func Make(ctx context.Context, path string, config driver.Config, inputs []*tensor.Tensor) (_ *Report, err error) {
 	switch {
-	case config.Interpreter:
-		return nil, errors.New("the interpreter runs the graph as imported, so there is nothing to explain")
+	case !config.MakesC():
+		return nil, fmt.Errorf("the %v runs the graph as imported, so there is nothing to explain", config.Backend)
 	case bundle.IsFolder(path):
 		return nil, fmt.Errorf("%s is compiled already; explain the original model", path)
 	}
