@@ -2,24 +2,25 @@ package cgen
 
 import (
 	"bytes"
+	"cmp"
+	_ "embed"
 	"encoding/binary"
 	testflag "flag"
 	"fmt"
 	"io/fs"
 	"math"
 	"math/rand/v2"
-	"os"
 	"os/exec"
-	"path/filepath"
-	"runtime"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/nnc/nnc/compiler/internal/base/cache"
 	"github.com/nnc/nnc/compiler/internal/base/target"
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
@@ -30,40 +31,43 @@ var (
 	toolchainName = testflag.String("toolchain", "native", "how to build and run kernels: "+
 		"native, clang, sanitized, portable, lanes16 (AVX-512's width in plain C), avx512, neon, or a target with dot products such as neon-dotprod")
 	thorough = testflag.Bool("thorough", false, "test every type and pattern, and bake many more kernels")
+	most     = testflag.Int("kernels", 0, "build only this many of each test's kernels, evenly spread; 0 is all")
 )
+
+//go:embed testdata/driver.c
+var driverSource string
 
 // toolchain builds kernels for a target, and runs them here.
 type toolchain struct {
 	target   *target.Target
-	compiler []string
+	compiler string
+	flags    []string
 	emulator []string
 }
 
 func chosenToolchain(t testing.TB) toolchain {
-	name, isAlias := map[string]string{"clang": "native", "sanitized": "native", "lanes16": "portable"}[*toolchainName]
-	if !isAlias {
-		name = *toolchainName
-	}
-	machine, err := target.Parse(name)
+	aliases := map[string]string{"clang": "native", "sanitized": "native", "lanes16": "portable"}
+	machine, err := target.Parse(cmp.Or(aliases[*toolchainName], *toolchainName))
 	require.NoError(t, err)
-	c := toolchain{target: machine, compiler: []string{testenv.Tool(t, "cc", "gcc", "clang")}}
+	c := toolchain{target: machine, compiler: testenv.Tool(t, "cc", "gcc", "clang")}
 	switch *toolchainName {
 	case "native", "portable", "avx512", "avx2-vnni", "avx512-vnni":
 	case "clang":
-		c.compiler[0] = testenv.Tool(t, "clang-19", "clang")
+		c.compiler = testenv.Tool(t, "clang-19", "clang")
 	case "sanitized":
-		c.compiler = append(c.compiler, "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
+		c.flags = []string{"-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"}
 	case "lanes16":
 		machine.Lanes = 16
-		c.compiler = append(c.compiler, "-Wno-psabi")
+		c.flags = []string{"-Wno-psabi"}
 	case "neon", "neon-dotprod":
 		if machine.IsForeign() {
-			c.compiler, c.emulator = []string{testenv.Tool(t, "aarch64-linux-gnu-gcc"), "-static"}, []string{testenv.Tool(t, "qemu-aarch64")}
+			c.compiler, c.flags = testenv.Tool(t, "aarch64-linux-gnu-gcc"), []string{"-static"}
+			c.emulator = []string{testenv.Tool(t, "qemu-aarch64")}
 		}
 	default:
 		t.Fatalf("unknown toolchain %q", *toolchainName)
 	}
-	c.compiler = slices.Concat(c.compiler, machine.Flags(), []string{"-O2", "-ffp-contract=fast", "-fno-math-errno", "-Wall", "-Wextra", "-Werror"})
+	c.flags = append(c.flags, "-Wall", "-Wextra", "-Werror")
 	return c
 }
 
@@ -97,8 +101,9 @@ func withRig(t *testing.T, add func(r *rig)) {
 	r := &rig{T: t, toolchain: chosenToolchain(t), random: rand.New(rand.NewPCG(1, 2))}
 	add(r)
 	require.NotEmpty(t, r.trials)
-	input, sources := r.encode()
-	program := r.build(sources)
+	r.keepKernels(*most)
+	input, kernels := r.encode()
+	program := r.build(kernels)
 	if r.emulator == nil && !r.target.RunsHere() {
 		t.Skipf("the kernels compile, but this processor lacks %s", r.target.ISA)
 	}
@@ -119,22 +124,41 @@ func withRig(t *testing.T, add func(r *rig)) {
 	}
 }
 
-// encode returns the driver's input, and its C sources by name.
-func (r *rig) encode() (input []byte, sources map[string]string) {
+// keepKernels drops the trials of all but so many kernels.
+func (r *rig) keepKernels(count int) {
+	byKernel := map[string][]trial{}
+	var names []string
+	for _, call := range r.trials {
+		kernel, _ := call.launch.Kernel(call.baked)
+		if byKernel[kernel.Name] == nil {
+			names = append(names, kernel.Name)
+		}
+		byKernel[kernel.Name] = append(byKernel[kernel.Name], call)
+	}
+	if count == 0 || len(names) <= count {
+		return
+	}
+	r.trials = nil
+	for i := range count {
+		r.trials = append(r.trials, byKernel[names[(2*i+1)*len(names)/(2*count)]]...)
+	}
+}
+
+// encode returns the driver's input, and the kernels that it numbers.
+func (r *rig) encode() (input []byte, kernels []cc.Unit) {
 	put := func(numbers ...int) {
 		for _, n := range numbers {
 			input = binary.NativeEndian.AppendUint64(input, uint64(n))
 		}
 	}
-	var names []string
-	sources = map[string]string{}
 	put(len(r.trials))
 	for _, call := range r.trials {
 		kernel, params := call.launch.Kernel(call.baked)
-		if sources[kernel.Name] == "" {
-			names, sources[kernel.Name] = append(names, kernel.Name), kernel.Source
+		unit := cc.Unit{Name: kernel.Name, Source: kernel.Source}
+		if !slices.Contains(kernels, unit) {
+			kernels = append(kernels, unit)
 		}
-		put(slices.Index(names, kernel.Name), len(params))
+		put(slices.Index(kernels, unit), len(params))
 		for _, value := range params {
 			put(int(value))
 		}
@@ -153,37 +177,35 @@ func (r *rig) encode() (input []byte, sources map[string]string) {
 			put(cuts[i-1], cuts[i])
 		}
 	}
-	sources["table"] = fmt.Sprintf("#include <stdint.h>\ntypedef int kernel(const int64_t *, void *const *, int64_t, int64_t, void *);\n"+
-		"kernel %s;\nkernel *const kernels[] = {%[1]s};\n", strings.Join(names, ", "))
-	return input, sources
+	return input, kernels
 }
 
-func (r *rig) build(sources map[string]string) (program string) {
-	dir := r.TempDir()
-	headers, err := fs.Sub(Headers, "kernels")
+// build goes through the user's cache, so a kernel is compiled once for all tests and runs.
+func (r *rig) build(kernels []cc.Unit) (program string) {
+	config := cc.Config{Compiler: r.compiler, Target: r.target, Flags: r.flags, Headers: map[string]string{}}
+	headers, err := fs.Glob(Headers, "kernels/*")
 	require.NoError(r, err)
-	require.NoError(r, os.CopyFS(dir, headers))
-	compile := func(source string, args ...string) error {
-		command := exec.CommandContext(r.Context(), r.compiler[0], slices.Concat(r.compiler[1:], args)...)
-		command.Stdin = strings.NewReader(source)
-		if messages, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("%w\n%.3000s\n%s", err, messages, source)
-		}
-		return nil
+	for _, header := range headers {
+		text, err := fs.ReadFile(Headers, header)
+		require.NoError(r, err)
+		config.Headers[path.Base(header)] = string(text)
 	}
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	program = filepath.Join(dir, "driver")
-	link := []string{"-o", program, filepath.Join("testdata", "driver.c")}
-	for name, source := range sources {
-		object := filepath.Join(dir, name+".o")
-		link = append(link, object)
-		group.Go(func() error { return compile(source, "-I", dir, "-c", "-o", object, "-x", "c", "-") })
+	config.Cache, err = cache.Open("")
+	require.NoError(r, err)
+	tools, err := cc.Find(r.Context(), config)
+	require.NoError(r, err)
+
+	var names []string
+	for _, kernel := range kernels {
+		names = append(names, kernel.Name)
 	}
-	require.NoError(r, group.Wait())
-	require.NoError(r, compile("", append(link, "-lm")...))
-	r.Logf("%d calls of %d kernels", len(r.trials), len(sources)-1)
-	return program
+	table := fmt.Sprintf("#include <stdint.h>\n"+
+		"typedef int kernel(const int64_t *, void *const *, int64_t, int64_t, void *);\n"+
+		"kernel %s;\nkernel *const kernels[] = {%[1]s};\n", strings.Join(names, ", "))
+	linked, err := tools.Program(r.Context(), table, append(kernels, cc.Unit{Name: "driver", Source: driverSource}))
+	require.NoError(r, err)
+	r.Logf("%d calls of %d kernels", len(r.trials), len(kernels))
+	return linked.Path
 }
 
 // place puts random elements wherever a layout reaches, in a buffer that is no larger than it must be.
