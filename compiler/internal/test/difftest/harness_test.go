@@ -28,16 +28,16 @@ var (
 	targetName   = flag.String("target", "", "the instruction set; the default is this machine's")
 	wide         = flag.Bool("wide", false, "with -target portable, use the vector width and register count of AVX-512")
 	emulator     = flag.String("emulator", "", "a program that runs code for a foreign target, such as qemu-aarch64")
-	sanitize     = flag.Bool("sanitize", true, "build with AddressSanitizer and UBSan; if false, as users do, with guard pages")
+	sanitize     = flag.Bool("sanitize", true, "build with AddressSanitizer and UBSan, not with guard pages")
 )
 
 //go:embed testdata/harness.h
 var harnessSource string
 
-func toolchain(t *testing.T) *cc.Toolchain {
+func toolchain(t *testing.T, isSanitized bool) *cc.Toolchain {
 	config := cc.Config{Compiler: *compilerName, Headers: maps.Clone(crt.Headers())}
 	config.Headers["harness.h"] = harnessSource
-	if *sanitize {
+	if isSanitized {
 		// UBSan's checks of pointers double the time to compile, and AddressSanitizer covers them.
 		config.Flags = []string{
 			"-O1", "-fsanitize=address,undefined", "-fno-sanitize=null,pointer-overflow,object-size",

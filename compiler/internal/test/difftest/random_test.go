@@ -13,6 +13,7 @@ import (
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/base/target"
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
 	"github.com/nnc/nnc/compiler/internal/cpu/lower"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
@@ -21,6 +22,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 	"github.com/nnc/nnc/compiler/internal/test/randgraph"
+	"github.com/nnc/nnc/internal/testenv"
 )
 
 var (
@@ -36,6 +38,7 @@ func eachCase(t *testing.T, count uint64, test func(t *testing.T, family randgra
 	for _, family := range randgraph.Families {
 		for seed := *first; seed < *first+count; seed++ {
 			t.Run(fmt.Sprintf("%s/%d", family.Name, seed), func(t *testing.T) {
+				t.Parallel()
 				defer func() {
 					if bug := recover(); bug != nil {
 						t.Errorf("panic: %v\n%s\n%s", bug, debug.Stack(), family.Generate(seed).Graph)
@@ -111,19 +114,32 @@ func TestPassesKeepResultsAndEqualInputsGiveEqualC(t *testing.T) {
 }
 
 func TestCompiledCodeAgreesWithTheInterpreter(t *testing.T) {
-	tools := toolchain(t)
-	eachCase(t, 1, func(t *testing.T, family randgraph.Family, seed uint64) {
-		c, config := family.Generate(seed), settings(family, seed, tools.Target)
-		program, err := compile(t.Context(), c.Graph, config)
-		require.NoError(t, err)
-		story := fmt.Sprintf("%s\n%s", c.Graph, program)
-		built := build(t, tools, program)
-
-		apart, err := built.runApart(t, c.Inputs)
-		require.NoError(t, err, story)
-		require.NoError(t, c.Check(apart), story)
-		planned, err := built.runPlanned(t, c.Inputs, config.Threads)
-		require.NoError(t, err, story)
-		require.NoError(t, c.Check(planned), "only in the arena, on %d threads\n%s", config.Threads, story)
+	tools := toolchain(t, *sanitize)
+	eachCase(t, testenv.Pick[uint64](1, 2), func(t *testing.T, family randgraph.Family, seed uint64) {
+		checkCompiled(t, tools, family.Generate(seed), settings(family, seed, tools.Target))
 	})
+}
+
+// Building as users do is quicker than with the sanitizers, and shares kernels with the other tests.
+func TestAnyAdviceGivesARightProgram(t *testing.T) {
+	tools := toolchain(t, false)
+	eachCase(t, testenv.Pick[uint64](1, 20), func(t *testing.T, family randgraph.Family, seed uint64) {
+		config := settings(family, seed, tools.Target)
+		config.Advisor = advisor.Random(^seed) // not the advice that the other tests give this graph
+		checkCompiled(t, tools, family.Generate(seed), config)
+	})
+}
+
+func checkCompiled(t *testing.T, tools *cc.Toolchain, c *randgraph.Case, config decide.Config) {
+	program, err := compile(t.Context(), c.Graph, config)
+	require.NoError(t, err)
+	story := fmt.Sprintf("%s\n%s", c.Graph, program)
+	built := build(t, tools, program)
+
+	apart, err := built.runApart(t, c.Inputs)
+	require.NoError(t, err, story)
+	require.NoError(t, c.Check(apart), story)
+	planned, err := built.runPlanned(t, c.Inputs, config.Threads)
+	require.NoError(t, err, story)
+	require.NoError(t, c.Check(planned), "only in the arena, on %d threads\n%s", config.Threads, story)
 }

@@ -14,7 +14,7 @@ func TestHarnessCatchesPlantedFaults(t *testing.T) {
 	if !*sanitize {
 		t.Skip("the sanitizers are off")
 	}
-	tools := toolchain(t)
+	tools := toolchain(t, true)
 	kernel := &instr.Kernel{Name: "faulty", Source: `#include <stdint.h>
 int faulty(const int64_t *params, void *const *args, int64_t begin, int64_t end, void *scratch) {
   ((char *)args[0])[params[0]] = 0;
