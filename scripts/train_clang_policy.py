@@ -14,6 +14,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from policy_settings import settings
+
 
 class Project(NamedTuple):
     """How to compile a source package without configuring it."""
@@ -43,7 +45,11 @@ TRAINING = {
     "cadical": Project("src/[a-l]*.cpp", "-DNBUILD"),
     "muparserx": Project("parser/*.cpp"),
     "taglib": Project("taglib/toolkit/*.cpp", "-Itaglib -Itaglib/toolkit -I3rdparty", "taglib/taglib_config.h"),
-    "cppunit": Project("src/cppunit/[AC-EM-TX]*.cpp", "-Iinclude -DCPPUNIT_HAVE_SSTREAM -DCPPUNIT_HAVE_NAMESPACES", "include/cppunit/config-auto.h"),
+    "cppunit": Project(
+        "src/cppunit/[AC-EM-TX]*.cpp",
+        "-Iinclude -DCPPUNIT_HAVE_SSTREAM -DCPPUNIT_HAVE_NAMESPACES",
+        "include/cppunit/config-auto.h",
+    ),
     "libpolyclipping": Project("cpp/clipper.cpp"),
     "ninja-build": Project("src/*.cc"),
     "re2": Project("re2/*.cc util/*.cc", "-I."),
@@ -113,7 +119,11 @@ def make_corpus(work: Path, name: str, clang: str, apt: list[str]) -> Path:
         files = random.Random(name).sample(files, min(len(files), MOST_SOURCES))
     database = root.parent / "compile_commands.json"
     commands = [
-        {"directory": str(root), "file": file, "arguments": [clang, "-Oz", "-DNDEBUG", *project.flags.split(), "-c", file]}
+        {
+            "directory": str(root),
+            "file": file,
+            "arguments": [clang, "-Oz", "-DNDEBUG", *project.flags.split(), "-c", file],
+        }
         for file in files
     ]
     database.write_text(json.dumps(commands))
@@ -125,7 +135,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("-o", "--output", type=Path, help="the policy to write; without it, only make the corpora")
-    parser.add_argument("--iterations", type=int, default=30)
+    parser.add_argument("--iterations", type=int, help="default: as in policies/clang.flags")
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--train-on", nargs="*", choices=TRAINING, default=list(TRAINING))
     parser.add_argument("--measure-on", nargs="*", choices=HELD_OUT, default=list(HELD_OUT))
@@ -146,7 +156,8 @@ def main() -> None:
         start = work / "thresholds"
         if not start.exists():
             run("go", "run", "./thresholds", start, *training, cwd=Path(__file__).parent)
-        run("nnc", "train", *training, "-o", args.output, f"-start={start}", f"-iterations={args.iterations}", "-seed=1", "-resume")
+        flags = settings("clang", start=start, iterations=args.iterations)
+        run("nnc", "train", *training, "-o", args.output, *flags.values(), "-resume")
         for corpus in held_out:
             run("nnc", "ab", "default", args.output, corpus)
 

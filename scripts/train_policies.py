@@ -2,6 +2,7 @@
 
     python scripts/train_policies.py --budget 1h
 
+The flags of nnc train are in policies/speed.flags and policies/size.flags; the options here override them.
 On a machine with AVX-512 the policies also learn AVX2. Keep it otherwise idle.
 Running it again continues from the checkpoints in --work, and the budget counts from the first start.
 """
@@ -11,10 +12,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-# The feature cache_fill says what working_set does, in terms that carry over to other caches.
-# A larger batch spends less of the time on validation.
-LEARNING = ["-ignore=working_set", "-batch=12"]
+from policy_settings import POLICIES, settings
+
+ROOT = POLICIES.parent
 
 
 def run(*command: object) -> None:
@@ -25,10 +25,10 @@ def run(*command: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--budget", default="1h", help="training time for each objective")
+    parser.add_argument("--budget", help="training time for each objective")
     parser.add_argument("--objective", choices=["speed", "size"], action="append", help="default: both")
-    parser.add_argument("--threads", default="1,1,1,2", help="thread counts that the models take in turn")
-    parser.add_argument("--target", default="native,native-avx2", help="targets that the models are dealt out among")
+    parser.add_argument("--threads", help="thread counts that the models take in turn")
+    parser.add_argument("--target", help="targets that the models are dealt out among")
     parser.add_argument("--limit", type=int, default=0, help="training models; 0 for all")
     parser.add_argument("--held-out", type=int, default=16, help="models to judge on")
     parser.add_argument("--work", type=Path, default=ROOT / "build" / "policies", help="for checkpoints and reports")
@@ -38,11 +38,14 @@ def main() -> None:
     nnc = work / "nnc"
     run("go", "build", "-o", nnc, "./cmd/nnc")
     for objective in args.objective or ["speed", "size"]:
-        policy, flags = work / objective, [f"-objective={objective}", f"-threads={args.threads}", f"-target={args.target}"]
-        run(nnc, "train", "zoo", *flags, *LEARNING, f"-limit={args.limit}", f"-budget={args.budget}", "-resume", "-o", policy)
-        report = f"-html={work / objective}.html"
-        run(nnc, "ab", "default", policy, "zoo:held-out", *flags, f"-limit={args.held_out}", report, "-fail-on-regression")
-        shutil.copytree(policy, ROOT / "policies" / objective, dirs_exist_ok=True)
+        policy, flags = (
+            work / objective,
+            settings(objective, budget=args.budget, threads=args.threads, target=args.target),
+        )
+        run(nnc, "train", "zoo", *flags.values(), f"-limit={args.limit}", "-resume", "-o", policy)
+        corpus = ["zoo:held-out", f"-limit={args.held_out}", flags["objective"], flags["threads"], flags["target"]]
+        run(nnc, "ab", "default", policy, *corpus, f"-html={policy}.html", "-fail-on-regression")
+        shutil.copytree(policy, POLICIES / objective, dirs_exist_ok=True)
         run("go", "generate", "./internal/release")
 
 

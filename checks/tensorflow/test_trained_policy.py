@@ -97,7 +97,7 @@ def test_the_three_runners_drive_the_compiler_alike(tmp_path):
     never = save_constant_policy(tmp_path / "never", "fusion", 0)
     nnc("train", log_decisions(tmp_path / "logs", f"-trained-model={never}"), "-algorithm=bc", "-o", unfused)
     nnc("policy", "aot", unfused, "-package=speed", "-o", source)
-    overlay.write_text(json.dumps({"Replace": {str(ROOT / "internal/release/speed/policy.go"): str(source)}}))
+    overlay.write_text(json.dumps({"Replace": {str(ROOT / "policies/internal/speed/policy.go"): str(source)}}))
     subprocess.run(["go", "build", "-overlay", overlay, "-o", program, "./cmd/nnc"], cwd=ROOT, check=True)
 
     development = ("-advisor=development", f"-trained-model={unfused}")

@@ -12,7 +12,7 @@ import (
 	"github.com/nnc/nnc/clang"
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
-	"github.com/nnc/nnc/internal/release"
+	"github.com/nnc/nnc/policies"
 )
 
 func init() {
@@ -62,8 +62,8 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 		}
 		options := clang.Options{TrainingLog: choice.TrainingLog, Search: int(*search), Stdout: call.Stdout, Stderr: call.Stderr}
 		if choice.Mode == "release" {
-			if options.Policy = release.Policy("clang"); options.Policy == nil {
-				slog.Warn("this build of nnc has no built-in clang policy; using clang's heuristic (see docs/how-to/clang.md)")
+			if options.Policy, err = policies.Policy(policies.Clang); err != nil {
+				return err
 			}
 		} else if choice.TrainedModel != "" {
 			var closePolicy func() error

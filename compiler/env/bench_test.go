@@ -14,8 +14,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/compiler/internal/tools/stopwatch"
-	"github.com/nnc/nnc/internal/release"
 	"github.com/nnc/nnc/internal/stats"
+	"github.com/nnc/nnc/policies"
 	"github.com/nnc/nnc/training"
 )
 
@@ -93,7 +93,7 @@ func BenchmarkAdvising(b *testing.B) {
 	e, m := openForBenchmark(b)
 	for _, objective := range []decide.Objective{decide.Speed, decide.Size} {
 		b.Run(fmt.Sprint(objective), func(b *testing.B) {
-			policy, err := release.Advisor(string(objective), e.description.InstructionSet, decide.Schemas())
+			policy, err := policies.Advisor(string(objective), e.description.InstructionSet, decide.Schemas())
 			require.NoError(b, err)
 			timed := &timedAdvisor{inner: policy}
 			var program *driver.Lowered

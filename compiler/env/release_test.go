@@ -11,8 +11,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/quantize"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
-	"github.com/nnc/nnc/internal/release"
 	"github.com/nnc/nnc/internal/testenv"
+	"github.com/nnc/nnc/policies"
 )
 
 // departures counts the decisions in which the built-in policy leaves the heuristic: in release mode, and on its own.
@@ -44,7 +44,9 @@ func departures(t *testing.T, model string, config driver.Config) (released, unb
 		return departed
 	}
 	name, schemas := string(config.Objective), decide.Schemas()
-	return count(release.Advisor(name, "avx2", schemas)), count(advisor.NewTrained(release.Policy(name), schemas))
+	policy, err := policies.Policy(name)
+	require.NoError(t, err)
+	return count(policies.Advisor(name, "avx2", schemas)), count(advisor.NewTrained(policy, schemas))
 }
 
 func TestTheBuiltInPoliciesDecideWithinTheirTraining(t *testing.T) {

@@ -45,8 +45,12 @@ def main() -> None:
     keras.utils.set_random_seed(1)
     normalize = keras.layers.Normalization()
     normalize.adapt(inputs)
-    model = keras.Sequential([keras.Input((len(names),)), normalize, keras.layers.Dense(32, "relu"), keras.layers.Dense(2)])
-    model.compile(keras.optimizers.Adam(0.02), keras.losses.SparseCategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
+    model = keras.Sequential(
+        [keras.Input((len(names),)), normalize, keras.layers.Dense(32, "relu"), keras.layers.Dense(2)]
+    )
+    model.compile(
+        keras.optimizers.Adam(0.02), keras.losses.SparseCategoricalCrossentropy(from_logits=True), metrics=["accuracy"]
+    )
     history = model.fit(inputs, choices, batch_size=256, epochs=100, verbose=0)
     print(f"agrees with {history.history['accuracy'][-1]:.1%} of {len(records)} logged decisions")
 
@@ -55,7 +59,9 @@ def main() -> None:
         logits = model(compress(tf.stack([features[name] for name in names], axis=1)))
         return {f"{kind}_decision": tf.argmax(logits, axis=1), f"{kind}_logits": logits}
 
-    signature = tf.function(decide).get_concrete_function(**{name: tf.TensorSpec([1], tf.float32, name) for name in names})
+    signature = tf.function(decide).get_concrete_function(
+        **{name: tf.TensorSpec([1], tf.float32, name) for name in names}
+    )
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
     tf.saved_model.save(module, args.policy, signatures={kind: signature})

@@ -44,6 +44,7 @@ var mayUse = map[string][]string{
 	"modelrunner": {"features"},
 	"advisor":     {"features", "logger", "modelrunner"},
 	"training":    {"features", "logger", "modelrunner", "advisor"},
+	"policies":    {"features", "logger", "modelrunner", "advisor"},
 	"compiler":    {"features", "logger", "modelrunner", "advisor"},
 	"clang":       {"features", "logger", "modelrunner", "advisor", "training"},
 }

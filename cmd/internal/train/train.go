@@ -15,8 +15,8 @@ import (
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 	"github.com/nnc/nnc/compiler/zoo"
-	"github.com/nnc/nnc/internal/release"
 	"github.com/nnc/nnc/internal/savedmodel"
+	"github.com/nnc/nnc/policies"
 	"github.com/nnc/nnc/training"
 )
 
@@ -72,7 +72,7 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 		}
 		if options.Start == "release" {
 			description := c.Describe()
-			if options.Teacher, err = release.Advisor(c.ReleasePolicy, description.InstructionSet, description.Schemas); err != nil {
+			if options.Teacher, err = policies.Advisor(c.ReleasePolicy, description.InstructionSet, description.Schemas); err != nil {
 				return err
 			}
 		}

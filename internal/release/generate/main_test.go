@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,9 +10,9 @@ import (
 
 func TestBuiltInPoliciesAreThoseInTheCheckout(t *testing.T) {
 	for _, name := range []string{"clang", "size", "speed"} {
-		want, err := source("../../../policies", name)
+		path, want, err := generate("../../../policies", name)
 		require.NoError(t, err)
-		got, err := os.ReadFile(filepath.Join("..", name, "policy.go"))
+		got, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.True(t, bytes.Equal(want, got), "policies/%s changed: run go generate ./internal/release", name)
 	}

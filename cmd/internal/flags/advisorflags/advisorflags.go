@@ -14,9 +14,9 @@ import (
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/features"
-	"github.com/nnc/nnc/internal/release"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/suggest"
+	"github.com/nnc/nnc/policies"
 )
 
 func checkChoice(flag, value string, choices ...string) error {
@@ -126,7 +126,7 @@ func (f *Flags) name(c Compiler) string {
 
 func (f *Flags) openPolicy(c Compiler) (advisor.Advisor, func() error, error) {
 	if f.Mode == "release" {
-		a, err := release.Advisor(c.Policy, c.InstructionSet, c.Schemas)
+		a, err := policies.Advisor(c.Policy, c.InstructionSet, c.Schemas)
 		return a, closeNothing, err
 	}
 	if f.TrainedModel == "" {

@@ -1,0 +1,46 @@
+// Package policies holds the trained policies that ship with nnc. They are compiled in, and read no file.
+//
+// Each is a SavedModel in the folder of its name. NAME.flags has the settings that trained it, and
+// `go generate ./internal/release` writes it as Go in internal/NAME.
+package policies
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/modelrunner"
+	"github.com/nnc/nnc/policies/internal/clang"
+	"github.com/nnc/nnc/policies/internal/size"
+	"github.com/nnc/nnc/policies/internal/speed"
+)
+
+// The names of the policies. One for the model compiler bears the name of its objective.
+const (
+	Speed = "speed"
+	Size  = "size"
+	Clang = "clang" // inlining for size
+)
+
+var builtIn = map[string]func() *modelrunner.Policy{Speed: speed.Policy, Size: size.Policy, Clang: clang.Policy}
+
+// Policy returns the named policy.
+func Policy(name string) (*modelrunner.Policy, error) {
+	policy, ok := builtIn[name]
+	if !ok {
+		return nil, fmt.Errorf("the built-in policies are %q, not %q", slices.Sorted(maps.Keys(builtIn)), name)
+	}
+	return policy(), nil
+}
+
+// Advisor is what -advisor=release uses: the named policy under [advisor.Release], which leaves to the heuristic
+// whatever the policy was not trained for.
+func Advisor(name, instructionSet string, schemas []*features.Schema) (advisor.Advisor, error) {
+	policy, err := Policy(name)
+	if err != nil {
+		return nil, err
+	}
+	return advisor.Release(policy, instructionSet, schemas)
+}
