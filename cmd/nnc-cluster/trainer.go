@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/cluster"
 	"github.com/nnc/nnc/training"
 )
@@ -24,7 +24,7 @@ func (t *trainer) Register(flags *pflag.FlagSet) {
 	flags.DurationVar(&t.episodeLimit, "episode-timeout", 30*time.Minute, "give up an attempt at an episode after this time")
 }
 
-func (t *trainer) Join(call *cli.Call, corpus *corpusflags.Corpus, limit int) (_ training.Dispatcher, err error) {
+func (t *trainer) Join(call *cli.Call, c *corpus.Corpus, limit int) (_ training.Dispatcher, err error) {
 	if t.episodeLimit <= 0 {
 		return nil, cli.Usagef("-episode-timeout must be positive")
 	}
@@ -32,7 +32,7 @@ func (t *trainer) Join(call *cli.Call, corpus *corpusflags.Corpus, limit int) (_
 		return nil, err
 	}
 	options := cluster.DispatchOptions{MostAtOnce: limit, EpisodeLimit: t.episodeLimit, Uploaded: call.Countdown("files stored")}
-	t.dispatcher, err = t.connection.NewDispatcher(call.Context, corpus, options)
+	t.dispatcher, err = t.connection.NewDispatcher(call.Context, c, options)
 	return t.dispatcher, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 )
 
 var workerCommand = cli.Command{
@@ -22,7 +23,7 @@ var workerCommand = cli.Command{
 func setUpWorker(flags *pflag.FlagSet) func(*cli.Call) error {
 	var where clusterFlags
 	where.register(flags)
-	compilers := flags.StringSlice("cc", nil, "the C `compilers` to serve (default cc for models, and each clang on PATH for clang corpora)")
+	compilers := flags.StringSlice("cc", nil, "the C `compilers` to serve (default "+corpus.OffersHelp()+")")
 	slots := flags.Int("workers", 0, "episodes at a time (default one for each core)")
 	return func(call *cli.Call) (err error) {
 		if *slots < 0 {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/internal/feed"
 	"github.com/nnc/nnc/cmd/internal/flags/compileflags"
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
 	"github.com/nnc/nnc/cmd/internal/train"
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/env"
@@ -115,8 +115,8 @@ func (d *demo) check(model *compiler.Model, inputs []*compiler.Tensor) error {
 	})
 }
 
-func (d *demo) open(modules []training.Module) (*corpusflags.Corpus, error) {
-	return corpusflags.Recipe{Models: modules, Options: env.Options{Objective: "speed", Threads: []int{1}}}.Open(d.call.Context)
+func (d *demo) open(modules []training.Module) (*corpus.Corpus, error) {
+	return corpus.OpenModels(d.call.Context, modules, env.Options{Objective: "speed", Threads: []int{1}})
 }
 
 func (d *demo) policy() string { return filepath.Join(d.dir, "policy") }
@@ -146,9 +146,9 @@ func (d *demo) compare() (err error) {
 	if err != nil {
 		return err
 	}
-	var sides contenders
-	defer func() { err = errors.Join(err, c.Close(), sides.close()) }()
-	trained, err := sides.open(d.policy(), c)
+	var sides train.Contenders
+	defer func() { err = errors.Join(err, c.Close(), sides.Close()) }()
+	trained, err := sides.Open(d.policy(), c)
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (d *demo) compare() (err error) {
 		return err
 	}
 	d.sayf("%s", d.Comparison)
-	return writeComparison(filepath.Join(d.dir, "report.html"), d.Comparison)
+	return train.WriteComparison(filepath.Join(d.dir, "report.html"), d.Comparison)
 }
 
 func (d *demo) suggest() {

@@ -9,11 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/nnc/nnc/clang"
 	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
 	"github.com/nnc/nnc/cmd/internal/inspect"
-	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/savedmodel"
@@ -55,12 +54,13 @@ func init() {
 }
 
 func setUpPolicySpec(flags *pflag.FlagSet) func(*cli.Call) error {
-	which := cli.Choice(flags, "compiler", "whose decisions to list", "nnc", "clang")
+	which := cli.Choice(flags, "compiler", "whose decisions to list", corpus.Names()...)
 	return func(call *cli.Call) error {
-		schemas := compiler.Schemas()
-		if *which == "clang" {
-			schemas = clang.Schemas()
+		compiler, err := corpus.Named(*which)
+		if err != nil {
+			return err
 		}
+		schemas := compiler.Schemas()
 		if len(call.Args) > 0 {
 			var kinds []string
 			for _, schema := range schemas {

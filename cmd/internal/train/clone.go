@@ -5,11 +5,11 @@ import (
 	"path/filepath"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
-	"github.com/nnc/nnc/compiler/env"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/training"
 )
 
-// logFiles returns nil unless every argument is a training log or a folder of logs and no models.
+// logFiles returns nil unless every argument is a training log or a folder of logs that is no corpus.
 func logFiles(args []string) (logs []string) {
 	for _, arg := range args {
 		before := len(logs)
@@ -21,7 +21,7 @@ func logFiles(args []string) (logs []string) {
 			switch path := filepath.Join(arg, entry.Name()); {
 			case filepath.Ext(path) == ".log":
 				logs = append(logs, path)
-			case filepath.Ext(path) == ".json" || env.IsModel(path):
+			case corpus.Holds(path):
 				return nil
 			}
 		}

@@ -1,11 +1,11 @@
-// Package train holds the commands that nnc and nnc-cluster share: train and collect.
+// Package train holds the commands that work on a corpus: collect, train, ab and tune. nnc-cluster shares the first two.
 package train
 
 import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/training"
 )
 
@@ -14,7 +14,7 @@ type Cluster interface {
 	// Register declares the flags that say where.
 	Register(*pflag.FlagSet)
 	// Join returns what runs the corpus's episodes, at most limit at a time unless that is 0.
-	Join(call *cli.Call, corpus *corpusflags.Corpus, limit int) (training.Dispatcher, error)
+	Join(call *cli.Call, c *corpus.Corpus, limit int) (training.Dispatcher, error)
 	// Close is called after Join, even if that failed.
 	Close() error
 }

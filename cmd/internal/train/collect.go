@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
-	"github.com/nnc/nnc/compiler/zoo"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/training"
 )
@@ -23,7 +22,7 @@ func Collect(cluster Cluster) cli.Command {
 		Name:    "collect",
 		Args:    "CORPUS...",
 		Summary: "Write training logs with rewards",
-		Details: corpusflags.Help + "Plain zoo is its training part. Decisions are added to DIR/KIND.log. " +
+		Details: corpus.Help(corpus.Collecting) + " Decisions are added to DIR/KIND.log. " +
 			"The heuristic decides, and earns 0 by definition, unless -trained-model names a policy to sample from.",
 		Examples: []string{"nnc collect zoo -o logs", "nnc collect models/ -trained-model=policy -episodes=8 -o logs"},
 		Setup:    func(flags *pflag.FlagSet) func(*cli.Call) error { return setUpCollect(flags, cluster) },
@@ -31,7 +30,7 @@ func Collect(cluster Cluster) cli.Command {
 }
 
 func setUpCollect(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
-	var source corpusflags.Flags
+	var source corpus.Flags
 	var options training.CollectOptions
 	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the `folder` of the logs")
@@ -48,7 +47,7 @@ func setUpCollect(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 		case options.Episodes < 1 || options.Workers < 0:
 			return cli.Usagef("-episodes and -workers must be positive")
 		}
-		c, err := source.Open(call, call.Args, zoo.Training)
+		c, err := source.Open(call, call.Args, corpus.Collecting)
 		if err != nil {
 			return err
 		}

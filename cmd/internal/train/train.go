@@ -13,8 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
-	"github.com/nnc/nnc/compiler/zoo"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/policies"
 	"github.com/nnc/nnc/training"
@@ -26,7 +25,7 @@ func Train(cluster Cluster) cli.Command {
 		Name:    "train",
 		Args:    "CORPUS...",
 		Summary: "Train a policy",
-		Details: corpusflags.Help + "Plain zoo is its training and validation parts. Training logs, or a folder of them, can be cloned with no compiler.\n\n" +
+		Details: corpus.Help(corpus.Training) + " Training logs, or a folder of them, can be cloned with no compiler.\n\n" +
 			"Training starts from a clone of the heuristic or of the built-in policy, and writes the policy that did best on the validation modules. " +
 			"Its checkpoint and TensorBoard metrics are in POLICY.training. With -resume, -budget and -iterations count from the first start.",
 		Examples: []string{"nnc train zoo -threads=1 -budget=30m -o policy", "nnc train zoo -threads=1 -budget=1h -o policy -resume", "nnc train logs -o policy"},
@@ -35,7 +34,7 @@ func Train(cluster Cluster) cli.Command {
 }
 
 func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
-	var source corpusflags.Flags
+	var source corpus.Flags
 	var options training.TrainOptions
 	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the `folder` of the policy")
@@ -45,7 +44,7 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	flags.IntVar(&options.Batch, "batch", 0, "learn from `N` modules in each iteration (default what suits the algorithm on one machine)")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of all random choices")
 	flags.BoolVar(&options.Resume, "resume", false, "continue from the last checkpoint")
-	flags.StringVar(&options.Start, "start", "", "the first `policy`: heuristic, release, random, first (never inline or fuse) or a folder that train wrote (default release for clang, and otherwise heuristic)")
+	flags.StringVar(&options.Start, "start", "", startHelp())
 	flags.StringSliceVar(&options.Kinds, "decisions", nil, "the `kinds` of decision to learn (default all)")
 	flags.StringSliceVar(&options.Ignore, "ignore", nil, "`features` that the policy must do without")
 	cli.Writes(flags, "output", savedmodel.Written...)
@@ -62,17 +61,18 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 		if logs := logFiles(call.Args); logs != nil {
 			return cloneLogs(call, logs, *output, options)
 		}
-		c, err := source.Open(call, call.Args, zoo.Training, zoo.Validation)
+		c, err := source.Open(call, call.Args, corpus.Training)
 		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, c.Close()) }()
-		if options.Start == "" && c.ReleasePolicy == "clang" && options.Algorithm != training.Cloning {
-			options.Start = "release" // it is far ahead of LLVM's rule, and one project has little to learn from
+		if options.Start == "" && c.Compiler.StartsFromRelease && options.Algorithm != training.Cloning {
+			options.Start = "release"
 		}
 		if options.Start == "release" {
 			description := c.Describe()
-			if options.Teacher, err = policies.Advisor(c.ReleasePolicy, description.InstructionSet, description.Schemas); err != nil {
+			options.Teacher, err = policies.Advisor(c.ReleasePolicy(), description.InstructionSet, description.Schemas)
+			if err != nil {
 				return err
 			}
 		}
@@ -93,6 +93,18 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 			call.Printf("%smetrics: tensorboard --logdir %s\nnext: nnc ab default %s CORPUS\n", DescribeTraining(summary, *output), summary.Metrics, *output)
 		})
 	}
+}
+
+func startHelp() string {
+	var fromRelease []string
+	for _, compiler := range corpus.Compilers {
+		if compiler.StartsFromRelease {
+			fromRelease = append(fromRelease, compiler.Name)
+		}
+	}
+	return "the first `policy`: heuristic, release, random, first (never inline or fuse) " +
+		"or a folder that train wrote (default release for " + strings.Join(fromRelease, " and ") +
+		", and otherwise heuristic)"
 }
 
 // TrainWithProgress is [training.Train] with notes on standard error.

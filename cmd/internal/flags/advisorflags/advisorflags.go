@@ -73,7 +73,7 @@ func (f *Flags) Check() error {
 // Compiler describes what is to be advised.
 type Compiler struct {
 	Schemas        []*features.Schema
-	Policy         string // the built-in policy for release mode: "speed", "size" or "clang"
+	Policy         string // for release mode: a name in package policies
 	InstructionSet string
 }
 

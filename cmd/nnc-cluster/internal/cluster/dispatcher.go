@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
 	"github.com/nnc/nnc/training"
 )
@@ -51,16 +51,17 @@ type Dispatcher struct {
 }
 
 // NewDispatcher puts the corpus in the store. The caller stops the dispatcher.
-func (c *Connection) NewDispatcher(ctx context.Context, corpus *corpusflags.Corpus, options DispatchOptions) (_ *Dispatcher, err error) {
-	description := corpus.Describe()
+func (c *Connection) NewDispatcher(
+	ctx context.Context, source *corpus.Corpus, options DispatchOptions,
+) (_ *Dispatcher, err error) {
 	d := &Dispatcher{
-		Connection: c, DispatchOptions: options, queue: c.queueOf(description), modules: map[string]int{},
+		Connection: c, DispatchOptions: options, queue: c.queueOf(source.Needs()), modules: map[string]int{},
 		run: "nnc-" + rand.Text()[:12], typical: 10 * time.Second, reported: map[string]bool{},
 	}
-	for i, module := range description.Modules {
+	for i, module := range source.Describe().Modules {
 		d.modules[module.Name] = i
 	}
-	if d.shipment, err = ship(ctx, c.store, corpus, options.Uploaded); err != nil {
+	if d.shipment, err = ship(ctx, c.store, source, options.Uploaded); err != nil {
 		return nil, err
 	}
 	// Learning takes every core, and must not be mistaken for a deadlock.

@@ -11,7 +11,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
 	"github.com/nnc/nnc/internal/memo"
 	"github.com/nnc/nnc/training"
@@ -57,7 +57,7 @@ func (w *episodeWorker) play(ctx context.Context, ref store.Ref, compiler string
 		return result{}, err
 	}
 	// Fetching outlasts the episode: a worker that joins late would otherwise lose each race, and never have the corpus.
-	corpus, leave, err := w.bench.enter(ctx, compiler+string(t.Shipment), func() (*corpusflags.Corpus, error) {
+	c, leave, err := w.bench.enter(ctx, compiler+string(t.Shipment), func() (*corpus.Corpus, error) {
 		slog.Info("opening the corpus " + string(t.Shipment))
 		return unpack(w.life, w.store, t.Shipment, compiler)
 	})
@@ -65,11 +65,11 @@ func (w *episodeWorker) play(ctx context.Context, ref store.Ref, compiler string
 		return result{}, err
 	}
 	defer leave()
-	began, description := time.Now(), corpus.Describe()
-	if has, wants := w.queueOf(description), activity.GetInfo(ctx).TaskQueue; has != wants {
+	began := time.Now()
+	if has, wants := w.queueOf(c.Needs()), activity.GetInfo(ctx).TaskQueue; has != wants {
 		return result{}, fmt.Errorf("its compiler has changed since it started: it now fits %q, not %q", has, wants)
 	}
-	job := training.Job{Module: description.Modules[t.Module].Name, Data: t.Data}
+	job := training.Job{Module: c.Describe().Modules[t.Module].Name, Data: t.Data}
 	if len(t.Policy) > 0 {
 		if job.Policy, err = os.MkdirTemp("", "nnc-policy"); err != nil {
 			return result{}, err
@@ -79,7 +79,7 @@ func (w *episodeWorker) play(ctx context.Context, ref store.Ref, compiler string
 			return result{}, err
 		}
 	}
-	outcome, err := job.Run(memo.With(ctx, w.store), corpus.Environment)
+	outcome, err := job.Run(memo.With(ctx, w.store), c.Environment)
 	if err != nil || outcome.Failure != "" {
 		return result{Failure: outcome.Failure}, err
 	}

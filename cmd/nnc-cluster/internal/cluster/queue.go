@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -13,14 +12,11 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/taskqueue/v1"
 	"go.temporal.io/api/workflowservice/v1"
-
-	"github.com/nnc/nnc/training"
 )
 
 // queueOf names all that an episode depends on, so a worker that differs is never handed one.
-func (c *Connection) queueOf(d training.Description) string {
-	processor := cmp.Or(d.Processor, "any processor")
-	return fmt.Sprintf("nnc %s; store %s; %s; %s", c.build, c.store.ID, processor, strings.TrimPrefix(d.Compiler, "nnc with "))
+func (c *Connection) queueOf(needs string) string {
+	return fmt.Sprintf("nnc %s; store %s; %s", c.build, c.store.ID, needs)
 }
 
 // The roll is a queue with no tasks. Every worker polls it now and then, giving each of its queues as its identity,

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 )
 
 // Runs that share a worker take turns, and opening a corpus again would cost each turn.
@@ -24,7 +24,7 @@ type workbench struct {
 
 type openCorpus struct {
 	key string
-	*corpusflags.Corpus
+	*corpus.Corpus
 }
 
 func newWorkbench(size int) *workbench {
@@ -32,7 +32,7 @@ func newWorkbench(size int) *workbench {
 }
 
 // enter waits for a slot and returns the key's corpus, which it opens if need be.
-func (b *workbench) enter(ctx context.Context, key string, open func() (*corpusflags.Corpus, error)) (_ *corpusflags.Corpus, leave func(), _ error) {
+func (b *workbench) enter(ctx context.Context, key string, open func() (*corpus.Corpus, error)) (_ *corpus.Corpus, leave func(), _ error) {
 	if err := b.turn.Acquire(ctx, 1); err != nil {
 		return nil, nil, err
 	}
@@ -48,7 +48,7 @@ func (b *workbench) enter(ctx context.Context, key string, open func() (*corpusf
 	return b.open[len(b.open)-1].Corpus, func() { b.slots.Release(1) }, nil
 }
 
-func (b *workbench) changeTo(ctx context.Context, key string, open func() (*corpusflags.Corpus, error)) error {
+func (b *workbench) changeTo(ctx context.Context, key string, open func() (*corpus.Corpus, error)) error {
 	if err := b.slots.Acquire(ctx, int64(b.size)); err != nil {
 		return err
 	}
@@ -58,11 +58,11 @@ func (b *workbench) changeTo(ctx context.Context, key string, open func() (*corp
 		b.open = append(slices.Delete(b.open, at, at+1), known)
 		return nil
 	}
-	corpus, err := open()
+	opened, err := open()
 	if err != nil {
 		return err
 	}
-	if b.open = append(b.open, openCorpus{key, corpus}); len(b.open) > mostOpen {
+	if b.open = append(b.open, openCorpus{key, opened}); len(b.open) > mostOpen {
 		err, b.open = b.open[0].Close(), b.open[1:]
 	}
 	return err
@@ -71,8 +71,8 @@ func (b *workbench) changeTo(ctx context.Context, key string, open func() (*corp
 // close waits for the last episode to leave.
 func (b *workbench) close() error {
 	err := errors.Join(b.turn.Acquire(context.Background(), 1), b.slots.Acquire(context.Background(), int64(b.size)))
-	for _, corpus := range b.open {
-		err = errors.Join(err, corpus.Close())
+	for _, c := range b.open {
+		err = errors.Join(err, c.Close())
 	}
 	return err
 }

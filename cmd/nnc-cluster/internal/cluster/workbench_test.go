@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 )
 
 func TestTwoCorporaAreNeverAtWorkTogether(t *testing.T) {
@@ -17,9 +17,9 @@ func TestTwoCorporaAreNeverAtWorkTogether(t *testing.T) {
 		leaves := make(chan func(), 4)
 		enter := func(key string) {
 			go func() {
-				_, leave, err := bench.enter(t.Context(), key, func() (*corpusflags.Corpus, error) {
+				_, leave, err := bench.enter(t.Context(), key, func() (*corpus.Corpus, error) {
 					opened++
-					return &corpusflags.Corpus{}, nil
+					return &corpus.Corpus{}, nil
 				})
 				assert.NoError(t, err)
 				leaves <- func() {

@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
 )
 
@@ -23,9 +24,9 @@ import (
 const restAfterFault = 10 * time.Second
 
 // Work runs episodes, so many at a time, until ctx ends. It returns how many it finished. With no
-// compilers named, it serves the default C compiler and each clang on PATH.
+// compilers named, it serves those that it finds.
 func (c *Connection) Work(ctx context.Context, compilers []string, slots int) (episodes int64, err error) {
-	queues, err := c.queuesFor(ctx, compilers)
+	offers, err := corpus.Offers(ctx, compilers)
 	if err != nil {
 		return 0, err
 	}
@@ -33,10 +34,12 @@ func (c *Connection) Work(ctx context.Context, compilers []string, slots int) (e
 	defer stop(nil)
 	w := &episodeWorker{Connection: c, life: life, bench: newWorkbench(slots)}
 	var serving sync.WaitGroup
-	for _, queue := range slices.Sorted(maps.Keys(queues)) {
-		slog.Info(fmt.Sprintf("worker %s serves %q with %s", c.identity, queue, cmp.Or(queues[queue], "the default C compiler")))
+	for _, needs := range slices.Sorted(maps.Keys(offers)) {
+		queue, compiler := c.queueOf(needs), offers[needs]
+		shown := cmp.Or(compiler, "the default C compiler")
+		slog.Info(fmt.Sprintf("worker %s serves %q with %s", c.identity, queue, shown))
 		serving.Go(func() { c.answerRoll(life, queue) })
-		serving.Go(func() { stop(w.serve(queue, queues[queue])) })
+		serving.Go(func() { stop(w.serve(queue, compiler)) })
 	}
 	serving.Wait()
 	if ctx.Err() == nil {

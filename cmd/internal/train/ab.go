@@ -1,4 +1,4 @@
-package main
+package train
 
 import (
 	"bytes"
@@ -11,30 +11,30 @@ import (
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
-	"github.com/nnc/nnc/compiler/zoo"
 	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/training"
 )
 
-func init() {
-	register(cli.Command{
+// AB returns the ab command.
+func AB() cli.Command {
+	return cli.Command{
 		Name:    "ab",
 		Args:    "A B CORPUS...",
 		Summary: "Compare two advisors by measurement",
-		Details: "A and B are default, release, random, a policy's folder or a replay file. " + corpusflags.Help + "Plain zoo is its held-out part.\n\n" +
+		Details: "A and B are default, release, random, a policy's folder or a replay file. " + corpus.Help(corpus.Judging) + "\n\n" +
 			"Each ratio is B over A, with its 95% interval. Latency comes from alternating runs, so keep the machine otherwise idle.",
 		Examples: []string{"nnc ab default release model.onnx", "nnc ab default policy zoo -limit=8 -threads=1 -html=report.html -fail-on-regression"},
 		Setup:    setUpAB,
-	})
+	}
 }
 
 func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
-	var source corpusflags.Flags
-	var sides contenders
+	var source corpus.Flags
+	var sides Contenders
 	source.Register(flags)
 	sides.runner.Register(flags)
 	flags.Uint64Var(&sides.seed, "seed", 0, "seed of the random advisor")
@@ -50,16 +50,16 @@ func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
 				return err
 			}
 		}
-		c, err := source.Open(call, call.Args[2:], zoo.HeldOut)
+		c, err := source.Open(call, call.Args[2:], corpus.Judging)
 		if err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, c.Close(), sides.close()) }()
-		a, err := sides.open(call.Args[0], c)
+		defer func() { err = errors.Join(err, c.Close(), sides.Close()) }()
+		a, err := sides.Open(call.Args[0], c)
 		if err != nil {
 			return err
 		}
-		b, err := sides.open(call.Args[1], c)
+		b, err := sides.Open(call.Args[1], c)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
 		if err != nil {
 			return err
 		}
-		err = errors.Join(call.Result(comparison, func() { call.Printf("%s", comparison) }), writeComparison(*page, comparison))
+		err = errors.Join(call.Result(comparison, func() { call.Printf("%s", comparison) }), WriteComparison(*page, comparison))
 		if err == nil && *strict && comparison.Verdict == training.Worse {
 			return fmt.Errorf("%s is worse than %s", b.Name, a.Name)
 		}
@@ -76,7 +76,8 @@ func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
 	}
 }
 
-func writeComparison(path string, comparison *training.Comparison) error {
+// WriteComparison writes a report with plots, unless path is empty.
+func WriteComparison(path string, comparison *training.Comparison) error {
 	if path == "" {
 		return nil
 	}
@@ -87,14 +88,15 @@ func writeComparison(path string, comparison *training.Comparison) error {
 	return outfile.Write(path, page.Bytes())
 }
 
-// contenders opens the sides of a comparison.
-type contenders struct {
+// Contenders opens the sides of a comparison.
+type Contenders struct {
 	runner  advisorflags.Runner
 	seed    uint64
 	closers []func() error
 }
 
-func (s *contenders) open(name string, c *corpusflags.Corpus) (training.Contender, error) {
+// Open takes default, release, random, a policy or a replay file.
+func (s *Contenders) Open(name string, c *corpus.Corpus) (training.Contender, error) {
 	flags := advisorflags.Flags{Mode: "default", Runner: s.runner}
 	switch info, err := os.Stat(name); {
 	case name == "random":
@@ -109,14 +111,15 @@ func (s *contenders) open(name string, c *corpusflags.Corpus) (training.Contende
 		flags.Replay = name
 	}
 	description := c.Describe()
-	a, closer, err := flags.Open(advisorflags.Compiler{Schemas: description.Schemas, Policy: c.ReleasePolicy, InstructionSet: description.InstructionSet})
+	a, closer, err := flags.Open(advisorflags.Compiler{Schemas: description.Schemas, Policy: c.ReleasePolicy(), InstructionSet: description.InstructionSet})
 	if err == nil {
 		s.closers = append(s.closers, closer)
 	}
 	return training.Contender{Name: name, Advisor: a}, err
 }
 
-func (s *contenders) close() (err error) {
+// Close frees the policies.
+func (s *Contenders) Close() (err error) {
 	for _, closer := range s.closers {
 		err = errors.Join(err, closer())
 	}

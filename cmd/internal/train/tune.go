@@ -1,4 +1,4 @@
-package main
+package train
 
 import (
 	"cmp"
@@ -13,15 +13,14 @@ import (
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/cmd/internal/cli"
-	"github.com/nnc/nnc/cmd/internal/flags/corpusflags"
-	"github.com/nnc/nnc/cmd/internal/train"
-	"github.com/nnc/nnc/compiler/zoo"
+	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/training"
 )
 
-func init() {
-	register(cli.Command{
+// Tune returns the tune command.
+func Tune() cli.Command {
+	return cli.Command{
 		Name:    "tune",
 		Args:    "MODEL",
 		Summary: "Search one model's decisions, and write a replay file",
@@ -29,7 +28,7 @@ func init() {
 			"Ctrl-C keeps the best so far. Given a corpus, tune shares the budget among its modules, and -o is a folder.",
 		Examples: []string{"nnc tune model.onnx -budget=5m -o model.replay", "nnc -replay=model.replay model.onnx -o out"},
 		Setup:    setUpTune,
-	})
+	}
 }
 
 // tuned is the outcome for one module.
@@ -41,7 +40,7 @@ type tuned struct {
 }
 
 func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
-	var source corpusflags.Flags
+	var source corpus.Flags
 	var options training.TuneOptions
 	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the replay `file` to write")
@@ -56,7 +55,7 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 		case options.Budget <= 0 || options.Episodes < 0:
 			return cli.Usagef("-budget and -episodes must be positive")
 		}
-		c, err := source.Open(call, call.Args, zoo.HeldOut)
+		c, err := source.Open(call, call.Args, corpus.Judging)
 		if err != nil {
 			return err
 		}
@@ -109,7 +108,7 @@ func tuneModule(call *cli.Call, environment training.Environment, module, file s
 	began, sometimes := time.Now(), cli.Every(3*time.Second)
 	options.Progress = func(t *training.Tuning) {
 		if sometimes() {
-			call.Notef("%s: %d episodes; cost %s; %v left", module, t.Episodes, train.CostChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
+			call.Notef("%s: %d episodes; cost %s; %v left", module, t.Episodes, CostChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
 		}
 	}
 	tuning, err := training.Tune(call.Context, environment, module, options)

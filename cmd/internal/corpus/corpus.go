@@ -1,0 +1,34 @@
+package corpus
+
+import (
+	"context"
+	"io"
+
+	"github.com/nnc/nnc/training"
+)
+
+// A Corpus is an open environment.
+type Corpus struct {
+	training.Environment
+	Compiler *Compiler
+	recipe   recipe
+}
+
+func (c *Compiler) open(ctx context.Context, r recipe) (*Corpus, error) {
+	environment, err := r.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Corpus{environment, c, r}, nil
+}
+
+// ReleasePolicy names the built-in policy that suits the corpus.
+func (c *Corpus) ReleasePolicy() string { return c.Compiler.releasePolicy(c.Describe()) }
+
+// Close frees the environment. No episode may be running.
+func (c *Corpus) Close() error {
+	if closer, ok := c.Environment.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
