@@ -70,11 +70,8 @@ func (l *layers) varies(v *graph.Value) bool {
 // beginsLayer keeps biases, normalisations and activations with the node that they would fuse into.
 func (l *layers) beginsLayer(n *graph.Node) bool {
 	const largestVector = 32 << 10
-	switch n.Op.(type) {
-	case graph.Conv, graph.MatMul:
-		return true
-	}
-	return graph.Bodies(n.Op) != nil || slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return v.Constant() != nil && v.Bytes() > largestVector })
+	isLargeConstant := func(v *graph.Value) bool { return v.Constant() != nil && v.Bytes() > largestVector }
+	return n.Info().Product || n.Info().Region || slices.ContainsFunc(n.Inputs, isLargeConstant)
 }
 
 // workOf estimates a node's time in flops. It counts a loop's body once.
@@ -84,10 +81,10 @@ func workOf(n *graph.Node) (work int) {
 			work += workOf(inner)
 		}
 	}
-	switch n.Op.(type) {
-	case graph.Conv, graph.MatMul:
+	switch _, isConstant := n.Op.(graph.Constant); {
+	case n.Info().Product:
 		return max(kind.Flops(n), flopsPerByte*kind.Traffic(n))
-	case graph.Constant, graph.View:
+	case isConstant || n.Info().View:
 		return 0
 	}
 	return work + kind.Flops(n)

@@ -18,10 +18,10 @@ func (Entropy) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	return result(tensor.Uint64, nil), arity(in, 0)
 }
 
-// IsRandom reports whether a node is an Entropy, or has one in its bodies.
+// IsRandom reports whether a node's operator is Random, or any in its bodies is.
 func (n *Node) IsRandom() bool {
-	_, isEntropy := n.Op.(Entropy)
-	return isEntropy || slices.ContainsFunc(Bodies(n.Op), func(body *Graph) bool { return slices.ContainsFunc(body.Nodes, (*Node).IsRandom) })
+	hasRandom := func(body *Graph) bool { return slices.ContainsFunc(body.Nodes, (*Node).IsRandom) }
+	return n.Info().Random || slices.ContainsFunc(Bodies(n.Op), hasRandom)
 }
 
 // FixEntropy turns each Entropy into a constant, so that two ways of running a graph can be compared.

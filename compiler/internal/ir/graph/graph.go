@@ -48,7 +48,7 @@ type Place struct {
 }
 
 // Op is an operator with its attributes. Ops are never modified, and two that print alike with %v mean the same,
-// except for Constant and those that hold graphs.
+// except for Constant and those that hold graphs. Each type of operator has a row in info.go.
 type Op interface {
 	// Infer checks the input types and returns the output types.
 	Infer(inputs []tensor.Type) ([]tensor.Type, error)

@@ -14,6 +14,18 @@ var (
 	CounterType   = tensor.Type{DType: tensor.Int64}
 )
 
+// Region is an operator that holds graphs.
+type Region interface {
+	Op
+	// Bodies returns the graphs in a new list.
+	Bodies() []*Graph
+	// WithBodies returns the same operator around other graphs.
+	WithBodies([]*Graph) Region
+	// Steering returns how many of the node's first inputs steer it or are carried. The rest are invariant: they reach
+	// every body unchanged, as its last inputs.
+	Steering() int
+}
+
 // If takes a condition and then the inputs of its branches, which have the same inputs and the same output types.
 type If struct{ Then, Else *Graph }
 
@@ -26,6 +38,15 @@ func (op If) Infer(in []tensor.Type) ([]tensor.Type, error) {
 		matchTypes("inputs", in, slices.Concat(condition, TypesOf(op.Else.Inputs))),
 		matchTypes("outputs of the second branch", TypesOf(op.Else.Outputs), out))
 }
+
+// Bodies implements Region.
+func (op If) Bodies() []*Graph { return []*Graph{op.Then, op.Else} }
+
+// WithBodies implements Region.
+func (If) WithBodies(bodies []*Graph) Region { return If{bodies[0], bodies[1]} }
+
+// Steering implements Region.
+func (If) Steering() int { return 1 }
 
 // Loop runs Body while the counter is under a limit and a condition holds.
 //
@@ -57,6 +78,15 @@ func (op Loop) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	return out, err
 }
 
+// Bodies implements Region.
+func (op Loop) Bodies() []*Graph { return []*Graph{op.Body} }
+
+// WithBodies implements Region.
+func (op Loop) WithBodies(bodies []*Graph) Region { return Loop{bodies[0], op.Carried, op.Capacity} }
+
+// Steering implements Region.
+func (op Loop) Steering() int { return 2 + op.Carried }
+
 // Call applies a function of the model. Each call has a Body of its own, made for its input types,
 // that holds the constant arguments itself.
 type Call struct{ Body *Graph }
@@ -69,30 +99,34 @@ func (op Call) Infer(in []tensor.Type) ([]tensor.Type, error) {
 // Expand implements Composite.
 func (op Call) Expand(b *Builder, inputs []*Value) []*Value { return b.Splice(op.Body, inputs) }
 
-// Bodies returns the graphs that an operator holds.
+// Bodies implements Region.
+func (op Call) Bodies() []*Graph { return []*Graph{op.Body} }
+
+// WithBodies implements Region.
+func (Call) WithBodies(bodies []*Graph) Region { return Call{bodies[0]} }
+
+// Steering implements Region.
+func (Call) Steering() int { return 0 }
+
+// Bodies returns the graphs that an operator holds, or nil if it is no Region.
 func Bodies(op Op) []*Graph {
-	switch op := op.(type) {
-	case If:
-		return []*Graph{op.Then, op.Else}
-	case Loop:
-		return []*Graph{op.Body}
-	case Call:
-		return []*Graph{op.Body}
+	if region, ok := op.(Region); ok {
+		return region.Bodies()
 	}
 	return nil
 }
 
 // cloneOp copies an operator's graphs, since passes change those in place.
 func cloneOp(op Op) Op {
-	switch op := op.(type) {
-	case If:
-		return If{op.Then.Clone(), op.Else.Clone()}
-	case Loop:
-		return Loop{op.Body.Clone(), op.Carried, op.Capacity}
-	case Call:
-		return Call{op.Body.Clone()}
+	region, ok := op.(Region)
+	if !ok {
+		return op
 	}
-	return op
+	bodies := region.Bodies()
+	for i, body := range bodies {
+		bodies[i] = body.Clone()
+	}
+	return region.WithBodies(bodies)
 }
 
 func matchTypes(what string, got, want []tensor.Type) error {

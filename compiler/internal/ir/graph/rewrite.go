@@ -46,7 +46,7 @@ func (g *Graph) Rewrite(folder Folder, visit func(b *Builder, n *Node) []*Value)
 		}
 		lost := release(n, nil)
 		for _, built := range g.Nodes[firstNew:] {
-			if _, isView := built.Op.(View); !isView && len(built.Inputs) > 0 {
+			if !built.Info().View && len(built.Inputs) > 0 {
 				built.Sources = Union(lost, built.Sources)
 			}
 		}

@@ -48,7 +48,7 @@ func isBounded(n *graph.Node) bool {
 	if _, isConstant := n.Op.(graph.Constant); isConstant {
 		return true
 	}
-	if _, isLoop := n.Op.(graph.Loop); isLoop || n.IsRandom() || growth(n) > maxGrowth {
+	if info := n.Info(); info.Unbounded || info.Random || growth(n) > maxGrowth {
 		return false
 	}
 	return !slices.ContainsFunc(graph.Bodies(n.Op), func(body *graph.Graph) bool {

@@ -17,13 +17,11 @@ func TraitsOf(g *graph.Graph) (traits []string) {
 	}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
-			switch n.Op.(type) {
-			case graph.Quantize, graph.Dequantize, graph.Centered:
+			switch info := n.Info(); {
+			case info.Quantizing:
 				note("quantised layers")
-			case graph.Conv, graph.MatMul:
-				if dtype := n.Output().DType; dtype != tensor.Float32 {
-					note(dtype.String() + " layers")
-				}
+			case info.Product && n.Output().DType != tensor.Float32:
+				note(n.Output().DType.String() + " layers")
 			}
 			if slices.ContainsFunc(n.Inputs, isHalf) {
 				note("16-bit floats")

@@ -32,7 +32,7 @@ func splitBatches(c *Config, g *graph.Graph) error {
 		if run, starts := runs[n]; starts {
 			s.build(b, run)
 		}
-		if _, isView := n.Op.(graph.View); isView || s.parts[n.Output()] == nil {
+		if n.Info().View || s.parts[n.Output()] == nil {
 			return nil // a view stays one, of the joined parts
 		}
 		whole := b.Concat(0, s.parts[n.Output()]...)
@@ -85,10 +85,8 @@ func (s *splitter) canSplit(n *graph.Node) bool {
 	if len(n.Inputs) == 0 || len(n.Outputs) != 1 || !divides(n.Output()) {
 		return false
 	}
-	x, extent := n.Inputs[0], n.Output().Shape[0]
-	switch op := graph.CoreOf(n).(type) {
-	case graph.Map, graph.Conv, graph.Pool, graph.MatMul:
-		return true
+	core, x, extent := graph.CoreOf(n), n.Inputs[0], n.Output().Shape[0]
+	switch op := core.(type) {
 	case graph.Attention:
 		return x.Rank() > 2
 	case graph.Reshape:
@@ -104,7 +102,7 @@ func (s *splitter) canSplit(n *graph.Node) bool {
 	case graph.Normalize:
 		return !slices.Contains(op.Axes, 0)
 	}
-	return false
+	return graph.InfoOf(core).Itemwise
 }
 
 // isCut reports whether the first axis of input i goes with that of n's result.

@@ -19,12 +19,12 @@ func foldBatchNorm(c *Config, g *graph.Graph) error {
 	g.Prune()
 	chains := map[*graph.Value]affineChain{} // by their last value
 	for _, n := range g.Nodes {
-		switch n.Op.(type) {
-		case graph.Conv, graph.MatMul:
+		switch {
+		case n.Info().Product:
 			if isConstant(n.Inputs[1]) && n.Output().DType.IsFloat() {
 				chains[n.Output()] = affineChain{anchor: n}
 			}
-		case graph.Map:
+		case isMap(n):
 			for _, v := range n.Inputs {
 				if chain, ok := chains[v]; ok && v.Uses() == 1 && chain.isExtendedBy(n) {
 					delete(chains, v)

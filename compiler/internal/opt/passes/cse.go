@@ -17,7 +17,7 @@ func shareCommonNodes(c *Config, g *graph.Graph) error {
 	earlier := make(map[string]*graph.Node, len(g.Nodes))
 	var key []byte
 	return g.Rewrite(c.Folder, func(_ *graph.Builder, n *graph.Node) []*graph.Value {
-		if graph.Bodies(n.Op) != nil {
+		if n.Info().Region {
 			return nil
 		}
 		key = appendOp(key[:0], n.Op)

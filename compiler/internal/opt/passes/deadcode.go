@@ -10,10 +10,11 @@ import (
 func removeDeadCode(_ *Config, g *graph.Graph) error {
 	g.Prune()
 	for _, n := range g.Nodes {
-		bodies := graph.Bodies(n.Op)
-		if bodies == nil {
+		region, isRegion := n.Op.(graph.Region)
+		if !isRegion {
 			continue
 		}
+		bodies := region.Bodies()
 		// A Loop's results stay: carried ones feed its body, and stacked ones bound its count.
 		if _, isLoop := n.Op.(graph.Loop); !isLoop {
 			read := make([]bool, len(n.Outputs))
@@ -26,7 +27,7 @@ func removeDeadCode(_ *Config, g *graph.Graph) error {
 				body.Prune()
 			}
 		}
-		read := make([]bool, invariantCount(n))
+		read := make([]bool, len(n.Inputs)-region.Steering())
 		for _, body := range bodies {
 			for i, v := range body.Inputs[len(body.Inputs)-len(read):] {
 				read[i] = read[i] || v.Uses() > 0

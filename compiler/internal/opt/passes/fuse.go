@@ -135,13 +135,11 @@ func (f *fuser) becomeEpilogue(n *graph.Node) error {
 }
 
 func takesEpilogue(n *graph.Node) bool {
-	switch n.Op.(type) {
-	case graph.Reduce, graph.Normalize:
+	info := n.Info()
+	if info.PlainAnchor {
 		return n.Output().DType == tensor.Float32
-	case graph.Fused, graph.Attention:
-		return false
 	}
-	return kind.IsTuned(n)
+	return info.TunedAnchor && kind.IsTuned(n)
 }
 
 // takesOperands checks that an image kernel can walk each operand's pixels at one stride.

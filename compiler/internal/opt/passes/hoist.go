@@ -46,9 +46,7 @@ func viewsFusableValue(v *graph.Value) bool {
 const mostViewsCrossed = 8
 
 func isPermutingView(v *graph.Value) bool {
-	_, isReshape := graph.ProducedBy[graph.Reshape](v)
-	_, isTranspose := graph.ProducedBy[graph.Transpose](v)
-	return isReshape || isTranspose
+	return v.Node != nil && v.Node.Info().View && v.Node.Info().Rearranges
 }
 
 // hoistAbove applies op ahead of the views that give its input x, as far up as it can. It returns nil if it cannot at all.

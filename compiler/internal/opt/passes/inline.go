@@ -22,7 +22,7 @@ func inlineFunctions(c *Config, g *graph.Graph) error {
 // inlineComposites opens the composites that have no kernel, and the others where so advised.
 func inlineComposites(c *Config, g *graph.Graph) error {
 	return inlineAdvised(c, g, func(n *graph.Node) (*decide.CallSite, bool) {
-		if !isComposite(n) {
+		if !n.Info().Composite {
 			return nil, false
 		}
 		site := &decide.CallSite{Family: kind.Normalization}
@@ -58,7 +58,7 @@ func inlineAdvised(c *Config, g *graph.Graph, describe func(*graph.Node) (site *
 	mapReaders := map[*graph.Value]int{}
 	for _, n := range g.Nodes {
 		for _, v := range n.Inputs {
-			if isMap(n) && v.Node != nil && isComposite(v.Node) {
+			if isMap(n) && v.Node != nil && v.Node.Info().Composite {
 				mapReaders[v]++
 			}
 		}
@@ -90,11 +90,6 @@ func inlineAdvised(c *Config, g *graph.Graph, describe func(*graph.Node) (site *
 		}
 		return outputs
 	})
-}
-
-func isComposite(n *graph.Node) bool {
-	_, ok := n.Op.(graph.Composite)
-	return ok
 }
 
 func isMap(n *graph.Node) bool {

@@ -18,13 +18,14 @@ func makeIntegerProducts(c *Config, g *graph.Graph) error {
 	}
 	origins := map[*graph.Node][]string{}
 	err := rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
-		switch in := v.Node.Inputs; op := v.Node.Op.(type) {
-		case graph.Conv, graph.MatMul:
-			sums, scale := integerProduct(b, op, in[0], in[1])
-			if sums != nil {
+		in := v.Node.Inputs
+		if v.Node.Info().Product {
+			if sums, scale := integerProduct(b, v.Node.Op, in[0], in[1]); sums != nil {
 				origins[sums.Node] = v.Node.Sources
 				return b.Mul(b.Cast(sums, tensor.Float32), scale)
 			}
+		}
+		switch op := v.Node.Op.(type) {
 		case graph.Quantize:
 			return quantizeEarlier(b, in[0], in[1], in[2])
 		case graph.Gather:
@@ -49,13 +50,7 @@ func makeIntegerProducts(c *Config, g *graph.Graph) error {
 	})
 }
 
-func isQuantization(n *graph.Node) bool {
-	switch n.Op.(type) {
-	case graph.Quantize, graph.Dequantize, graph.Centered:
-		return true
-	}
-	return false
-}
+func isQuantization(n *graph.Node) bool { return n.Info().Quantizing }
 
 // quantized is the inputs of a Dequantize.
 type quantized struct{ codes, scale, zero *graph.Value }
@@ -152,9 +147,10 @@ func quantizeEarlier(b *graph.Builder, x, scale, zero *graph.Value) *graph.Value
 		if op.Kind != graph.Max || len(op.Size) > 2 || !graph.IsCode(zero.DType) {
 			return nil
 		}
-	case graph.Reshape, graph.Transpose, graph.Concat:
 	default:
-		return nil
+		if !x.Node.Info().Rearranges {
+			return nil
+		}
 	}
 	if x.Uses() > 1 {
 		return nil

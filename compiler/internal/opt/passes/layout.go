@@ -77,9 +77,11 @@ func (p *placer) place(n *graph.Node) {
 		p.store(n.Output(), order, nil)
 	case graph.Concat:
 		p.placeConcat(n.Output(), p.commonOrder(n))
-	case graph.Reduce, graph.Gather, graph.Softmax, graph.Normalize:
-		p.store(n.Output(), n.Inputs[0].Place.Order(), nil)
 	default:
+		if graph.InfoOf(anchor).ReadsAnyLayout {
+			p.store(n.Output(), n.Inputs[0].Place.Order(), nil)
+			return
+		}
 		for i, v := range n.Inputs {
 			p.require(n, i, tensor.Axes(v.Rank()), v.Place.IsRowMajor())
 		}

@@ -46,7 +46,8 @@ func wishOf(n *graph.Node, i int, wished []int) []int {
 		if layout, ok := tensor.Ordered(op.Shape, wished).Reshaped(x.Shape); ok {
 			return layout.Order()
 		}
-	case graph.Map, graph.Concat, graph.Slice, graph.Broadcast:
+	}
+	if n.Info().KeepsAxes {
 		return wished
 	}
 	return nil

@@ -15,16 +15,16 @@ func specializeRegions(c *Config, g *graph.Graph) error {
 			args := n.Inputs[1:]
 			return b.Splice(bindConstants(c, b, taken, args), slices.DeleteFunc(slices.Clone(args), isConstant))
 		}
-		bodies := graph.Bodies(n.Op)
-		first := len(n.Inputs) - invariantCount(n)
-		if bodies == nil || !slices.ContainsFunc(n.Inputs[first:], isConstant) {
+		region, isRegion := n.Op.(graph.Region)
+		if !isRegion || !slices.ContainsFunc(n.Inputs[region.Steering():], isConstant) {
 			return nil
 		}
+		bodies, first := region.Bodies(), region.Steering()
 		for i, body := range bodies {
 			bodies[i] = bindConstants(c, b, body, n.Inputs[first:])
 		}
 		rest := slices.DeleteFunc(slices.Clone(n.Inputs[first:]), isConstant)
-		return b.Node(withBodies(n.Op, bodies), slices.Concat(n.Inputs[:first], rest)...)
+		return b.Node(region.WithBodies(bodies), slices.Concat(n.Inputs[:first], rest)...)
 	})
 }
 
@@ -47,26 +47,4 @@ func bindConstants(c *Config, outer *graph.Builder, body *graph.Graph, args []*g
 		graph.Failf("%w", err)
 	}
 	return bound
-}
-
-// invariantCount returns how many of a region's last inputs reach its bodies unchanged, as their last inputs.
-func invariantCount(n *graph.Node) int {
-	switch op := n.Op.(type) {
-	case graph.If:
-		return len(n.Inputs) - 1
-	case graph.Loop:
-		return len(n.Inputs) - 2 - op.Carried
-	}
-	return len(n.Inputs)
-}
-
-func withBodies(op graph.Op, bodies []*graph.Graph) graph.Op {
-	switch op := op.(type) {
-	case graph.If:
-		return graph.If{Then: bodies[0], Else: bodies[1]}
-	case graph.Loop:
-		op.Body = bodies[0]
-		return op
-	}
-	return graph.Call{Body: bodies[0]}
 }

@@ -86,10 +86,12 @@ func findLayers(g *graph.Graph) (layers []*layer) {
 const leastTable, leastTableRow = 1 << 16, 32
 
 func isLayer(n *graph.Node) bool {
+	if n.Info().Product {
+		weights := underViews(n.Inputs[1])
+		_, isQuantized := graph.ProducedBy[graph.Dequantize](weights)
+		return n.Output().DType.IsFloat() && (!isQuantized || weights.Node.Inputs[0].Constant() == nil)
+	}
 	switch op := n.Op.(type) {
-	case graph.Conv, graph.MatMul:
-		_, isQuantized := graph.ProducedBy[graph.Dequantize](underViews(n.Inputs[1]))
-		return n.Output().DType.IsFloat() && (!isQuantized || underViews(n.Inputs[1]).Node.Inputs[0].Constant() == nil)
 	case graph.Attention:
 		return true
 	case graph.Gather:
@@ -101,12 +103,10 @@ func isLayer(n *graph.Node) bool {
 }
 
 func underViews(v *graph.Value) *graph.Value {
-	for {
-		if _, isView := graph.ProducedBy[graph.View](v); !isView {
-			return v
-		}
+	for v.Node != nil && v.Node.Info().View {
 		v = v.Node.Inputs[0]
 	}
+	return v
 }
 
 // obstacle says why no integer kernel computes a layer, if none does.
