@@ -13,7 +13,7 @@ import (
 // A folder made by [Model.Save] is already compiled, and heeds only Threads and Trace.
 type Options struct {
 	Advisor   advisor.Advisor // takes the decisions; nil follows the heuristics
-	Objective string          // "speed" (the default) or "size"
+	Objective string          // one of [Objectives], such as "size"; the default is "speed"
 	Backend   string          // "cpu" (the default) or "interpreter"
 	Threads   int             // the most that one run uses; 0 means all cores
 	CC        string          // the C compiler, gcc or clang, by name or path; the default is cc
@@ -50,6 +50,14 @@ func (s Shapes) unwrap() driver.Shapes {
 		}
 	}
 	return driver.Shapes{Inputs: s.Inputs, Dims: s.Dims, Values: values}
+}
+
+// Objectives lists the values of [Options.Objective], the default first, and what each minimises, in words.
+func Objectives() (names, costs []string) {
+	for _, aim := range decide.Aims {
+		names, costs = append(names, string(aim.Name)), append(costs, aim.Minimizes)
+	}
+	return names, costs
 }
 
 // Schemas lists the kinds of decision that the compiler puts to an advisor.

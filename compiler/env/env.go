@@ -22,7 +22,7 @@ import (
 
 // Options say how the models are compiled.
 type Options struct {
-	Objective string // "speed" (the default) or "size"
+	Objective string // one of [compiler.Objectives]; the default is "speed"
 	// Threads lists the thread counts that the models take in turn; a policy learns only about those.
 	// The default is all cores.
 	Threads []int
@@ -39,6 +39,7 @@ type Options struct {
 // Environment implements [training.Environment] and [training.Measurer].
 type Environment struct {
 	options     Options
+	aim         *decide.Aim
 	description training.Description
 	machines    []*machine
 
@@ -59,7 +60,11 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	if options.Weights != "" && len(corpus) != 1 {
 		return nil, fmt.Errorf("one file of weights cannot serve %d models: put each model's beside it", len(corpus))
 	}
-	e := &Environment{options: options}
+	aim, err := decide.FindAim(decide.Objective(options.Objective))
+	if err != nil {
+		return nil, err
+	}
+	e := &Environment{options: options, aim: aim}
 	for _, target := range options.Targets {
 		m, err := openMachine(ctx, e.config(target, slices.Min(options.Threads)))
 		if err != nil {
@@ -68,24 +73,22 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 		e.machines = append(e.machines, m)
 	}
 	e.description = training.Description{
-		Compiler: "nnc with " + e.machines[0].toolchain.Version, Objective: string(decide.Speed), InstructionSet: instructionSets(e.machines),
-		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Credits: true, Processor: processor(),
+		Compiler: "nnc with " + e.machines[0].toolchain.Version, Objective: string(aim.Name),
+		InstructionSet: instructionSets(e.machines),
+		Schemas:        decide.Schemas(), Modules: slices.Clone(corpus), Credits: true, Processor: processor(),
 		Unbounded: decide.Unbounded(),
-	}
-	if e.forSize() {
-		e.description.Objective = string(decide.Size)
 	}
 	return e, nil
 }
 
 func (e *Environment) config(target string, threads int) driver.Config {
 	return driver.Config{
-		Objective: decide.Objective(e.options.Objective), Target: target, Threads: threads, CC: e.options.CC, CacheDir: e.options.CacheDir,
+		Objective: e.aim.Name, Target: target, Threads: threads, CC: e.options.CC, CacheDir: e.options.CacheDir,
 		FixedDraws: true,
 	}
 }
 
-func (e *Environment) forSize() bool { return decide.Objective(e.options.Objective) == decide.Size }
+func (e *Environment) forSize() bool { return e.aim.Cost == decide.MachineCode }
 
 // Describe implements [training.Environment].
 func (e *Environment) Describe() training.Description { return e.description }
@@ -94,8 +97,6 @@ func (e *Environment) Describe() training.Description { return e.description }
 func (e *Environment) Close() error { return e.models.shrink(0) }
 
 const (
-	// The size objective lets latency exceed the default speed build's by this share.
-	latencyAllowance = 0.02
 	// What the size objective charges for latency past its allowance: 1% of it costs as much as 8% of code.
 	excessPrice = 8
 	// What a site's credit charges for latency. At the price of excess, a policy buys speed that it does not need with code.
@@ -122,7 +123,7 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 	if change.isEmpty() {
 		return result, nil
 	}
-	if !e.forSize() {
+	if e.aim.Cost == decide.Latency {
 		result.Reward = -math.Log(change.latencyRatio())
 		return result, nil
 	}
@@ -134,7 +135,7 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 	if err != nil {
 		return training.Result{}, err
 	}
-	penalty := func(ratio float64) float64 { return excessPrice * max(ratio-1-latencyAllowance, 0) }
+	penalty := func(ratio float64) float64 { return excessPrice * max(ratio-1-e.aim.Allowance, 0) }
 	result.Reward = -math.Log(change.sizeRatio()) + penalty(paid.latencyRatio()) - penalty(paid.latencyRatio()*change.latencyRatio())
 	return result, nil
 }

@@ -99,7 +99,8 @@ func (e *Environment) build(ctx context.Context, m *model, program *instr.Progra
 	defer cancel()
 	variant := bundle.Variant{Program: program, Values: m.whole.Values}
 	return bundle.Write(ctx, dir, m.toolchain, bundle.Contents{
-		Name: m.whole.Context, Threads: m.Threads, Lean: true, PackTables: e.forSize(), Variants: []bundle.Variant{variant},
+		Name: m.whole.Context, Threads: m.Threads, Lean: true, PackTables: e.aim.PackedTables,
+		Variants: []bundle.Variant{variant},
 	})
 }
 

@@ -39,7 +39,7 @@ func (e *Environment) Measure(ctx context.Context, module string, a, b advisor.A
 	latency := latencyOf(blocks)
 	code := exact("code_size", manifests[0].CodeBytes, manifests[1].CodeBytes)
 	if e.forSize() {
-		code.Decisive, latency.Tolerance = true, latencyAllowance
+		code.Decisive, latency.Tolerance = true, e.aim.Allowance
 	}
 	savings := change.savings(e.forSize(), manifests[0].CodeBytes)
 	return training.Measurement{Credits: savings, Metrics: []training.Metric{

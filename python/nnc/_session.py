@@ -62,8 +62,6 @@ class InferenceSession:
         threads = getattr(sess_options, "intra_op_num_threads", 0) if threads is None else threads
         if not hasattr(threads, "__index__") or threads < 0:
             raise InvalidArgument(f"threads must be a count, or 0 for all cores, not {threads!r}")
-        if objective not in (None, "speed", "size"):
-            raise InvalidArgument(f"the objective is speed or size, not {objective!r}")
         for name, value, choices in (
             ("quantization_schema", quantization_schema, _SCHEMAS),
             ("quantization_calibration", quantization_calibration, ("none", "KL")),

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
+	"github.com/nnc/nnc/compiler"
 )
 
 // Help explains CORPUS.
@@ -37,8 +38,8 @@ type compilerFlags struct {
 
 // Register declares the flags.
 func (f *Flags) Register(flags *pflag.FlagSet) {
-	f.objective = cli.Choice(flags, "objective",
-		"what to minimise: latency, or machine code within 2% of the best latency", "speed", "size")
+	objectives, costs := compiler.Objectives()
+	f.objective = cli.Choice(flags, "objective", "what to minimise: "+strings.Join(costs, ", or "), objectives...)
 	flags.StringVar(&f.cc, "cc", "", "the C `compiler`, gcc or clang")
 	cli.Reads(flags, "cc", nil)
 	for _, compiler := range Compilers {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
-	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
@@ -29,7 +28,7 @@ func (p *Planner) tilings(tiles []kind.Tile, columns int) []cgen.Tiling {
 
 // withCompact adds the variants with little code, where that is wanted.
 func (p *Planner) withCompact(tilings []cgen.Tiling) []cgen.Tiling {
-	if p.Objective == decide.Size && !p.ShareKernels {
+	if p.Objective.Aim().CompactKernels && !p.ShareKernels {
 		for _, s := range tilings {
 			s.Compact = true
 			tilings = append(tilings, s)

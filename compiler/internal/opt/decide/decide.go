@@ -12,15 +12,6 @@ import (
 	"github.com/nnc/nnc/features"
 )
 
-// Objective is what the heuristics aim at.
-type Objective string
-
-// The objectives.
-const (
-	Speed Objective = "speed"
-	Size  Objective = "size" // the least machine code within 2% of Speed's latency
-)
-
 // Config describes one compilation.
 type Config struct {
 	Advisor   advisor.Advisor // nil follows the heuristics
@@ -41,6 +32,7 @@ type Config struct {
 // Decider takes the decisions of one compilation, one at a time.
 type Decider struct {
 	Config
+	aim       *Aim
 	machine   features.Values
 	query     advisor.Query
 	asked     map[string]int
@@ -63,7 +55,8 @@ func New(config Config) *Decider {
 		config.Advisor = advisor.Default()
 	}
 	config.Threads = max(config.Threads, 1)
-	return &Decider{Config: config, machine: machineFeatures.Measure(nil, &config), asked: map[string]int{}}
+	machine := machineFeatures.Measure(nil, &config)
+	return &Decider{Config: config, aim: config.Objective.Aim(), machine: machine, asked: map[string]int{}}
 }
 
 // Decisions returns the decisions taken so far, in order.
@@ -91,7 +84,7 @@ var machineFeatures = features.Table[*Config]{
 	features.Int("l2_bytes", "second-level cache of a core", func(c *Config) int { return c.Target.L2 }),
 	features.Int("threads", "threads that the model may use", func(c *Config) int { return c.Threads }),
 	features.Bool("compiler_is_clang", "the C compiler is clang", func(c *Config) bool { return strings.Contains(c.Compiler, "clang") }),
-	features.Bool("objective_is_size", "the objective is code size", func(c *Config) bool { return c.Objective == Size }),
+	features.Bool("objective_is_size", "the objective is code size", func(c *Config) bool { return c.Objective.Aim().Cost == MachineCode }),
 }
 
 const layersMeaning = "products, convolutions and pools in the model, with which its code grows"

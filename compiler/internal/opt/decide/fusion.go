@@ -82,8 +82,7 @@ func (d *Decider) shouldFuse(e *Edge) bool {
 
 func (d *Decider) shouldBand(e *Edge) bool {
 	cache := d.Target.L2 * d.Threads
-	// Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
-	if d.Objective == Size && e.Bytes < kind.L3Bytes {
+	if e.Bytes < d.aim.leastBandedBytes {
 		return false
 	}
 	return e.Bytes > cache && e.WeightBytes < d.Target.L2/4 && (e.SharedRows+2)*e.RowBytes < cache &&

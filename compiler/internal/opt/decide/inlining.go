@@ -78,13 +78,17 @@ func (d *Decider) shouldInline(s *CallSite) bool {
 		return false
 	case s.BakedExists:
 		return true
-	case d.Objective == Size:
-		// A copy is saved only if all its calls do without it. So the heuristic follows a departure from its advice,
-		// and a trial at one site measures what the whole group would gain.
-		isSmaller := s.Variants <= s.Family.CopiesPerSharedKernel() && !s.SharedExists
-		return !s.BakedRefused && (isSmaller || s.Share*s.Family.SharingSlowdown(s.Inner) > sizeBudgetPerKernel)
 	}
-	return s.Variants == 1 || s.Share >= negligibleShare
+	return d.aim.bakes(s)
+}
+
+func bakesForSpeed(s *CallSite) bool { return s.Variants == 1 || s.Share >= negligibleShare }
+
+func bakesForSize(s *CallSite) bool {
+	// A copy is saved only if all its calls do without it. So the heuristic follows a departure from its advice,
+	// and a trial at one site measures what the whole group would gain.
+	isSmaller := s.Variants <= s.Family.CopiesPerSharedKernel() && !s.SharedExists
+	return !s.BakedRefused && (isSmaller || s.Share*s.Family.SharingSlowdown(s.Inner) > sizeBudgetPerKernel)
 }
 
 // The share of latency that the size heuristic gives up to save one kernel. A model has about ten such trades near the limit.

@@ -7,7 +7,7 @@ import (
 )
 
 func TestTheSizeHeuristicFollowsEarlierCalls(t *testing.T) {
-	d := &Decider{Config: Config{Objective: Size}}
+	d := &Decider{aim: Size.Aim()}
 	for name, c := range map[string]struct {
 		site CallSite
 		want bool

@@ -134,11 +134,11 @@ func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Deci
 // Even a site whose share rounds to nothing prefers the faster option.
 const leastShare = 1e-9
 
-// scheduleCost is in shares of the model's latency. For size, new code is priced in the same unit.
+// scheduleCost is in shares of the model's latency. New code is priced in the same unit.
 func (d *Decider) scheduleCost(loops *Loops, option *Schedule) float64 {
 	cost := max(loops.Share, leastShare) * math.Expm1(option.slowdown)
-	if d.Objective == Size && option.KernelUsers == 0 {
-		cost += sizeBudgetPerKernel * float64(option.CodeBytes) / kind.TypicalKernelBytes
+	if option.KernelUsers == 0 {
+		cost += d.aim.kernelPrice * float64(option.CodeBytes) / kind.TypicalKernelBytes
 	}
 	return cost
 }

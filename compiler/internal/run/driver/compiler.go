@@ -71,10 +71,11 @@ type Compiler struct {
 // NewCompiler checks the options. It does not look for a C compiler until one is needed.
 func NewCompiler(config Config) (*Compiler, error) {
 	config.Backend = cmp.Or(config.Backend, CPU)
-	config.Objective = cmp.Or(config.Objective, decide.Speed)
-	if config.Objective != decide.Speed && config.Objective != decide.Size {
-		return nil, fmt.Errorf("the objective is speed or size, not %q", config.Objective)
+	aim, err := decide.FindAim(config.Objective)
+	if err != nil {
+		return nil, err
 	}
+	config.Objective = aim.Name
 	if config.Threads < 0 || config.Threads > maxThreads {
 		return nil, fmt.Errorf("threads must be from 0 to %d, not %d", maxThreads, config.Threads)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
-	"github.com/nnc/nnc/compiler/internal/opt/decide"
 )
 
 // Whole is a model as one graph, for one set of shapes.
@@ -75,7 +74,7 @@ func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Sum
 		shapes = []Shapes{{}}
 	}
 	contents := bundle.Contents{Name: p.source.Name, Threads: p.Threads, Inputs: p.Inputs, Outputs: p.Outputs, Progress: p.Progress, Packed: p.Evict}
-	contents.PackTables = p.Objective == decide.Size
+	contents.PackTables = p.Objective.Aim().PackedTables
 	var summaries []*Summary
 	for _, s := range shapes {
 		whole, err := p.ImportWhole(ctx, s)

@@ -1,0 +1,84 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/opt/kind"
+)
+
+// Objective names a row of Aims. The empty name is Speed.
+type Objective string
+
+// The objectives.
+const (
+	Speed Objective = "speed"
+	Size  Objective = "size"
+)
+
+// Cost is a quantity that training can measure of a program.
+type Cost int
+
+// The costs.
+const (
+	Latency Cost = iota
+	MachineCode
+)
+
+// Aim is an objective's row. Heuristics, training and the commands read this, and never compare objectives' names.
+type Aim struct {
+	Name      Objective // also of its release policy
+	Minimizes string    // the cost and the allowance in words, for help texts
+	Cost      Cost
+	Allowance float64 // the share by which latency may exceed that of Speed's heuristics, if it is not the cost
+
+	Heuristics
+}
+
+// Heuristics are the ways in which the default choices differ between objectives.
+type Heuristics struct {
+	bakes            func(*CallSite) bool // whether a call gets a new baked copy of its kernel
+	kernelPrice      float64              // the share of latency that a schedule may give up to save one usual kernel
+	leastBandedBytes int                  // a smaller image is never made in bands
+
+	CompactKernels bool // schedules include variants that unroll as little as they can
+	PackedTables   bool // a saved folder's table of calls is packed, which makes its source harder to read
+}
+
+// Aims lists the objectives. The first is the default.
+var Aims = []Aim{
+	{
+		Name: Speed, Minimizes: "latency", Cost: Latency,
+		Heuristics: Heuristics{bakes: bakesForSpeed},
+	},
+	{
+		Name: Size, Minimizes: "machine code within 2% of the best latency", Cost: MachineCode, Allowance: 0.02,
+		Heuristics: Heuristics{
+			bakes: bakesForSize, kernelPrice: sizeBudgetPerKernel, CompactKernels: true, PackedTables: true,
+			// Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
+			leastBandedBytes: kind.L3Bytes,
+		},
+	},
+}
+
+// FindAim returns the row of an objective that a user named.
+func FindAim(name Objective) (*Aim, error) {
+	var known []string
+	for i := range Aims {
+		if Aims[i].Name == cmp.Or(name, Speed) {
+			return &Aims[i], nil
+		}
+		known = append(known, string(Aims[i].Name))
+	}
+	return nil, fmt.Errorf("the objective is %s, not %q", strings.Join(known, " or "), name)
+}
+
+// Aim returns the row of an objective that FindAim has accepted.
+func (o Objective) Aim() *Aim {
+	aim, err := FindAim(o)
+	if err != nil {
+		panic(err)
+	}
+	return aim
+}
