@@ -27,7 +27,13 @@ func TestObserverSeesEachPassThatIsNotSkipped(t *testing.T) {
 		return nil
 	}
 	require.NoError(t, Optimize(t.Context(), timesOne(), c))
-	require.Equal(t, slices.DeleteFunc(Names(), func(name string) bool { return name == "simplify" }), seen)
+	var want []string
+	for _, p := range passes {
+		if p.name != "simplify" {
+			want = append(want, p.name)
+		}
+	}
+	require.Equal(t, want, seen)
 }
 
 func TestOptimizeStops(t *testing.T) {
@@ -37,7 +43,7 @@ func TestOptimizeStops(t *testing.T) {
 
 	c = testConfig()
 	c.Observe = func(Report) error { return errors.New("disk full") }
-	require.EqualError(t, Optimize(t.Context(), timesOne(), c), "pass "+Names()[0]+": disk full")
+	require.EqualError(t, Optimize(t.Context(), timesOne(), c), "pass "+passes[0].name+": disk full")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -78,7 +78,7 @@ var testTarget = &target.Target{Lanes: 8, Registers: 16, L1: 32 << 10, L2: 1 << 
 // checkExamples runs one pass on each example. The results must stay, and the IR must be that in testdata/NAME.txt.
 func checkExamples(t *testing.T, name string, examples []example) {
 	t.Helper()
-	p := passes[slices.Index(Names(), name)]
+	p := passes[slices.IndexFunc(passes, func(p pass) bool { return p.name == name })]
 	var text strings.Builder
 	for _, e := range examples {
 		b := sketch{graph.NewBuilder(e.name, nil)}

@@ -94,15 +94,10 @@ func checkOrder(table []pass, constraints []constraint) error {
 	return nil
 }
 
-// Names lists the passes in order.
-func Names() []string { return namesOf(func(pass) bool { return true }) }
-
 // Optional lists the passes that can be skipped, in order.
-func Optional() []string { return namesOf(func(p pass) bool { return !p.required }) }
-
-func namesOf(wanted func(pass) bool) (names []string) {
+func Optional() (names []string) {
 	for _, p := range passes {
-		if wanted(p) {
+		if !p.required {
 			names = append(names, p.name)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
@@ -89,6 +88,20 @@ func run(t *testing.T, g *graph.Graph, inputs ...*tensor.Tensor) []*tensor.Tenso
 	return outputs
 }
 
+func identify(g *graph.Graph) Identity {
+	var inputs []string
+	for _, v := range g.Inputs {
+		inputs = append(inputs, v.Name)
+	}
+	weights := map[string]*tensor.Tensor{}
+	for _, n := range g.Nodes {
+		if v := n.Output(); v.Name != "" && v.Constant() != nil {
+			weights[v.Name] = v.Constant()
+		}
+	}
+	return Identify(inputs, weights)
+}
+
 func record(t *testing.T, g *graph.Graph, bins int, samples ...*tensor.Tensor) *Profile {
 	probed := g.Clone()
 	probes, err := AddProbes(probed, nil, true)
@@ -97,7 +110,7 @@ func record(t *testing.T, g *graph.Graph, bins int, samples ...*tensor.Tensor) *
 	for _, sample := range samples {
 		require.NoError(t, recorder.Add(probes, run(t, probed, sample)[len(g.Outputs):]))
 	}
-	profile, err := recorder.Profile(Identify(frontend.Fixed(g)), bins)
+	profile, err := recorder.Profile(identify(g), bins)
 	require.NoError(t, err)
 	return profile
 }
@@ -111,7 +124,7 @@ func stored(t *testing.T, p *Profile) string {
 func tryConvert(t *testing.T, g *graph.Graph, config Config) (*graph.Graph, *Quantizer, error) {
 	q, err := New(config, []string{"Conv", "Add", "Div", "MatMul"})
 	if err == nil {
-		err = q.Check(frontend.Fixed(g))
+		err = q.Check(func() Identity { return identify(g) })
 	}
 	if g = g.Clone(); err == nil {
 		err = q.Apply(t.Context(), Subject{Graph: g, IsWhole: true})

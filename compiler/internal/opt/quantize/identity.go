@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -20,14 +19,11 @@ type Identity struct {
 	Weights map[string]string `yaml:"Weights"` // by name: the shape and a checksum
 }
 
-// Identify reads all of a model's weights.
-func Identify(model frontend.Model) Identity {
-	id := Identity{Weights: map[string]string{}}
-	for _, port := range model.Inputs() {
-		id.Inputs = append(id.Inputs, port.Name)
-	}
+// Identify takes the names of a model's inputs and its weights by name, all of which it reads.
+func Identify(inputs []string, weights map[string]*tensor.Tensor) Identity {
+	id := Identity{Inputs: inputs, Weights: map[string]string{}}
 	table := crc32.MakeTable(crc32.Castagnoli)
-	for name, w := range model.Weights() {
+	for name, w := range weights {
 		if w.DType.IsFloat() && !isUniform(w) {
 			id.Weights[name] = fmt.Sprintf("%v %08x", w.Type, crc32.Checksum(w.Data, table))
 		}

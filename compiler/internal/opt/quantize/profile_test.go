@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -144,8 +143,9 @@ func TestAnotherModelIsRefused(t *testing.T) {
 	}
 	convert(t, renamed("head.w", "onnx::MatMul_7"), Config{Profile: versionOne}) // exporters number their weights anew
 
-	wider := Identify(frontend.Fixed(denseNet(1, 2, 4)))
-	assert.Equal(t, []string{`weight "dense.w" was float32[2,3] and is float32[2,4] here`}, Identify(frontend.Fixed(denseNet(1, 2, 3))).differences(wider))
+	wider := identify(denseNet(1, 2, 4))
+	assert.Equal(t, []string{`weight "dense.w" was float32[2,3] and is float32[2,4] here`},
+		identify(denseNet(1, 2, 3)).differences(wider))
 }
 
 // FuzzProfile also applies what it could read: whatever the numbers, the graph must be sound.

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -85,12 +84,12 @@ func (q *Quantizer) Fresh() *Quantizer {
 	}
 }
 
-// Check refuses a model other than the one that was profiled.
-func (q *Quantizer) Check(model frontend.Model) error {
+// Check refuses a model other than the one that was profiled. It calls identify only if there is a profile.
+func (q *Quantizer) Check(identify func() Identity) error {
 	if q.config.Profile == "" {
 		return nil
 	}
-	if found := q.model.differences(Identify(model)); found != nil {
+	if found := q.model.differences(identify()); found != nil {
 		return fmt.Errorf("the profile %s is of another model: %s", q.config.Profile, strings.Join(found, "; "))
 	}
 	return nil

@@ -34,7 +34,7 @@ type Quantization struct {
 
 func (p *Planner) setUpPrecision(model frontend.Model) (err error) {
 	if p.Record {
-		p.precision.recorder, p.precision.profiled = new(quantize.Recorder), quantize.Identify(model)
+		p.precision.recorder, p.precision.profiled = new(quantize.Recorder), identify(model)
 	}
 	config := p.Precision
 	if described, ok := model.(frontend.Described); ok && config.WeightType == 0 {
@@ -47,10 +47,18 @@ func (p *Planner) setUpPrecision(model frontend.Model) (err error) {
 	if p.precision.quantizer, err = quantize.New(config, onnx.OperatorNames()); err != nil {
 		return err
 	}
-	if err := p.precision.quantizer.Check(model); err != nil {
+	if err := p.precision.quantizer.Check(func() quantize.Identity { return identify(model) }); err != nil {
 		return fmt.Errorf("%s: %w", p.source.Label, err)
 	}
 	return nil
+}
+
+func identify(model frontend.Model) quantize.Identity {
+	var inputs []string
+	for _, port := range model.Inputs() {
+		inputs = append(inputs, port.Name)
+	}
+	return quantize.Identify(inputs, model.Weights())
 }
 
 func (p *Planner) precisionKey() string {
