@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/base/snapshot"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/modelfile"
+	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 )
 
@@ -45,22 +46,22 @@ func weightsBeside(path string) string {
 }
 
 // Load reads a model. If weightsPath is empty, it looks beside the prototxt.
-func Load(path, weightsPath string) (*onnx.Model, error) {
+func Load(path, weightsPath string) (*network.Model, error) {
 	return LoadFrom(snapshot.Live(), path, weightsPath)
 }
 
 // LoadFrom is Load by way of a snapshot.
-func LoadFrom(files *snapshot.Snapshot, path, weightsPath string) (*onnx.Model, error) {
+func LoadFrom(files *snapshot.Snapshot, path, weightsPath string) (*network.Model, error) {
 	if hasExtension(path, ".caffemodel") {
 		return nil, fmt.Errorf("%s holds a Caffe model's weights: name the .prototxt as the model, and this file with -weights", path)
 	}
-	data, err := onnx.ReadForeign(files, path)
+	data, err := modelfile.Read(files, path)
 	if err != nil {
 		return nil, err
 	}
 	net, err := parseNet(data)
 	if err != nil {
-		return nil, onnx.NotA("Caffe prototxt", path, data, err)
+		return nil, modelfile.NotA("Caffe prototxt", path, data, err)
 	}
 	if weightsPath == "" {
 		weightsPath, err = files.Recall("the caffemodel", func() (string, error) { return weightsBeside(path), nil })
@@ -70,7 +71,7 @@ func LoadFrom(files *snapshot.Snapshot, path, weightsPath string) (*onnx.Model, 
 	}
 	weights := &caffemodel{}
 	if weightsPath != "" {
-		if data, err = onnx.ReadForeign(files, weightsPath); err != nil {
+		if data, err = modelfile.Read(files, weightsPath); err != nil {
 			return nil, err
 		}
 		if weights, err = parseCaffemodel(data, weightsPath); err != nil {
@@ -86,7 +87,7 @@ func LoadFrom(files *snapshot.Snapshot, path, weightsPath string) (*onnx.Model, 
 }
 
 func parseNet(data []byte) (*field, error) {
-	text, err := onnx.Text(data)
+	text, err := modelfile.Text(data)
 	if err != nil {
 		return nil, err
 	}
@@ -104,10 +105,10 @@ func parseNet(data []byte) (*field, error) {
 	return nil, errors.New("it has no layers")
 }
 
-func assemble(net *field, weights *caffemodel) (*onnx.Model, error) {
-	var network *onnx.Network
-	if err := graph.Catch(func() { network = translate(net, weights) }); err != nil {
+func assemble(net *field, weights *caffemodel) (*network.Model, error) {
+	var translated *network.Network
+	if err := graph.Catch(func() { translated = translate(net, weights) }); err != nil {
 		return nil, err
 	}
-	return onnx.Assemble(network)
+	return network.Assemble(translated)
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/caffe/caffepb"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -53,7 +53,7 @@ func write(t *testing.T, dir, name string, data []byte) string {
 	return path
 }
 
-func load(t *testing.T, prototxt string) (*onnx.Model, error) {
+func load(t *testing.T, prototxt string) (*network.Model, error) {
 	dir := t.TempDir()
 	return Load(write(t, dir, "net.prototxt", []byte(prototxt)), write(t, dir, "w.caffemodel", weightsFile(t)))
 }

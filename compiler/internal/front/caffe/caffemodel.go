@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/nnc/nnc/compiler/internal/front/caffe/caffepb"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/modelfile"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,12 +22,12 @@ func parseCaffemodel(data []byte, path string) (*caffemodel, error) {
 		return nil, fmt.Errorf("%s holds weights in HDF5: have Caffe save them as a .caffemodel", path)
 	}
 	net := &caffepb.Net{}
-	err := onnx.UnmarshalForeign(data, net)
+	err := modelfile.Unmarshal(data, net)
 	if err == nil && len(net.Layers)+len(net.V1Layers) == 0 {
 		err = errors.New("it has no layers")
 	}
 	if err != nil {
-		return nil, onnx.NotA("caffemodel", path, data, err)
+		return nil, modelfile.NotA("caffemodel", path, data, err)
 	}
 	m := &caffemodel{path, map[string][][]*caffepb.Blob{}}
 	add := func(name string, blobs []*caffepb.Blob) {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -46,11 +47,11 @@ func readWindow(p *field) window {
 	return window{readGeometry(p, "kernel_size", "kernel", 0), readGeometry(p, "stride", "stride", 1), readGeometry(p, "pad", "pad", 0)}
 }
 
-func (w window) attributes(axes int) attributes {
+func (w window) over(axes int) ops.Window {
 	if axes < 1 || slices.Min(w.size.numbers) < 1 {
 		failf("it needs a kernel_size, and an input with spatial axes")
 	}
-	return attributes{"kernel_shape": w.size.over(axes), "strides": w.stride.over(axes), "pads": slices.Repeat(w.pad.over(axes), 2)}
+	return ops.Window{Size: w.size.over(axes), Strides: w.stride.over(axes), Pads: slices.Repeat(w.pad.over(axes), 2)}
 }
 
 // convolution also builds Deconvolution and the depthwise layers. Each bottom gives one top, from the same weights.
@@ -77,13 +78,14 @@ func convolution(l *layer) build {
 				failf("%d groups do not fit %d channels in and %d out", groups, channels, outputs)
 			}
 			x = b.Reshape(x, slices.Concat([]int{leading.Count()}, x.Shape[axis:]))
-			a, operator, shape := w.attributes(x.Rank()-2), "Conv", tensor.Shape{outputs, channels / groups}
-			a["group"], a["dilations"] = groups, dilation.over(x.Rank()-2)
+			c := ops.Convolution{Window: w.over(x.Rank() - 2), Groups: groups}
+			c.Dilations = dilation.over(x.Rank() - 2)
+			shape := tensor.Shape{outputs, channels / groups}
 			if isTransposed {
-				operator, shape = "ConvTranspose", tensor.Shape{channels, outputs / groups}
+				shape = tensor.Shape{channels, outputs / groups}
 			}
-			shape = append(shape, w.size.over(x.Rank()-2)...)
-			var weights, offsets value
+			shape = append(shape, c.Size...)
+			var weights, offsets, y value
 			if isBilinear {
 				weights = bilinearKernel(b, shape)
 			} else {
@@ -92,7 +94,11 @@ func convolution(l *layer) build {
 			if hasBias {
 				offsets = blobAs(b, in[bottoms+1], outputs)
 			}
-			y := b.Op(operator, a, x, weights, offsets)
+			if isTransposed {
+				y = b.ConvTranspose(x, weights, offsets, ops.TransposedConvolution{Convolution: c})
+			} else {
+				y = b.Conv(x, weights, offsets, c)
+			}
 			out = append(out, b.Reshape(y, slices.Concat(leading, y.Shape[1:])))
 		}
 		return out
@@ -106,7 +112,7 @@ func bilinearKernel(b algebra, shape tensor.Shape) value {
 	}
 	size := shape[3]
 	tent := func(i int) float64 { return 1 - math.Abs(float64(i)-float64(size-1)/2)/float64((size+1)/2) }
-	return b.Table(shape, func(i int) float64 { return tent(i%size) * tent(i/size%size) })
+	return b.Table(tensor.Float32, shape, func(i int) float64 { return tent(i%size) * tent(i/size%size) })
 }
 
 func innerProduct(l *layer) build {

@@ -64,7 +64,7 @@ func (d detector) detect(b algebra, moves, scores, priors value) value {
 			labels = append(labels, label)
 		}
 	}
-	scores = b.Op("Gather", attributes{"axis": 1}, b.Transpose(b.Shaped(scores, batch, count, d.classes), 0, 2, 1), b.Ints(labels...))
+	scores = b.Take(b.Transpose(b.Shaped(scores, batch, count, d.classes), 0, 2, 1), 1, b.Ints(labels...))
 	scores = b.KeepWhere(b.Apply(graph.Less, b.Scalar(scores, d.least), scores), scores, out)
 
 	candidates := atMost(d.perClass, count)

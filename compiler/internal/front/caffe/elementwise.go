@@ -10,9 +10,9 @@ import (
 
 func relu(l *layer) build {
 	if slope := l.block("relu_param").float("negative_slope", 0); slope != 0 {
-		return applying("LeakyRelu", attributes{"alpha": slope})
+		return withAlpha(algebra.LeakyRelu, slope)
 	}
-	return applying("Relu", nil)
+	return unary(algebra.Relu)
 }
 
 func relu6(l *layer) build {
@@ -25,19 +25,19 @@ func prelu(l *layer) build {
 	l.wantBlobs(1, false)
 	return oneTop(func(b algebra, in []value) value {
 		if isShared {
-			return b.Op("PRelu", nil, in[0], blobAs(b, in[1]))
+			return b.PRelu(in[0], blobAs(b, in[1]))
 		}
-		return b.Op("PRelu", nil, in[0], perChannel(b, in[1], in[0]))
+		return b.PRelu(in[0], perChannel(b, in[1], in[0]))
 	})
 }
 
-func elu(l *layer) build {
-	return applying("Elu", attributes{"alpha": l.block("elu_param").float("alpha", 1)})
+func withAlpha(f func(b algebra, x value, alpha float64) value, alpha float64) build {
+	return unary(func(b algebra, x value) value { return f(b, x, alpha) })
 }
 
-func swish(l *layer) build {
-	return applying("Swish", attributes{"alpha": l.block("swish_param").float("beta", 1)})
-}
+func elu(l *layer) build { return withAlpha(algebra.Elu, l.block("elu_param").float("alpha", 1)) }
+
+func swish(l *layer) build { return withAlpha(algebra.Swish, l.block("swish_param").float("beta", 1)) }
 
 func clip(l *layer) build {
 	p := l.block("clip_param")
@@ -106,7 +106,7 @@ func eltwise(l *layer) build {
 				in[i] = b.Affine(x, coefficients[i], 0)
 			}
 		}
-		return b.Combine(op, in...)
+		return b.Combine(op, in)
 	})
 }
 
@@ -126,15 +126,15 @@ func scale(l *layer) build {
 func bias(l *layer) build { return alongAxes(l, l.block("bias_param"), graph.Add) }
 
 // alongAxes applies each operator in turn with an operand that spans some axes. The first may be a bottom; the others are blobs.
-func alongAxes(l *layer, p *field, ops ...graph.ScalarOp) build {
+func alongAxes(l *layer, p *field, steps ...graph.ScalarOp) build {
 	axis, axes, isGiven := p.int("axis", 1), p.int("num_axes", 1), len(l.bottoms) == 2
 	first, isFilled := l.constantFiller(p.block("filler"))
-	if second, isBiasFilled := l.constantFiller(p.block("bias_filler")); isFilled && !isGiven && (len(ops) == 1 || isBiasFilled) {
+	if second, isBiasFilled := l.constantFiller(p.block("bias_filler")); isFilled && !isGiven && (len(steps) == 1 || isBiasFilled) {
 		return unary(func(b algebra, x value) value {
-			return b.Affine(b.Apply(ops[0], x, b.Scalar(x, first)), 1, second*float64(len(ops)-1))
+			return b.Affine(b.Apply(steps[0], x, b.Scalar(x, first)), 1, second*float64(len(steps)-1))
 		})
 	}
-	l.wantBlobs(len(ops)+1-len(l.bottoms), false)
+	l.wantBlobs(len(steps)+1-len(l.bottoms), false)
 	return oneTop(func(b algebra, in []value) value {
 		x, start, shape := in[0], 0, tensor.Shape(nil)
 		switch {
@@ -148,7 +148,7 @@ func alongAxes(l *layer, p *field, ops ...graph.ScalarOp) build {
 				shape = shape[:axes]
 			}
 		}
-		for i, op := range ops {
+		for i, op := range steps {
 			x = b.Apply(op, x, b.AlignedAt(blobAs(b, in[1+i], shape...), x, start))
 		}
 		return x

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -115,7 +115,7 @@ func (t *translator) addInput(name string, shape []int, ifNeeded bool) {
 	if len(shape) > 1 && (len(t.Inputs) == 0 || len(t.Inputs[0].Dims) > 0 && t.Inputs[0].Dims[0].Extent == port.Dims[0].Extent) {
 		port.Dims[0].Name = "batch"
 	}
-	t.Inputs = append(t.Inputs, onnx.NetworkInput{Port: port, IfNeeded: ifNeeded})
+	t.Inputs = append(t.Inputs, network.Input{Port: port, IfNeeded: ifNeeded})
 }
 
 // channelsOf returns the channels that a convolution wants of a blob, or 0.

@@ -8,22 +8,22 @@ import (
 	"strconv"
 
 	"github.com/nnc/nnc/compiler/internal/front/caffe/caffepb"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/network"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/internal/suggest"
 )
 
 type (
-	value      = *graph.Value
-	algebra    = onnx.Algebra
-	attributes = onnx.Attributes
+	value   = *graph.Value
+	algebra = *ops.Builder
 
 	// build gets the layer's bottoms, followed by the blobs that it asked for.
-	build = onnx.LayerFunc
+	build = network.LayerFunc
 )
 
-var oneTop, unary, applying = onnx.OneOutput, onnx.Unary, onnx.Applying
+var oneTop, unary = network.OneOutput, network.Unary
 
 // layer is what a definition sees: the layer's block in the prototxt, and its weights.
 type layer struct {
@@ -37,6 +37,7 @@ type layer struct {
 	shares   []string // for each blob, the name under which it is shared, if it is
 	wanted   int      // blobs
 	refusals []string
+	out      *network.Layer // what it has been translated into
 }
 
 func (t *translator) newLayer(f *field) *layer {
@@ -94,8 +95,9 @@ func (l *layer) isTraining() bool { return l.enum("phase", "TEST", "TRAIN", "TES
 
 func (l *layer) refuse(what string) { l.refusals = append(l.refusals, what) }
 
-func (l *layer) translate() onnx.Layer {
-	out := onnx.Layer{Name: l.name, Type: l.kind, Inputs: l.bottoms, Outputs: l.tops}
+func (l *layer) translate() *network.Layer {
+	out := &network.Layer{Name: l.name, Type: l.kind, Inputs: l.bottoms, Outputs: l.tops}
+	l.out = out
 	d, isKnown := definitions[l.kind]
 	if !isKnown {
 		out.Unsupported = []string{l.describeType()}

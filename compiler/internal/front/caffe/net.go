@@ -7,22 +7,22 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/caffe/caffepb"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // translator turns the layers that run at test time into a Network.
 type translator struct {
-	*onnx.Network
+	*network.Network
 	file   *caffemodel
 	layers []*layer
 	shared map[string]*caffepb.Blob // by the name that a layer's param gives it
 	named  map[*caffepb.Blob]string // in Weights
 }
 
-func translate(net *field, file *caffemodel) *onnx.Network {
+func translate(net *field, file *caffemodel) *network.Network {
 	t := &translator{
-		Network: &onnx.Network{Name: net.text("name"), Noun: "layer", Weights: map[string]*tensor.Tensor{}},
+		Network: &network.Network{Name: net.text("name"), Noun: "layer", Weights: map[string]*tensor.Tensor{}},
 		file:    file, shared: map[string]*caffepb.Blob{}, named: map[*caffepb.Blob]string{},
 	}
 	var others []*layer
@@ -55,7 +55,7 @@ func translate(net *field, file *caffemodel) *onnx.Network {
 	}
 	for _, l := range others {
 		if strays := l.unheededWiring(); strays != nil { // a Layer without outputs always counts
-			t.Layers = append(t.Layers, onnx.Layer{Name: l.name, Type: l.kind, Unsupported: strays})
+			t.Layers = append(t.Layers, &network.Layer{Name: l.name, Type: l.kind, Unsupported: strays})
 		}
 	}
 	t.findOutputs()

@@ -3,6 +3,7 @@ package caffe
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -57,12 +58,13 @@ func lrn(l *layer) build {
 		p.one("local_size").reject("odd")
 	}
 	if p.enum("norm_region", "ACROSS_CHANNELS", "ACROSS_CHANNELS", "WITHIN_CHANNEL") == "ACROSS_CHANNELS" {
-		return applying("LRN", attributes{"size": size, "alpha": alpha, "beta": beta, "bias": offset})
+		options := ops.LocalResponse{Size: size, Alpha: alpha, Beta: beta, Bias: offset}
+		return unary(func(b algebra, x value) value { return b.LRN(x, options) })
 	}
 	// Within a channel, Caffe ignores k.
 	w := window{geometry{numbers: []int{size}}, geometry{numbers: []int{1}}, geometry{numbers: []int{size / 2}}}
 	return unary(func(b algebra, x value) value {
-		base := b.Affine(pool(b, b.Mul(x, x), "AveragePool", w, false), alpha, 1)
+		base := b.Affine(pool(b, b.Mul(x, x), graph.Mean, w, false), alpha, 1)
 		return b.Mul(x, b.Apply(graph.Exp, b.Affine(b.Apply(graph.Log, base), -beta, 0)))
 	})
 }
@@ -117,5 +119,6 @@ func normalize(l *layer) build {
 }
 
 func softmax(l *layer) build {
-	return applying("Softmax", attributes{"axis": l.block("softmax_param").int("axis", 1)})
+	axis := l.block("softmax_param").int("axis", 1)
+	return unary(func(b algebra, x value) value { return b.Softmax(x, b.Axis(x, axis)) })
 }

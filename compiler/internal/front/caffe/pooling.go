@@ -4,30 +4,30 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// poolOperator returns ONNX's name for the layer's method.
-func poolOperator(l *layer, p *field) string {
+func poolKind(l *layer, p *field) graph.Reduction {
 	method := p.enum("pool", "MAX", "MAX", "AVE", "STOCHASTIC")
 	if method == "STOCHASTIC" {
 		l.refuse("stochastic pooling")
 	}
 	if method == "MAX" {
-		return "MaxPool"
+		return graph.Max
 	}
-	return "AveragePool"
+	return graph.Mean
 }
 
 func pooling(l *layer) build {
 	p := l.block("pooling_param")
-	w, operator, isGlobal, hasMask := readWindow(p), poolOperator(l, p), p.flag("global_pooling", false), len(l.tops) == 2
+	w, kind, isGlobal, hasMask := readWindow(p), poolKind(l, p), p.flag("global_pooling", false), len(l.tops) == 2
 	// Forks named this before Caffe did.
 	roundsUp := !slices.Contains([]bool{
 		p.enum("round_mode", "CEIL", "CEIL", "FLOOR") == "CEIL", p.flag("ceil_mode", true), !p.flag("torch_pooling", false),
 	}, false)
-	if hasMask && operator != "MaxPool" {
+	if hasMask && kind != graph.Max {
 		failf("only MAX pooling has a second top")
 	}
 	return func(b algebra, in []value) []value {
@@ -35,29 +35,25 @@ func pooling(l *layer) build {
 		if isGlobal {
 			w = window{geometry{numbers: x.Shape[min(2, x.Rank()):]}, geometry{numbers: []int{1}}, geometry{numbers: []int{0}}}
 		}
-		out := []value{pool(b, x, operator, w, roundsUp)}
-		if hasMask && b.Wants(1) {
-			a := w.attributes(x.Rank() - 2)
-			a["ceil_mode"] = roundsUp
-			places := b.Ops(operator, 2, a, x)[1]
+		out := []value{pool(b, x, kind, w, roundsUp)}
+		if hasMask && l.out.Wants(1) {
+			places := b.PlacesOfMaxima(x, ops.Pooling{Window: w.over(x.Rank() - 2), RoundsUp: roundsUp}, false)
 			out = append(out, b.Cast(b.Apply(graph.Rem, places, b.Scalar(places, float64(x.Shape[2:].Count()))), x.DType))
 		}
 		return out
 	}
 }
 
-// pool averages over the window's part of the padded image. ONNX drops a last window that starts past the image,
+// pool averages over the window's part of the padded image. Package ops drops a last window that starts past the image,
 // but Caffe does so only if there is padding. Otherwise that window is empty, and keeps its starting value.
-func pool(b algebra, x value, operator string, w window, roundsUp bool) value {
+func pool(b algebra, x value, kind graph.Reduction, w window, roundsUp bool) value {
 	axes := x.Rank() - 2
-	a := w.attributes(axes)
-	a["ceil_mode"], a["count_include_pad"] = roundsUp, true
-	y := b.Op(operator, a, x)
+	y := b.Pool(kind, x, ops.Pooling{Window: w.over(axes), RoundsUp: roundsUp, CountsPadding: true})
 	if !roundsUp || slices.Max(w.pad.numbers) > 0 {
 		return y
 	}
 	empty := -math.MaxFloat32
-	if operator != "MaxPool" {
+	if kind != graph.Max {
 		empty = 0
 	}
 	for i, stride := range w.stride.over(axes) {
@@ -71,7 +67,7 @@ func pool(b algebra, x value, operator string, w window, roundsUp bool) value {
 func spatialPyramid(l *layer) build {
 	const maxLevels = 16
 	p := l.block("spp_param")
-	levels, operator := p.count("pyramid_height"), poolOperator(l, p)
+	levels, kind := p.count("pyramid_height"), poolKind(l, p)
 	if levels > maxLevels {
 		failf("a pyramid of height %d is past the limit of %d", levels, maxLevels)
 	}
@@ -84,7 +80,7 @@ func spatialPyramid(l *layer) build {
 				w.size.numbers, w.pad.numbers = append(w.size.numbers, size), append(w.pad.numbers, (size<<level-extent+1)/2)
 			}
 			w.stride = w.size
-			y := pool(b, x, operator, w, true)
+			y := pool(b, x, kind, w, true)
 			if levels == 1 {
 				return y
 			}
@@ -96,9 +92,9 @@ func spatialPyramid(l *layer) build {
 
 func roiPooling(l *layer) build {
 	p := l.block("roi_pooling_param")
-	a := attributes{"pooled_shape": []int{p.count("pooled_h"), p.count("pooled_w")}, "spatial_scale": p.float("spatial_scale", 1)}
+	height, width, scale := p.count("pooled_h"), p.count("pooled_w"), p.float("spatial_scale", 1)
 	return oneTop(func(b algebra, in []value) value {
-		return b.Op("MaxRoiPool", a, in[0], b.Shaped(in[1], in[1].Count()/5, 5))
+		return b.MaxRoiPool(in[0], b.Shaped(in[1], in[1].Count()/5, 5), height, width, scale)
 	})
 }
 
@@ -129,8 +125,8 @@ func argMax(l *layer) build {
 		}
 		// Of equal elements, Caffe takes the last.
 		axis := b.Axis(x, axis)
-		best := b.Ops("TopK", 2, attributes{"axis": axis}, b.Reverse(x, axis), b.Ints(count))
-		values, places := best[0], b.Affine(b.Cast(best[1], x.DType), -1, float64(x.Shape[axis]-1))
+		values, places := b.TopK(b.Reverse(x, axis), axis, count, true)
+		places = b.Affine(b.Cast(places, x.DType), -1, float64(x.Shape[axis]-1))
 		switch {
 		case hasAxis && wantsValues:
 			return values

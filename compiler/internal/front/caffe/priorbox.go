@@ -25,7 +25,7 @@ func priorBox(l *layer) build {
 		checkImages(in...)
 		grid := [2]int{in[0].Shape[3], in[0].Shape[2]}
 		count := grid[0] * grid[1] * len(sizes) * 4
-		return b.Table(tensor.Shape{1, 2, count}, func(i int) float64 {
+		return b.Table(tensor.Float32, tensor.Shape{1, 2, count}, func(i int) float64 {
 			if i >= count {
 				return variances[i%len(variances)]
 			}

@@ -3,6 +3,7 @@ package caffe
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -41,7 +42,7 @@ func bilinear(l *layer) build {
 				shape[axis] = (x.Shape[axis]-1)/shrink*zoom + 1
 			}
 		}
-		return b.Op("Resize", attributes{"mode": "linear", "coordinate_transformation_mode": "align_corners"}, x, nil, nil, b.Ints(shape...))
+		return b.Resample(x, ops.SizedAxes(x, tensor.Axes(4), shape), ops.Bilinear)
 	})
 }
 
@@ -70,12 +71,11 @@ func upsample(l *layer) build {
 			}
 		}
 		if len(in) == 1 {
-			a := attributes{"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-			return b.Op("Resize", a, x, nil, nil, b.Ints(shape...))
+			return b.Resample(x, ops.SizedAxes(x, tensor.Axes(4), shape), ops.Repeating)
 		}
 		planes, area := shape[:2].Count(), shape[2:].Count()
 		starts := b.Shaped(b.Affine(b.Iota(planes), float64(area), 0), planes, 1)
 		places := b.Add(starts, b.Cast(b.Flatten(in[1], 2), tensor.Int64))
-		return b.Reshape(b.Put(graph.Overwrite, b.Full(x.DType, tensor.Shape{planes * area}, 0), b.Flatten(x, 2), places), shape)
+		return b.Reshape(b.PutRows(graph.Overwrite, b.Full(x.DType, tensor.Shape{planes * area}, 0), b.Flatten(x, 2), places), shape)
 	})
 }

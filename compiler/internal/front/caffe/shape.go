@@ -69,7 +69,7 @@ func reshape(l *layer) build {
 		if start < 0 || start > end || end > x.Rank() {
 			failf("axis %d and num_axes %d do not fit %v", axis, axes, x.Type)
 		}
-		return b.Op("Reshape", nil, x, b.Ints(slices.Concat(x.Shape[:start], stated, x.Shape[end:])...))
+		return b.ReshapeOpen(x, slices.Concat(x.Shape[:start], stated, x.Shape[end:]), false)
 	})
 }
 

@@ -3,6 +3,8 @@ package caffe
 import (
 	"math"
 	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
 )
 
 // definition is a type of layer. Prepare reads every option that the layer heeds: any other is refused.
@@ -36,12 +38,12 @@ func (a arity) check(what string, count int) {
 }
 
 var definitions = map[string]definition{
-	"AbsVal":        {bvlc, one, one, as("Abs")},
+	"AbsVal":        {bvlc, one, one, applying(graph.Abs)},
 	"ArgMax":        {bvlc, one, one, argMax},
 	"BatchNorm":     {bvlc, one, one, batchNorm},
 	"BatchReindex":  {bvlc, two, one, batchReindex},
 	"Bias":          {bvlc, oneOrTwo, one, bias},
-	"BNLL":          {bvlc, one, one, as("Softplus")},
+	"BNLL":          {bvlc, one, one, always(algebra.Softplus)},
 	"Clip":          {bvlc, one, one, clip},
 	"Concat":        {bvlc, several, one, concat},
 	"Convolution":   {bvlc, several, several, convolution},
@@ -68,13 +70,13 @@ var definitions = map[string]definition{
 	"Reshape":       {bvlc, one, one, reshape},
 	"RNN":           {bvlc, arity{2, 4}, oneOrTwo, rnn},
 	"Scale":         {bvlc, oneOrTwo, one, scale},
-	"Sigmoid":       {bvlc, one, one, as("Sigmoid")},
+	"Sigmoid":       {bvlc, one, one, applying(graph.Sigmoid)},
 	"Slice":         {bvlc, one, several, slice},
 	"Softmax":       {bvlc, one, one, softmax},
 	"Split":         {bvlc, one, several, split},
 	"SPP":           {bvlc, one, one, spatialPyramid},
 	"Swish":         {bvlc, one, one, swish},
-	"TanH":          {bvlc, one, one, as("Tanh")},
+	"TanH":          {bvlc, one, one, applying(graph.Tanh)},
 	"Threshold":     {bvlc, one, one, threshold},
 	"Tile":          {bvlc, one, one, tile},
 
@@ -87,7 +89,7 @@ var definitions = map[string]definition{
 	"ConvolutionDepthwise": {forks, one, one, convolution},
 	"DepthwiseConvolution": {forks, one, one, convolution},
 	"Interp":               {forks, oneOrTwo, one, bilinear},
-	"Mish":                 {forks, one, one, as("Mish")},
+	"Mish":                 {forks, one, one, always(algebra.Mish)},
 	"NormalizeBBox":        {forks, one, one, normalize},
 	"ReLU6":                {forks, one, one, relu6},
 	"ROIPooling":           {forks, two, one, roiPooling},
@@ -112,7 +114,12 @@ var v1Types = [][2]string{
 	{"ABSVAL", "AbsVal"}, {"SILENCE", "Silence"}, {"CONTRASTIVE_LOSS", "ContrastiveLoss"}, {"EXP", "Exp"}, {"DECONVOLUTION", "Deconvolution"},
 }
 
-// as defines a layer that is an ONNX operator, and has no options.
-func as(operator string) func(*layer) build {
-	return func(*layer) build { return applying(operator, nil) }
+// always defines a layer with one bottom, one top and no options.
+func always(f func(b algebra, x value) value) func(*layer) build {
+	return func(*layer) build { return unary(f) }
+}
+
+// applying defines a layer that is one of the graph's own functions of each element.
+func applying(op graph.ScalarOp) func(*layer) build {
+	return always(func(b algebra, x value) value { return b.Apply(op, x) })
 }

@@ -15,17 +15,18 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/snapshot"
 	"github.com/nnc/nnc/compiler/internal/front/caffe2/caffe2pb"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/modelfile"
+	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Load reads a predict net, or the one in a folder. If initPath is empty, it looks beside that.
-func Load(path, initPath string) (*onnx.Model, error) {
+func Load(path, initPath string) (*network.Model, error) {
 	return LoadFrom(snapshot.Live(), path, initPath)
 }
 
 // LoadFrom is Load by way of a snapshot.
-func LoadFrom(files *snapshot.Snapshot, given, initPath string) (*onnx.Model, error) {
+func LoadFrom(files *snapshot.Snapshot, given, initPath string) (*network.Model, error) {
 	path, err := files.Recall("the predict net", func() (string, error) { return predictNetAt(given) })
 	if err != nil {
 		return nil, err
@@ -80,22 +81,22 @@ func predictNetAt(path string) (string, error) {
 }
 
 func readNet(files *snapshot.Snapshot, path string) (*caffe2pb.Net, error) {
-	data, err := onnx.ReadForeign(files, path)
+	data, err := modelfile.Read(files, path)
 	if err != nil {
 		return nil, err
 	}
 	extension := strings.ToLower(filepath.Ext(path))
 	net, err := parseNet(data, strings.HasSuffix(extension, "txt"))
 	if err != nil {
-		return nil, onnx.NotA("Caffe2 net", path, data, err)
+		return nil, modelfile.NotA("Caffe2 net", path, data, err)
 	}
 	return net, nil
 }
 
 func parseNet(data []byte, isText bool) (net *caffe2pb.Net, err error) {
 	if net = new(caffe2pb.Net); !isText {
-		err = onnx.UnmarshalForeign(data, net)
-	} else if data, err = onnx.Text(data); err == nil {
+		err = modelfile.Unmarshal(data, net)
+	} else if data, err = modelfile.Text(data); err == nil {
 		err = prototext.Unmarshal(data, net)
 	}
 	switch {
@@ -107,6 +108,13 @@ func parseNet(data []byte, isText bool) (net *caffe2pb.Net, err error) {
 		return nil, errors.New("it has no operators")
 	}
 	return net, nil
+}
+
+// declaredTypes holds the element types of value_info.json, which numbers them as ONNX does, and not as Caffe2.
+var declaredTypes = map[int]tensor.DType{
+	1: tensor.Float32, 2: tensor.Uint8, 3: tensor.Int8, 4: tensor.Uint16, 5: tensor.Int16, 6: tensor.Int32,
+	7: tensor.Int64, 9: tensor.Bool, 10: tensor.Float16, 11: tensor.Float64, 12: tensor.Uint32, 13: tensor.Uint64,
+	16: tensor.BFloat16,
 }
 
 // readValueInfo reads the inputs' types from the file that Caffe2's model zoo keeps with a model, if there is one.
@@ -126,17 +134,17 @@ func readValueInfo(files *snapshot.Snapshot, path string) (map[string]tensor.Typ
 		return nil, err
 	}
 	var entries map[string][2]json.RawMessage
-	text, err := onnx.Text(data)
+	text, err := modelfile.Text(data)
 	err = errors.Join(err, json.Unmarshal(text, &entries))
 	types := map[string]tensor.Type{}
 	for name, entry := range entries {
 		var code int
 		var shape tensor.Shape
 		err = errors.Join(err, json.Unmarshal(entry[0], &code), json.Unmarshal(entry[1], &shape))
-		types[name] = tensor.Type{DType: onnx.DTypeOf(code), Shape: shape}
+		types[name] = tensor.Type{DType: declaredTypes[code], Shape: shape}
 	}
 	if err != nil {
-		return nil, onnx.NotA(`list of inputs, such as {"data": [1, [1, 3, 224, 224]]}`, path, data, err)
+		return nil, modelfile.NotA(`list of inputs, such as {"data": [1, [1, 3, 224, 224]]}`, path, data, err)
 	}
 	return types, nil
 }

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -52,7 +52,7 @@ func encode(t testing.TB, text string) string {
 	return string(data)
 }
 
-func load(t *testing.T, predict, init string, others ...string) (*onnx.Model, error) {
+func load(t *testing.T, predict, init string, others ...string) (*network.Model, error) {
 	return Load(folder(t, append(others, "predict_net.pbtxt", predict, "init_net.pbtxt", init)...), "")
 }
 
@@ -64,7 +64,7 @@ func describe(ports []frontend.Port) string {
 	return strings.Join(descriptions, ", ")
 }
 
-func requireComputes(t *testing.T, m *onnx.Model, want ...float32) {
+func requireComputes(t *testing.T, m *network.Model, want ...float32) {
 	t.Helper()
 	x := tensor.Of(tensor.Shape{2, 2, 1, 1}, []float32{9, 2, 0, 9})
 	stage, err := m.Import(t.Context(), []tensor.Type{x.Type}, interp.NewFolder())

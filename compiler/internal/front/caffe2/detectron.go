@@ -38,7 +38,7 @@ func (c boxCoding) move(b algebra, boxes, moves, image value) value {
 		high = b.Affine(high, 1, -c.extra)
 	}
 	clip := func(x value) value {
-		return b.Op("Relu", nil, b.Apply(graph.Minimum, x, b.Affine(b.Apply(graph.Floor, image), 1, -c.extra)))
+		return b.Relu(b.Apply(graph.Minimum, x, b.Affine(b.Apply(graph.Floor, image), 1, -c.extra)))
 	}
 	return b.Concat(low.Rank()-1, clip(low), clip(high))
 }
@@ -59,7 +59,7 @@ func scoresOf(b algebra, rows value) value { return b.Reshape(b.Narrow(rows, 1, 
 
 // filled drops the empty rows. Their number ends the stage.
 func filled(b algebra, rows value) value {
-	return b.Op("Compress", attributes{"axis": 0}, rows, b.Apply(graph.Less, b.Scalar(rows, math.Inf(-1)), scoresOf(b, rows)))
+	return b.Compress(rows, 0, b.Apply(graph.Less, b.Scalar(rows, math.Inf(-1)), scoresOf(b, rows)))
 }
 
 // imageInfo splits rows of height, width and scale into [rows, 1, 2] of width and height, and [rows, 1, 1].
@@ -86,7 +86,7 @@ func generateProposals(o *operator) build {
 	return func(b algebra, in []value) []value {
 		scores := b.Flatten(toChannelsLast(b, in[0]), 1)
 		batch, count, width := scores.Shape[0], scores.Shape[1], in[0].Shape[b.Axis(in[0], 3)]
-		pixels := b.Table(tensor.Shape{in[0].Shape[2] * width, 1, 4}, func(i int) float64 {
+		pixels := b.Table(tensor.Float32, tensor.Shape{in[0].Shape[2] * width, 1, 4}, func(i int) float64 {
 			return stride * float64([2]int{i / 4 % width, i / 4 / width}[i%2])
 		})
 		chosen := b.Best(scores, positiveLimit(before, count))

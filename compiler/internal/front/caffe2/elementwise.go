@@ -8,8 +8,17 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
+// pairFunc combines two operands, element by element.
+type pairFunc func(b algebra, x, y value) value
+
+func pair(op graph.ScalarOp) pairFunc {
+	return func(b algebra, x, y value) value { return b.Apply(op, x, y) }
+}
+
+func swapped(f pairFunc) pairFunc { return func(b algebra, x, y value) value { return f(b, y, x) } }
+
 // binary broadcasts as NumPy does, unless the argument "broadcast" asks for the old way: the second input along some axis.
-func binary(onnxType string) func(*operator) build {
+func binary(f pairFunc) func(*operator) build {
 	return func(o *operator) build {
 		axis, isLegacy := o.int("axis", -1), o.flag("broadcast", false)
 		if letter := o.text("axis_str", ""); letter != "" {
@@ -24,18 +33,22 @@ func binary(onnxType string) func(*operator) build {
 			} else if isLegacy && axis != -1 {
 				y = b.AlignedAt(y, x, axis)
 			}
-			return b.Op(onnxType, nil, x, y)
+			return f(b, x, y)
 		})
 	}
 }
 
 func pow(o *operator) build {
 	if len(o.Input) == 2 {
-		return binary("Pow")(o)
+		return binary(algebra.Pow)(o)
 	}
 	o.require("exponent")
 	exponent := o.float("exponent", 1)
 	return unary(func(b algebra, x value) value { return b.Power(x, exponent) })
+}
+
+func chained(op graph.ScalarOp) func(*operator) build {
+	return func(*operator) build { return single(func(b algebra, in []value) value { return b.Combine(op, in) }) }
 }
 
 // weightedSum takes each term followed by its weight.
@@ -48,7 +61,7 @@ func weightedSum(o *operator) build {
 		for i := 0; i < len(in); i += 2 {
 			terms = append(terms, b.Mul(in[i], b.Reshape(in[i+1], nil)))
 		}
-		return b.Combine(graph.Add, terms...)
+		return b.Combine(graph.Add, terms)
 	})
 }
 
@@ -58,41 +71,46 @@ func where(o *operator) build {
 		if choosesRows {
 			in[0] = b.AlignedAt(in[0], in[1], 0)
 		}
-		return b.Op("Where", nil, in...)
+		return b.Where(in[0], in[1], in[2])
 	})
 }
 
 func prelu(*operator) build {
 	return single(func(b algebra, in []value) value {
 		if in[1].Count() == 1 {
-			return b.Op("PRelu", nil, in[0], b.Reshape(in[1], nil))
+			return b.PRelu(in[0], b.Reshape(in[1], nil))
 		}
-		return b.Op("PRelu", nil, in[0], b.ChannelVector(in[1], in[0]))
+		return b.PRelu(in[0], b.ChannelVector(in[1], in[0]))
 	})
 }
 
+func withAlpha(f func(b algebra, x value, alpha float64) value, fallback float32) func(*operator) build {
+	return func(o *operator) build {
+		alpha := o.float("alpha", fallback)
+		return unary(func(b algebra, x value) value { return f(b, x, alpha) })
+	}
+}
+
+func hardSigmoid(o *operator) build {
+	alpha, beta := o.float("alpha", 0.2), o.float("beta", 0.5)
+	return unary(func(b algebra, x value) value { return b.HardSigmoid(x, alpha, beta) })
+}
+
 func selu(o *operator) build {
-	return applying("Selu", attributes{"alpha": o.float("alpha", 1.6732632423543772), "gamma": o.float("scale", 1.0507009873554805)})
+	alpha, gamma := o.float("alpha", 1.6732632423543772), o.float("scale", 1.0507009873554805)
+	return unary(func(b algebra, x value) value { return b.Selu(x, alpha, gamma) })
 }
 
 func gelu(o *operator) build {
 	if o.flag("fast_gelu", false) {
-		return applying("Gelu", attributes{"approximate": "tanh"})
+		return unary(algebra.GeluTanh)
 	}
-	return applying("Gelu", nil)
-}
-
-// convert rounds to a 16-bit float, but holds that as float32.
-func convert(b algebra, x value, dtype tensor.DType) value {
-	if x = b.Cast(x, dtype); dtype.IsHalf() {
-		return b.Cast(x, tensor.Float32)
-	}
-	return x
+	return unary(algebra.Gelu)
 }
 
 func cast(o *operator) build {
 	dtype := o.dtype("to", tensor.Float32)
-	return unary(func(b algebra, x value) value { return convert(b, x, dtype) })
+	return unary(func(b algebra, x value) value { return b.Convert(x, dtype) })
 }
 
 func floatToHalf(o *operator) build {
@@ -102,7 +120,7 @@ func floatToHalf(o *operator) build {
 		if clips {
 			x = b.Clamp(x, -largest, largest)
 		}
-		return convert(b, x, tensor.Float16)
+		return b.Convert(x, tensor.Float16)
 	})
 }
 
@@ -140,9 +158,12 @@ func replaceNaN(o *operator) build {
 
 func mod(o *operator) build {
 	o.require("divisor")
-	divisor, a := o.int("divisor", 1), attributes{"fmod": !o.flag("sign_follow_divisor", false)}
+	divisor, remainder := o.int("divisor", 1), pair(graph.Rem)
+	if o.flag("sign_follow_divisor", false) {
+		remainder = algebra.Modulo
+	}
 	return unary(func(b algebra, x value) value {
-		return b.Op("Mod", a, x, b.Cast(b.Reshape(b.Ints(divisor), nil), x.DType))
+		return remainder(b, x, b.Divisor(x, b.Cast(b.Reshape(b.Ints(divisor), nil), x.DType)))
 	})
 }
 

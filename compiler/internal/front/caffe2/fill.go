@@ -90,7 +90,7 @@ func constantFill(o *operator) build {
 		case len(in) == 0:
 			return b.Full(dtype, stated, element)
 		case readsShape:
-			return b.Full(dtype, slices.Concat(b.Known(in[0]).Ints(), extra), element)
+			return b.Full(dtype, slices.Concat(b.KnownList(in[0]).Ints(), extra), element)
 		}
 		return b.Full(dtype, slices.Concat(in[0].Shape, extra), element)
 	})

@@ -3,6 +3,7 @@ package caffe2
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -25,20 +26,24 @@ func inOrder(prepare func(*operator) build) func(*operator) build {
 }
 
 func padImage(o *operator) build {
-	pads, a, element := o.pads(), attributes{"mode": o.text("mode", "constant")}, o.float("value", 0)
+	pads, mode, element := o.pads(), ops.PadMode(o.text("mode", "constant")), o.float("value", 0)
+	if modes := []ops.PadMode{ops.PadConstant, ops.PadReflect, ops.PadEdge, ops.PadWrap}; !slices.Contains(modes, mode) {
+		failf("the mode is %q, not one of %q", mode, modes)
+	}
 	return unary(func(b algebra, x value) value {
 		pads, none := repeatOver(pads, 4), []int{0, 0}
-		return b.Op("Pad", a, x, b.Ints(slices.Concat(none, pads[:2], none, pads[2:])...), b.Scalar(x, element))
+		pads = slices.Concat(none, pads[:2], none, pads[2:])
+		return b.PadAxes(x, tensor.Axes(x.Rank()), pads, mode, b.Scalar(x, element))
 	})
 }
 
-func resize(a attributes) func(*operator) build {
+func resize(sampler ops.Sampler) func(*operator) build {
 	return func(o *operator) build {
 		stated, size := []float64{1, 1, o.float("height_scale", 1), o.float("width_scale", 1)}, o.ints("output_size")
 		return single(func(b algebra, in []value) value {
 			scales := slices.Clone(stated)
 			if len(in) > 1 {
-				given := b.Known(b.Shaped(in[1], 2))
+				given := b.KnownList(b.Shaped(in[1], 2))
 				scales[2], scales[3] = given.Float(0), given.Float(1)
 			} else if o.isInt8() && size != nil {
 				// Caffe2 rounds these factors down.
@@ -46,7 +51,10 @@ func resize(a attributes) func(*operator) build {
 					scales[2+i] = float64(extent / in[0].Shape[2+i])
 				}
 			}
-			return b.Op("Resize", a, in[0], nil, b.Table(tensor.Shape{4}, func(i int) float64 { return scales[i] }))
+			for i, scale := range scales {
+				scales[i] = float64(float32(scale))
+			}
+			return b.Resample(in[0], ops.ScaledAxes(in[0], tensor.Axes(in[0].Rank()), scales), sampler)
 		})
 	}
 }
@@ -62,23 +70,19 @@ func splitRegions(b algebra, regions value) (images, corners value) {
 }
 
 func roiAlign(o *operator) build {
-	a := attributes{
-		"output_height": o.int("pooled_h", 1), "output_width": o.int("pooled_w", 1), "spatial_scale": o.float("spatial_scale", 1),
-		"sampling_ratio": o.int("sampling_ratio", -1), "coordinate_transformation_mode": "output_half_pixel",
-	}
-	if o.flag("aligned", false) {
-		a["coordinate_transformation_mode"] = "half_pixel"
+	options := ops.RoiAlignment{
+		Height: o.int("pooled_h", 1), Width: o.int("pooled_w", 1), Scale: o.float("spatial_scale", 1),
+		Samples: o.int("sampling_ratio", -1), HalfPixel: o.flag("aligned", false),
 	}
 	return single(func(b algebra, in []value) value {
 		images, regions := splitRegions(b, in[1])
-		return b.Op("RoiAlign", a, in[0], regions, images)
+		return b.RoiAlign(in[0], regions, images, options)
 	})
 }
 
 func roiPool(o *operator) build {
-	return applying("MaxRoiPool", attributes{
-		"pooled_shape": []int{o.int("pooled_h", 1), o.int("pooled_w", 1)}, "spatial_scale": o.float("spatial_scale", 1),
-	})
+	height, width, scale := o.int("pooled_h", 1), o.int("pooled_w", 1), o.float("spatial_scale", 1)
+	return single(func(b algebra, in []value) value { return b.MaxRoiPool(in[0], in[1], height, width, scale) })
 }
 
 func channelShuffle(o *operator) build {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -86,7 +86,7 @@ func (t *translator) declareInputs(listed []string, declared map[string]tensor.T
 	isInput := map[string]bool{}
 	for _, u := range inputs {
 		isInput[u.blob()] = true
-		t.Inputs = append(t.Inputs, onnx.NetworkInput{Port: t.portOf(u, declared[u.blob()]), IfNeeded: true})
+		t.Inputs = append(t.Inputs, network.Input{Port: t.portOf(u, declared[u.blob()]), IfNeeded: true})
 	}
 	for _, u := range uses {
 		if name := u.blob(); !isInput[name] && t.filled[name] == nil {

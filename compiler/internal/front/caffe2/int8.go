@@ -27,11 +27,12 @@ func (o *operator) quantization() quantization {
 }
 
 func (q quantization) decode(b algebra, codes value) value {
-	return b.Op("DequantizeLinear", nil, codes, b.Full(tensor.Float32, nil, q.scale), b.Full(codes.DType, nil, q.zero))
+	return b.FromCodes(codes, b.Full(tensor.Float32, nil, q.scale), b.Full(codes.DType, nil, q.zero))
 }
 
 func (q quantization) round(b algebra, x value) value {
-	return q.decode(b, b.Op("QuantizeLinear", nil, x, b.Scalar(x, q.scale), b.Full(tensor.Uint8, nil, q.zero)))
+	scale, zero := b.Scalar(x, q.scale), b.Full(tensor.Uint8, nil, q.zero)
+	return q.decode(b, b.QuantizeIn(x.DType, x, scale, zero, tensor.Uint8))
 }
 
 func int8Quantize(o *operator) build { return unary(o.quantization().round) }

@@ -5,21 +5,21 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/caffe2/caffe2pb"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // translator runs the two nets together into one Network, in which what the init net computes folds away.
 type translator struct {
-	*onnx.Network
+	*network.Network
 	predict []*operator
 	filled  map[string]*operator // the init net's last write of each blob
 }
 
-func assemble(predict, init *caffe2pb.Net, declared map[string]tensor.Type) (*onnx.Model, error) {
+func assemble(predict, init *caffe2pb.Net, declared map[string]tensor.Type) (*network.Model, error) {
 	t := &translator{
-		Network: &onnx.Network{Name: predict.GetName(), Noun: "operator", Weights: map[string]*tensor.Tensor{}},
+		Network: &network.Network{Name: predict.GetName(), Noun: "operator", Weights: map[string]*tensor.Tensor{}},
 		filled:  map[string]*operator{},
 	}
 	err := graph.Catch(func() {
@@ -50,7 +50,7 @@ func assemble(predict, init *caffe2pb.Net, declared map[string]tensor.Type) (*on
 	if err != nil {
 		return nil, err
 	}
-	return onnx.Assemble(t.Network)
+	return network.Assemble(t.Network)
 }
 
 // addInitial makes a weight of what is written out in full. Weights come before all layers, so a blob's later fills are layers.
@@ -61,7 +61,7 @@ func (t *translator) addInitial(o *operator) {
 	}
 	t.Weights[o.Output[0]] = o.given
 	if o.isInt8() {
-		layer := onnx.Layer{Name: o.GetName(), Type: o.GetType(), Inputs: o.Output, Outputs: o.Output}
+		layer := &network.Layer{Name: o.GetName(), Type: o.GetType(), Inputs: o.Output, Outputs: o.Output}
 		layer.Prepare(func() build { return unary(o.quantization().decode) })
 		t.Layers = append(t.Layers, layer)
 	}

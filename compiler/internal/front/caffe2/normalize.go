@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -11,8 +12,13 @@ import (
 // spatialBN uses the batch's own statistics only if it is not in test mode and has the further outputs that training needs.
 func spatialBN(o *operator) build {
 	isTraining := !o.flag("is_test", false) && len(o.Output) > 1
-	return applying("BatchNormalization", attributes{
-		"epsilon": o.float("epsilon", 1e-5), "momentum": o.float("momentum", 0.9), "training_mode": isTraining,
+	epsilon, momentum := o.float("epsilon", 1e-5), o.float("momentum", 0.9)
+	return single(func(b algebra, in []value) value {
+		y, _, _ := b.BatchNorm(in[0], ops.BatchNormalization{
+			Gain: in[1], Offset: in[2], Mean: in[3], Variance: in[4],
+			Epsilon: epsilon, Training: isTraining, Momentum: momentum,
+		})
+		return y
 	})
 }
 
@@ -23,15 +29,20 @@ func affineChannel(*operator) build {
 }
 
 func instanceNorm(o *operator) build {
-	return applying("InstanceNormalization", attributes{"epsilon": o.float("epsilon", 1e-5)})
+	epsilon := o.float("epsilon", 1e-5)
+	return single(func(b algebra, in []value) value { return b.InstanceNorm(in[0], in[1], in[2], epsilon) })
 }
 
 func groupNorm(o *operator) build {
-	return applying("GroupNormalization", attributes{"num_groups": o.int("group", 32), "epsilon": o.float("epsilon", 1e-5)})
+	options := ops.GroupNormalization{Groups: o.int("group", 32), Epsilon: o.float("epsilon", 1e-5)}
+	return single(func(b algebra, in []value) value { return b.GroupNorm(in[0], in[1], in[2], options) })
 }
 
 func lrn(o *operator) build {
-	return applying("LRN", attributes{"size": o.int("size", 0), "alpha": o.float("alpha", 0), "beta": o.float("beta", 0), "bias": o.float("bias", 1)})
+	options := ops.LocalResponse{
+		Size: o.int("size", 0), Alpha: o.float("alpha", 0), Beta: o.float("beta", 0), Bias: o.float("bias", 1),
+	}
+	return unary(func(b algebra, x value) value { return b.LRN(x, options) })
 }
 
 // linear applies a gain and an offset, if there are any, to the axes of x from that one on.
@@ -88,6 +99,6 @@ func normalize(o *operator) build {
 func softmax(o *operator) build {
 	axis := o.int("axis", 1)
 	return unary(func(b algebra, x value) value {
-		return b.Reshape(b.Op("Softmax", nil, b.Flatten(x, b.Axis(x, axis))), x.Shape)
+		return b.Reshape(b.Softmax(b.Flatten(x, b.Axis(x, axis)), 1), x.Shape)
 	})
 }

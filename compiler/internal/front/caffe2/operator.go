@@ -5,19 +5,19 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/front/caffe2/caffe2pb"
-	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/network"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 type (
-	value      = *graph.Value
-	algebra    = onnx.Algebra
-	attributes = onnx.Attributes
-	build      = onnx.LayerFunc
+	value   = *graph.Value
+	algebra = *ops.Builder
+	build   = network.LayerFunc
 )
 
-var single, unary, applying = onnx.OneOutput, onnx.Unary, onnx.Applying
+var single, unary = network.OneOutput, network.Unary
 
 func failf(format string, args ...any) { graph.Failf(format, args...) }
 
@@ -47,8 +47,8 @@ func (o *operator) kind() string {
 	return o.GetType()
 }
 
-func (o *operator) translate() onnx.Layer {
-	layer := onnx.Layer{Name: o.GetName(), Type: o.GetType(), Inputs: o.Input, Outputs: o.Output}
+func (o *operator) translate() *network.Layer {
+	layer := &network.Layer{Name: o.GetName(), Type: o.GetType(), Inputs: o.Input, Outputs: o.Output}
 	d, isKnown := definitions[o.GetType()]
 	switch {
 	case !isKnown && isFill(o.Operator):

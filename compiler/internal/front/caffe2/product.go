@@ -4,10 +4,7 @@ import "github.com/nnc/nnc/compiler/internal/ir/graph"
 
 // matrix flattens x at an axis, which may be its rank, and may transpose that.
 func matrix(b algebra, x value, axis int, transposes bool) value {
-	if axis != x.Rank() {
-		axis = b.Axis(x, axis)
-	}
-	if x = b.Flatten(x, axis); transposes {
+	if x = b.FlattenAt(x, axis); transposes {
 		return b.Transpose(x, 1, 0)
 	}
 	return x
@@ -35,7 +32,7 @@ func batchMatMul(o *operator) build {
 				in[i] = b.MoveAxis(x, x.Rank()-1, x.Rank()-2)
 			}
 		}
-		return b.WithRank(b.Op("MatMul", nil, in...), 1)
+		return b.WithRank(b.Dot(in[0], in[1]), 1)
 	})
 }
 

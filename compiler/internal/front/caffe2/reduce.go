@@ -3,19 +3,25 @@ package caffe2
 import (
 	"strings"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-func reduce(onnxType string) func(*operator) build {
+func reduce(combine ops.Reducer) func(*operator) build {
 	return func(o *operator) build {
-		axes, a := o.ints("axes"), attributes{"keepdims": o.flag("keepdims", true)}
-		return unary(func(b algebra, x value) value { return b.Op(onnxType, a, x, b.Ints(axes...)) })
+		axes, keepsAxes := o.ints("axes"), o.flag("keepdims", true)
+		return unary(func(b algebra, x value) value {
+			if axes == nil {
+				return b.ReduceWith(combine, x, tensor.Axes(x.Rank()), keepsAxes)
+			}
+			return b.ReduceWith(combine, x, axes, keepsAxes)
+		})
 	}
 }
 
 // reduceEnd removes some axes from the front or the back.
-func reduceEnd(onnxType string) func(*operator) build {
+func reduceEnd(combine ops.Reducer) func(*operator) build {
 	return func(o *operator) build {
 		count, isBack := o.int("num_reduce_dim", 1), strings.HasPrefix(o.GetType(), "ReduceBack")
 		return unary(func(b algebra, x value) value {
@@ -26,18 +32,25 @@ func reduceEnd(onnxType string) func(*operator) build {
 			if isBack {
 				axes = tensor.Axes(x.Rank())[x.Rank()-count:]
 			}
-			return b.Op(onnxType, attributes{"keepdims": false, "noop_with_empty_axes": true}, x, b.Ints(axes...))
+			return b.ReduceWith(combine, x, axes, false)
 		})
 	}
 }
 
-func argBest(o *operator) build {
-	return applying(o.GetType(), attributes{"axis": o.int("axis", -1), "keepdims": o.flag("keepdims", true)})
+func argBest(kind graph.Reduction) func(*operator) build {
+	return func(o *operator) build {
+		axis, keepsAxis := o.int("axis", -1), o.flag("keepdims", true)
+		find := func(b algebra, x value, axes []int) value { return b.Reduce(kind, x, axes...) }
+		return unary(func(b algebra, x value) value { return b.ReduceWith(find, x, []int{axis}, keepsAxis) })
+	}
 }
 
 func topK(o *operator) build {
-	count, a := o.int("k", -1), attributes{"axis": o.int("axis", -1)}
-	return func(b algebra, in []value) []value { return b.Ops("TopK", 2, a, in[0], b.Ints(count)) }
+	count, axis := o.int("k", -1), o.int("axis", -1)
+	return func(b algebra, in []value) []value {
+		values, places := b.TopK(in[0], b.Axis(in[0], axis), count, true)
+		return []value{values, places}
+	}
 }
 
 // total returns a vector of one element.
@@ -64,7 +77,7 @@ func lpNorm(o *operator) build {
 func sigmoidCrossEntropy(o *operator) build {
 	o.refuseFlags("log_D_trick", "unjoined_lr_loss")
 	return single(func(b algebra, in []value) value {
-		losses := b.Sub(b.Op("Softplus", nil, in[0]), b.Mul(in[0], in[1]))
+		losses := b.Sub(b.Softplus(in[0]), b.Mul(in[0], in[1]))
 		last := b.Axis(losses, -1)
 		return b.Reshape(b.Reduce(graph.Mean, losses, last), losses.Shape[:last])
 	})

@@ -25,7 +25,7 @@ func concat(o *operator) build {
 		var extents []int
 		for i := range in {
 			if addsAxis {
-				in[i] = b.Op("Unsqueeze", nil, in[i], b.Ints(axis))
+				in[i] = b.UnsqueezeAxes(in[i], []int{axis})
 			}
 			extents = append(extents, in[i].Shape[b.Axis(in[i], axis)])
 		}
@@ -36,7 +36,7 @@ func concat(o *operator) build {
 // intsFrom returns the contents of input i if there is one, or else an argument's.
 func intsFrom(b algebra, in []value, i int, stated []int) []int {
 	if i < len(in) {
-		return b.Known(in[i]).Ints()
+		return b.KnownList(in[i]).Ints()
 	}
 	return stated
 }
@@ -51,7 +51,7 @@ func split(o *operator) build {
 		out := b.Split(x, axis, sizes)
 		for i := range out {
 			if dropsAxis {
-				out[i] = b.Op("Squeeze", nil, out[i], b.Ints(axis))
+				out[i] = b.Squeeze(out[i], axis)
 			}
 		}
 		return out
@@ -62,7 +62,7 @@ func split(o *operator) build {
 func reshape(o *operator) build {
 	stated := o.ints("shape")
 	return func(b algebra, in []value) []value {
-		return []value{b.Op("Reshape", nil, in[0], b.Ints(intsFrom(b, in, 1, stated)...)), b.Ints(in[0].Shape...)}
+		return []value{b.ReshapeOpen(in[0], intsFrom(b, in, 1, stated), false), b.Ints(in[0].Shape...)}
 	}
 }
 
@@ -70,17 +70,23 @@ func resizeLike(*operator) build {
 	return single(func(b algebra, in []value) value { return b.Reshape(in[0], in[1].Shape) })
 }
 
-func flatten(o *operator) build { return applying("Flatten", attributes{"axis": o.int("axis", 1)}) }
+func flatten(o *operator) build {
+	axis := o.int("axis", 1)
+	return unary(func(b algebra, x value) value { return b.FlattenAt(x, axis) })
+}
 
-func withDims(onnxType string) func(*operator) build {
+func withDims(f func(b algebra, x value, axes []int) value) func(*operator) build {
 	return func(o *operator) build {
 		o.require("dims")
 		axes := slices.Compact(slices.Sorted(slices.Values(o.ints("dims"))))
-		return unary(func(b algebra, x value) value { return b.Op(onnxType, nil, x, b.Ints(axes...)) })
+		return unary(func(b algebra, x value) value { return f(b, x, axes) })
 	}
 }
 
-func transpose(o *operator) build { return applying("Transpose", attributes{"perm": o.ints("axes")}) }
+func transpose(o *operator) build {
+	axes := o.ints("axes")
+	return unary(func(b algebra, x value) value { return b.Permute(x, axes) })
+}
 
 func slice(o *operator) build {
 	statedStarts, statedEnds := o.ints("starts"), o.ints("ends")
@@ -132,19 +138,20 @@ func shape(o *operator) build {
 		if axes == nil {
 			return b.Ints(x.Shape...)
 		}
-		return b.Op("Gather", nil, b.Ints(x.Shape...), b.Ints(axes...))
+		return b.Take(b.Ints(x.Shape...), 0, b.Ints(axes...))
 	})
 }
 
 func gather(axis int) func(*operator) build {
 	return func(o *operator) build {
 		o.refuseFlags("match_outer")
-		return applying("Gather", attributes{"axis": o.int("axis", axis)})
+		axis := o.int("axis", axis)
+		return single(func(b algebra, in []value) value { return b.Take(in[0], b.Axis(in[0], axis), in[1]) })
 	}
 }
 
 func scatterAssign(*operator) build {
 	return single(func(b algebra, in []value) value {
-		return b.Put(graph.Overwrite, in[0], b.Reshape(in[2], slices.Concat(in[1].Shape, in[0].Shape[1:])), in[1])
+		return b.PutRows(graph.Overwrite, in[0], b.Reshape(in[2], slices.Concat(in[1].Shape, in[0].Shape[1:])), in[1])
 	})
 }

@@ -11,18 +11,16 @@ import (
 
 // The operators of recommendation models cut a list into segments, given their lengths.
 
-func runningSum(b algebra, x value) value { return b.Node(graph.Scan{Kind: graph.Sum}, x)[0] }
-
 // segmentOf returns the segment of each of count places. Lengths that add up to another count fail the run.
 func segmentOf(b algebra, lengths value, count int) value {
-	ends := runningSum(b, b.Cast(lengths, tensor.Int64))
-	endings := b.Put(graph.Sum, b.Full(tensor.Int64, tensor.Shape{count + 1}, 0), b.Full(tensor.Int64, ends.Shape, 1), ends)
-	return runningSum(b, b.Narrow(endings, 0, 0, count))
+	ends := b.RunningSum(b.Cast(lengths, tensor.Int64))
+	endings := b.PutRows(graph.Sum, b.Full(tensor.Int64, tensor.Shape{count + 1}, 0), b.Full(tensor.Int64, ends.Shape, 1), ends)
+	return b.RunningSum(b.Narrow(endings, 0, 0, count))
 }
 
 // spread sums rows into that many, at their places.
 func spread(b algebra, rows, places value, count int) value {
-	return b.Put(graph.Sum, b.Full(rows.DType, rows.Shape.With(0, count), 0), rows, places)
+	return b.PutRows(graph.Sum, b.Full(rows.DType, rows.Shape.With(0, count), 0), rows, places)
 }
 
 func sumSegments(b algebra, rows, lengths value) value {
@@ -35,16 +33,16 @@ func lengthsSum(*operator) build {
 
 func lengthsToRanges(b algebra, lengths value) value {
 	column := b.Shaped(lengths, lengths.Count(), 1)
-	return b.Concat(1, b.Sub(runningSum(b, column), column), column)
+	return b.Concat(1, b.Sub(b.RunningSum(column), column), column)
 }
 
 // segments returns, for each place, its segment and its place in that. Their number ends the stage.
 func segments(b algebra, lengths value) (segment, within value) {
 	lengths = b.Cast(lengths, tensor.Int64)
-	count := int(b.Known(b.Reduce(graph.Sum, lengths, 0)).Int(0))
+	count := int(b.KnownList(b.Reduce(graph.Sum, lengths, 0)).Int(0))
 	places := b.Iota(count)
 	segment = segmentOf(b, lengths, count)
-	return segment, b.Sub(places, b.Gather(b.Sub(runningSum(b, lengths), lengths), 0, segment))
+	return segment, b.Sub(places, b.Gather(b.Sub(b.RunningSum(lengths), lengths), 0, segment))
 }
 
 func lengthsRangeFill(b algebra, lengths value) value {
@@ -76,7 +74,7 @@ func sparseToDense(o *operator) build {
 		if count <= 0 && len(in) == 3 {
 			count = in[2].Shape[0]
 		} else if count <= 0 {
-			count = int(b.Known(b.Reduce(graph.Max, in[0], 0)).Int(0)) + 1
+			count = int(b.KnownList(b.Reduce(graph.Max, in[0], 0)).Int(0)) + 1
 		}
 		return spread(b, in[1], in[0], count)
 	})
@@ -95,7 +93,7 @@ func sparseToDenseMask(o *operator) build {
 		if len(in) == 4 {
 			places, examples = b.Add(places, b.Affine(segmentOf(b, in[3], keys.Count()), float64(width), 0)), in[3].Shape
 		}
-		dense := b.Put(graph.Overwrite, b.Broadcast(in[2], slices.Concat([]int{examples.Count() * width}, in[2].Shape)), in[1], places)
+		dense := b.PutRows(graph.Overwrite, b.Broadcast(in[2], slices.Concat([]int{examples.Count() * width}, in[2].Shape)), in[1], places)
 		return b.Narrow(b.Reshape(dense, slices.Concat(examples, []int{width}, in[2].Shape)), len(examples), 0, len(mask))
 	})
 }
@@ -106,7 +104,7 @@ func batchSparseToDense(o *operator) build {
 	return single(func(b algebra, in []value) value {
 		rows, values := in[0].Count(), in[2]
 		places := b.Add(b.Affine(segmentOf(b, in[0], values.Count()), float64(width), 0), b.Gather(b.Iota(width), 0, in[1]))
-		return b.Shaped(b.Put(graph.Overwrite, b.Full(values.DType, tensor.Shape{rows * width}, element), values, places), rows, width)
+		return b.Shaped(b.PutRows(graph.Overwrite, b.Full(values.DType, tensor.Shape{rows * width}, element), values, places), rows, width)
 	})
 }
 
@@ -115,7 +113,7 @@ func fillExamples(*operator) build {
 	return single(func(b algebra, in []value) value {
 		isSet := b.Cast(b.Cast(in[1], tensor.Bool), tensor.Int64)
 		rows := b.Concat(0, b.Full(in[0].DType, in[0].Shape.With(0, 1), 0), in[0])
-		return b.Gather(rows, 0, b.Mul(isSet, runningSum(b, isSet)))
+		return b.Gather(rows, 0, b.Mul(isSet, b.RunningSum(isSet)))
 	})
 }
 
@@ -151,7 +149,7 @@ func rescaleRows(b algebra, codes, parameters value) value {
 func splitFused(b algebra, rows value, word, float tensor.DType) (codes, parameters value) {
 	size := word.Size()
 	parts := b.Split(rows, 1, []int{rows.Shape[b.Axis(rows, 1)] - 2*size, 2 * size})
-	weights := b.Cast(b.Table(tensor.Shape{size}, func(i int) float64 { return math.Exp2(float64(8 * i)) }), word)
+	weights := b.Cast(b.Table(tensor.Float32, tensor.Shape{size}, func(i int) float64 { return math.Exp2(float64(8 * i)) }), word)
 	words := b.Reduce(graph.Sum, b.Mul(b.Cast(b.Shaped(parts[1], rows.Shape[0], 2, size), word), weights), 2)
 	return parts[0], b.Cast(b.Bitcast(b.Flatten(words, 1), float), tensor.Float32)
 }
@@ -167,7 +165,7 @@ func sparseLengths(storage tableStorage) func(*operator) build {
 			if storage.extraInputs > 0 {
 				extra = b.Gather(in[last+1], 0, indices)
 			}
-			rows := storage.decode(b, b.Op("Gather", nil, in[0], indices), extra)
+			rows := storage.decode(b, b.Take(in[0], b.Axis(in[0], 0), indices), extra)
 			if last == 3 {
 				rows = b.Mul(rows, b.AlignedAt(in[1], rows, 0))
 			}

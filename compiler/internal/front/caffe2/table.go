@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -41,11 +42,11 @@ func init() {
 
 	define("Conv Conv1D Conv2D Conv3D", twoOrThree, inOrder(conv))
 	define("ConvTranspose", twoOrThree, inOrder(convTranspose))
-	define("MaxPool MaxPool1D MaxPool2D MaxPool3D", one, inOrder(pool("MaxPool")))
-	define("AveragePool AveragePool1D AveragePool2D AveragePool3D", one, inOrder(pool("AveragePool")))
+	define("MaxPool MaxPool1D MaxPool2D MaxPool3D", one, inOrder(pool(graph.Max)))
+	define("AveragePool AveragePool1D AveragePool2D AveragePool3D", one, inOrder(pool(graph.Mean)))
 	define("PadImage", one, inOrder(padImage))
-	define("ResizeNearest", oneOrTwo, inOrder(resize(attributes{"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"})))
-	define("UpsampleBilinear", oneOrTwo, resize(attributes{"coordinate_transformation_mode": "align_corners", "mode": "linear"}))
+	define("ResizeNearest", oneOrTwo, inOrder(resize(ops.Repeating)))
+	define("UpsampleBilinear", oneOrTwo, resize(ops.Bilinear))
 	define("RoIAlign", two, inOrder(roiAlign))
 	define("RoIPool", two, inOrder(roiPool))
 	define("GenerateProposals GenerateProposalsCPP", arity{4, 4}, generateProposals)
@@ -71,20 +72,29 @@ func init() {
 	define("Softmax", one, softmax)
 	define("ElementwiseLinear", three, elementwiseLinear)
 
-	for name := range strings.FieldsSeq("Abs Ceil Cos Erf Exp Floor Log Mish Neg Not Reciprocal Relu Sigmoid Sign Sin Softplus Softsign Sqrt Swish Tanh") {
-		define(name, one, as(name))
+	for names, op := range map[string]graph.ScalarOp{
+		"Abs": graph.Abs, "Ceil": graph.Ceil, "Cos": graph.Cos, "Exp": graph.Exp, "Floor": graph.Floor,
+		"Log": graph.Log, "Log1p": graph.Log1p, "Neg Negative": graph.Neg, "Not": graph.Not, "Sigmoid": graph.Sigmoid,
+		"Sin": graph.Sin, "Sqrt": graph.Sqrt, "Tanh": graph.Tanh,
+	} {
+		define(names, one, applying(op))
 	}
-	define("Negative", one, as("Neg"))
-	define("Elu", one, as("Elu", "alpha"))
-	define("HardSigmoid", one, as("HardSigmoid", "alpha", "beta"))
-	define("LeakyRelu", one, as("LeakyRelu", "alpha"))
-	define("ThresholdedRelu", one, as("ThresholdedRelu", "alpha"))
+	for name, f := range map[string]ops.Activation{
+		"Erf": algebra.Erf, "Mish": algebra.Mish, "Reciprocal": algebra.Reciprocal, "Relu": algebra.Relu,
+		"Sign": algebra.Sign, "Softplus": algebra.Softplus, "Softsign": algebra.Softsign,
+	} {
+		define(name, one, always(f))
+	}
+	define("Swish", one, always(func(b algebra, x value) value { return b.Swish(x, 1) }))
+	define("Elu", one, withAlpha(algebra.Elu, 1))
+	define("HardSigmoid", one, hardSigmoid)
+	define("LeakyRelu", one, withAlpha(algebra.LeakyRelu, 0.01))
+	define("ThresholdedRelu", one, withAlpha(algebra.ThresholdedRelu, 1))
 	define("Selu", one, selu)
 	define("Gelu", one, gelu)
 	define("PRelu", two, inOrder(prelu))
 	define("Sqr", one, always(func(b algebra, x value) value { return b.Mul(x, x) }))
 	define("Rsqrt", one, always(func(b algebra, x value) value { return b.Div(b.Scalar(x, 1), b.Apply(graph.Sqrt, x)) }))
-	define("Log1p", one, always(func(b algebra, x value) value { return b.Apply(graph.Log1p, x) }))
 	define("FloatToHalf", one, floatToHalf)
 	define("Dropout", one, dropout)
 	define("Alias Copy CopyCPUToGPU CopyCPUToMKL CopyFromCPUInput CopyGPUToCPU CopyMKLToCPU EnsureCPUOutput EnsureDense "+
@@ -99,17 +109,19 @@ func init() {
 	define("Bucketize", one, bucketize)
 	define("BatchBoxCox", three, batchBoxCox)
 
-	for name, operator := range map[string]string{
-		"Add": "Add", "Sub": "Sub", "Mul": "Mul", "Div": "Div", "And": "And", "Or": "Or", "Xor": "Xor",
-		"EQ": "Equal", "LT": "Less", "Less": "Less", "LE": "LessOrEqual", "GT": "Greater", "GE": "GreaterOrEqual",
+	for names, f := range map[string]pairFunc{
+		"Add": algebra.Add, "Sub": algebra.Sub, "Mul": algebra.Mul, "Div": algebra.Divide,
+		"And": pair(graph.And), "Or": pair(graph.Or), "Xor": pair(graph.Xor),
+		"EQ": algebra.Equal, "NE": algebra.Differs, "LT Less": algebra.Less, "LE": algebra.AtMost,
+		"GT": swapped(algebra.Less), "GE": swapped(algebra.AtMost),
 	} {
-		define(name, two, binary(operator))
+		define(names, two, binary(f))
 	}
-	define("NE", two, then(binary("Equal"), "Not"))
 	define("Pow", oneOrTwo, pow)
-	for name := range strings.FieldsSeq("Max Mean Min Sum") {
-		define(name, several, as(name))
-	}
+	define("Max", several, chained(graph.Maximum))
+	define("Min", several, chained(graph.Minimum))
+	define("Sum", several, chained(graph.Add))
+	define("Mean", several, func(*operator) build { return single(algebra.Average) })
 	define("WeightedSum", several, weightedSum)
 	define("Where", three, where, tensor.Bool)
 
@@ -119,8 +131,8 @@ func init() {
 	define("ResizeLike", two, resizeLike)
 	define("Flatten", one, flatten)
 	define("FlattenToVec", one, always(func(b algebra, x value) value { return b.Shaped(x, x.Count()) }))
-	define("Squeeze", one, withDims("Squeeze"))
-	define("ExpandDims", one, withDims("Unsqueeze"))
+	define("Squeeze", one, withDims(algebra.SqueezeAxes))
+	define("ExpandDims", one, withDims(algebra.UnsqueezeAxes))
 	define("Transpose", one, transpose)
 	define("NCHW2NHWC", one, always(toChannelsLast))
 	define("NHWC2NCHW", one, always(toChannelsFirst))
@@ -131,13 +143,19 @@ func init() {
 	define("BatchGather", two, gather(1), 0, index)
 	define("ScatterAssign", three, scatterAssign, 0, index)
 
-	for name := range strings.FieldsSeq("L1 L2 Max Mean Min Prod Sum SumSquare") {
-		define("Reduce"+name, one, reduce("Reduce"+name))
+	reducers := map[string]ops.Reducer{
+		"L1": algebra.ReduceL1, "L2": algebra.ReduceL2, "Mean": algebra.ReduceMean, "SumSquare": algebra.ReduceSumSquare,
+		"Max": ops.Plain(graph.Max), "Min": ops.Plain(graph.Min),
+		"Prod": ops.Plain(graph.Product), "Sum": ops.Plain(graph.Sum),
+	}
+	for name, combine := range reducers {
+		define("Reduce"+name, one, reduce(combine))
 	}
 	for name := range strings.FieldsSeq("Max Mean Sum") {
-		define("ReduceFront"+name+" ReduceBack"+name, one, reduceEnd("Reduce"+name))
+		define("ReduceFront"+name+" ReduceBack"+name, one, reduceEnd(reducers[name]))
 	}
-	define("ArgMax ArgMin", one, argBest)
+	define("ArgMax", one, argBest(graph.ArgMax))
+	define("ArgMin", one, argBest(graph.ArgMin))
 	define("TopK", one, topK)
 	define("SumElements AveragedLoss", one, sumElements)
 	define("LpNorm", one, lpNorm)
@@ -169,7 +187,7 @@ func init() {
 		definitions[name] = d
 	}
 	for name := range strings.FieldsSeq("Add AveragePool Conv MaxPool Sum") {
-		define(name+"Relu", definitions[name].inputs, then(definitions[name].prepare, "Relu"))
+		define(name+"Relu", definitions[name].inputs, thenRelu(definitions[name].prepare))
 	}
 	define("Int8Quantize", one, int8Quantize)
 	for _, name := range int8Types {
@@ -182,17 +200,9 @@ func always(f func(b algebra, x value) value) func(*operator) build {
 	return func(*operator) build { return unary(f) }
 }
 
-// as defines an operator that is one of ONNX's, with float arguments of the same names and defaults.
-func as(onnxType string, arguments ...string) func(*operator) build {
-	return func(o *operator) build {
-		a := attributes{}
-		for _, name := range arguments {
-			if o.has(name) {
-				a[name] = o.float(name, 0)
-			}
-		}
-		return applying(onnxType, a)
-	}
+// applying defines an operator that is one of the graph's own functions of each element.
+func applying(op graph.ScalarOp) func(*operator) build {
+	return always(func(b algebra, x value) value { return b.Apply(op, x) })
 }
 
 // followedBy passes an operator's first output through f.
@@ -204,9 +214,6 @@ func followedBy(first build, f func(b algebra, x value) value) build {
 	}
 }
 
-// then defines an operator that is another, followed by one of ONNX's.
-func then(prepare func(*operator) build, onnxType string) func(*operator) build {
-	return func(o *operator) build {
-		return followedBy(prepare(o), func(b algebra, x value) value { return b.Op(onnxType, nil, x) })
-	}
+func thenRelu(prepare func(*operator) build) func(*operator) build {
+	return func(o *operator) build { return followedBy(prepare(o), algebra.Relu) }
 }

@@ -1,6 +1,11 @@
 package caffe2
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+)
 
 // The values of the argument legacy_pad.
 const (
@@ -74,12 +79,12 @@ func (w window) over(x value) window {
 	return w
 }
 
-func (w window) attributes() attributes {
-	return attributes{"kernel_shape": w.size, "strides": w.strides, "dilations": w.dilations, "pads": w.pads}
+func (w window) explicit() ops.Window {
+	return ops.Window{Size: w.size, Strides: w.strides, Dilations: w.dilations, Pads: w.pads}
 }
 
 // slide makes legacy padding explicit. SAME crops x where a stride is much longer than the kernel.
-func (w window) slide(b algebra, x value) (attributes, value) {
+func (w window) slide(b algebra, x value) (ops.Window, value) {
 	w = w.over(x)
 	before, after := w.pads[:len(w.size)], w.pads[len(w.size):]
 	for i, extent := range x.Shape[2:] {
@@ -97,7 +102,7 @@ func (w window) slide(b algebra, x value) (attributes, value) {
 			after[i] = max((count-1)*stride+size-before[i]-extent, 0)
 		}
 	}
-	return w.attributes(), x
+	return w.explicit(), x
 }
 
 // withWeights reads a convolution's weights, which give a kernel that is not stated.
@@ -122,11 +127,10 @@ func conv(o *operator) build {
 		failf("the activation %q is not supported", activation)
 	}
 	return withWeights(o, func(b algebra, w window, x, weights, bias value) value {
-		a, x := w.slide(b, x)
-		a["group"] = groups
-		y := b.Op("Conv", a, x, weights, bias)
+		explicit, x := w.slide(b, x)
+		y := b.Conv(x, weights, bias, ops.Convolution{Window: explicit, Groups: groups})
 		if activation == "Relu" {
-			return b.Op("Relu", nil, y)
+			return b.Relu(y)
 		}
 		return y
 	})
@@ -135,22 +139,22 @@ func conv(o *operator) build {
 func convTranspose(o *operator) build {
 	groups, extra := o.int("group", 1), o.geometry("adj", 0)
 	return withWeights(o, func(b algebra, w window, x, weights, bias value) value {
-		a := w.over(x).attributes()
-		a["group"], a["output_padding"] = groups, repeatOver(extra, x.Rank()-2)
-		return b.Op("ConvTranspose", a, x, weights, bias)
+		return b.ConvTranspose(x, weights, bias, ops.TransposedConvolution{
+			Convolution:   ops.Convolution{Window: w.over(x).explicit(), Groups: groups},
+			OutputPadding: repeatOver(extra, x.Rank()-2),
+		})
 	})
 }
 
-func pool(onnxType string) func(*operator) build {
+func pool(kind graph.Reduction) func(*operator) build {
 	return func(o *operator) build {
 		w, countsPadding := o.window(), o.flag("count_include_pad", false)
 		if o.flag("global_pooling", false) {
-			return applying("Global"+onnxType, nil)
+			return unary(func(b algebra, x value) value { return b.OverSpace(kind, x) })
 		}
 		return unary(func(b algebra, x value) value {
-			a, x := w.slide(b, x)
-			a["count_include_pad"] = countsPadding
-			return b.Op(onnxType, a, x)
+			explicit, x := w.slide(b, x)
+			return b.Pool(kind, x, ops.Pooling{Window: explicit, CountsPadding: countsPadding})
 		})
 	}
 }

@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -14,30 +15,30 @@ func attention(b *builder, n *node) []value {
 	joined := q.Rank() == 3
 	if joined {
 		n.require("q_num_heads", "kv_num_heads")
-		q, k, v = b.splitHeads(q, n.int("q_num_heads", 0)), b.splitHeads(k, n.int("kv_num_heads", 0)), b.splitHeads(v, n.int("kv_num_heads", 0))
+		q, k, v = b.SplitHeads(q, n.int("q_num_heads", 0)), b.SplitHeads(k, n.int("kv_num_heads", 0)), b.SplitHeads(v, n.int("kv_num_heads", 0))
 	}
 	if q.Rank() != 4 || k.Rank() != 4 || v.Rank() != 4 {
 		failf("query %v, key %v and value %v must all have rank 3 or all rank 4", q.Shape, k.Shape, v.Shape)
 	}
-	keys, values := b.afterPast(n.optional(4), k), b.afterPast(n.optional(5), v)
+	keys, values := b.AfterPast(n.optional(4), k), b.AfterPast(n.optional(5), v)
 	if n.float("scale", 1) == 0 { // only ONNX Runtime's own operators take that for the default
-		q = b.scale(q, 0)
+		q = b.Scale(q, 0)
 	}
-	scores := b.attentionScores(n, q, keys)
+	scores := b.AttentionScores(q, keys, n.float("scale", 0))
 	bias := attentionBias(b, n, scores, keys.Shape[2]-k.Shape[2])
 	// The cap comes first, or it would bring a masked key's score back within its range.
-	capped := b.softCap(n, scores)
-	logits := b.plus(capped, bias)
-	precision := computed(n.dtype("softmax_precision", scores.DType))
-	weights := b.Cast(b.softmax(b.Cast(logits, precision), 3), scores.DType)
-	y := b.headProduct(weights, values)
+	capped := b.SoftCap(scores, n.float("softcap", 0))
+	logits := b.Plus(capped, bias)
+	precision := ops.Computed(n.dtype("softmax_precision", scores.DType))
+	weights := b.Cast(b.Softmax(b.Cast(logits, precision), 3), scores.DType)
+	y := b.HeadProduct(weights, values)
 	if n.has(3) || n.has(6) || n.int("left_window_size", -1) >= 0 {
 		// A query that sees no key, as padding does, gets zeros: NaN would spread to every position in the next layer.
-		seesAKey := b.differs(b.Reduce(graph.Max, b.WithRank(bias, 4), 3), b.Scalar(bias, math.Inf(-1)))
-		y, weights = b.keepWhere(seesAKey, y, 0), b.keepWhere(seesAKey, weights, 0)
+		seesAKey := b.Differs(b.Reduce(graph.Max, b.WithRank(bias, 4), 3), b.Scalar(bias, math.Inf(-1)))
+		y, weights = b.KeepWhere(seesAKey, y, 0), b.KeepWhere(seesAKey, weights, 0)
 	}
 	if joined {
-		y = b.joinHeads(y)
+		y = b.JoinHeads(y)
 	}
 	stages, stage := []value{scores, capped, logits, weights}, n.int("qk_matmul_output_mode", 0)
 	if stage < 0 || stage >= len(stages) {
@@ -52,16 +53,16 @@ func attentionBias(b *builder, n *node, scores value, past int) value {
 	var bias value
 	if n.has(3) {
 		if bias = n.input(3); bias.DType == tensor.Bool {
-			bias = b.penalty(bias, scores, math.Inf(-1))
+			bias = b.Penalty(bias, scores, math.Inf(-1))
 		}
 		if bias = b.WithRank(b.Cast(bias, scores.DType), 4); n.opset >= 24 && bias.Shape[3] < scores.Shape[3] {
-			bias = b.Concat(3, bias, b.full(bias.DType, bias.Shape.With(3, scores.Shape[3]-bias.Shape[3]), math.Inf(-1)))
+			bias = b.Concat(3, bias, b.Full(bias.DType, bias.Shape.With(3, scores.Shape[3]-bias.Shape[3]), math.Inf(-1)))
 		}
 	}
 	// The queries follow the past keys, or are the last of those in use in a cache that is kept outside the operator.
-	first := b.integer(tensor.Int64, past)
+	first := b.Integer(tensor.Int64, past)
 	if n.has(6) && !n.has(4) {
-		first = b.along(b.shift(b.Cast(n.input(6), tensor.Int64), -float64(scores.Shape[2])), 0, 4)
+		first = b.Along(b.Shift(b.Cast(n.input(6), tensor.Int64), -float64(scores.Shape[2])), 0, 4)
 	}
 	left, right := n.int("left_window_size", -1), n.int("right_window_size", -1)
 	if min(left, right) < -1 {
@@ -71,10 +72,10 @@ func attentionBias(b *builder, n *node, scores value, past int) value {
 		right = 0
 	}
 	if left >= 0 || right >= 0 {
-		bias = b.plus(b.windowPenalty(scores, first, left, right), bias)
+		bias = b.Plus(b.WindowPenalty(scores, first, left, right), bias)
 	}
 	if n.has(6) {
-		bias = b.plus(b.penalty(b.keysBefore(n.input(6), scores), scores, math.Inf(-1)), bias)
+		bias = b.Plus(b.Penalty(b.KeysBefore(n.input(6), scores), scores, math.Inf(-1)), bias)
 	}
 	return bias
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -52,8 +53,10 @@ func (n *node) flag(name string, fallback bool) bool {
 	return n.int(name, 0) != 0
 }
 
-// axis reads an integer attribute through axisOf.
-func (n *node) axis(name string, fallback, rank int) int { return axisOf(n.int(name, fallback), rank) }
+// axis reads an integer attribute through ops.AxisOf.
+func (n *node) axis(name string, fallback, rank int) int {
+	return ops.AxisOf(n.int(name, fallback), rank)
+}
 
 // float rounds the fallback to float32, as a stored attribute would be.
 func (n *node) float(name string, fallback float64) float64 {
@@ -126,7 +129,7 @@ func (n *node) dtype(name string, fallback tensor.DType) tensor.DType {
 }
 
 // weight returns a tensor attribute, dense or sparse, or nil.
-func (n *node) weight(name string) *weight {
+func (n *node) weight(name string) *ops.Weight {
 	a := n.attribute(name)
 	if a == nil {
 		return nil

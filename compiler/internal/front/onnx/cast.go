@@ -20,7 +20,7 @@ func castTo(b *builder, n *node, dtype tensor.DType) value {
 	if n.dtypeOf(0) == dtype {
 		return n.input(0)
 	}
-	return b.convert(n.input(0), dtype)
+	return b.Convert(n.input(0), dtype)
 }
 
 // castByName reads the type as the first opsets gave it, though their exporters also wrote numbers.
@@ -48,7 +48,7 @@ func dropout(b *builder, n *node) []value {
 	case !n.wants(1):
 		return []value{x}
 	case n.opset < 10:
-		return []value{x, b.full(x.DType, x.Shape, 1)}
+		return []value{x, b.Full(x.DType, x.Shape, 1)}
 	}
-	return []value{x, b.full(tensor.Bool, x.Shape, 1)}
+	return []value{x, b.Full(tensor.Bool, x.Shape, 1)}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -13,18 +14,18 @@ func init() {
 	define("ConstantOfShape", 9, constantOfShape)
 	define("Range", 11, arithmeticRange)
 	define("Shape", 1, shapeOf)
-	define("Size", 1, func(b *builder, n *node) value { return b.integer(tensor.Int64, n.input(0).Count()) })
+	define("Size", 1, func(b *builder, n *node) value { return b.Integer(tensor.Int64, n.input(0).Count()) })
 }
 
 func constant(b *builder, n *node) value {
 	switch w := cmp.Or(n.weight("value"), n.weight("sparse_value")); {
 	case w != nil:
-		n.declare(0, w.dtype)
-		return b.Constant(w.tensor())
+		n.declare(0, w.DType)
+		return b.Constant(w.Tensor())
 	case n.hasAttribute("value_int"):
-		return b.integer(tensor.Int64, n.int("value_int", 0))
+		return b.Integer(tensor.Int64, n.int("value_int", 0))
 	case n.hasAttribute("value_ints"):
-		return b.ints(n.ints("value_ints")...)
+		return b.Ints(n.ints("value_ints")...)
 	case n.hasAttribute("value_float"):
 		return b.Constant(tensor.Scalar(tensor.Float32, n.float("value_float", 0)))
 	case n.hasAttribute("value_floats"):
@@ -37,14 +38,14 @@ func constant(b *builder, n *node) value {
 func constantOfShape(b *builder, n *node) value {
 	w := n.weight("value")
 	if w == nil {
-		return b.full(tensor.Float32, n.knownInts(0), 0)
+		return b.Full(tensor.Float32, n.knownInts(0), 0)
 	}
-	n.declare(0, w.dtype)
-	return b.Broadcast(b.single(b.Constant(w.tensor())), n.knownInts(0))
+	n.declare(0, w.DType)
+	return b.Broadcast(b.Single(b.Constant(w.Tensor())), n.knownInts(0))
 }
 
 func arithmeticRange(b *builder, n *node) value {
-	start, limit, delta := b.single(n.input(0)), b.single(n.input(1)), b.single(n.input(2))
+	start, limit, delta := b.Single(n.input(0)), b.Single(n.input(1)), b.Single(n.input(2))
 	if step := delta.Constant(); step != nil && step.Float(0) == 0 {
 		failf("delta is zero")
 	}
@@ -53,18 +54,18 @@ func arithmeticRange(b *builder, n *node) value {
 	if start.DType.IsInteger() {
 		span = b.Sub(b.Cast(limit, tensor.Int64), b.Cast(start, tensor.Int64))
 	}
-	count := b.known(b.Apply(graph.Ceil, b.Div(b.Cast(span, tensor.Float64), b.Cast(delta, tensor.Float64)))).Float(0)
+	count := b.Known(b.Apply(graph.Ceil, b.Div(b.Cast(span, tensor.Float64), b.Cast(delta, tensor.Float64)))).Float(0)
 	if math.IsNaN(count) || math.IsInf(count, 0) {
 		failf("delta is zero, or a bound is not finite")
 	}
-	if count > maxTable {
-		failf("a range of %v elements is past the limit of %d", count, maxTable)
+	if count > ops.MaxTable {
+		failf("a range of %v elements is past the limit of %d", count, ops.MaxTable)
 	}
-	return b.Add(b.Mul(b.Cast(b.iota(int(max(count, 0))), start.DType), delta), start)
+	return b.Add(b.Mul(b.Cast(b.Iota(int(max(count, 0))), start.DType), delta), start)
 }
 
 func shapeOf(b *builder, n *node) value {
 	shape := n.input(0).Shape
-	start, count := sliceRange(n.int("start", 0), n.int("end", len(shape)), 1, len(shape))
-	return b.ints(shape[start:][:count]...)
+	start, count := ops.SliceRange(n.int("start", 0), n.int("end", len(shape)), 1, len(shape))
+	return b.Ints(shape[start:][:count]...)
 }

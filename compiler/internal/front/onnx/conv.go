@@ -3,28 +3,34 @@ package onnx
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 )
 
 func init() {
 	define("Conv", 1, conv)
+	define("ConvTranspose", 1, convTranspose)
 }
 
 func conv(b *builder, n *node) value {
-	y := convolve(b, n, n.input(0), n.input(1))
-	if n.has(2) {
-		y = b.Add(y, b.channelVector(n.input(2), y))
+	x, w := n.input(0), n.input(1)
+	return b.Conv(x, w, n.optional(2), n.convolution(x, w))
+}
+
+func convTranspose(b *builder, n *node) value {
+	x, w := n.input(0), n.input(1)
+	c, rank := ops.TransposedConvolution{Convolution: n.convolution(x, w)}, x.Rank()-2
+	c.OutputPadding, c.OutputShape = n.intsOfLength("output_padding", rank, 0), n.ints("output_shape")
+	if len(c.OutputShape) == rank+2 {
+		c.OutputShape = c.OutputShape[2:]
 	}
-	return y
+	if len(c.OutputShape) != 0 && len(c.OutputShape) != rank {
+		failf("output_shape %v does not fit the input %v", c.OutputShape, x.Type)
+	}
+	return b.ConvTranspose(x, w, n.optional(2), c)
 }
 
-// convolve applies a Conv with the node's attributes, without a bias.
-func convolve(b *builder, n *node, x, w value) value {
-	return b.Node(n.convolution(x, w), x, w)[0]
-}
-
-func (n *node) convolution(x, w value) graph.Conv {
-	return graph.Conv{Window: n.window(x, n.kernelOf(w)), Groups: n.int("group", 1)}
+func (n *node) convolution(x, w value) ops.Convolution {
+	return ops.Convolution{Window: n.window(x, n.kernelOf(w)), Groups: n.int("group", 1)}
 }
 
 // kernelOf returns the spatial extents of a convolution's weights.
@@ -34,13 +40,4 @@ func (n *node) kernelOf(w value) []int {
 		failf("kernel_shape is %v, but the weights are %v", stated, w.Type)
 	}
 	return size
-}
-
-// channelVector is PerChannel for a vector that must have one element for each channel.
-func (b *builder) channelVector(vector, like value) value {
-	spread := b.PerChannel(vector, like)
-	if vector.Count() != like.Shape[1] {
-		failf("%v does not have one element for each channel of %v", vector.Type, like.Type)
-	}
-	return spread
 }

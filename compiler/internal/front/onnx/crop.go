@@ -1,6 +1,9 @@
 package onnx
 
-import "github.com/nnc/nnc/compiler/internal/ir/tensor"
+import (
+	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
 
 func init() {
 	define("Crop", 1, crop)
@@ -19,7 +22,7 @@ func crop(b *builder, n *node) value {
 
 func centerCropPad(b *builder, n *node) value {
 	x, extents := n.input(0), n.knownInts(1)
-	axes := axesOf(n.ints("axes", tensor.Axes(x.Rank())...), x.Rank())
+	axes := ops.AxesOf(n.ints("axes", tensor.Axes(x.Rank())...), x.Rank())
 	if len(extents) != len(axes) {
 		failf("there are %d extents for %d axes", len(extents), len(axes))
 	}
@@ -28,5 +31,5 @@ func centerCropPad(b *builder, n *node) value {
 		change := extents[i] - x.Shape[axis]
 		before[axis], after[axis] = change/2, change-change/2
 	}
-	return b.pad(x, before, after, b.Scalar(x, 0))
+	return b.Pad(x, before, after, b.Scalar(x, 0))
 }

@@ -1,25 +1,20 @@
 package onnx
 
 // delegate builds the newest form of a standard operator on other inputs, with n's attributes. An input may be nil.
-func (b *builder) delegate(n *node, operator string, inputs ...value) value {
-	return b.delegateAt(n, operator, newestOpset, inputs...)
+func delegate(b *builder, n *node, operator string, inputs ...value) value {
+	return delegateAt(b, n, operator, newestOpset, inputs...)
 }
 
-func (b *builder) delegateAt(n *node, operator string, opset int, inputs ...value) value {
+func delegateAt(b *builder, n *node, operator string, opset int, inputs ...value) value {
 	st := *n.step
 	st.opset, st.outputs = opset, st.outputs[:1]
-	return b.applyStep(&st, n.scope, operator, inputs)[0]
-}
-
-// applyStep builds a standard operator for a step that is not in the model. An input may be nil.
-func (b *builder) applyStep(st *step, s *scope, operator string, inputs []value) []value {
-	n := &node{step: st, scope: s, args: make([]binding, len(inputs))}
+	inner := &node{step: &st, scope: n.scope, args: make([]binding, len(inputs))}
 	for i, x := range inputs {
 		if x != nil {
-			n.args[i] = tensorBinding(x, x.DType)
+			inner.args[i] = tensorBinding(x, x.DType)
 		}
 	}
-	return lookUpOperator(operator, st.opset)(b, n)
+	return lookUpOperator(operator, opset)(b, inner)[0]
 }
 
 // refuseInputsFrom stops if any input from that one on is given: they select variants that are not implemented.

@@ -40,8 +40,8 @@ func (m *Model) Operators() map[string]string {
 func (m *Model) HalfType() (half tensor.DType) {
 	m.main.eachBody(func(g *body) {
 		for _, w := range g.weights {
-			if w.dtype.IsHalf() {
-				half = max(half, w.dtype)
+			if w.DType.IsHalf() {
+				half = max(half, w.DType)
 			}
 		}
 	})

@@ -45,11 +45,3 @@ func missingType(code int32) string {
 }
 
 func elementSize(code int32) int { return max(dtypeOf(code).Size(), 1) }
-
-// computed returns the type in which values of a model's type are held: float32 for the 16-bit floats.
-func computed(dtype tensor.DType) tensor.DType {
-	if dtype.IsHalf() {
-		return tensor.Float32
-	}
-	return dtype
-}

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/nnc/nnc/compiler/internal/base/snapshot"
+	"github.com/nnc/nnc/compiler/internal/front/modelfile"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 )
 
@@ -33,7 +34,7 @@ var ErrNoFolder = errors.New("only a model that is loaded from a file can have e
 
 // Companions names the files that hold external weights, by their paths from the model's folder.
 func (m *Model) Companions() []string {
-	return slices.AppendSeq(slices.Clone(m.others), maps.Keys(m.external.mapped))
+	return slices.Collect(maps.Keys(m.external.mapped))
 }
 
 // read returns the bytes that a tensor's entries point to. Without a length, or with 0, they are size bytes.
@@ -60,8 +61,8 @@ func (e *externalFiles) read(entries []*onnxpb.Entry, size int) ([]byte, error) 
 		return nil, fmt.Errorf("external data %q: %w", location, err)
 	}
 	if offset > len(data) || length > len(data)-offset {
-		if strings.Contains(foreignKind(data), "LFS") {
-			return nil, fmt.Errorf("external data %q: %s", location, foreignKind(data))
+		if strings.Contains(modelfile.Mistaken(data), "LFS") {
+			return nil, fmt.Errorf("external data %q: %s", location, modelfile.Mistaken(data))
 		}
 		return nil, fmt.Errorf("external data %q is cut short: it has %d bytes, and %d are wanted from offset %d",
 			location, len(data), length, offset)

@@ -64,7 +64,7 @@ func TestExternalWeightsPast2GiBAreMapped(t *testing.T) {
 	require.NoError(t, errors.Join(err, file.Close()))
 
 	m := loadForTest(t, saveExternal(t, filepath.Join(dir, "m.onnx"), count, "location", "w.bin"))
-	w := m.main.weights["w"].tensor()
+	w := m.main.weights["w"].Tensor()
 	assert.Equal(t, address(m.external.mapped["w.bin"]), address(w.Data))
 	assert.Equal(t, 7.0, w.Float(count-1))
 	m.Evict(w.Data)

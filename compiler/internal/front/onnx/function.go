@@ -77,26 +77,26 @@ func call(b *builder, n *node) []value {
 			f.attributes[a.GetName()] = given
 		}
 	}
-	run := func(r *region) []binding {
+	body := func(r *region) []binding {
 		names := make(map[string]binding, len(g.lastRead))
 		for i, x := range n.args {
-			names[g.inputs[i]] = x.mapped(r.pass)
+			names[g.inputs[i]] = x.mapped(r.Pass)
 		}
-		return r.run(g, f, names)
+		return run(r.Builder, g, f, names)
 	}
 	asRegion := func() []binding {
-		r := b.newRegion(g.name)
-		results := run(r)
-		return rebound(results, b.callRegion(r, valuesIn(results...)))
+		r := b.NewRegion(g.name)
+		results := body(r)
+		return rebound(results, callRegion(b, r, valuesIn(results...)))
 	}
-	return n.results(b.regionOrInLine(false, asRegion, func() []binding { return run(b.inLine()) })...)
+	return n.results(regionOrInLine(b, false, asRegion, func() []binding { return body(b.InLine()) })...)
 }
 
 // callRegion adds the Call that computes a region's results. Constant ones stay constants, since shapes may be computed from them.
-func (b *builder) callRegion(r *region, results []value) []value {
+func callRegion(b *builder, r *region, results []value) []value {
 	computed := slices.DeleteFunc(slices.Clone(results), func(v value) bool { return v.Constant() != nil })
 	if len(computed) > 0 {
-		computed = b.Node(graph.Call{Body: r.Finish(computed, nil)}, r.args...)
+		computed = b.Node(graph.Call{Body: r.Finish(computed, nil)}, r.Args...)
 	}
 	outer := make([]value, len(results))
 	for i, v := range results {

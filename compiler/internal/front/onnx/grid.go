@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -21,51 +21,9 @@ func gridSample(b *builder, n *node) value {
 		failf("grid %v does not fit input %v", grid.Shape, x.Shape)
 	}
 	mode := strings.TrimPrefix(n.choice("mode", "linear", "nearest", "cubic", "bilinear", "bicubic"), "bi")
-	padding, aligned := n.choice("padding_mode", "zeros", "border", "reflection"), n.flag("align_corners", false)
-	at := b.zeroOutside
-	if padding != "zeros" {
-		at = func(position, weight value, extent int) tap {
-			if padding == "reflection" {
-				position = b.reflectInto(position, extent, aligned)
-			}
-			return tap{index: b.nearestIndex(position, extent), weight: weight}
-		}
-	}
-	return b.inFloats(x, func(x value) value {
-		axes := make([][]tap, rank)
-		for axis, extent := range x.Shape[2:] {
-			position := b.gridPosition(b.Cast(b.at(grid, rank+1, rank-1-axis), x.DType), extent, aligned)
-			switch mode {
-			case "nearest":
-				axes[axis] = []tap{at(b.Apply(graph.Round, position), b.Scalar(x, 1), extent)}
-			case "linear":
-				axes[axis] = b.linearTaps(position, extent, at)
-			default:
-				axes[axis] = b.cubicTaps(position, extent, at)
-			}
-		}
-		pixels := b.weightedPixels(b.channelsLast(x), b.coordinate(grid.Shape[:rank+1], 0), axes)
-		return b.moveAxis(b.combine(graph.Add, pixels), rank+1, 1)
-	})
-}
-
-// gridPosition maps -1 and 1 to the centres of an axis' outermost pixels if aligned, and otherwise to their outer edges.
-func (b *builder) gridPosition(x value, extent int, aligned bool) value {
-	if aligned {
-		return b.scale(b.shift(x, 1), float64(extent-1)/2)
-	}
-	return b.scale(b.shift(b.scale(b.shift(x, 1), float64(extent)), -1), 0.5)
-}
-
-// reflectInto folds positions back into an axis, at the places that gridPosition gives to -1 and 1.
-func (b *builder) reflectInto(position value, extent int, aligned bool) value {
-	low, span := -0.5, float64(extent)
-	if aligned {
-		low, span = 0, float64(max(extent-1, 1))
-	}
-	phase := b.Apply(graph.Abs, b.shift(position, -low))
-	phase = b.Sub(phase, b.scale(b.Apply(graph.Floor, b.Div(phase, b.Scalar(phase, 2*span))), 2*span))
-	return b.Sub(b.Scalar(phase, low+span), b.Apply(graph.Abs, b.shift(phase, -span)))
+	paddings := map[string]ops.PadMode{"zeros": ops.PadConstant, "border": ops.PadEdge, "reflection": ops.PadReflect}
+	padding := paddings[n.choice("padding_mode", "zeros", "border", "reflection")]
+	return b.GridSample(x, grid, ops.Interpolation(mode), padding, n.flag("align_corners", false))
 }
 
 func affineGrid(b *builder, n *node) value {
@@ -75,15 +33,15 @@ func affineGrid(b *builder, n *node) value {
 		failf("matrices %v do not fit the size %v", theta.Shape, size)
 	}
 	theta = b.Reshape(theta, slices.Concat(size[:1], slices.Repeat(tensor.Shape{1}, rank), theta.Shape[1:]))
-	grid, aligned := b.at(theta, rank+2, rank), n.flag("align_corners", false)
+	grid, aligned := b.At(theta, rank+2, rank), n.flag("align_corners", false)
 	for axis, extent := range size[2:] {
-		positions := b.table(theta.DType, tensor.Shape{extent}, func(i int) float64 {
+		positions := b.Table(theta.DType, tensor.Shape{extent}, func(i int) float64 {
 			if aligned {
 				return float64(2*i)/float64(max(extent-1, 1)) - 1
 			}
 			return float64(2*i+1)/float64(extent) - 1
 		})
-		grid = b.Add(grid, b.Mul(b.at(theta, rank+2, rank-1-axis), b.along(positions, axis+1, rank+2)))
+		grid = b.Add(grid, b.Mul(b.At(theta, rank+2, rank-1-axis), b.Along(positions, axis+1, rank+2)))
 	}
 	return grid
 }

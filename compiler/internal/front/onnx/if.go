@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -14,7 +15,7 @@ func init() {
 // ifThenElse keeps both branches if it can. They may differ in shape, though, and one that the inputs at hand never take
 // may not even be valid for their shapes. Then the condition must be known, and only its branch is imported.
 func ifThenElse(b *builder, n *node) []value {
-	condition := b.Cast(b.single(n.input(0)), tensor.Bool)
+	condition := b.Cast(b.Single(n.input(0)), tensor.Bool)
 	taken, other := n.subgraph("then_branch"), n.subgraph("else_branch")
 	if condition.Constant() == nil {
 		var results []binding
@@ -22,10 +23,10 @@ func ifThenElse(b *builder, n *node) []value {
 			return n.results(results...)
 		}
 	}
-	if b.known(condition).Int(0) == 0 {
+	if b.Known(condition).Int(0) == 0 {
 		taken = other
 	}
-	return n.results(b.inLine().runSubgraph(n, taken)...)
+	return n.results(n.runSubgraph(b.InLine(), taken)...)
 }
 
 func ifRegion(b *builder, n *node, condition value, branches ...*body) []binding {
@@ -34,15 +35,15 @@ func ifRegion(b *builder, n *node, condition value, branches ...*body) []binding
 	var results [2][]binding
 	var args []value
 	for i, branch := range branches {
-		r := b.newRegion(branch.name)
+		r := b.NewRegion(branch.name)
 		for _, v := range captured {
-			r.pass(v)
+			r.Pass(v)
 		}
-		results[i] = r.runSubgraph(n, branch)
-		graphs[i], args = r.Finish(valuesIn(results[i]...), nil), r.args
+		results[i] = n.runSubgraph(r, branch)
+		graphs[i], args = r.Finish(valuesIn(results[i]...), nil), r.Args
 	}
 	if !slices.EqualFunc(results[0], results[1], sameType) {
-		failf("%w", errNotStatic)
+		failf("%w", ops.ErrNotStatic)
 	}
 	return rebound(results[0], b.Node(graph.If{Then: graphs[0], Else: graphs[1]}, append([]value{condition}, args...)...))
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/internal/suggest"
 )
 
@@ -72,13 +73,13 @@ func (p *parser) checkAttributes(s *step) {
 		if at >= 0 && known[at].isIn(s.opset) || strings.HasPrefix(name, "__") {
 			continue
 		}
-		what := fmt.Sprintf("attribute %q of %s (opset %d)", name, printable(s.opType), s.opset)
+		what := fmt.Sprintf("attribute %q of %s (opset %d)", name, frontend.Printable(s.opType), s.opset)
 		if at >= 0 {
 			what += ", which exists only " + known[at].opsets()
 		} else if nearest := suggest.Nearest(name, attributeNames(known, s.opset)); nearest != "" {
 			what += fmt.Sprintf(" (did you mean %q?)", nearest)
 		}
-		p.unsupported(what, fmt.Sprintf("node %q", s.label))
+		p.Unsupported(what, fmt.Sprintf("node %q", s.label))
 	}
 }
 

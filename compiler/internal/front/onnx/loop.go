@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -26,12 +27,12 @@ type onnxLoop struct {
 }
 
 func importLoop(b *builder, n *node) []value {
-	l := onnxLoop{n, n.subgraph("body"), b.integer(tensor.Int64, math.MaxInt64), b.integer(tensor.Bool, 1), n.args[min(2, len(n.args)):]}
+	l := onnxLoop{n, n.subgraph("body"), b.Integer(tensor.Int64, math.MaxInt64), b.Integer(tensor.Bool, 1), n.args[min(2, len(n.args)):]}
 	if n.has(0) {
-		l.limit = b.Cast(b.single(n.input(0)), tensor.Int64)
+		l.limit = b.Cast(b.Single(n.input(0)), tensor.Int64)
 	}
 	if n.has(1) {
-		l.condition = b.single(n.input(1))
+		l.condition = b.Single(n.input(1))
 	}
 	if len(l.body.inputs) != 2+len(l.initial) || len(l.body.outputs) < 1+len(l.initial) {
 		failf("the body does not carry the node's %d values", len(l.initial))
@@ -39,26 +40,26 @@ func importLoop(b *builder, n *node) []value {
 	if limit, condition := l.limit.Constant(), l.condition.Constant(); limit != nil && limit.Int(0) <= 0 || condition != nil && condition.Int(0) == 0 {
 		return n.results(l.unrolled(b)...) // the body need not fit these shapes
 	}
-	return n.results(b.regionOrInLine(true, func() []binding { return l.asRegion(b) }, func() []binding { return l.unrolled(b) })...)
+	return n.results(regionOrInLine(b, true, func() []binding { return l.asRegion(b) }, func() []binding { return l.unrolled(b) })...)
 }
 
 // iterate imports the body once.
 func (l onnxLoop) iterate(r *region, counter value, carried []binding) (condition value, next, rows []binding) {
 	var inputs []binding
-	for i, v := range []value{counter, r.integer(tensor.Bool, 1)} {
+	for i, v := range []value{counter, r.Integer(tensor.Bool, 1)} {
 		inputs = append(inputs, tensorBinding(r.WithRank(v, min(len(l.body.inputPorts[i].Dims), 1)), v.DType))
 	}
-	results := r.runSubgraph(l.node, l.body, append(inputs, carried...)...)
-	return r.single(results[0].tensor()), results[1:][:len(carried)], results[1+len(carried):]
+	results := l.runSubgraph(r, l.body, append(inputs, carried...)...)
+	return r.Single(results[0].tensor()), results[1:][:len(carried)], results[1+len(carried):]
 }
 
 func (l onnxLoop) asRegion(b *builder) []binding {
-	r := b.newRegion(l.body.name)
+	r := b.NewRegion(l.body.name)
 	counter := r.Input("", graph.CounterType)
 	initial := valuesIn(l.initial...)
-	condition, next, rows := l.iterate(r, counter, rebound(l.initial, r.inputsLike(initial)))
+	condition, next, rows := l.iterate(r, counter, rebound(l.initial, r.InputsLike(initial)))
 	if !slices.EqualFunc(next, l.initial, sameType) {
-		failf("%w", errNotStatic)
+		failf("%w", ops.ErrNotStatic)
 	}
 	for i := range rows {
 		if !l.wants(len(next) + i) {
@@ -67,16 +68,16 @@ func (l onnxLoop) asRegion(b *builder) []binding {
 	}
 	steps := valuesIn(rows...)
 	op := graph.Loop{Body: r.Finish(slices.Concat([]value{condition}, valuesIn(next...), steps), nil), Carried: len(initial)}
-	args := slices.Concat([]value{l.limit, l.condition}, initial, r.args)
+	args := slices.Concat([]value{l.limit, l.condition}, initial, r.Args)
 	results := slices.Concat(next, rows)
 	switch {
 	case len(steps) == 0:
 		return rebound(results, b.Node(op, args...))
 	case isTrue(condition) && isTrue(l.condition):
-		op.Capacity = max(int(b.known(l.limit).Int(0)), 0)
+		op.Capacity = max(int(b.Known(l.limit).Int(0)), 0)
 		return rebound(results, b.Node(op, args...))
 	}
-	return rebound(results, b.loopOfUnknownLength(op, args))
+	return rebound(results, loopOfUnknownLength(b, op, args))
 }
 
 func isTrue(condition value) bool {
@@ -85,7 +86,7 @@ func isTrue(condition value) bool {
 
 // loopOfUnknownLength runs a loop that stacks values and may stop early. Its trips are counted, and that ends the stage.
 // If room for the most trips that it could make is too dear, it runs once to count them and again to stack.
-func (b *builder) loopOfUnknownLength(op graph.Loop, args []value) []value {
+func loopOfUnknownLength(b *builder, op graph.Loop, args []value) []value {
 	rowBytes := 1
 	for _, row := range op.Body.Outputs[1+op.Carried:] {
 		rowBytes += row.Bytes()
@@ -94,20 +95,20 @@ func (b *builder) loopOfUnknownLength(op graph.Loop, args []value) []value {
 	if limit := args[0].Constant(); limit != nil && int(limit.Int(0)) <= maxSpareRowBytes/rowBytes {
 		capacity = max(int(limit.Int(0)), 0)
 	}
-	r := b.newRegion(op.Body.Name)
-	inputs := r.inputsLike(slices.Insert(slices.Clone(op.Body.Inputs), 1, op.Body.Inputs[0]))
+	r := b.NewRegion(op.Body.Name)
+	inputs := r.InputsLike(slices.Insert(slices.Clone(op.Body.Inputs), 1, op.Body.Inputs[0]))
 	outputs := r.Splice(op.Body, slices.Concat(inputs[:1], inputs[2:]))
 	if capacity == 0 {
 		outputs = outputs[:1+op.Carried]
 	}
-	counting := graph.Loop{Body: r.Finish(slices.Insert(outputs, 1, r.shift(inputs[1], 1)), nil), Carried: op.Carried + 1, Capacity: capacity}
-	results := b.Node(counting, slices.Insert(slices.Clone(args), 2, b.integer(tensor.Int64, 0))...)
+	counting := graph.Loop{Body: r.Finish(slices.Insert(outputs, 1, r.Shift(inputs[1], 1)), nil), Carried: op.Carried + 1, Capacity: capacity}
+	results := b.Node(counting, slices.Insert(slices.Clone(args), 2, b.Integer(tensor.Int64, 0))...)
 	trips, results := results[0], results[1:]
 	if capacity == 0 {
-		op.Capacity = int(b.known(trips).Int(0))
+		op.Capacity = int(b.Known(trips).Int(0))
 		return b.Node(op, args...)
 	}
-	count := int(b.known(trips, results...).Int(0))
+	count := int(b.Known(trips, results...).Int(0))
 	for i := op.Carried; i < len(results); i++ {
 		results[i] = b.Narrow(results[i], 0, 0, count)
 	}
@@ -116,45 +117,36 @@ func (b *builder) loopOfUnknownLength(op graph.Loop, args []value) []value {
 
 // unrolled imports the body once for each trip, so that shapes may differ from one to the next.
 func (l onnxLoop) unrolled(b *builder) []binding {
-	outer := b.held
-	defer func() { b.held = outer }()
+	var held []binding
+	defer b.Hold(func() []value { return valuesIn(held...) })()
 	carried, condition := l.initial, l.condition
 	columns := make([]binding, len(l.body.outputs)-1-len(carried))
-	for trip, limit := 0, int(b.known(l.limit).Int(0)); trip < limit; trip++ {
-		b.held = slices.Concat(outer, carried, columns)
-		if b.known(condition).Int(0) == 0 {
+	for trip, limit := 0, int(b.Known(l.limit).Int(0)); trip < limit; trip++ {
+		held = slices.Concat(carried, columns)
+		if b.Known(condition).Int(0) == 0 {
 			break
 		}
 		var rows []binding
-		condition, carried, rows = l.iterate(b.inLine(), b.integer(tensor.Int64, trip), carried)
+		condition, carried, rows = l.iterate(b.InLine(), b.Integer(tensor.Int64, trip), carried)
 		for i, row := range rows {
 			columns[i] = binding{kind: aSequence, items: append(columns[i].items, row)}
 		}
 	}
 	for i, column := range columns {
 		if column.isOmitted() {
-			columns[i] = b.noRows(l.body.outputPorts[1+len(carried)+i])
+			columns[i] = noRows(b, l.body.outputPorts[1+len(carried)+i])
 		} else {
-			columns[i] = column.items[0].with(b.stack(0, valuesIn(column)))
+			columns[i] = column.items[0].with(b.Stack(0, valuesIn(column)))
 		}
 	}
 	return slices.Concat(carried, columns)
 }
 
 // noRows returns what a loop stacks in no trips, going by the body's declaration.
-func (b *builder) noRows(declared frontend.Port) binding {
+func noRows(b *builder, declared frontend.Port) binding {
 	shape, dtype := tensor.Shape{0}, cmp.Or(declared.DType, tensor.Float32)
 	for _, dim := range declared.Dims {
 		shape = append(shape, max(dim.Extent, 0))
 	}
-	return tensorBinding(b.full(computed(dtype), shape, 0), dtype)
-}
-
-// stack joins values of one shape along a new axis.
-func (b *builder) stack(axis int, values []value) value {
-	parts := make([]value, len(values))
-	for i, v := range values {
-		parts[i] = b.unsqueeze(v, axis)
-	}
-	return b.Concat(axis, parts...)
+	return tensorBinding(b.Full(ops.Computed(dtype), shape, 0), dtype)
 }

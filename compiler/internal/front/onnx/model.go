@@ -12,6 +12,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/snapshot"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/modelfile"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
@@ -23,7 +24,6 @@ type Model struct {
 	defaults []frontend.Port // the inputs that have an initializer
 	external *externalFiles
 	owned    *snapshot.Snapshot // nil unless it ends with the model
-	others   []string           // the further files of a model in another format
 
 	firstImport sync.Once
 }
@@ -40,7 +40,7 @@ func (m *Model) Outputs() []frontend.Port { return m.main.outputPorts }
 func (m *Model) Weights() map[string]*tensor.Tensor {
 	weights := make(map[string]*tensor.Tensor, len(m.main.weights))
 	for name, w := range m.main.weights {
-		weights[name] = w.tensor()
+		weights[name] = w.Tensor()
 	}
 	return weights
 }
@@ -69,7 +69,7 @@ func LoadFrom(files *snapshot.Snapshot, path string) (*Model, error) {
 			return nil, err
 		case info.IsDir():
 			return nil, fmt.Errorf("%s is a folder, not an ONNX model", path)
-		case info.Size() > maxFileBytes:
+		case info.Size() > modelfile.MaxBytes:
 			return nil, fmt.Errorf("%s is past the limit of 2 GiB for an ONNX file: save its weights as external data", path)
 		}
 	}
@@ -152,14 +152,14 @@ func (m *Model) parse(file *onnxpb.Model) {
 			p.checkPort("input", info)
 		} else if file.GetIrVersion() >= firstVersionWithDefaults {
 			port := portOf(info)
-			port.DType = w.dtype
+			port.DType = w.DType
 			m.defaults = append(m.defaults, port)
 		}
 	}
 	for _, info := range file.Graph.Output {
 		p.checkPort("output", info)
 	}
-	p.refuse()
+	p.Refuse()
 	for _, port := range m.Inputs() {
 		if port.DType == 0 {
 			failf("input %q has no type", port.Name)
@@ -176,13 +176,13 @@ func (p *parser) checkPort(role string, info *onnxpb.ValueInfo) {
 	switch typ := info.Type; {
 	case typ == nil:
 	case typ.Sequence != nil:
-		p.unsupported("a sequence", where)
+		p.Unsupported("a sequence", where)
 	case typ.Map != nil:
-		p.unsupported("a map", where)
+		p.Unsupported("a map", where)
 	case typ.Maybe != nil:
-		p.unsupported("an optional value", where)
+		p.Unsupported("an optional value", where)
 	case typ.SparseTensor != nil:
-		p.unsupported("a sparse tensor", where)
+		p.Unsupported("a sparse tensor", where)
 	case typ.Tensor.GetElemType() != 0:
 		p.dtype(typ.Tensor.GetElemType(), where)
 	}

@@ -11,10 +11,10 @@ import (
 func init() {
 	defineMulti("com.microsoft.Attention", 1, func(b *builder, n *node) []value {
 		n.refuseInputsFrom(6)
-		return projectedAttention(b, n, b.plus(b.matMul(n.inputOfRank(0, 3), n.inputOfRank(1, 2)), n.optional(2)), n.optional(3), n.optional(4), n.optional(5))
+		return projectedAttention(b, n, b.Plus(b.Dot(n.inputOfRank(0, 3), n.inputOfRank(1, 2)), n.optional(2)), n.optional(3), n.optional(4), n.optional(5))
 	})
 	defineMulti("com.microsoft.QAttention", 1, func(b *builder, n *node) []value {
-		product := b.scaledProduct(n.inputOfRank(0, 3), n.input(3), n.optional(6), n.inputOfRank(1, 2), n.input(4), n.optional(7))
+		product := b.ScaledProduct(n.inputOfRank(0, 3), n.input(3), n.optional(6), n.inputOfRank(1, 2), n.input(4), n.optional(7))
 		return projectedAttention(b, n, b.Add(product, n.input(2)), n.optional(5), n.optional(8), nil)
 	})
 	defineMulti("com.microsoft.MultiHeadAttention", 1, multiHeadAttention)
@@ -25,52 +25,52 @@ func init() {
 func projectedAttention(b *builder, n *node, projected, mask, past, bias value) []value {
 	n.refuseFlags("do_rotary", "past_present_share_buffer")
 	heads, widths := n.int("num_heads", 0), n.intsOfLength("qkv_hidden_sizes", 3, projected.Shape[2]/3)
-	q, k, v := b.splitThree(projected, widths, heads, heads)
+	q, k, v := splitThree(b, projected, widths, heads, heads)
 	if past != nil {
-		k, v = b.afterPast(b.at(past, 0, 0), k), b.afterPast(b.at(past, 0, 1), v)
+		k, v = b.AfterPast(b.At(past, 0, 0), k), b.AfterPast(b.At(past, 0, 1), v)
 	}
 	y := maskedAttention(b, n, q, k, v, mask, bias, k.Shape[2]-q.Shape[2])
 	if !n.wants(1) {
 		return []value{y}
 	}
-	return []value{y, b.Concat(0, b.unsqueeze(k, 0), b.unsqueeze(v, 0))}
+	return []value{y, b.Concat(0, b.Unsqueeze(k, 0), b.Unsqueeze(v, 0))}
 }
 
-func (b *builder) splitThree(x value, widths []int, queryHeads, keyHeads int) (q, k, v value) {
-	parts := b.split(x, 2, widths)
-	return b.splitHeads(parts[0], queryHeads), b.splitHeads(parts[1], keyHeads), b.splitHeads(parts[2], keyHeads)
+func splitThree(b *builder, x value, widths []int, queryHeads, keyHeads int) (q, k, v value) {
+	parts := b.Split(x, 2, widths)
+	return b.SplitHeads(parts[0], queryHeads), b.SplitHeads(parts[1], keyHeads), b.SplitHeads(parts[2], keyHeads)
 }
 
 // maskedAttention takes a padding mask and a bias, of which either may be nil, and the number of past keys.
 func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past int) value {
-	scores := b.attentionScores(n, q, k)
+	scores := b.AttentionScores(q, k, n.float("scale", 0))
 	if mask != nil {
-		bias = b.plus(b.penalty(b.unpaddedKeys(mask, scores), scores, n.float("mask_filter_value", -10000)), bias)
+		bias = b.Plus(b.Penalty(unpaddedKeys(b, mask, scores), scores, n.float("mask_filter_value", -10000)), bias)
 	}
 	if n.int("unidirectional", 0) == 1 && q.Shape[2] > 1 { // a lone query sees every key
 		if added := k.Shape[2] - past; added != q.Shape[2] {
 			failf("unidirectional attention needs a new key for each query, not %d for %d", added, q.Shape[2])
 		}
-		bias = b.plus(b.windowPenalty(scores, b.integer(tensor.Int64, past), -1, 0), bias)
+		bias = b.Plus(b.WindowPenalty(scores, b.Integer(tensor.Int64, past), -1, 0), bias)
 	}
-	return b.joinHeads(b.headProduct(b.softmax(b.plus(scores, bias), 3), v))
+	return b.JoinHeads(b.HeadProduct(b.Softmax(b.Plus(scores, bias), 3), v))
 }
 
 // unpaddedKeys reads a mask that gives each entry's length, or its ends and then its starts, or a flag for each key or score.
-func (b *builder) unpaddedKeys(mask, scores value) value {
+func unpaddedKeys(b *builder, mask, scores value) value {
 	batch := scores.Shape[0]
 	switch {
 	case mask.Shape.Equal(tensor.Shape{batch}):
-		return b.keysBefore(mask, scores)
+		return b.KeysBefore(mask, scores)
 	case mask.Shape.Equal(tensor.Shape{2 * batch}):
-		early := b.keysBefore(b.Narrow(mask, 0, batch, batch), scores)
-		return b.both(b.keysBefore(b.Narrow(mask, 0, 0, batch), scores), b.Apply(graph.Not, early))
+		early := b.KeysBefore(b.Narrow(mask, 0, batch, batch), scores)
+		return b.Both(b.KeysBefore(b.Narrow(mask, 0, 0, batch), scores), b.Apply(graph.Not, early))
 	case mask.Rank() == 2:
-		mask = b.unsqueeze(mask, 1)
+		mask = b.Unsqueeze(mask, 1)
 	case mask.Rank() != 3:
 		failf("a mask of shape %v is not supported", mask.Shape)
 	}
-	return b.less(b.Scalar(mask, 0), b.unsqueeze(mask, 1))
+	return b.Less(b.Scalar(mask, 0), b.Unsqueeze(mask, 1))
 }
 
 func multiHeadAttention(b *builder, n *node) []value {
@@ -87,10 +87,10 @@ func multiHeadAttention(b *builder, n *node) []value {
 		if n.has(3) {
 			x, offset = b.Add(x, b.Narrow(n.input(3), 0, offset, x.Shape[2])), offset+x.Shape[2]
 		}
-		return b.splitHeads(x, heads)
+		return b.SplitHeads(x, heads)
 	}
 	q, k, v := prepare(n.input(0)), prepare(n.input(1)), prepare(n.input(2))
-	keys, values := b.afterPast(n.optional(6), k), b.afterPast(n.optional(7), v)
+	keys, values := b.AfterPast(n.optional(6), k), b.AfterPast(n.optional(7), v)
 	return []value{maskedAttention(b, n, q, keys, values, n.optional(4), n.optional(5), keys.Shape[2]-k.Shape[2]), keys, values}
 }
 
@@ -108,51 +108,51 @@ func groupQueryAttention(b *builder, n *node) []value {
 	}
 	q, k, v := groupedHeads(b, n)
 	count, total := q.Shape[2], n.knownInt(6)
-	positions := b.WithRank(b.iota(count), 2)
+	positions := b.WithRank(b.Iota(count), 2)
 	if total != count {
-		positions = b.Add(positions, b.along(b.shift(b.Cast(n.input(5), tensor.Int64), float64(1-count)), 0, 2))
+		positions = b.Add(positions, b.Along(b.Shift(b.Cast(n.input(5), tensor.Int64), float64(1-count)), 0, 2))
 	}
 	if n.flag("do_rotary", false) {
 		angles := positions
 		if n.has(9) && total == count {
-			angles = b.Add(positions, b.at(b.flat(n.input(9)), 0, 0))
+			angles = b.Add(positions, b.At(b.Flat(n.input(9)), 0, 0))
 		} else if n.has(9) {
 			angles = n.input(9)
 		}
 		cos, sin, interleaved := b.Gather(n.input(7), 0, angles), b.Gather(n.input(8), 0, angles), n.flag("rotary_interleaved", false)
-		q, k = b.rotate(q, cos, sin, interleaved), b.rotate(k, cos, sin, interleaved)
+		q, k = b.Rotate(q, cos, sin, interleaved), b.Rotate(k, cos, sin, interleaved)
 	}
 	update := func(past, x value) value {
 		if past == nil {
 			past = b.Narrow(x, 2, 0, 0)
 		}
-		return b.writeCache(b.padEnd(past, 2, max(past.Shape[2], total)), x, b.unsqueeze(positions, 1))
+		return b.WriteCache(b.PadEnd(past, 2, max(past.Shape[2], total)), x, b.Unsqueeze(positions, 1))
 	}
 	k, v = update(n.optional(3), k), update(n.optional(4), v)
 
-	scores := b.softCap(n, b.attentionScores(n, q, b.Narrow(k, 2, 0, total)))
+	scores := b.SoftCap(b.AttentionScores(q, b.Narrow(k, 2, 0, total), n.float("scale", 0)), n.float("softcap", 0))
 	farthest := total
 	if window := n.int("local_window_size", -1); window >= 0 {
 		farthest = window - 1
 	}
-	distance := b.Sub(b.reshape(positions, positions.Shape[0], 1, count, 1), b.iota(total))
-	visible := b.between(distance, 0, float64(farthest))
+	distance := b.Sub(b.Shaped(positions, positions.Shape[0], 1, count, 1), b.Iota(total))
+	visible := b.Between(distance, 0, float64(farthest))
 	if total == count { // a prompt may end in padding, which no query sees
-		visible = b.both(visible, b.keysBefore(b.shift(b.flat(n.input(5)), 1), scores))
+		visible = b.Both(visible, b.KeysBefore(b.Shift(b.Flat(n.input(5)), 1), scores))
 	}
-	bias := b.plus(b.penalty(visible, scores, math.Inf(-1)), n.optional(10))
-	y := b.headProduct(b.softmax(b.Add(scores, bias), 3), b.Narrow(v, 2, 0, total))
+	bias := b.Plus(b.Penalty(visible, scores, math.Inf(-1)), n.optional(10))
+	y := b.HeadProduct(b.Softmax(b.Add(scores, bias), 3), b.Narrow(v, 2, 0, total))
 	if farthest < total { // the window of such padding may hold no key
-		y = b.keepWhere(b.Reduce(graph.Max, visible, 3), y, 0)
+		y = b.KeepWhere(b.Reduce(graph.Max, visible, 3), y, 0)
 	}
-	return []value{b.joinHeads(y), k, v}
+	return []value{b.JoinHeads(y), k, v}
 }
 
 func groupedHeads(b *builder, n *node) (q, k, v value) {
 	x, heads, groups := n.inputOfRank(0, 3), n.int("num_heads", 0), n.int("kv_num_heads", 0)
 	if n.has(1) {
-		return b.splitHeads(x, heads), b.splitHeads(n.input(1), groups), b.splitHeads(n.input(2), groups)
+		return b.SplitHeads(x, heads), b.SplitHeads(n.input(1), groups), b.SplitHeads(n.input(2), groups)
 	}
 	width := x.Shape[2] / max(heads+2*groups, 1)
-	return b.splitThree(x, []int{heads * width, groups * width, groups * width}, heads, groups)
+	return splitThree(b, x, []int{heads * width, groups * width, groups * width}, heads, groups)
 }

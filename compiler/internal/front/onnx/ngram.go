@@ -22,39 +22,39 @@ func tfIdfVectorizer(b *builder, n *node) value {
 	var counts []value
 	for length := 1; length < len(starts); length++ {
 		words := pool[starts[length-1]:starts[length]]
-		grams := b.reshape(b.ints(words...), len(words)/length, length)
-		count := b.full(tensor.Float32, tensor.Shape{grams.Shape[0], texts.Shape[0]}, 0)
+		grams := b.Shaped(b.Ints(words...), len(words)/length, length)
+		count := b.Full(tensor.Float32, tensor.Shape{grams.Shape[0], texts.Shape[0]}, 0)
 		if length >= n.int("min_gram_length", 0) && length <= n.int("max_gram_length", 0) && len(words) > 0 {
 			// A single word is the same whatever is skipped.
 			for skip := 0; skip <= n.int("max_skip_count", 0) && (length-1)*(skip+1) < texts.Shape[1] && (length > 1 || skip == 0); skip++ {
-				count = b.Add(count, b.occurrences(texts, grams, skip+1))
+				count = b.Add(count, occurrences(b, texts, grams, skip+1))
 			}
 		}
 		counts = append(counts, count)
 	}
-	totals := b.full(tensor.Float32, tensor.Shape{slices.Max(columns) + 1, texts.Shape[0]}, 0)
-	y := b.Transpose(b.put(graph.Sum, totals, b.Concat(0, counts...), b.ints(columns...)), 1, 0)
+	totals := b.Full(tensor.Float32, tensor.Shape{slices.Max(columns) + 1, texts.Shape[0]}, 0)
+	y := b.Transpose(b.Put(graph.Sum, totals, b.Concat(0, counts...), b.Ints(columns...)), 1, 0)
 	mode := n.choice("mode", "TF", "IDF", "TFIDF")
 	if mode == "IDF" {
-		y = b.smaller(y, b.Scalar(y, 1))
+		y = b.Smaller(y, b.Scalar(y, 1))
 	}
 	if weights := n.floats("weights"); mode != "TF" && len(weights) > 0 {
 		y = b.Mul(y, b.Cast(b.Constant(vector(weights)), y.DType))
 	}
 	if x.Rank() < 2 {
-		return b.flat(y)
+		return b.Flat(y)
 	}
 	return y
 }
 
 // occurrences counts each of the grams [G, length] in each of the texts [T, words], with its words a stride apart, into [G, T].
-func (b *builder) occurrences(texts, grams value, stride int) value {
+func occurrences(b *builder, texts, grams value, stride int) value {
 	length := grams.Shape[1]
-	b.spend(length)
+	b.Spend(length)
 	matches := make([]value, length)
 	for i := range matches {
 		words := b.Narrow(texts, 1, i*stride, texts.Shape[1]-(length-1)*stride)
-		matches[i] = b.equal(words, b.along(b.at(grams, 1, i), 0, 3))
+		matches[i] = b.Equal(words, b.Along(b.At(grams, 1, i), 0, 3))
 	}
-	return b.squeeze(b.Reduce(graph.Sum, b.Cast(b.combine(graph.And, matches), tensor.Float32), 2), 2)
+	return b.Squeeze(b.Reduce(graph.Sum, b.Cast(b.Combine(graph.And, matches), tensor.Float32), 2), 2)
 }

@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -54,27 +55,27 @@ func (n *node) variadic() []value {
 	return values
 }
 
-// known returns the contents of a required input, which may end the stage: see builder.known.
-func (n *node) known(i int) *tensor.Tensor { return n.scope.builder.known(n.input(i)) }
+// known returns the contents of a required input, which may end the stage: see ops.Builder.Known.
+func (n *node) known(i int) *tensor.Tensor { return n.scope.builder.Known(n.input(i)) }
 
 // knownInts returns the contents of a required input of integers.
 func (n *node) knownInts(i int) []int { return n.knownList(i).Ints() }
 
 func (n *node) knownList(i int) *tensor.Tensor {
-	if x := n.input(i); x.Count() > maxList {
-		failf("input %d is %v, past the limit of %d elements for a list of sizes or axes", i, x.Type, maxList)
+	if x := n.input(i); x.Count() > ops.MaxList {
+		failf("input %d is %v, past the limit of %d elements for a list of sizes or axes", i, x.Type, ops.MaxList)
 	}
 	return n.known(i)
 }
 
 // knownInt returns the one element of a required input.
 func (n *node) knownInt(i int) int {
-	return int(n.scope.builder.known(n.scope.builder.single(n.input(i))).Int(0))
+	return int(n.scope.builder.Known(n.scope.builder.Single(n.input(i))).Int(0))
 }
 
 // knownFloat returns the one element of a required input.
 func (n *node) knownFloat(i int) float64 {
-	return n.scope.builder.known(n.scope.builder.single(n.input(i))).Float(0)
+	return n.scope.builder.Known(n.scope.builder.Single(n.input(i))).Float(0)
 }
 
 // intsFrom returns a list that old opsets give as an attribute and new ones as input i. It is nil if neither is there.
@@ -106,31 +107,11 @@ func (n *node) typeOfOutput(i int, v value) tensor.DType {
 	if v.DType != tensor.Float32 {
 		return v.DType
 	}
-	if i < len(n.declared) && computed(n.declared[i]) == v.DType {
+	if i < len(n.declared) && ops.Computed(n.declared[i]) == v.DType {
 		return n.declared[i]
 	}
 	if first := slices.IndexFunc(n.args, func(a binding) bool { return a.dtype.IsFloat() }); first >= 0 && n.args[first].dtype.IsHalf() {
 		return n.args[first].dtype
 	}
 	return v.DType
-}
-
-// axisOf checks an axis, and counts a negative one from the end.
-func axisOf(axis, rank int) int {
-	if axis < -rank || axis >= rank {
-		failf("axis %d is out of range for rank %d", axis, rank)
-	}
-	return (axis + rank) % rank
-}
-
-// axesOf applies axisOf to each of a list of different axes, and keeps their order.
-func axesOf(axes []int, rank int) []int {
-	checked := make([]int, 0, min(len(axes), rank))
-	for _, axis := range axes {
-		if axis = axisOf(axis, rank); slices.Contains(checked, axis) {
-			failf("axis %d is named twice", axis)
-		}
-		checked = append(checked, axis)
-	}
-	return checked
 }

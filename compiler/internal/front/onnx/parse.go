@@ -8,6 +8,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -16,7 +17,7 @@ type body struct {
 	name    string
 	inputs  []string
 	outputs []string
-	weights map[string]*weight
+	weights map[string]*ops.Weight
 
 	inputPorts, outputPorts []frontend.Port // a function has none
 
@@ -40,12 +41,11 @@ type step struct {
 	attributes []*attribute
 	build      buildFunc
 	callee     *function
-	noun       string // what another format calls its nodes; empty in ONNX
 }
 
 type attribute struct {
 	*onnxpb.Attribute
-	weight *weight
+	weight *ops.Weight
 	body   *body
 }
 
@@ -56,12 +56,11 @@ type parser struct {
 	external  *externalFiles
 	nesting   int
 	spread    int // elements of sparse tensors so far
-	refusals  []*refusal
-	refused   map[string]*refusal
+	frontend.Refusals
 }
 
 func newParser(file *onnxpb.Model, external *externalFiles) *parser {
-	p := &parser{functions: map[functionKey]*function{}, external: external, refused: map[string]*refusal{}}
+	p := &parser{functions: map[functionKey]*function{}, external: external}
 	// Opsets came with version 3 of the format. They are the last thing in a file, so a later one without them was cut there.
 	p.opsets = withOpsets(nil, file.OpsetImport)
 	if len(p.opsets) == 0 {
@@ -96,8 +95,8 @@ func domainOf(name string) string {
 }
 
 func (p *parser) graph(message *onnxpb.Graph, opsets map[string]int) *body {
-	g := &body{name: message.GetName(), weights: map[string]*weight{}}
-	addWeight := func(name string, w *weight) {
+	g := &body{name: message.GetName(), weights: map[string]*ops.Weight{}}
+	addWeight := func(name string, w *ops.Weight) {
 		if g.weights[name] != nil {
 			failf("there are two initializers named %q", name)
 		}
@@ -123,9 +122,9 @@ func (p *parser) graph(message *onnxpb.Graph, opsets map[string]int) *body {
 }
 
 // weight decodes a dense tensor, or a sparse one with those values.
-func (p *parser) weight(dense *onnxpb.Tensor, sparse *onnxpb.SparseTensor, where string) *weight {
+func (p *parser) weight(dense *onnxpb.Tensor, sparse *onnxpb.SparseTensor, where string) *ops.Weight {
 	if p.dtype(dense.GetDataType(), where) == 0 {
-		return &weight{}
+		return &ops.Weight{}
 	}
 	var t *tensor.Tensor
 	var err error
@@ -137,7 +136,7 @@ func (p *parser) weight(dense *onnxpb.Tensor, sparse *onnxpb.SparseTensor, where
 	if err != nil {
 		failf("%s: %w", where, err)
 	}
-	return newWeight(t)
+	return ops.NewWeight(t)
 }
 
 // fill gives a body its steps.
@@ -162,7 +161,7 @@ func (p *parser) fill(g *body, nodes []*onnxpb.Node, opsets map[string]int) {
 			g.size += inner.size
 			g.depth = max(g.depth, inner.depth+1)
 		}
-		checkSize(g.size)
+		ops.CheckSize(g.size)
 	}
 	checkNesting(g.depth + 1)
 }

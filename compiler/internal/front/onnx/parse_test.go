@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/modelfile"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -94,7 +95,7 @@ func TestDamagedModelsAreRefused(t *testing.T) {
 		{"nest past the limit of 64", fileOf(t, 18, nestedIfs(64))},
 		{"nest past the limit of 64", fileOf(t, 18, nestedIfs(5000))},
 		{"past the limit of 1000000 nodes", fileOf(t, 18, callsF0, callChain(60, 2)...)},
-		{"past the limit of 4000000 nodes, names and attributes", bytes.Repeat([]byte{0x42, 0}, maxFields+1)},
+		{"past the limit of 4000000 nodes, names and attributes", bytes.Repeat([]byte{0x42, 0}, modelfile.MaxFields+1)},
 	} {
 		_, err := Parse(c.file, "")
 		assert.ErrorContains(t, err, c.want)
@@ -103,8 +104,8 @@ func TestDamagedModelsAreRefused(t *testing.T) {
 
 func TestNestingUpToTheLimitWorks(t *testing.T) {
 	x := float32s(3)
-	requireGives(t, modelOf(t, nestedIfs(maxNesting-1)), given(tensor.Scalar(tensor.Bool, 1), x), x)
-	requireGives(t, modelOf(t, graphOf("x", "y", opOf("local.F0", "x", "y")), callChain(maxNesting-2, 1)...), given(x), float32s(-3))
+	requireGives(t, modelOf(t, nestedIfs(modelfile.MaxNesting-1)), given(tensor.Scalar(tensor.Bool, 1), x), x)
+	requireGives(t, modelOf(t, graphOf("x", "y", opOf("local.F0", "x", "y")), callChain(modelfile.MaxNesting-2, 1)...), given(x), float32s(-3))
 }
 
 func TestOneMessageListsAllThatIsUnsupported(t *testing.T) {
@@ -142,8 +143,8 @@ func TestWeightsStayInTheFileBufferAtEveryAlignment(t *testing.T) {
 		require.NoError(t, err)
 		requireGives(t, m, nil, first, second)
 		for _, w := range m.main.weights {
-			assert.Less(t, uint(address(w.tensor().Data)-address(data)), uint(len(data)))
-			assert.Zero(t, misalignment(w.tensor().Data, w.dtype.Size()))
+			assert.Less(t, uint(address(w.Tensor().Data)-address(data)), uint(len(data)))
+			assert.Zero(t, misalignment(w.Tensor().Data, w.DType.Size()))
 		}
 	}
 }

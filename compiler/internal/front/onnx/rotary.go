@@ -1,6 +1,10 @@
 package onnx
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/nnc/nnc/compiler/internal/front/ops"
+)
 
 func init() {
 	define("RotaryEmbedding", 23, rotaryEmbedding)
@@ -19,7 +23,7 @@ func microsoftRotaryEmbedding(b *builder, n *node) value {
 	n.refuseFlags("is_packed_batching")
 	x, positions, cos, sin := n.input(0), n.input(1), n.inputOfRank(2, 2), n.inputOfRank(3, 2)
 	if positions.Rank() < 2 {
-		positions = b.WithRank(b.Add(b.single(positions), b.iota(x.Shape[axisOf(-2, x.Rank())])), 2)
+		positions = b.WithRank(b.Add(b.Single(positions), b.Iota(x.Shape[ops.AxisOf(-2, x.Rank())])), 2)
 	}
 	width := 2 * cos.Shape[1]
 	heads := cmp.Or(n.int("num_heads", 0), x.Shape[x.Rank()-1]/max(width, 1))
@@ -30,30 +34,14 @@ func microsoftRotaryEmbedding(b *builder, n *node) value {
 func rotateInput(b *builder, n *node, cos, sin value, heads, width int) value {
 	x := n.input(0)
 	if x.Rank() != 4 {
-		x = b.splitHeads(x, heads)
+		x = b.SplitHeads(x, heads)
 	}
 	if width = cmp.Or(n.int("rotary_embedding_dim", 0), width, x.Shape[3]); cos.Rank() != 3 || sin.Rank() != 3 || width%2 != 0 {
 		failf("cosines %v and sines %v cannot turn %d elements of %v", cos.Shape, sin.Shape, width, x.Shape)
 	}
-	y := b.rotate(x, b.Narrow(cos, 2, 0, width/2), b.Narrow(sin, 2, 0, width/2), n.flag("interleaved", false))
+	y := b.Rotate(x, b.Narrow(cos, 2, 0, width/2), b.Narrow(sin, 2, 0, width/2), n.flag("interleaved", false))
 	if n.input(0).Rank() == 3 {
-		return b.joinHeads(y)
+		return b.JoinHeads(y)
 	}
 	return y
-}
-
-// rotate turns the first pairs of each head by angles [batch, positions, pairs].
-// A pair is two neighbours if interleaved, and otherwise an element from each half.
-func (b *builder) rotate(x, cos, sin value, interleaved bool) value {
-	pairs := cos.Shape[2]
-	z := phasors{b.Narrow(x, 3, 0, pairs), b.Narrow(x, 3, pairs, pairs)}
-	if interleaved {
-		z = phasors{b.SliceAxis(x, 3, 0, 2, pairs), b.SliceAxis(x, 3, 1, 2, pairs)}
-	}
-	z = b.complexProduct(b.Mul, z, phasors{b.unsqueeze(cos, 1), b.unsqueeze(sin, 1)})
-	rest := b.Narrow(x, 3, 2*pairs, x.Shape[3]-2*pairs)
-	if interleaved {
-		return b.Concat(3, b.Reshape(b.stackLast(z.re, z.im), x.Shape.With(3, 2*pairs)), rest)
-	}
-	return b.Concat(3, z.re, z.im, rest)
 }

@@ -64,5 +64,5 @@ func (s *scope) rounded(st *step, name string, x binding) binding {
 	if isObserved && movers[st.opType] || !isObserved && !isOutput {
 		return x
 	}
-	return x.with(s.builder.convert(x.value, x.dtype))
+	return x.with(s.builder.Convert(x.value, x.dtype))
 }

@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -30,7 +31,7 @@ func scan(b *builder, n *node) []value {
 	state, walked := n.scanOperands(n.args)
 	for i, axis := range n.intsOfLength("scan_input_axes", len(walked), 0) {
 		x := walked[i].tensor()
-		walked[i] = walked[i].with(b.moveAxis(x, axisOf(axis, x.Rank()), 0))
+		walked[i] = walked[i].with(b.MoveAxis(x, ops.AxisOf(axis, x.Rank()), 0))
 	}
 	results := n.scanFirstAxis(b, state, walked, n.intsOfLength("scan_input_directions", len(walked), 0))
 	stacked := results[len(state):]
@@ -38,9 +39,9 @@ func scan(b *builder, n *node) []value {
 	for i, axis := range n.intsOfLength("scan_output_axes", len(stacked), 0) {
 		y := stacked[i].tensor()
 		if directions[i] != 0 {
-			y = b.reverse(y, 0)
+			y = b.Reverse(y, 0)
 		}
-		stacked[i] = stacked[i].with(b.moveAxis(y, 0, axisOf(axis, y.Rank())))
+		stacked[i] = stacked[i].with(b.MoveAxis(y, 0, ops.AxisOf(axis, y.Rank())))
 	}
 	return n.results(results...)
 }
@@ -54,25 +55,25 @@ func (n *node) scanFirstAxis(b *builder, state, walked []binding, directions []i
 	step := func(r *region, counter value, current []value) (next, rows []value) {
 		inputs := rebound(state, current)
 		for i, x := range walked {
-			inputs = append(inputs, x.with(r.row(x.value, counter, directions[i] != 0)))
+			inputs = append(inputs, x.with(r.Row(x.value, counter, directions[i] != 0)))
 		}
-		results = r.runSubgraph(n, n.subgraph("body"), inputs...)
+		results = n.runSubgraph(r, n.subgraph("body"), inputs...)
 		return valuesIn(results[:len(state)]...), valuesIn(results[len(state):]...)
 	}
-	by := func(repeat func(int, []value, stepFunc) (last, stacked []value)) func() []binding {
+	by := func(repeat func(int, []value, ops.StepFunc) (last, stacked []value)) func() []binding {
 		return func() []binding {
 			last, stacked := repeat(count, valuesIn(state...), step)
 			return rebound(results, slices.Concat(last, stacked))
 		}
 	}
-	return b.regionOrInLine(count > maxUnrolledSteps, by(b.repeat), by(b.repeatInLine))
+	return regionOrInLine(b, count > ops.MaxUnrolledSteps, by(b.Repeat), by(b.RepeatInLine))
 }
 
 // batchedScan is opset 8's Scan, in which every tensor has a batch axis first, and each member of the batch its own length.
 func batchedScan(b *builder, n *node) []value {
 	state, walked := n.scanOperands(n.args[min(1, len(n.args)):])
 	batch, longest := walked[0].value.Shape[0], walked[0].value.Shape[1]
-	checkSize(batch)
+	ops.CheckSize(batch)
 	lengths := slices.Repeat([]int{longest}, batch)
 	if n.has(0) {
 		lengths = n.knownInts(0)
@@ -85,7 +86,7 @@ func batchedScan(b *builder, n *node) []value {
 	for i, length := range lengths {
 		var member []binding
 		for k, x := range slices.Concat(state, walked) {
-			v := b.take(x.value, 0, b.integer(tensor.Int64, i))
+			v := b.Take(x.value, 0, b.Integer(tensor.Int64, i))
 			if k >= len(state) {
 				v = b.Narrow(v, 0, 0, length)
 			}
@@ -95,13 +96,13 @@ func batchedScan(b *builder, n *node) []value {
 		for k, y := range results {
 			v := y.tensor()
 			if k >= len(state) {
-				v = b.padEnd(v, 0, longest)
+				v = b.PadEnd(v, 0, longest)
 			}
 			columns[k] = append(columns[k], v)
 		}
 	}
 	for k, column := range columns {
-		results[k] = results[k].with(b.stack(0, column))
+		results[k] = results[k].with(b.Stack(0, column))
 	}
 	return n.results(results...)
 }

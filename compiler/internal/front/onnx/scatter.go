@@ -17,12 +17,12 @@ func init() {
 
 func gatherElements(b *builder, n *node) value {
 	x := n.input(0)
-	return b.takeAlong(x, n.input(1), n.axis("axis", 0, x.Rank()))
+	return b.TakeAlong(x, n.input(1), n.axis("axis", 0, x.Rank()))
 }
 
 func scatterElements(b *builder, n *node) value {
 	x := n.input(0)
-	return b.put(scatterKind(n), x, n.input(2), b.elementCoordinates(x.Shape, n.input(1), n.axis("axis", 0, x.Rank()))...)
+	return b.Put(scatterKind(n), x, n.input(2), b.ElementCoordinates(x.Shape, n.input(1), n.axis("axis", 0, x.Rank()))...)
 }
 
 func scatterKind(n *node) graph.Reduction {
@@ -35,28 +35,12 @@ func scatterKind(n *node) graph.Reduction {
 
 func gatherND(b *builder, n *node) value {
 	x := n.input(0)
-	return b.pick(x, b.tupleCoordinates(x.Shape, n.input(1), n.int("batch_dims", 0))...)
+	return b.Pick(x, b.TupleCoordinates(x.Shape, n.input(1), n.int("batch_dims", 0))...)
 }
 
 func scatterND(b *builder, n *node) value {
 	x := n.input(0)
-	return b.put(scatterKind(n), x, n.input(2), b.tupleCoordinates(x.Shape, n.input(1), 0)...)
-}
-
-// tupleCoordinates splits the last axis of indices into coordinates on a shape, which has their first axes in common with them.
-func (b *builder) tupleCoordinates(shape tensor.Shape, indices value, common int) []value {
-	last := indices.Rank() - 1
-	if common < 0 || common > last || indices.Shape[last] < 1 || common+indices.Shape[last] > len(shape) || !shape[:common].Equal(indices.Shape[:common]) {
-		failf("indices %v with %d batch axes do not fit data %v", indices.Shape, common, shape)
-	}
-	var coordinates []value
-	for axis := range common {
-		coordinates = append(coordinates, b.coordinate(indices.Shape[:last], axis))
-	}
-	for i := range indices.Shape[last] {
-		coordinates = append(coordinates, b.checkedIndex(b.at(indices, last, i), shape[common+i]))
-	}
-	return coordinates
+	return b.Put(scatterKind(n), x, n.input(2), b.TupleCoordinates(x.Shape, n.input(1), 0)...)
 }
 
 func tensorScatter(b *builder, n *node) value {
@@ -65,24 +49,14 @@ func tensorScatter(b *builder, n *node) value {
 	if axis == 0 {
 		failf("axis 0 is the batch, and cannot be the sequence")
 	}
-	positions := b.coordinate(update.Shape[:axis+1], axis)
+	positions := b.Coordinate(update.Shape[:axis+1], axis)
 	if n.has(2) {
-		positions = b.Add(positions, b.along(n.input(2), 0, axis+1))
+		positions = b.Add(positions, b.Along(n.input(2), 0, axis+1))
 	}
 	if n.choice("mode", "linear", "circular") == "circular" {
-		positions = b.modulo(positions, b.integer(tensor.Int64, cache.Shape[axis]))
+		positions = b.Modulo(positions, b.Integer(tensor.Int64, cache.Shape[axis]))
 	}
-	return b.writeCache(cache, update, positions)
-}
-
-// writeCache overwrites positions along one axis, which is the positions' last. They broadcast along the axes before it.
-func (b *builder) writeCache(cache, update, positions value) value {
-	axis := positions.Rank() - 1
-	var coordinates []value
-	for a := range axis {
-		coordinates = append(coordinates, b.coordinate(cache.Shape[:axis+1], a))
-	}
-	return b.put(graph.Overwrite, cache, update, append(coordinates, b.checkedIndex(positions, cache.Shape[axis]))...)
+	return b.WriteCache(cache, update, positions)
 }
 
 func reverseSequence(b *builder, n *node) value {
@@ -90,10 +64,10 @@ func reverseSequence(b *builder, n *node) value {
 	if timeAxis == batchAxis || x.Rank() < 2 || n.input(1).Count() != x.Shape[batchAxis] {
 		failf("lengths %v do not fit %v with batch axis %d and time axis %d", n.input(1).Shape, x.Shape, batchAxis, timeAxis)
 	}
-	time := b.coordinate(x.Shape[:2], timeAxis)
-	lengths := b.along(b.checkedLengths(n.input(1), x.Shape[timeAxis]), batchAxis, 2)
+	time := b.Coordinate(x.Shape[:2], timeAxis)
+	lengths := b.Along(b.CheckedLengths(n.input(1), x.Shape[timeAxis]), batchAxis, 2)
 	coordinates := make([]value, 2)
-	coordinates[batchAxis] = b.coordinate(x.Shape[:2], batchAxis)
-	coordinates[timeAxis] = b.where(b.less(time, lengths), b.Sub(b.shift(lengths, -1), time), time)
-	return b.pick(x, coordinates...)
+	coordinates[batchAxis] = b.Coordinate(x.Shape[:2], batchAxis)
+	coordinates[timeAxis] = b.Where(b.Less(time, lengths), b.Sub(b.Shift(lengths, -1), time), time)
+	return b.Pick(x, coordinates...)
 }

@@ -1,11 +1,10 @@
 package onnx
 
 import (
-	"errors"
 	"fmt"
-	"runtime"
 
-	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 )
 
 // scope is one import of a body.
@@ -34,30 +33,37 @@ func (s *scope) resolve(a *attribute) *attribute {
 }
 
 // run imports a body, given bindings for its captures and inputs.
-func (b *builder) run(g *body, f *frame, names map[string]binding) []binding {
+func run(b *builder, g *body, f *frame, names map[string]binding) []binding {
 	s := &scope{builder: b, body: g, names: names, frame: f}
-	sources := b.Sources
-	b.scopes = append(b.scopes, s)
-	defer func() { b.scopes, b.Sources = b.scopes[:len(b.scopes)-1], sources }()
-	b.spend(1)
+	defer func(sources []string) { b.Sources = sources }(b.Sources)
+	defer b.Hold(s.live)()
+	b.Spend(1)
 	for ; s.position < len(g.steps); s.position++ {
 		s.importStep(g.steps[s.position])
 	}
 	return s.lookUpAll(g.outputs)
 }
 
+// live lists the values that the current step, a later one or the body's outputs read.
+func (s *scope) live() (values []value) {
+	for name, x := range s.names {
+		if s.body.lastRead[name] >= s.position {
+			values = append(values, valuesIn(x)...)
+		}
+	}
+	return values
+}
+
 func (s *scope) lookUp(name string) binding {
 	x, bound := s.names[name]
 	if !bound {
 		if w := s.body.weights[name]; w != nil {
-			x = tensorBinding(s.builder.Constant(w.tensor()), w.dtype)
+			x = tensorBinding(s.builder.Constant(w.Tensor()), w.DType)
 			x.value.Name = name
 			s.names[name] = x
 		}
 	}
-	if contents := s.builder.answers[x.value]; contents != nil {
-		x.value = s.builder.Constant(contents)
-	}
+	x.value = s.builder.Settled(x.value)
 	return x
 }
 
@@ -72,46 +78,14 @@ func (s *scope) lookUpAll(names []string) []binding {
 }
 
 func (s *scope) importStep(st *step) {
-	b, label := s.builder, s.frame.prefix+st.label
-	b.spend(1)
-	b.Sources = []string{label}
-	n := &node{step: st, scope: s, args: s.lookUpAll(st.inputs)}
-	if err := catch(func() { s.bindOutputs(n, st.build(b, n)) }); err != nil {
-		if !errors.As(err, new(nodeError)) {
-			err = nodeError{fmt.Errorf("%s: %w", st.describe(label), err)}
-		}
-		failf("%w", err)
-	}
+	s.builder.Step(s.frame.prefix+st.label, st.describe, func() {
+		n := &node{step: st, scope: s, args: s.lookUpAll(st.inputs)}
+		s.bindOutputs(n, st.build(s.builder, n))
+	})
 }
 
 func (st *step) describe(label string) string {
-	if st.noun != "" {
-		return fmt.Sprintf("%s %q (%s)", st.noun, label, printable(st.opType))
-	}
-	return fmt.Sprintf("node %q (%s, opset %d)", label, printable(st.opType), st.opset)
-}
-
-// nodeError already names the innermost node.
-type nodeError struct{ error }
-
-// Error leaves off the end of a message that quotes a huge list from the model.
-func (e nodeError) Error() string { return fmt.Sprintf("%.2000s", e.error.Error()) }
-
-func (e nodeError) Unwrap() error { return e.error }
-
-// catch is graph.Catch for an operator. The operators check what real exports get wrong, and leave other ranks
-// and lengths that the standard forbids to Go's bounds checks.
-func catch(build func()) (err error) {
-	defer func() {
-		switch caught := recover().(type) {
-		case nil:
-		case runtime.Error:
-			err = fmt.Errorf("its inputs and attributes do not fit the operator (%w)", caught)
-		default:
-			panic(caught)
-		}
-	}()
-	return graph.Catch(build)
+	return fmt.Sprintf("node %q (%s, opset %d)", label, frontend.Printable(st.opType), st.opset)
 }
 
 func (s *scope) bindOutputs(n *node, values []value) {
@@ -129,18 +103,7 @@ func (s *scope) bindOutputs(n *node, values []value) {
 			failf("the operator has no output %d", i)
 		}
 		s.names[name] = s.rounded(n.step, name, x)
-		s.label(s.names[name].value, name)
-	}
-}
-
-// label lets a value be found by a name. It is nil for a sequence.
-func (s *scope) label(v value, name string) {
-	switch {
-	case v == nil:
-	case v.Name == "":
-		v.Name = s.frame.prefix + name
-	default:
-		v.Aliases = append(v.Aliases, s.frame.prefix+name)
+		ops.Label(s.names[name].value, s.frame.prefix+name)
 	}
 }
 

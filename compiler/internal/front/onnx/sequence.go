@@ -7,12 +7,12 @@ import (
 )
 
 func init() {
-	defineMulti("SequenceEmpty", 11, func(b *builder, n *node) []value { return n.results(b.sequenceOf(nil)) })
-	defineMulti("SequenceConstruct", 11, func(b *builder, n *node) []value { return n.results(b.sequenceOf(n.args)) })
+	defineMulti("SequenceEmpty", 11, func(b *builder, n *node) []value { return n.results(sequenceOf(b, nil)) })
+	defineMulti("SequenceConstruct", 11, func(b *builder, n *node) []value { return n.results(sequenceOf(b, n.args)) })
 	defineMulti("SequenceInsert", 11, sequenceInsert)
 	defineMulti("SequenceErase", 11, sequenceErase)
 	defineMulti("SequenceAt", 11, sequenceAt)
-	define("SequenceLength", 11, func(b *builder, n *node) value { return b.integer(tensor.Int64, len(n.arg(0).sequence())) })
+	define("SequenceLength", 11, func(b *builder, n *node) value { return b.Integer(tensor.Int64, len(n.arg(0).sequence())) })
 	defineMulti("SequenceMap", 17, sequenceMap)
 	defineMulti("SplitToSequence", 11, splitToSequence)
 	defineMulti("ConcatFromSequence", 11, concatFromSequence)
@@ -21,12 +21,12 @@ func init() {
 	define("OptionalHasElement", 15, func(b *builder, n *node) value { return b.Constant(tensor.Of(nil, []bool{n.has(0)})) })
 }
 
-func (b *builder) sequenceOf(items []binding) binding {
+func sequenceOf(b *builder, items []binding) binding {
 	for _, item := range items {
 		item.tensor()
 	}
 	// Building a list costs about as much as a node for every few dozen items.
-	b.spend(len(items) / 32)
+	b.Spend(len(items) / 32)
 	return binding{kind: aSequence, items: items}
 }
 
@@ -47,13 +47,13 @@ func (n *node) position(i, length, count int) int {
 
 func sequenceInsert(b *builder, n *node) []value {
 	items := n.arg(0).sequence()
-	return n.results(b.sequenceOf(slices.Insert(slices.Clone(items), n.position(2, len(items), len(items)+1), n.arg(1))))
+	return n.results(sequenceOf(b, slices.Insert(slices.Clone(items), n.position(2, len(items), len(items)+1), n.arg(1))))
 }
 
 func sequenceErase(b *builder, n *node) []value {
 	items := n.arg(0).sequence()
 	at := n.position(1, len(items), len(items))
-	return n.results(b.sequenceOf(slices.Concat(items[:at], items[at+1:])))
+	return n.results(sequenceOf(b, slices.Concat(items[:at], items[at+1:])))
 }
 
 func sequenceAt(_ *builder, n *node) []value {
@@ -63,7 +63,7 @@ func sequenceAt(_ *builder, n *node) []value {
 
 func sequenceMap(b *builder, n *node) []value {
 	g, length := n.subgraph("body"), len(n.arg(0).sequence())
-	results := slices.Repeat([]binding{b.sequenceOf(nil)}, len(g.outputs))
+	results := slices.Repeat([]binding{sequenceOf(b, nil)}, len(g.outputs))
 	for i := range length {
 		inputs := slices.Clone(n.args)
 		for k, x := range inputs {
@@ -74,7 +74,7 @@ func sequenceMap(b *builder, n *node) []value {
 				inputs[k] = x.items[i]
 			}
 		}
-		for k, y := range b.inLine().runSubgraph(n, g, inputs...) {
+		for k, y := range n.runSubgraph(b.InLine(), g, inputs...) {
 			results[k].items = append(results[k].items, y.with(y.tensor()))
 		}
 	}
@@ -92,19 +92,19 @@ func splitToSequence(b *builder, n *node) []value {
 		if size < 1 {
 			failf("cannot split into parts of size %d", size)
 		}
-		b.spend(extent / size)
+		b.Spend(extent / size)
 		if sizes = slices.Repeat(sizes, extent/size); extent%size != 0 {
 			sizes = append(sizes, extent%size)
 		}
 	}
 	var items []binding
-	for _, part := range b.split(x, axis, sizes) {
+	for _, part := range b.Split(x, axis, sizes) {
 		if !n.has(1) {
 			part = n.dropReduced(b, part, axis)
 		}
 		items = append(items, n.arg(0).with(part))
 	}
-	return n.results(b.sequenceOf(items))
+	return n.results(sequenceOf(b, items))
 }
 
 func concatFromSequence(b *builder, n *node) []value {
@@ -114,7 +114,7 @@ func concatFromSequence(b *builder, n *node) []value {
 	}
 	parts := valuesIn(items...)
 	if n.flag("new_axis", false) {
-		return n.results(items[0].with(b.stack(n.axis("axis", 0, parts[0].Rank()+1), parts)))
+		return n.results(items[0].with(b.Stack(n.axis("axis", 0, parts[0].Rank()+1), parts)))
 	}
 	return n.results(items[0].with(b.Concat(n.axis("axis", 0, parts[0].Rank()), parts...)))
 }

@@ -1,17 +1,12 @@
 package onnx
 
-import (
-	"math"
-	"slices"
-
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
-)
+import "github.com/nnc/nnc/compiler/internal/front/ops"
 
 func init() {
 	define("Slice", 1, slice)
 	defineMulti("Split", 1, split)
 	define("Gather", 1, func(b *builder, n *node) value {
-		return b.take(n.input(0), n.axis("axis", 0, n.input(0).Rank()), n.input(1))
+		return b.Take(n.input(0), n.axis("axis", 0, n.input(0).Rank()), n.input(1))
 	})
 }
 
@@ -21,45 +16,7 @@ func slice(b *builder, n *node) value {
 	if starts == nil {
 		failf("the starts are missing")
 	}
-	if len(axes) == 0 {
-		axes = tensor.Axes(len(starts))
-	}
-	if len(steps) == 0 {
-		steps = slices.Repeat([]int{1}, len(starts))
-	}
-	if len(ends) != len(starts) || len(axes) != len(starts) || len(steps) != len(starts) || slices.Contains(steps, 0) {
-		failf("starts %v, ends %v, axes %v and steps %v differ in length, or a step is zero", starts, ends, axes, steps)
-	}
-	for i, axis := range axesOf(axes, x.Rank()) {
-		start, count := sliceRange(starts[i], ends[i], steps[i], x.Shape[axis])
-		x = b.SliceAxis(x, axis, start, steps[i], count)
-	}
-	return x
-}
-
-// sliceRange counts negative bounds from the end, and clamps both to the axis.
-func sliceRange(start, end, step, extent int) (first, count int) {
-	clamp := func(bound, low, high int) int {
-		if bound < 0 {
-			bound += extent
-		}
-		return min(max(bound, low), high)
-	}
-	if step > 0 {
-		start, end = clamp(start, 0, extent), clamp(end, 0, extent)
-	} else {
-		if end == math.MaxInt64 || end == math.MaxInt32 { // ONNX Runtime reads these as "to the end" in either direction
-			end = math.MinInt64
-		}
-		start, end = clamp(start, 0, extent-1), clamp(end, -1, extent-1)
-	}
-	switch {
-	case step > 0 && end > start:
-		return start, (end-start-1)/step + 1
-	case step < 0 && end < start:
-		return start, (end-start+1)/step + 1
-	}
-	return 0, 0
+	return b.Slice(x, starts, ends, axes, steps)
 }
 
 func split(b *builder, n *node) []value {
@@ -69,52 +26,9 @@ func split(b *builder, n *node) []value {
 		if n.int("num_outputs", parts) != parts || n.opset < 18 && extent%parts != 0 {
 			failf("cannot split axis %d of %v evenly among %d outputs", axis, x.Type, parts)
 		}
-		for i, size := 0, ceilDiv(extent, parts); i < parts; i++ {
+		for i, size := 0, ops.CeilDiv(extent, parts); i < parts; i++ {
 			sizes = append(sizes, min(size, max(extent-i*size, 0)))
 		}
 	}
-	return b.split(x, axis, sizes)
-}
-
-func (b *builder) split(x value, axis int, sizes []int) []value {
-	var parts []value
-	start := 0
-	for _, size := range sizes {
-		if size < 0 || size > x.Shape[axis]-start {
-			break
-		}
-		parts, start = append(parts, b.Narrow(x, axis, start, size)), start+size
-	}
-	if len(parts) != len(sizes) || start != x.Shape[axis] {
-		failf("sizes %v do not add up to axis %d of %v", sizes, axis, x.Type)
-	}
-	return parts
-}
-
-// take is Gather, except that constant indices are checked now, and make a view if they are evenly spaced.
-func (b *builder) take(x value, axis int, indices value) value {
-	if !indices.DType.IsInteger() {
-		failf("the indices are %v, not integers", indices.Type)
-	}
-	if indices.Constant() == nil || indices.Count() == 0 {
-		return b.Gather(x, axis, indices)
-	}
-	places, extent := indices.Constant().Ints(), x.Shape[axis]
-	for i, place := range places {
-		if place < -extent || place >= extent {
-			failf("index %d is out of range for axis %d of %v", place, axis, x.Type)
-		}
-		places[i] = (place + extent) % extent
-	}
-	step := 1
-	if len(places) > 1 {
-		step = places[1] - places[0]
-	}
-	for i, place := range places {
-		if step == 0 || place != places[0]+i*step {
-			return b.Gather(x, axis, indices)
-		}
-	}
-	picked := b.SliceAxis(x, axis, places[0], step, len(places))
-	return b.Reshape(picked, slices.Concat(x.Shape[:axis], indices.Shape, x.Shape[axis+1:]))
+	return b.Split(x, axis, sizes)
 }

@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/nnc/nnc/compiler/internal/front/modelfile"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
+	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -17,7 +18,7 @@ const externalLocation = 1
 // DecodeTensor reads a tensor from the contents of a .pb file.
 func DecodeTensor(data []byte) (name string, t *tensor.Tensor, err error) {
 	message := &onnxpb.Tensor{}
-	if checkWireLimits(data, message) != nil || unmarshalOptions.Unmarshal(data, message) != nil || message.DataType == nil {
+	if modelfile.CheckLimits(data, message) != nil || modelfile.Options.Unmarshal(data, message) != nil || message.DataType == nil {
 		return "", nil, errors.New("not an ONNX tensor, or one that is cut short")
 	}
 	t, err = decodeTensor(message, &externalFiles{})
@@ -31,25 +32,6 @@ func EncodeTensor(name string, t *tensor.Tensor) ([]byte, error) {
 
 func tensorMessage(name string, t *tensor.Tensor) *onnxpb.Tensor {
 	return &onnxpb.Tensor{Name: &name, DataType: proto.Int32(codeOf(t.DType)), Dims: convertAll[int64](t.Shape), RawData: t.Data}
-}
-
-// weight is a constant of the model. Every import gets the same tensor, since folding and packing are remembered by pointer.
-type weight struct {
-	dtype  tensor.DType
-	tensor func() *tensor.Tensor // in the computed type
-}
-
-func newWeight(stored *tensor.Tensor) *weight {
-	return &weight{stored.DType, sync.OnceValue(func() *tensor.Tensor {
-		if !stored.DType.IsHalf() {
-			return stored
-		}
-		wide := tensor.New(tensor.Float32, stored.Shape)
-		for i, elements := 0, tensor.Elements[float32](wide); i < len(elements); i++ {
-			elements[i] = float32(stored.Float(i))
-		}
-		return wide
-	})}
 }
 
 func decodeTensor(message *onnxpb.Tensor, external *externalFiles) (*tensor.Tensor, error) {
@@ -134,8 +116,8 @@ func (p *parser) decodeSparse(message *onnxpb.SparseTensor) (*tensor.Tensor, err
 	if err := typ.Check(); err != nil {
 		return nil, err
 	}
-	if p.spread += typ.Count(); p.spread > maxTable {
-		return nil, fmt.Errorf("%v is past the limit of %d elements for all sparse tensors", typ, maxTable)
+	if p.spread += typ.Count(); p.spread > ops.MaxTable {
+		return nil, fmt.Errorf("%v is past the limit of %d elements for all sparse tensors", typ, ops.MaxTable)
 	}
 	extents := typ.Shape
 	if indices.Rank() == 1 {

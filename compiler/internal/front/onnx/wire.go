@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/nnc/nnc/compiler/internal/front/modelfile"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 )
 
@@ -19,13 +19,11 @@ const (
 	rawDataField     = 9
 )
 
-var unmarshalOptions = proto.UnmarshalOptions{Merge: true, DiscardUnknown: true}
-
 // unmarshalModel decodes a model whose initializers point into data. The protobuf library would copy them all.
 // If it may, it moves them within data until they are aligned.
 func unmarshalModel(data []byte, mayMove bool) (*onnxpb.Model, error) {
 	model := &onnxpb.Model{}
-	if err := checkWireLimits(data, model); err != nil {
+	if err := modelfile.CheckLimits(data, model); err != nil {
 		return nil, err
 	}
 	err := unmarshalAround(data, model, graphField, func(data []byte) error {
@@ -48,7 +46,7 @@ func unmarshalModel(data []byte, mayMove bool) (*onnxpb.Model, error) {
 	if err == nil && model.Graph != nil {
 		return model, nil
 	}
-	if kind := foreignKind(data); kind != "" {
+	if kind := modelfile.Mistaken(data); kind != "" {
 		return nil, fmt.Errorf("not an ONNX model: %s", kind)
 	}
 	if err == nil {
@@ -69,9 +67,9 @@ func unmarshalAround(data []byte, message proto.Message, field protowire.Number,
 		}
 		var err error
 		if number == field && kind == protowire.BytesType {
-			err = take(contentsOf(data))
+			err = take(modelfile.FieldContents(data))
 		} else {
-			err = unmarshalOptions.Unmarshal(data[:size], message)
+			err = modelfile.Options.Unmarshal(data[:size], message)
 		}
 		if err != nil {
 			return err
@@ -79,49 +77,6 @@ func unmarshalAround(data []byte, message proto.Message, field protowire.Number,
 		data = data[size:]
 	}
 	return nil
-}
-
-// contentsOf returns the bytes of the whole, length-delimited field with which data starts.
-func contentsOf(data []byte) []byte {
-	_, _, tagSize := protowire.ConsumeTag(data)
-	contents, _ := protowire.ConsumeBytes(data[tagSize:])
-	return contents
-}
-
-// checkWireLimits refuses a message that is too deep or has too many parts, before any memory is spent on it.
-// It leaves damage for the decoder to report.
-func checkWireLimits(data []byte, message proto.Message) error {
-	const maxDepth = 3*maxNesting + 16 // a subgraph takes three levels: graph, node and attribute
-	count := 0
-	var walk func(data []byte, fields protoreflect.FieldDescriptors, depth int) error
-	walk = func(data []byte, fields protoreflect.FieldDescriptors, depth int) error {
-		if depth > maxDepth {
-			return errTooDeep
-		}
-		for len(data) > 0 {
-			number, kind, size := protowire.ConsumeField(data)
-			if size < 0 {
-				break
-			}
-			if kind != protowire.BytesType {
-				data = data[size:]
-				continue
-			}
-			if field := fields.ByNumber(number); field != nil {
-				if count++; count > maxFields {
-					return fmt.Errorf("the file is past the limit of %d nodes, names and attributes", maxFields)
-				}
-				if inner := field.Message(); inner != nil {
-					if err := walk(contentsOf(data), inner.Fields(), depth+1); err != nil {
-						return err
-					}
-				}
-			}
-			data = data[size:]
-		}
-		return nil
-	}
-	return walk(data, message.ProtoReflect().Descriptor().Fields(), 0)
 }
 
 // alignWithin moves part, a slice of a message that has been decoded, back over the bytes before it until it is aligned.

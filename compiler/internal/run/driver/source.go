@@ -47,21 +47,29 @@ type origin struct {
 	Weights    string // the second file of a Caffe or Caffe2 model, or the folder of external data for bytes
 }
 
-func (o *origin) read(files *snapshot.Snapshot) (*onnx.Model, error) {
+func (o *origin) read(files *snapshot.Snapshot) (frontend.Model, error) {
 	switch o.Format {
-	case onnxBytesFormat:
-		return onnx.LoadDetached(files, o.Path, o.Weights)
 	case caffeFormat:
 		return caffe.LoadFrom(files, o.Path, o.Weights)
 	case caffe2Format:
 		return caffe2.LoadFrom(files, o.Path, o.Weights)
+	}
+	return o.readONNX(files)
+}
+
+func (o *origin) readONNX(files *snapshot.Snapshot) (*onnx.Model, error) {
+	if o.Format == onnxBytesFormat {
+		return onnx.LoadDetached(files, o.Path, o.Weights)
 	}
 	return onnx.LoadFrom(files, o.Path)
 }
 
 func (o *origin) source(files *snapshot.Snapshot) Source {
 	return Source{Label: o.Path, Name: o.Name, origin: o, files: files, Open: func() (frontend.Model, error) {
-		return onnx.Glance(o.read)
+		if o.Format == caffeFormat || o.Format == caffe2Format { // these keep no file mapped
+			return o.read(snapshot.Live())
+		}
+		return onnx.Glance(o.readONNX)
 	}}
 }
 

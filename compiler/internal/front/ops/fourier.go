@@ -1,4 +1,4 @@
-package onnx
+package ops
 
 import (
 	"math"
@@ -21,7 +21,7 @@ func (z phasors) each(f func(value) value) phasors {
 	return phasors{f(z.re), f(z.im)}
 }
 
-func (b *builder) conjugate(z phasors) phasors {
+func (b *Builder) conjugate(z phasors) phasors {
 	if z.im == nil {
 		return z
 	}
@@ -29,7 +29,7 @@ func (b *builder) conjugate(z phasors) phasors {
 }
 
 // complexProduct extends a real product to z and w, where w has both parts.
-func (b *builder) complexProduct(multiply func(x, y value) value, z, w phasors) phasors {
+func (b *Builder) complexProduct(multiply func(x, y value) value, z, w phasors) phasors {
 	re, im := multiply(z.re, w.re), multiply(z.re, w.im)
 	if z.im == nil {
 		return phasors{re, im}
@@ -38,23 +38,23 @@ func (b *builder) complexProduct(multiply func(x, y value) value, z, w phasors) 
 }
 
 // roots adds a table whose element i is exp(-2 pi j power(i) / order). Those on the axes are exact.
-func (b *builder) roots(dtype tensor.DType, shape tensor.Shape, order int, power func(i int) int) phasors {
+func (b *Builder) roots(dtype tensor.DType, shape tensor.Shape, order int, power func(i int) int) phasors {
 	cosine := func(quarters int) float64 {
 		quarters %= 4 * order
 		return math.Sin(math.Pi / 2 * float64(order-min(quarters, 4*order-quarters)) / float64(order))
 	}
 	return phasors{
-		b.table(dtype, shape, func(i int) float64 { return cosine(4 * power(i)) }),
-		b.table(dtype, shape, func(i int) float64 { return cosine(4*power(i) + order) }),
+		b.Table(dtype, shape, func(i int) float64 { return cosine(4 * power(i)) }),
+		b.Table(dtype, shape, func(i int) float64 { return cosine(4*power(i) + order) }),
 	}
 }
 
-func (b *builder) rootMatrix(dtype tensor.DType, rows, columns, order int) phasors {
+func (b *Builder) rootMatrix(dtype tensor.DType, rows, columns, order int) phasors {
 	return b.roots(dtype, tensor.Shape{rows, columns}, order, func(i int) int { return i / columns * (i % columns) })
 }
 
 // fourier returns the first bins of the discrete Fourier transform of each row of a matrix.
-func (b *builder) fourier(z phasors, bins int) phasors {
+func (b *Builder) fourier(z phasors, bins int) phasors {
 	length := z.re.Shape[1]
 	if length <= directLength {
 		return b.complexProduct(b.MatMul, z, b.rootMatrix(z.re.DType, length, bins, length))
@@ -72,29 +72,29 @@ func (b *builder) fourier(z phasors, bins int) phasors {
 }
 
 // inverseFourier is not divided by the length.
-func (b *builder) inverseFourier(z phasors) phasors {
+func (b *Builder) inverseFourier(z phasors) phasors {
 	return b.conjugate(b.fourier(b.conjugate(z), z.re.Shape[1]))
 }
 
 // cooleyTukey transforms rows of length p*q by transforms of length p, a rotation, and transforms of length q.
-func (b *builder) cooleyTukey(z phasors, p, q int) phasors {
+func (b *Builder) cooleyTukey(z phasors, p, q int) phasors {
 	count := z.re.Shape[0]
 	transposed := func(z phasors, rows, columns int, shape ...int) phasors {
-		return z.each(func(x value) value { return b.Reshape(b.Transpose(b.reshape(x, count, rows, columns), 0, 2, 1), shape) })
+		return z.each(func(x value) value { return b.Reshape(b.Transpose(b.Shaped(x, count, rows, columns), 0, 2, 1), shape) })
 	}
-	z = b.fourier(transposed(z, p, q, count*q, p), p).each(func(x value) value { return b.reshape(x, count, q, p) })
+	z = b.fourier(transposed(z, p, q, count*q, p), p).each(func(x value) value { return b.Shaped(x, count, q, p) })
 	z = b.complexProduct(b.Mul, z, b.rootMatrix(z.re.DType, q, p, p*q))
 	return transposed(b.fourier(transposed(z, q, p, count*p, q), q), p, q, count, p*q)
 }
 
 // bluestein transforms rows of any length, as a convolution with a chirp whose length is a power of two.
-func (b *builder) bluestein(z phasors) phasors {
+func (b *Builder) bluestein(z phasors) phasors {
 	dtype, length := z.re.DType, z.re.Shape[1]
 	padded := 1 << bits.Len(uint(2*length-2))
 	chirp := b.roots(dtype, tensor.Shape{1, length}, 2*length, func(i int) int { return i * i })
 	// Only the distances under length meet the signal, so what lies between them does not matter.
 	kernel := b.conjugate(b.roots(dtype, tensor.Shape{1, padded}, 2*length, func(i int) int { return min(i, padded-i) * min(i, padded-i) }))
-	z = b.complexProduct(b.Mul, z, chirp).each(func(x value) value { return b.padEnd(x, 1, padded) })
+	z = b.complexProduct(b.Mul, z, chirp).each(func(x value) value { return b.PadEnd(x, 1, padded) })
 	z = b.inverseFourier(b.complexProduct(b.Mul, b.fourier(z, padded), b.fourier(kernel, padded)))
-	return b.complexProduct(b.Mul, z.each(func(x value) value { return b.scale(b.Narrow(x, 1, 0, length), 1/float64(padded)) }), chirp)
+	return b.complexProduct(b.Mul, z.each(func(x value) value { return b.Scale(b.Narrow(x, 1, 0, length), 1/float64(padded)) }), chirp)
 }

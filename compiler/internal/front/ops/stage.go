@@ -1,4 +1,4 @@
-package onnx
+package ops
 
 import (
 	"errors"
@@ -18,7 +18,7 @@ type staging struct {
 	answers map[value]*tensor.Tensor // those that have
 	stored  []value                  // the run's list of tensors
 	places  map[value]int            // in stored
-	held    []binding                // what unrolled loops will read later, beside named values
+	holders []func() []value         // each lists values that the loader will read later
 }
 
 func newStaging(name string, known []*tensor.Tensor) staging {
@@ -35,18 +35,33 @@ func (s *staging) isStored(v value) bool {
 	return stored
 }
 
-// errNotStatic makes the node around a region import its body in line instead.
-var errNotStatic = errors.New("a shape inside depends on a tensor's contents")
+// Hold tells of values that the loader will read later, until it calls release. If a stage ends meanwhile, it stores
+// those that it has computed, where the next one would compute them again. Holds end in the reverse of their order.
+func (s *staging) Hold(live func() []value) (release func()) {
+	s.holders = append(s.holders, live)
+	return func() { s.holders = s.holders[:len(s.holders)-1] }
+}
 
-// known returns v's contents, on which a shape depends. Unless v is a constant that ends the stage, and each different
+// Settled returns v as a constant if an earlier stage has made it known, and otherwise as it is.
+func (b *Builder) Settled(v value) value {
+	if contents := b.answers[v]; contents != nil {
+		return b.Constant(contents)
+	}
+	return v
+}
+
+// ErrNotStatic is what Known fails with inside a region. It makes the node around a region import its body in line instead.
+var ErrNotStatic = errors.New("a shape inside depends on a tensor's contents")
+
+// Known returns v's contents, on which a shape depends. Unless v is a constant that ends the stage, and each different
 // value gets a plan of its own: so ask for a count, not for the data. Keep lists costly values that the operator
 // has computed on the way to v and reads afterwards; any others are computed again.
-func (b *builder) known(v value, keep ...value) *tensor.Tensor {
+func (b *Builder) Known(v value, keep ...value) *tensor.Tensor {
 	if contents := v.Constant(); contents != nil {
 		return contents
 	}
 	if _, reshaped := graph.ProducedBy[graph.Reshape](v); reshaped {
-		return b.known(v.Node.Inputs[0], keep...).Reshaped(v.Shape)
+		return b.Known(v.Node.Inputs[0], keep...).Reshaped(v.Shape)
 	}
 	if contents := b.answers[v]; contents != nil {
 		return contents
@@ -57,7 +72,7 @@ func (b *builder) known(v value, keep ...value) *tensor.Tensor {
 		failf("%w", err)
 	}
 	if b.inRegion {
-		failf("%w", errNotStatic)
+		failf("%w", ErrNotStatic)
 	}
 	var outputs []value
 	if !b.isStored(v) {
@@ -83,20 +98,24 @@ func (b *builder) known(v value, keep ...value) *tensor.Tensor {
 	return contents
 }
 
+// KnownList returns the contents of a short list on which a shape depends. That may end the stage.
+func (b *Builder) KnownList(x value) *tensor.Tensor {
+	if x.Count() > MaxList {
+		failf("%v is past the limit of %d elements for a list of sizes or axes", x.Type, MaxList)
+	}
+	return b.Known(x)
+}
+
 // outputsFor returns the outputs of the stage that computes wanted: itself, and what it passes on the way that is read later.
-func (b *builder) outputsFor(wanted value, keep []value) []value {
+func (b *Builder) outputsFor(wanted value, keep []value) []value {
 	needed := b.Needs([]value{wanted}, b.isStored)
 	inStage := make(map[*graph.Node]bool, len(needed))
 	for _, n := range needed {
 		inStage[n] = true
 	}
-	live := slices.Concat(keep, valuesIn(b.held...))
-	for _, s := range b.scopes {
-		for name, x := range s.names {
-			if s.body.lastRead[name] >= s.position {
-				live = append(live, valuesIn(x)...)
-			}
-		}
+	live := slices.Clone(keep)
+	for _, holder := range b.holders {
+		live = append(live, holder()...)
 	}
 	readLater := map[value]bool{}
 	for _, v := range live {
@@ -118,7 +137,7 @@ func (b *builder) outputsFor(wanted value, keep []value) []value {
 	return outputs
 }
 
-func (b *builder) extract(outputs []value, names []string) *frontend.Stage {
+func (b *Builder) extract(outputs []value, names []string) *frontend.Stage {
 	g, reads := b.Extract(b.name, outputs, names, b.isStored)
 	stage := &frontend.Stage{Graph: g}
 	for _, v := range reads {
@@ -127,11 +146,11 @@ func (b *builder) extract(outputs []value, names []string) *frontend.Stage {
 	return stage
 }
 
-func (b *builder) lastStage(outputs []value, names []string) *frontend.Stage {
+func (b *Builder) lastStage(outputs []value, names []string) *frontend.Stage {
 	if len(b.answers) == 0 {
 		return frontend.Whole(b.Finish(outputs, names))
 	}
 	stage := b.extract(outputs, names)
-	stage.Results = axesFrom(len(b.stored), len(b.stored)+len(outputs))
+	stage.Results = AxesFrom(len(b.stored), len(b.stored)+len(outputs))
 	return stage
 }

@@ -1,9 +1,21 @@
-package onnx
+package modelfile
 
-import "bytes"
+import (
+	"bytes"
+	"errors"
+	"fmt"
+)
 
-// foreignKind names the things that people mistake for a model.
-func foreignKind(data []byte) string {
+// NotA returns the error for a file that could not be read as what it should be: what it is instead, or else the cause.
+func NotA(what, path string, data []byte, cause error) error {
+	if kind := Mistaken(data); kind != "" {
+		cause = errors.New(kind)
+	}
+	return fmt.Errorf("%s: not a valid %s: %w", path, what, cause)
+}
+
+// Mistaken names the things that people mistake for a model.
+func Mistaken(data []byte) string {
 	text := bytes.TrimSpace(bytes.TrimPrefix(data[:min(len(data), 1024)], []byte("\ufeff")))
 	starts := func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) }
 	switch {

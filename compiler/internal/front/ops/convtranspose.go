@@ -1,4 +1,4 @@
-package onnx
+package ops
 
 import (
 	"slices"
@@ -7,24 +7,27 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-func init() {
-	define("ConvTranspose", 1, convTranspose)
+// TransposedConvolution holds the options of ConvTranspose, whose padding crops the result.
+type TransposedConvolution struct {
+	Convolution
+	OutputPadding []int // added to the end of each spatial axis; nil for zeros
+	OutputShape   []int // the extent of each spatial axis; if given, it overrides the pads
 }
 
-// convTranspose never spreads its input out. Along an axis of stride s, the outputs fall into s phases, each of which is
+// ConvTranspose takes weights [channels, filters/groups, size...], and a bias that may be nil.
+//
+// It never spreads its input out. Along an axis of stride s, the outputs fall into s phases, each of which is
 // a plain convolution with some of the kernel's taps. A Conv computes phases as channels, and views interleave them.
-func convTranspose(b *builder, n *node) value {
-	x, w := n.input(0), n.input(1)
-	stated := n.statedWindow(x, n.kernelOf(w))
-	groups := n.int("group", 1)
+func (b *Builder) ConvTranspose(x, w, bias value, c TransposedConvolution) value {
+	stated, groups := c.windowFor(w).stated(x), c.Groups
 	if groups < 1 || w.Shape[0] != x.Shape[1] || x.Shape[1]%groups != 0 {
 		failf("weights %v do not fit input %v with %d groups", w.Type, x.Type, groups)
 	}
-	starts, extents := transposedOutput(n, x, stated)
+	starts, extents := c.output(x, stated)
 	checkTable(stated.Strides)
-	t := transposed{builder: b, x: x, w: w, bias: n.optional(2), groups: groups, stated: stated}
+	t := transposed{Builder: b, x: x, w: w, bias: bias, groups: groups, stated: stated}
 	for axis, stride := range stated.Strides {
-		first, end := starts[axis]/stride, ceilDiv(starts[axis]+extents[axis], stride)
+		first, end := starts[axis]/stride, CeilDiv(starts[axis]+extents[axis], stride)
 		firstRead := max(first-(stated.Reach(axis)-1)/stride, 0)
 		t.x = b.Narrow(t.x, 2+axis, firstRead, min(end, x.Shape[2+axis])-firstRead)
 		t.firsts, t.places = append(t.firsts, first-firstRead), append(t.places, end-first)
@@ -44,24 +47,17 @@ func convTranspose(b *builder, n *node) value {
 	return y
 }
 
-// transposedOutput returns the part of the uncropped result that the node gives.
-func transposedOutput(n *node, x value, w graph.Window) (starts, extents []int) {
-	rank := len(w.Size)
-	extra, wanted := n.intsOfLength("output_padding", rank, 0), n.ints("output_shape")
-	if len(wanted) == rank+2 {
-		wanted = wanted[2:]
-	}
-	if len(wanted) != 0 && len(wanted) != rank {
-		failf("output_shape %v does not fit the input %v", wanted, x.Type)
-	}
+// output returns the part of the uncropped result that is wanted.
+func (c TransposedConvolution) output(x value, w graph.Window) (starts, extents []int) {
+	extra, wanted := listOf(c.OutputPadding, len(w.Size), 0), c.OutputShape
 	for axis, extent := range x.Shape[2:] {
 		whole := (extent-1)*w.Strides[axis] + w.Reach(axis) + extra[axis]
 		start, size := w.Before[axis], whole-w.Before[axis]-w.After[axis]
-		if len(wanted) > 0 || n.padsToSame() {
+		if len(wanted) > 0 || c.Padding.isSame() {
 			if size = extent * w.Strides[axis]; len(wanted) > 0 {
 				size = wanted[axis]
 			}
-			start, _ = n.splitPadding(whole - size)
+			start, _ = c.Padding.split(whole - size)
 		}
 		if size < 1 || size > maxWindowNumber {
 			failf("the output would have extent %d on axis %d", size, 2+axis)
@@ -102,7 +98,7 @@ func phaseRuns(size, stride, dilation int) (runs []phaseRun) {
 
 // transposed is a ConvTranspose that is being built. Its weights are [C, M/groups, size...], and its bias may be nil.
 type transposed struct {
-	*builder
+	*Builder
 	x, w, bias     value
 	groups         int
 	stated         graph.Window
@@ -123,7 +119,7 @@ func (t transposed) allPhases(chosen []phaseRun) value {
 }
 
 func (t transposed) convolve(runs []phaseRun) value {
-	t.spend(1)
+	t.Spend(1)
 	x, width, plain := t.x, t.w.Shape[1], graph.NewWindow(make([]int, len(runs))...)
 	phases := make(tensor.Shape, len(runs))
 	for axis, run := range runs {
@@ -134,13 +130,13 @@ func (t transposed) convolve(runs []phaseRun) value {
 	}
 	var y value
 	if slices.Contains(plain.Size, 0) {
-		y = t.full(x.DType, slices.Concat([]int{x.Shape[0], t.groups * phases.Count() * width}, t.places), 0)
+		y = t.Full(x.DType, slices.Concat([]int{x.Shape[0], t.groups * phases.Count() * width}, t.places), 0)
 	} else {
 		y = t.Node(graph.Conv{Window: plain, Groups: t.groups}, x, t.kernel(runs))[0]
 	}
 	if t.bias != nil {
-		bias := t.Broadcast(t.reshape(t.bias, t.groups, 1, width), tensor.Shape{t.groups, phases.Count(), width})
-		y = t.Add(y, t.channelVector(bias, y))
+		bias := t.Broadcast(t.Shaped(t.bias, t.groups, 1, width), tensor.Shape{t.groups, phases.Count(), width})
+		y = t.Add(y, t.ChannelVector(bias, y))
 	}
 	for axis, run := range runs {
 		if y.Shape[2+axis] > t.places[axis] {
@@ -164,7 +160,7 @@ func (t transposed) kernel(runs []phaseRun) value {
 		}
 		// Views alone keep quantised weights fit for the integer kernels.
 		if !slices.Equal(picks, tensor.Axes(w.Shape[2+axis])) {
-			w = t.Gather(w, 2+axis, t.ints(picks...))
+			w = t.Gather(w, 2+axis, t.Ints(picks...))
 		}
 		tapAxes, phaseAxes = append(tapAxes, len(split)), append(phaseAxes, len(split)+1)
 		split, sizes = append(split, len(run.taps[0]), len(run.taps)), append(sizes, len(run.taps[0]))
@@ -172,7 +168,7 @@ func (t transposed) kernel(runs []phaseRun) value {
 	}
 	w = t.Reshape(w, split)
 	for _, axis := range tapAxes {
-		w = t.reverse(w, axis)
+		w = t.Reverse(w, axis)
 	}
 	w = t.Transpose(w, slices.Concat([]int{0}, phaseAxes, []int{2, 1}, tapAxes)...)
 	return t.Reshape(w, slices.Concat([]int{filters, depth}, sizes))

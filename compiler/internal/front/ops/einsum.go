@@ -1,4 +1,4 @@
-package onnx
+package ops
 
 import (
 	"maps"
@@ -9,18 +9,15 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-func init() { define("Einsum", 12, einsum) }
-
 // factor is a tensor with a label for each axis: a letter, or -1, -2, ... for the axes under an ellipsis, from the last.
 type factor struct {
 	value
 	labels []rune
 }
 
-// einsum multiplies its inputs from the left, and sums over each label as soon as nothing later needs it.
-func einsum(b *builder, n *node) value {
-	n.require("equation")
-	factors, result := parseEquation(n.string("equation", ""), n.variadic())
+// Einsum multiplies its inputs from the left, and sums over each label as soon as nothing later needs it.
+func (b *Builder) Einsum(equation string, inputs []value) value {
+	factors, result := parseEquation(equation, inputs)
 	extents := map[rune]int{}
 	for i, f := range factors {
 		for axis, label := range f.labels {
@@ -101,15 +98,15 @@ func labelsOutside(labels, set []rune) []rune {
 }
 
 // plainFactor removes axes of extent 1, which broadcast, and takes the diagonal where a label is repeated.
-func (b *builder) plainFactor(f factor) factor {
+func (b *Builder) plainFactor(f factor) factor {
 	x, labels := f.value, slices.Clone(f.labels)
 	for axis := len(labels) - 1; axis >= 0; axis-- {
 		switch twin := slices.Index(labels, labels[axis]); {
 		case x.Shape[axis] == 1:
-			x = b.squeeze(x, axis)
+			x = b.Squeeze(x, axis)
 		case twin < axis && x.Shape[twin] != 1:
 			extent := x.Shape[axis]
-			x = b.moveAxis(x, axis, twin)
+			x = b.MoveAxis(x, axis, twin)
 			square := b.Reshape(x, slices.Concat(x.Shape[:twin], tensor.Shape{extent * extent}, x.Shape[twin+2:]))
 			x = b.SliceAxis(square, twin, 0, extent+1, extent)
 		default:
@@ -131,7 +128,7 @@ func (f factor) axes(labels []rune) []int {
 func (f factor) extents(labels []rune) tensor.Shape { return tensor.Permute(f.Shape, f.axes(labels)) }
 
 // grouped gives f one axis for each group of its labels.
-func (b *builder) grouped(f factor, groups ...[]rune) value {
+func (b *Builder) grouped(f factor, groups ...[]rune) value {
 	var shape tensor.Shape
 	for _, group := range groups {
 		shape = append(shape, f.extents(group).Count())
@@ -139,15 +136,15 @@ func (b *builder) grouped(f factor, groups ...[]rune) value {
 	return b.Reshape(b.Transpose(f.value, f.axes(slices.Concat(groups...))...), shape)
 }
 
-func (b *builder) sumExcept(f factor, needed []rune) factor {
+func (b *Builder) sumExcept(f factor, needed []rune) factor {
 	axes := f.axes(labelsOutside(f.labels, needed))
 	if len(axes) == 0 {
 		return f
 	}
-	return factor{b.squeeze(b.Reduce(graph.Sum, f.value, axes...), axes...), labelsIn(f.labels, needed)}
+	return factor{b.Squeeze(b.Reduce(graph.Sum, f.value, axes...), axes...), labelsIn(f.labels, needed)}
 }
 
-func (b *builder) contract(x, y factor, needed []rune) factor {
+func (b *Builder) contract(x, y factor, needed []rune) factor {
 	x, y = b.sumExcept(x, slices.Concat(needed, y.labels)), b.sumExcept(y, slices.Concat(needed, x.labels))
 	shared := labelsIn(x.labels, y.labels)
 	batch, inner := labelsIn(shared, needed), labelsOutside(shared, needed)
