@@ -15,7 +15,10 @@ CLASSIFIER = f"""(float[1,3,{SIDE},{SIDE}] data) => (float[1,10] scores) {{
 MODELS = {
     "resnet18": (CLASSIFIER, {"filters": (16, 3, 3, 3), "classes": (16, 10)}),
     "model": (CLASSIFIER, {"filters": (16, 3, 3, 3), "classes": (16, 10)}),
-    "bert": ("(int64[batch,sequence] ids) => (float[batch,sequence,8] y) { y = Gather(table, ids) }", {"table": (4, 8)}),
+    "bert": (
+        "(int64[batch,sequence] ids) => (float[batch,sequence,8] y) { y = Gather(table, ids) }",
+        {"table": (4, 8)},
+    ),
     "vad": ("(float[batch,samples] input, int64 sr) => (float[batch,samples] y) { y = Relu(input) }", {}),
     "dense": ("(float[rows,32] x) => (float[rows,32] y) { y = MatMul(x, w) }", {"w": (32, 32)}),
 }
@@ -26,7 +29,8 @@ def write_all(folder):
     random = np.random.default_rng(0)
     for name, (text, weights) in MODELS.items():
         model = parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {name} {text}')
-        model.graph.initializer.extend(numpy_helper.from_array(random.standard_normal(s, np.float32), n) for n, s in weights.items())
+        for weight, shape in weights.items():
+            model.graph.initializer.append(numpy_helper.from_array(random.standard_normal(shape, np.float32), weight))
         onnx.save(model, folder / f"{name}.onnx")
     write_inputs(folder, random)
     write_case(folder)
@@ -49,7 +53,8 @@ def write_case(folder):
     data_set = folder / "cases" / "vad" / "test_data_set_0"
     data_set.mkdir(parents=True)
     shutil.copy(folder / "vad.onnx", data_set.parent / "model.onnx")
-    for name, array in {"input_0": np.float32([[-1, 2]]), "input_1": np.array(8000), "output_0": np.float32([[0, 2]])}.items():
+    tensors = {"input_0": np.float32([[-1, 2]]), "input_1": np.array(8000), "output_0": np.float32([[0, 2]])}
+    for name, array in tensors.items():
         onnx.save_tensor(numpy_helper.from_array(array), data_set / f"{name}.pb")
 
 
@@ -60,11 +65,15 @@ def write_caffe_models(folder):
     (folder / "squeezenet").mkdir()
     operator = 'op { type: "Relu" input: "data" output: "y" }'
     (folder / "squeezenet" / "predict_net.pbtxt").write_text(f'{operator} external_input: "data" external_output: "y"')
-    (folder / "squeezenet" / "init_net.pbtxt").write_text('op { type: "ConstantFill" output: "unused" arg { name: "shape" ints: 1 } }')
+    (folder / "squeezenet" / "init_net.pbtxt").write_text(
+        'op { type: "ConstantFill" output: "unused" arg { name: "shape" ints: 1 } }'
+    )
 
 
 def write_project(folder):
     for name, file in {"app": "app.cc", "library": "library.cc", "plain": "plain.c"}.items():
         (folder / file).write_text(SOURCE.format(name=name))
     (folder / "Makefile").write_text("all:\n\t$(CXX) $(CXXFLAGS) -c app.cc\n\t$(CC) $(CFLAGS) -c plain.c\n")
-    (folder / "CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.20)\nproject(app CXX)\nadd_library(app app.cc library.cc)\n")
+    (folder / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(app CXX)\nadd_library(app app.cc library.cc)\n"
+    )

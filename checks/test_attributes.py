@@ -1,4 +1,4 @@
-"""The attributes that nnc accepts, as docs/reference/operators.md lists them, against the schemas of ONNX and ONNX Runtime."""
+"""The attributes that nnc accepts, as the manual lists them, against the schemas of ONNX and ONNX Runtime."""
 
 import re
 from collections import defaultdict

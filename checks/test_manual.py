@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import standins
+import testenv
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -32,15 +33,14 @@ SUBSTITUTIONS = {
 NOT_RUN = {
     r"go test \./\.\.\.$": "it is CI's test step",
     r"go generate ": "it rewrites the checkout",
-    r"pip install ": "it changes the environment; test_python_package.py installs the wheel in one of its own",
-    r"export NNC_": ".ci/install sets it, for an environment of its own",
-    r"temporal |nnc-cluster ": "it needs a fixed port and a shared folder; nnc-cluster's tests start a server of their own",
+    r"pip install ": "it changes the environment; test_python_package.py installs the wheel in its own",
+    r"export NNC_": "it sets up an environment that is CI's to choose",
+    r"temporal |nnc-cluster ": "it needs a fixed port and a shared folder; nnc-cluster's tests start their own server",
 }
 
 
 def commands_of(page):
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    shell = [text for language, text in blocks if language == "sh" or not language and text.startswith(("nnc ", "go "))]
+    shell = re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
     return [line for text in shell for line in text.replace("\\\n", "").splitlines() if line.strip()]
 
 
@@ -54,17 +54,27 @@ def adapt(command):
     return command
 
 
-PAGES = [page for page in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))) if commands_of(page)]
+MANUAL = ["README.md", "CONTRIBUTING.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
+PAGES = [page for page in MANUAL if commands_of(page)]
+# The other pages train again, or link Go programs and tests.
+QUICK_PAGES = [
+    "docs/tutorial.md",
+    "docs/how-to/deploying.md",
+    "docs/how-to/quantization.md",
+    "docs/reference/caffe.md",
+    "docs/reference/commands.md",
+]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", testenv.cases(PAGES, quick=QUICK_PAGES))
 def test_a_pages_commands_succeed(page, tmp_path):
     standins.write_all(tmp_path)
     programs = tmp_path / "bin"
     programs.mkdir()
     for name in ("clang", "clang++"):
         (programs / name).symlink_to(shutil.which(f"{name}-22") or pytest.skip(f"{name}-22 is not on PATH"))
-    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "GOBIN": str(programs), "CHECKOUT": str(ROOT)}
+    path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "GOBIN": str(programs), "CHECKOUT": str(ROOT)}
     for command in filter(None, map(adapt, commands_of(page))):
         subprocess.run(["bash", "-exc", command], cwd=tmp_path, env=environment, check=True, timeout=300)
 

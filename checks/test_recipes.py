@@ -1,7 +1,7 @@
 """Runs the sessions in the manual's debugging pages, with real GDB, pdb and Delve.
 
-A line that starts with `$ ` goes to the shell, and one that starts with a debugger's prompt to that debugger. Every other line
-must be in the output, in order. There `...` stands for any text.
+A line that starts with `$ ` goes to the shell, and one that starts with a debugger's prompt to that debugger. Every
+other line must be in the output, in order. There `...` stands for any text.
 """
 
 import contextlib
@@ -35,8 +35,10 @@ def folder(tmp_path):
     np.save(tmp_path / "x.npy", np.ones((1, 1, 28, 28), np.float32))
     (tmp_path / "script.py").write_text(*blocks(DEBUGGING, "python"))
     # PR_SET_PTRACER lets GDB, which is not its parent, attach to Python.
-    (tmp_path / "sitecustomize.py").write_text(f"import ctypes; ctypes.CDLL(None).prctl(0x59616D61, {os.getpid()}, 0, 0, 0)")
-    (tmp_path / "faulty-cc").write_text((ROOT / "cmd/nnc/testdata/script/diagnose.txtar").read_text().split("-- faulty-cc --\n")[1])
+    allow_tracing = f"import ctypes; ctypes.CDLL(None).prctl(0x59616D61, {os.getpid()}, 0, 0, 0)"
+    (tmp_path / "sitecustomize.py").write_text(allow_tracing)
+    diagnosis_test = (ROOT / "cmd/nnc/testdata/script/diagnose.txtar").read_text()
+    (tmp_path / "faulty-cc").write_text(diagnosis_test.split("-- faulty-cc --\n")[1])
     (tmp_path / "faulty-cc").chmod(0o755)
     return tmp_path
 
@@ -55,7 +57,8 @@ def script_of(session):
 
 def pattern_of(line):
     pieces = [line] if line.startswith("$") else VARYING.split(line)
-    return r"[\d.]+".join(r"\s+".join(map(re.escape, re.split(" +", piece))) for piece in pieces).replace(re.escape("..."), ".*?")
+    spaced = (r"\s+".join(map(re.escape, re.split(" +", piece))) for piece in pieces)
+    return r"[\d.]+".join(spaced).replace(re.escape("..."), ".*?")
 
 
 def run(script, folder):
@@ -66,7 +69,9 @@ def run(script, folder):
         "TERM": "dumb",
     }
     with (folder / "output").open("w+") as output:
-        shell = subprocess.Popen(["bash", "-c", script], cwd=folder, env=environment, stdout=output, stderr=output, start_new_session=True)
+        shell = subprocess.Popen(
+            ["bash", "-c", script], cwd=folder, env=environment, stdout=output, stderr=output, start_new_session=True
+        )
         try:
             shell.wait(timeout=300)
         finally:
