@@ -18,6 +18,7 @@ require (
 	github.com/stretchr/testify v1.12.1
 	github.com/syndtr/goleveldb v1.0.0
 	github.com/x448/float16 v0.8.4
+	github.com/yuin/goldmark v1.8.8
 	go.temporal.io/api v1.64.4
 	go.temporal.io/sdk v1.53.0
 	go.temporal.io/sdk/contrib/envconfig v1.1.0
