@@ -18,10 +18,15 @@ var (
 	}
 	factorFeatures = features.Table[loop]{
 		features.Bool("divides", "the factor leaves no remainder", func(l loop) bool { return l.trips%l.factor == 0 }),
-		features.Float("share", "factor over trips", func(l loop) float64 { return float64(l.factor) / float64(l.trips) }),
+		features.Float("share", "factor over trips",
+			func(l loop) float64 { return float64(l.factor) / float64(l.trips) }),
 	}
-	unroll = &features.Schema{Kind: "unroll", Version: 1, Width: 4, Shared: loopFeatures.Features(), PerOption: factorFeatures.Features()}
-	peel   = &features.Schema{Kind: "peel", Version: 1, Choices: []string{"keep", "peel"}, Shared: loopFeatures.Features()}
+	unroll = &features.Schema{
+		Kind: "unroll", Version: 1, Width: 4, Shared: loopFeatures.Features(), PerOption: factorFeatures.Features(),
+	}
+	peel = &features.Schema{
+		Kind: "peel", Version: 1, Choices: []string{"keep", "peel"}, Shared: loopFeatures.Features(),
+	}
 )
 
 func fillUnroll(q *advisor.Query, site string, trips int) *advisor.Query {
@@ -65,7 +70,8 @@ func TestOutcomeIsReportedExactlyOnce(t *testing.T) {
 
 func TestAnIllegalChoiceIsAnError(t *testing.T) {
 	for _, choice := range []int{-1, 3} {
-		_, err := advisor.Func(func(*advisor.Query) (int, error) { return choice, nil }).Advise(fillUnroll(&advisor.Query{}, "loop", 6))
+		fixed := advisor.Func(func(*advisor.Query) (int, error) { return choice, nil })
+		_, err := fixed.Advise(fillUnroll(&advisor.Query{}, "loop", 6))
 		require.ErrorContains(t, err, `unroll decision at "loop": the policy chose option`)
 	}
 }

@@ -37,7 +37,8 @@ func NewDevelopment(inner Advisor, logDir string, schemas []*features.Schema) (*
 
 // Advise implements [Advisor].
 func (d *Development) Advise(q *Query) (*Advice, error) {
-	if !slices.ContainsFunc(d.schemas, func(s *features.Schema) bool { return s.Kind == q.Schema.Kind && sameFeatures(s, q.Schema) }) {
+	isAsked := func(s *features.Schema) bool { return s.Kind == q.Schema.Kind && sameFeatures(s, q.Schema) }
+	if !slices.ContainsFunc(d.schemas, isAsked) {
 		return nil, q.errorf("its schema is not among those being logged")
 	}
 	advice, err := d.inner.Advise(q)
@@ -73,7 +74,8 @@ func (d *Development) Close() error {
 			}
 		}
 		slices.SortStableFunc(records, func(a, b logger.Record) int { return order[a.Context] - order[b.Context] })
-		if err := logger.Append(filepath.Join(d.dir, schema.Kind+".log"), logger.NewHeader(schema, false), records); err != nil {
+		path := filepath.Join(d.dir, schema.Kind+".log")
+		if err := logger.Append(path, logger.NewHeader(schema, false), records); err != nil {
 			problems = append(problems, err)
 		} else {
 			delete(d.records, schema.Kind)

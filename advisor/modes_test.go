@@ -18,7 +18,9 @@ import (
 
 var schemas = []*features.Schema{unroll, peel}
 
-func loadPolicy(t *testing.T, info modelrunner.Info, build func(*savedmodel.Builder) (decision string)) *modelrunner.Policy {
+func loadPolicy(
+	t *testing.T, info modelrunner.Info, build func(*savedmodel.Builder) (decision string),
+) *modelrunner.Policy {
 	b, dir := &savedmodel.Builder{}, t.TempDir()
 	b.Output("unroll", build(b), features.Spec{Name: "unroll_decision", Type: features.Int64, Shape: []int{1}})
 	require.NoError(t, b.Write(dir, info))
@@ -31,7 +33,8 @@ func loadPolicy(t *testing.T, info modelrunner.Info, build func(*savedmodel.Buil
 func largestDivisor(b *savedmodel.Builder) string {
 	share := b.Input("unroll", features.Spec{Name: "share", Type: features.Float32, Shape: []int{-1, 4}})
 	divides := b.Input("unroll", features.Spec{Name: "divides", Type: features.Float32, Shape: []int{-1, -1}})
-	return b.Op("best", "ArgMax", nil, b.Op("score", "Mul", nil, share, divides), b.Const("axis", features.Int32, nil, 1))
+	score := b.Op("score", "Mul", nil, share, divides)
+	return b.Op("best", "ArgMax", nil, score, b.Const("axis", features.Int32, nil, 1))
 }
 
 func TestDevelopmentModeLogsTheHeuristicOrAPolicy(t *testing.T) {
@@ -51,7 +54,8 @@ func TestDevelopmentModeLogsTheHeuristicOrAPolicy(t *testing.T) {
 			require.Equal(t, want, advice.Choice())
 			advice.Report(advisor.Outcome(i))
 		}
-		require.Equal(t, 1, decide(t, development, &advisor.Query{Schema: peel, Shared: features.Values{3}, Default: 1}))
+		query := &advisor.Query{Schema: peel, Shared: features.Values{3}, Default: 1}
+		require.Equal(t, 1, decide(t, development, query))
 		require.NoError(t, development.Close())
 		log, err := logger.Read(filepath.Join(c.logs, "unroll.log"))
 		require.NoError(t, err)
@@ -88,7 +92,8 @@ func TestAPolicyIsRefusedIfItsChoicesWereRenumbered(t *testing.T) {
 	now := []*features.Schema{{Kind: "unroll", Choices: []string{"none", "half", "whole"}}}
 	trainedWith := func(choices ...string) error {
 		info := modelrunner.Info{Schemas: []*features.Schema{{Kind: "unroll", Choices: choices}}}
-		_, err := advisor.NewTrained(loadPolicy(t, info, func(b *savedmodel.Builder) string { return b.Const("one", features.Int64, []int{1}, 1) }), now)
+		one := func(b *savedmodel.Builder) string { return b.Const("one", features.Int64, []int{1}, 1) }
+		_, err := advisor.NewTrained(loadPolicy(t, info, one), now)
 		return err
 	}
 	require.NoError(t, trainedWith("none", "half"))
@@ -102,7 +107,10 @@ func TestAllThatIsWrongWithAPolicyIsListed(t *testing.T) {
 		divides := b.Input("unroll", features.Spec{Name: "divides", Type: features.Int64, Shape: []int{1, 3}})
 		return b.Op("top", "TopKV2", nil, b.Op("sum", "Cumsum", nil, divides))
 	}), schemas)
-	for _, problem := range []string{`no feature "trip"; did you mean "trips"`, `"share" has type int64_t`, `"divides" has shape [1 3]`, "Cumsum, TopKV2", "-runner=tensorflow"} {
+	for _, problem := range []string{
+		`no feature "trip"; did you mean "trips"`, `"share" has type int64_t`,
+		`"divides" has shape [1 3]`, "Cumsum, TopKV2", "-runner=tensorflow",
+	} {
 		require.ErrorContains(t, err, problem)
 	}
 	_, err = advisor.NewTrained(loadPolicy(t, modelrunner.Info{}, largestDivisor), []*features.Schema{peel})
@@ -120,7 +128,9 @@ func TestAPolicyThatPicksPaddingIsAnError(t *testing.T) {
 
 func TestReleaseModeKeepsToItsInstructionSetAndDoesNotAllocate(t *testing.T) {
 	policy, q := loadPolicy(t, modelrunner.Info{InstructionSet: "avx2,avx512"}, largestDivisor), &advisor.Query{}
-	for instructionSet, want := range map[string]int{"avx2": 2, "avx512": 2, "avx2,avx512": 2, "neon": 1, "avx": 1, "avx2,neon": 1} {
+	for instructionSet, want := range map[string]int{
+		"avx2": 2, "avx512": 2, "avx2,avx512": 2, "neon": 1, "avx": 1, "avx2,neon": 1,
+	} {
 		release, err := advisor.Release(policy, instructionSet, schemas)
 		require.NoError(t, err)
 		require.Equal(t, want, decide(t, release, fillUnroll(q, "loop", 8)))
@@ -142,7 +152,9 @@ func TestReleaseModeLeavesSitesOutsideItsTrainingToTheHeuristicAndSaysSoOnce(t *
 		"at the edge": {domain: modelrunner.Domain{Ranges: map[string][2]float64{"trips": {2, 8}}}, want: policy},
 		"above":       {modelrunner.Domain{Ranges: map[string][2]float64{"trips": {2, 7}}}, nil, heuristic, "2 to 7"},
 		"below":       {modelrunner.Domain{Ranges: map[string][2]float64{"trips": {9, 9}}}, nil, heuristic, "only 9"},
-		"new option":  {modelrunner.Domain{Ranges: map[string][2]float64{"divides": {0, 0}}}, nil, heuristic, "divides is 1"},
+		"new option": {
+			modelrunner.Domain{Ranges: map[string][2]float64{"divides": {0, 0}}}, nil, heuristic, "divides is 1",
+		},
 		"a new trait": {modelrunner.Domain{Traits: []string{"exits"}}, []string{"calls"}, heuristic, "has calls"},
 		"a met trait": {domain: modelrunner.Domain{Traits: []string{"calls"}}, traits: []string{"calls"}, want: policy},
 	} {
@@ -166,7 +178,8 @@ func TestReleaseModeLeavesSitesOutsideItsTrainingToTheHeuristicAndSaysSoOnce(t *
 }
 
 func TestReplayFollowsNamesAndNotPositions(t *testing.T) {
-	recorder, path := advisor.NewRecorder(advisor.Func(func(*advisor.Query) (int, error) { return 2, nil })), filepath.Join(t.TempDir(), "replay.json")
+	recorder := advisor.NewRecorder(advisor.Func(func(*advisor.Query) (int, error) { return 2, nil }))
+	path := filepath.Join(t.TempDir(), "replay.json")
 	decide(t, recorder, fillUnroll(&advisor.Query{}, "loop", 8))
 	require.NoError(t, advisor.WriteReplay(path, recorder.Decisions()))
 	for _, path := range []string{path, "testdata/v1.replay.json"} {

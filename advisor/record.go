@@ -46,14 +46,16 @@ func Observe(q *Query, choice int) logger.Record {
 func Recall(header logger.Header, record logger.Record) (q *Query, choice int, err error) {
 	s := header.Schema
 	if s == nil {
-		return nil, 0, errors.New("the log was not written by nnc, so it does not say which features belong to which decision")
+		return nil, 0, errors.New("the log was not written by nnc, " +
+			"so it does not say which features belong to which decision")
 	}
 	q = &Query{Schema: s, Context: record.Context, Site: record.Site, Names: record.Options}
 	for i := range s.Shared {
 		q.Shared = append(q.Shared, record.Values[i][0])
 	}
 	if len(record.Options) > s.Width {
-		return nil, 0, fmt.Errorf("the record of %q names %d options, but has room for %d", record.Site, len(record.Options), s.Width)
+		return nil, 0, fmt.Errorf("the record of %q names %d options, but has room for %d",
+			record.Site, len(record.Options), s.Width)
 	}
 	for o := range record.Options {
 		row := make(features.Values, len(s.PerOption))

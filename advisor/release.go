@@ -18,8 +18,10 @@ import (
 // instructionSet may list several, with commas.
 func Release(policy *modelrunner.Policy, instructionSet string, schemas []*features.Schema) (Advisor, error) {
 	for wanted := range strings.SplitSeq(instructionSet, ",") {
-		if trained := policy.Info.InstructionSet; trained != "" && !slices.Contains(strings.Split(trained, ","), wanted) {
-			slog.Warn(fmt.Sprintf("the built-in policy was trained for %s, not %s; using the heuristic", trained, wanted))
+		trained := policy.Info.InstructionSet
+		if trained != "" && !slices.Contains(strings.Split(trained, ","), wanted) {
+			slog.Warn(fmt.Sprintf("the built-in policy was trained for %s, not %s; using the heuristic",
+				trained, wanted))
 			return Default(), nil
 		}
 	}
@@ -34,7 +36,9 @@ func Release(policy *modelrunner.Policy, instructionSet string, schemas []*featu
 	for _, schema := range schemas {
 		domain, isKnown := policy.Info.Domains[schema.Kind]
 		if isKnown && trained.Decides(schema.Kind) {
-			r.fences[schema.Kind] = &fence{boundsOf(schema.Shared, domain), boundsOf(schema.PerOption, domain), domain.Traits}
+			r.fences[schema.Kind] = &fence{
+				boundsOf(schema.Shared, domain), boundsOf(schema.PerOption, domain), domain.Traits,
+			}
 		}
 	}
 	return r, nil
@@ -80,7 +84,8 @@ func (r *release) Advise(q *Query) (*Advice, error) {
 		default:
 			reason = f.perOption[perOption].describe(option[perOption])
 		}
-		slog.Warn(fmt.Sprintf("the heuristic decides wherever the built-in policy was not trained, first at %q: %s", q.Site, reason))
+		slog.Warn(fmt.Sprintf("the heuristic decides wherever the built-in policy was not trained, first at %q: %s",
+			q.Site, reason))
 	}
 	return q.Answer(q.Default)
 }

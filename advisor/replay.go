@@ -95,7 +95,8 @@ func ReadReplay(path string) ([]Decision, error) {
 	var file replayFile
 	switch err := jsonfile.Decode(data, &file); {
 	case file.Format > replayVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc", path, file.Format, replayVersion)
+		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc",
+			path, file.Format, replayVersion)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged or is not a replay file: %w", path, err)
 	case file.Format < 1:

@@ -50,7 +50,9 @@ func NewTrained(policy *modelrunner.Policy, schemas []*features.Schema) (*Traine
 		}
 	}
 	if len(t.bindings) == 0 {
-		return nil, fmt.Errorf("policy %s takes none of this compiler's decisions: it needs a signature named one of %q, and has %q", policy.Name, wanted, policy.SignatureNames())
+		return nil, fmt.Errorf("policy %s takes none of this compiler's decisions: "+
+			"it needs a signature named one of %q, and has %q",
+			policy.Name, wanted, policy.SignatureNames())
 	}
 	if problems != nil {
 		return nil, fmt.Errorf("policy %s cannot be used:\n  %s", policy.Name, strings.Join(problems, "\n  "))
@@ -61,8 +63,10 @@ func NewTrained(policy *modelrunner.Policy, schemas []*features.Schema) (*Traine
 // renumbered reports fixed choices that have moved since a policy was trained. Any may have been added after them.
 func renumbered(trained []*features.Schema, now *features.Schema) (problems []string) {
 	for _, then := range trained {
-		if then.Kind == now.Kind && !slices.Equal(then.Choices, now.Choices[:min(len(then.Choices), len(now.Choices))]) {
-			problems = append(problems, fmt.Sprintf("it was trained to choose among %q, but the choices are %q", then.Choices, now.Choices))
+		kept := now.Choices[:min(len(then.Choices), len(now.Choices))]
+		if then.Kind == now.Kind && !slices.Equal(then.Choices, kept) {
+			problems = append(problems, fmt.Sprintf("it was trained to choose among %q, but the choices are %q",
+				then.Choices, now.Choices))
 		}
 	}
 	return problems
@@ -84,28 +88,35 @@ func bind(signature *modelrunner.Signature, schema *features.Schema) (b *binding
 		if source >= 0 {
 			feature = offered[source]
 		} else if !isTimeStep {
-			problems = append(problems, fmt.Sprintf("there is no feature %q%s", input.Name, suggest.Hint(input.Name, names)))
+			problems = append(problems, fmt.Sprintf("there is no feature %q%s",
+				input.Name, suggest.Hint(input.Name, names)))
 		}
 		shape, fits := closeShape(input.Shape, feature)
 		if source >= 0 && !fits {
-			problems = append(problems, fmt.Sprintf("input %q has shape %v, but the feature has shape %v", input.Name, input.Shape, feature.Shape))
+			problems = append(problems, fmt.Sprintf("input %q has shape %v, but the feature has shape %v",
+				input.Name, input.Shape, feature.Shape))
 		}
 		// Widening is harmless, but a narrow integer would silently wrap or lose the fraction.
-		if isIndex := source >= len(schema.Shared)+len(schema.PerOption); source >= 0 && !isIndex && !input.Type.IsFloat() && input.Type != feature.Type {
-			problems = append(problems, fmt.Sprintf("input %q has type %s, but the feature has type %s", input.Name, input.Type, feature.Type))
+		isIndex := source >= len(schema.Shared)+len(schema.PerOption)
+		if source >= 0 && !isIndex && !input.Type.IsFloat() && input.Type != feature.Type {
+			problems = append(problems, fmt.Sprintf("input %q has type %s, but the feature has type %s",
+				input.Name, input.Type, feature.Type))
 		}
 		b.sources, shapes = append(b.sources, source), append(shapes, shape)
 	}
 
 	output := func(matches func(name string) bool) int {
-		return slices.IndexFunc(signature.Outputs, func(s features.Spec) bool { return matches(s.Name) || matches(signature.Aliases[s.Name]) })
+		return slices.IndexFunc(signature.Outputs, func(s features.Spec) bool {
+			return matches(s.Name) || matches(signature.Aliases[s.Name])
+		})
 	}
 	b.decision = output(func(name string) bool { return name == schema.DecisionName() })
 	b.logits = output(func(name string) bool { return strings.HasSuffix(name, "logits") })
 	if b.decision < 0 {
 		problems = append(problems, fmt.Sprintf("there is no output %q", schema.DecisionName()))
 	} else if spec := signature.Outputs[b.decision]; spec.Type.IsFloat() {
-		problems = append(problems, fmt.Sprintf("output %q has type %s, but must be the index of an option (int64)", spec.Name, spec.Type))
+		problems = append(problems, fmt.Sprintf("output %q has type %s, but must be the index of an option (int64)",
+			spec.Name, spec.Type))
 	}
 
 	var err error
@@ -113,7 +124,8 @@ func bind(signature *modelrunner.Signature, schema *features.Schema) (b *binding
 		return nil, append(problems, err.Error())
 	}
 	if b.decision >= 0 && b.runner.OutputShapes[b.decision] != nil && len(b.runner.Outputs[b.decision]) != 1 {
-		problems = append(problems, fmt.Sprintf("output %q has shape %v, but must be one number", schema.DecisionName(), b.runner.OutputShapes[b.decision]))
+		problems = append(problems, fmt.Sprintf("output %q has shape %v, but must be one number",
+			schema.DecisionName(), b.runner.OutputShapes[b.decision]))
 	}
 	return b, problems
 }
@@ -184,7 +196,8 @@ func (t *Trained) Logits(q *Query) ([]float64, error) {
 	}
 	n := len(q.Choices())
 	if b.logits < 0 || len(b.runner.Outputs[b.logits]) < n {
-		return nil, fmt.Errorf("policy %s has no output %q with a score for each option", t.name, q.Schema.Kind+"_logits")
+		return nil, fmt.Errorf("policy %s has no output %q with a score for each option",
+			t.name, q.Schema.Kind+"_logits")
 	}
 	return slices.Clone(b.runner.Outputs[b.logits][:n]), nil
 }
@@ -212,5 +225,6 @@ func (b *binding) run(q *Query) error {
 
 func sameFeatures(a, b *features.Schema) bool {
 	same := func(x, y features.Feature) bool { return x.Name == y.Name }
-	return a == b || a.Width == b.Width && slices.EqualFunc(a.Shared, b.Shared, same) && slices.EqualFunc(a.PerOption, b.PerOption, same)
+	return a == b || a.Width == b.Width &&
+		slices.EqualFunc(a.Shared, b.Shared, same) && slices.EqualFunc(a.PerOption, b.PerOption, same)
 }

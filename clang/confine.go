@@ -26,10 +26,10 @@ var (
 
 // codeSettings are the options that shape the code and have their value in the next word.
 var codeSettings = []string{
-	"-triple", "-target", "-target-cpu", "-tune-cpu", "-target-feature", "-target-abi", "-mrelocation-model", "-pic-level",
-	"-mfloat-abi", "-mfpmath", "-meabi", "-mthread-model", "-mcode-model", "-mregparm", "-msmall-data-limit",
-	"-mlimit-float-precision", "-stack-protector", "-stack-protector-buffer-size", "-function-alignment",
-	"-exception-model",
+	"-triple", "-target", "-target-cpu", "-tune-cpu", "-target-feature", "-target-abi", "-mrelocation-model",
+	"-pic-level", "-mfloat-abi", "-mfpmath", "-meabi", "-mthread-model", "-mcode-model", "-mregparm",
+	"-msmall-data-limit", "-mlimit-float-precision", "-stack-protector", "-stack-protector-buffer-size",
+	"-function-alignment", "-exception-model",
 }
 
 func isPlain(word string) bool { return plainWord.MatchString(word) && !strings.Contains(word, "..") }
@@ -55,7 +55,8 @@ func confine(args []string) (kept []string) {
 			value = args[i+1]
 		}
 		// An unknown option that is followed by no option takes a value, and goes with it.
-		takesValue := value != "" && value[0] != '-' && !strings.HasPrefix(option, "-O") && !strings.Contains(option, "=")
+		takesValue := value != "" && value[0] != '-' &&
+			!strings.HasPrefix(option, "-O") && !strings.Contains(option, "=")
 		switch {
 		case option == "-Xclang":
 			forwarded = append(forwarded, value)

@@ -16,14 +16,16 @@ import (
 
 func TestOnlyOptionsThatShapeTheCodeAreKept(t *testing.T) {
 	const code = "-triple thumbv8m.main-none-eabi -Oz -target-feature -neon -mframe-pointer=all -ffunction-sections " +
-		"-fno-use-init-array -debug-info-kind=limited -march=armv8-m.main -mllvm -inline-threshold=5 -Xclang -fno-builtin"
+		"-fno-use-init-array -debug-info-kind=limited -march=armv8-m.main -mllvm -inline-threshold=5 " +
+		"-Xclang -fno-builtin"
 	require.Equal(t, strings.Fields(code), confine(strings.Fields(code)))
 	for _, other := range []string{
 		"-load libx.so", "-fpass-plugin=libx", "-fplugin=libx", "-add-plugin x", "-plugin-arg-x -fy",
 		"-Xclang -load -Xclang x", "-mllvm -view-isel-dags", "@file",
 		"-mllvm -load=libx", "-mllvm -exec-on-ir-change=true", "-mllvm -info-output-file=1",
 		"-mllvm=-load=libx", "-Xclang -mllvm=-load=libx", "-target-feature -mllvm=-load=libx", "-target-feature -load",
-		"-triple @file", "-o x", "-ox", "-MJ x", "-working-directory ..", "-ftime-trace=..", "-fnew=/x", "-stats-file=x",
+		"-triple @file", "-o x", "-ox", "-MJ x", "-working-directory ..",
+		"-ftime-trace=..", "-fnew=/x", "-stats-file=x",
 		"-module-dependency-dir x", "-mlink-bitcode-file x", "-save-temps=obj", "-coverage-notes-file=x", "--config=x",
 		"-fprofile-instrument-use-path=x", "-fsanitize-ignorelist=x", "-fbasic-block-sections=list=x", "-ivfsoverlay x",
 	} {
@@ -54,7 +56,8 @@ func TestStoredArgumentsReachNothingOutside(t *testing.T) {
 	require.NoError(t, err)
 	before, path := snapshot(t), filepath.Join(corpus, "sum.c.cmd")
 	extra := strings.Fields(strings.ReplaceAll("-load HERE/none.so -fpass-plugin=none.so -stats-file=HERE/stats "+
-		"-ftime-trace=trace.json -diagnostic-log-file log -mllvm -info-output-file=HERE/info -ftime-report", "HERE", here))
+		"-ftime-trace=trace.json -diagnostic-log-file log -mllvm -info-output-file=HERE/info -ftime-report",
+		"HERE", here))
 	withoutCC1 := strings.TrimPrefix(string(read(t, path)), "-cc1\x00")
 	require.NoError(t, os.WriteFile(path, []byte(withoutCC1+strings.Join(extra, "\x00")), 0o666))
 	require.Equal(t, want, heuristicSize(t, corpus, "sum.c", clang))
@@ -78,10 +81,14 @@ func TestStoredArgumentsReachNothingOutside(t *testing.T) {
 func TestACorpusNeitherTouchesNorNeedsTheBuild(t *testing.T) {
 	clang := testenv.Tool(t, "clang-22")
 	for name, c := range map[string]struct{ shared, extra string }{
-		"outputs": {"-g", "-gsplit-dwarf -ftest-coverage -fsave-optimization-record --serialize-diagnostics a.dia -MJ old " +
+		"outputs": {"-g", "-gsplit-dwarf -ftest-coverage -fsave-optimization-record " +
+			"--serialize-diagnostics a.dia -MJ old " +
 			"-Wp,-MD,a.d -fstack-usage -ftime-trace -save-stats -save-temps=obj --output=x.o " +
 			"-fmodules -fmodules-cache-path=cache"},
-		"inputs": {"-ivfsoverlay overlay --warning-suppression-mappings=list -fsanitize=null -fsanitize-ignorelist=list", ""},
+		"inputs": {
+			"-ivfsoverlay overlay --warning-suppression-mappings=list -fsanitize=null -fsanitize-ignorelist=list",
+			"",
+		},
 		"gcc's": {"-fno-omit-frame-pointer -fstack-protector-all", "-Werror -fconserve-stack -mindirect-branch=thunk " +
 			"-mrecord-mcount -mtune=intel -fsanitize=bounds-strict -Wa,-mfoo --param x=1 -aux-info protos " +
 			"-Wno-stringop-overflow @flags"},

@@ -89,7 +89,8 @@ func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
 		return nil, fmt.Errorf("corpus %s needs a clang, which -cc can name: %w", dir, err)
 	}
 	if c.ClangVersion != "" && c.ClangVersion != c.tool.Version {
-		slog.Warn(fmt.Sprintf("corpus %s was made by %s, but is being compiled by %s", dir, c.ClangVersion, c.tool.Version))
+		slog.Warn(fmt.Sprintf("corpus %s was made by %s, but is being compiled by %s",
+			dir, c.ClangVersion, c.tool.Version))
 	}
 	return c, nil
 }

@@ -21,14 +21,17 @@ func extractSample(t *testing.T, clang string) string {
 	require.NoError(t, err)
 	scratch := t.TempDir()
 	database, err := json.Marshal([]map[string]any{
-		{"directory": project, "file": "score.cc", "command": `ccache g++ -O2 "-DNOTE=a b" -MD -MF ` + scratch + "/score.d -c score.cc -o " + scratch + "/score.o"},
+		{"directory": project, "file": "score.cc",
+			"command": `ccache g++ -O2 "-DNOTE=a b" -MD -MF ` + scratch + "/score.d " +
+				"-c score.cc -o " + scratch + "/score.o"},
 		{"directory": project, "file": "main.cc", "arguments": []string{"g++", "-Oz", "-flto", "-c", "main.cc"}},
 		{"directory": project, "file": "main.cc", "arguments": []string{"g++", "-O0", "-c", "main.cc"}},
 		{"directory": project, "file": "start.S", "arguments": []string{"g++", "-c", "start.S"}},
 		{"directory": project, "file": "gone.cc", "arguments": []string{"g++", "-Oz", "-c", "gone.cc"}},
 	})
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(filepath.Join(scratch, "compile_commands.json"), append([]byte("\ufeff"), database...), 0o666))
+	marked := append([]byte("\ufeff"), database...)
+	require.NoError(t, os.WriteFile(filepath.Join(scratch, "compile_commands.json"), marked, 0o666))
 	dir := filepath.Join(t.TempDir(), "corpus")
 	result, err := Extract(t.Context(), scratch, dir, clang, nil)
 	require.NoError(t, err)
@@ -44,7 +47,8 @@ func TestACorpusIsAnEnvironment(t *testing.T) {
 	forEachClang(t, func(t *testing.T, clang string) {
 		env, err := NewEnvironment(t.Context(), []string{extractSample(t, clang)}, "")
 		require.NoError(t, err)
-		require.Equal(t, []training.Module{{Name: "score.cc", Family: "program"}, {Name: "main.cc", Family: "program"}}, env.Describe().Modules)
+		want := []training.Module{{Name: "score.cc", Family: "program"}, {Name: "main.cc", Family: "program"}}
+		require.Equal(t, want, env.Describe().Modules)
 
 		never := advisor.Func(func(*advisor.Query) (int, error) { return 0, nil })
 		result, err := env.Run(t.Context(), "score.cc", advisor.Default())
@@ -59,7 +63,8 @@ func TestACorpusIsAnEnvironment(t *testing.T) {
 			measured, err := env.(training.Measurer).Measure(t.Context(), source, advisor.Default(), never)
 			require.NoError(t, err)
 			require.EqualValues(t, measure(build(t, clang, source, nil)).Text, measured.Metrics[0].A[0])
-			require.EqualValues(t, measure(build(t, clang, source, &Options{Policy: always(0)})).Text, measured.Metrics[0].B[0])
+			built := build(t, clang, source, &Options{Policy: always(0)})
+			require.EqualValues(t, measure(built).Text, measured.Metrics[0].B[0])
 			sum += measured.Metrics[0].B[0]
 		}
 		linked, err := env.(training.CorpusMeasurer).MeasureCorpus(t.Context(), advisor.Default(), never)
@@ -114,7 +119,8 @@ func TestCorpusDescriptions(t *testing.T) {
 	clang := anyClang(t)
 	dir := extractSample(t, clang)
 	for text, message := range map[string]string{
-		`{"modules": ["main.cc"], "has_thinlto": false, "nnc_format": 1, "nnc_clang": "clang", "nnc_clang_version": "clang version 17.0.1"}`: "",
+		`{"modules": ["main.cc"], "has_thinlto": false, "nnc_format": 1, ` +
+			`"nnc_clang": "clang", "nnc_clang_version": "clang version 17.0.1"}`: "",
 		`{"modules": ["main.cc"], "has_thinlto": false}`:                                     "",
 		`{"modules": ["main.cc"], "has_thinlto": false, "global_command_override": ["-Oz"]}`: "",
 		`{"modules": ["main.cc"], "nnc_format": 2}`:                                          "use a newer nnc",

@@ -74,13 +74,17 @@ func NewEnvironment(ctx context.Context, dirs []string, compiler string) (traini
 		}
 	}
 	if t := e.programs[0].tool; t.MisplacesDefault {
-		slog.Warn(fmt.Sprintf("%s cannot send %s beside the heuristic's choice, so that feature reads 0; clang 21 and later can", t.Version, displaced))
+		slog.Warn(fmt.Sprintf("%s cannot send %s beside the heuristic's choice, so that feature reads 0; "+
+			"clang 21 and later can", t.Version, displaced))
 	}
 	return e, nil
 }
 
 func (e *environment) Describe() training.Description {
-	return training.Description{Compiler: e.programs[0].tool.Version, Objective: "size", Schemas: Schemas(), Modules: e.list, Parts: true, Kin: calleeFeatures}
+	return training.Description{
+		Compiler: e.programs[0].tool.Version, Objective: "size",
+		Schemas: Schemas(), Modules: e.list, Parts: true, Kin: calleeFeatures,
+	}
 }
 
 func (e *environment) compile(ctx context.Context, name, record string, a advisor.Advisor) ([]byte, error) {
@@ -90,7 +94,9 @@ func (e *environment) compile(ctx context.Context, name, record string, a adviso
 	}
 	ctx, cancel := context.WithTimeout(ctx, compileLimit)
 	defer cancel()
-	return m.compile(ctx, m.name, &conversation{module: name, advisor: a, record: record, askDefault: true, misplacesDefault: m.tool.MisplacesDefault})
+	return m.compile(ctx, m.name, &conversation{
+		module: name, advisor: a, record: record, askDefault: true, misplacesDefault: m.tool.MisplacesDefault,
+	})
 }
 
 // Run rewards what the module adds to the linked program: an inline function that several modules define
@@ -113,7 +119,9 @@ func (e *environment) Run(ctx context.Context, name string, a advisor.Advisor) (
 	return training.Result{Reward: saved / m.meanSize, Parts: m.parts(functionSizes(object), influences(calls))}, nil
 }
 
-func (e *environment) compileAndName(ctx context.Context, name string, a advisor.Advisor) (object []byte, calls []call, err error) {
+func (e *environment) compileAndName(
+	ctx context.Context, name string, a advisor.Advisor,
+) (object []byte, calls []call, err error) {
 	dir, err := os.MkdirTemp("", "nnc-record")
 	if err != nil {
 		return nil, nil, err
@@ -137,7 +145,8 @@ func (p *program) parts(sizes map[string]int, sites map[string][]string) (parts 
 	functions := slices.AppendSeq(slices.Collect(maps.Keys(sizes)), maps.Keys(sites))
 	slices.Sort(functions)
 	for _, function := range slices.Compact(functions) {
-		part := training.Part{Name: function, Cost: float64(sizes[function]) / float64(max(p.copies[function], 1)) / p.meanSize}
+		cost := float64(sizes[function]) / float64(max(p.copies[function], 1)) / p.meanSize
+		part := training.Part{Name: function, Cost: cost}
 		for _, site := range sites[function] {
 			part.Sites = append(part.Sites, training.Site{Kind: inlining.Kind, Name: site})
 		}
@@ -211,7 +220,8 @@ func (p *program) baseline(ctx context.Context, name string) (objectSize, error)
 	if err != nil {
 		return objectSize{}, err
 	}
-	return share(ctx, fmt.Sprintf("size 1 %q %q %x", p.tool.Version, args, sha256.Sum256(bitcode)), func() (objectSize, error) {
+	key := fmt.Sprintf("size 1 %q %q %x", p.tool.Version, args, sha256.Sum256(bitcode))
+	return share(ctx, key, func() (objectSize, error) {
 		object, err := p.compile(ctx, name, nil)
 		return measure(object), err
 	})
@@ -219,7 +229,10 @@ func (p *program) baseline(ctx context.Context, name string) (objectSize, error)
 
 func sizeMetrics(text, code string, a, b objectSize) []training.Metric {
 	return []training.Metric{
-		{Name: text, Unit: "bytes", A: []float64{float64(a.Text)}, B: []float64{float64(b.Text)}, Summed: true, Decisive: true},
+		{
+			Name: text, Unit: "bytes", Summed: true, Decisive: true,
+			A: []float64{float64(a.Text)}, B: []float64{float64(b.Text)},
+		},
 		{Name: code, Unit: "bytes", A: []float64{float64(a.Code)}, B: []float64{float64(b.Code)}, Summed: true},
 	}
 }
@@ -275,7 +288,8 @@ func (e *environment) link(ctx context.Context, p *program, a advisor.Advisor) (
 	}
 	// A project's tools and tests each define main.
 	var diagnostics bytes.Buffer
-	linker := exec.Command(cmp.Or(os.Getenv("LD"), "ld"), append([]string{"-r", "-z", "muldefs", "-o", "linked"}, objects...)...)
+	args := append([]string{"-r", "-z", "muldefs", "-o", "linked"}, objects...)
+	linker := exec.Command(cmp.Or(os.Getenv("LD"), "ld"), args...)
 	linker.Dir, linker.Stderr = dir, &diagnostics
 	if err := run(ctx, linker, nil); err != nil {
 		return objectSize{}, withDiagnostics(err, diagnostics.String())

@@ -60,7 +60,8 @@ func unwindSizes(file *elf.File, symbols []elf.Symbol) map[place]int {
 		var targets []place
 		for ; len(pointers) > 0 && pointers[0].Off < uint64(start+length); pointers = pointers[1:] {
 			if index := int(elf.R_SYM64(pointers[0].Info)) - 1; index >= 0 && index < len(symbols) {
-				targets = append(targets, place{symbols[index].Section, symbols[index].Value + uint64(pointers[0].Addend)})
+				symbol := symbols[index]
+				targets = append(targets, place{symbol.Section, symbol.Value + uint64(pointers[0].Addend)})
 			}
 		}
 		if common := file.ByteOrder.Uint32(entries[start+4:]) == 0; !common && len(targets) > 0 {

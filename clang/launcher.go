@@ -19,7 +19,8 @@ type Options struct {
 	TrainingLog string              // a folder in which to add the policy's decisions to inlining.log
 
 	// Search is how many objects compete with the policy's; the smallest is kept. The first is the heuristic's, and
-	// each later one reverses a group of decisions in the best so far. With 0 the policy's is kept even if it is larger.
+	// each later one reverses a group of decisions in the best so far.
+	// With 0 the policy's is kept even if it is larger.
 	Search int
 
 	Stdout, Stderr io.Writer

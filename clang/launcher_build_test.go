@@ -107,7 +107,8 @@ func TestCommandsThatUseAStreamAreLeftAlone(t *testing.T) {
 	defer closeAll(open)
 	descriptor := fmt.Sprint("/dev/fd/", open.Fd())
 	for _, args := range []string{
-		"-x c fifo", "-x c -", "a.c @fifo", "a.c @outer", "a.c --config sub/a.cfg", "a.c -include link", "a.c -includefifo",
+		"-x c fifo", "-x c -", "a.c @fifo", "a.c @outer",
+		"a.c --config sub/a.cfg", "a.c -include link", "a.c -includefifo",
 		"a.c -fsanitize-ignorelist=fifo", "a.c -include " + descriptor, "b.c -working-directory sub -include ../fifo",
 		"a.c -o -", "a.c -ofifo", "a.c --output=link", "a.c -o " + descriptor, "a.c -MD -MFfifo",
 	} {
@@ -243,7 +244,8 @@ func TestRecordedCommandLinesAreTheUsers(t *testing.T) {
 		require.Equal(t, advised, read(t, "a.o"), "the channel's path differs each time")
 
 		for flags, isAdvised := range map[string]bool{
-			"-fembed-bitcode": false, "-Xclang -fembed-bitcode=all": false, "--target=x86_64-windows-msvc -g -gcodeview": false,
+			"-fembed-bitcode": false, "-Xclang -fembed-bitcode=all": false,
+			"--target=x86_64-windows-msvc -g -gcodeview":                            false,
 			"--target=x86_64-windows-msvc -g -gcodeview -gno-codeview-command-line": true,
 		} {
 			compilation, err := Prepare(t.Context(), strings.Fields(clang+" -Oz -c a.c "+flags), false)

@@ -52,7 +52,8 @@ func always(choice float64) *modelrunner.Policy {
 	return &modelrunner.Policy{Name: "always", Signatures: []modelrunner.Signature{{
 		Name: "action", Outputs: []features.Spec{{Name: "inlining_decision", Type: features.Int64}},
 		Start: func([][]int) (*modelrunner.Runner, error) {
-			return &modelrunner.Runner{Outputs: []features.Values{{choice}}, OutputShapes: [][]int{{1}}, Run: func() error { return nil }}, nil
+			run := func() error { return nil }
+			return &modelrunner.Runner{Outputs: []features.Values{{choice}}, OutputShapes: [][]int{{1}}, Run: run}, nil
 		},
 	}}}
 }
@@ -83,7 +84,8 @@ func TestTheDefaultAdviceGivesClangsOwnObject(t *testing.T) {
 	forEachClang(t, func(t *testing.T, clang string) {
 		for _, level := range []string{"-Oz", "-Os", "-O2"} {
 			logs := t.TempDir()
-			require.Equal(t, build(t, clang, "score.cc", nil, level), build(t, clang, "score.cc", &Options{TrainingLog: logs}, level))
+			logged := build(t, clang, "score.cc", &Options{TrainingLog: logs}, level)
+			require.Equal(t, build(t, clang, "score.cc", nil, level), logged)
 			log, err := logger.Read(filepath.Join(logs, "inlining.log"))
 			require.NoError(t, err)
 			seen := map[int]bool{}
@@ -110,7 +112,9 @@ func TestTheSmallerObjectIsKeptAndStillWorks(t *testing.T) {
 
 			dir := t.TempDir()
 			require.NoError(t, os.WriteFile(filepath.Join(dir, "score.o"), alone, 0o666))
-			require.NoError(t, exec.Command(clang, "testdata/project/main.cc", filepath.Join(dir, "score.o"), "-o", filepath.Join(dir, "program")).Run())
+			link := exec.Command(clang, "testdata/project/main.cc", filepath.Join(dir, "score.o"),
+				"-o", filepath.Join(dir, "program"))
+			require.NoError(t, link.Run())
 			require.NoError(t, exec.Command(filepath.Join(dir, "program")).Run())
 		}
 	})
@@ -125,9 +129,14 @@ func TestSearchFindsASmallerObjectAndRepeats(t *testing.T) {
 
 func TestSideOutputsBelongToTheObjectKept(t *testing.T) {
 	clang, dir := anyClang(t), t.TempDir()
-	command := []string{clang, "-Oz", "-fstack-usage", "-MD", "-c", "testdata/project/score.cc", "-o", filepath.Join(dir, "out.o")}
+	command := []string{
+		clang, "-Oz", "-fstack-usage", "-MD", "-c", "testdata/project/score.cc", "-o", filepath.Join(dir, "out.o"),
+	}
 	files := func() [][]byte {
-		return [][]byte{read(t, filepath.Join(dir, "out.o")), read(t, filepath.Join(dir, "out.su")), read(t, filepath.Join(dir, "out.d"))}
+		return [][]byte{
+			read(t, filepath.Join(dir, "out.o")), read(t, filepath.Join(dir, "out.su")),
+			read(t, filepath.Join(dir, "out.d")),
+		}
 	}
 	require.NoError(t, exec.Command(clang, command[1:]...).Run())
 	want := files()
@@ -163,9 +172,12 @@ func TestOtherCommandsPassThrough(t *testing.T) {
 	inProject(t, "a b.c", "", "b.c", "", "a.inc", "", "a.cc", "", "a.S", "", "a.o", "")
 	require.NoError(t, os.WriteFile(flags, []byte("-O2\r\n-Os -c 'a b.c'\r\n"), 0o666))
 	for line, advised := range map[string]bool{
-		"-Oz -c a.c": true, "-O2 -Os -c -x c++ a.inc -oa.o": true, "-Oz -flto -fno-lto -c a.c -MT b.c -MF c.c": true, "@" + flags: true,
-		"-c a.c": false, "-Oz -O2 -c a.c": false, "-Oz a.c -o a": false, "-Oz a.o": false, "-Oz -c -E a.c": false, "-Oz -c a.S": false,
-		"-Oz -c -flto=thin a.c": false, "-Oz -c a.c b.c": false, "-Oz -c -x c - -o a.o": false, "-Oz -c a.c -o /dev/null": false,
+		"-Oz -c a.c": true, "-O2 -Os -c -x c++ a.inc -oa.o": true,
+		"-Oz -flto -fno-lto -c a.c -MT b.c -MF c.c": true, "@" + flags: true,
+		"-c a.c": false, "-Oz -O2 -c a.c": false, "-Oz a.c -o a": false,
+		"-Oz a.o": false, "-Oz -c -E a.c": false, "-Oz -c a.S": false,
+		"-Oz -c -flto=thin a.c": false, "-Oz -c a.c b.c": false,
+		"-Oz -c -x c - -o a.o": false, "-Oz -c a.c -o /dev/null": false,
 		"-Oz -c -x c++-header a.cc -o a.pch": false, "--version": false, "-Oz -S a.c": false,
 		"-Oz -c -emit-llvm a.c": false, "-Oz -fno-integrated-as a.c": false, "-Oz -c missing.c": false,
 	} {
@@ -200,7 +212,8 @@ func TestParallelCompilationsShareOneLog(t *testing.T) {
 		source := filepath.Join(dir, fmt.Sprint(i, ".cc"))
 		require.NoError(t, os.WriteFile(source, []byte(`#include "score.cc"`), 0o666))
 		builds.Go(func() error {
-			compilation, err := Prepare(t.Context(), []string{clang, "-Oz", "-Itestdata/project", "-c", source, "-o", source + ".o"}, false)
+			command := []string{clang, "-Oz", "-Itestdata/project", "-c", source, "-o", source + ".o"}
+			compilation, err := Prepare(t.Context(), command, false)
 			if err == nil {
 				_, err = compilation.Run(t.Context(), Options{TrainingLog: dir})
 			}
@@ -222,7 +235,8 @@ func asking(ctx context.Context, clang string, integrated bool, answer func(*exe
 		compiler.Args = append(compiler.Args, "-fno-integrated-cc1")
 	}
 	compiler.Stdout = os.Stdout
-	return conversation{advisor: advisor.Func(func(*advisor.Query) (int, error) { return answer(compiler) })}.hold(ctx, compiler)
+	a := advisor.Func(func(*advisor.Query) (int, error) { return answer(compiler) })
+	return conversation{advisor: a}.hold(ctx, compiler)
 }
 
 func stall(clang string) {
@@ -266,10 +280,12 @@ func TestTheLauncherEndsWhenClangIsKilledOrAdviceFails(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, 128+int(syscall.SIGKILL), status)
 	}
-	require.ErrorContains(t, asking(t.Context(), clang, false, func(*exec.Cmd) (int, error) { return 2, nil }), "chose option 2")
+	beyond := func(*exec.Cmd) (int, error) { return 2, nil }
+	require.ErrorContains(t, asking(t.Context(), clang, false, beyond), "chose option 2")
 
 	ctx, cancel := context.WithCancel(t.Context())
-	require.ErrorIs(t, asking(ctx, clang, false, func(*exec.Cmd) (int, error) { cancel(); return 0, nil }), context.Canceled)
+	cancelling := func(*exec.Cmd) (int, error) { cancel(); return 0, nil }
+	require.ErrorIs(t, asking(ctx, clang, false, cancelling), context.Canceled)
 }
 
 func TestSizeIsWhatBinutilsReports(t *testing.T) {
@@ -282,5 +298,6 @@ func TestSizeIsWhatBinutilsReports(t *testing.T) {
 
 	const perimeter = "_ZNK7PolygonILi3EE9perimeterEv"
 	require.Positive(t, size.Groups[perimeter])
-	require.Equal(t, float64(size.Text)-float64(size.Groups[perimeter])/2, size.linkedShare(map[string]int{perimeter: 2}))
+	want := float64(size.Text) - float64(size.Groups[perimeter])/2
+	require.Equal(t, want, size.linkedShare(map[string]int{perimeter: 2}))
 }

@@ -80,7 +80,9 @@ func findDriver(ctx context.Context, words []string) (command, error) {
 	for i, word := range words {
 		var version string
 		if i == 0 {
-			version, err = remember("version 1"+identity(path), func() (string, error) { return versionOf(ctx, words[:1]) })
+			version, err = remember("version 1"+identity(path), func() (string, error) {
+				return versionOf(ctx, words[:1])
+			})
 		} else if couldBeCompiler(word) {
 			version, err = versionOf(ctx, words[:i+1])
 		}
@@ -94,7 +96,8 @@ func findDriver(ctx context.Context, words []string) (command, error) {
 // couldBeCompiler goes by the name too, because a wrapper may change the folder or PATH.
 func couldBeCompiler(word string) bool {
 	_, err := exec.LookPath(word)
-	return err == nil || strings.Contains(filepath.Base(word), "clang") && !strings.HasPrefix(word, "-") && !isSource(word)
+	return err == nil ||
+		strings.Contains(filepath.Base(word), "clang") && !strings.HasPrefix(word, "-") && !isSource(word)
 }
 
 // workingDirs lists the folders that the jobs' paths may be relative to. Only its debug information tells of a
@@ -133,7 +136,8 @@ func isLink(info fs.FileInfo) bool {
 
 // hasSideOutputs reports whether anything but the object may depend on the inlining.
 func (c *Compilation) hasSideOutputs() bool {
-	return len(c.jobs) > 1 || c.has("-split-dwarf-output", "-stack-usage-file", "-opt-record-file", "-coverage-notes-file",
+	return len(c.jobs) > 1 || c.has(
+		"-split-dwarf-output", "-stack-usage-file", "-opt-record-file", "-coverage-notes-file",
 		"-serialize-diagnostic-file", "-ftime-trace", "-stats-file", "-fverify-debuginfo-preserve-export",
 		"-mllvm", "-load", "-fpass-plugin")
 }

@@ -134,7 +134,9 @@ func probe(ctx context.Context, driver []string) (t tool, err error) {
 		return t, err
 	}
 	asked := false
-	trial := command{driver: driver, args: []string{"--driver-mode=gcc", "-w", "-Oz", "-c", source, "-o", source + ".o"}}
+	trial := command{
+		driver: driver, args: []string{"--driver-mode=gcc", "-w", "-Oz", "-c", source, "-o", source + ".o"},
+	}
 	talk := conversation{askDefault: true, wrappers: len(driver) - 1}
 	talk.advisor = advisor.Func(func(q *advisor.Query) (int, error) {
 		asked, t.MisplacesDefault = true, q.Default == 0

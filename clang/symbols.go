@@ -146,7 +146,8 @@ func definedIn(source []byte) func(symbol string) bool {
 	for _, head := range sharedHead.FindAll(commentOrString.ReplaceAll(source, nil), -1) {
 		for _, match := range calledName.FindAllSubmatch(head, -1) {
 			name := string(match[1])
-			spellings = append(spellings, strconv.Itoa(len(name))+name, "?"+name+"@", "$"+name+"@") // Itanium's, Microsoft's
+			// The first spelling is Itanium's, and the others Microsoft's.
+			spellings = append(spellings, strconv.Itoa(len(name))+name, "?"+name+"@", "$"+name+"@")
 			if !strings.HasPrefix(name, "__") && name != "decltype" && name != "sizeof" && name != "requires" {
 				break // what follows are parameters and initialisers
 			}

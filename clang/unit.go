@@ -36,7 +36,8 @@ func (u *unit) findJob(ctx context.Context) error {
 	var args []string
 	for i := 0; i < len(u.args); i++ {
 		option := strings.TrimPrefix(strings.TrimPrefix(u.args[i], "/clang:"), "-clang:")
-		switch at := slices.IndexFunc(driverOutputs, func(start string) bool { return strings.HasPrefix(option, start) }); {
+		at := slices.IndexFunc(driverOutputs, func(start string) bool { return strings.HasPrefix(option, start) })
+		switch {
 		case at < 0 && (option == "-Xclang" || option == "-mllvm") && i+1 < len(u.args):
 			args = append(args, u.args[i], u.args[i+1])
 			i++
@@ -117,9 +118,10 @@ func isTuning(arg string) bool {
 
 // frontEndOutputs are the options with which -cc1 writes files or loads code that may. They take a value.
 var frontEndOutputs = []string{
-	"-o", "-dependency-file", "-dependency-dot", "-module-dependency-dir", "-header-include-file", "-diagnostic-log-file",
-	"-serialize-diagnostic-file", "-split-dwarf-output", "-stack-usage-file", "-opt-record-file", "-coverage-notes-file",
-	"-stats-file", "-fmodules-cache-path", "-fpass-plugin", "-load", "-add-plugin", "-mllvm", "--symbol-graph-dir",
+	"-o", "-dependency-file", "-dependency-dot", "-module-dependency-dir", "-header-include-file",
+	"-diagnostic-log-file", "-serialize-diagnostic-file", "-split-dwarf-output", "-stack-usage-file",
+	"-opt-record-file", "-coverage-notes-file", "-stats-file", "-fmodules-cache-path", "-fpass-plugin", "-load",
+	"-add-plugin", "-mllvm", "--symbol-graph-dir",
 }
 
 // frontEndSwitches are the same, but have no value in the next word.

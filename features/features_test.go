@@ -20,12 +20,16 @@ func TestEncodingKeepsTheExtremesOfEachType(t *testing.T) {
 }
 
 func TestValidateListsEveryProblem(t *testing.T) {
-	err := (&Schema{Kind: "../x", Shared: []Feature{{Name: "a b", Type: Int64}, {Name: "n", Type: Int64}, {Name: "untyped"}},
+	err := (&Schema{Kind: "../x",
+		Shared:    []Feature{{Name: "a b", Type: Int64}, {Name: "n", Type: Int64}, {Name: "untyped"}},
 		PerOption: []Feature{{Name: "n", Type: Int64}}}).Validate()
-	for _, problem := range []string{"kind is not", "Choices or a Width", "need a Width", `"a b" is not`, `"n" is taken`, `"untyped" has no type`} {
+	for _, problem := range []string{
+		"kind is not", "Choices or a Width", "need a Width", `"a b" is not`, `"n" is taken`, `"untyped" has no type`,
+	} {
 		require.ErrorContains(t, err, problem)
 	}
-	err = (&Schema{Kind: "x", Choices: []string{"a", "", "a"}, Shared: []Feature{{Name: "reward", Type: Float32}}}).Validate()
+	reserved := []Feature{{Name: "reward", Type: Float32}}
+	err = (&Schema{Kind: "x", Choices: []string{"a", "", "a"}, Shared: reserved}).Validate()
 	for _, problem := range []string{"choice 1 needs a name", "choice 2 needs a name", `"reward" is taken`} {
 		require.ErrorContains(t, err, problem)
 	}

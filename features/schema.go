@@ -33,7 +33,8 @@ type Schema struct {
 
 	Shared []Feature `json:"shared"` // the site and the target
 
-	Choices []string `json:"choices,omitempty"` // such as "keep", "inline"; policies go by position, so add new ones last
+	// Choices are words such as "keep" and "inline". Policies go by position, so add new ones last.
+	Choices []string `json:"choices,omitempty"`
 
 	Width     int       `json:"width,omitempty"` // logs and policies pad per-option features to this
 	PerOption []Feature `json:"per_option,omitempty"`

@@ -69,7 +69,8 @@ func (h *Header) sameLayout(other *Header) bool {
 func decodeHeader(line []byte) (h Header, err error) {
 	switch err := json.Unmarshal(line, &h); {
 	case h.Format > formatVersion: // whose other fields may have any form
-		return h, fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc", h.Format, formatVersion)
+		return h, fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc",
+			h.Format, formatVersion)
 	case err != nil:
 		return h, fmt.Errorf("not a training log: %w", err)
 	}

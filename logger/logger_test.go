@@ -25,7 +25,8 @@ var header = logger.NewHeader(&features.Schema{
 func records(context string, n int) (list []logger.Record) {
 	for i := range n {
 		list = append(list, logger.Record{Context: context, Site: fmt.Sprint("site\n", i), Options: []string{"a", "b"},
-			Values: []features.Values{{-10 + 20*float64(i)}, {0.5, -2}, {1, 1}, {0}, {1}, {0}}, Score: features.Values{0.25}})
+			Values: []features.Values{{-10 + 20*float64(i)}, {0.5, -2}, {1, 1}, {0}, {1}, {0}},
+			Score:  features.Values{0.25}})
 	}
 	return list
 }
@@ -56,7 +57,8 @@ func TestFormatVersion1StillReads(t *testing.T) {
 }
 
 func TestLLVMsOwnLayoutReads(t *testing.T) {
-	text := `{"features":[{"name":"x","type":"int16_t","port":0,"shape":[2]}],"score":{"name":"delta_size","type":"int8_t","port":0,"shape":[1]}}` +
+	text := `{"features":[{"name":"x","type":"int16_t","port":0,"shape":[2]}],` +
+		`"score":{"name":"delta_size","type":"int8_t","port":0,"shape":[1]}}` +
 		"\n{\"context\":\"f\"}\n{\"observation\":0}\n\x0a\x00\xfe\xff\n{\"outcome\":0}\n\x80\n"
 	log, err := logger.Read(store(t, []byte(text+text)))
 	require.NoError(t, err)
@@ -114,7 +116,8 @@ func TestAppendLeavesOtherFilesAlone(t *testing.T) {
 
 func TestANewerLogIsNamedWhateverItsHeaderHolds(t *testing.T) {
 	good := string(encode(t, sample()))
-	for _, text := range []string{`{"features":{},"nnc_format":2}` + "\n", good + strings.Replace(good, `"nnc_format":1`, `"nnc_format":2`, 1)} {
+	newer := strings.Replace(good, `"nnc_format":1`, `"nnc_format":2`, 1)
+	for _, text := range []string{`{"features":{},"nnc_format":2}` + "\n", good + newer} {
 		_, err := logger.Read(store(t, []byte(text)))
 		require.ErrorContains(t, err, "use a newer nnc")
 	}
@@ -155,7 +158,8 @@ func FuzzReader(f *testing.F) {
 		for err == nil {
 			var record logger.Record
 			if record, err = reader.Next(); err == nil {
-				require.NoError(t, logger.Append(filepath.Join(t.TempDir(), "again.log"), reader.Header, []logger.Record{record}))
+				again := filepath.Join(t.TempDir(), "again.log")
+				require.NoError(t, logger.Append(again, reader.Header, []logger.Record{record}))
 			}
 		}
 	})

@@ -52,7 +52,8 @@ func NewReader(in io.Reader) (*Reader, error) {
 		return nil, fmt.Errorf("in its header: %w", err)
 	}
 	if bytes.HasSuffix(line, []byte("\r\n")) {
-		return nil, errors.New("its line ends were changed to CRLF, which damages a log's binary data; copy it again as binary")
+		return nil, errors.New("its line ends were changed to CRLF, which damages a log's binary data; " +
+			"copy it again as binary")
 	}
 	if r.Header, err = decodeHeader(line); err != nil {
 		return nil, err

@@ -50,11 +50,13 @@ func encodeRecords(header Header, records []Record) ([]byte, error) {
 				return nil, err
 			}
 		}
-		if err := tensors(event{Observation: &number, Site: record.Site, Options: record.Options}, header.Features, record.Values); err != nil {
+		observed := event{Observation: &number, Site: record.Site, Options: record.Options}
+		if err := tensors(observed, header.Features, record.Values); err != nil {
 			return nil, err
 		}
 		if header.Score != nil {
-			if err := tensors(event{Outcome: &number}, []features.Spec{*header.Score}, []features.Values{record.Score}); err != nil {
+			outcome := event{Outcome: &number}
+			if err := tensors(outcome, []features.Spec{*header.Score}, []features.Values{record.Score}); err != nil {
 				return nil, err
 			}
 		}
@@ -116,7 +118,8 @@ func Append(path string, header Header, records []Record) (err error) {
 // soundLength checks that the file has the given header, and finds the end of its last whole record.
 func soundLength(file io.ReaderAt, size int64, header *Header, headerLine []byte) (int64, error) {
 	if size < int64(len(headerLine)) {
-		if content, err := io.ReadAll(io.NewSectionReader(file, 0, size)); err != nil || bytes.HasPrefix(headerLine, content) {
+		content, err := io.ReadAll(io.NewSectionReader(file, 0, size))
+		if err != nil || bytes.HasPrefix(headerLine, content) {
 			return 0, err
 		}
 	}
@@ -125,7 +128,8 @@ func soundLength(file io.ReaderAt, size int64, header *Header, headerLine []byte
 		return 0, err
 	}
 	if !reader.Header.sameLayout(header) {
-		return 0, errors.New("it already holds other features or choices, or differs in having rewards; log to a new folder")
+		return 0, errors.New("it already holds other features or choices, or differs in having rewards; " +
+			"log to a new folder")
 	}
 	// Reading the last context alone keeps a build of many modules from taking quadratic time.
 	if reader.offset, err = lastContext(file, reader.offset, size); err != nil {

@@ -77,7 +77,9 @@ func TestLibtensorflowGivesTensorFlowsAnswers(t *testing.T) {
 }
 
 func TestEveryDamagedFileIsAnError(t *testing.T) {
-	for _, file := range []string{"saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"} {
+	for _, file := range []string{
+		"saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001",
+	} {
 		for how, damage := range map[string]func([]byte) []byte{
 			"empty":   func([]byte) []byte { return nil },
 			"cut":     func(b []byte) []byte { return b[:len(b)/3] },

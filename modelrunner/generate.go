@@ -36,8 +36,10 @@ func Generate(dir, packageName string) ([]byte, error) {
 			continue
 		}
 		start := fmt.Sprint("start", i)
-		fmt.Fprintf(&signatures, "{\nName: %q,\nInputs: %s,\nOutputs: %s,\nAliases: %#v,\nStart: starter(%s, %#v),\n},\n", signature.Name,
-			specsSource(signature.Inputs, shapes), specsSource(signature.Outputs, compiled.OutputShapes), signature.Aliases, start, compiled.OutputShapes)
+		fmt.Fprintf(&signatures,
+			"{\nName: %q,\nInputs: %s,\nOutputs: %s,\nAliases: %#v,\nStart: starter(%s, %#v),\n},\n", signature.Name,
+			specsSource(signature.Inputs, shapes), specsSource(signature.Outputs, compiled.OutputShapes),
+			signature.Aliases, start, compiled.OutputShapes)
 		fmt.Fprintf(&functions, "\n// %s prepares the signature %q.\n%s", start, signature.Name, compiled.Source(start))
 	}
 	if problems != nil {
@@ -100,10 +102,15 @@ func Policy() *modelrunner.Policy {
 	}
 }
 
-func starter(start func() (inputs, outputs []features.Values, run func()), outputShapes [][]int) func([][]int) (*modelrunner.Runner, error) {
+func starter(
+	start func() (inputs, outputs []features.Values, run func()), outputShapes [][]int,
+) func([][]int) (*modelrunner.Runner, error) {
 	return func([][]int) (*modelrunner.Runner, error) {
 		inputs, outputs, run := start()
-		return &modelrunner.Runner{Inputs: inputs, Outputs: outputs, OutputShapes: outputShapes, Run: func() error { run(); return nil }}, nil
+		return &modelrunner.Runner{
+			Inputs: inputs, Outputs: outputs, OutputShapes: outputShapes,
+			Run: func() error { run(); return nil },
+		}, nil
 	}
 }
 %s%s`

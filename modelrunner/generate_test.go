@@ -33,13 +33,15 @@ func TestGeneratedCodeEqualsTheEvaluator(t *testing.T) {
 		source, err := modelrunner.Generate(dir, "policy")
 		require.NoError(t, err)
 		add(fmt.Sprintf("p%d/policy.go", i), source)
-		add(fmt.Sprintf("p%d.go", i), fmt.Appendf(nil, "package main\nimport %q\nfunc init() { generated[%q] = policy.Policy() }",
+		add(fmt.Sprintf("p%d.go", i), fmt.Appendf(nil,
+			"package main\nimport %q\nfunc init() { generated[%q] = policy.Policy() }",
 			fmt.Sprint("github.com/nnc/nnc/modelrunner/testdata/compare/p", i), dir))
 	}
 	data, err := json.Marshal(map[string]any{"Replace": overlay})
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(filepath.Join(scratch, "overlay.json"), data, 0o666))
-	output, err := exec.Command("go", "run", "-overlay", filepath.Join(scratch, "overlay.json"), program).CombinedOutput()
+	overlayFile := filepath.Join(scratch, "overlay.json")
+	output, err := exec.Command("go", "run", "-overlay", overlayFile, program).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.Equal(t, len(dirs), strings.Count(string(output), "agrees"))
 }

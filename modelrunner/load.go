@@ -51,14 +51,19 @@ func load(dir string) (_ *Policy, _ *source, err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(definitions)) {
 		definition := definitions[name]
-		signature := Signature{Name: name, Inputs: specs(definition.GetInputs()), Outputs: specs(definition.GetOutputs())}
+		signature := Signature{
+			Name: name, Inputs: specs(definition.GetInputs()), Outputs: specs(definition.GetOutputs()),
+		}
 		signature.Start = func(shapes [][]int) (*Runner, error) {
 			compiled, err := src.compile(&signature, shapes)
 			if err != nil {
 				return nil, err
 			}
 			inputs, outputs, run := compiled.Start()
-			return &Runner{Inputs: inputs, Outputs: outputs, OutputShapes: compiled.OutputShapes, Run: func() error { run(); return nil }}, nil
+			return &Runner{
+				Inputs: inputs, Outputs: outputs, OutputShapes: compiled.OutputShapes,
+				Run: func() error { run(); return nil },
+			}, nil
 		}
 		if name == savedmodel.LLVMSignature {
 			if signature.Aliases, err = llvmAliases(model.Dir, definition); err != nil {
@@ -73,7 +78,11 @@ func load(dir string) (_ *Policy, _ *source, err error) {
 func specs(tensors map[string]*tfpb.TensorInfo) []features.Spec {
 	var list []features.Spec
 	for _, key := range slices.Sorted(maps.Keys(tensors)) {
-		list = append(list, features.Spec{Name: key, Type: savedmodel.TypeOf(tensors[key].GetDtype()), Shape: savedmodel.ShapeOf(tensors[key].GetTensorShape())})
+		list = append(list, features.Spec{
+			Name:  key,
+			Type:  savedmodel.TypeOf(tensors[key].GetDtype()),
+			Shape: savedmodel.ShapeOf(tensors[key].GetTensorShape()),
+		})
 	}
 	return list
 }
@@ -97,7 +106,8 @@ func (s *source) compile(signature *Signature, shapes [][]int) (*program.Program
 func llvmAliases(dir string, signature *tfpb.Signature) (map[string]string, error) {
 	aliases := map[string]string{}
 	for key, tensor := range signature.GetInputs() {
-		if name, ok := strings.CutPrefix(savedmodel.ParseReference(tensor.GetName()).Node, savedmodel.LLVMSignature+"_"); ok && name != key {
+		node := savedmodel.ParseReference(tensor.GetName()).Node
+		if name, ok := strings.CutPrefix(node, savedmodel.LLVMSignature+"_"); ok && name != key {
 			aliases[key] = name
 		}
 	}
@@ -113,7 +123,8 @@ func llvmAliases(dir string, signature *tfpb.Signature) (map[string]string, erro
 	}
 	for _, output := range outputs {
 		for key, tensor := range signature.GetOutputs() {
-			if savedmodel.ParseReference(tensor.GetName()) == (savedmodel.Reference{Node: output.Tensor.Name, Port: output.Tensor.Port}) && key != output.LoggingName {
+			logged := savedmodel.Reference{Node: output.Tensor.Name, Port: output.Tensor.Port}
+			if savedmodel.ParseReference(tensor.GetName()) == logged && key != output.LoggingName {
 				aliases[key] = output.LoggingName
 			}
 		}

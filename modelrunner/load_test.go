@@ -14,7 +14,8 @@ import (
 
 func TestAnOutputSpecAsEditorsLeaveIt(t *testing.T) {
 	b, dir := &savedmodel.Builder{}, t.TempDir()
-	b.Output("action", b.Const("one", features.Int64, []int{1}, 1), features.Spec{Name: "out", Type: features.Int64, Shape: []int{1}})
+	one := b.Const("one", features.Int64, []int{1}, 1)
+	b.Output("action", one, features.Spec{Name: "out", Type: features.Int64, Shape: []int{1}})
 	require.NoError(t, b.Write(dir, nil))
 	spec := "\ufeff[{\"logging_name\": \"inlining_decision\",\r\n\"tensor_spec\": {\"name\": \"one\"}}]\r\n"
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "output_spec.json"), []byte(spec), 0o666))

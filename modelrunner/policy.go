@@ -19,8 +19,9 @@ type Policy struct {
 
 // Info is what a policy records about its making. It is empty unless nnc trained the policy.
 type Info struct {
-	Objective      string             `json:"objective,omitempty"`
-	InstructionSet string             `json:"instruction_set,omitempty"` // or several, with commas; empty if it suits any
+	Objective string `json:"objective,omitempty"`
+	// InstructionSet may list several, with commas. It is empty if the policy suits any.
+	InstructionSet string             `json:"instruction_set,omitempty"`
 	Compiler       string             `json:"compiler,omitempty"`
 	Training       map[string]string  `json:"training,omitempty"` // corpus, algorithm, seed and the like
 	Schemas        []*features.Schema `json:"schemas,omitempty"`
@@ -29,7 +30,8 @@ type Info struct {
 
 // A Domain is the ground that training covered for one kind of decision.
 type Domain struct {
-	Ranges map[string][2]float64 `json:"ranges"`           // each feature's least and greatest value; others are unbounded
+	// Ranges has each feature's least and greatest value. Other features are unbounded.
+	Ranges map[string][2]float64 `json:"ranges"`
 	Traits []string              `json:"traits,omitempty"` // those that its queries had
 }
 
@@ -81,7 +83,8 @@ func (s *Signature) NewRunner(shapes ...[]int) (*Runner, error) {
 		return nil, fmt.Errorf("signature %q has %d inputs, not %d", s.Name, len(s.Inputs), len(shapes))
 	}
 	for i, input := range s.Inputs {
-		if input.Shape != nil && !slices.EqualFunc(input.Shape, shapes[i], func(want, got int) bool { return want < 0 || want == got }) {
+		fits := func(want, got int) bool { return want < 0 || want == got }
+		if input.Shape != nil && !slices.EqualFunc(input.Shape, shapes[i], fits) {
 			return nil, fmt.Errorf("input %q must have shape %v, not %v", input.Name, input.Shape, shapes[i])
 		}
 	}

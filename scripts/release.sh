@@ -15,8 +15,10 @@ trap 'rm -rf "$stage"' EXIT
 
 go build -trimpath -buildvcs=true "${@:2}" -o "$stage/$name/bin/" ./cmd/...
 git archive HEAD README.md CONTRIBUTING.md LICENSE docs examples | tar -x -C "$stage/$name"
-go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/... | sort -u | while read -r module dir; do
-  find "$dir" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' -exec install -D -m 644 -t "$stage/$name/licenses/$module" {} +
+modules='{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}'
+go list -deps -f "$modules" ./cmd/... | sort -u | while read -r module dir; do
+  find "$dir" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' \
+    -exec install -D -m 644 -t "$stage/$name/licenses/$module" {} +
 done
 
 tar -czf "$stage/archive" -C "$stage" --owner=0 --group=0 "$name"

@@ -75,11 +75,13 @@ func checkNoRun(policy string) error {
 		} else if err == nil {
 			run = "an unfinished run"
 		}
-		return fmt.Errorf("%s holds %s: resume it, choose another folder, or delete both it and %s to start again", w.dir, run, policy)
+		return fmt.Errorf("%s holds %s: resume it, choose another folder, or delete both it and %s to start again",
+			w.dir, run, policy)
 	}
 	// The checkpoint may have been deleted, or lie beside another name of the folder.
 	if _, info, err := policyfile.Read(policy); err == nil && info.Training["iteration"] != "" {
-		return fmt.Errorf("%s holds a trained policy, with no checkpoint to resume in %s: choose another folder, or delete it",
+		return fmt.Errorf("%s holds a trained policy, with no checkpoint to resume in %s: "+
+			"choose another folder, or delete it",
 			policy, w.dir)
 	}
 	return nil
@@ -127,7 +129,11 @@ func (w *workspace) save(state *checkpoint) error {
 func (w *workspace) saveMetrics(history []Iteration) error {
 	events := tensorboard.Header()
 	for _, iteration := range history {
-		figures := map[string]float64{"reward/validation": iteration.Validation, "episodes/run": float64(iteration.Episodes), "episodes/failed": float64(iteration.Failures)}
+		figures := map[string]float64{
+			"reward/validation": iteration.Validation,
+			"episodes/run":      float64(iteration.Episodes),
+			"episodes/failed":   float64(iteration.Failures),
+		}
 		maps.Copy(figures, iteration.Figures)
 		events = tensorboard.AppendScalars(events, iteration.Time, iteration.Number, figures)
 	}
@@ -155,7 +161,8 @@ func (w *workspace) load() (*checkpoint, error) {
 		return nil, fmt.Errorf("%s is not a checkpoint of nnc's", path)
 	}
 	if version > checkpointVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc", path, version, checkpointVersion)
+		return nil, fmt.Errorf("%s has format version %d, and this nnc reads up to %d: use a newer nnc",
+			path, version, checkpointVersion)
 	}
 	state, err := decodeCheckpoint(file)
 	if err != nil {

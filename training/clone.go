@@ -49,7 +49,8 @@ func Clone(ctx context.Context, logs []string, dir string, options CloneOptions)
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		seen, unseen := learn.OfKind(schema.Kind, modules[len(modules)/10:]), learn.OfKind(schema.Kind, modules[:len(modules)/10])
+		seen := learn.OfKind(schema.Kind, modules[len(modules)/10:])
+		unseen := learn.OfKind(schema.Kind, modules[:len(modules)/10])
 		if len(seen) == 0 || len(unseen) == 0 {
 			seen = append(seen, unseen...)
 			unseen = seen

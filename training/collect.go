@@ -59,7 +59,9 @@ func Collect(ctx context.Context, environment Environment, dir string, options C
 	var episodes []learn.Episode
 	for _, module := range description.Modules {
 		for range max(options.Episodes, 1) {
-			episodes = append(episodes, learn.Episode{Module: module.Name, Policy: options.Policy, Sample: !options.Greedy, Seed: random.Uint64()})
+			episodes = append(episodes, learn.Episode{
+				Module: module.Name, Policy: options.Policy, Sample: !options.Greedy, Seed: random.Uint64(),
+			})
 		}
 	}
 	collection, failure := &Collection{Decisions: map[string]int{}}, ""
@@ -74,8 +76,10 @@ func Collect(ctx context.Context, environment Environment, dir string, options C
 		}
 		for _, schema := range description.Schemas {
 			for at := 0; at < len(batch); at += loggedAtOnce {
-				records := recordsOf(schema, batch[at:], rollouts[at:min(at+loggedAtOnce, len(batch))], description.Credits)
-				if err := logger.Append(filepath.Join(dir, schema.Kind+".log"), logger.NewHeader(schema, true), records); err != nil {
+				next := rollouts[at:min(at+loggedAtOnce, len(batch))]
+				records := recordsOf(schema, batch[at:], next, description.Credits)
+				path := filepath.Join(dir, schema.Kind+".log")
+				if err := logger.Append(path, logger.NewHeader(schema, true), records); err != nil {
 					return nil, err
 				}
 				collection.Decisions[schema.Kind] += len(records)
@@ -100,7 +104,9 @@ func Collect(ctx context.Context, environment Environment, dir string, options C
 	return collection, nil
 }
 
-func recordsOf(schema *features.Schema, episodes []learn.Episode, rollouts []learn.Rollout, credited bool) (records []logger.Record) {
+func recordsOf(
+	schema *features.Schema, episodes []learn.Episode, rollouts []learn.Rollout, credited bool,
+) (records []logger.Record) {
 	for e, rollout := range rollouts {
 		for i, reward := range rollout.StepRewards(credited) {
 			if step := &rollout.Steps[i]; step.Kind == schema.Kind {

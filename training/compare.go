@@ -87,10 +87,14 @@ type Difference struct {
 // Compare compiles each module under both contenders. If the environment is no [Measurer], the only
 // metric is the "cost" that its rewards imply, as a multiple of the heuristic's. Each module is then run
 // 5 times under each contender, and 20 to 60 times if the rewards vary.
-func Compare(ctx context.Context, environment Environment, a, b Contender, options CompareOptions) (*Comparison, error) {
+func Compare(
+	ctx context.Context, environment Environment, a, b Contender, options CompareOptions,
+) (*Comparison, error) {
 	description := environment.Describe()
 	if len(options.Modules) > 0 {
-		description.Modules = slices.DeleteFunc(slices.Clone(description.Modules), func(m Module) bool { return !slices.Contains(options.Modules, m.Name) })
+		description.Modules = slices.DeleteFunc(slices.Clone(description.Modules), func(m Module) bool {
+			return !slices.Contains(options.Modules, m.Name)
+		})
 	}
 	if err := description.validate(); err != nil {
 		return nil, err
@@ -111,7 +115,8 @@ func Compare(ctx context.Context, environment Environment, a, b Contender, optio
 		}
 	}
 	if comparison.Overall = overall(comparison.Modules); len(comparison.Overall) == 0 {
-		return nil, fmt.Errorf("no module could be compared; %s: %s", comparison.Modules[0].Module, comparison.Modules[0].Failure)
+		return nil, fmt.Errorf("no module could be compared; %s: %s",
+			comparison.Modules[0].Module, comparison.Modules[0].Failure)
 	}
 	if whole, ok := environment.(CorpusMeasurer); ok && len(options.Modules) == 0 {
 		metrics, err := whole.MeasureCorpus(ctx, a.Advisor, b.Advisor)
@@ -123,7 +128,8 @@ func Compare(ctx context.Context, environment Environment, a, b Contender, optio
 			return nil, err
 		}
 		// A metric of the whole corpus takes the place of a per-module one of the same name.
-		comparison.Overall = append(ratios, slices.DeleteFunc(comparison.Overall, func(r Ratio) bool { return find(ratios, r.Name) != nil })...)
+		isReplaced := func(r Ratio) bool { return find(ratios, r.Name) != nil }
+		comparison.Overall = append(ratios, slices.DeleteFunc(comparison.Overall, isReplaced)...)
 	}
 	comparison.Verdict = verdict(comparison.Overall)
 	for _, module := range comparison.Modules {
@@ -159,7 +165,8 @@ func compareModule(ctx context.Context, measurer Measurer, module string, a, b a
 		if other != step.Choices[step.Choice] {
 			index[site] = len(compared.Differences)
 			compared.Differences = append(compared.Differences, Difference{
-				Kind: step.Kind, Site: step.Site, A: other, B: step.Choices[step.Choice], Group: len(compared.Differences),
+				Kind: step.Kind, Site: step.Site, A: other, B: step.Choices[step.Choice],
+				Group: len(compared.Differences),
 			})
 		}
 	}
@@ -218,7 +225,9 @@ func ratiosOf(metrics []Metric) (ratios []Ratio, err error) {
 }
 
 func newRatio(metric Metric, a, b float64, estimate stats.Estimate) Ratio {
-	r := Ratio{Name: metric.Name, Unit: metric.Unit, A: a, B: b, Verdict: NoDifference, metric: metric, estimate: estimate}
+	r := Ratio{
+		Name: metric.Name, Unit: metric.Unit, A: a, B: b, Verdict: NoDifference, metric: metric, estimate: estimate,
+	}
 	if r.Ratio, r.Low, r.High = estimate.Ratio(); r.High < 1 {
 		r.Verdict = Better
 	} else if r.Low > 1 {

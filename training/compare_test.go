@@ -76,8 +76,10 @@ func TestWithoutAMeasurerNoiseIsFoundByRepeating(t *testing.T) {
 	for name, noise := range map[string]func() float64{
 		"normal":         func() float64 { return random.NormFloat64() / 20 },
 		"a coarse clock": func() float64 { return float64(random.IntN(2)) / 20 },
-		"disturbed":      func() float64 { return random.NormFloat64()/50 - float64(random.IntN(10)/9)*random.Float64() },
-		"drifting":       func() float64 { runs++; return random.NormFloat64()/50 + math.Sin(float64(runs)/50) },
+		"disturbed": func() float64 {
+			return random.NormFloat64()/50 - float64(random.IntN(10)/9)*random.Float64()
+		},
+		"drifting": func() float64 { runs++; return random.NormFloat64()/50 + math.Sin(float64(runs)/50) },
 	} {
 		random = rand.New(rand.NewPCG(2, 2))
 		for _, modules := range []int{1, 4} {
@@ -160,5 +162,6 @@ func TestAModuleThatOnlyBBreaksIsARegression(t *testing.T) {
 	comparison := compare(t, toy{modules: 2}, advisor.Default(), failsOnce)
 	require.Equal(t, training.Worse, comparison.Verdict)
 	require.Contains(t, comparison.String(), "failed: no answer")
-	require.Equal(t, training.NoDifference, compare(t, toy{modules: 2, broken: "m0"}, advisor.Default(), advisor.Default()).Verdict)
+	withFailure := compare(t, toy{modules: 2, broken: "m0"}, advisor.Default(), advisor.Default())
+	require.Equal(t, training.NoDifference, withFailure.Verdict)
 }

@@ -70,7 +70,8 @@ func deal(modules []string, first, count int, seed uint64) (hand []string) {
 func describeCorpus(modules []Module) string {
 	var names, families []string
 	for _, m := range modules {
-		names, families = append(names, filepath.Base(m.Name)), append(families, cmp.Or(m.Family, filepath.Base(m.Name)))
+		names = append(names, filepath.Base(m.Name))
+		families = append(families, cmp.Or(m.Family, filepath.Base(m.Name)))
 	}
 	slices.Sort(families)
 	if families = slices.Compact(families); len(families) > 20 {

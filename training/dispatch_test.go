@@ -42,7 +42,8 @@ func TestADispatcherGivesTheSamePolicyAndLogs(t *testing.T) {
 	var logs [2][]byte
 	for i, dispatcher := range []training.Dispatcher{nil, backwards{environment}} {
 		dir := t.TempDir()
-		_, err := training.Collect(t.Context(), environment, dir, training.CollectOptions{Policy: policy, Episodes: 3, Dispatcher: dispatcher})
+		collecting := training.CollectOptions{Policy: policy, Episodes: 3, Dispatcher: dispatcher}
+		_, err := training.Collect(t.Context(), environment, dir, collecting)
 		require.NoError(t, err)
 		logs[i], err = os.ReadFile(filepath.Join(dir, "unroll.log"))
 		require.NoError(t, err)
@@ -53,7 +54,8 @@ func TestADispatcherGivesTheSamePolicyAndLogs(t *testing.T) {
 func TestABrokenModuleThatTheSurveyMissedIsSetAside(t *testing.T) {
 	const modules, validated, samples = 1000, 16, 4
 	_, summary := train(t, toy{modules: modules, broken: "m7"}, training.TrainOptions{
-		Algorithm: training.PPO, Start: training.StartRandom, Kinds: []string{"peel"}, Batch: modules - validated, Iterations: 2,
+		Algorithm: training.PPO, Start: training.StartRandom,
+		Kinds: []string{"peel"}, Batch: modules - validated, Iterations: 2,
 	})
 	require.Zero(t, summary.History[0].Failures)
 	require.Equal(t, []string{"m7"}, summary.SetAside)

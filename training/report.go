@@ -22,13 +22,17 @@ func (c *Comparison) MarshalJSON() ([]byte, error) {
 	}
 	var modules []any
 	for _, m := range c.Modules {
-		fields := map[string]any{"name": m.Module, "decisions": m.Decisions, "differences": append([]Difference{}, m.Differences...)}
+		fields := map[string]any{
+			"name": m.Module, "decisions": m.Decisions, "differences": append([]Difference{}, m.Differences...),
+		}
 		if m.Failure != "" {
 			fields["failure"] = m.Failure
 		}
 		modules = append(modules, object(m.Ratios, fields))
 	}
-	return json.Marshal(object(c.Overall, map[string]any{"a": c.A, "b": c.B, "objective": c.Objective, "verdict": c.Verdict, "modules": modules}))
+	return json.Marshal(object(c.Overall, map[string]any{
+		"a": c.A, "b": c.B, "objective": c.Objective, "verdict": c.Verdict, "modules": modules,
+	}))
 }
 
 // String is the report as plain text.

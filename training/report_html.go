@@ -132,9 +132,15 @@ func (c *Comparison) plot(overall Ratio) plot {
 	}
 	reach *= 1.1
 	place := func(ratio float64) float64 { return math.Round(500+500*math.Log(ratio)/reach) / 10 }
-	p := plot{Title: overall.title(), IsSummed: overall.metric.Summed, Left: fmt.Sprintf("%.2f", math.Exp(-reach)), Right: fmt.Sprintf("%.2f", math.Exp(reach))}
+	p := plot{
+		Title: overall.title(), IsSummed: overall.metric.Summed,
+		Left: fmt.Sprintf("%.2f", math.Exp(-reach)), Right: fmt.Sprintf("%.2f", math.Exp(reach)),
+	}
 	for i, r := range ratios {
-		p.Rows = append(p.Rows, plotRow{names[i], shortAmount(r.A, r.Unit), shortAmount(r.B, r.Unit), r.interval(), r.Verdict, place(r.Low), place(r.Ratio), place(r.High)})
+		p.Rows = append(p.Rows, plotRow{
+			names[i], shortAmount(r.A, r.Unit), shortAmount(r.B, r.Unit),
+			r.interval(), r.Verdict, place(r.Low), place(r.Ratio), place(r.High),
+		})
 	}
 	return p
 }

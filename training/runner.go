@@ -34,7 +34,9 @@ func (r localRunner) run(ctx context.Context, episodes []learn.Episode) ([]learn
 	schemas := r.environment.Describe().Schemas
 	policies := map[string]func() (*advisor.Trained, error){}
 	for _, episode := range episodes {
-		policies[episode.Policy] = sync.OnceValues(func() (*advisor.Trained, error) { return loadPolicy(episode.Policy, schemas) })
+		policies[episode.Policy] = sync.OnceValues(func() (*advisor.Trained, error) {
+			return loadPolicy(episode.Policy, schemas)
+		})
 	}
 	rollouts := make([]learn.Rollout, len(episodes))
 	group, running := errgroup.WithContext(ctx)
@@ -80,7 +82,8 @@ func play(ctx context.Context, environment Environment, episode learn.Episode, p
 	rollout := learn.Rollout{Steps: witness.steps, Reward: result.Reward}
 	total := result.Reward
 	for _, credit := range result.Credits {
-		rollout.Credits = append(rollout.Credits, learn.Credit{Steps: witness.find(credit.Sites), Reward: credit.Reward})
+		steps := witness.find(credit.Sites)
+		rollout.Credits = append(rollout.Credits, learn.Credit{Steps: steps, Reward: credit.Reward})
 		total += credit.Reward
 	}
 	for _, part := range result.Parts {
@@ -140,7 +143,10 @@ func (w *witness) find(sites []Site) (steps []int) {
 }
 
 func stepOf(q *advisor.Query, choice int) learn.Step {
-	step := learn.Step{Kind: q.Schema.Kind, Site: q.Site, Shared: slices.Clone(q.Shared), Choices: q.Schema.Choices, Default: q.Default, Choice: choice}
+	step := learn.Step{
+		Kind: q.Schema.Kind, Site: q.Site, Shared: slices.Clone(q.Shared),
+		Choices: q.Schema.Choices, Default: q.Default, Choice: choice,
+	}
 	step.Traits = slices.Clone(q.Traits)
 	if q.Schema.Width > 0 {
 		step.Choices = slices.Clone(q.Names)
@@ -152,7 +158,10 @@ func stepOf(q *advisor.Query, choice int) learn.Step {
 }
 
 func queryOf(step *learn.Step, schema *features.Schema, module string) *advisor.Query {
-	q := &advisor.Query{Schema: schema, Context: module, Site: step.Site, Shared: step.Shared, Options: step.Options, Default: step.Default}
+	q := &advisor.Query{
+		Schema: schema, Context: module, Site: step.Site,
+		Shared: step.Shared, Options: step.Options, Default: step.Default,
+	}
 	q.Traits = step.Traits
 	if schema.Width > 0 {
 		q.Names = step.Choices

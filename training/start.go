@@ -35,7 +35,9 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 		return nil, err
 	}
 	// A small corpus is validated on itself.
-	validation = slices.DeleteFunc(validation, func(module string) bool { return slices.Contains(t.state.SetAside, module) })
+	validation = slices.DeleteFunc(validation, func(module string) bool {
+		return slices.Contains(t.state.SetAside, module)
+	})
 	unseen, err := t.survey(ctx, &validation)
 	if err != nil {
 		return nil, err
@@ -67,7 +69,8 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 }
 
 func (t *trainer) startsFromFolder() bool {
-	return t.options.Teacher == nil && !slices.Contains([]string{StartHeuristic, StartRandom, StartFirst}, t.options.Start)
+	return t.options.Teacher == nil &&
+		!slices.Contains([]string{StartHeuristic, StartRandom, StartFirst}, t.options.Start)
 }
 
 func (t *trainer) checkStartIsSpared() error {
@@ -109,7 +112,9 @@ func (t *trainer) survey(ctx context.Context, modules *[]string) ([]learn.Rollou
 }
 
 // startHead returns nil if there is nothing to make the head from.
-func (t *trainer) startHead(schema *features.Schema, stored *learn.Policy, steps []*learn.Step, random *rand.Rand) (*learn.Head, error) {
+func (t *trainer) startHead(
+	schema *features.Schema, stored *learn.Policy, steps []*learn.Step, random *rand.Rand,
+) (*learn.Head, error) {
 	if at := slices.IndexFunc(stored.Heads, func(h learn.Head) bool { return h.Kind == schema.Kind }); at >= 0 {
 		return &stored.Heads[at], nil
 	}
@@ -144,7 +149,8 @@ func (t *trainer) relabel(schema *features.Schema, steps []*learn.Step) error {
 }
 
 func newHead(schema *features.Schema, steps []*learn.Step, ignored []string, random *rand.Rand) (*learn.Head, error) {
-	policy, err := learn.Bind([]*network.Network{learn.NewNetwork(schema, steps, ignored, random)}, []*features.Schema{schema})
+	fresh := learn.NewNetwork(schema, steps, ignored, random)
+	policy, err := learn.Bind([]*network.Network{fresh}, []*features.Schema{schema})
 	if err != nil {
 		return nil, err
 	}

@@ -43,8 +43,12 @@ var (
 		features.Int("factor", "", func(l loop) int { return l.factor }),
 		features.Float("waste", "", loop.waste),
 	}
-	peel    = &features.Schema{Kind: "peel", Version: 1, Choices: []string{"keep", "peel"}, Shared: loopFeatures.Features()}
-	unroll  = &features.Schema{Kind: "unroll", Version: 1, Width: 4, Shared: loopFeatures.Features(), PerOption: factorFeatures.Features()}
+	peel = &features.Schema{
+		Kind: "peel", Version: 1, Choices: []string{"keep", "peel"}, Shared: loopFeatures.Features(),
+	}
+	unroll = &features.Schema{
+		Kind: "unroll", Version: 1, Width: 4, Shared: loopFeatures.Features(), PerOption: factorFeatures.Features(),
+	}
 	schemas = []*features.Schema{peel, unroll}
 
 	optimum = advisor.Func(func(q *advisor.Query) (best int, _ error) {
@@ -63,7 +67,9 @@ var (
 const loopsPerModule = 4
 
 func (e toy) Describe() training.Description {
-	description := training.Description{Compiler: "toy", Objective: "speed", Schemas: schemas, Credits: e.credits, Parts: e.parts}
+	description := training.Description{
+		Compiler: "toy", Objective: "speed", Schemas: schemas, Credits: e.credits, Parts: e.parts,
+	}
 	for i := range e.modules {
 		description.Modules = append(description.Modules, training.Module{Name: fmt.Sprint("m", e.first+i)})
 	}
@@ -96,11 +102,14 @@ func (e toy) Run(_ context.Context, module string, a advisor.Advisor) (result tr
 			reward := (toyCost(q, q.Default) - toyCost(q, advice.Choice())) / 16
 			result.Reward += reward
 			if e.credits {
-				result.Credits = append(result.Credits, training.Credit{Sites: []training.Site{{Kind: q.Schema.Kind, Name: q.Site}}, Reward: reward})
+				sites := []training.Site{{Kind: q.Schema.Kind, Name: q.Site}}
+				result.Credits = append(result.Credits, training.Credit{Sites: sites, Reward: reward})
 			}
 			if e.parts {
 				site := training.Site{Kind: q.Schema.Kind, Name: q.Site}
-				result.Parts = append(result.Parts, training.Part{Name: fmt.Sprint(site), Cost: (1 + toyCost(q, advice.Choice())) / 16, Sites: []training.Site{site}})
+				result.Parts = append(result.Parts, training.Part{
+					Name: fmt.Sprint(site), Cost: (1 + toyCost(q, advice.Choice())) / 16, Sites: []training.Site{site},
+				})
 			}
 		}
 	}
@@ -127,7 +136,9 @@ func load(t *testing.T, dir string) advisor.Advisor {
 
 func compare(t *testing.T, environment training.Environment, a, b advisor.Advisor) *training.Comparison {
 	t.Helper()
-	comparison, err := training.Compare(t.Context(), environment, training.Contender{Name: "first", Advisor: a}, training.Contender{Name: "second", Advisor: b}, training.CompareOptions{})
+	first := training.Contender{Name: "first", Advisor: a}
+	second := training.Contender{Name: "second", Advisor: b}
+	comparison, err := training.Compare(t.Context(), environment, first, second, training.CompareOptions{})
 	require.NoError(t, err)
 	return comparison
 }

@@ -100,7 +100,10 @@ const (
 // Iterations and no Budget give identical files, with any number of workers and across resumes.
 // It never replaces an earlier run, finished or not: that can only be resumed.
 func Train(ctx context.Context, environment Environment, dir string, options TrainOptions) (_ *Summary, err error) {
-	t := &trainer{options: options, description: environment.Describe(), dir: dir, runner: newRunner(environment, options.Workers, options.Dispatcher)}
+	t := &trainer{
+		options: options, description: environment.Describe(), dir: dir,
+		runner: newRunner(environment, options.Workers, options.Dispatcher),
+	}
 	if err := t.configure(); err != nil {
 		return nil, err
 	}
@@ -119,7 +122,9 @@ func Train(ctx context.Context, environment Environment, dir string, options Tra
 	if err := t.workspace.save(t.state); err != nil {
 		return nil, err
 	}
-	return &Summary{t.options.Algorithm, t.state.best(), t.state.History, t.state.Validation, t.workspace.dir, t.state.SetAside}, nil
+	return &Summary{
+		t.options.Algorithm, t.state.best(), t.state.History, t.state.Validation, t.workspace.dir, t.state.SetAside,
+	}, nil
 }
 
 type trainer struct {
@@ -161,10 +166,17 @@ func (t *trainer) configure() (err error) {
 func (t *trainer) settings() map[string]string {
 	d, o := t.description, t.options
 	return map[string]string{
-		"algorithm": string(o.Algorithm), "seed": strconv.FormatUint(o.Seed, 10), "start": filepath.Base(o.Start),
-		"corpus": describeCorpus(d.Modules), "decisions": describeSchemas(t.schemas), "ignored features": fmt.Sprint(o.Ignore),
-		"compiler": d.Compiler, "objective": d.Objective, "instruction set": d.InstructionSet,
-		"processor": d.Processor, "batch": strconv.Itoa(o.Batch),
+		"algorithm":        string(o.Algorithm),
+		"seed":             strconv.FormatUint(o.Seed, 10),
+		"start":            filepath.Base(o.Start),
+		"corpus":           describeCorpus(d.Modules),
+		"decisions":        describeSchemas(t.schemas),
+		"ignored features": fmt.Sprint(o.Ignore),
+		"compiler":         d.Compiler,
+		"objective":        d.Objective,
+		"instruction set":  d.InstructionSet,
+		"processor":        d.Processor,
+		"batch":            strconv.Itoa(o.Batch),
 	}
 }
 
@@ -180,7 +192,8 @@ func (t *trainer) restore() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if was, recorded := stored.Settings[name]; recorded && was != settings[name] { // older checkpoints have fewer
-			return fmt.Errorf("cannot resume %s: its %s was %s, and is now %s", t.workspace.dir, name, was, settings[name])
+			return fmt.Errorf("cannot resume %s: its %s was %s, and is now %s",
+				t.workspace.dir, name, was, settings[name])
 		}
 	}
 	t.state, stored.Finished = stored, false
@@ -373,5 +386,7 @@ func (t *trainer) info(networks []*network.Network) modelrunner.Info {
 	learnt := slices.DeleteFunc(slices.Clone(t.schemas), func(s *features.Schema) bool {
 		return !slices.ContainsFunc(networks, func(n *network.Network) bool { return n.Kind == s.Kind })
 	})
-	return modelrunner.Info{Compiler: d.Compiler, Objective: d.Objective, InstructionSet: d.InstructionSet, Schemas: learnt}
+	return modelrunner.Info{
+		Compiler: d.Compiler, Objective: d.Objective, InstructionSet: d.InstructionSet, Schemas: learnt,
+	}
 }

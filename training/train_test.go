@@ -71,10 +71,15 @@ func TestEachAlgorithmReachesTheOptimumFromARandomStart(t *testing.T) {
 		algorithm  training.Algorithm
 		credits    bool
 		iterations int
-	}{{training.PPO, false, 50}, {training.PPO, true, 30}, {training.ES, false, 50}, {training.Imitation, true, 25}, {training.Imitation, false, 30}} {
+	}{
+		{training.PPO, false, 50}, {training.PPO, true, 30}, {training.ES, false, 50},
+		{training.Imitation, true, 25}, {training.Imitation, false, 30},
+	} {
 		t.Run(fmt.Sprint(c.algorithm, " credits=", c.credits), func(t *testing.T) {
 			t.Parallel()
-			dir, summary := train(t, toy{modules: 80, credits: c.credits}, training.TrainOptions{Algorithm: c.algorithm, Start: training.StartRandom, Iterations: c.iterations, Seed: 1})
+			dir, summary := train(t, toy{modules: 80, credits: c.credits}, training.TrainOptions{
+				Algorithm: c.algorithm, Start: training.StartRandom, Iterations: c.iterations, Seed: 1,
+			})
 			require.Less(t, summary.History[0].Validation, summary.Best.Validation/2)
 			require.Greater(t, progress(t, load(t, dir)), 0.99)
 		})
@@ -83,7 +88,8 @@ func TestEachAlgorithmReachesTheOptimumFromARandomStart(t *testing.T) {
 
 func TestImitationReachesTheOptimumFromTheCostsOfParts(t *testing.T) {
 	t.Parallel()
-	dir, summary := train(t, toy{modules: 80, parts: true}, training.TrainOptions{Start: training.StartRandom, Iterations: 8, Seed: 1})
+	options := training.TrainOptions{Start: training.StartRandom, Iterations: 8, Seed: 1}
+	dir, summary := train(t, toy{modules: 80, parts: true}, options)
 	require.Equal(t, training.Imitation, summary.Algorithm)
 	require.Greater(t, progress(t, load(t, dir)), 0.99)
 }
@@ -120,9 +126,11 @@ func TestCloningFromCollectedLogsAlone(t *testing.T) {
 	logs, dir := t.TempDir(), t.TempDir()
 	collection, err := training.Collect(t.Context(), toy{modules: 150, broken: "m3"}, logs, training.CollectOptions{})
 	require.NoError(t, err)
-	require.Equal(t, &training.Collection{Episodes: 150, Failures: 1, Decisions: map[string]int{"peel": 149 * loopsPerModule, "unroll": 149 * loopsPerModule}}, collection)
+	decisions := map[string]int{"peel": 149 * loopsPerModule, "unroll": 149 * loopsPerModule}
+	require.Equal(t, &training.Collection{Episodes: 150, Failures: 1, Decisions: decisions}, collection)
 
-	agreed, err := training.Clone(t.Context(), []string{filepath.Join(logs, "peel.log"), filepath.Join(logs, "unroll.log")}, dir, training.CloneOptions{Ignore: blind})
+	files := []string{filepath.Join(logs, "peel.log"), filepath.Join(logs, "unroll.log")}
+	agreed, err := training.Clone(t.Context(), files, dir, training.CloneOptions{Ignore: blind})
 	require.NoError(t, err)
 	require.Greater(t, agreed["peel"], 0.9)
 	require.GreaterOrEqual(t, agreement(t, dir), 0.98)
@@ -162,7 +170,9 @@ func (e *stopping) Run(ctx context.Context, module string, a advisor.Advisor) (t
 func TestASeedFixesThePolicyWhateverTheWorkersAndInterruptions(t *testing.T) {
 	for _, algorithm := range []training.Algorithm{training.PPO, training.ES, training.Imitation} {
 		environment := toy{modules: 30, credits: true}
-		options := training.TrainOptions{Algorithm: algorithm, Start: training.StartRandom, Iterations: 4, Seed: 7, Workers: 5}
+		options := training.TrainOptions{
+			Algorithm: algorithm, Start: training.StartRandom, Iterations: 4, Seed: 7, Workers: 5,
+		}
 		straight, whole := train(t, environment, options)
 
 		ctx, cancel := context.WithCancel(t.Context())
@@ -208,7 +218,9 @@ func TestTrainingCanStartFromACloneOfAnyAdvisor(t *testing.T) {
 	require.Greater(t, progress(t, load(t, dir)), 0.95)
 }
 
-var sampleOptions = training.TrainOptions{Start: training.StartRandom, Kinds: []string{"peel"}, Iterations: 2, Resume: true}
+var sampleOptions = training.TrainOptions{
+	Start: training.StartRandom, Kinds: []string{"peel"}, Iterations: 2, Resume: true,
+}
 
 func resumeFrom(t *testing.T, checkpoint []byte) (*training.Summary, error) {
 	t.Helper()
@@ -224,7 +236,8 @@ func TestStoredCheckpointsResumeAndDamagedOnesAreNamed(t *testing.T) {
 	summary, err := resumeFrom(t, sample)
 	require.NoError(t, err)
 	require.Len(t, summary.History, 3)
-	require.Greater(t, summary.History[2].Time.Sub(summary.History[1].Time), time.Second, "iteration 1 comes from the file")
+	gap := summary.History[2].Time.Sub(summary.History[1].Time)
+	require.Greater(t, gap, time.Second, "iteration 1 comes from the file")
 
 	flipped := append([]byte{}, sample...)
 	flipped[len(flipped)/2] ^= 1
@@ -239,8 +252,10 @@ func TestStoredCheckpointsResumeAndDamagedOnesAreNamed(t *testing.T) {
 
 func TestWrongOptionsAreNamed(t *testing.T) {
 	for message, options := range map[string]training.TrainOptions{
-		`no decision is called "unrol"`: {Kinds: []string{"unrol"}}, `no feature is called "trip"`: {Ignore: []string{"trip"}},
-		`unknown algorithm "dqn"`: {Algorithm: "dqn"}, "the policy to start from": {Start: "nowhere"},
+		`no decision is called "unrol"`: {Kinds: []string{"unrol"}},
+		`no feature is called "trip"`:   {Ignore: []string{"trip"}},
+		`unknown algorithm "dqn"`:       {Algorithm: "dqn"},
+		"the policy to start from":      {Start: "nowhere"},
 	} {
 		_, err := training.Train(t.Context(), toy{modules: 3}, filepath.Join(t.TempDir(), "policy"), options)
 		require.ErrorContains(t, err, message)

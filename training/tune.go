@@ -49,7 +49,8 @@ func Tune(ctx context.Context, environment Environment, module string, options T
 		return nil, errors.New("the budget and the number of episodes cannot be negative")
 	}
 	s := &search{
-		options: options, module: module, credited: description.Credits, runner: localRunner{environment, options.Workers},
+		options: options, module: module, credited: description.Credits,
+		runner: localRunner{environment, options.Workers},
 		random: rand.New(rand.NewPCG(options.Seed, 0)), tried: map[move]bool{}, rounds: map[learn.Situation]int{},
 	}
 	began := time.Now()
@@ -107,7 +108,9 @@ func (s *search) room() int {
 func (s *search) run(ctx context.Context, changes [][]advisor.Decision) ([]learn.Rollout, error) {
 	episodes := make([]learn.Episode, len(changes))
 	for i, changed := range changes {
-		kept := slices.DeleteFunc(s.tuning().Departures, func(d advisor.Decision) bool { return decides(changed, d.Kind, d.Site) })
+		kept := slices.DeleteFunc(s.tuning().Departures, func(d advisor.Decision) bool {
+			return decides(changed, d.Kind, d.Site)
+		})
 		episodes[i] = learn.Episode{Module: s.module, Overrides: append(kept, changed...)}
 	}
 	s.episodes += len(episodes)
@@ -176,7 +179,9 @@ func (s *search) propose() (changes []advisor.Decision) {
 	}
 	for _, situation := range situations {
 		step := alike[situation][0]
-		options := slices.DeleteFunc(s.random.Perm(len(step.Choices)), func(o int) bool { return o == step.Choice || s.tried[move{situation, o}] })
+		options := slices.DeleteFunc(s.random.Perm(len(step.Choices)), func(o int) bool {
+			return o == step.Choice || s.tried[move{situation, o}]
+		})
 		if moves == 0 || len(options) == 0 || len(changes) > 0 && changes[0].Kind != step.Kind {
 			continue
 		}
@@ -213,7 +218,8 @@ func (s *search) gains(changes []advisor.Decision, rollout learn.Rollout) (gains
 			}
 		}
 		for _, earlier := range s.best.Credits {
-			if slices.ContainsFunc(earlier.Steps, func(at int) bool { return decides(credited, s.best.Steps[at].Kind, s.best.Steps[at].Site) }) {
+			isCredited := func(at int) bool { return decides(credited, s.best.Steps[at].Kind, s.best.Steps[at].Site) }
+			if slices.ContainsFunc(earlier.Steps, isCredited) {
 				g.reward -= earlier.Reward
 			}
 		}
@@ -223,7 +229,9 @@ func (s *search) gains(changes []advisor.Decision, rollout learn.Rollout) (gains
 }
 
 func (s *search) tuning() *Tuning {
-	tuning := &Tuning{Departures: []advisor.Decision{}, Reward: s.best.Reward, Episodes: s.episodes, Exhausted: s.exhausted}
+	tuning := &Tuning{
+		Departures: []advisor.Decision{}, Reward: s.best.Reward, Episodes: s.episodes, Exhausted: s.exhausted,
+	}
 	for _, step := range s.best.Steps {
 		tuning.Decisions = append(tuning.Decisions, step.Decision(step.Choice))
 		if step.Choice != step.Default {

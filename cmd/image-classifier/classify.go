@@ -42,7 +42,9 @@ func (o *options) classify(call *cli.Call) error {
 	if err != nil {
 		return err
 	}
-	s := &session{options: o, call: call, report: report{Images: []imageReport{}}, sometimes: cli.Every(2 * time.Second)}
+	s := &session{
+		options: o, call: call, report: report{Images: []imageReport{}}, sometimes: cli.Every(2 * time.Second),
+	}
 	err = o.shared.WithModel(call, func(model *compiler.Model, shapes compiler.Shapes) (err error) {
 		if s.Classifier, err = glow.NewClassifier(call, &o.shared, &o.images, model, shapes, o.output); err != nil {
 			return err
@@ -70,7 +72,8 @@ func (s *session) isRanking() bool {
 
 func (s *session) run(model *compiler.Model, images []glow.Image) error {
 	if lists := max(len(s.lists), 1); lists != s.Inputs() {
-		return cli.Usagef("the model has %d input(s), and -input-image-list-file needs one list for each, not %d", s.Inputs(), len(s.lists))
+		return cli.Usagef("the model has %d input(s), and -input-image-list-file needs one list for each, not %d",
+			s.Inputs(), len(s.lists))
 	}
 	if s.Output < 0 && s.expected != nil {
 		return cli.Usagef("the model has several outputs, so -expected-labels needs -output-name")

@@ -28,13 +28,15 @@ type options struct {
 func setUp(flags *pflag.FlagSet) func(*cli.Call) error {
 	o := new(options)
 	flags.StringArrayVar(&o.dirs, "input-image-dir", nil, "classify the files in `DIR`")
-	flags.StringSliceVar(&o.lists, "input-image-list-file", nil, "classify the files that `LIST` has on its lines; one list for each input")
+	flags.StringSliceVar(&o.lists, "input-image-list-file", nil,
+		"classify the files that `LIST` has on its lines; one list for each input")
 	o.images.Register(flags)
 	flags.IntVar(&o.ranking.Count, "topk", 1, "print the best `K` classes")
 	flags.BoolVar(&o.ranking.Softmax, "compute-softmax", false, "turn the scores into probabilities")
 	flags.IntVar(&o.ranking.Offset, "label-offset", 0, "subtract `N` from each class's index")
 	flags.StringVar(&o.labels, "labels", "", "print the classes' names, from a `FILE` with one on each line")
-	flags.IntSliceVar(&o.expected, "expected-labels", nil, "count the images whose best K classes lack these `LABELS`, one for each")
+	flags.IntSliceVar(&o.expected, "expected-labels", nil,
+		"count the images whose best K classes lack these `LABELS`, one for each")
 	flags.StringVar(&o.output, "output-name", "", "`NAME` of the output to rank, if there are several")
 	flags.IntVar(&o.minibatch, "minibatch", 1, "run `N` images at once if the model's batch is open; 0 means all")
 	flags.IntVar(&o.workers, "minibatch-threads", 1, "work on `N` batches at the same time")
@@ -64,7 +66,8 @@ func (o *options) check(call *cli.Call) error {
 	case len(call.Args)+len(o.dirs)+len(o.lists) == 0:
 		return cli.Usagef("name some images, or use -input-image-dir or -input-image-list-file")
 	case isStream(call) && (len(o.dirs)+len(o.lists)+len(o.expected)+o.iterations > 0 || o.bundle.Dir != ""):
-		return cli.Usagef("reading names from standard input excludes other images, -expected-labels, -iterations and -emit-bundle")
+		return cli.Usagef("reading names from standard input excludes other images, -expected-labels, " +
+			"-iterations and -emit-bundle")
 	case len(o.lists) > 1 && len(call.Args)+len(o.dirs) > 0:
 		return cli.Usagef("with a list for each of several inputs, there can be no other images")
 	case o.expected != nil && o.ranking.Count == 0:
@@ -100,7 +103,8 @@ func (o *options) gather(call *cli.Call) (images []glow.Image, _ error) {
 			return nil, err
 		}
 		if columns[i] = append(columns[i], paths...); len(columns[i]) != len(columns[0]) {
-			return nil, fmt.Errorf("%s lists %d images, but %s lists %d", list, len(columns[i]), o.lists[0], len(columns[0]))
+			return nil, fmt.Errorf("%s lists %d images, but %s lists %d",
+				list, len(columns[i]), o.lists[0], len(columns[0]))
 		}
 	}
 	images = make([]glow.Image, len(columns[0]))

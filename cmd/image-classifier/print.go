@@ -89,11 +89,14 @@ func (s *session) noteChanges(file string, changes []string) {
 func (s *session) printImage(image imageReport, number int) {
 	start := " File: " + image.File
 	for rank, label := range image.Labels {
-		s.printf("%s\tLabel-K%d: %d (probability: %0.4f)%s\n", start, rank+1, label.Label, label.Probability, strings.TrimRight(" "+label.Name, " "))
+		s.printf("%s\tLabel-K%d: %d (probability: %0.4f)%s\n",
+			start, rank+1, label.Label, label.Probability, strings.TrimRight(" "+label.Name, " "))
 		start = "\t\t\t\t\t"
 	}
-	if s.expected != nil && !slices.ContainsFunc(image.Labels, func(l glow.Label) bool { return l.Label == s.expected[number] }) {
-		s.printf(" File: %s doesn't match index: %d in the top %d pairs\n", image.File, s.expected[number], len(image.Labels))
+	isExpected := func(l glow.Label) bool { return l.Label == s.expected[number] }
+	if s.expected != nil && !slices.ContainsFunc(image.Labels, isExpected) {
+		s.printf(" File: %s doesn't match index: %d in the top %d pairs\n",
+			image.File, s.expected[number], len(image.Labels))
 		image.Mismatch = true
 		s.report.Mismatches++
 	}

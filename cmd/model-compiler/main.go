@@ -16,8 +16,10 @@ func main() {
 		Details: "The object needs only libc and libm. It uses no heap and no threads, unless -threads is over 1.",
 		Examples: []string{
 			"model-compiler -backend=CPU -model=resnet18.onnx -emit-bundle=build",
-			"model-compiler -model=lenet_mnist -model-input=data,float,[1,1,28,28] -load-profile=profile.yaml -emit-bundle=build",
-			"model-compiler -model=resnet18.onnx -target=aarch64 -mcpu=cortex-a53 -bundle-api=dynamic -emit-bundle=build",
+			"model-compiler -model=lenet_mnist -model-input=data,float,[1,1,28,28] " +
+				"-load-profile=profile.yaml -emit-bundle=build",
+			"model-compiler -model=resnet18.onnx -target=aarch64 -mcpu=cortex-a53 " +
+				"-bundle-api=dynamic -emit-bundle=build",
 		},
 		Refused: glow.Refused(),
 		Setup:   setUp,

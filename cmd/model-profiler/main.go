@@ -20,7 +20,8 @@ FORMAT is rawbin, the tensor's bytes, or rawtxt, its numbers with commas between
 LIST has a path on each line, up to the first comma or space, and BASE goes before each.`,
 		Examples: []string{
 			"model-profiler -model=resnet18.onnx -dump-profile=profile.yaml -input-dataset=data,rawbin,dir,samples",
-			"model-profiler -model=bert.onnx -dim sequence=128 -dump-profile=profile.yaml -input-dataset=ids,rawtxt,file,ids.csv,samples",
+			"model-profiler -model=bert.onnx -dim sequence=128 -dump-profile=profile.yaml " +
+				"-input-dataset=ids,rawtxt,file,ids.csv,samples",
 		},
 		Refused: glow.Refused(),
 		Setup:   setUp,

@@ -20,14 +20,17 @@ func requireSmallHistories(t *testing.T, r *rig) {
 	var mostEvents, mostBytes, largestEvent int
 	for _, workflow := range list.GetExecutions() {
 		events, bytes := 0, 0
-		for history := c.GetWorkflowHistory(t.Context(), workflow.GetExecution().GetWorkflowId(), "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); events++ {
+		id := workflow.GetExecution().GetWorkflowId()
+		history := c.GetWorkflowHistory(t.Context(), id, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		for ; history.HasNext(); events++ {
 			event, err := history.Next()
 			require.NoError(t, err)
 			bytes, largestEvent = bytes+proto.Size(event), max(largestEvent, proto.Size(event))
 		}
 		mostEvents, mostBytes = max(mostEvents, events), max(mostBytes, bytes)
 	}
-	t.Logf("%d workflows, of up to %d events and %d bytes; the largest event has %d", len(list.GetExecutions()), mostEvents, mostBytes, largestEvent)
+	t.Logf("%d workflows, of up to %d events and %d bytes; the largest event has %d",
+		len(list.GetExecutions()), mostEvents, mostBytes, largestEvent)
 	require.Greater(t, mostEvents, 3*128, "no workflow was a full one")
 	require.Less(t, mostEvents, 10_240/4)
 	require.Less(t, mostBytes, 10<<20/4)

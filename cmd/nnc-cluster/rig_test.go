@@ -70,7 +70,9 @@ func start(t *testing.T, line ...string) *process {
 	t.Helper()
 	at := slices.IndexFunc(line, func(word string) bool { return !regexp.MustCompile(`^\w+=`).MatchString(word) })
 	p, home := &process{t: t, command: exec.Command(line[at], line[at+1:]...), ended: make(chan struct{})}, t.TempDir()
-	p.command.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "AWS_EC2_METADATA_DISABLED=true"}, line[:at]...)
+	p.command.Env = append([]string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "AWS_EC2_METADATA_DISABLED=true",
+	}, line[:at]...)
 	p.command.Stdout, p.command.Stderr, p.command.WaitDelay = &p.stdout, &p.stderr, time.Second
 	p.command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, p.command.Start())
@@ -115,7 +117,9 @@ func (p *process) interrupt() *process {
 // says waits for a message.
 func (p *process) says(pattern string) *process {
 	p.t.Helper()
-	eventually(p.t, pattern, func() bool { return p.hasEnded() || regexp.MustCompile(pattern).MatchString(p.stderr.String()) })
+	eventually(p.t, pattern, func() bool {
+		return p.hasEnded() || regexp.MustCompile(pattern).MatchString(p.stderr.String())
+	})
 	require.Regexp(p.t, pattern, p.stderr.String())
 	return p
 }
@@ -175,7 +179,8 @@ func (r *rig) start(line ...string) *process {
 }
 
 func (r *rig) worker(compiler string, flags ...string) *process {
-	return r.start(append([]string{"nnc-cluster", "worker", "-json", "-workers=1", "-cc=" + compiler}, flags...)...).says("serves")
+	line := append([]string{"nnc-cluster", "worker", "-json", "-workers=1", "-cc=" + compiler}, flags...)
+	return r.start(line...).says("serves")
 }
 
 const source = `#include "shapes.h"
@@ -192,7 +197,8 @@ func newCorpus(t *testing.T) string {
 	for i := 2; i < 8; i++ {
 		name := fmt.Sprintf("m%d.cc", i)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), fmt.Appendf(nil, source, i), 0o666))
-		arguments := []string{"c++", "-Oz", "-I" + filepath.Join(testenv.Root(t), "clang", "testdata", "project"), "-c", name}
+		project := filepath.Join(testenv.Root(t), "clang", "testdata", "project")
+		arguments := []string{"c++", "-Oz", "-I" + project, "-c", name}
 		commands = append(commands, map[string]any{"directory": dir, "file": name, "arguments": arguments})
 	}
 	database, _ := json.Marshal(commands)
@@ -207,7 +213,8 @@ func newCorpus(t *testing.T) string {
 // There, $0 is a place for files.
 func riggedClang(t *testing.T, modules, command string) string {
 	path := filepath.Join(t.TempDir(), "clang")
-	script := fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *%s.bc*interactive*|*interactive*%[1]s.bc*) %s;; esac\nexec clang-22 \"$@\"\n", modules, command)
+	script := fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *%s.bc*interactive*|*interactive*%[1]s.bc*) %s;; esac\n"+
+		"exec clang-22 \"$@\"\n", modules, command)
 	// A process that forks meanwhile would inherit the open file, and make it too busy to run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -7,12 +7,14 @@ import (
 	"strings"
 )
 
-var secretVariable = regexp.MustCompile(`^(TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)|AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN))$`)
+var secretVariable = regexp.MustCompile(
+	`^(TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|CODEC_AUTH|GRPC_META_.*)|AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN))$`)
 
 // A value this short is no secret, and hiding it would garble other words.
 const shortestSecret = 6
 
-// withoutSecrets blanks the environment's secrets. nnc never prints them, but a server or proxy may quote one in an error.
+// withoutSecrets blanks the environment's secrets.
+// nnc never prints them, but a server or proxy may quote one in an error.
 func withoutSecrets(w io.Writer) io.Writer {
 	var pairs []string
 	for _, variable := range os.Environ() {

@@ -22,7 +22,11 @@ type run struct {
 }
 
 func newRun(t *testing.T, args ...string) *run {
-	r := &run{t: t, args: append([]string{"train", "-json", "-seed=5", "-start=random", "-batch=3"}, args...), policy: filepath.Join(t.TempDir(), "local")}
+	r := &run{
+		t:      t,
+		args:   append([]string{"train", "-json", "-seed=5", "-start=random", "-batch=3"}, args...),
+		policy: filepath.Join(t.TempDir(), "local"),
+	}
 	r.want = resultOf[training.Summary](start(t, r.line("nnc", r.policy)...))
 	return r
 }
@@ -75,7 +79,8 @@ func TestKillsAndRestartsChangeNothing(t *testing.T) {
 
 	// Each of these compilers stops in the middle of an episode after so many, until it is let go.
 	stopping := func(after string) (compiler string, await, letGo func()) {
-		compiler = riggedClang(t, "", `echo >>$0.count; while [ $(wc -l <$0.count) -gt `+after+` -a ! -e $0.go ]; do echo >$0.stopped; sleep 0.2; done`)
+		compiler = riggedClang(t, "", `echo >>$0.count; while [ $(wc -l <$0.count) -gt `+after+` -a ! -e $0.go ]; `+
+			`do echo >$0.stopped; sleep 0.2; done`)
 		await = func() { eventually(t, "an episode to stop", func() bool { return linesIn(compiler+".stopped") > 0 }) }
 		return compiler, await, func() { require.NoError(t, os.WriteFile(compiler+".go", nil, 0o666)) }
 	}
@@ -125,7 +130,8 @@ func TestOnlyAModuleThatAlwaysCrashesIsSetAside(t *testing.T) {
 	require.Contains(t, run.want.SetAside[0], "m4")
 
 	// Here m5 fails too, but only once.
-	compiler := riggedClang(t, "m[45]*", `case "$*" in *m4*.bc*) echo >>$0.count; kill -SEGV $$;; esac; [ -e $0.once ] || { echo >$0.once; exit 1; }`)
+	compiler := riggedClang(t, "m[45]*", `case "$*" in *m4*.bc*) echo >>$0.count; kill -SEGV $$;; esac; `+
+		`[ -e $0.once ] || { echo >$0.once; exit 1; }`)
 	r.worker(compiler)
 	run.requireSame(r.start(run.line("nnc-cluster", policy)...).says("set aside module=.*m4"), policy)
 	require.Equal(t, 3, linesIn(compiler+".count"))
@@ -135,7 +141,8 @@ func TestOnlyAModuleThatAlwaysCrashesIsSetAside(t *testing.T) {
 func TestTheTrainerWaitsAndNamesTheWorkersThatItRefuses(t *testing.T) {
 	t.Parallel()
 	r, corpus, older := newRig(t), newCorpus(t), testenv.Tool(t, "clang-19")
-	trainer := r.start("nnc-cluster", "collect", corpus, "-json", "-o", t.TempDir()).says("no worker is free on the queue .*clang version 22.*waiting")
+	trainer := r.start("nnc-cluster", "collect", corpus, "-json", "-o", t.TempDir()).
+		says("no worker is free on the queue .*clang version 22.*waiting")
 
 	self, err := exec.LookPath("nnc-cluster")
 	require.NoError(t, err)
@@ -146,7 +153,9 @@ func TestTheTrainerWaitsAndNamesTheWorkersThatItRefuses(t *testing.T) {
 		r.start(other, "worker", "-json", "-cc=clang-22"),
 		start(t, "nnc-cluster", "worker", "-json", "-cc=clang-22", "-temporal="+r.address, "-store="+t.TempDir()),
 	}
-	trainer.says("refused.*its processor or compiler version differs.*clang version 19").says("refused.*its nnc version differs").says("refused.*another -store")
+	trainer.says("refused.*its processor or compiler version differs.*clang version 19").
+		says("refused.*its nnc version differs").
+		says("refused.*another -store")
 
 	r.worker("clang-22")
 	require.Equal(t, 6, resultOf[training.Collection](trainer).Episodes)
@@ -160,14 +169,18 @@ func TestModelsAreTimedOnWorkersWhichShareTheirRatios(t *testing.T) {
 	r, policy := newRig(t), filepath.Join(t.TempDir(), "policy")
 	corpus := []string{"zoo:perceptron-0", testenv.Data(t, "models", "mnist_cntk.onnx"), "-threads=1", "-json"}
 	worker := r.worker(testenv.Tool(t, "gcc"))
-	summary := resultOf[training.Summary](r.start(append([]string{"nnc-cluster", "train", "-cc=gcc", "-algorithm=bc", "-start=first", "-o", policy}, corpus...)...))
+	train := []string{"nnc-cluster", "train", "-cc=gcc", "-algorithm=bc", "-start=first", "-o", policy}
+	summary := resultOf[training.Summary](r.start(append(train, corpus...)...))
 	require.Zero(t, summary.Best.Failures)
 	require.NotZero(t, summary.Best.Validation)
 	worker.interrupt().exits(0)
 
 	// A new worker, with an empty cache, could not measure the same again.
 	r.start("GOMAXPROCS=1", "nnc-cluster", "worker", "-cc=gcc")
-	collection := resultOf[training.Collection](r.start(append([]string{"nnc-cluster", "collect", "-cc=gcc", "-greedy", "-trained-model=" + policy, "-o", t.TempDir()}, corpus...)...))
+	collect := []string{
+		"nnc-cluster", "collect", "-cc=gcc", "-greedy", "-trained-model=" + policy, "-o", t.TempDir(),
+	}
+	collection := resultOf[training.Collection](r.start(append(collect, corpus...)...))
 	require.Zero(t, collection.Failures)
 	require.InDelta(t, summary.Best.Validation, collection.MeanReward, 1e-12)
 

@@ -21,7 +21,8 @@ type trainer struct {
 
 func (t *trainer) Register(flags *pflag.FlagSet) {
 	t.flags.register(flags)
-	flags.DurationVar(&t.episodeLimit, "episode-timeout", 30*time.Minute, "give up an attempt at an episode after this time")
+	flags.DurationVar(&t.episodeLimit, "episode-timeout", 30*time.Minute,
+		"give up an attempt at an episode after this time")
 }
 
 func (t *trainer) Join(call *cli.Call, c *corpus.Corpus, limit int) (_ training.Dispatcher, err error) {
@@ -31,7 +32,9 @@ func (t *trainer) Join(call *cli.Call, c *corpus.Corpus, limit int) (_ training.
 	if t.connection, err = t.flags.connect(call); err != nil {
 		return nil, err
 	}
-	options := cluster.DispatchOptions{MostAtOnce: limit, EpisodeLimit: t.episodeLimit, Uploaded: call.Countdown("files stored")}
+	options := cluster.DispatchOptions{
+		MostAtOnce: limit, EpisodeLimit: t.episodeLimit, Uploaded: call.Countdown("files stored"),
+	}
 	t.dispatcher, err = t.connection.NewDispatcher(call.Context, c, options)
 	return t.dispatcher, err
 }

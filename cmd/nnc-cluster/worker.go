@@ -14,10 +14,14 @@ import (
 var workerCommand = cli.Command{
 	Name:    "worker",
 	Summary: "Run trainers' episodes on this machine",
-	Details: "A worker may join or leave at any time, and works until Ctrl-C. It runs the compiler command lines that a corpus holds, " +
+	Details: "A worker may join or leave at any time, and works until Ctrl-C. " +
+		"It runs the compiler command lines that a corpus holds, " +
 		"so it trusts whoever can reach both the server and the store.\n\n" + serverHelp,
-	Examples: []string{"nnc-cluster worker -temporal=localhost:7233 -store=/shared/store", "nnc-cluster worker -temporal=head:7233 -store='s3://bucket/nnc?region=us-east-1' -cc=clang-22"},
-	Setup:    setUpWorker,
+	Examples: []string{
+		"nnc-cluster worker -temporal=localhost:7233 -store=/shared/store",
+		"nnc-cluster worker -temporal=head:7233 -store='s3://bucket/nnc?region=us-east-1' -cc=clang-22",
+	},
+	Setup: setUpWorker,
 }
 
 func setUpWorker(flags *pflag.FlagSet) func(*cli.Call) error {

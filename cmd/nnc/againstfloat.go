@@ -22,10 +22,13 @@ type floatReport struct {
 type timedRound struct{ float, int8 float64 }
 
 // compareWithFloat times the two in turns.
-func compareWithFloat(call *cli.Call, flags *modelFlags, quantized *compiler.Model, inputs []*compiler.Tensor, duration time.Duration) (*floatReport, error) {
+func compareWithFloat(
+	call *cli.Call, flags *modelFlags, quantized *compiler.Model, inputs []*compiler.Tensor, duration time.Duration,
+) (*floatReport, error) {
 	const rounds = 5
 	options := flags.Options
-	options.Objective, options.Backend, options.Progress, options.Trace, options.DumpDir = *flags.Objective, *flags.backend, compileflags.KernelProgress(call), "", ""
+	options.Objective, options.Backend = *flags.Objective, *flags.backend
+	options.Progress, options.Trace, options.DumpDir = compileflags.KernelProgress(call), "", ""
 	var outputs [2][]*compiler.Tensor
 	var timed []timedRound
 	err := compileflags.WithLoaded(call.Args[0], options, func(float *compiler.Model) error {

@@ -19,7 +19,8 @@ func init() {
 		Name:    "bench",
 		Args:    "MODEL",
 		Summary: "Measure a model's latency, or each of its kernels",
-		Details: "Inputs that are not given are generated. To compare two advisors on a machine\nwhose speed drifts, use 'nnc ab'.",
+		Details: "Inputs that are not given are generated. To compare two advisors on a machine\n" +
+			"whose speed drifts, use 'nnc ab'.",
 		Examples: []string{
 			"nnc bench zoo:resnet18 -threads=1",
 			"nnc bench bert.onnx -dim sequence=128 -profile",
@@ -85,7 +86,8 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 			slices.Sort(times)
 			percentile := func(p int) float64 { return times[(len(times)-1)*p/100].Seconds() * 1e3 }
 			report.Inputs, report.Runs = reportPorts(plan.Inputs), len(times)
-			report.Min, report.P10, report.Median, report.P90, report.P99 = percentile(0), percentile(10), percentile(50), percentile(90), percentile(99)
+			report.Min, report.P10, report.Median = percentile(0), percentile(10), percentile(50)
+			report.P90, report.P99 = percentile(90), percentile(99)
 			if *profile {
 				report.Profile, err = profileModel(call, model, inputs, modelFlags.Options, min(len(times), 51))
 			}
@@ -99,13 +101,16 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 }
 
 // timeRuns first warms up for a tenth of the time, which wakes the threads and the processor's clock.
-func timeRuns(call *cli.Call, model *compiler.Model, inputs []*compiler.Tensor, duration time.Duration, runs int) ([]time.Duration, error) {
+func timeRuns(
+	call *cli.Call, model *compiler.Model, inputs []*compiler.Tensor, duration time.Duration, runs int,
+) ([]time.Duration, error) {
 	outputs, err := model.Run(call.Context, inputs...)
 	if err != nil {
 		return nil, err
 	}
 	measure := func(duration time.Duration, least int) (times []time.Duration, err error) {
-		for end := time.Now().Add(duration); err == nil && (len(times) < least || len(times) < maxRuns && time.Now().Before(end)); {
+		end := time.Now().Add(duration)
+		for err == nil && (len(times) < least || len(times) < maxRuns && time.Now().Before(end)) {
 			start := time.Now()
 			err = model.RunInto(call.Context, outputs, inputs...)
 			times, err = append(times, time.Since(start)), cmp.Or(err, call.Context.Err())
@@ -127,9 +132,11 @@ func printLatency(call *cli.Call, r benchReport, plan *compiler.Plan) {
 		inputs = append(inputs, fmt.Sprintf("%s %s", port.Name, feed.Describe(port)))
 	}
 	call.Printf("%s on %s\n", r.Model, cmp.Or(strings.Join(inputs, ", "), "no inputs"))
-	call.Printf("median %.4g ms over %d runs (min %.4g, p10 %.4g, p90 %.4g, p99 %.4g)\n", r.Median, r.Runs, r.Min, r.P10, r.P90, r.P99)
+	call.Printf("median %.4g ms over %d runs (min %.4g, p10 %.4g, p90 %.4g, p99 %.4g)\n",
+		r.Median, r.Runs, r.Min, r.P10, r.P90, r.P99)
 	if r.Float != nil {
-		call.Printf("int8 runs at %.2f times the speed of float (%.4g ms); its outputs differ by %.2g of their size\n", r.Float.SpeedUp, r.Float.Median, r.Float.Error)
+		call.Printf("int8 runs at %.2f times the speed of float (%.4g ms); its outputs differ by %.2g of their size\n",
+			r.Float.SpeedUp, r.Float.Median, r.Float.Error)
 	}
 	if r.Profile != nil {
 		printProfile(call, r.Profile)

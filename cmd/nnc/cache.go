@@ -20,9 +20,10 @@ import (
 
 func init() {
 	register(cli.Command{
-		Name:     "cache",
-		Summary:  "Show, trim or empty the cache of compiled kernels",
-		Details:  "Entries that go unused for 30 days are removed by themselves, and copies of weights\nare kept within 4 GiB. XDG_CACHE_HOME moves the cache.",
+		Name:    "cache",
+		Summary: "Show, trim or empty the cache of compiled kernels",
+		Details: "Entries that go unused for 30 days are removed by themselves, and copies of weights\n" +
+			"are kept within 4 GiB. XDG_CACHE_HOME moves the cache.",
 		Examples: []string{"nnc cache", "nnc cache -trim=500MiB", "nnc cache -clear"},
 		Setup:    setUpCache,
 	})
@@ -70,7 +71,8 @@ type cacheEntry struct {
 	files, bytes int
 }
 
-// listCache puts the most recently used first. Only the versioned folders are the cache's own, whatever lies beside them.
+// listCache puts the most recently used first.
+// Only the versioned folders are the cache's own, whatever lies beside them.
 func listCache(dir string) (entries []cacheEntry, err error) {
 	names, _ := fs.Glob(os.DirFS(dir), "v[0-9]/*")
 	weights, _ := fs.Glob(os.DirFS(dir), "v[0-9]/large/*")

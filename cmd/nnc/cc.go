@@ -24,7 +24,8 @@ func init() {
 			"with clang 17 or later, also behind wrappers such as ccache and env, and runs all others as they are.",
 		Examples: []string{
 			"nnc cc clang++ -Oz -c app.cc -o app.o",
-			`cmake -B build -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_CXX_COMPILER=clang++ "-DCMAKE_CXX_COMPILER_LAUNCHER=nnc;cc"`,
+			`cmake -B build -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_CXX_COMPILER=clang++ ` +
+				`"-DCMAKE_CXX_COMPILER_LAUNCHER=nnc;cc"`,
 			`make CC="nnc cc -advisor=development -trained-model=$PWD/policy clang" CFLAGS=-Oz`,
 		},
 		Wraps: true,
@@ -52,7 +53,8 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 		compilation, err := clang.Prepare(call.Context, call.Args, *anyLevel)
 		if err != nil {
 			// A build that wants only smaller code can go on without advice.
-			if _, missing := errors.AsType[*exec.Error](err); missing || choice.Mode == "development" || call.Context.Err() != nil {
+			_, missing := errors.AsType[*exec.Error](err)
+			if missing || choice.Mode == "development" || call.Context.Err() != nil {
 				return err
 			}
 			slog.Warn(err.Error())
@@ -60,7 +62,9 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 		if compilation == nil {
 			return replaceProcess(call.Args)
 		}
-		options := clang.Options{TrainingLog: choice.TrainingLog, Search: int(*search), Stdout: call.Stdout, Stderr: call.Stderr}
+		options := clang.Options{
+			TrainingLog: choice.TrainingLog, Search: int(*search), Stdout: call.Stdout, Stderr: call.Stderr,
+		}
 		if choice.Mode == "release" {
 			if options.Policy, err = policies.Policy(policies.Clang); err != nil {
 				return err

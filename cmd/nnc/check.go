@@ -53,7 +53,8 @@ type checker struct {
 
 func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
 	c := &checker{}
-	flags.Float64Var(&c.tolerance, "tolerance", feed.DefaultTolerance, "allow this `SHARE` of an output's largest element")
+	flags.Float64Var(&c.tolerance, "tolerance", feed.DefaultTolerance,
+		"allow this `SHARE` of an output's largest element")
 	flags.Uint64Var(&c.seed, "seed", 0, "generate inputs from seed `N`")
 	c.model, c.inputs = registerModelFlags(flags), registerInputFlags(flags)
 	return func(call *cli.Call) error {
@@ -91,7 +92,8 @@ func (c *checker) recordFiles() error {
 		if isCase(path) {
 			testCase, _ = feed.FindCase(path) // checkCase reports it
 		}
-		if err := cmp.Or(c.model.ReadsModel(c.call, cmp.Or(testCase.Model, path)), c.call.Reads("a case", testCase.Files)); err != nil {
+		modelErr := c.model.ReadsModel(c.call, cmp.Or(testCase.Model, path))
+		if err := cmp.Or(modelErr, c.call.Reads("a case", testCase.Files)); err != nil {
 			return err
 		}
 	}
@@ -178,8 +180,13 @@ func (c *checker) checkModel(result *checkResult) error {
 	})
 }
 
-func (c *checker) interpret(path string, precision compiler.Precision, inputs []*compiler.Tensor) (outputs []*compiler.Tensor, err error) {
-	options := compiler.Options{Backend: "interpreter", Precision: precision, Weights: c.options.Weights, Overrides: c.options.Overrides, FixedDraws: true}
+func (c *checker) interpret(
+	path string, precision compiler.Precision, inputs []*compiler.Tensor,
+) (outputs []*compiler.Tensor, err error) {
+	options := compiler.Options{
+		Backend: "interpreter", Precision: precision, Weights: c.options.Weights,
+		Overrides: c.options.Overrides, FixedDraws: true,
+	}
 	err = compileflags.WithLoaded(path, options, func(reference *compiler.Model) error {
 		outputs, err = reference.Run(c.call.Context, inputs...)
 		return err
@@ -199,7 +206,8 @@ func (c *checker) checkCase(result *checkResult) error {
 			if err := cmp.Or(inputErr, outputErr); err != nil {
 				return err
 			}
-			if err := c.compare(result, filepath.Base(dir)+": ", model, inputs, want); err != nil || result.Problem != "" {
+			where := filepath.Base(dir) + ": "
+			if err := c.compare(result, where, model, inputs, want); err != nil || result.Problem != "" {
 				return err
 			}
 		}
@@ -208,7 +216,9 @@ func (c *checker) checkCase(result *checkResult) error {
 }
 
 // compare records a mismatch in result. Its error is for a model that does not run at all.
-func (c *checker) compare(result *checkResult, where string, model *compiler.Model, inputs, want []*compiler.Tensor) error {
+func (c *checker) compare(
+	result *checkResult, where string, model *compiler.Model, inputs, want []*compiler.Tensor,
+) error {
 	if _, err := model.Compile(c.call.Context, shapesOf(model, inputs)); err != nil {
 		return err
 	}

@@ -75,7 +75,10 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 			return cli.Usagef("-o needs a folder's name")
 		}
 		name := compileflags.ModelPattern(call.Args[0])
-		saved := []string{"nnc.json", name + ".[ch]", name + ".weights", "lib" + name + ".so", "lib" + name + ".a", "kernels/*.[ch]", "runtime/*.[ch]"}
+		saved := []string{
+			"nnc.json", name + ".[ch]", name + ".weights", "lib" + name + ".so",
+			"lib" + name + ".a", "kernels/*.[ch]", "runtime/*.[ch]",
+		}
 		if err := call.Writes("-o", *output, saved...); err != nil {
 			return err
 		}
@@ -84,7 +87,8 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 			return err
 		}
 		if runs > 0 && *output == "" {
-			return call.Result(map[string]any{"model": call.Args[0], "profile": modelFlags.Precision.DumpProfile, "runs": runs}, func() {})
+			result := map[string]any{"model": call.Args[0], "profile": modelFlags.Precision.DumpProfile, "runs": runs}
+			return call.Result(result, func() {})
 		}
 		start := time.Now()
 		var plans []*compiler.Plan
@@ -117,7 +121,9 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 	}
 }
 
-func compilePlans(call *cli.Call, model *compiler.Model, dir string, sets []compiler.Shapes) (plans []*compiler.Plan, err error) {
+func compilePlans(
+	call *cli.Call, model *compiler.Model, dir string, sets []compiler.Shapes,
+) (plans []*compiler.Plan, err error) {
 	if dir != "" {
 		return model.Save(call.Context, dir, sets...)
 	}
@@ -170,15 +176,19 @@ func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan)
 			rows = append(rows, []string{"  output", port.Name + " " + feed.Describe(port)})
 		}
 		rows = append(rows,
-			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels", units.Bytes(plan.CodeBytes), plan.Calls, plan.Kernels)},
-			[]string{"  memory", fmt.Sprintf("%s of weights, %s of arena", units.Bytes(plan.WeightBytes), units.Bytes(plan.ArenaBytes))})
+			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels",
+				units.Bytes(plan.CodeBytes), plan.Calls, plan.Kernels)},
+			[]string{"  memory", fmt.Sprintf("%s of weights, %s of arena",
+				units.Bytes(plan.WeightBytes), units.Bytes(plan.ArenaBytes))})
 		if decisions := report.Plans[i].Decisions; len(decisions) > 0 {
 			var counts []string
 			changed := 0
 			for _, kind := range slices.Sorted(maps.Keys(decisions)) {
-				counts, changed = append(counts, fmt.Sprintf("%d %s", decisions[kind].Count, kind)), changed+decisions[kind].Changed
+				counts = append(counts, fmt.Sprintf("%d %s", decisions[kind].Count, kind))
+				changed += decisions[kind].Changed
 			}
-			rows = append(rows, []string{"  decisions", fmt.Sprintf("%s; %d differ from the heuristic", strings.Join(counts, ", "), changed)})
+			summary := fmt.Sprintf("%s; %d differ from the heuristic", strings.Join(counts, ", "), changed)
+			rows = append(rows, []string{"  decisions", summary})
 		}
 		call.Printf("\n%s", cli.Table(rows))
 	}

@@ -14,8 +14,11 @@ func init() {
 		Summary: "Make a clang corpus from a C or C++ project",
 		Details: "Each source is compiled once, and its bitcode is stored with its command. " +
 			"collect, train, ab and tune then take the folder as their corpus.",
-		Examples: []string{"nnc corpus extract build/compile_commands.json -o corpus", "nnc corpus extract build -cc=clang-22 -o corpus"},
-		Setup:    setUpCorpusExtract,
+		Examples: []string{
+			"nnc corpus extract build/compile_commands.json -o corpus",
+			"nnc corpus extract build -cc=clang-22 -o corpus",
+		},
+		Setup: setUpCorpusExtract,
 	})
 }
 

@@ -23,8 +23,11 @@ func init() {
 		Details: `The model is compiled with -g, and runs on one thread unless -threads says otherwise.
 Inputs that are not given are generated. Without -break it stops at the first instruction.
 Arguments after -- go to GDB.`,
-		Examples: []string{"nnc debug resnet18.onnx -break /layer1/layer1.0/relu/Relu", "nnc debug m.onnx -break conv1 -- -batch -ex backtrace"},
-		Setup:    setUpDebug,
+		Examples: []string{
+			"nnc debug resnet18.onnx -break /layer1/layer1.0/relu/Relu",
+			"nnc debug m.onnx -break conv1 -- -batch -ex backtrace",
+		},
+		Setup: setUpDebug,
 	})
 }
 
@@ -74,7 +77,8 @@ func setUpDebug(flags *pflag.FlagSet) func(*cli.Call) error {
 func checkBreakpoints(nodes, computed []string) error {
 	for _, node := range nodes {
 		if computed != nil && !slices.Contains(computed, node) {
-			return fmt.Errorf("no kernel computes a node named %q%s (a constant, or a node that only views a tensor, has none)", node, suggest.Hint(node, computed))
+			return fmt.Errorf("no kernel computes a node named %q%s "+
+				"(a constant, or a node that only views a tensor, has none)", node, suggest.Hint(node, computed))
 		}
 	}
 	return nil
@@ -87,7 +91,9 @@ func becomeGDB(gdb string, nodes []string, functions map[string]string, extra []
 		return err
 	}
 	// Go's scheduler sends SIGURG all the time, and its threads come and go.
-	commands := []string{"handle SIGURG nostop noprint pass", "set print thread-events off", "set breakpoint pending on"}
+	commands := []string{
+		"handle SIGURG nostop noprint pass", "set print thread-events off", "set breakpoint pending on",
+	}
 	for _, node := range nodes {
 		commands = append(commands, "break "+functions[node])
 	}
@@ -98,5 +104,6 @@ func becomeGDB(gdb string, nodes []string, functions map[string]string, extra []
 	for _, command := range append(commands, "run") {
 		args = append(args, "-ex", command)
 	}
-	return syscall.Exec(gdb, slices.Concat(args, extra, []string{"--args", self}, os.Args[1:]), append(os.Environ(), underDebugger+"=1"))
+	line := slices.Concat(args, extra, []string{"--args", self}, os.Args[1:])
+	return syscall.Exec(gdb, line, append(os.Environ(), underDebugger+"=1"))
 }

@@ -33,8 +33,10 @@ func init() {
 
 // Models with few kernels, since building those is what takes the time.
 var (
-	demoCorpus = []training.Module{{Name: "zoo:plain-0"}, {Name: "zoo:plain-1"}, {Name: "zoo:residual-0"}, {Name: "zoo:perceptron-0"}}
-	demoModel  = "zoo:lenet"
+	demoCorpus = []training.Module{
+		{Name: "zoo:plain-0"}, {Name: "zoo:plain-1"}, {Name: "zoo:residual-0"}, {Name: "zoo:perceptron-0"},
+	}
+	demoModel = "zoo:lenet"
 )
 
 // A demo holds its settings, and the results that -json prints.
@@ -53,7 +55,8 @@ type demo struct {
 
 func setUpDemo(flags *pflag.FlagSet) func(*cli.Call) error {
 	d := &demo{Model: demoModel}
-	flags.StringVarP(&d.dir, "output", "o", "", "keep the logs, the policy and the report in this `folder` (default a new temporary one)")
+	flags.StringVarP(&d.dir, "output", "o", "",
+		"keep the logs, the policy and the report in this `folder` (default a new temporary one)")
 	flags.DurationVar(&d.budget, "budget", 40*time.Second, "train for this long")
 	return func(call *cli.Call) (err error) {
 		if d.call = call; d.budget <= 0 {
@@ -87,7 +90,8 @@ func (d *demo) compile() error {
 		if err != nil {
 			return err
 		}
-		d.sayf("%d kernels, %s of code and %d decisions, in %v\n", plan.Kernels, units.Bytes(plan.CodeBytes), len(plan.Decisions), time.Since(began).Round(time.Millisecond))
+		d.sayf("%d kernels, %s of code and %d decisions, in %v\n",
+			plan.Kernels, units.Bytes(plan.CodeBytes), len(plan.Decisions), time.Since(began).Round(time.Millisecond))
 		if err := d.check(model, inputs); err != nil {
 			return err
 		}
@@ -96,13 +100,15 @@ func (d *demo) compile() error {
 			return err
 		}
 		d.Latency = middle(times).Seconds()
-		d.sayf("it agrees with the interpreter to %.0e of the largest output, and a run takes %.3g ms\n", d.Error, d.Latency*1e3)
+		d.sayf("it agrees with the interpreter to %.0e of the largest output, and a run takes %.3g ms\n",
+			d.Error, d.Latency*1e3)
 		return nil
 	})
 }
 
 func (d *demo) check(model *compiler.Model, inputs []*compiler.Tensor) error {
-	return compileflags.WithLoaded(d.Model, compiler.Options{Backend: "interpreter"}, func(reference *compiler.Model) error {
+	options := compiler.Options{Backend: "interpreter"}
+	return compileflags.WithLoaded(d.Model, options, func(reference *compiler.Model) error {
 		got, gotErr := model.Run(d.call.Context, inputs...)
 		want, err := reference.Run(d.call.Context, inputs...)
 		if err := cmp.Or(gotErr, err); err != nil {
@@ -129,12 +135,15 @@ func (d *demo) learn() (err error) {
 	defer func() { err = errors.Join(err, c.Close()) }()
 	d.sayf("\n2. Log the heuristic's decisions on %d other models\n", len(demoCorpus))
 	logs := filepath.Join(d.dir, "logs")
-	if d.Collection, err = training.Collect(d.call.Context, c.Environment, logs, training.CollectOptions{Progress: d.call.Countdown("episodes")}); err != nil {
+	collecting := training.CollectOptions{Progress: d.call.Countdown("episodes")}
+	if d.Collection, err = training.Collect(d.call.Context, c.Environment, logs, collecting); err != nil {
 		return err
 	}
 	d.sayf("%s", train.DescribeCollection(d.Collection, logs))
-	d.sayf("\n3. Clone the heuristic, then try other decisions on those models for %v and learn from their timings\n", d.budget)
-	if d.Training, err = train.TrainWithProgress(d.call, c.Environment, d.policy(), training.TrainOptions{Budget: d.budget, Resume: true}); err != nil {
+	d.sayf("\n3. Clone the heuristic, then try other decisions on those models for %v and learn from their timings\n",
+		d.budget)
+	options := training.TrainOptions{Budget: d.budget, Resume: true}
+	if d.Training, err = train.TrainWithProgress(d.call, c.Environment, d.policy(), options); err != nil {
 		return err
 	}
 	d.sayf("%s", train.DescribeTraining(d.Training, d.policy()))
@@ -152,10 +161,13 @@ func (d *demo) compare() (err error) {
 	if err != nil {
 		return err
 	}
-	d.sayf("\n4. Compare the policy with the heuristic, on %s, which it never saw, and on two models that it did\n", d.Model)
+	d.sayf("\n4. Compare the policy with the heuristic, on %s, which it never saw, and on two models that it did\n",
+		d.Model)
 	trained.Name = "policy"
 	heuristic := training.Contender{Name: "default", Advisor: advisor.Default()}
-	if d.Comparison, err = training.Compare(d.call.Context, c.Environment, heuristic, trained, training.CompareOptions{Progress: d.call.Countdown("modules")}); err != nil {
+	options := training.CompareOptions{Progress: d.call.Countdown("modules")}
+	d.Comparison, err = training.Compare(d.call.Context, c.Environment, heuristic, trained, options)
+	if err != nil {
 		return err
 	}
 	d.sayf("%s", d.Comparison)
@@ -163,10 +175,12 @@ func (d *demo) compare() (err error) {
 }
 
 func (d *demo) suggest() {
-	d.call.Printf("\nSo short a training sees few kernels, and may well change nothing. The report is %s. Try next:\n%s", filepath.Join(d.dir, "report.html"), cli.Table([][]string{
-		{"  nnc bench zoo:resnet18", "time a real architecture, or an ONNX file of your own"},
-		{"  nnc tune zoo:mobilenet_v2 -o tuned.replay", "see how much better decisions can win on one model"},
-		{"  nnc train zoo -budget=30m -o policy", "train on hundreds of networks"},
-		{"  nnc ab default policy zoo -limit=8", "judge that policy on families that it never saw"},
-	}))
+	d.call.Printf("\nSo short a training sees few kernels, and may well change nothing. "+
+		"The report is %s. Try next:\n%s",
+		filepath.Join(d.dir, "report.html"), cli.Table([][]string{
+			{"  nnc bench zoo:resnet18", "time a real architecture, or an ONNX file of your own"},
+			{"  nnc tune zoo:mobilenet_v2 -o tuned.replay", "see how much better decisions can win on one model"},
+			{"  nnc train zoo -budget=30m -o policy", "train on hundreds of networks"},
+			{"  nnc ab default policy zoo -limit=8", "judge that policy on families that it never saw"},
+		}))
 }

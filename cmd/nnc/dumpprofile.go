@@ -32,7 +32,8 @@ func (f *modelFlags) dumpProfile(call *cli.Call, path string, inputs *inputFlags
 	// The advisor hears nothing of a program that nobody will ship.
 	options := compiler.Options{
 		Backend: *f.backend, Threads: min(max(f.Options.Threads, 0), compileflags.MaxThreads), CC: f.Options.CC,
-		Weights: f.Options.Weights, Overrides: f.Options.Overrides, Precision: precision, Progress: compileflags.KernelProgress(call),
+		Weights: f.Options.Weights, Overrides: f.Options.Overrides,
+		Precision: precision, Progress: compileflags.KernelProgress(call),
 	}
 	err = compileflags.WithLoaded(path, options, func(model *compiler.Model) error {
 		sets, err := f.Shapes.All(model.Inputs())

@@ -24,8 +24,11 @@ func init() {
 		Details: `Prints the stages in order, each with its Go function and file, its time and what it changed.
 The page that -o writes adds the graph before and after, the IR after each pass, the decisions,
 each kernel's C, the arena and a profile. Inputs that are not given are generated.`,
-		Examples: []string{"nnc explain zoo:resnet18", "nnc explain bert.onnx -dim sequence=128 -advisor=release -o bert.html"},
-		Setup:    setUpExplain,
+		Examples: []string{
+			"nnc explain zoo:resnet18",
+			"nnc explain bert.onnx -dim sequence=128 -advisor=release -o bert.html",
+		},
+		Setup: setUpExplain,
 	})
 }
 
@@ -37,7 +40,8 @@ func setUpExplain(flags *pflag.FlagSet) func(*cli.Call) error {
 		if *modelFlags.backend != "cpu" {
 			return cli.Usagef("only compiled code can be explained, not -backend=%s", *modelFlags.backend)
 		}
-		if flags.Changed("output") && !slices.Contains([]string{".html", ".htm"}, strings.ToLower(filepath.Ext(*page))) {
+		extension := strings.ToLower(filepath.Ext(*page))
+		if flags.Changed("output") && !slices.Contains([]string{".html", ".htm"}, extension) {
 			return cli.Usagef("-o %s: want a name that ends in .html", *page)
 		}
 		if _, err := os.Stat(filepath.Dir(*page)); err != nil {
@@ -68,7 +72,9 @@ func setUpExplain(flags *pflag.FlagSet) func(*cli.Call) error {
 }
 
 // inputsWithoutCompiling settles the shapes on the interpreter, which asks the advisor nothing and builds no C.
-func inputsWithoutCompiling(call *cli.Call, options compiler.Options, modelFlags *modelFlags, inputFlags *inputFlags) (inputs []*compiler.Tensor, err error) {
+func inputsWithoutCompiling(
+	call *cli.Call, options compiler.Options, modelFlags *modelFlags, inputFlags *inputFlags,
+) (inputs []*compiler.Tensor, err error) {
 	options.Backend, options.Trace, options.DumpDir, options.Precision = "interpreter", "", "", compiler.Precision{}
 	err = compileflags.WithLoaded(call.Args[0], options, func(model *compiler.Model) error {
 		shapes, err := inputFlags.settle(call, model, modelFlags)

@@ -40,7 +40,8 @@ func init() {
 	}
 	// mkexternal FILE WEIGHTS writes a model whose one weight is the first four bytes of another file.
 	scriptCommands["mkexternal"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		weight := message(5, number(1, 1), number(2, 1), text(8, "w"), message(13, text(1, "location"), text(2, args[1])), number(14, 1))
+		location := message(13, text(1, "location"), text(2, args[1]))
+		weight := message(5, number(1, 1), number(2, 1), text(8, "w"), location, number(14, 1))
 		ts.Check(os.WriteFile(ts.MkAbs(args[0]), append(unaryModel("Relu", "x", "y"), message(7, weight)...), 0o644))
 	}
 	// mkarray FILE.npy|FILE.pb DTYPE SHAPE VALUE...

@@ -17,8 +17,10 @@ type inputFlags struct {
 
 func registerInputFlags(flags *pflag.FlagSet) *inputFlags {
 	f := &inputFlags{}
-	flags.StringArrayVar(&f.specs, "input", nil, "read an input from `[NAME=]FILE`: .npy, .npz, ONNX .pb, a picture, or a number")
-	flags.StringArrayVar(&f.samples, "samples", nil, "for -dump-profile, read `[NAME=]PATH`: a folder or .txt list of such files, or arrays that stack samples")
+	flags.StringArrayVar(&f.specs, "input", nil,
+		"read an input from `[NAME=]FILE`: .npy, .npz, ONNX .pb, a picture, or a number")
+	flags.StringArrayVar(&f.samples, "samples", nil, "for -dump-profile, read `[NAME=]PATH`: "+
+		"a folder or .txt list of such files, or arrays that stack samples")
 	cli.Reads(flags, "input", func(string) []string { return feed.Files(f.specs) })
 	cli.Reads(flags, "samples", func(string) []string { return feed.SampleFiles(f.samples) })
 	f.mode = cli.Choice(flags, "image-mode", "how to scale a picture's levels", tensorfile.Scalings...)
@@ -46,7 +48,9 @@ func (f *inputFlags) settle(call *cli.Call, model *compiler.Model, flags *modelF
 }
 
 // prepare compiles the model, and returns its inputs, of which those not given are generated.
-func prepare(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, seed uint64) (*compiler.Plan, []*compiler.Tensor, error) {
+func prepare(
+	call *cli.Call, model *compiler.Model, shapes compiler.Shapes, seed uint64,
+) (*compiler.Plan, []*compiler.Tensor, error) {
 	plan, err := model.Compile(call.Context, shapes)
 	if err != nil {
 		return nil, nil, err

@@ -30,7 +30,9 @@ type kernelProfile struct {
 }
 
 // profileModel takes each call's median over some runs.
-func profileModel(call *cli.Call, model *compiler.Model, inputs []*compiler.Tensor, options compiler.Options, runs int) (*profileReport, error) {
+func profileModel(
+	call *cli.Call, model *compiler.Model, inputs []*compiler.Tensor, options compiler.Options, runs int,
+) (*profileReport, error) {
 	var calls []compiler.CallProfile
 	times := map[int][]float64{}
 	for range runs {
@@ -54,7 +56,8 @@ func profileModel(call *cli.Call, model *compiler.Model, inputs []*compiler.Tens
 			report.Kernels = append(report.Kernels, kernelProfile{Kernel: c.Kernel, Summary: c.Summary})
 		}
 		k := &report.Kernels[rows[key]]
-		k.Nodes, k.Calls, k.Time, k.Flops, k.Bytes = append(k.Nodes, c.Nodes...), k.Calls+1, k.Time+time, k.Flops+c.Flops, k.Bytes+c.Bytes
+		k.Nodes = append(k.Nodes, c.Nodes...)
+		k.Calls, k.Time, k.Flops, k.Bytes = k.Calls+1, k.Time+time, k.Flops+c.Flops, k.Bytes+c.Bytes
 		k.GFlops, k.GBytes = float64(k.Flops)/k.Time/1e6, float64(k.Bytes)/k.Time/1e6
 	}
 	slices.SortStableFunc(report.Kernels, func(a, b kernelProfile) int { return cmp.Compare(b.Time, a.Time) })
@@ -88,12 +91,15 @@ func printProfile(call *cli.Call, report *profileReport) {
 		}
 		rows = append(rows, []string{
 			fmt.Sprintf("%8.3f", k.Time), fmt.Sprintf("%5.1f%%", 100*k.Time/total), fmt.Sprintf("%5d", k.Calls),
-			against(k.GFlops, report.PeakGFlops), against(k.GBytes, report.PeakGBytes), node, cmp.Or(k.Summary, k.Kernel),
+			against(k.GFlops, report.PeakGFlops), against(k.GBytes, report.PeakGBytes),
+			node, cmp.Or(k.Summary, k.Kernel),
 		})
 	}
 	call.Printf("\n%s%8.3f  in all\n", cli.Table(rows), total)
 	if report.PeakGFlops > 0 {
-		call.Printf("\nPercentages are of the measured peaks: %.0f GFLOP/s, and %.1f GB/s from main memory.\n", report.PeakGFlops, report.PeakGBytes)
-		call.Printf("Work is counted as in the plain algorithm, so Winograd kernels and data in cache can pass 100%%.\n")
+		call.Printf("\nPercentages are of the measured peaks: %.0f GFLOP/s, and %.1f GB/s from main memory.\n",
+			report.PeakGFlops, report.PeakGBytes)
+		call.Printf("Work is counted as in the plain algorithm, " +
+			"so Winograd kernels and data in cache can pass 100%%.\n")
 	}
 }

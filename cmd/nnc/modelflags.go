@@ -22,7 +22,8 @@ type modelFlags struct {
 func registerModelFlags(flags *pflag.FlagSet) *modelFlags {
 	f := &modelFlags{backend: cli.Choice(flags, "backend", "what runs the model", "cpu", "interpreter")}
 	f.Register(flags)
-	flags.StringArrayVar(&f.Options.Overrides, "override", nil, "take the initializer `NAME`, which the model also lists as an input, as one")
+	flags.StringArrayVar(&f.Options.Overrides, "override", nil,
+		"take the initializer `NAME`, which the model also lists as an input, as one")
 	return f
 }
 
@@ -51,11 +52,15 @@ func (f *modelFlags) withOptions(call *cli.Call, body func(compiler.Options) err
 
 // withModel loads a model for the length of body.
 func (f *modelFlags) withModel(call *cli.Call, path string, body func(*compiler.Model) error) error {
-	return f.withOptions(call, func(options compiler.Options) error { return compileflags.WithLoaded(path, options, body) })
+	return f.withOptions(call, func(options compiler.Options) error {
+		return compileflags.WithLoaded(path, options, body)
+	})
 }
 
 // withModelFor is withModel that also overrides the initializers for which there are inputs.
-func (f *modelFlags) withModelFor(call *cli.Call, path string, inputs *inputFlags, body func(*compiler.Model) error) error {
+func (f *modelFlags) withModelFor(
+	call *cli.Call, path string, inputs *inputFlags, body func(*compiler.Model) error,
+) error {
 	return f.withOptions(call, func(options compiler.Options) error {
 		var given []string
 		first := options
@@ -79,7 +84,9 @@ func (f *modelFlags) withModelFor(call *cli.Call, path string, inputs *inputFlag
 }
 
 // reportLayers comes after a run, since a model whose shapes depend on its data is only planned as it runs.
-func (f *modelFlags) reportLayers(call *cli.Call, model *compiler.Model, plan *compiler.Plan, shapes compiler.Shapes) error {
+func (f *modelFlags) reportLayers(
+	call *cli.Call, model *compiler.Model, plan *compiler.Plan, shapes compiler.Shapes,
+) error {
 	if plan.Quantization == nil {
 		return nil
 	}

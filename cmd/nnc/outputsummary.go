@@ -68,7 +68,8 @@ func printOutput(call *cli.Call, output tensorfile.Array, s outputSummary) {
 	}
 	if items = nil; len(s.Largest) == largestShown {
 		for _, element := range s.Largest {
-			items = append(items, fmt.Sprintf("[%d] %s", element.Index, spellElement(output.Tensor, element.Index, format)))
+			value := spellElement(output.Tensor, element.Index, format)
+			items = append(items, fmt.Sprintf("[%d] %s", element.Index, value))
 		}
 		call.Printf("  largest  %s\n", strings.Join(items, ", "))
 	}

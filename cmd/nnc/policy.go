@@ -31,7 +31,8 @@ func init() {
 		Name:    "policy show",
 		Args:    "POLICY",
 		Summary: "Describe a policy, and which features matter to it",
-		Details: "A feature's influence is the share of decisions that change when it takes its value from another site. " +
+		Details: "A feature's influence is the share of decisions that change " +
+			"when it takes its value from another site. " +
 			"It is best measured on real sites, with -log.",
 		Examples: []string{"nnc policy show policy", "nnc policy show policy -log=logs"},
 		Setup:    setUpPolicyShow,
@@ -39,10 +40,14 @@ func init() {
 		Name:    "policy eval",
 		Args:    "POLICY",
 		Summary: "Evaluate a SavedModel on lines of JSON",
-		Details: "Each line of standard input maps input names to {dtype, shape, data}, with the data as one flat list. " +
+		Details: "Each line of standard input maps input names to {dtype, shape, data}, " +
+			"with the data as one flat list. " +
 			"The outputs are printed in the same form.",
-		Examples: []string{`echo '{"x": {"dtype": "float32", "shape": [1, 2], "data": [1, 2]}}' | nnc policy eval model -signature=serving_default`},
-		Setup:    setUpPolicyEval,
+		Examples: []string{
+			`echo '{"x": {"dtype": "float32", "shape": [1, 2], "data": [1, 2]}}' | ` +
+				`nnc policy eval model -signature=serving_default`,
+		},
+		Setup: setUpPolicyEval,
 	}, cli.Command{
 		Name:     "policy aot",
 		Args:     "POLICY",
@@ -68,7 +73,8 @@ func setUpPolicySpec(flags *pflag.FlagSet) func(*cli.Call) error {
 			}
 			at := slices.Index(kinds, call.Args[0])
 			if at < 0 {
-				return cli.Usagef("KIND must be one of %q, not %q%s", kinds, call.Args[0], suggest.Hint(call.Args[0], kinds))
+				return cli.Usagef("KIND must be one of %q, not %q%s",
+					kinds, call.Args[0], suggest.Hint(call.Args[0], kinds))
 			}
 			schemas = schemas[at : at+1]
 		}
@@ -95,8 +101,12 @@ func printSchema(call *cli.Call, s *features.Schema) {
 	if s.Width == 0 {
 		options = fmt.Sprintf("an index into %q", s.Choices)
 	}
-	call.Printf("%s, version %d: signature %q gives %s (int64), %s\n\n", s.Kind, s.Version, s.SignatureName(), s.DecisionName(), options)
-	meanings := map[string]string{features.MaskName: "1 for each option, 0 for the padding after them", s.DefaultName(): "the heuristic's choice"}
+	call.Printf("%s, version %d: signature %q gives %s (int64), %s\n\n",
+		s.Kind, s.Version, s.SignatureName(), s.DecisionName(), options)
+	meanings := map[string]string{
+		features.MaskName: "1 for each option, 0 for the padding after them",
+		s.DefaultName():   "the heuristic's choice",
+	}
 	for _, f := range slices.Concat(s.Shared, s.PerOption) {
 		meanings[f.Name] = f.Meaning
 	}
@@ -131,7 +141,9 @@ func setUpPolicyShow(flags *pflag.FlagSet) func(*cli.Call) error {
 }
 
 func printPolicy(call *cli.Call, d *inspect.Description) {
-	rows := [][]string{{"policy", d.Name}, {"compiler", d.Compiler}, {"objective", d.Objective}, {"instruction set", d.InstructionSet}}
+	rows := [][]string{
+		{"policy", d.Name}, {"compiler", d.Compiler}, {"objective", d.Objective}, {"instruction set", d.InstructionSet},
+	}
 	for _, key := range slices.Sorted(maps.Keys(d.Training)) {
 		rows = append(rows, []string{key, d.Training[key]})
 	}
@@ -149,8 +161,11 @@ func printPolicy(call *cli.Call, d *inspect.Description) {
 		for _, spec := range s.Outputs {
 			rows = append(rows, []string{"out", spec.Name, inspect.DType(spec.Type), fmt.Sprint(spec.Shape), ""})
 		}
-		for _, spec := range slices.SortedStableFunc(slices.Values(s.Inputs), func(a, b features.Spec) int { return rank[b.Name] - rank[a.Name] }) {
-			rows = append(rows, []string{"in", spec.Name, inspect.DType(spec.Type), fmt.Sprint(spec.Shape), influence[spec.Name]})
+		byRank := func(a, b features.Spec) int { return rank[b.Name] - rank[a.Name] }
+		for _, spec := range slices.SortedStableFunc(slices.Values(s.Inputs), byRank) {
+			rows = append(rows, []string{
+				"in", spec.Name, inspect.DType(spec.Type), fmt.Sprint(spec.Shape), influence[spec.Name],
+			})
 		}
 		call.Printf("\n%s", cli.Table(rows))
 		switch {
@@ -180,7 +195,8 @@ func setUpPolicyEval(flags *pflag.FlagSet) func(*cli.Call) error {
 		}
 		signature := policy.Signature(*name)
 		if signature == nil {
-			return cli.Usagef("-signature must be one of %q, the signatures of %s%s", names, policy.Name, suggest.Hint(*name, names))
+			return cli.Usagef("-signature must be one of %q, the signatures of %s%s",
+				names, policy.Name, suggest.Hint(*name, names))
 		}
 		if err := inspect.Evaluate(signature, call.Stdin, call.Stdout); err != nil {
 			return fmt.Errorf("policy %s: %w", policy.Name, err)

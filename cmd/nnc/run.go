@@ -30,7 +30,8 @@ Without -output or -output-dir, a summary of each output is printed.`,
 
 func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 	inputFlags := registerInputFlags(flags)
-	file := flags.StringP("output", "o", "", "write the outputs to `FILE.npz`, keyed by name, or the only one to FILE.npy")
+	file := flags.StringP("output", "o", "",
+		"write the outputs to `FILE.npz`, keyed by name, or the only one to FILE.npy")
 	dir := flags.String("output-dir", "", "write output_0.pb, output_1.pb, ... to `DIR`")
 	tensorDir := flags.String("dump-tensors", "", "write every intermediate tensor to `DIR`, as NAME.npy")
 	cli.Writes(flags, "output")
@@ -52,7 +53,8 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 		var outputs []tensorfile.Array
 		err = modelFlags.withModelFor(call, call.Args[0], inputFlags, func(model *compiler.Model) error {
 			if single && len(model.Outputs()) != 1 {
-				return cli.Usagef("-output=%s holds one array, but the model has %d outputs: use .npz", *file, len(model.Outputs()))
+				return cli.Usagef("-output=%s holds one array, but the model has %d outputs: use .npz",
+					*file, len(model.Outputs()))
 			}
 			shapes, err := inputFlags.settle(call, model, modelFlags)
 			if err == nil {
@@ -87,7 +89,9 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 	}
 }
 
-func runOnce(call *cli.Call, model *compiler.Model, shapes compiler.Shapes, flags *modelFlags) ([]tensorfile.Array, error) {
+func runOnce(
+	call *cli.Call, model *compiler.Model, shapes compiler.Shapes, flags *modelFlags,
+) ([]tensorfile.Array, error) {
 	var missing []string
 	for _, port := range model.Inputs() {
 		if shapes.Values[port.Name] == nil {

@@ -37,6 +37,7 @@ func setUpServePython(flags *pflag.FlagSet) func(*cli.Call) error {
 			return err
 		}
 		// Python raises it.
-		return errors.Join(json.NewEncoder(call.Stdout).Encode(map[string]string{"usage": err.Error()}), cli.ExitStatus(2))
+		usage := map[string]string{"usage": err.Error()}
+		return errors.Join(json.NewEncoder(call.Stdout).Encode(usage), cli.ExitStatus(2))
 	}
 }

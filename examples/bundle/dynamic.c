@@ -1,4 +1,5 @@
-// Calls a bundle through Glow's dynamic API, which gives sizes and offsets at run time. Any model with one float input will do:
+// Calls a bundle through Glow's dynamic API, which gives sizes and offsets at run time.
+// Any model with one float input will do:
 //
 //   model-compiler -model=resnet18.onnx -network-name=network -bundle-api=dynamic -emit-bundle=build
 //   cc -Ibuild dynamic.c build/network.o -lm -o run
@@ -29,7 +30,9 @@ static const SymbolTableEntry *find(const char *name) {
 
 static void read_file(const char *path, uint8_t *into, uint64_t bytes) {
   FILE *file = fopen(path, "rb");
-  if (!file || fread(into, 1, bytes, file) != bytes || fgetc(file) != EOF) fail("it is missing, or has the wrong size", path);
+  if (!file || fread(into, 1, bytes, file) != bytes || fgetc(file) != EOF) {
+    fail("it is missing, or has the wrong size", path);
+  }
   fclose(file);
 }
 

@@ -11,7 +11,8 @@ import (
 
 func TestTheLargerNetworkIsCutAndBothAreServed(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, run(t.Context(), host.Config{Devices: []host.Device{{Memory: deviceMemory}, {Memory: deviceMemory}}}, &out))
+	devices := []host.Device{{Memory: deviceMemory}, {Memory: deviceMemory}}
+	require.NoError(t, run(t.Context(), host.Config{Devices: devices}, &out))
 	require.Contains(t, out.String(), "zoo:encoder-0: part 2")
 	require.Contains(t, out.String(), "zoo:lenet gave float32[1,10]\nzoo:encoder-0 served 20 requests\n")
 }

@@ -33,7 +33,9 @@ var (
 		features.Int("length", "time that the job takes", func(j job) int { return j.length }),
 		features.Int("weight", "cost of each unit of time until it is done", func(j job) int { return j.weight }),
 	}
-	schema = &features.Schema{Kind: "next", Version: 1, Width: 6, Shared: queueFeatures.Features(), PerOption: jobFeatures.Features()}
+	schema = &features.Schema{
+		Kind: "next", Version: 1, Width: 6, Shared: queueFeatures.Features(), PerOption: jobFeatures.Features(),
+	}
 )
 
 // schedule runs a seeded queue and returns its cost. The optimiser lists the legal options and knows
@@ -45,7 +47,9 @@ func schedule(seed uint64, a advisor.Advisor) (cost int, err error) {
 		queue = append(queue, job{id, 1 + random.IntN(20), 1 + random.IntN(20)})
 	}
 	for len(queue) > 0 {
-		query := &advisor.Query{Schema: schema, Site: strconv.Itoa(len(queue)), Shared: queueFeatures.Measure(nil, queue)}
+		query := &advisor.Query{
+			Schema: schema, Site: strconv.Itoa(len(queue)), Shared: queueFeatures.Measure(nil, queue),
+		}
 		for i, j := range queue {
 			advisor.AddOption(query, strconv.Itoa(j.id), jobFeatures, j)
 			if j.length < queue[query.Default].length {
@@ -97,7 +101,8 @@ func run(ctx context.Context, dir string) (*training.Comparison, error) {
 		return nil, err
 	}
 	heuristic := training.Contender{Name: "shortest first", Advisor: advisor.Default()}
-	return training.Compare(ctx, queues{1000, 10}, heuristic, training.Contender{Name: "the policy", Advisor: trained}, training.CompareOptions{})
+	learnt := training.Contender{Name: "the policy", Advisor: trained}
+	return training.Compare(ctx, queues{1000, 10}, heuristic, learnt, training.CompareOptions{})
 }
 
 func main() {

@@ -34,7 +34,9 @@ func Tensor(name string) string { return "t_" + spell(name) }
 
 // spell turns each run of punctuation into one underscore, and other letters than ASCII's into their numbers.
 func spell(name string) string {
-	words := strings.FieldsFunc(name, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	words := strings.FieldsFunc(name, func(r rune) bool {
+		return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
 	var spelt strings.Builder
 	for _, r := range strings.Join(words, "_") {
 		if r <= unicode.MaxASCII {

@@ -28,11 +28,13 @@ func Decode(data []byte, into any) error {
 		return fmt.Errorf("line %d: %w", line(syntax.Offset), err)
 	case errors.As(err, &mismatch):
 		return fmt.Errorf("line %d: want %s for %s, not this %s", line(mismatch.Offset),
-			cmp.Or(kindNames[mismatch.Type.Kind()], mismatch.Type.String()), cmp.Or(mismatch.Field, "the whole"), mismatch.Value)
+			cmp.Or(kindNames[mismatch.Type.Kind()], mismatch.Type.String()),
+			cmp.Or(mismatch.Field, "the whole"), mismatch.Value)
 	}
 	return err
 }
 
 var kindNames = map[reflect.Kind]string{
-	reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.String: "a string", reflect.Slice: "an array", reflect.Struct: "an object",
+	reflect.Bool: "true or false", reflect.Int: "a whole number",
+	reflect.String: "a string", reflect.Slice: "an array", reflect.Struct: "an object",
 }

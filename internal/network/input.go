@@ -45,7 +45,8 @@ func FitInput(name string, values []float32) (input Input, varies bool) {
 	}
 	boundaries = append(boundaries, levels[1])
 	slices.Sort(boundaries)
-	return Input{name, slices.DeleteFunc(slices.Compact(boundaries), func(b float32) bool { return b == levels[0] })}, true
+	isLowest := func(b float32) bool { return b == levels[0] }
+	return Input{name, slices.DeleteFunc(slices.Compact(boundaries), isLowest)}, true
 }
 
 // An Example is a site as a network sees it.
@@ -63,7 +64,8 @@ type Encoder struct {
 // Encoder binds the network's inputs to the schema's features by name.
 func (n *Network) Encoder(schema *features.Schema) (*Encoder, error) {
 	if n.Choices != len(schema.Choices) {
-		return nil, fmt.Errorf("the %s policy has %d fixed choices, but the decision has %d", n.Kind, n.Choices, len(schema.Choices))
+		return nil, fmt.Errorf("the %s policy has %d fixed choices, but the decision has %d",
+			n.Kind, n.Choices, len(schema.Choices))
 	}
 	var unknown []string
 	bind := func(inputs []Input, list []features.Feature) (positions []int) {

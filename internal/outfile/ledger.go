@@ -90,7 +90,8 @@ func (l *Ledger) Writes(label, path string, patterns ...string) error {
 	}
 	for _, other := range l.outputs {
 		if out.reaches(other) || other.reaches(out) {
-			return fmt.Errorf("%s (%s) and %s (%s) would write the same file; %w", other.label, other.path, label, path, ErrClash)
+			return fmt.Errorf("%s (%s) and %s (%s) would write the same file; %w",
+				other.label, other.path, label, path, ErrClash)
 		}
 	}
 	l.outputs = append(l.outputs, out)
@@ -121,9 +122,10 @@ func (o output) reaches(other output) bool {
 	}
 	return slices.ContainsFunc(other.targets, func(target string) bool {
 		name, isInside := strings.CutPrefix(target, strings.TrimSuffix(o.real, "/")+"/")
-		return slices.Contains(o.targets, target) || isInside && slices.ContainsFunc(o.patterns, func(pattern string) bool {
-			matches, _ := filepath.Match(pattern, name)
-			return matches || name == filepath.Dir(pattern)
-		})
+		return slices.Contains(o.targets, target) ||
+			isInside && slices.ContainsFunc(o.patterns, func(pattern string) bool {
+				matches, _ := filepath.Match(pattern, name)
+				return matches || name == filepath.Dir(pattern)
+			})
 	})
 }

@@ -13,8 +13,10 @@ import (
 
 func layOut(t *testing.T) {
 	t.Chdir(t.TempDir())
-	require.NoError(t, errors.Join(os.MkdirAll("d/sub", 0o777), os.WriteFile("d/model", nil, 0o666), os.WriteFile("d/old", nil, 0o666),
-		os.Symlink("d/model", "soft"), os.Link("d/model", "hard"), os.Symlink("d/sub", "deep"), os.Symlink("d/new", "dangling"),
+	require.NoError(t, errors.Join(os.MkdirAll("d/sub", 0o777),
+		os.WriteFile("d/model", nil, 0o666), os.WriteFile("d/old", nil, 0o666),
+		os.Symlink("d/model", "soft"), os.Link("d/model", "hard"),
+		os.Symlink("d/sub", "deep"), os.Symlink("d/new", "dangling"),
 		os.Symlink("../model", "d/sub/out.pb"), os.Symlink("../../new.json", "d/sub/out.log")))
 }
 
@@ -27,8 +29,10 @@ func TestAnInputIsSparedByAnyName(t *testing.T) {
 		output  []string
 		clashes bool
 	}{
-		{[]string{"d/model"}, true}, {[]string{"./d//model"}, true}, {[]string{absolute}, true}, {[]string{"soft"}, true},
-		{[]string{"hard"}, true}, {[]string{"deep/../model"}, true}, {[]string{"d", "m*"}, true}, {[]string{"deep", "*.pb"}, true},
+		{[]string{"d/model"}, true}, {[]string{"./d//model"}, true},
+		{[]string{absolute}, true}, {[]string{"soft"}, true},
+		{[]string{"hard"}, true}, {[]string{"deep/../model"}, true},
+		{[]string{"d", "m*"}, true}, {[]string{"deep", "*.pb"}, true},
 		{[]string{"d/old"}, false}, {[]string{"model"}, false}, {[]string{"d", "*.pb"}, false},
 	} {
 		var first, second Ledger
@@ -70,6 +74,7 @@ func TestInputsAreNotListedForANewOutput(t *testing.T) {
 	layOut(t)
 	var l Ledger
 	listed := false
-	require.NoError(t, cmp.Or(l.Writes("-o", "d/new"), l.Reads("the model", func() []string { listed = true; return nil })))
+	list := func() []string { listed = true; return nil }
+	require.NoError(t, cmp.Or(l.Writes("-o", "d/new"), l.Reads("the model", list)))
 	assert.False(t, listed)
 }

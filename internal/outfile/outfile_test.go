@@ -47,11 +47,15 @@ func TestLinksAreFollowed(t *testing.T) {
 	eachWriter(t, func(t *testing.T, put func(string) error) {
 		require.NoError(t, os.MkdirAll("a/b", 0o777))
 		require.NoError(t, os.WriteFile("a/old", []byte("old"), 0o666))
-		links := map[string]string{"live": "a/old", "dangling": "a/absent", "deep": "a/b", "a/b/up": "../up", "chain": "deep/up"}
+		links := map[string]string{
+			"live": "a/old", "dangling": "a/absent", "deep": "a/b", "a/b/up": "../up", "chain": "deep/up",
+		}
 		for link, target := range links {
 			require.NoError(t, os.Symlink(target, link))
 		}
-		for path, real := range map[string]string{"live": "a/old", "dangling": "a/absent", "chain": "a/up", "deep/../x": "a/x"} {
+		for path, real := range map[string]string{
+			"live": "a/old", "dangling": "a/absent", "chain": "a/up", "deep/../x": "a/x",
+		} {
 			require.NoError(t, put(path))
 			assert.Equal(t, "new", contents(t, real), path)
 		}
@@ -63,7 +67,8 @@ func TestLinksAreFollowed(t *testing.T) {
 
 func TestWhatCannotBeWrittenIsNamedAndKept(t *testing.T) {
 	eachWriter(t, func(t *testing.T, put func(string) error) {
-		require.NoError(t, errors.Join(os.Mkdir("folder", 0o777), os.Symlink("folder", "link"), os.Symlink("loop", "loop")))
+		require.NoError(t,
+			errors.Join(os.Mkdir("folder", 0o777), os.Symlink("folder", "link"), os.Symlink("loop", "loop")))
 		for path, reason := range map[string]string{
 			"folder": "it is a folder", "link": "it is a folder", "loop": "too many levels of symbolic links",
 			"absent/file": "no such file or directory", "absent/": "no such file or directory",
@@ -109,7 +114,8 @@ func TestPermissionsAndOwnerStay(t *testing.T) {
 			owner = 12345
 		}
 		for _, mode := range []fs.FileMode{0o600, 0o666, 0o755} {
-			require.NoError(t, errors.Join(os.WriteFile("file", nil, mode), os.Chmod("file", mode), os.Chown("file", owner, -1)))
+			require.NoError(t,
+				errors.Join(os.WriteFile("file", nil, mode), os.Chmod("file", mode), os.Chown("file", owner, -1)))
 			require.NoError(t, put("file"))
 			info, err := os.Stat("file")
 			require.NoError(t, err)

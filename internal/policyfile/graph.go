@@ -73,7 +73,8 @@ func (g *graph) ranks(inputs []network.Input, rows int, extra ...string) string 
 		if t != f32 {
 			x = g.cast(x, t, f32)
 		}
-		buckets := g.Op(bucketsNode(g.schema.Kind, input.Name), "Bucketize", attrs{"T": f32, "boundaries": input.Boundaries}, x)
+		buckets := g.Op(bucketsNode(g.schema.Kind, input.Name), "Bucketize",
+			attrs{"T": f32, "boundaries": input.Boundaries}, x)
 		columns = append(columns, g.reshape(buckets, i32, rows, 1))
 		scales, offsets = append(scales, float64(input.Scale())), append(offsets, -1)
 	}
@@ -82,7 +83,8 @@ func (g *graph) ranks(inputs []network.Input, rows int, extra ...string) string 
 	}
 	matrix, n := columns[0], len(columns)
 	if n > 1 {
-		matrix = g.Op(g.name("ConcatV2"), "ConcatV2", attrs{"T": i32, "N": n}, append(columns, g.constant(i32, nil, 1))...)
+		axis := g.constant(i32, nil, 1)
+		matrix = g.Op(g.name("ConcatV2"), "ConcatV2", attrs{"T": i32, "N": n}, append(columns, axis)...)
 	}
 	scaled := g.op("Mul", f32, g.cast(matrix, i32, f32), g.constant(f32, []int{n}, scales...))
 	return g.op("AddV2", f32, scaled, g.constant(f32, []int{n}, offsets...))
@@ -95,12 +97,14 @@ func (g *graph) isDefault() string {
 		indices[i] = float64(i)
 	}
 	heuristic, _ := g.input(g.schema.DefaultName())
-	return g.cast(g.op("Equal", i64, g.constant(i64, []int{len(indices), 1}, indices...), heuristic), features.Boolean, i32)
+	column := g.constant(i64, []int{len(indices), 1}, indices...)
+	return g.cast(g.op("Equal", i64, column, heuristic), features.Boolean, i32)
 }
 
 // affine adds to sum the product of x and a matrix of weights.
 func (g *graph) affine(sum, x, name string, weights []float64, columns int) string {
-	return g.op("AddV2", f32, g.op("MatMul", f32, x, g.Const(name, f32, []int{len(weights) / columns, columns}, weights...)), sum)
+	matrix := g.Const(name, f32, []int{len(weights) / columns, columns}, weights...)
+	return g.op("AddV2", f32, g.op("MatMul", f32, x, matrix), sum)
 }
 
 func (g *graph) logits(n *network.Network) string {

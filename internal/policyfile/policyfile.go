@@ -51,10 +51,13 @@ func Write(dir string, info modelrunner.Info, networks []*network.Network) (err 
 		if err := errors.Join(err, schema.Validate(), n.Validate()); err != nil {
 			return err
 		}
-		if outputs := (&graph{Builder: builder, schema: schema}).add(n); schema.SignatureName() == savedmodel.LLVMSignature {
+		outputs := (&graph{Builder: builder, schema: schema}).add(n)
+		if schema.SignatureName() == savedmodel.LLVMSignature {
 			outputSpec = outputs
 		}
-		record.Networks = append(record.Networks, layout{n.Kind, names(n.Shared), names(n.PerOption), n.MarksDefault, n.Choices, n.Hidden})
+		record.Networks = append(record.Networks, layout{
+			n.Kind, names(n.Shared), names(n.PerOption), n.MarksDefault, n.Choices, n.Hidden,
+		})
 	}
 	if err := builder.Write(dir, record); err != nil || outputSpec == nil {
 		return err
@@ -77,7 +80,8 @@ func CheckReplaceable(dir string) error {
 		ours, err = model.Metadata(&metadata{})
 	}
 	switch {
-	case ours, errors.Is(err, fs.ErrNotExist), errors.Is(err, savedmodel.ErrNoGraph), errors.Is(err, savedmodel.ErrDamaged):
+	case ours, errors.Is(err, fs.ErrNotExist),
+		errors.Is(err, savedmodel.ErrNoGraph), errors.Is(err, savedmodel.ErrDamaged):
 		return nil
 	case err != nil:
 		return fmt.Errorf("cannot replace what the folder holds: %w", err)
@@ -125,11 +129,15 @@ func Read(dir string) (networks []*network.Network, info modelrunner.Info, err e
 func (l layout) read(model *savedmodel.Model) (*network.Network, error) {
 	inputs := func(names []string) (list []network.Input) {
 		for _, name := range names {
-			list = append(list, network.Input{Name: name, Boundaries: model.Attr(bucketsNode(l.Kind, name), "boundaries").GetList().GetF()})
+			boundaries := model.Attr(bucketsNode(l.Kind, name), "boundaries").GetList().GetF()
+			list = append(list, network.Input{Name: name, Boundaries: boundaries})
 		}
 		return list
 	}
-	n := &network.Network{Kind: l.Kind, Shared: inputs(l.Shared), PerOption: inputs(l.PerOption), MarksDefault: l.MarksDefault, Choices: l.Choices, Hidden: l.Hidden}
+	n := &network.Network{
+		Kind: l.Kind, Shared: inputs(l.Shared), PerOption: inputs(l.PerOption),
+		MarksDefault: l.MarksDefault, Choices: l.Choices, Hidden: l.Hidden,
+	}
 	var nodes []string
 	if len(l.Shared) > 0 {
 		nodes = append(nodes, weightsNode(l.Kind, 0, true))

@@ -26,9 +26,14 @@ func numbered(prefix string, n int) (list []features.Feature) {
 }
 
 var (
-	tile  = &features.Schema{Kind: "tile", Version: 1, Width: 32, Shared: numbered("site", 30), PerOption: numbered("option", 16)}
+	tile = &features.Schema{
+		Kind: "tile", Version: 1, Width: 32, Shared: numbered("site", 30), PerOption: numbered("option", 16),
+	}
 	merge = &features.Schema{Kind: "merge", Version: 1, Choices: []string{"no", "yes"}, Shared: numbered("site", 30)}
-	info  = modelrunner.Info{Objective: "speed", InstructionSet: "avx2", Training: map[string]string{"seed": "1"}, Schemas: []*features.Schema{tile, merge}}
+	info  = modelrunner.Info{
+		Objective: "speed", InstructionSet: "avx2",
+		Training: map[string]string{"seed": "1"}, Schemas: []*features.Schema{tile, merge},
+	}
 )
 
 func draw(random *rand.Rand, n int) (values features.Values) {
@@ -38,7 +43,9 @@ func draw(random *rand.Rand, n int) (values features.Values) {
 	return values
 }
 
-func newNetwork(random *rand.Rand, schema *features.Schema, shared, perOption int, marksDefault bool, hidden ...int) *network.Network {
+func newNetwork(
+	random *rand.Rand, schema *features.Schema, shared, perOption int, marksDefault bool, hidden ...int,
+) *network.Network {
 	fit := func(list []features.Feature) (inputs []network.Input) {
 		for _, f := range list {
 			var sample []float32
@@ -50,7 +57,8 @@ func newNetwork(random *rand.Rand, schema *features.Schema, shared, perOption in
 		}
 		return inputs
 	}
-	n := &network.Network{Kind: schema.Kind, Shared: fit(schema.Shared[:shared]), PerOption: fit(schema.PerOption[:perOption]),
+	n := &network.Network{Kind: schema.Kind,
+		Shared: fit(schema.Shared[:shared]), PerOption: fit(schema.PerOption[:perOption]),
 		MarksDefault: marksDefault, Choices: len(schema.Choices), Hidden: hidden}
 	n.Initialize(random)
 	for i, p := range n.Parameters {
@@ -76,7 +84,9 @@ func load(t testing.TB, dir string) *advisor.Trained {
 	return trained
 }
 
-func requireSameLogits(t *testing.T, random *rand.Rand, n *network.Network, schema *features.Schema, trained *advisor.Trained) {
+func requireSameLogits(
+	t *testing.T, random *rand.Rand, n *network.Network, schema *features.Schema, trained *advisor.Trained,
+) {
 	encoder, err := n.Encoder(schema)
 	require.NoError(t, err)
 	for _, options := range []int{32, 1, 7, 2, 31} {
@@ -141,7 +151,8 @@ func TestEqualNetworksGiveEqualBytesAndDamageIsNoticed(t *testing.T) {
 	_, err := modelrunner.Load(dir)
 	require.ErrorContains(t, err, "checksum does not match")
 
-	require.NoError(t, os.WriteFile(path, bytes.Replace(files[1], []byte(`"format":1`), []byte(`"format":2`), 1), 0o666))
+	newer := bytes.Replace(files[1], []byte(`"format":1`), []byte(`"format":2`), 1)
+	require.NoError(t, os.WriteFile(path, newer, 0o666))
 	_, err = modelrunner.Load(dir)
 	require.ErrorContains(t, err, "use a newer nnc")
 }
@@ -160,17 +171,25 @@ func TestOfUnreadableModelsOnlyDamagedOnesAreReplaced(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "saved_model.pb"), contents, 0o666))
 		return Write(dir, info, sampleNetworks())
 	}
-	require.ErrorContains(t, replace(bytes.Replace(sample, []byte("serve"), []byte("train"), 1)), `no graph tagged "serve"`)
-	require.ErrorContains(t, replace(bytes.Replace(sample, []byte(`"format":1`), []byte(`"format":2`), 1)), "use a newer nnc")
+	untagged := bytes.Replace(sample, []byte("serve"), []byte("train"), 1)
+	require.ErrorContains(t, replace(untagged), `no graph tagged "serve"`)
+	newer := bytes.Replace(sample, []byte(`"format":1`), []byte(`"format":2`), 1)
+	require.ErrorContains(t, replace(newer), "use a newer nnc")
 	require.NoError(t, replace(sample[:len(sample)/2]))
 	require.NoError(t, replace(nil))
 }
 
 func BenchmarkEvaluator(b *testing.B) {
 	random, dir := rand.New(rand.NewPCG(1, 1)), b.TempDir()
-	require.NoError(b, Write(dir, info, []*network.Network{newNetwork(random, tile, 30, 16, true, 64, 32), newNetwork(random, merge, 30, 0, false, 64, 32)}))
+	networks := []*network.Network{
+		newNetwork(random, tile, 30, 16, true, 64, 32),
+		newNetwork(random, merge, 30, 0, false, 64, 32),
+	}
+	require.NoError(b, Write(dir, info, networks))
 	trained := load(b, dir)
-	for _, q := range []*advisor.Query{newQuery(random, merge, 2), newQuery(random, tile, 2), newQuery(random, tile, 8), newQuery(random, tile, 32)} {
+	for _, q := range []*advisor.Query{
+		newQuery(random, merge, 2), newQuery(random, tile, 2), newQuery(random, tile, 8), newQuery(random, tile, 32),
+	} {
 		b.Run(fmt.Sprint(q.Schema.Kind, len(q.Choices())), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -27,7 +27,9 @@ func main() {
 
 // generate takes the files in dependency order: imports first.
 func generate(paths []string) error {
-	compiler := protocompile.Compiler{Resolver: &protocompile.SourceResolver{}, SourceInfoMode: protocompile.SourceInfoStandard}
+	compiler := protocompile.Compiler{
+		Resolver: &protocompile.SourceResolver{}, SourceInfoMode: protocompile.SourceInfoStandard,
+	}
 	files, err := compiler.Compile(context.Background(), paths...)
 	if err != nil {
 		return err

@@ -63,7 +63,9 @@ func encodeShape(extents []int) *tfpb.Shape {
 
 // Const adds a constant.
 func (b *Builder) Const(name string, t features.Type, shape []int, data ...float64) string {
-	return b.constant(name, &tfpb.Tensor{Dtype: DataTypeOf(t), TensorShape: encodeShape(shape), TensorContent: t.Encode(nil, data)})
+	return b.constant(name, &tfpb.Tensor{
+		Dtype: DataTypeOf(t), TensorShape: encodeShape(shape), TensorContent: t.Encode(nil, data),
+	})
 }
 
 func (b *Builder) constant(name string, t *tfpb.Tensor) string {
@@ -90,7 +92,9 @@ func (b *Builder) Output(signature, node string, spec features.Spec) {
 }
 
 func tensorInfo(node string, spec features.Spec) *tfpb.TensorInfo {
-	return &tfpb.TensorInfo{Name: fmt.Sprintf("%s:%d", node, spec.Port), Dtype: DataTypeOf(spec.Type), TensorShape: encodeShape(spec.Shape)}
+	return &tfpb.TensorInfo{
+		Name: fmt.Sprintf("%s:%d", node, spec.Port), Dtype: DataTypeOf(spec.Type), TensorShape: encodeShape(spec.Shape),
+	}
 }
 
 func (b *Builder) signature(name string) *tfpb.Signature {
@@ -99,7 +103,8 @@ func (b *Builder) signature(name string) *tfpb.Signature {
 	}
 	if b.signatures[name] == nil {
 		b.signatures[name] = &tfpb.Signature{
-			Inputs: map[string]*tfpb.TensorInfo{}, Outputs: map[string]*tfpb.TensorInfo{}, MethodName: "tensorflow/serving/predict",
+			Inputs: map[string]*tfpb.TensorInfo{}, Outputs: map[string]*tfpb.TensorInfo{},
+			MethodName: "tensorflow/serving/predict",
 		}
 	}
 	return b.signatures[name]
@@ -126,7 +131,9 @@ func (b *Builder) Write(dir string, metadata any) error {
 		return err
 	}
 	text := func(name string, value []byte) {
-		b.constant(name, &tfpb.Tensor{Dtype: tfpb.DataType_DT_STRING, TensorShape: &tfpb.Shape{}, StringVal: [][]byte{value}})
+		b.constant(name, &tfpb.Tensor{
+			Dtype: tfpb.DataType_DT_STRING, TensorShape: &tfpb.Shape{}, StringVal: [][]byte{value},
+		})
 	}
 	text(metadataNode, record)
 	text(digestNode, digest(b.nodes))
@@ -155,7 +162,8 @@ func digest(nodes []*tfpb.Node) []byte {
 			continue
 		}
 		value := node.Attr["value"].GetTensor()
-		_, _ = fmt.Fprintf(hash, "%q %q %q %d %x %x %b\n", node.Name, node.Op, node.Input, ShapeOf(value.GetTensorShape()),
+		_, _ = fmt.Fprintf(hash, "%q %q %q %d %x %x %b\n",
+			node.Name, node.Op, node.Input, ShapeOf(value.GetTensorShape()),
 			value.GetTensorContent(), value.GetStringVal(), node.Attr["boundaries"].GetList().GetF())
 	}
 	return fmt.Appendf(nil, "%x", hash.Sum(nil))
@@ -175,7 +183,8 @@ func (m *Model) Metadata(into any) (bool, error) {
 	record := versioned{Policy: into}
 	err := json.Unmarshal(text(metadataNode), &record)
 	if record.Format > formatVersion {
-		return false, fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc", record.Format, formatVersion)
+		return false, fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc",
+			record.Format, formatVersion)
 	}
 	if string(text(digestNode)) != string(digest(m.meta.GetGraphDef().GetNode())) {
 		return false, fmt.Errorf("%s %w: its checksum does not match", graphFile, ErrDamaged)

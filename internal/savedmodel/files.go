@@ -15,7 +15,8 @@ func Files(path string) []string {
 	if name := filepath.Base(path); name == graphFile || name == graphFile+"txt" {
 		dir = filepath.Dir(path)
 	}
-	for _, pattern := range []string{graphFile, graphFile + "txt", OutputSpecFile, "fingerprint.pb", "variables/*", "assets/*"} {
+	patterns := []string{graphFile, graphFile + "txt", OutputSpecFile, "fingerprint.pb", "variables/*", "assets/*"}
+	for _, pattern := range patterns {
 		names, _ := fs.Glob(os.DirFS(dir), pattern)
 		for _, name := range names {
 			files = append(files, filepath.Join(dir, name))

@@ -83,7 +83,9 @@ func Load(dir string) (*Model, error) {
 }
 
 func index(dir string, meta *tfpb.MetaGraph) *Model {
-	m := &Model{Dir: dir, meta: meta, nodes: byName(meta.GetGraphDef().GetNode()), functions: map[string]*tfpb.Function{}}
+	m := &Model{
+		Dir: dir, meta: meta, nodes: byName(meta.GetGraphDef().GetNode()), functions: map[string]*tfpb.Function{},
+	}
 	for _, f := range meta.GetGraphDef().GetLibrary().GetFunction() {
 		m.functions[f.GetSignature().GetName()] = f
 	}

@@ -118,7 +118,8 @@ func openCheckpoint(prefix string) (*checkpoint, error) {
 	}
 	c := &checkpoint{prefix: prefix}
 	err = guardTable(func() error {
-		c.index, err = table.NewReader(bytes.NewReader(data), int64(len(data)), storage.FileDesc{}, nil, nil, &opt.Options{Strict: opt.StrictAll})
+		strict := &opt.Options{Strict: opt.StrictAll}
+		c.index, err = table.NewReader(bytes.NewReader(data), int64(len(data)), storage.FileDesc{}, nil, nil, strict)
 		return err
 	})
 	if err != nil {
@@ -193,7 +194,8 @@ func (c *checkpoint) read(key string) (*Tensor, error) {
 		return nil, fmt.Errorf("%s is cut short: %w", shard.Name(), err)
 	}
 	const maskDelta = 0xa282ead8
-	if sum := crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)); bits.RotateLeft32(sum, -15)+maskDelta != entry.Crc32C {
+	sum := crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))
+	if bits.RotateLeft32(sum, -15)+maskDelta != entry.Crc32C {
 		return nil, fmt.Errorf("%s is damaged: a checksum does not match", shard.Name())
 	}
 	t.Data = t.Type.Decode(nil, data)

@@ -37,16 +37,23 @@ type api struct {
 	NewSessionOptions         func() uintptr
 	DeleteSessionOptions      func(options uintptr)
 	SetConfig                 func(options uintptr, proto []byte, size, status uintptr)
-	LoadSessionFromSavedModel func(options, runOptions uintptr, dir string, tags **byte, tagCount int32, graph, metaGraph, status uintptr) uintptr
-	DeleteSession             func(session, status uintptr)
-	SessionRun                func(session, runOptions uintptr, inputs []output, inputValues []uintptr, inputCount int32, outputs []output, outputValues []uintptr, outputCount int32, targets uintptr, targetCount int32, metadata, status uintptr)
-	AllocateTensor            func(dtype int32, dims []int64, rank int32, size uintptr) uintptr
-	DeleteTensor              func(tensor uintptr)
-	TensorType                func(tensor uintptr) int32
-	TensorData                func(tensor uintptr) *byte
-	TensorByteSize            func(tensor uintptr) uintptr
-	NumDims                   func(tensor uintptr) int32
-	Dim                       func(tensor uintptr, axis int32) int64
+	LoadSessionFromSavedModel func(
+		options, runOptions uintptr, dir string, tags **byte, tagCount int32, graph, metaGraph, status uintptr,
+	) uintptr
+	DeleteSession func(session, status uintptr)
+	SessionRun    func(
+		session, runOptions uintptr,
+		inputs []output, inputValues []uintptr, inputCount int32,
+		outputs []output, outputValues []uintptr, outputCount int32,
+		targets uintptr, targetCount int32, metadata, status uintptr,
+	)
+	AllocateTensor func(dtype int32, dims []int64, rank int32, size uintptr) uintptr
+	DeleteTensor   func(tensor uintptr)
+	TensorType     func(tensor uintptr) int32
+	TensorData     func(tensor uintptr) *byte
+	TensorByteSize func(tensor uintptr) uintptr
+	NumDims        func(tensor uintptr) int32
+	Dim            func(tensor uintptr, axis int32) int64
 }
 
 func open(library string) (*api, error) {
@@ -133,7 +140,9 @@ func Load(library, dir string) (policy *modelrunner.Policy, closeModel func() er
 	for i := range policy.Signatures {
 		signature := &policy.Signatures[i]
 		inputs, outputs := model.TensorNames(signature.Name)
-		signature.Start = func(shapes [][]int) (*modelrunner.Runner, error) { return s.start(signature, shapes, inputs, outputs) }
+		signature.Start = func(shapes [][]int) (*modelrunner.Runner, error) {
+			return s.start(signature, shapes, inputs, outputs)
+		}
 	}
 	return policy, s.close, nil
 }
@@ -173,13 +182,17 @@ func (s *session) find(names []string, specs []features.Spec) ([]output, error) 
 	return found, nil
 }
 
-func (s *session) start(signature *modelrunner.Signature, shapes [][]int, inputs, outputs []string) (*modelrunner.Runner, error) {
+func (s *session) start(
+	signature *modelrunner.Signature, shapes [][]int, inputs, outputs []string,
+) (*modelrunner.Runner, error) {
 	feeds, feedErr := s.find(inputs, signature.Inputs)
 	fetches, fetchErr := s.find(outputs, signature.Outputs)
 	if err := errors.Join(feedErr, fetchErr); err != nil {
 		return nil, err
 	}
-	runner := &modelrunner.Runner{Outputs: make([]features.Values, len(fetches)), OutputShapes: make([][]int, len(fetches))}
+	runner := &modelrunner.Runner{
+		Outputs: make([]features.Values, len(fetches)), OutputShapes: make([][]int, len(fetches)),
+	}
 	for _, shape := range shapes {
 		count, err := savedmodel.Elements(shape)
 		if err != nil {
@@ -200,13 +213,15 @@ func (s *session) start(signature *modelrunner.Signature, shapes [][]int, inputs
 			fed[i] = tf.newTensor(signature.Inputs[i].Type, shapes[i], values)
 		}
 		err := tf.call(func(status uintptr) {
-			tf.SessionRun(s.handle, 0, feeds, fed, int32(len(fed)), fetches, fetched, int32(len(fetched)), 0, 0, 0, status)
+			tf.SessionRun(s.handle, 0, feeds, fed, int32(len(fed)),
+				fetches, fetched, int32(len(fetched)), 0, 0, 0, status)
 		})
 		if err != nil {
 			return err
 		}
 		for i, tensor := range fetched {
-			runner.Outputs[i] = savedmodel.TypeOf(tfpb.DataType(tf.TensorType(tensor))).Decode(runner.Outputs[i][:0], tf.bytes(tensor))
+			elements := savedmodel.TypeOf(tfpb.DataType(tf.TensorType(tensor)))
+			runner.Outputs[i] = elements.Decode(runner.Outputs[i][:0], tf.bytes(tensor))
 			runner.OutputShapes[i] = make([]int, tf.NumDims(tensor))
 			for axis := range runner.OutputShapes[i] {
 				runner.OutputShapes[i][axis] = int(tf.Dim(tensor, int32(axis)))

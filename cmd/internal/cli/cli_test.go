@@ -21,7 +21,9 @@ func echo(flags *pflag.FlagSet) func(*Call) error {
 		case "status":
 			return ExitStatus(7)
 		}
-		return c.Result(map[string]int{"count": *count}, func() { c.Printf("%d %q %s %q", *count, *output, *mode, c.Args) })
+		return c.Result(map[string]int{"count": *count}, func() {
+			c.Printf("%d %q %s %q", *count, *output, *mode, c.Args)
+		})
 	}
 }
 

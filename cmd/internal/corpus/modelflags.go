@@ -70,7 +70,8 @@ func (f *modelFlags) read(r request) (recipe, error) {
 
 func (f *modelFlags) expand(arg string, zooParts []zoo.Part) (modules []training.Module, err error) {
 	name, isBuiltIn := strings.CutPrefix(arg, "zoo:")
-	if part := zoo.Part(name); isBuiltIn && slices.Contains([]zoo.Part{zoo.Training, zoo.Validation, zoo.HeldOut}, part) {
+	parts := []zoo.Part{zoo.Training, zoo.Validation, zoo.HeldOut}
+	if part := zoo.Part(name); isBuiltIn && slices.Contains(parts, part) {
 		arg, zooParts = "zoo", []zoo.Part{part}
 	}
 	switch {
@@ -86,13 +87,15 @@ func (f *modelFlags) expand(arg string, zooParts []zoo.Part) (modules []training
 		return []training.Module{{Name: filepath.Clean(arg)}}, err
 	}
 	err = fs.WalkDir(os.DirFS(arg), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && env.IsModel(filepath.Join(arg, path)) && !strings.HasPrefix(entry.Name(), ".") {
+		if err == nil && !entry.IsDir() && env.IsModel(filepath.Join(arg, path)) &&
+			!strings.HasPrefix(entry.Name(), ".") {
 			modules = append(modules, training.Module{Name: filepath.Join(arg, path)})
 		}
 		return err
 	})
 	if len(modules) == 0 {
-		err = cmp.Or(err, fmt.Errorf("%s holds no .onnx file, no Caffe or Caffe2 model with its weights, and no clang corpus", arg))
+		err = cmp.Or(err, fmt.Errorf("%s holds no .onnx file, no Caffe or Caffe2 model with its weights, "+
+			"and no clang corpus", arg))
 	}
 	return f.limited(modules), err
 }
@@ -107,7 +110,9 @@ func (f *modelFlags) limited(modules []training.Module) []training.Module {
 func zooModules(part zoo.Part) (modules []training.Module) {
 	for _, model := range zoo.Corpus() {
 		if model.Part == part {
-			modules = append(modules, training.Module{Name: model.Name, Family: model.Family, Validation: part == zoo.Validation})
+			modules = append(modules, training.Module{
+				Name: model.Name, Family: model.Family, Validation: part == zoo.Validation,
+			})
 		}
 	}
 	return modules

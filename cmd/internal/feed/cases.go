@@ -34,7 +34,8 @@ func FindCase(dir string) (Case, error) {
 		}
 	}
 	if c.Model == "" || c.DataSets == nil {
-		return c, fmt.Errorf("%s is not a test case, which holds model.onnx and test_data_set_0/; to check compiled code, name its .onnx file", dir)
+		return c, fmt.Errorf("%s is not a test case, which holds model.onnx and test_data_set_0/; "+
+			"to check compiled code, name its .onnx file", dir)
 	}
 	return c, nil
 }
@@ -58,7 +59,8 @@ func ReadNumbered(dir, kind string, ports []compiler.Port) ([]*compiler.Tensor, 
 		inOrder, named[contents.Arrays[0].Name] = append(inOrder, contents.Arrays[0].Tensor), contents.Arrays[0].Tensor
 	}
 	if len(inOrder) != len(ports) {
-		return nil, fmt.Errorf("%s has %d %s_N.pb files, but the model has %d %ss", dir, len(inOrder), kind, len(ports), kind)
+		return nil, fmt.Errorf("%s has %d %s_N.pb files, but the model has %d %ss",
+			dir, len(inOrder), kind, len(ports), kind)
 	}
 	for _, port := range ports {
 		if named[port.Name] == nil {

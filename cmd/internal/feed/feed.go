@@ -125,7 +125,8 @@ func (b *binder) load(name, source string) error {
 	case isNumber:
 		t, err := tensorfile.Convert(number, port.DType)
 		if err == nil {
-			b.values[port.Name], err = compiler.NewRawTensor(port.DType, slices.Repeat([]int{1}, len(port.Shape)), t.Bytes())
+			ones := slices.Repeat([]int{1}, len(port.Shape))
+			b.values[port.Name], err = compiler.NewRawTensor(port.DType, ones, t.Bytes())
 		}
 		return about(port, source, err)
 	case contents.Picture != nil:
@@ -163,7 +164,8 @@ func parseNumber(text string) (*compiler.Tensor, bool) {
 func (b *binder) bindArchive(source string, arrays []tensorfile.Array) error {
 	for _, array := range arrays {
 		name := array.Name
-		if !slices.Contains(b.names, name) && (strings.HasPrefix(name, "arr_") || len(arrays) == 1 && len(b.ports) == 1) {
+		isUnnamed := strings.HasPrefix(name, "arr_") || len(arrays) == 1 && len(b.ports) == 1
+		if !slices.Contains(b.names, name) && isUnnamed {
 			name = ""
 		}
 		port, err := b.port(name, source)
@@ -226,14 +228,16 @@ func (r Request) Names(ports []compiler.Port) (names []string) {
 	}
 	var keys []string
 	for _, spec := range r.Specs {
-		if contents, err := tensorfile.Read(spec); err == nil && contents.Archive { // Read reports what is wrong with it
+		// Read reports what is wrong with it.
+		if contents, err := tensorfile.Read(spec); err == nil && contents.Archive {
 			for _, array := range contents.Arrays {
 				keys = append(keys, array.Name)
 			}
 		}
 	}
 	for _, port := range ports {
-		if slices.Contains(keys, port.Name) || slices.ContainsFunc(r.Specs, func(spec string) bool { return strings.HasPrefix(spec, port.Name+"=") }) {
+		namesPort := func(spec string) bool { return strings.HasPrefix(spec, port.Name+"=") }
+		if slices.Contains(keys, port.Name) || slices.ContainsFunc(r.Specs, namesPort) {
 			names = append(names, port.Name)
 		}
 	}

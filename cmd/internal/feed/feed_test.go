@@ -38,7 +38,8 @@ func TestBinding(t *testing.T) {
 		return Request{Specs: specs, Notef: notef}.Read(ports, compiler.Shapes{})
 	}
 	for _, specs := range [][]string{
-		{"k=1 .npy", "2"}, {"2", "in/x:0=k=1 .npy"}, {"keyed.npz"}, {"plain.npz"}, {"ids=keyed.npz", "1.0"}, {"1", "ids=typo.npz"},
+		{"k=1 .npy", "2"}, {"2", "in/x:0=k=1 .npy"}, {"keyed.npz"},
+		{"plain.npz"}, {"ids=keyed.npz", "1.0"}, {"1", "ids=typo.npz"},
 	} {
 		values, err := read(specs...)
 		require.NoError(t, err, specs)

@@ -21,7 +21,8 @@ func Files(specs []string) (paths []string) {
 // SampleFiles lists what [ListSamples] may read or return for the sources.
 func SampleFiles(sources []string) (files []string) {
 	for _, path := range Files(sources) {
-		if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) { // a pipe is read only once
+		// A pipe is read only once.
+		if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
 			found, _ := filesAt(path) // ListSamples reports it
 			files = append(append(files, path), found...)
 		}

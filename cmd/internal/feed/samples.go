@@ -49,7 +49,8 @@ func ListSamples(sources []string, ports []compiler.Port) (samples [][]string, e
 			samples = make([][]string, len(files[name]))
 		}
 		if len(files[name]) != len(samples) {
-			return nil, fmt.Errorf("there are %d samples for input %q, but %d for %q", len(files[name]), name, len(samples), names[0])
+			return nil, fmt.Errorf("there are %d samples for input %q, but %d for %q",
+				len(files[name]), name, len(samples), names[0])
 		}
 		for i, file := range files[name] {
 			if name != "" {
@@ -122,11 +123,14 @@ func (r Request) ReadSamples(ports []compiler.Port, shapes compiler.Shapes) ([][
 	}
 	parts, count := make([][]*compiler.Tensor, len(ports)), 1
 	// Any batch would run, but all of its tensors are held at once.
-	splitsBatch := !slices.ContainsFunc(ports, func(p compiler.Port) bool { return !startsWithOpenBatch(Settle(p, shapes)) })
+	splitsBatch := !slices.ContainsFunc(ports, func(p compiler.Port) bool {
+		return !startsWithOpenBatch(Settle(p, shapes))
+	})
 	for i, port := range ports {
 		t := values[port.Name]
 		if t == nil {
-			return nil, fmt.Errorf("the sample %s has nothing for input %q (%s)", strings.Join(r.Specs, ", "), port.Name, Describe(port))
+			return nil, fmt.Errorf("the sample %s has nothing for input %q (%s)",
+				strings.Join(r.Specs, ", "), port.Name, Describe(port))
 		}
 		if port = Settle(port, shapes); splitsBatch {
 			port.Shape[0] = 1
@@ -135,7 +139,8 @@ func (r Request) ReadSamples(ports []compiler.Port, shapes compiler.Shapes) ([][
 			return nil, err
 		}
 		if len(parts[i]) > 1 && count > 1 && len(parts[i]) != count {
-			return nil, fmt.Errorf("%s holds %d samples for input %q, but %d for another", strings.Join(r.Specs, ", "), len(parts[i]), port.Name, count)
+			return nil, fmt.Errorf("%s holds %d samples for input %q, but %d for another",
+				strings.Join(r.Specs, ", "), len(parts[i]), port.Name, count)
 		}
 		count = max(count, len(parts[i]))
 	}
@@ -149,11 +154,13 @@ func (r Request) ReadSamples(ports []compiler.Port, shapes compiler.Shapes) ([][
 }
 
 func startsWithOpenBatch(port compiler.Port) bool {
-	return len(port.Shape) > 0 && len(port.Dims) > 0 && port.Shape[0] < 0 && (port.Dims[0] == "N" || strings.Contains(strings.ToLower(port.Dims[0]), "batch"))
+	return len(port.Shape) > 0 && len(port.Dims) > 0 && port.Shape[0] < 0 &&
+		(port.Dims[0] == "N" || strings.Contains(strings.ToLower(port.Dims[0]), "batch"))
 }
 
 func fitsShape(declared, shape []int) bool {
-	return declared == nil || slices.EqualFunc(declared, shape, func(want, got int) bool { return want < 0 || want == got })
+	return declared == nil ||
+		slices.EqualFunc(declared, shape, func(want, got int) bool { return want < 0 || want == got })
 }
 
 // sampleShape returns the shape of each sample in a stack, or nil if that shape is not one of samples for the port.
@@ -165,7 +172,8 @@ func sampleShape(port compiler.Port, stack []int) []int {
 		return nil
 	case fitsShape(port.Shape, stack[1:]):
 		return stack[1:]
-	case len(port.Shape) == len(stack) && port.Shape[0] > 0 && stack[0]%port.Shape[0] == 0 && fitsShape(port.Shape[1:], stack[1:]):
+	case len(port.Shape) == len(stack) && port.Shape[0] > 0 && stack[0]%port.Shape[0] == 0 &&
+		fitsShape(port.Shape[1:], stack[1:]):
 		return slices.Concat(port.Shape[:1], stack[1:])
 	}
 	return nil

@@ -23,7 +23,8 @@ type Bundle struct {
 // Register declares the flags.
 func (b *Bundle) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&b.Dir, "emit-bundle", "", "write the bundle to `DIR`")
-	flags.StringVar(&b.options.Name, "network-name", "", "`NAME` of the bundle's files and macros (default the model's)")
+	flags.StringVar(&b.options.Name, "network-name", "",
+		"`NAME` of the bundle's files and macros (default the model's)")
 	flags.StringVar(&b.options.Entry, "main-entry-name", "", "`NAME` of the bundle's function (default the network's)")
 	b.api = cli.Choice(flags, "bundle-api", "whether sizes are macros or a variable", "static", "dynamic")
 	flags.BoolVar(&b.options.Verbose, "bundle-api-verbose", false, "list the constants in the header too")

@@ -45,14 +45,17 @@ type Batch struct {
 }
 
 // NewClassifier checks the flags against the model. An empty output name chooses the only one.
-func NewClassifier(call *cli.Call, f *Flags, images *ImageFlags, model *compiler.Model, shapes compiler.Shapes, output string) (*Classifier, error) {
+func NewClassifier(
+	call *cli.Call, f *Flags, images *ImageFlags, model *compiler.Model, shapes compiler.Shapes, output string,
+) (*Classifier, error) {
 	c := &Classifier{model: model, report: func(plan *compiler.Plan) { f.Precision.Report(call, plan) }}
 	ports, names := model.Inputs(), f.inputNames()
 	if len(ports) == 1 {
 		names = []string{ports[0].Name}
 	}
 	if len(names) != len(ports) || len(ports) == 0 {
-		return nil, cli.Usagef("the model has %d inputs: name each with -model-input, and list its files with -input-image-list-file", len(ports))
+		return nil, cli.Usagef("the model has %d inputs: name each with -model-input, "+
+			"and list its files with -input-image-list-file", len(ports))
 	}
 	preparations, err := images.preparations(len(ports))
 	if err != nil {
@@ -68,7 +71,8 @@ func NewClassifier(call *cli.Call, f *Flags, images *ImageFlags, model *compiler
 			fixed = declared[0]
 		}
 		if c.FixedBatch != 0 && fixed != c.FixedBatch {
-			return nil, fmt.Errorf("input %q takes %d image(s) at once, and an earlier one %d", name, fixed, c.FixedBatch)
+			return nil, fmt.Errorf("input %q takes %d image(s) at once, and an earlier one %d",
+				name, fixed, c.FixedBatch)
 		}
 		c.FixedBatch = fixed
 		c.inputs = append(c.inputs, input)
@@ -107,7 +111,9 @@ func (c *Classifier) Load(ctx context.Context, images []Image) (batches []*Batch
 		}
 		last := len(batches) - 1
 		b := batches[last]
-		b.Images, b.Changes, members[last] = append(b.Images, image), append(b.Changes, changes), append(members[last], tensors)
+		b.Images = append(b.Images, image)
+		b.Changes = append(b.Changes, changes)
+		members[last] = append(members[last], tensors)
 	}
 	for i, b := range batches {
 		if err := b.stack(members[i], max(c.FixedBatch, len(b.Images))); err != nil {
@@ -171,7 +177,8 @@ func (c *Classifier) Run(ctx context.Context, b *Batch) ([]*compiler.Tensor, tim
 func (c *Classifier) withSizeHint(err error, b *Batch) error {
 	for _, input := range c.inputs {
 		if shape := input.port.Shape; shape == nil || len(shape) > 1 && slices.Contains(shape[1:], -1) {
-			return fmt.Errorf("%w\ninput %q took the image's own size, %v; to resize pictures, give a shape with -model-input=%[2]s,float,[...]",
+			return fmt.Errorf("%w\ninput %q took the image's own size, %v; "+
+				"to resize pictures, give a shape with -model-input=%[2]s,float,[...]",
 				err, input.port.Name, b.inputs[input.index])
 		}
 	}
@@ -182,8 +189,10 @@ func (c *Classifier) withSizeHint(err error, b *Batch) error {
 func (c *Classifier) Scores(b *Batch, outputs []*compiler.Tensor) ([][]float64, error) {
 	output := outputs[c.Output]
 	shape, classes := output.Shape(), output.Len()/b.size
-	if b.size > 1 && (len(shape) == 0 || shape[0] != b.size) || classes == 0 || classes > 1 && !slices.Contains(shape, classes) {
-		return nil, fmt.Errorf("output %q is %v, which is not a score for each class of %d image(s)", c.model.Outputs()[c.Output].Name, output, b.size)
+	lacksBatch := b.size > 1 && (len(shape) == 0 || shape[0] != b.size)
+	if lacksBatch || classes == 0 || classes > 1 && !slices.Contains(shape, classes) {
+		return nil, fmt.Errorf("output %q is %v, which is not a score for each class of %d image(s)",
+			c.model.Outputs()[c.Output].Name, output, b.size)
 	}
 	scores := make([][]float64, len(b.Images))
 	for image := range scores {

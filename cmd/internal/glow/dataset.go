@@ -37,7 +37,8 @@ func ParseDataset(value string) (Dataset, error) {
 	return d, nil
 }
 
-// isSeparator includes what spreadsheets put around a field. A decimal comma cannot pass unseen: it doubles the count of numbers.
+// isSeparator includes what spreadsheets put around a field.
+// A decimal comma cannot pass unseen: it doubles the count of numbers.
 func isSeparator(r rune) bool { return r == ',' || r == ';' || r == '"' || unicode.IsSpace(r) }
 
 func (d Dataset) files() ([]string, error) {

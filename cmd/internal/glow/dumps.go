@@ -20,7 +20,8 @@ type dumps struct {
 }
 
 func (d *dumps) register(flags *pflag.FlagSet) {
-	flags.StringVar(&d.firstDot, "dump-graph-DAG-before-compile", "", "write the imported graph to `FILE`, for Graphviz")
+	flags.StringVar(&d.firstDot, "dump-graph-DAG-before-compile", "",
+		"write the imported graph to `FILE`, for Graphviz")
 	flags.StringVar(&d.lastDot, "dump-graph-DAG", "", "write the optimised graph to `FILE`, for Graphviz")
 	cli.Writes(flags, "dump-graph-DAG-before-compile")
 	cli.Writes(flags, "dump-graph-DAG")

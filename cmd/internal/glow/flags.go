@@ -1,4 +1,5 @@
-// Package glow is what image-classifier, model-profiler and model-compiler do: Glow's flags and files, on nnc's compiler.
+// Package glow is what image-classifier, model-profiler and model-compiler do: Glow's flags and files,
+// on nnc's compiler.
 package glow
 
 import (
@@ -26,7 +27,8 @@ type Flags struct {
 
 // Register declares the flags.
 func (f *Flags) Register(flags *pflag.FlagSet) {
-	flags.StringArrayVarP(&f.models, "model", "m", nil, "`PATH` of an ONNX file or a Caffe2 folder; or, twice, of a graph and its weights")
+	flags.StringArrayVarP(&f.models, "model", "m", nil,
+		"`PATH` of an ONNX file or a Caffe2 folder; or, twice, of a graph and its weights")
 	f.registerInputs(flags)
 	flags.Func("backend", "`what` runs the model: CPU (the default) or Interpreter", f.setBackend)
 	for _, backend := range []string{"cpu", "interpreter"} {
@@ -60,7 +62,8 @@ func (f *Flags) WithModel(call *cli.Call, body func(*compiler.Model, compiler.Sh
 	case len(f.models) > 2:
 		return cli.Usagef("-model takes one path, or two for a graph and its weights, not %d", len(f.models))
 	case strings.HasSuffix(f.models[0], ".tflite") || strings.HasSuffix(f.models[0], ".onnxtxt"):
-		return fmt.Errorf("%s: TFLite models and ONNX in text form are not supported; convert it to binary ONNX", f.models[0])
+		return fmt.Errorf("%s: TFLite models and ONNX in text form are not supported; convert it to binary ONNX",
+			f.models[0])
 	case len(f.models) == 2 && f.Options.Weights != "":
 		return cli.Usagef("a second -model and -weights both name the weights")
 	case len(f.models) == 2:

@@ -50,7 +50,12 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, samples, got)
 
-	for text, want := range map[string]string{"a cat.png\ndog.png\n": `list lists "dog.png", which is not a file`, " \n": "list is empty", ",": "list lists no files", "\x89PNG\x00": "list is not text"} {
+	for text, want := range map[string]string{
+		"a cat.png\ndog.png\n": `list lists "dog.png", which is not a file`,
+		" \n":                  "list is empty",
+		",":                    "list lists no files",
+		"\x89PNG\x00":          "list is not text",
+	} {
 		_, err := ReadImageList(write(t, "list", text))
 		assert.ErrorContains(t, err, want)
 	}
@@ -89,8 +94,10 @@ func TestRawSamples(t *testing.T) {
 		assert.Equal(t, []byte{1, 254, 3}, got.Bytes())
 	}
 	for _, c := range [][3]string{
-		{"rawtxt", "1,n/a,3", `"n/a" is not a number`}, {"rawtxt", "1,5;2,5;3,5", "it has 6 numbers, but int8[3] takes 3"},
-		{"rawtxt", "1,2.5,3", "int8 cannot hold"}, {"rawbin", "12", "has 2 bytes, not 3"}, {"rawbin", "1234", "has more than 3 bytes"},
+		{"rawtxt", "1,n/a,3", `"n/a" is not a number`},
+		{"rawtxt", "1,5;2,5;3,5", "it has 6 numbers, but int8[3] takes 3"},
+		{"rawtxt", "1,2.5,3", "int8 cannot hold"}, {"rawbin", "12", "has 2 bytes, not 3"},
+		{"rawbin", "1234", "has more than 3 bytes"},
 	} {
 		_, err := Dataset{format: c[0]}.read(write(t, "sample", c[1]), compiler.Int8, []int{3})
 		assert.ErrorContains(t, err, c[2])
@@ -102,8 +109,9 @@ func TestModelInputs(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, modelInput{"gpu_0/data", compiler.Float32, []int{1, 3, 224, 224}}, got)
 	for value, want := range map[string]string{
-		",float,[1]": "want the name", "x,flaot,[1]": `"flaot" is not a type`, "x,int8q,0.1,0,[1]": "int8q is not supported",
-		"x,float": "and a shape", "x,float,1,3": "and a shape", "x,float,[1,,3]": "and a shape",
+		",float,[1]": "want the name", "x,flaot,[1]": `"flaot" is not a type`,
+		"x,int8q,0.1,0,[1]": "int8q is not supported",
+		"x,float":           "and a shape", "x,float,1,3": "and a shape", "x,float,[1,,3]": "and a shape",
 	} {
 		_, err := parseModelInput(value)
 		assert.ErrorContains(t, err, want, value)

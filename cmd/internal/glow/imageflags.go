@@ -37,12 +37,17 @@ func (f *ImageFlags) Register(flags *pflag.FlagSet) {
 			return nil
 		})
 	}
-	choices(&f.modes, "image-mode", "i", "scale levels to this `RANGE`: %s (default as they are)", slices.Sorted(maps.Keys(imageModes))...)
+	choices(&f.modes, "image-mode", "i", "scale levels to this `RANGE`: %s (default as they are)",
+		slices.Sorted(maps.Keys(imageModes))...)
 	choices(&f.orders, "image-channel-order", "", "`ORDER` of a picture's channels: %s (default BGR)", "BGR", "RGB")
-	choices(&f.layouts, "image-layout", "l", "the input's `LAYOUT`: %s (default NCHW, unless only NHWC fits)", "NCHW", "NHWC", "NonImage")
-	choices(&f.storedLayouts, "input-layout", "", "`LAYOUT` of .npy files: %s (default as the input's)", "NCHW", "NHWC", "AsIs")
-	choices(&f.storedRanges, "input-values-range", "", "`RANGE` of .npy files: %s (default their type's, or U8)", slices.Sorted(maps.Keys(storedRanges))...)
-	flags.Func("mean", "subtract these `LEVELS`, in the channels' order, with : between inputs", func(value string) (err error) {
+	choices(&f.layouts, "image-layout", "l", "the input's `LAYOUT`: %s (default NCHW, unless only NHWC fits)",
+		"NCHW", "NHWC", "NonImage")
+	choices(&f.storedLayouts, "input-layout", "", "`LAYOUT` of .npy files: %s (default as the input's)",
+		"NCHW", "NHWC", "AsIs")
+	choices(&f.storedRanges, "input-values-range", "", "`RANGE` of .npy files: %s (default their type's, or U8)",
+		slices.Sorted(maps.Keys(storedRanges))...)
+	const meanUsage = "subtract these `LEVELS`, in the channels' order, with : between inputs"
+	flags.Func("mean", meanUsage, func(value string) (err error) {
 		f.means, err = parseChannelValues(value)
 		return err
 	})
@@ -52,7 +57,8 @@ func (f *ImageFlags) Register(flags *pflag.FlagSet) {
 		}
 		return err
 	})
-	flags.BoolVar(&f.imagenet, "use-imagenet-normalization", false, "use ImageNet's mean and deviation; meant for -image-mode=0to1")
+	flags.BoolVar(&f.imagenet, "use-imagenet-normalization", false,
+		"use ImageNet's mean and deviation; meant for -image-mode=0to1")
 }
 
 func parseChannelValues(text string) (inputs [][]float64, _ error) {

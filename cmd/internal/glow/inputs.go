@@ -58,7 +58,8 @@ func parseModelInput(value string) (modelInput, error) {
 	case input.dtype == "float":
 		input.dtype = compiler.Float32
 	case slices.Contains([]compiler.DType{"int8q", "int16q", "int32q"}, input.dtype):
-		return input, fmt.Errorf("the quantised input type %s is not supported: give float, and quantise with -load-profile", kind)
+		return input, fmt.Errorf("the quantised input type %s is not supported: "+
+			"give float, and quantise with -load-profile", kind)
 	case input.dtype.Size() == 0:
 		return input, fmt.Errorf("%q is not a type such as float, float16, int32, int64 or bool", kind)
 	}
@@ -106,8 +107,10 @@ func (f *Flags) shapes(call *cli.Call, ports []compiler.Port) (compiler.Shapes, 
 			return shapes, err
 		case input.shape == nil:
 		case input.dtype != ports[index].DType:
-			return shapes, fmt.Errorf("-model-input: input %q is %s in the model, not %s", input.name, ports[index].DType, input.dtype)
-		case ports[index].Shape != nil && len(ports[index].Shape) == 0 && slices.Equal(input.shape, []int{1}): // Glow has no scalars
+			return shapes, fmt.Errorf("-model-input: input %q is %s in the model, not %s",
+				input.name, ports[index].DType, input.dtype)
+		case ports[index].Shape != nil && len(ports[index].Shape) == 0 && slices.Equal(input.shape, []int{1}):
+			// Glow has no scalars.
 		default:
 			shapes.Inputs[input.name] = input.shape
 		}

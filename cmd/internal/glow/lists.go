@@ -38,7 +38,8 @@ func readText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil || bytes.IndexByte(data, 0) >= 0 {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || bytes.IndexByte(data, 0) >= 0 {
 		return "", fmt.Errorf("%s is not text in UTF-8, or in UTF-16 with a byte-order mark", path)
 	}
 	return string(data), nil
@@ -94,7 +95,8 @@ func ListFolder(dir string) ([]string, error) {
 	var paths []string
 	for _, entry := range entries {
 		path := strings.TrimSuffix(dir, "/") + string(filepath.Separator) + entry.Name()
-		isLitter := strings.HasPrefix(entry.Name(), ".") || slices.Contains([]string{"Thumbs.db", "desktop.ini"}, entry.Name())
+		isLitter := strings.HasPrefix(entry.Name(), ".") ||
+			slices.Contains([]string{"Thumbs.db", "desktop.ini"}, entry.Name())
 		if info, err := os.Stat(path); !isLitter && (err != nil || info.Mode().IsRegular()) {
 			paths = append(paths, path)
 		}

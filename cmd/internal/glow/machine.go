@@ -27,7 +27,8 @@ func (m *machine) register(flags *pflag.FlagSet) {
 		flags.Func(name, "`FEATURES` that the code may use, as in +avx2,+fma", func(list string) error {
 			for feature := range strings.SplitSeq(list, ",") {
 				if strings.HasPrefix(feature, "-") {
-					return errors.New("turning a feature off is not supported: name a processor that lacks it with -mcpu")
+					return errors.New("turning a feature off is not supported: " +
+						"name a processor that lacks it with -mcpu")
 				}
 				m.features = append(m.features, strings.TrimPrefix(feature, "+"))
 			}
@@ -47,13 +48,26 @@ var processorFamilies = []struct {
 	names  *regexp.Regexp
 	target string
 }{
-	{regexp.MustCompile(`^(cortex-(a65|a7[5-8]|a[57][0-9][0-9]|x[0-9]+)[a-z]*|neoverse-.*|apple-m.|ampere1.*)$`), "neon-dotprod"},
-	{regexp.MustCompile(`^(cortex-a(34|35|57|73)|apple-.*|exynos-m.|thunderx.*|cyclone|kryo|falkor|carmel|a64fx)$`), "neon"},
-	{regexp.MustCompile(`^(cooperlake|icelake-client|tigerlake|rocketlake|emeraldrapids|graniterapids)$`), "avx512-vnni"},
+	{
+		regexp.MustCompile(`^(cortex-(a65|a7[5-8]|a[57][0-9][0-9]|x[0-9]+)[a-z]*|neoverse-.*|apple-m.|ampere1.*)$`),
+		"neon-dotprod",
+	},
+	{
+		regexp.MustCompile(`^(cortex-a(34|35|57|73)|apple-.*|exynos-m.|thunderx.*|cyclone|kryo|falkor|carmel|a64fx)$`),
+		"neon",
+	},
+	{
+		regexp.MustCompile(`^(cooperlake|icelake-client|tigerlake|rocketlake|emeraldrapids|graniterapids)$`),
+		"avx512-vnni",
+	},
 	{regexp.MustCompile(`^(skx|cannonlake)$`), "avx512"},
 	{regexp.MustCompile(`^(raptorlake|meteorlake|arrowlake|lunarlake|sierraforest)$`), "avx2-vnni"},
 	{regexp.MustCompile(`^(core-avx2|bdver4|knl)$`), "avx2"},
-	{regexp.MustCompile(`^(nocona|core2|penryn|nehalem|corei7|westmere|sandybridge|corei7-avx|ivybridge|core-avx-i|atom|bonnell|silvermont|slm|goldmont(-plus)?|tremont|k8|amdfam10|btver[12]|bdver[123])$`), x86},
+	{
+		regexp.MustCompile(`^(nocona|core2|penryn|nehalem|corei7|westmere|sandybridge|corei7-avx|ivybridge|` +
+			`core-avx-i|atom|bonnell|silvermont|slm|goldmont(-plus)?|tremont|k8|amdfam10|btver[12]|bdver[123])$`),
+		x86,
+	},
 }
 
 // Objects are ELF, which these systems do not link.
@@ -64,14 +78,16 @@ func (m *machine) target(triple string) (string, error) {
 	name, architecture := triple, ""
 	if m.architecture != "" {
 		if architecture = architectures[m.architecture]; architecture == "" {
-			return "", fmt.Errorf("-march=%s is not supported: the architectures are x86-64 and aarch64", m.architecture)
+			return "", fmt.Errorf("-march=%s is not supported: the architectures are x86-64 and aarch64",
+				m.architecture)
 		}
 		name = cmp.Or(name, architecture)
 	}
 	first, system, _ := strings.Cut(triple, "-")
 	if known := cmp.Or(architectures[triple], architectures[first]); known != "" {
 		if otherSystems.MatchString(system) {
-			return "", fmt.Errorf("-target=%s is not supported: the code is for systems that use ELF, such as Linux", triple)
+			return "", fmt.Errorf("-target=%s is not supported: "+
+				"the code is for systems that use ELF, such as Linux", triple)
 		}
 		name = known
 	} else if _, err := compiler.InstructionSet(triple); err != nil {
@@ -120,7 +136,8 @@ func processorTarget(processor string) (string, error) {
 			return family.target, nil
 		}
 	}
-	return "", fmt.Errorf("-mcpu=%s is not supported: want a 64-bit x86 or ARM processor, such as haswell or cortex-a53", processor)
+	return "", fmt.Errorf("-mcpu=%s is not supported: "+
+		"want a 64-bit x86 or ARM processor, such as haswell or cortex-a53", processor)
 }
 
 func isARM(target string) bool {

@@ -16,7 +16,8 @@ type interval struct{ low, high float64 }
 
 var (
 	imageModes = map[string]interval{
-		"0to1": {0, 1}, "neg1to1": {-1, 1}, "0to255": {0, 255}, "neg128to127": {-128, 127}, "U16": {0, 65535}, "S16": {-32768, 32767},
+		"0to1": {0, 1}, "neg1to1": {-1, 1}, "0to255": {0, 255},
+		"neg128to127": {-128, 127}, "U16": {0, 65535}, "S16": {-32768, 32767},
 	}
 	storedRanges = map[string]interval{"U8": {0, 255}, "S8": {-128, 127}, "U16": {0, 65535}, "S16": {-32768, 32767}}
 	rangeOfType  = map[compiler.DType]string{compiler.Int8: "S8", compiler.Uint16: "U16", compiler.Int16: "S16"}
@@ -113,7 +114,8 @@ func (p preparation) extents(port compiler.Port) (_ [3]int, channelsLast bool, _
 
 func (p preparation) picturePlanes(picture *tensorfile.Picture, wanted [3]int) (planes, []string, error) {
 	if wanted[0] >= 0 && !isChannels(wanted[0]) {
-		return planes{}, nil, fmt.Errorf("with -image-layout=%s it has %d channels, and a picture has 1 or 3", cmp.Or(p.layout, "NCHW"), wanted[0])
+		return planes{}, nil, fmt.Errorf("with -image-layout=%s it has %d channels, and a picture has 1 or 3",
+			cmp.Or(p.layout, "NCHW"), wanted[0])
 	}
 	t, changes, err := picture.Planes(wanted[0], wanted[1], wanted[2], p.bgr)
 	if err != nil {
@@ -141,7 +143,8 @@ func (p preparation) arrayPlanes(array *compiler.Tensor, wanted [3]int, channels
 	}
 	for axis, extent := range []int{image.channels, image.height, image.width} {
 		if wanted[axis] >= 0 && wanted[axis] != extent {
-			return planes{}, fmt.Errorf("it holds %v, which does not fit; arrays are not resized, and -input-layout gives their layout", array)
+			return planes{}, fmt.Errorf("it holds %v, which does not fit; "+
+				"arrays are not resized, and -input-layout gives their layout", array)
 		}
 	}
 	return image, nil
@@ -157,7 +160,8 @@ func (p preparation) statistics(image planes) (mean, deviation []float64, _ erro
 		if !isChannels(image.channels) {
 			return nil, nil, fmt.Errorf("-use-imagenet-normalization does not fit %d channels", image.channels)
 		}
-		mean, deviation = []float64{255 * .485, 255 * .456, 255 * .406}[:image.channels], []float64{.229, .224, .225}[:image.channels]
+		mean = []float64{255 * .485, 255 * .456, 255 * .406}[:image.channels]
+		deviation = []float64{.229, .224, .225}[:image.channels]
 		if image.isBGR {
 			slices.Reverse(mean)
 			slices.Reverse(deviation)
@@ -177,7 +181,9 @@ func (p preparation) statistics(image planes) (mean, deviation []float64, _ erro
 	return mean, deviation, nil
 }
 
-func (p preparation) store(image planes, dtype compiler.DType, shape []int, channelsLast bool) (*compiler.Tensor, error) {
+func (p preparation) store(
+	image planes, dtype compiler.DType, shape []int, channelsLast bool,
+) (*compiler.Tensor, error) {
 	mean, deviation, err := p.statistics(image)
 	if err != nil {
 		return nil, err

@@ -41,7 +41,8 @@ func (r *Ranking) Best(scores []float64) ([]Label, error) {
 		if unnamed == 1 {
 			hint = "; if the first class is the background, add -label-offset=1"
 		}
-		return nil, fmt.Errorf("%s has %d names, one on each line, but the model has %d classes%s", r.namesFile, len(r.names), len(scores), hint)
+		return nil, fmt.Errorf("%s has %d names, one on each line, but the model has %d classes%s",
+			r.namesFile, len(r.names), len(scores), hint)
 	}
 	if r.Softmax {
 		softmax(scores)
@@ -49,14 +50,16 @@ func (r *Ranking) Best(scores []float64) ([]Label, error) {
 	order := make([]int, len(scores))
 	for class, score := range scores {
 		if math.IsNaN(score) || math.IsInf(score, 1) {
-			return nil, errors.New("the model's scores are not all numbers; check -image-mode, or look for the cause with 'nnc check'")
+			return nil, errors.New("the model's scores are not all numbers; " +
+				"check -image-mode, or look for the cause with 'nnc check'")
 		}
 		order[class] = class
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
 	labels := make([]Label, min(r.Count, len(scores)))
 	for rank, class := range order[:len(labels)] {
-		labels[rank] = Label{Label: class - r.Offset, Probability: max(scores[class], -math.MaxFloat32)} // JSON has no infinity
+		// JSON has no infinity.
+		labels[rank] = Label{Label: class - r.Offset, Probability: max(scores[class], -math.MaxFloat32)}
 		if r.names != nil && class >= unnamed {
 			labels[rank].Name = r.names[class-unnamed]
 		}

@@ -11,7 +11,10 @@ import (
 )
 
 // RunSamples runs the model on every sample of the datasets, which are one for each input, and returns their number.
-func RunSamples(ctx context.Context, model *compiler.Model, shapes compiler.Shapes, datasets []Dataset, progress func(done, total int)) (int, error) {
+func RunSamples(
+	ctx context.Context, model *compiler.Model, shapes compiler.Shapes,
+	datasets []Dataset, progress func(done, total int),
+) (int, error) {
 	datasets, files, err := matchDatasets(model.Inputs(), datasets)
 	if err != nil {
 		return 0, err
@@ -70,7 +73,8 @@ func matchDatasets(ports []compiler.Port, given []Dataset) ([]Dataset, [][]strin
 			return nil, nil, fmt.Errorf("input %q has no -input-dataset", port.Name)
 		}
 		if len(files[i]) != len(files[0]) {
-			return nil, nil, fmt.Errorf("input %q has %d samples, but input %q has %d", port.Name, len(files[i]), ports[0].Name, len(files[0]))
+			return nil, nil, fmt.Errorf("input %q has %d samples, but input %q has %d",
+				port.Name, len(files[i]), ports[0].Name, len(files[0]))
 		}
 	}
 	return datasets, files, nil
@@ -82,7 +86,8 @@ func splitBatch(ports []compiler.Port, shapes compiler.Shapes) (_ compiler.Shape
 	split.Inputs = maps.Clone(shapes.Inputs)
 	for _, port := range ports {
 		given := shapes.Inputs[port.Name]
-		if port.Resizable || len(given) == 0 || len(port.Shape) == 0 || port.Shape[0] < 1 || given[0]%port.Shape[0] != 0 {
+		if port.Resizable || len(given) == 0 || len(port.Shape) == 0 || port.Shape[0] < 1 ||
+			given[0]%port.Shape[0] != 0 {
 			return shapes, 1
 		}
 		multiple := given[0] / port.Shape[0]

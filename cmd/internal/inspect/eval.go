@@ -63,7 +63,8 @@ type evaluation struct {
 func (e *evaluation) answer(line []byte) (map[string]jsonTensor, error) {
 	var given map[string]jsonTensor
 	if err := json.Unmarshal(line, &given); err != nil {
-		return nil, fmt.Errorf(`expected an object such as {"x": {"dtype": "float32", "shape": [1], "data": [0.5]}}, with any "NaN" or "Infinity" in quotes: %w`, err)
+		return nil, fmt.Errorf(`expected an object such as {"x": {"dtype": "float32", "shape": [1], "data": [0.5]}}, `+
+			`with any "NaN" or "Infinity" in quotes: %w`, err)
 	}
 	var names []string
 	for _, input := range e.signature.Inputs {
@@ -98,7 +99,8 @@ func (e *evaluation) answer(line []byte) (map[string]jsonTensor, error) {
 	}
 	outputs := map[string]jsonTensor{}
 	for i, output := range e.signature.Outputs {
-		outputs[output.Name] = jsonTensor{DType(output.Type), append([]int{}, e.runner.OutputShapes[i]...), jsonNumbers(output.Type, e.runner.Outputs[i])}
+		shape := append([]int{}, e.runner.OutputShapes[i]...)
+		outputs[output.Name] = jsonTensor{DType(output.Type), shape, jsonNumbers(output.Type, e.runner.Outputs[i])}
 	}
 	return outputs, nil
 }

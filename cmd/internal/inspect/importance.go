@@ -34,9 +34,11 @@ func Influences(a advisor.Advisor, sites []*advisor.Query) ([]Influence, error) 
 	random, schema := rand.New(rand.NewPCG(1, 1)), sites[0].Schema
 	// Each change takes one feature of a copy of a site from a donor.
 	type change func(q, donor *advisor.Query)
-	names, changes := []string{schema.DefaultName()}, []change{func(q, donor *advisor.Query) { q.Default = donor.Default % len(q.Choices()) }}
+	names := []string{schema.DefaultName()}
+	changes := []change{func(q, donor *advisor.Query) { q.Default = donor.Default % len(q.Choices()) }}
 	for i, f := range schema.Shared {
-		names, changes = append(names, f.Name), append(changes, func(q, donor *advisor.Query) { q.Shared[i] = donor.Shared[i] })
+		names = append(names, f.Name)
+		changes = append(changes, func(q, donor *advisor.Query) { q.Shared[i] = donor.Shared[i] })
 	}
 	for i, f := range schema.PerOption {
 		names, changes = append(names, f.Name), append(changes, func(q, donor *advisor.Query) {
@@ -52,7 +54,10 @@ func Influences(a advisor.Advisor, sites []*advisor.Query) ([]Influence, error) 
 			return nil, err
 		}
 		for i, change := range changes {
-			q := &advisor.Query{Schema: schema, Site: site.Site, Shared: slices.Clone(site.Shared), Names: site.Names, Default: site.Default}
+			q := &advisor.Query{
+				Schema: schema, Site: site.Site, Shared: slices.Clone(site.Shared),
+				Names: site.Names, Default: site.Default,
+			}
 			for _, row := range site.Options {
 				q.Options = append(q.Options, slices.Clone(row))
 			}
@@ -111,7 +116,8 @@ func InventedSites(n *network.Network, schema *features.Schema) []*advisor.Query
 		q := &advisor.Query{Schema: schema, Shared: draw(schema.Shared, n.Shared)}
 		const typicalOptions = 6
 		for option := range min(schema.Width, typicalOptions) {
-			q.Options, q.Names = append(q.Options, draw(schema.PerOption, n.PerOption)), append(q.Names, strconv.Itoa(option))
+			q.Options = append(q.Options, draw(schema.PerOption, n.PerOption))
+			q.Names = append(q.Names, strconv.Itoa(option))
 		}
 		q.Default, sites[i] = random.IntN(len(q.Choices())), q
 	}

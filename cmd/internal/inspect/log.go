@@ -66,7 +66,9 @@ func Summarize(file string, log *logger.Log) Summary {
 		if header.Schema != nil {
 			return header.Index(header.Schema.Kind + suffix)
 		}
-		return slices.IndexFunc(header.Features, func(spec features.Spec) bool { return strings.HasSuffix(spec.Name, suffix) })
+		return slices.IndexFunc(header.Features, func(spec features.Spec) bool {
+			return strings.HasSuffix(spec.Name, suffix)
+		})
 	}
 	decision, heuristic := named("_decision"), named("_default")
 	contexts, agreed := map[string]bool{}, 0
@@ -94,7 +96,8 @@ func Summarize(file string, log *logger.Log) Summary {
 		return Range{name, Number(floats.Min(all)), Number(stat.Mean(all, nil)), Number(floats.Max(all))}
 	}
 	for i, spec := range header.Features {
-		s.Features = append(s.Features, describe(spec.Name, func(r logger.Record) features.Values { return r.Values[i] }))
+		valuesOf := func(r logger.Record) features.Values { return r.Values[i] }
+		s.Features = append(s.Features, describe(spec.Name, valuesOf))
 	}
 	if header.Score != nil {
 		s.Reward = new(describe(header.Score.Name, func(r logger.Record) features.Values { return r.Score }))

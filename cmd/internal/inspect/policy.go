@@ -39,7 +39,10 @@ type Signature struct {
 // features matter on the given log files, and failing those on the quantiles that nnc stores.
 func Describe(policy *modelrunner.Policy, dir string, logFiles []string) (*Description, error) {
 	info := policy.Info
-	d := &Description{Name: policy.Name, Compiler: info.Compiler, Objective: info.Objective, InstructionSet: info.InstructionSet, Training: info.Training}
+	d := &Description{
+		Name: policy.Name, Compiler: info.Compiler, Objective: info.Objective,
+		InstructionSet: info.InstructionSet, Training: info.Training,
+	}
 	d.Domains = info.Domains
 	var networks []*network.Network
 	if dir != "" && info.Schemas != nil {
@@ -70,12 +73,15 @@ func Describe(policy *modelrunner.Policy, dir string, logFiles []string) (*Descr
 		s := Signature{Name: signature.Name, Inputs: signature.Inputs, Outputs: signature.Outputs}
 		sample := logged[s.Name]
 		for _, n := range networks {
-			at := slices.IndexFunc(info.Schemas, func(schema *features.Schema) bool { return schema.Kind == n.Kind && schema.SignatureName() == s.Name })
+			at := slices.IndexFunc(info.Schemas, func(schema *features.Schema) bool {
+				return schema.Kind == n.Kind && schema.SignatureName() == s.Name
+			})
 			if at < 0 {
 				continue
 			}
 			if s.Hidden, s.Parameters = n.Hidden, len(n.Parameters); sample.sites == nil {
-				sample.sites, sample.source = InventedSites(n, info.Schemas[at]), "sites drawn from its training quantiles"
+				sample.sites = InventedSites(n, info.Schemas[at])
+				sample.source = "sites drawn from its training quantiles"
 			}
 		}
 		if sample.sites != nil {

@@ -12,7 +12,8 @@ type orientation struct{ mirrored, flipped, transposed bool }
 // The values 1 to 8 of Exif's orientation tag.
 var orientations = [...]orientation{
 	2: {mirrored: true}, 3: {mirrored: true, flipped: true}, 4: {flipped: true},
-	5: {transposed: true}, 6: {mirrored: true, transposed: true}, 7: {true, true, true}, 8: {flipped: true, transposed: true},
+	5: {transposed: true}, 6: {mirrored: true, transposed: true},
+	7: {true, true, true}, 8: {flipped: true, transposed: true},
 }
 
 // source returns the stored pixel that is shown at p, in an upright picture of that size.

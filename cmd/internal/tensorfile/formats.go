@@ -19,7 +19,8 @@ import (
 func isPicture(data []byte) bool {
 	starts := func(magic string) bool { return bytes.HasPrefix(data, []byte(magic)) }
 	isWebP := starts("RIFF") && bytes.HasPrefix(data[min(8, len(data)):], []byte("WEBP"))
-	return isWebP || slices.ContainsFunc([]string{"\x89PNG", "\xff\xd8", "GIF8", "BM", "P5", "P6", "II*\x00", "MM\x00*"}, starts)
+	signatures := []string{"\x89PNG", "\xff\xd8", "GIF8", "BM", "P5", "P6", "II*\x00", "MM\x00*"}
+	return isWebP || slices.ContainsFunc(signatures, starts)
 }
 
 // decodeStored returns a file's first frame on its whole canvas, in the colours that Pillow gives, and its Exif data.

@@ -56,13 +56,16 @@ func decodeNPY(data []byte) (*compiler.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	descr, fortran, extents := descrField.FindStringSubmatch(header), fortranField.FindStringSubmatch(header), shapeField.FindStringSubmatch(header)
+	descr := descrField.FindStringSubmatch(header)
+	fortran := fortranField.FindStringSubmatch(header)
+	extents := shapeField.FindStringSubmatch(header)
 	if descr == nil || fortran == nil || extents == nil {
 		return nil, errHeader
 	}
 	dtype, ok := npyTypes[descr[2]]
 	if !ok {
-		return nil, fmt.Errorf("the array's dtype %q is not a real number type or bool: it holds objects, records, text or complex numbers", descr[2])
+		return nil, fmt.Errorf("the array's dtype %q is not a real number type or bool: "+
+			"it holds objects, records, text or complex numbers", descr[2])
 	}
 	var shape []int
 	for _, number := range digits.FindAllString(extents[1], -1) {

@@ -33,7 +33,8 @@ func floats(t *compiler.Tensor) (values []float64) {
 }
 
 func npy(header string, body ...byte) []byte {
-	return slices.Concat(binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(header))), []byte(header), body)
+	start := binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(header)))
+	return slices.Concat(start, []byte(header), body)
 }
 
 func samples(t testing.TB) map[string][]byte {
@@ -63,7 +64,8 @@ func TestWrittenFilesAreReadBackWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestBigEndianFortranOrder(t *testing.T) {
-	got, err := decodeNPY(npy(`{"shape":(2L,3L),"fortran_order":True,"descr":">i2"}`, 0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0))
+	const header = `{"shape":(2L,3L),"fortran_order":True,"descr":">i2"}`
+	got, err := decodeNPY(npy(header, 0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0))
 	require.NoError(t, err)
 	assert.Equal(t, []float64{1, 2, 3, 4, 5, 256}, floats(got))
 }
@@ -153,7 +155,8 @@ func TestPictureFitsTheInput(t *testing.T) {
 	assert.ErrorContains(t, err, "does not fit")
 }
 
-const sidewaysExif = "\xff\xd8\xff\xe1\x00\x1eExif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00"
+const sidewaysExif = "\xff\xd8\xff\xe1\x00\x1eExif\x00\x00" +
+	"MM\x00*\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00"
 
 func TestSidewaysPhotographIsTurned(t *testing.T) {
 	var file bytes.Buffer

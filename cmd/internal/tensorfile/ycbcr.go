@@ -6,8 +6,8 @@ import (
 	"math"
 )
 
-// interpolated shows the planes of a JPEG or lossy WebP picture as libjpeg and libwebp do. Where colour is stored at half
-// the resolution, those blend the nearest samples, and Go's image.YCbCr repeats one.
+// interpolated shows the planes of a JPEG or lossy WebP picture as libjpeg and libwebp do. Where colour is stored at
+// half the resolution, those blend the nearest samples, and Go's image.YCbCr repeats one.
 type interpolated struct {
 	*image.YCbCr
 	isVideo bool           // brightness runs from 16 to 235 and colour from 16 to 240, as in WebP

@@ -25,10 +25,15 @@ func AB() cli.Command {
 		Name:    "ab",
 		Args:    "A B CORPUS...",
 		Summary: "Compare two advisors by measurement",
-		Details: "A and B are default, release, random, a policy's folder or a replay file. " + corpus.Help(corpus.Judging) + "\n\n" +
-			"Each ratio is B over A, with its 95% interval. Latency comes from alternating runs, so keep the machine otherwise idle.",
-		Examples: []string{"nnc ab default release model.onnx", "nnc ab default policy zoo -limit=8 -threads=1 -html=report.html -fail-on-regression"},
-		Setup:    setUpAB,
+		Details: "A and B are default, release, random, a policy's folder or a replay file. " +
+			corpus.Help(corpus.Judging) + "\n\n" +
+			"Each ratio is B over A, with its 95% interval. " +
+			"Latency comes from alternating runs, so keep the machine otherwise idle.",
+		Examples: []string{
+			"nnc ab default release model.onnx",
+			"nnc ab default policy zoo -limit=8 -threads=1 -html=report.html -fail-on-regression",
+		},
+		Setup: setUpAB,
 	}
 }
 
@@ -64,11 +69,13 @@ func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
 			return err
 		}
 		call.Notef("comparing on %d modules", len(c.Describe().Modules))
-		comparison, err := training.Compare(call.Context, c.Environment, a, b, training.CompareOptions{Progress: call.Countdown("modules")})
+		options := training.CompareOptions{Progress: call.Countdown("modules")}
+		comparison, err := training.Compare(call.Context, c.Environment, a, b, options)
 		if err != nil {
 			return err
 		}
-		err = errors.Join(call.Result(comparison, func() { call.Printf("%s", comparison) }), WriteComparison(*page, comparison))
+		printErr := call.Result(comparison, func() { call.Printf("%s", comparison) })
+		err = errors.Join(printErr, WriteComparison(*page, comparison))
 		if err == nil && *strict && comparison.Verdict == training.Worse {
 			return fmt.Errorf("%s is worse than %s", b.Name, a.Name)
 		}
@@ -104,14 +111,18 @@ func (s *Contenders) Open(name string, c *corpus.Corpus) (training.Contender, er
 	case name == "default" || name == "release":
 		flags.Mode = name
 	case err != nil:
-		return training.Contender{}, fmt.Errorf("%q is not default, release, random, a policy or a replay file%s", name, suggest.Hint(name, []string{"default", "release", "random"}))
+		hint := suggest.Hint(name, []string{"default", "release", "random"})
+		return training.Contender{}, fmt.Errorf("%q is not default, release, random, a policy or a replay file%s",
+			name, hint)
 	case info.IsDir() || filepath.Ext(name) == ".pb":
 		flags.Mode, flags.TrainedModel = "development", name
 	default:
 		flags.Replay = name
 	}
 	description := c.Describe()
-	a, closer, err := flags.Open(advisorflags.Compiler{Schemas: description.Schemas, Policy: c.ReleasePolicy(), InstructionSet: description.InstructionSet})
+	a, closer, err := flags.Open(advisorflags.Compiler{
+		Schemas: description.Schemas, Policy: c.ReleasePolicy(), InstructionSet: description.InstructionSet,
+	})
 	if err == nil {
 		s.closers = append(s.closers, closer)
 	}

@@ -39,7 +39,8 @@ func cloneLogs(call *cli.Call, logs []string, dir string, options training.Train
 	if err := call.Reads("a log", func() []string { return logs }); err != nil {
 		return err
 	}
-	agreement, err := training.Clone(call.Context, logs, dir, training.CloneOptions{Kinds: options.Kinds, Ignore: options.Ignore, Seed: options.Seed})
+	cloning := training.CloneOptions{Kinds: options.Kinds, Ignore: options.Ignore, Seed: options.Seed}
+	agreement, err := training.Clone(call.Context, logs, dir, cloning)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,5 @@
-// Package train holds the commands that work on a corpus: collect, train, ab and tune. nnc-cluster shares the first two.
+// Package train holds the commands that work on a corpus: collect, train, ab and tune.
+// nnc-cluster shares the first two.
 package train
 
 import (

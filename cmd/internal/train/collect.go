@@ -75,5 +75,6 @@ func DescribeCollection(collection *training.Collection, dir string) (text strin
 	for _, kind := range slices.Sorted(maps.Keys(collection.Decisions)) {
 		text += fmt.Sprintf("%s: %d decisions added\n", filepath.Join(dir, kind+".log"), collection.Decisions[kind])
 	}
-	return text + fmt.Sprintf("%d episodes, of which %d failed; mean reward %+.4f\n", collection.Episodes, collection.Failures, collection.MeanReward)
+	return text + fmt.Sprintf("%d episodes, of which %d failed; mean reward %+.4f\n",
+		collection.Episodes, collection.Failures, collection.MeanReward)
 }

@@ -25,11 +25,18 @@ func Train(cluster Cluster) cli.Command {
 		Name:    "train",
 		Args:    "CORPUS...",
 		Summary: "Train a policy",
-		Details: corpus.Help(corpus.Training) + " Training logs, or a folder of them, can be cloned with no compiler.\n\n" +
-			"Training starts from a clone of the heuristic or of the built-in policy, and writes the policy that did best on the validation modules. " +
-			"Its checkpoint and TensorBoard metrics are in POLICY.training. With -resume, -budget and -iterations count from the first start.",
-		Examples: []string{"nnc train zoo -threads=1 -budget=30m -o policy", "nnc train zoo -threads=1 -budget=1h -o policy -resume", "nnc train logs -o policy"},
-		Setup:    func(flags *pflag.FlagSet) func(*cli.Call) error { return setUpTrain(flags, cluster) },
+		Details: corpus.Help(corpus.Training) +
+			" Training logs, or a folder of them, can be cloned with no compiler.\n\n" +
+			"Training starts from a clone of the heuristic or of the built-in policy, " +
+			"and writes the policy that did best on the validation modules. " +
+			"Its checkpoint and TensorBoard metrics are in POLICY.training. " +
+			"With -resume, -budget and -iterations count from the first start.",
+		Examples: []string{
+			"nnc train zoo -threads=1 -budget=30m -o policy",
+			"nnc train zoo -threads=1 -budget=1h -o policy -resume",
+			"nnc train logs -o policy",
+		},
+		Setup: func(flags *pflag.FlagSet) func(*cli.Call) error { return setUpTrain(flags, cluster) },
 	}
 }
 
@@ -38,10 +45,12 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	var options training.TrainOptions
 	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the `folder` of the policy")
-	algorithm := cli.Choice(flags, "algorithm", "how to learn; auto is imitation, or bc for logs", "auto", "bc", "ppo", "es", "imitation")
+	algorithm := cli.Choice(flags, "algorithm", "how to learn; auto is imitation, or bc for logs",
+		"auto", "bc", "ppo", "es", "imitation")
 	flags.DurationVar(&options.Budget, "budget", 0, "stop after this time (default 10m, or none with -iterations)")
 	flags.IntVar(&options.Iterations, "iterations", 0, "stop after `N` iterations")
-	flags.IntVar(&options.Batch, "batch", 0, "learn from `N` modules in each iteration (default what suits the algorithm on one machine)")
+	flags.IntVar(&options.Batch, "batch", 0,
+		"learn from `N` modules in each iteration (default what suits the algorithm on one machine)")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of all random choices")
 	flags.BoolVar(&options.Resume, "resume", false, "continue from the last checkpoint")
 	flags.StringVar(&options.Start, "start", "", startHelp())
@@ -53,7 +62,9 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 		switch {
 		case *output == "":
 			return cli.Usagef("train needs -o POLICY")
-		case options.Workers < 0 || options.Batch < 0 || flags.Changed("budget") && options.Budget <= 0 || flags.Changed("iterations") && options.Iterations <= 0:
+		case options.Workers < 0 || options.Batch < 0 ||
+			flags.Changed("budget") && options.Budget <= 0 ||
+			flags.Changed("iterations") && options.Iterations <= 0:
 			return cli.Usagef("-budget, -iterations, -batch and -workers must be positive")
 		case *algorithm != "auto":
 			options.Algorithm = training.Algorithm(*algorithm)
@@ -90,7 +101,8 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 			return err
 		}
 		return call.Result(summary, func() {
-			call.Printf("%smetrics: tensorboard --logdir %s\nnext: nnc ab default %s CORPUS\n", DescribeTraining(summary, *output), summary.Metrics, *output)
+			call.Printf("%smetrics: tensorboard --logdir %s\nnext: nnc ab default %s CORPUS\n",
+				DescribeTraining(summary, *output), summary.Metrics, *output)
 		})
 	}
 }
@@ -108,7 +120,9 @@ func startHelp() string {
 }
 
 // TrainWithProgress is [training.Train] with notes on standard error.
-func TrainWithProgress(call *cli.Call, environment training.Environment, dir string, options training.TrainOptions) (*training.Summary, error) {
+func TrainWithProgress(
+	call *cli.Call, environment training.Environment, dir string, options training.TrainOptions,
+) (*training.Summary, error) {
 	call.Notef("training on %d modules", len(environment.Describe().Modules))
 	sometimes := cli.Every(2 * time.Second)
 	heard, stop := call.Heartbeat(15*time.Second, "still training")
@@ -122,7 +136,8 @@ func TrainWithProgress(call *cli.Call, environment training.Environment, dir str
 		if i.Best {
 			mark = ", the best so far"
 		}
-		call.Notef("iteration %d: %d episodes; validation cost %s%s; %v left", i.Number, i.Episodes, CostChange(i.Validation), mark, i.Left.Round(time.Second))
+		call.Notef("iteration %d: %d episodes; validation cost %s%s; %v left",
+			i.Number, i.Episodes, CostChange(i.Validation), mark, i.Left.Round(time.Second))
 	}
 	return training.Train(call.Context, environment, dir, options)
 }
@@ -133,16 +148,20 @@ func CostChange(reward float64) string { return fmt.Sprintf("%+.2f%%", 100*(math
 // DescribeTraining sums up a run that wrote its policy to dir.
 func DescribeTraining(summary *training.Summary, dir string) string {
 	last := summary.History[len(summary.History)-1]
-	text := fmt.Sprintf("%s: %d iterations of %s in %v; %d episodes, of which %d failed\n", dir, last.Number, summary.Algorithm, last.Elapsed.Round(time.Second), last.Episodes, last.Failures)
-	text += fmt.Sprintf("kept iteration %d, whose cost on %d validation modules is %s against the heuristic\n", summary.Best.Number, len(summary.Validation), CostChange(summary.Best.Validation))
+	text := fmt.Sprintf("%s: %d iterations of %s in %v; %d episodes, of which %d failed\n",
+		dir, last.Number, summary.Algorithm, last.Elapsed.Round(time.Second), last.Episodes, last.Failures)
+	text += fmt.Sprintf("kept iteration %d, whose cost on %d validation modules is %s against the heuristic\n",
+		summary.Best.Number, len(summary.Validation), CostChange(summary.Best.Validation))
 	if last.Number > 0 {
 		text += "that figure chose the iteration, so it flatters and has no interval; nnc ab gives one\n"
 	}
 	if last.Number == 0 && summary.Algorithm != training.Cloning {
-		text = dir + ": the budget ran out within the first iteration, so this is only the starting policy; give a larger -budget\n"
+		text = dir + ": the budget ran out within the first iteration, so this is only the starting policy; " +
+			"give a larger -budget\n"
 	}
 	if len(summary.SetAside) > 0 {
-		text += fmt.Sprintf("set aside, since they fail even under the heuristic: %s\n", strings.Join(summary.SetAside, ", "))
+		text += fmt.Sprintf("set aside, since they fail even under the heuristic: %s\n",
+			strings.Join(summary.SetAside, ", "))
 	}
 	if summary.Algorithm == training.Cloning {
 		agreement := map[string]float64{}

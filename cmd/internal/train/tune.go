@@ -24,10 +24,15 @@ func Tune() cli.Command {
 		Name:    "tune",
 		Args:    "MODEL",
 		Summary: "Search one model's decisions, and write a replay file",
-		Details: "The best decisions found are then measured afresh against the heuristic's, and are dropped if they prove worse. " +
-			"Ctrl-C keeps the best so far. Given a corpus, tune shares the budget among its modules, and -o is a folder.",
-		Examples: []string{"nnc tune model.onnx -budget=5m -o model.replay", "nnc -replay=model.replay model.onnx -o out"},
-		Setup:    setUpTune,
+		Details: "The best decisions found are then measured afresh against the heuristic's, " +
+			"and are dropped if they prove worse. " +
+			"Ctrl-C keeps the best so far. " +
+			"Given a corpus, tune shares the budget among its modules, and -o is a folder.",
+		Examples: []string{
+			"nnc tune model.onnx -budget=5m -o model.replay",
+			"nnc -replay=model.replay model.onnx -o out",
+		},
+		Setup: setUpTune,
 	}
 }
 
@@ -80,7 +85,8 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 		}
 		return call.Result(value, func() {
 			for _, r := range results {
-				call.Printf("%s%s: %d decisions differ from the heuristic's, after %d episodes\n", r.Comparison, r.File, len(r.Departures), r.Episodes)
+				call.Printf("%s%s: %d decisions differ from the heuristic's, after %d episodes\n",
+					r.Comparison, r.File, len(r.Departures), r.Episodes)
 			}
 		})
 	}
@@ -96,7 +102,8 @@ func replayFiles(call *cli.Call, output string, modules []training.Module) (file
 		if info, err := os.Stat(file); err == nil && info.IsDir() {
 			return nil, fmt.Errorf("%s is a folder, and a replay is a file", file)
 		}
-		if err := cmp.Or(call.Writes("-o", file), outfile.MkdirAll(filepath.Dir(file)), outfile.Check(file)); err != nil {
+		err := cmp.Or(call.Writes("-o", file), outfile.MkdirAll(filepath.Dir(file)), outfile.Check(file))
+		if err != nil {
 			return nil, err
 		}
 		files = append(files, file)
@@ -104,11 +111,14 @@ func replayFiles(call *cli.Call, output string, modules []training.Module) (file
 	return files, nil
 }
 
-func tuneModule(call *cli.Call, environment training.Environment, module, file string, options training.TuneOptions) (_ *tuned, err error) {
+func tuneModule(
+	call *cli.Call, environment training.Environment, module, file string, options training.TuneOptions,
+) (_ *tuned, err error) {
 	began, sometimes := time.Now(), cli.Every(3*time.Second)
 	options.Progress = func(t *training.Tuning) {
 		if sometimes() {
-			call.Notef("%s: %d episodes; cost %s; %v left", module, t.Episodes, CostChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
+			call.Notef("%s: %d episodes; cost %s; %v left",
+				module, t.Episodes, CostChange(t.Reward), max(options.Budget-time.Since(began), 0).Round(time.Second))
 		}
 	}
 	tuning, err := training.Tune(call.Context, environment, module, options)
@@ -123,7 +133,8 @@ func tuneModule(call *cli.Call, environment training.Environment, module, file s
 	}
 	heuristic := training.Contender{Name: "default", Advisor: advisor.Default()}
 	found := training.Contender{Name: "tuned", Advisor: advisor.Replay(tuning.Decisions, advisor.Default())}
-	comparison, err := training.Compare(call.Context, environment, heuristic, found, training.CompareOptions{Modules: []string{module}})
+	only := training.CompareOptions{Modules: []string{module}}
+	comparison, err := training.Compare(call.Context, environment, heuristic, found, only)
 	if err == nil && comparison.Verdict == training.Worse && len(tuning.Departures) > 0 {
 		call.Notef("%s: what the search found did not hold up, so %s leaves everything to the heuristic", module, file)
 		tuning.Departures = []advisor.Decision{}

@@ -97,7 +97,8 @@ func checkSupport(graph *savedmodel.Graph) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the Go evaluator lacks the ops %s (%w)", strings.Join(slices.Sorted(maps.Keys(missing)), ", "), ErrUnsupported)
+	return fmt.Errorf("the Go evaluator lacks the ops %s (%w)",
+		strings.Join(slices.Sorted(maps.Keys(missing)), ", "), ErrUnsupported)
 }
 
 func (c *compiler) refuse(format string, args ...any) { panic(refusal{fmt.Errorf(format, args...)}) }

@@ -25,11 +25,13 @@ func TestNoOperandsMakeAnOpPanic(t *testing.T) {
 		return extents
 	}
 	constant := func() *savedmodel.Node {
-		tensor := &tfpb.Tensor{Dtype: tfpb.DataType_DT_INT32, TensorShape: &tfpb.Shape{Dim: []*tfpb.Shape_Dim{{Size: random.Int64N(3)}}}}
+		size := &tfpb.Shape{Dim: []*tfpb.Shape_Dim{{Size: random.Int64N(3)}}}
+		tensor := &tfpb.Tensor{Dtype: tfpb.DataType_DT_INT32, TensorShape: size}
 		for range 2 {
 			tensor.IntVal = append(tensor.IntVal, random.Int32N(6)-2)
 		}
-		return &savedmodel.Node{Op: "Const", Attr: map[string]*tfpb.Attr{"value": {Value: &tfpb.Attr_Tensor{Tensor: tensor}}}}
+		value := &tfpb.Attr{Value: &tfpb.Attr_Tensor{Tensor: tensor}}
+		return &savedmodel.Node{Op: "Const", Attr: map[string]*tfpb.Attr{"value": value}}
 	}
 	accepted := 0
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(ops)), slices.Sorted(maps.Keys(splittingOps))) {
@@ -38,7 +40,9 @@ func TestNoOperandsMakeAnOpPanic(t *testing.T) {
 		}
 		for range 600 {
 			node := &savedmodel.Node{Op: name, Attr: map[string]*tfpb.Attr{}}
-			for _, attr := range []string{"axis", "num_split", "begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"} {
+			for _, attr := range []string{
+				"axis", "num_split", "begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask",
+			} {
 				node.Attr[attr] = &tfpb.Attr{Value: &tfpb.Attr_I{I: random.Int64N(5) - 1}}
 			}
 			graph := &savedmodel.Graph{Fetches: []savedmodel.Port{{Node: node}}}
@@ -46,7 +50,8 @@ func TestNoOperandsMakeAnOpPanic(t *testing.T) {
 			for i := range random.IntN(5) {
 				input := constant()
 				if random.IntN(i+2) == 0 {
-					graph.Feeds, feeds = append(graph.Feeds, input), append(feeds, features.Spec{Type: features.Float32, Shape: shape()})
+					graph.Feeds = append(graph.Feeds, input)
+					feeds = append(feeds, features.Spec{Type: features.Float32, Shape: shape()})
 				} else {
 					graph.Nodes = append(graph.Nodes, input)
 				}

@@ -119,7 +119,8 @@ func matMul(out, a, b []float64, k, n int) {
 			}
 			if held == 4 {
 				f0, f1, f2, f3 := factors[0], factors[1], factors[2], factors[3]
-				b0, b1, b2, b3 := b[offsets[0]:][:len(sums)], b[offsets[1]:][:len(sums)], b[offsets[2]:][:len(sums)], b[offsets[3]:][:len(sums)]
+				b0, b1 := b[offsets[0]:][:len(sums)], b[offsets[1]:][:len(sums)]
+				b2, b3 := b[offsets[2]:][:len(sums)], b[offsets[3]:][:len(sums)]
 				for j := range sums {
 					sums[j] += (f0*b0[j] + f1*b1[j]) + (f2*b2[j] + f3*b3[j])
 				}

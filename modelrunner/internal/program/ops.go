@@ -46,12 +46,14 @@ var ops = map[string]op{
 	"Size": func(c *compiler) value {
 		return c.constant(c.typeAttr("out_type", features.Int32), nil, float64(c.arg(0).size))
 	},
-	"Rank":          func(c *compiler) value { return c.constant(features.Int32, nil, float64(len(c.arg(0).shape))) },
-	"BroadcastArgs": func(c *compiler) value { return c.intVector(c.arg(0).typ, c.broadcastShape(c.ints(0), c.ints(1))) },
-	"BroadcastTo":   func(c *compiler) value { return c.broadcast(c.arg(0), c.ints(1)) },
-	"Fill":          func(c *compiler) value { return c.broadcast(c.arg(1), c.ints(0)) },
-	"Transpose":     func(c *compiler) value { return c.transpose(c.arg(0), c.ints(1)) },
-	"ZerosLike":     filledLike(0), "OnesLike": filledLike(1), "Range": rangeOp,
+	"Rank": func(c *compiler) value { return c.constant(features.Int32, nil, float64(len(c.arg(0).shape))) },
+	"BroadcastArgs": func(c *compiler) value {
+		return c.intVector(c.arg(0).typ, c.broadcastShape(c.ints(0), c.ints(1)))
+	},
+	"BroadcastTo": func(c *compiler) value { return c.broadcast(c.arg(0), c.ints(1)) },
+	"Fill":        func(c *compiler) value { return c.broadcast(c.arg(1), c.ints(0)) },
+	"Transpose":   func(c *compiler) value { return c.transpose(c.arg(0), c.ints(1)) },
+	"ZerosLike":   filledLike(0), "OnesLike": filledLike(1), "Range": rangeOp,
 	"Reshape": reshapeOp, "ExpandDims": expandDims, "Squeeze": squeeze, "Tile": tile,
 	"ConcatV2": concatOp, "Pack": pack, "Slice": sliceOp, "StridedSlice": stridedSlice, "GatherV2": gatherOp,
 }
@@ -133,7 +135,8 @@ func (c *compiler) pair(a, b value) (value, value, []int) {
 func (c *compiler) zip(f func(x, y float64) float64, a, b value) value {
 	a, b, shape := c.pair(a, b)
 	size := c.elements(shape)
-	return c.emit(a.typ, shape, step{kernel: zip, function: f, row: 1, rowwise: []bool{a.size == size, b.size == size}}, a, b)
+	rowwise := []bool{a.size == size, b.size == size}
+	return c.emit(a.typ, shape, step{kernel: zip, function: f, row: 1, rowwise: rowwise}, a, b)
 }
 
 func binary(f func(x, y float64) float64) op {
@@ -216,7 +219,8 @@ func matMulOp(transposeA, transposeB string) op {
 			c.refuse("its second input is a batch of matrices (%w)", ErrUnsupported)
 		}
 		shape := append(slices.Clone(a.shape[:last]), n)
-		return c.narrow(c.emit(a.typ, shape, step{kernel: matMul, ints: []int{k, n}, row: n, rowwise: []bool{true}}, a, b))
+		product := step{kernel: matMul, ints: []int{k, n}, row: n, rowwise: []bool{true}}
+		return c.narrow(c.emit(a.typ, shape, product, a, b))
 	}
 }
 
@@ -240,7 +244,8 @@ func oneHot(c *compiler) value {
 	index := c.arg(0)
 	index.shape = append(slices.Clone(index.shape), 1)
 	hot := c.zip(equal, index, c.intVector(index.typ, count(c.elements([]int{c.scalar(1)}))))
-	return c.emit(c.arg(2).typ, hot.shape, step{kernel: choose}, hot, c.broadcast(c.arg(2), hot.shape), c.broadcast(c.arg(3), hot.shape))
+	return c.emit(c.arg(2).typ, hot.shape, step{kernel: choose},
+		hot, c.broadcast(c.arg(2), hot.shape), c.broadcast(c.arg(3), hot.shape))
 }
 
 func multinomial(c *compiler) value {

@@ -137,13 +137,16 @@ func (c *compiler) concat(parts []value, axis int) value {
 	shape := slices.Clone(first.shape)
 	shape[axis] = 0
 	for _, part := range parts {
-		if len(part.shape) != len(shape) || !slices.Equal(part.shape[:axis], shape[:axis]) || !slices.Equal(part.shape[axis+1:], shape[axis+1:]) {
+		if len(part.shape) != len(shape) ||
+			!slices.Equal(part.shape[:axis], shape[:axis]) || !slices.Equal(part.shape[axis+1:], shape[axis+1:]) {
 			c.refuse("cannot join shapes %v and %v on axis %d", first.shape, part.shape, axis)
 		}
 		shape[axis] += part.shape[axis]
 	}
 	rows, width := c.elements(shape[:axis]), c.elements(shape[axis:])
-	return c.emit(first.typ, shape, step{kernel: concat, ints: []int{rows, width}, row: width, rowwise: slices.Repeat([]bool{true}, len(parts))}, parts...)
+	rowwise := slices.Repeat([]bool{true}, len(parts))
+	joining := step{kernel: concat, ints: []int{rows, width}, row: width, rowwise: rowwise}
+	return c.emit(first.typ, shape, joining, parts...)
 }
 
 func (c *compiler) insertAxis(x value, axis int) value {
@@ -273,7 +276,8 @@ func slicePositions(extent, begin, end, step int, openBegin, openEnd bool) []int
 		return max(min(first, limit), min(i, max(first, limit)))
 	}
 	var positions []int
-	for i, stop := clamp(begin, openBegin, first), clamp(end, openEnd, limit); step > 0 && i < stop || step < 0 && i > stop; i += step {
+	start, stop := clamp(begin, openBegin, first), clamp(end, openEnd, limit)
+	for i := start; step > 0 && i < stop || step < 0 && i > stop; i += step {
 		positions = append(positions, i)
 	}
 	return positions

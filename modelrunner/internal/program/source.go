@@ -90,7 +90,10 @@ func functionName(f any) string {
 // literal prints numbers exactly, and as float32 where they all fit, which halves the text.
 func literal(numbers []float64) string {
 	bits, open, end := 32, "widen(", ")"
-	if slices.ContainsFunc(numbers, func(x float64) bool { return float64(float32(x)) != x || math.IsInf(x, 0) || x == 0 && math.Signbit(x) }) {
+	needsFloat64 := func(x float64) bool {
+		return float64(float32(x)) != x || math.IsInf(x, 0) || x == 0 && math.Signbit(x)
+	}
+	if slices.ContainsFunc(numbers, needsFloat64) {
 		bits, open, end = 64, "[]float64{", "}"
 	}
 	var text strings.Builder

@@ -71,10 +71,15 @@ func Policy() *modelrunner.Policy {
 	}
 }
 
-func starter(start func() (inputs, outputs []features.Values, run func()), outputShapes [][]int) func([][]int) (*modelrunner.Runner, error) {
+func starter(
+	start func() (inputs, outputs []features.Values, run func()), outputShapes [][]int,
+) func([][]int) (*modelrunner.Runner, error) {
 	return func([][]int) (*modelrunner.Runner, error) {
 		inputs, outputs, run := start()
-		return &modelrunner.Runner{Inputs: inputs, Outputs: outputs, OutputShapes: outputShapes, Run: func() error { run(); return nil }}, nil
+		return &modelrunner.Runner{
+			Inputs: inputs, Outputs: outputs, OutputShapes: outputShapes,
+			Run: func() error { run(); return nil },
+		}, nil
 	}
 }
 
@@ -723,7 +728,8 @@ func matMul(out, a, b []float64, k, n int) {
 			}
 			if held == 4 {
 				f0, f1, f2, f3 := factors[0], factors[1], factors[2], factors[3]
-				b0, b1, b2, b3 := b[offsets[0]:][:len(sums)], b[offsets[1]:][:len(sums)], b[offsets[2]:][:len(sums)], b[offsets[3]:][:len(sums)]
+				b0, b1 := b[offsets[0]:][:len(sums)], b[offsets[1]:][:len(sums)]
+				b2, b3 := b[offsets[2]:][:len(sums)], b[offsets[3]:][:len(sums)]
 				for j := range sums {
 					sums[j] += (f0*b0[j] + f1*b1[j]) + (f2*b2[j] + f3*b3[j])
 				}

@@ -24,7 +24,10 @@ func Fit(head learn.Head, steps []*learn.Step, random *rand.Rand) (agreement flo
 		rows += max(len(step.Options), 1)
 	}
 	learn.CentreOf(head.Network, lessons).Leave(head.Network) // so that no unit starts out dead
-	descent := learn.Descent{Steps: 400, Batch: min(max(rowsPerBatch*len(steps)/rows, 16), 64), Rate: 0.01, Decay: 0.01, Anneal: true, Centred: true}
+	descent := learn.Descent{
+		Steps: 400, Batch: min(max(rowsPerBatch*len(steps)/rows, 16), 64),
+		Rate: 0.01, Decay: 0.01, Anneal: true, Centred: true,
+	}
 	// A heuristic whose choice is among the inputs is learnt at once; any other takes longer.
 	for range 3 {
 		descent.Fit(head.Network, &learn.Adam{}, lessons, random)

@@ -18,7 +18,9 @@ const members = 4
 type Committees map[string][]*network.Network
 
 // teach fits the members to the lessons, and then the head to the members, both there and at the other steps.
-func (c *Committees) teach(head learn.Head, lessons []learn.Lesson, others []*learn.Step, descent learn.Descent, random *rand.Rand) (loss float64) {
+func (c *Committees) teach(
+	head learn.Head, lessons []learn.Lesson, others []*learn.Step, descent learn.Descent, random *rand.Rand,
+) (loss float64) {
 	if len(lessons) == 0 {
 		return 0
 	}

@@ -34,7 +34,9 @@ func (l *Modules) Improve(round *learn.Round) (map[string]float64, error) {
 			episodes = append(episodes, learn.Episode{Module: module})
 		}
 		for i := range samplesPerModule {
-			episodes = append(episodes, learn.Episode{Module: module, Policy: published, Sample: i > 0, Seed: round.Random.Uint64()})
+			episodes = append(episodes, learn.Episode{
+				Module: module, Policy: published, Sample: i > 0, Seed: round.Random.Uint64(),
+			})
 		}
 	}
 	rollouts, err := round.Run(episodes)
@@ -42,7 +44,8 @@ func (l *Modules) Improve(round *learn.Round) (map[string]float64, error) {
 		return nil, err
 	}
 	for i, rollout := range rollouts {
-		if best, known := l.Best[episodes[i].Module]; rollout.Failure == "" && (!known || rollout.Reward > best.Reward) {
+		best, known := l.Best[episodes[i].Module]
+		if rollout.Failure == "" && (!known || rollout.Reward > best.Reward) {
 			l.Best[episodes[i].Module] = rollout
 		}
 	}
@@ -55,7 +58,8 @@ func (l *Modules) Improve(round *learn.Round) (map[string]float64, error) {
 	for _, head := range round.Policy.Heads {
 		var lessons []learn.Lesson
 		for _, step := range learn.OfKind(head.Kind, kept) {
-			lessons = append(lessons, learn.Lesson{Example: head.Example(step), Loss: learn.CrossEntropy(step.Choice, 0.1, 1)})
+			loss := learn.CrossEntropy(step.Choice, 0.1, 1)
+			lessons = append(lessons, learn.Lesson{Example: head.Example(step), Loss: loss})
 		}
 		descent := learn.Descent{Steps: min(20+len(lessons)/16, 300), Batch: 64, Rate: 0.005, Decay: 0.1, Anneal: true}
 		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)

@@ -19,11 +19,13 @@ const (
 	// Findings speak of the policy that was followed after them, so the oldest are forgotten.
 	mostFindings = 60000
 	habitsPerFit = 6000
-	// The first policy's choice counts for this share of each finding's stake, so only evidence that mostly agrees overturns it.
+	// The first policy's choice counts for this share of each finding's stake,
+	// so only evidence that mostly agrees overturns it.
 	firstShare = 0.3
 	firstPull  = 0.05 // where nothing was measured, in mean stakes
 	firstDoubt = 0.1
-	// Losses have a longer tail than gains, and it is their sum that counts: a low limit hides what a rare blunder costs.
+	// Losses have a longer tail than gains, and it is their sum that counts:
+	// a low limit hides what a rare blunder costs.
 	mostPartStake = 100 // in mean stakes
 	// A larger stake is spread over several lessons, or one of them would throw a whole step of descent off.
 	lessonStake = 4
@@ -69,7 +71,8 @@ func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
 		share := departureShare(round.Policy, &paths[i])
 		for trial := 0; trial < trialsPerPath && share > 0; trial++ {
 			episode := episodes[i]
-			episode.Sample, episode.Seed, episode.Steadiness, episode.Kin = true, round.Random.Uint64(), 1-share, trial%2 == 1
+			episode.Sample, episode.Seed = true, round.Random.Uint64()
+			episode.Steadiness, episode.Kin = 1-share, trial%2 == 1
 			trials, origins = append(trials, episode), append(origins, &paths[i])
 		}
 	}
@@ -91,7 +94,9 @@ func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
 	for _, head := range round.Policy.Heads {
 		habits := learn.OfKind(head.Kind, paths)
 		round.Random.Shuffle(len(habits), func(i, j int) { habits[i], habits[j] = habits[j], habits[i] })
-		findings := slices.DeleteFunc(slices.Clone(l.Findings), func(f Finding) bool { return f.Step.Kind != head.Kind })
+		findings := slices.DeleteFunc(slices.Clone(l.Findings), func(f Finding) bool {
+			return f.Step.Kind != head.Kind
+		})
 		if len(findings) == 0 {
 			continue
 		}
@@ -102,13 +107,16 @@ func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
 			l.First[head.Kind] = head.Clone()
 		}
 		lessons := lessonsOf(head, l.First[head.Kind].NewPass(), findings, habits[:min(len(habits), habitsPerFit)])
-		descent := learn.Descent{Steps: min(40+len(lessons)/12, 1500), Batch: 128, Rate: 0.004, Decay: 0.3, Anneal: true, Centred: true}
+		descent := learn.Descent{
+			Steps: min(40+len(lessons)/12, 1500), Batch: 128, Rate: 0.004, Decay: 0.3, Anneal: true, Centred: true,
+		}
 		figures["loss/"+head.Kind] = l.Committees.teach(head, lessons, nil, descent, round.Random)
 	}
 	return figures, nil
 }
 
-// departureShare is the share of sites at which a trial should sample, to depart from the path about as often as is wanted.
+// departureShare is the share of sites at which a trial should sample,
+// to depart from the path about as often as is wanted.
 func departureShare(policy *learn.Policy, path *learn.Rollout) float64 {
 	expected, parts := 0.0, 0.0
 	for _, head := range policy.Heads {
@@ -167,14 +175,18 @@ func compare(path, trial *learn.Rollout) (findings []Finding) {
 		if g.gain != 0 && len(kinds) <= mostKinds {
 			kept := trial.Steps[step]
 			kept.Site = ""
-			findings = append(findings, Finding{kept, trial.Departures[step].Preferred, g.gain / float64(len(g.steps)), 1 / float64(len(kinds))})
+			findings = append(findings, Finding{
+				kept, trial.Departures[step].Preferred, g.gain / float64(len(g.steps)), 1 / float64(len(kinds)),
+			})
 		}
 	}
 	return findings
 }
 
 // lessonsOf pulls towards the first policy at the findings, and at the steps that the head has just taken.
-func lessonsOf(head learn.Head, first *network.Pass, findings []Finding, habits []*learn.Step) (lessons []learn.Lesson) {
+func lessonsOf(
+	head learn.Head, first *network.Pass, findings []Finding, habits []*learn.Step,
+) (lessons []learn.Lesson) {
 	pull := func(example network.Example, weight float64) learn.Loss {
 		return learn.CrossEntropy(floats.MaxIdx(first.Logits(example)), firstDoubt, weight)
 	}

@@ -9,7 +9,9 @@ import (
 )
 
 func TestDeparturesShareOnlyThePartsThatChanged(t *testing.T) {
-	path := &learn.Rollout{Parts: []learn.Part{{Name: "a", Cost: 10}, {Name: "b", Cost: 10}, {Name: "c", Cost: 10}, {Name: "same", Cost: 10}}}
+	path := &learn.Rollout{Parts: []learn.Part{
+		{Name: "a", Cost: 10}, {Name: "b", Cost: 10}, {Name: "c", Cost: 10}, {Name: "same", Cost: 10},
+	}}
 	trial := &learn.Rollout{
 		Steps:      []learn.Step{{Choice: 1}, {Choice: 2}, {Choice: 3}, {Choice: 4}},
 		Departures: map[int]learn.Departure{0: {Kin: 0}, 1: {Kin: 1}, 2: {Kin: 2}, 3: {Kin: 3}},

@@ -15,7 +15,8 @@ type preference struct {
 	stake         float64
 }
 
-// typicalStake is the mean without the zeros and the top tenth: a few dreadful options would make every gain look small.
+// typicalStake is the mean without the zeros and the top tenth:
+// a few dreadful options would make every gain look small.
 func typicalStake(stakes []float64) float64 {
 	stakes = slices.DeleteFunc(slices.Sorted(slices.Values(stakes)), func(s float64) bool { return s == 0 })
 	stakes = stakes[:len(stakes)-len(stakes)/10]

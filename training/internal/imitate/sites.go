@@ -60,7 +60,8 @@ func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
 	for i, module := range round.Modules {
 		for range trialsPerModule {
 			head := round.Policy.Heads[learn.Draw(promise, round.Random)]
-			if trial := l.planTrial(round, head, module, learn.OfKind(head.Kind, surveyed[i:i+1])); len(trial.Overrides) > 0 {
+			trial := l.planTrial(round, head, module, learn.OfKind(head.Kind, surveyed[i:i+1]))
+			if len(trial.Overrides) > 0 {
 				episodes = append(episodes, trial)
 			}
 		}
@@ -78,8 +79,11 @@ func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
 	figures := map[string]float64{}
 	for _, head := range round.Policy.Heads {
 		lessons := l.lessons(head)
-		descent := learn.Descent{Steps: min(100+len(lessons)/4, 400), Batch: 32, Rate: 0.005, Decay: 0.5, Anneal: true, Centred: true}
-		figures["loss/"+head.Kind] = l.Committees.teach(head, lessons, learn.OfKind(head.Kind, surveyed), descent, round.Random)
+		descent := learn.Descent{
+			Steps: min(100+len(lessons)/4, 400), Batch: 32, Rate: 0.005, Decay: 0.5, Anneal: true, Centred: true,
+		}
+		habits := learn.OfKind(head.Kind, surveyed)
+		figures["loss/"+head.Kind] = l.Committees.teach(head, lessons, habits, descent, round.Random)
 		figures["situations/"+head.Kind] = float64(len(lessons))
 	}
 	return figures, nil

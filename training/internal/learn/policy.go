@@ -93,7 +93,9 @@ func NewNetwork(schema *features.Schema, steps []*Step, ignored []string, random
 		}
 	}
 	for i, feature := range schema.Shared {
-		add(&n.Shared, feature.Name, func(values []float32, s *Step) []float32 { return append(values, float32(s.Shared[i])) })
+		add(&n.Shared, feature.Name, func(values []float32, s *Step) []float32 {
+			return append(values, float32(s.Shared[i]))
+		})
 	}
 	for i, feature := range schema.PerOption {
 		add(&n.PerOption, feature.Name, func(values []float32, s *Step) []float32 {
@@ -104,7 +106,9 @@ func NewNetwork(schema *features.Schema, steps []*Step, ignored []string, random
 		})
 	}
 	if n.Choices > 0 {
-		add(&n.Shared, schema.DefaultName(), func(values []float32, s *Step) []float32 { return append(values, float32(s.Default)) })
+		add(&n.Shared, schema.DefaultName(), func(values []float32, s *Step) []float32 {
+			return append(values, float32(s.Default))
+		})
 	} else {
 		n.MarksDefault = !slices.Contains(ignored, schema.DefaultName())
 	}

@@ -15,7 +15,8 @@ const (
 	clip             = 0.2
 	entropyBonus     = 0.01
 	epochs           = 4
-	// The entropy bonus has no slope once a policy is certain, so a faint pull towards the uniform one keeps it sampling.
+	// The entropy bonus has no slope once a policy is certain,
+	// so a faint pull towards the uniform one keeps it sampling.
 	uniformPull   = 0.003
 	mostAdvantage = 3 // in root-mean-square advantages: one dreadful option must not decide a whole update
 )
@@ -37,7 +38,9 @@ func (l *Learner) Improve(round *learn.Round) (map[string]float64, error) {
 	var episodes []learn.Episode
 	for _, module := range round.Modules {
 		for range samplesPerModule {
-			episodes = append(episodes, learn.Episode{Module: module, Policy: published, Sample: true, Seed: round.Random.Uint64()})
+			episodes = append(episodes, learn.Episode{
+				Module: module, Policy: published, Sample: true, Seed: round.Random.Uint64(),
+			})
 		}
 	}
 	rollouts, err := round.Run(episodes)
@@ -63,14 +66,17 @@ func (l *Learner) Improve(round *learn.Round) (map[string]float64, error) {
 			logits := pass.Logits(example)
 			entropy += entropyOf(logits) / float64(len(steps))
 			advantage := max(-mostAdvantage, min(advantages[i]/max(spread, 1e-12), mostAdvantage))
-			lessons[i] = learn.Lesson{Example: example, Loss: surrogate(step.Choice, logits[step.Choice]-floats.LogSumExp(logits), advantage)}
+			loss := surrogate(step.Choice, logits[step.Choice]-floats.LogSumExp(logits), advantage)
+			lessons[i] = learn.Lesson{Example: example, Loss: loss}
 		}
 		// Without credits a round holds only one reward an episode, and more steps would fit their noise.
 		batches := 4
 		if round.Credited {
 			batches = min(max(len(lessons)/64, batches), 32)
 		}
-		descent := learn.Descent{Steps: epochs * batches, Batch: (len(lessons) + batches - 1) / batches, Rate: 0.002, Decay: 0.01}
+		descent := learn.Descent{
+			Steps: epochs * batches, Batch: (len(lessons) + batches - 1) / batches, Rate: 0.002, Decay: 0.01,
+		}
 		figures["loss/"+head.Kind] = descent.Fit(head.Network, l.Optimizers.For(head.Kind), lessons, round.Random)
 		figures["entropy/"+head.Kind] = entropy
 	}

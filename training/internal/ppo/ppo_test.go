@@ -13,7 +13,8 @@ func TestSurrogateAgreesWithFiniteDifferencesInsideAndOutsideTheClip(t *testing.
 		for _, advantage := range []float64{-1.5, 0.7} {
 			loss, slopes := surrogate(0, old, advantage), make([]float64, 3)
 			loss(logits, slopes)
-			numeric := fd.Gradient(nil, func(x []float64) float64 { return loss(x, make([]float64, 3)) }, logits, &fd.Settings{Formula: fd.Central})
+			value := func(x []float64) float64 { return loss(x, make([]float64, 3)) }
+			numeric := fd.Gradient(nil, value, logits, &fd.Settings{Formula: fd.Central})
 			require.InDeltaSlice(t, numeric, slopes, 1e-7)
 		}
 	}

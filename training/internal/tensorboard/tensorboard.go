@@ -32,7 +32,8 @@ func AppendScalars(file []byte, when time.Time, step int, figures map[string]flo
 	var summary []byte
 	for _, name := range slices.Sorted(maps.Keys(figures)) {
 		value := protowire.AppendTag(appendBytes(nil, valueTag, []byte(name)), valueNumber, protowire.Fixed32Type)
-		summary = appendBytes(summary, summaryValue, protowire.AppendFixed32(value, math.Float32bits(float32(figures[name]))))
+		bits := math.Float32bits(float32(figures[name]))
+		summary = appendBytes(summary, summaryValue, protowire.AppendFixed32(value, bits))
 	}
 	event := protowire.AppendTag(nil, eventTime, protowire.Fixed64Type)
 	event = protowire.AppendFixed64(event, math.Float64bits(float64(when.UnixMicro())/1e6))

@@ -23,7 +23,8 @@ func checkChoice(flag, value string, choices ...string) error {
 	if value == "" || slices.Contains(choices, value) {
 		return nil
 	}
-	return cli.Usagef("-%s must be one of %s, not %q%s", flag, strings.Join(choices, ", "), value, suggest.Hint(value, choices))
+	return cli.Usagef("-%s must be one of %s, not %q%s",
+		flag, strings.Join(choices, ", "), value, suggest.Hint(value, choices))
 }
 
 // Flags holds the choice of advisor. The zero value is the heuristic.
@@ -41,10 +42,12 @@ func (f *Flags) Register(flags *pflag.FlagSet, mode string) {
 
 // RegisterModes declares all but -replay.
 func (f *Flags) RegisterModes(flags *pflag.FlagSet, mode string) {
-	flags.StringVar(&f.Mode, "advisor", mode, "`mode` of deciding: default (the heuristic), release (the built-in policy) or development")
+	flags.StringVar(&f.Mode, "advisor", mode,
+		"`mode` of deciding: default (the heuristic), release (the built-in policy) or development")
 	flags.StringVar(&f.TrainedModel, "trained-model", "", "in development mode, the SavedModel `folder` that decides")
 	cli.Reads(flags, "trained-model", savedmodel.Files)
-	flags.StringVar(&f.TrainingLog, "training-log", "", "in development mode, add the decisions to logs in this `folder`")
+	flags.StringVar(&f.TrainingLog, "training-log", "",
+		"in development mode, add the decisions to logs in this `folder`")
 	f.Runner.Register(flags)
 }
 
@@ -58,7 +61,8 @@ func LogNames(schemas []*features.Schema) (names []string) {
 
 // Check returns the usage error in the flags, if there is one.
 func (f *Flags) Check() error {
-	if err := cmp.Or(checkChoice("advisor", f.Mode, "default", "release", "development"), f.Runner.check()); err != nil {
+	modeErr := checkChoice("advisor", f.Mode, "default", "release", "development")
+	if err := cmp.Or(modeErr, f.Runner.check()); err != nil {
 		return err
 	}
 	switch given := f.TrainedModel != "" || f.TrainingLog != ""; {
@@ -168,7 +172,8 @@ func (f *Flags) replay(fallback advisor.Advisor) (advisor.Advisor, func(), error
 		for _, d := range recorder.Decisions() {
 			taken[d] = true
 		}
-		if unused := slices.DeleteFunc(slices.Clone(decisions), func(d advisor.Decision) bool { return taken[d] }); len(unused) > 0 {
+		unused := slices.DeleteFunc(slices.Clone(decisions), func(d advisor.Decision) bool { return taken[d] })
+		if len(unused) > 0 {
 			slog.Warn(fmt.Sprintf("%d of the %d decisions in %s did not apply; the first is %s %q at %q",
 				len(unused), len(decisions), f.Replay, unused[0].Kind, unused[0].Option, unused[0].Site))
 		}

@@ -17,7 +17,8 @@ type Runner struct{ Name, Library string }
 // Register declares -runner and -libtensorflow.
 func (r *Runner) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&r.Name, "runner", "go", "`what` evaluates a SavedModel: go or tensorflow")
-	flags.StringVar(&r.Library, "libtensorflow", "", "`path` of TensorFlow's C library (default $NNC_LIBTENSORFLOW, or libtensorflow.so)")
+	flags.StringVar(&r.Library, "libtensorflow", "",
+		"`path` of TensorFlow's C library (default $NNC_LIBTENSORFLOW, or libtensorflow.so)")
 	cli.Reads(flags, "libtensorflow", nil)
 }
 

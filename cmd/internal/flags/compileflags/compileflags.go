@@ -29,7 +29,8 @@ const MaxThreads = 1024
 
 // Register declares the flags.
 func (f *Flags) Register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Options.Weights, "weights", "", "the `FILE` of a Caffe or Caffe2 model's weights (default the one beside it)")
+	flags.StringVar(&f.Options.Weights, "weights", "",
+		"the `FILE` of a Caffe or Caffe2 model's weights (default the one beside it)")
 	f.Shapes.Register(flags)
 	flags.IntVar(&f.Options.Threads, "threads", 0, "use at most `N` threads (default all cores)")
 	objectives, _ := compiler.Objectives()

@@ -12,7 +12,9 @@ import (
 
 // ReadsModel refuses the call if one of its outputs is among a model's files.
 func (f *Flags) ReadsModel(call *cli.Call, path string) error {
-	return call.Reads("the model", func() []string { return compiler.Files(path, compiler.Options{Weights: f.Options.Weights}) })
+	return call.Reads("the model", func() []string {
+		return compiler.Files(path, compiler.Options{Weights: f.Options.Weights})
+	})
 }
 
 var unsafeInC = regexp.MustCompile(`^[^A-Za-z]+|[^A-Za-z0-9]+`)

@@ -29,7 +29,8 @@ const maxBins = 1 << 16
 // Register declares the flags.
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	f.set = flags
-	flags.StringVar(&f.DumpProfile, "dump-profile", "", "run the float model, and write its tensors' ranges to `FILE.yaml`")
+	flags.StringVar(&f.DumpProfile, "dump-profile", "",
+		"run the float model, and write its tensors' ranges to `FILE.yaml`")
 	flags.IntVar(&f.precision.HistogramBins, "num-histogram-bins", 2048, "give each histogram in the profile `N` bins")
 	flags.StringVar(&f.precision.Profile, "load-profile", "", "compile to int8, with the ranges in `FILE.yaml`")
 	cli.Writes(flags, "dump-profile")
@@ -45,7 +46,8 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.listLayers, "quantization-report", false, "list what became of every layer")
 	flags.BoolVar(&f.toHalf, "convert-to-fp16", false, "store the weights in 16 bits")
 	f.format = cli.Choice(flags, "fp16-format", "the type of 16-bit weights", "fp16", "bfloat16")
-	flags.Func("keep-original-precision-for-nodes", "leave these `KINDS_OR_NAMES` in float, as in Add,Gemm,/layer4/*", func(list string) error {
+	const keepUsage = "leave these `KINDS_OR_NAMES` in float, as in Add,Gemm,/layer4/*"
+	flags.Func("keep-original-precision-for-nodes", keepUsage, func(list string) error {
 		for name := range strings.SplitSeq(list, ",") {
 			if name = strings.TrimSpace(name); name != "" {
 				f.precision.KeepFloat = append(f.precision.KeepFloat, name)
@@ -77,14 +79,17 @@ func (f *Flags) Precision() (compiler.Precision, error) {
 	case f.set.Changed("dump-profile") && !p.Record || f.set.Changed("load-profile") && p.Profile == "":
 		return p, cli.Usagef("-dump-profile and -load-profile need a file's name")
 	case p.Record && (p.Profile != "" || f.toHalf):
-		return p, cli.Usagef("-dump-profile runs the model in float, so it goes with neither -load-profile nor -convert-to-fp16")
+		return p, cli.Usagef("-dump-profile runs the model in float, " +
+			"so it goes with neither -load-profile nor -convert-to-fp16")
 	case p.HistogramBins < 1 || p.HistogramBins > maxBins:
 		return p, cli.Usagef("-num-histogram-bins=%d: want 1 to %d", p.HistogramBins, maxBins)
 	case f.set.Changed("fp16-format") && !f.toHalf:
 		return p, cli.Usagef("-fp16-format needs -convert-to-fp16")
 	}
 	// Scripts for Glow pass the same flags when they profile and when they compile.
-	for _, name := range []string{"quantization-schema", "quantization-calibration", "assert-all-nodes-quantized", "quantization-report"} {
+	for _, name := range []string{
+		"quantization-schema", "quantization-calibration", "assert-all-nodes-quantized", "quantization-report",
+	} {
 		if flag := f.set.Lookup(name); flag.Value.String() != flag.DefValue && p.Profile == "" && !p.Record {
 			return p, cli.Usagef("-%s needs -load-profile; -dump-profile makes one", name)
 		}

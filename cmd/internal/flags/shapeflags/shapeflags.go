@@ -80,7 +80,8 @@ func (f *Flags) All(ports []compiler.Port) ([]compiler.Shapes, error) {
 		case name == "":
 			return nil, cli.Usagef("-shape needs NAME= for a model whose inputs are %q", names)
 		case !slices.Contains(names, name):
-			return nil, fmt.Errorf("-shape: the model's inputs are %q, not %q%s", names, name, suggest.Hint(name, names))
+			return nil, fmt.Errorf("-shape: the model's inputs are %q, not %q%s",
+				names, name, suggest.Hint(name, names))
 		case len(shapes) != 1 && len(shapes) != count:
 			return nil, cli.Usagef("-shape gives %q %d shapes, but another input %d", name, len(shapes), count)
 		}

@@ -54,7 +54,10 @@ type result struct {
 
 // runBatch is the workflow. It returns one result for each job: that of the first copy to end.
 func runBatch(ctx workflow.Context, b batch) ([]result, error) {
-	r := &batchRun{batch: b, selector: workflow.NewSelector(ctx), results: make([]result, len(b.Jobs)), lastChange: workflow.Now(ctx)}
+	r := &batchRun{
+		batch: b, selector: workflow.NewSelector(ctx),
+		results: make([]result, len(b.Jobs)), lastChange: workflow.Now(ctx),
+	}
 	if b.Typical > 0 {
 		r.times = append(r.times, b.Typical)
 	}
@@ -97,7 +100,8 @@ func (r *batchRun) startCopy(job *runningJob) {
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second / 4, MaximumAttempts: mostAttempts},
 	})
 	job.copies++
-	r.selector.AddFuture(workflow.ExecuteActivity(ctx, episodeActivity, r.Jobs[job.index]), func(future workflow.Future) {
+	started := workflow.ExecuteActivity(ctx, episodeActivity, r.Jobs[job.index])
+	r.selector.AddFuture(started, func(future workflow.Future) {
 		if job.ended {
 			return
 		}
@@ -115,7 +119,8 @@ func (r *batchRun) startCopy(job *runningJob) {
 // judge sorts the last attempt's error into the episode's failure, or an error that ends the run.
 func judge(err error) (failure string, _ error) {
 	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok {
-		return fmt.Sprintf("it was given up after %d attempts; the last overran -episode-timeout or lost its worker (%s)", mostAttempts, timeout.Message()), nil
+		return fmt.Sprintf("it was given up after %d attempts; "+
+			"the last overran -episode-timeout or lost its worker (%s)", mostAttempts, timeout.Message()), nil
 	}
 	if crash, ok := errors.AsType[*temporal.PanicError](err); ok {
 		return "nnc crashed: " + brief(crash.Error()), nil
@@ -143,7 +148,8 @@ func (r *batchRun) backUpIfStalled(ctx workflow.Context) {
 		r.lastChange = now
 	}
 	// A timer that rings too early is left to do so, since each one costs events.
-	if due := r.lastChange.Add(wait); slices.ContainsFunc(r.jobs, mayCopy) && (r.alarm.IsZero() || due.Before(r.alarm)) {
+	due := r.lastChange.Add(wait)
+	if slices.ContainsFunc(r.jobs, mayCopy) && (r.alarm.IsZero() || due.Before(r.alarm)) {
 		r.alarm = due
 		r.selector.AddFuture(workflow.NewTimer(ctx, due.Sub(now)), func(workflow.Future) {
 			if r.alarm.Equal(due) {

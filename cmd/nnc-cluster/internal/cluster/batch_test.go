@@ -16,7 +16,9 @@ import (
 )
 
 // simulate runs the workflow in the SDK's test environment, where waits for retries take no time.
-func simulate(t *testing.T, b batch, episode func(context.Context, store.Ref) (result, error)) (results []result, _ error) {
+func simulate(
+	t *testing.T, b batch, episode func(context.Context, store.Ref) (result, error),
+) (results []result, _ error) {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(&sdkLogger{last: time.Now().Add(time.Hour)})
 	simulation := suite.NewTestWorkflowEnvironment()
@@ -33,7 +35,8 @@ func simulate(t *testing.T, b batch, episode func(context.Context, store.Ref) (r
 func TestAnEpisodeThatTakesDownWorkersFailsAlone(t *testing.T) {
 	var mutex sync.Mutex
 	attempts := map[store.Ref]int{}
-	results, err := simulate(t, batch{Jobs: []store.Ref{"lost", "panics", "once lost", "sound"}, Window: 4}, func(_ context.Context, job store.Ref) (result, error) {
+	b := batch{Jobs: []store.Ref{"lost", "panics", "once lost", "sound"}, Window: 4}
+	results, err := simulate(t, b, func(_ context.Context, job store.Ref) (result, error) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		switch attempts[job]++; {
@@ -46,8 +49,10 @@ func TestAnEpisodeThatTakesDownWorkersFailsAlone(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Contains(t, results[0].Failure, "given up after 4 attempts")
-	require.Equal(t, []result{{Failure: "nnc crashed: a bug"}, {"once lost", time.Hour, ""}, {"sound", time.Hour, ""}}, results[1:])
-	require.Equal(t, map[store.Ref]int{"lost": mostAttempts, "panics": mostAttempts, "once lost": 2, "sound": 1}, attempts)
+	want := []result{{Failure: "nnc crashed: a bug"}, {"once lost", time.Hour, ""}, {"sound", time.Hour, ""}}
+	require.Equal(t, want, results[1:])
+	wantAttempts := map[store.Ref]int{"lost": mostAttempts, "panics": mostAttempts, "once lost": 2, "sound": 1}
+	require.Equal(t, wantAttempts, attempts)
 }
 
 func TestAWorkersFaultIsNeverLearntFrom(t *testing.T) {

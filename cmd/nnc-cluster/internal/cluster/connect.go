@@ -37,7 +37,8 @@ type Connection struct {
 	identity string // of this process
 }
 
-// Connect takes its other settings, and the address if that is empty, from Temporal's environment variables and profile.
+// Connect takes its other settings, and the address if that is empty,
+// from Temporal's environment variables and profile.
 func Connect(ctx context.Context, address, storeLocation string) (_ *Connection, err error) {
 	c := &Connection{}
 	if c.options, err = envconfig.LoadDefaultClientOptions(); err != nil {
@@ -68,9 +69,11 @@ func (c *Connection) dial(ctx context.Context) (err error) {
 	if c.client, err = client.DialContext(ctx, c.options); err != nil {
 		return c.unreachable(err)
 	}
-	_, err = c.client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.options.Namespace})
+	request := &workflowservice.DescribeNamespaceRequest{Namespace: c.options.Namespace}
+	_, err = c.client.WorkflowService().DescribeNamespace(ctx, request)
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
-		return fmt.Errorf("the Temporal server at %s has no namespace %q: set TEMPORAL_NAMESPACE", c.options.HostPort, c.options.Namespace)
+		return fmt.Errorf("the Temporal server at %s has no namespace %q: set TEMPORAL_NAMESPACE",
+			c.options.HostPort, c.options.Namespace)
 	} else if err != nil {
 		return c.unreachable(err)
 	}
@@ -92,7 +95,8 @@ func (c *Connection) Close() error {
 	return nil
 }
 
-// hashProgram stands for nnc's version. Any change to the code may change an episode, and a build from a clone has no other.
+// hashProgram stands for nnc's version.
+// Any change to the code may change an episode, and a build from a clone has no other.
 func hashProgram() (_ string, err error) {
 	program, err := os.Open("/proc/self/exe")
 	if err != nil {
@@ -111,7 +115,8 @@ type sdkLogger struct {
 }
 
 // A worker reports its own errors, and it is no news that a process is stopping or that another copy of an episode won.
-var routine = regexp.MustCompile(`^Activity error|^RecordActivityHeartbeat|^ShutdownWorker|context canceled|already completed`)
+var routine = regexp.MustCompile(
+	`^Activity error|^RecordActivityHeartbeat|^ShutdownWorker|context canceled|already completed`)
 
 func (*sdkLogger) Debug(string, ...any) {}
 func (*sdkLogger) Info(string, ...any)  {}

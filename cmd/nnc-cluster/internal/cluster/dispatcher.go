@@ -42,7 +42,8 @@ type Dispatcher struct {
 	shipment store.Ref
 	modules  map[string]int
 
-	// The trainer executes its own workflows. That spares the workers' cores, and no batch waits to learn that a worker died.
+	// The trainer executes its own workflows.
+	// That spares the workers' cores, and no batch waits to learn that a worker died.
 	run       string // names their queue, and begins their IDs
 	workflows worker.Worker
 	batches   int
@@ -65,7 +66,9 @@ func (c *Connection) NewDispatcher(
 		return nil, err
 	}
 	// Learning takes every core, and must not be mistaken for a deadlock.
-	d.workflows = worker.New(c.client, d.run, worker.Options{LocalActivityWorkerOnly: true, DeadlockDetectionTimeout: time.Minute})
+	d.workflows = worker.New(c.client, d.run, worker.Options{
+		LocalActivityWorkerOnly: true, DeadlockDetectionTimeout: time.Minute,
+	})
 	d.workflows.RegisterWorkflowWithOptions(runBatch, workflow.RegisterOptions{Name: batchWorkflow})
 	if err := d.workflows.Start(); err != nil {
 		return nil, c.unreachable(err)
@@ -115,13 +118,16 @@ func (d *Dispatcher) putJobs(ctx context.Context, jobs []training.Job) ([]store.
 	group.SetLimit(store.Transfers)
 	for i, job := range jobs {
 		if policies[job.Policy] == nil {
-			policies[job.Policy] = sync.OnceValues(func() (store.Tree, error) { return putPolicy(ctx, d.store, job.Policy) })
+			policies[job.Policy] = sync.OnceValues(func() (store.Tree, error) {
+				return putPolicy(ctx, d.store, job.Policy)
+			})
 		}
 		policy := policies[job.Policy]
 		group.Go(func() error {
 			tree, err := policy()
 			if err == nil {
-				tickets[i], err = d.store.PutJSON(ctx, store.Episodes, ticket{d.shipment, d.modules[job.Module], tree, job.Data})
+				t := ticket{d.shipment, d.modules[job.Module], tree, job.Data}
+				tickets[i], err = d.store.PutJSON(ctx, store.Episodes, t)
 			}
 			return err
 		})
@@ -166,7 +172,8 @@ func (d *Dispatcher) await(ctx context.Context, id string, b batch, results *[]r
 		return err
 	}
 	options := client.StartWorkflowOptions{
-		ID: id, TaskQueue: d.run, WorkflowExecutionTimeout: batchLife, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		ID: id, TaskQueue: d.run, WorkflowExecutionTimeout: batchLife,
+		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	}
 	for ; ctx.Err() == nil; sleep(ctx, time.Second) {
 		run, err := d.client.ExecuteWorkflow(ctx, options, batchWorkflow, b)
@@ -174,7 +181,8 @@ func (d *Dispatcher) await(ctx context.Context, id string, b batch, results *[]r
 			err = run.Get(ctx, results)
 		}
 		if fault, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-			return fmt.Errorf("no worker could run an episode in %d attempts; at the last, %s", mostAttempts, fault.Message())
+			return fmt.Errorf("no worker could run an episode in %d attempts; at the last, %s",
+				mostAttempts, fault.Message())
 		}
 		if err == nil || ctx.Err() == nil && !isOutage(err) {
 			return err
@@ -189,5 +197,6 @@ func (d *Dispatcher) await(ctx context.Context, id string, b batch, results *[]r
 // isOutage counts NotFound, since a server without a database forgets its workflows when it restarts.
 func isOutage(err error) bool {
 	code := serviceerror.ToStatus(err).Code()
-	return slices.Contains([]codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.NotFound}, code)
+	outages := []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.NotFound}
+	return slices.Contains(outages, code)
 }

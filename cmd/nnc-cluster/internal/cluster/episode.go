@@ -35,7 +35,8 @@ func (w *episodeWorker) attempt(ctx context.Context, job store.Ref, compiler str
 	case r.Failure != "":
 		slog.Warn("an episode failed", "error", r.Failure)
 		believed := activity.GetInfo(ctx).Attempt >= failuresToBelieve
-		return result{}, temporal.NewApplicationErrorWithOptions(brief(r.Failure), episodeFailed, temporal.ApplicationErrorOptions{NonRetryable: believed})
+		options := temporal.ApplicationErrorOptions{NonRetryable: believed}
+		return result{}, temporal.NewApplicationErrorWithOptions(brief(r.Failure), episodeFailed, options)
 	}
 	return r, nil
 }
@@ -56,7 +57,8 @@ func (w *episodeWorker) play(ctx context.Context, ref store.Ref, compiler string
 	if err := w.store.GetJSON(ctx, ref, &t); err != nil {
 		return result{}, err
 	}
-	// Fetching outlasts the episode: a worker that joins late would otherwise lose each race, and never have the corpus.
+	// Fetching outlasts the episode: a worker that joins late would otherwise lose each race,
+	// and never have the corpus.
 	c, leave, err := w.bench.enter(ctx, compiler+string(t.Shipment), func() (*corpus.Corpus, error) {
 		slog.Info("opening the corpus " + string(t.Shipment))
 		return unpack(w.life, w.store, t.Shipment, compiler)

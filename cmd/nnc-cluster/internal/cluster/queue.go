@@ -63,7 +63,8 @@ func (d *Dispatcher) reportRefused(ctx context.Context) {
 		slices.Sort(served[worker])
 		queues := fmt.Sprintf("%q", served[worker])
 		if !slices.Contains(served[worker], d.queue) && d.isNews(queues) {
-			slog.Warn(fmt.Sprintf("worker %s is refused, as are any like it, because %s: it serves %s, and this run needs %q",
+			slog.Warn(fmt.Sprintf("worker %s is refused, as are any like it, because %s: "+
+				"it serves %s, and this run needs %q",
 				worker, d.mismatch(served[worker]), queues, d.queue))
 		}
 	}

@@ -87,7 +87,8 @@ func (w *watcher) look(whole context.Context) error {
 
 func (w *watcher) status(ctx context.Context) (s status, _ error) {
 	for _, id := range w.ids {
-		description, err := w.client.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{
+		service := w.client.WorkflowService()
+		description, err := service.DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{
 			Namespace: w.options.Namespace, Execution: &common.WorkflowExecution{WorkflowId: id},
 		})
 		if _, unborn := errors.AsType[*serviceerror.NotFound](err); unborn {

@@ -32,7 +32,9 @@ func newWorkbench(size int) *workbench {
 }
 
 // enter waits for a slot and returns the key's corpus, which it opens if need be.
-func (b *workbench) enter(ctx context.Context, key string, open func() (*corpus.Corpus, error)) (_ *corpus.Corpus, leave func(), _ error) {
+func (b *workbench) enter(
+	ctx context.Context, key string, open func() (*corpus.Corpus, error),
+) (_ *corpus.Corpus, leave func(), _ error) {
 	if err := b.turn.Acquire(ctx, 1); err != nil {
 		return nil, nil, err
 	}

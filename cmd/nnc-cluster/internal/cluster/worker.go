@@ -65,7 +65,8 @@ func (w *episodeWorker) serve(queue, compiler string) error {
 	unused, _ := worker.NewFixedSizeSlotSupplier(1)
 	tuner, err := worker.NewCompositeTuner(worker.CompositeTunerOptions{
 		ActivitySlotSupplier: restingSlots{slots, &w.restUntil},
-		WorkflowSlotSupplier: unused, LocalActivitySlotSupplier: unused, NexusSlotSupplier: unused, SessionActivitySlotSupplier: unused,
+		WorkflowSlotSupplier: unused, LocalActivitySlotSupplier: unused,
+		NexusSlotSupplier: unused, SessionActivitySlotSupplier: unused,
 	})
 	if err != nil {
 		return err
@@ -73,8 +74,10 @@ func (w *episodeWorker) serve(queue, compiler string) error {
 	fatal := make(chan error, 1)
 	poller := worker.New(w.client, queue, worker.Options{
 		Tuner: tuner, MaxConcurrentActivityTaskPollers: 1, DisableWorkflowWorker: true,
-		MaxHeartbeatThrottleInterval: heartbeatInterval / 2, BackgroundActivityContext: w.life, WorkerStopTimeout: dialLimit,
-		OnFatalError: func(err error) { fatal <- err },
+		MaxHeartbeatThrottleInterval: heartbeatInterval / 2,
+		BackgroundActivityContext:    w.life,
+		WorkerStopTimeout:            dialLimit,
+		OnFatalError:                 func(err error) { fatal <- err },
 	})
 	poller.RegisterActivityWithOptions(func(ctx context.Context, job store.Ref) (result, error) {
 		return w.attempt(ctx, job, compiler)

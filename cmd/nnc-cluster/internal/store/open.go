@@ -109,9 +109,9 @@ func openFolder(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
 
 func newID() []byte { return []byte(rand.Text()[:8]) }
 
-// offerID gives a folder an ID unless it has one. A bucket in a folder would look and then rename, so that two processes
-// could each see their own. A link fails if the name is taken, even on a share. Other failures show in identify, which
-// also stands in where the file system has no links.
+// offerID gives a folder an ID unless it has one. A bucket in a folder would look and then rename, so that two
+// processes could each see their own. A link fails if the name is taken, even on a share. Other failures show in
+// identify, which also stands in where the file system has no links.
 func offerID(dir string) {
 	id := filepath.Join(dir, idKey)
 	draft := id + "." + rand.Text()
@@ -124,7 +124,8 @@ func offerID(dir string) {
 // identify reads the store's ID, which the first process to come makes up.
 func (s *Store) identify(ctx context.Context) error {
 	err := s.bucket.WriteAll(ctx, idKey, newID(), &blob.WriterOptions{IfNotExist: true})
-	if code := gcerrors.Code(err); code != gcerrors.OK && code != gcerrors.FailedPrecondition && code != gcerrors.AlreadyExists {
+	code := gcerrors.Code(err)
+	if code != gcerrors.OK && code != gcerrors.FailedPrecondition && code != gcerrors.AlreadyExists {
 		return err
 	}
 	id, err := s.bucket.ReadAll(ctx, idKey)

@@ -45,7 +45,8 @@ func fakeS3(t *testing.T) string {
 	}))
 	t.Cleanup(server.Close)
 	for name, value := range map[string]string{
-		"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "",
+		"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy",
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "",
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 	} {
 		t.Setenv(name, value)
@@ -88,7 +89,8 @@ func TestWhatOneMachinePutsAnotherGets(t *testing.T) {
 		_, err = other.Get(ctx, Episodes.refOf(nil))
 		require.ErrorContains(t, err, "lacks episodes/")
 
-		tree, err := one.PutFiles(ctx, Corpora, map[string]string{"a b/c.go": "tree.go", "twin": "tree.go", "empty": os.DevNull}, nil)
+		files := map[string]string{"a b/c.go": "tree.go", "twin": "tree.go", "empty": os.DevNull}
+		tree, err := one.PutFiles(ctx, Corpora, files, nil)
 		require.NoError(t, err)
 		require.Equal(t, tree["twin"], tree["a b/c.go"])
 		copied := t.TempDir()

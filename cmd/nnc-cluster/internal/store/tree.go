@@ -20,7 +20,9 @@ type Tree map[string]Ref
 
 // PutFiles stores the files that the store lacks. The map gives the path on this machine for each path in the tree.
 // If progress is not nil, it is called after each file.
-func (s *Store) PutFiles(ctx context.Context, kind Kind, files map[string]string, progress func(done, total int)) (Tree, error) {
+func (s *Store) PutFiles(
+	ctx context.Context, kind Kind, files map[string]string, progress func(done, total int),
+) (Tree, error) {
 	var mutex sync.Mutex
 	tree := Tree{}
 	group, ctx := errgroup.WithContext(ctx)
