@@ -3,6 +3,9 @@ package bundle
 import (
 	_ "embed"
 	"fmt"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/base/target"
 )
 
 //go:embed c/processor.c
@@ -11,6 +14,11 @@ var processorSource string
 // processorCheck returns the C function runs_here, which is true on a processor with the kernels' instructions.
 func processorCheck(m *Manifest) string {
 	value := map[bool]int{true: 1}
-	return fmt.Sprintf("#define NEEDS_AVX2 %d\n#define NEEDS_AVX512 %d\n#define NEEDS_DOT_PRODUCTS %d\n%s",
-		value[m.ISA == "avx2"], value[m.ISA == "avx512"], value[m.DotProducts], processorSource)
+	var needs strings.Builder
+	for _, set := range target.InstructionSets() {
+		if set.Probe != "" {
+			fmt.Fprintf(&needs, "#define %s %d\n", set.Probe, value[set.ISA == m.ISA])
+		}
+	}
+	return fmt.Sprintf("%s#define NEEDS_DOT_PRODUCTS %d\n%s", &needs, value[m.DotProducts], processorSource)
 }

@@ -8,29 +8,28 @@ import (
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
-// Cycles for the softmax of one vector of scores, and for each row besides.
-const (
-	softmaxVectorCycles = 9
-	softmaxRowCycles    = 25
-)
-
 func (p *Planner) attention(a *cgen.Attention, tiles []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
 	g := &a.Scores
 	for _, s := range p.tilings(tiles, max(g.Columns, a.Width)) {
-		for _, block := range p.blockSizes(tensor.CeilDiv(g.Rows, s.Rows), 4*s.Rows*g.Columns, p.Target.L1/2, p.Target.L2/8, p.Target.L2/3) {
+		sizes := []int{p.Target.L1 / 2, p.Target.L2 / 8, p.Target.L2 / 3}
+		for _, block := range p.blockSizes(tensor.CeilDiv(g.Rows, s.Rows), 4*s.Rows*g.Columns, sizes...) {
 			s.BlockRows, s.BlockPanels = block*s.Rows, s.Panels(g.Columns)
 			rows := min(s.BlockRows, g.Rows)
 			blocks := g.Batches() * tensor.CeilDiv(g.Rows, rows)
-			outline := product{blocks, blocks * tensor.CeilDiv(rows, s.Rows), g.Batches() * g.Rows, g.Depth, 4 * rows * g.Depth, false}
+			outline := product{
+				blocks: blocks, tiles: blocks * tensor.CeilDiv(rows, s.Rows), rows: g.Batches() * g.Rows,
+				depth: g.Depth, blockBytes: 4 * rows * g.Depth,
+			}
 			w := p.productWork(&g.Result, s, outline)
 			outline.depth, outline.blockBytes = g.Columns, 4*rows*g.Columns
-			second := p.productWork(&cgen.Result{Columns: a.Width, Epilogue: graph.Identity(tensor.Float32)}, s, outline)
+			result := &cgen.Result{Columns: a.Width, Epilogue: graph.Identity(tensor.Float32)}
+			second := p.productWork(result, s, outline)
 			w.algorithm, w.Cold, w.code = "attention", 0, w.code+second.code+800
 			w.packed, w.reused = w.packed+second.packed, second.reused
 			w.Memory += second.Memory
 			w.Compute += second.Compute + float64(g.Batches()*w.packed)/16 +
-				float64(blocks*rows*(softmaxRowCycles+softmaxVectorCycles*tensor.CeilDiv(g.Columns, s.Lanes)))
+				float64(blocks*rows*(kind.SoftmaxRowCycles+kind.SoftmaxVectorCycles*tensor.CeilDiv(g.Columns, s.Lanes)))
 			options = append(options, p.options(s, w)...)
 		}
 	}

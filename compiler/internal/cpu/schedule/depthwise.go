@@ -39,9 +39,6 @@ func (p *Planner) strips(d *cgen.Depthwise, tiles []kind.Tile) []cgen.Tiling {
 	return slices.Compact(tilings)
 }
 
-// Cycles to turn a vector of codes into floats.
-const widenCodesCycles = 0.5
-
 func (p *Planner) depthwiseWork(d *cgen.Depthwise, s cgen.Tiling) work {
 	vectors, strips, rows := s.Panels(d.Columns), tensor.CeilDiv(d.X.Output, s.Rows), d.Batches()*d.Y.Output
 	products, loads := s.Rows*d.X.Size, s.Rows*d.X.Size
@@ -50,7 +47,7 @@ func (p *Planner) depthwiseWork(d *cgen.Depthwise, s cgen.Tiling) work {
 	}
 	line := max(float64(products)/2, float64(loads+d.X.Size)/2, float64(kind.FMALatency*d.X.Size)) + 2
 	if d.Codes != nil {
-		line += widenCodesCycles * float64(loads)
+		line += kind.WidenCodesCycles * float64(loads)
 	}
 	copies := 3
 	if s.Compact || d.IsRagged(s.Rows) {
@@ -59,8 +56,9 @@ func (p *Planner) depthwiseWork(d *cgen.Depthwise, s cgen.Tiling) work {
 	w := work{
 		algorithm: "strips",
 		useful:    float64(d.X.Output) / float64(strips*s.Rows),
-		reused:    d.InputElementBytes() * (d.Y.Size + 1) * d.X.Input * s.BlockPanels * s.Lanes, packed: 4 * d.Taps() * d.Columns,
-		code: 400 + copies*(6*products+9*loads+20*s.Rows),
+		reused:    d.InputElementBytes() * (d.Y.Size + 1) * d.X.Input * s.BlockPanels * s.Lanes,
+		packed:    4 * d.Taps() * d.Columns,
+		code:      400 + copies*(6*products+9*loads+20*s.Rows),
 	}
 	w.RowTasks = rows * tensor.CeilDiv(vectors, s.BlockPanels)
 	w.Tasks = w.RowTasks

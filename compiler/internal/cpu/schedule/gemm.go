@@ -14,7 +14,8 @@ func (p *Planner) gemm(g *cgen.Gemm, shapes []kind.Tile) (decide.Loops, []*Optio
 			continue
 		}
 		tiles, panels := tensor.CeilDiv(g.Rows, s.Rows), s.Panels(g.Columns)
-		for _, block := range p.blockSizes(tiles, 4*s.Rows*g.Depth, p.Target.L1/8, p.Target.L1/2, p.Target.L2/8, p.Target.L2/2, 2*p.Target.L2) {
+		sizes := []int{p.Target.L1 / 8, p.Target.L1 / 2, p.Target.L2 / 8, p.Target.L2 / 2, 2 * p.Target.L2}
+		for _, block := range p.blockSizes(tiles, 4*s.Rows*g.Depth, sizes...) {
 			s.BlockRows = block * s.Rows
 			for _, s.BlockPanels = range p.splits(g.Batches()*tensor.CeilDiv(tiles, block), panels) {
 				if g.Weights == nil && block == tiles {
@@ -82,7 +83,8 @@ func (p *Planner) productWork(r *cgen.Result, s cgen.Tiling, of product) work {
 		p.machine.RereadCycles((panels-1)*of.blocks*of.blockBytes, w.reused)
 	// A panel writes a strip down its block, which the hardware does not fetch ahead as it does whole rows.
 	if panels > 1 {
-		w.Compute += p.machine.RereadCycles(of.blocks*outputBytes, outputBytes) * min(float64(of.blocks*outputBytes)/float64(p.Target.L2), 1)
+		written := of.blocks * outputBytes
+		w.Compute += p.machine.RereadCycles(written, outputBytes) * min(float64(written)/float64(p.Target.L2), 1)
 	}
 	return w
 }

@@ -38,16 +38,13 @@ func (p *Planner) stepCodes(c *cgen.IntegerProduct) []int {
 		return []int{2}
 	case p.Target.HasDotProducts:
 		return []int{4}
-	case p.Target.ISA != "avx2" && p.Target.ISA != "avx512":
+	case !p.Target.MultipliesBytes:
 		return []int{2}
 	case p.ShareKernels && p.Packed.StepCodes > 0:
 		return []int{p.Packed.StepCodes}
 	}
 	return []int{4, 2}
 }
-
-// Cycles to widen a vector of weights, to stage a vector of the input, and to stage one code of a few channels.
-const widenCycles, stageVectorCycles, stageCodeCycles = 1.2, 1.5, 1.2
 
 func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options []*Option) {
 	if s.Rows > c.Pixels() && !p.ShareKernels && s.Vectors > 1 && c.Columns > 3*s.Lanes {
@@ -59,30 +56,29 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 	}
 	steps, panels, extras := c.Steps(s), s.Panels(c.Columns), c.ExtraSteps(s)
 	rowBytes := max(c.StagedBytes(2, s)-c.StagedBytes(1, s), c.X.Output*c.Columns/4)
-	for _, block := range p.blockSizes(tensor.CeilDiv(c.Y.Output, unit), unit*rowBytes, p.Target.L1/4, p.Target.L1/2, p.Target.L2/8, p.Target.L2/2, p.Target.L2) {
+	sizes := []int{p.Target.L1 / 4, p.Target.L1 / 2, p.Target.L2 / 8, p.Target.L2 / 2, p.Target.L2}
+	for _, block := range p.blockSizes(tensor.CeilDiv(c.Y.Output, unit), unit*rowBytes, sizes...) {
 		s.BlockRows = min(block*unit, c.Y.Output)
 		whole, rest := c.Y.Output/s.BlockRows, c.Y.Output%s.BlockRows
 		bands, staged := c.Batches()*tensor.CeilDiv(c.Y.Output, s.BlockRows), c.StagedBytes(s.BlockRows, s)
-		tiles := c.Batches() * (whole*tensor.CeilDiv(s.BlockRows*c.X.Output, s.Rows) + tensor.CeilDiv(rest*c.X.Output, s.Rows))
+		bandTiles := tensor.CeilDiv(s.BlockRows*c.X.Output, s.Rows)
+		tiles := c.Batches() * (whole*bandTiles + tensor.CeilDiv(rest*c.X.Output, s.Rows))
 		for _, s.BlockPanels = range p.splits(bands, panels) {
 			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), steps, staged, false})
 			w.algorithm, w.code = fmt.Sprint("int", 32/s.StepCodes), w.code+800
 			w.packed = c.Groups * w.packed * s.StepCodes / 4
 			w.Cold = p.machine.ColdCycles(w.packed)
-			w.Repeated = stageVectorCycles * float64(staged/4/s.Lanes)
+			w.Repeated = kind.StageVectorCycles * float64(staged/4/s.Lanes)
 			if c.Channels < s.StepCodes*s.Lanes {
-				w.Repeated = stageCodeCycles * float64(staged*s.StepCodes/4)
+				w.Repeated = kind.StageCodeCycles * float64(staged*s.StepCodes/4)
 			}
 			w.Compute += w.Repeated*float64(bands) + float64(tiles*panels*(s.Rows+c.Depth()/c.Run()))
-			w.Compute += float64(tiles*extras/c.Groups) * (1.1*float64(s.Rows) + extraStepCycles)
+			w.Compute += float64(tiles*extras/c.Groups) * (1.1*float64(s.Rows) + kind.ExtraStepCycles)
 			if s.StepCodes == 2 {
-				w.Compute += widenCycles * float64(bands*panels*steps*s.Vectors)
+				w.Compute += kind.WidenCycles * float64(bands*panels*steps*s.Vectors)
 			}
 			options = append(options, p.options(s, w)...)
 		}
 	}
 	return options
 }
-
-// Cycles to find where an extra step reads.
-const extraStepCycles = 1.5

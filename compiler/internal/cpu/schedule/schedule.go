@@ -62,7 +62,8 @@ func (p *Planner) list(kernel cgen.Tuned, tiles []kind.Tile) (decide.Loops, []*O
 // So many of the best options are also offered with the opposite choice of fetching ahead.
 const fetchingTwins = 4
 
-// withFetching decides whether tiles fetch the lines of their images ahead. Near the size of the cache it can go either way.
+// withFetching decides whether tiles fetch the lines of their images ahead. Near the size of the
+// cache it can go either way.
 func (p *Planner) withFetching(loops *decide.Loops, options []*Option) []*Option {
 	near := p.Target.L2 * p.Threads
 	for _, o := range options {
@@ -109,7 +110,9 @@ func shortlist(options []*Option) []*Option {
 			continue
 		}
 		tile := resemblance{o.Winograd, o.StepCodes, o.TileRows, o.TileVectors, o.Threads, o.Tiling.Compact}
-		algorithm := resemblance{winograd: o.Winograd, stepCodes: o.StepCodes, threads: o.Threads, compact: o.Tiling.Compact}
+		algorithm := resemblance{
+			winograd: o.Winograd, stepCodes: o.StepCodes, threads: o.Threads, compact: o.Tiling.Compact,
+		}
 		kept = append(kept, ranked{o, o.Cycles * (1 + 0.05*float64(alike[tile]) + 0.04*float64(alike[algorithm]))})
 		seen[identity{o.Tiling, o.Threads}] = true
 		alike[tile]++
@@ -126,7 +129,10 @@ func shortlist(options []*Option) []*Option {
 
 // name spells a schedule for replay files, which keep these names.
 func name(algorithm string, s cgen.Tiling, threads int) string {
-	parts := []string{algorithm, fmt.Sprintf("%dx%d", s.Rows, s.Vectors), fmt.Sprintf("block%dx%d", max(s.BlockRows, 1), s.BlockPanels)}
+	parts := []string{
+		algorithm, fmt.Sprintf("%dx%d", s.Rows, s.Vectors),
+		fmt.Sprintf("block%dx%d", max(s.BlockRows, 1), s.BlockPanels),
+	}
 	if s.Compact {
 		parts = append(parts, "compact")
 	}

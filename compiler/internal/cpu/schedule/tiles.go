@@ -20,7 +20,9 @@ func (p *Planner) tilings(tiles []kind.Tile, columns int) []cgen.Tiling {
 	}
 	if p.ShareKernels {
 		// One tile must serve every shape, so one that was picked for a row or two will not do.
-		alike := slices.IndexFunc(tilings, func(s cgen.Tiling) bool { return s.Vectors == p.Packed.Vectors && s.Rows > 2 })
+		alike := slices.IndexFunc(tilings, func(s cgen.Tiling) bool {
+			return s.Vectors == p.Packed.Vectors && s.Rows > 2
+		})
 		return tilings[max(alike, 0):][:1]
 	}
 	return p.withCompact(tilings)

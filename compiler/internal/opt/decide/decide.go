@@ -1,5 +1,5 @@
-// Package decide puts the compiler's three decisions to the advisor. For each it declares the features and the heuristic.
-// Callers offer only legal options, so every answer gives a correct program.
+// Package decide puts the compiler's three decisions to the advisor. For each it declares the features and the
+// heuristic. Callers offer only legal options, so every answer gives a correct program.
 package decide
 
 import (
@@ -54,7 +54,9 @@ func New(config Config) *Decider {
 	if config.Advisor == nil {
 		config.Advisor = advisor.Default()
 	}
-	config.Threads = max(config.Threads, 1)
+	if config.Threads < 1 || config.Target.HasNoThreads {
+		config.Threads = 1
+	}
 	machine := machineFeatures.Measure(nil, &config)
 	return &Decider{Config: config, aim: config.Objective.Aim(), machine: machine, asked: map[string]int{}}
 }
@@ -83,8 +85,10 @@ var machineFeatures = features.Table[*Config]{
 	features.Int("l1_bytes", "first-level data cache of a core", func(c *Config) int { return c.Target.L1 }),
 	features.Int("l2_bytes", "second-level cache of a core", func(c *Config) int { return c.Target.L2 }),
 	features.Int("threads", "threads that the model may use", func(c *Config) int { return c.Threads }),
-	features.Bool("compiler_is_clang", "the C compiler is clang", func(c *Config) bool { return strings.Contains(c.Compiler, "clang") }),
-	features.Bool("objective_is_size", "the objective is code size", func(c *Config) bool { return c.Objective.Aim().Cost == MachineCode }),
+	features.Bool("compiler_is_clang", "the C compiler is clang",
+		func(c *Config) bool { return strings.Contains(c.Compiler, "clang") }),
+	features.Bool("objective_is_size", "the objective is code size",
+		func(c *Config) bool { return c.Objective.Aim().Cost == MachineCode }),
 }
 
 const layersMeaning = "products, convolutions and pools in the model, with which its code grows"
@@ -111,7 +115,8 @@ func begin[T any](d *Decider, schema *features.Schema, name string, table featur
 	return q
 }
 
-// ask puts the query to the advisor. All options are legal and callers take the one chosen, so the outcome is known here.
+// ask puts the query to the advisor. All options are legal and callers take the one chosen, so the
+// outcome is known here.
 func (d *Decider) ask(heuristic int) (Decision, error) {
 	q := &d.query
 	if q.Default = heuristic; d.ShareKernels {

@@ -15,7 +15,7 @@ func (m Machine) StepCycles(l Loop) float64 {
 		return l.floatStepCycles()
 	}
 	sums, loads := float64(l.Rows*l.Vectors), float64(l.Rows+l.Vectors)
-	if l.StepCodes == 2 && m.Target.Arch == "x86_64" {
+	if l.StepCodes == 2 && m.Target.MultipliesPairs {
 		// One multiplying instruction, and an addition that often takes a multiplier's turn.
 		return max(0.54*sums+1.3, (loads+1)/2)
 	}
