@@ -84,7 +84,8 @@ func (c *Cache) Get(name string) (Entry, bool) {
 func read(path string) (Entry, bool) {
 	stored, err := os.ReadFile(path)
 	checked := len(stored) - checksumBytes
-	if err != nil || checked < notesBytes || crc32.ChecksumIEEE(stored[:checked]) != binary.LittleEndian.Uint32(stored[checked:]) {
+	if err != nil || checked < notesBytes ||
+		crc32.ChecksumIEEE(stored[:checked]) != binary.LittleEndian.Uint32(stored[checked:]) {
 		return Entry{}, false
 	}
 	entry := Entry{Path: path, Data: stored[:checked-notesBytes]}

@@ -21,7 +21,8 @@ func TestADamagedEntryIsAbsent(t *testing.T) {
 
 	stored, err := os.ReadFile(put.Path)
 	require.NoError(t, err)
-	for _, damaged := range [][]byte{nil, stored[:len(stored)-1], make([]byte, len(stored)), append([]byte("M"), stored[1:]...)} {
+	damages := [][]byte{nil, stored[:len(stored)-1], make([]byte, len(stored)), append([]byte("M"), stored[1:]...)}
+	for _, damaged := range damages {
 		require.NoError(t, os.WriteFile(put.Path, damaged, 0o644))
 		_, ok := c.Get("a")
 		assert.False(t, ok, "%q", damaged)
@@ -37,7 +38,9 @@ func TestTrimmingKeepsWhatIsUsed(t *testing.T) {
 	age := func(path string, by time.Duration) {
 		require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(-by)))
 	}
-	for name, by := range map[string]time.Duration{"unused": 40 * day, "used": 40 * day, "recent": 2 * day, temporaryPrefix + "left": 2 * day} {
+	for name, by := range map[string]time.Duration{
+		"unused": 40 * day, "used": 40 * day, "recent": 2 * day, temporaryPrefix + "left": 2 * day,
+	} {
 		_, err := c.Put(name, nil, Notes{})
 		require.NoError(t, err)
 		age(c.Path(name), by)

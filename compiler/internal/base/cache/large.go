@@ -128,8 +128,8 @@ func shrink(folder string, size int64) {
 // Settled is how long after a change a file's times can be trusted to show the next one, on the coarsest file systems.
 var Settled = 3 * time.Second
 
-// Identify returns a key that stands for the files' contents, without reading them. It is empty if one has just changed.
-// Besides the size it takes the inode and its change time, which no program can set back.
+// Identify returns a key that stands for the files' contents, without reading them. It is empty if one has just
+// changed. Besides the size it takes the inode and its change time, which no program can set back.
 func Identify(files ...fs.FileInfo) string {
 	var identity strings.Builder
 	for _, info := range files {

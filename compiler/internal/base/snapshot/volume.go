@@ -102,7 +102,9 @@ func (b *batch) cached(store *cache.Cache) *Volume {
 			break
 		}
 		if checkedAt, isSound := store.Verify(entry); isSound {
-			return &Volume{Size: b.size, IsCached: true, Checksum: entry.Checksum, CheckedAt: checkedAt, file: entry.File}
+			return &Volume{
+				Size: b.size, IsCached: true, Checksum: entry.Checksum, CheckedAt: checkedAt, file: entry.File,
+			}
 		}
 		entry.Discard()
 	}

@@ -69,26 +69,37 @@ func (l lane) rowName(number int) string {
 func (r *Recorder) WriteFile(path string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	lanes, thread := rowsOf(r.inOrder()), 1+len(r.groups) // a viewer takes a thread with a process's number for that process's own
+	// A viewer takes a thread with a process's number for that process's own.
+	lanes, thread := rowsOf(r.inOrder()), 1+len(r.groups)
 	written := []chromeEvent{}
 	var names []chromeEvent
 	for _, lane := range slices.SortedFunc(maps.Keys(lanes), lane.compare) {
 		for number, row := range lanes[lane] {
 			thread++
-			names = append(names, chromeEvent{Name: "thread_name", Phase: "M", Process: lane.process, Thread: thread, Args: map[string]any{"name": lane.rowName(number)}})
+			names = append(names, chromeEvent{
+				Name: "thread_name", Phase: "M", Process: lane.process,
+				Thread: thread, Args: map[string]any{"name": lane.rowName(number)},
+			})
 			for _, e := range row.events {
 				if e.code != nil {
 					code := CodeOf(e.code)
 					e.args = map[string]any{"function": code.Function, "file": code.File}
 				}
-				written = append(written, chromeEvent{e.name, e.category, "X", float64(e.start-r.start) / 1e3, float64(e.end-e.start) / 1e3, lane.process, thread, e.args})
+				start, duration := float64(e.start-r.start)/1e3, float64(e.end-e.start)/1e3
+				written = append(written, chromeEvent{
+					e.name, e.category, "X", start, duration, lane.process, thread, e.args,
+				})
 			}
 		}
 	}
 	for i, name := range r.groups {
-		names = append(names, chromeEvent{Name: "process_name", Phase: "M", Process: 2 + i, Args: map[string]any{"name": name}})
+		names = append(names, chromeEvent{
+			Name: "process_name", Phase: "M", Process: 2 + i, Args: map[string]any{"name": name},
+		})
 	}
-	data, err := json.Marshal(map[string]any{"traceEvents": append(written, names...), "otherData": map[string]int{"dropped_events": r.dropped}})
+	data, err := json.Marshal(map[string]any{
+		"traceEvents": append(written, names...), "otherData": map[string]int{"dropped_events": r.dropped},
+	})
 	if err != nil {
 		return err
 	}

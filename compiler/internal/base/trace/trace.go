@@ -128,7 +128,8 @@ func (r *Recorder) Steps() (steps []Step) {
 	var around []int
 	for i, e := range events {
 		steps = append(steps, Step{e.name, CodeOf(e.code), time.Duration(e.end - e.start)})
-		if around = slices.DeleteFunc(around, func(outer int) bool { return events[outer].end < e.end }); len(around) > 0 {
+		around = slices.DeleteFunc(around, func(outer int) bool { return events[outer].end < e.end })
+		if len(around) > 0 {
 			steps[around[len(around)-1]].Duration -= steps[i].Duration
 		}
 		around = append(around, i)

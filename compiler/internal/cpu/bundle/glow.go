@@ -70,7 +70,9 @@ func (w *glowWriter) write(ctx context.Context, stem string) (err error) {
 		exports["nnc_bundle_config"] = w.options.Name + "_config"
 	}
 	header, source := w.sources()
-	if w.manifest.CodeBytes, err = w.toolchain.Object(ctx, stem+".o", source, append(crt.Units(w.kernels), runtime), exports, w.Progress); err != nil {
+	units := append(crt.Units(w.kernels), runtime)
+	w.manifest.CodeBytes, err = w.toolchain.Object(ctx, stem+".o", source, units, exports, w.Progress)
+	if err != nil {
 		return err
 	}
 	if err := w.writeWeights(ctx, stem+".weights.bin"); err != nil {

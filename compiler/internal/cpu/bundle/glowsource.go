@@ -22,8 +22,9 @@ var (
 )
 
 // reservedNames are the words of C and C++ that a model's file might be named after.
-var reservedNames = strings.Fields(`and auto bool break case catch char class const continue default delete do double else enum
-	export extern false float for friend goto if inline int long main new not operator or private public register return short
+var reservedNames = strings.Fields(`
+	and auto bool break case catch char class const continue default delete do double else enum export extern false
+	float for friend goto if inline int long main new not operator or private public register return short
 	signed static struct switch template this throw true try typedef union unsigned virtual void volatile while xor`)
 
 // legalName follows Glow, whose callers have its spellings in their source: each other byte becomes an underscore.
@@ -49,7 +50,9 @@ type placeholder struct {
 }
 
 func placePorts(p *instr.Program) (placeholders []placeholder, bytes int) {
-	taken := map[string]bool{"CONSTANT_MEM_SIZE": true, "MUTABLE_MEM_SIZE": true, "ACTIVATIONS_MEM_SIZE": true, "MEM_ALIGN": true}
+	taken := map[string]bool{
+		"CONSTANT_MEM_SIZE": true, "MUTABLE_MEM_SIZE": true, "ACTIVATIONS_MEM_SIZE": true, "MEM_ALIGN": true,
+	}
 	for i, port := range slices.Concat(p.Inputs, p.Outputs) {
 		symbol := legalName(port.Name)
 		for number := 1; taken[symbol]; number++ {
@@ -84,10 +87,13 @@ func (w *glowWriter) sources() (header, source string) {
 		libraries += " -pthread"
 	}
 	fill := strings.NewReplacer(
-		"@name", m.Name, "@NAME", strings.ToUpper(m.Name), "@entry", w.options.Entry, "@id", m.ID, "@libraries", libraries,
+		"@name", m.Name, "@NAME", strings.ToUpper(m.Name), "@entry", w.options.Entry,
+		"@id", m.ID, "@libraries", libraries,
 		"@target", m.Arch+", "+m.ISA, "@processor_check", processorCheck(m), "@threads", strconv.Itoa(plan.Threads),
-		"@description", w.description(), "@api", w.api(), "@symbols", symbols.String(), "@slots", strings.Join(slots, ", "),
-		"@kernels", crt.KernelTable(w.kernels), "@plan", w.tables[0].C("plan"), "@alignment", strconv.Itoa(instr.Alignment),
+		"@description", w.description(), "@api", w.api(),
+		"@symbols", symbols.String(), "@slots", strings.Join(slots, ", "),
+		"@kernels", crt.KernelTable(w.kernels), "@plan", w.tables[0].C("plan"),
+		"@alignment", strconv.Itoa(instr.Alignment),
 		"@constant_bytes", strconv.Itoa(m.WeightBytes), "@mutable_bytes", strconv.Itoa(w.mutableBytes),
 		"@activation_bytes", strconv.Itoa(w.activationBytes()), "@runs", runCounter(w.kernels),
 	)
@@ -100,7 +106,8 @@ func (w *glowWriter) description() string {
 	fmt.Fprintf(&out, "// Model name: %q\n// Total data size: %d (bytes)\n// Placeholders:\n",
 		w.manifest.Name, w.manifest.WeightBytes+w.mutableBytes+w.activationBytes())
 	for _, p := range w.placeholders {
-		fmt.Fprintf(&out, "//\n//   Name: %q\n//   Type: %s\n//   Size: %d (elements)\n//   Size: %d (bytes)\n//   Offset: %d (bytes)\n",
+		fmt.Fprintf(&out, "//\n//   Name: %q\n//   Type: %s\n"+
+			"//   Size: %d (elements)\n//   Size: %d (bytes)\n//   Offset: %d (bytes)\n",
 			p.symbol, glowType(p.Type), p.Count(), p.Bytes(), p.offset)
 	}
 	if w.options.Verbose {
@@ -110,13 +117,16 @@ func (w *glowWriter) description() string {
 		for _, b := range program.Buffers(instr.Weights) {
 			segment, offset, _ := layout.Locate(b)
 			fmt.Fprintf(&out, "//\n//   Name: %q\n//   Packing: %q\n//   Size: %d (bytes)\n//   Offset: %d (bytes)\n",
-				legalName(b.Name), cmp.Or(b.Weight.Key.Packing, "none"), b.Size, w.manifest.Plans[0].Segments[segment]+offset)
+				legalName(b.Name), cmp.Or(b.Weight.Key.Packing, "none"), b.Size,
+				w.manifest.Plans[0].Segments[segment]+offset)
 		}
 	}
 	return out.String()
 }
 
-var glowElementNames = map[tensor.DType]string{tensor.Float32: "float", tensor.Int32: "index32", tensor.Int64: "index64"}
+var glowElementNames = map[tensor.DType]string{
+	tensor.Float32: "float", tensor.Int32: "index32", tensor.Int64: "index64",
+}
 
 func glowType(t tensor.Type) string {
 	extents := strings.ReplaceAll(strings.Trim(fmt.Sprint([]int(t.Shape)), "[]"), " ", " x ")
@@ -137,7 +147,8 @@ func (w *glowWriter) api() string {
 	out.WriteString("\n// Glow numbers an output if one of its nodes has the same name.\n")
 	for _, p := range w.placeholders {
 		numbered := p.symbol + "__1"
-		if p.isOutput && !slices.ContainsFunc(w.placeholders, func(other placeholder) bool { return other.symbol == numbered }) {
+		isTaken := func(other placeholder) bool { return other.symbol == numbered }
+		if p.isOutput && !slices.ContainsFunc(w.placeholders, isTaken) {
 			define(numbered, prefix+p.symbol)
 		}
 	}

@@ -110,8 +110,10 @@ func merge(staging, dir string) error {
 
 	old, fresh := Files(dir), Files(staging)
 	for _, name := range fresh {
-		if _, err := os.Lstat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) && !slices.Contains(old, name) {
-			return fmt.Errorf("it would replace %s, which is not part of a saved model; move it or choose another folder", name)
+		_, err := os.Lstat(filepath.Join(dir, name))
+		if !errors.Is(err, fs.ErrNotExist) && !slices.Contains(old, name) {
+			return fmt.Errorf("it would replace %s, which is not part of a saved model; "+
+				"move it or choose another folder", name)
 		}
 	}
 	stale := slices.DeleteFunc(old, func(name string) bool { return slices.Contains(fresh, name) })

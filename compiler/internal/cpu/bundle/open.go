@@ -49,7 +49,8 @@ func Open(dir string) (_ *Folder, err error) {
 		if m.DotProducts {
 			needed += " with dot products"
 		}
-		return nil, fmt.Errorf("%s was compiled for %s, which this processor lacks; compile it with -target=%s", dir, needed, target.Host().ISA)
+		return nil, fmt.Errorf("%s was compiled for %s, which this processor lacks; compile it with -target=%s",
+			dir, needed, target.Host().ISA)
 	}
 	if err := f.readWeights(filepath.Join(dir, m.WeightsFile())); err != nil {
 		return nil, err
@@ -79,7 +80,8 @@ func (f *Folder) readWeights(path string) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	size := info.Size() - weightsHeaderBytes
-	sum, err := checksum.Read(io.NewSectionReader(file, weightsHeaderBytes, size), size, f.weights.Bytes[weightsHeaderBytes:])
+	stored := io.NewSectionReader(file, weightsHeaderBytes, size)
+	sum, err := checksum.Read(stored, size, f.weights.Bytes[weightsHeaderBytes:])
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -104,7 +106,9 @@ func (f *Folder) openLibrary(path string) error {
 
 // Executable returns one of the plans, ready for a runner made from the folder's library.
 func (f *Folder) Executable(plan int) *native.Executable {
-	e := &native.Executable{Outline: f.Plans[plan].Outline, Table: f.Library.Plan(plan), Kernels: f.Library.Kernels(f.Kernels)}
+	e := &native.Executable{
+		Outline: f.Plans[plan].Outline, Table: f.Library.Plan(plan), Kernels: f.Library.Kernels(f.Kernels),
+	}
 	for _, offset := range f.Plans[plan].Segments {
 		e.Segments = append(e.Segments, f.weights.Bytes[offset:])
 	}
@@ -116,7 +120,9 @@ func (m *Manifest) Find(inputs []tensor.Type, known []*tensor.Tensor) (int, erro
 	var offered []string
 	for i, plan := range m.Plans {
 		if slices.EqualFunc(Types(plan.Inputs), inputs, tensor.Type.Equal) && len(plan.Values) >= len(known) &&
-			slices.EqualFunc(plan.Values[:len(known)], known, func(v Value, t *tensor.Tensor) bool { return bytes.Equal(v.Data, t.Data) }) {
+			slices.EqualFunc(plan.Values[:len(known)], known, func(v Value, t *tensor.Tensor) bool {
+				return bytes.Equal(v.Data, t.Data)
+			}) {
 			return i, nil
 		}
 		offer := m.listInputs(Types(plan.Inputs))

@@ -100,11 +100,14 @@ func plans(m *Manifest, tables []string) string {
 	var out, rows, names strings.Builder
 	for number, plan := range m.Plans {
 		name := planName(number)
-		fmt.Fprintf(&out, "%s\n%s\n%s\n", tables[number], ports(name+"_inputs", plan.Inputs, plan.Values), ports(name+"_outputs", plan.Outputs, nil))
-		fmt.Fprintf(&rows, "    {%[1]s, %[1]s_inputs, %[1]s_outputs, %d, %s},\n", name, len(plan.Segments), array("size_t", plan.Segments))
+		fmt.Fprintf(&out, "%s\n%s\n%s\n", tables[number],
+			ports(name+"_inputs", plan.Inputs, plan.Values), ports(name+"_outputs", plan.Outputs, nil))
+		fmt.Fprintf(&rows, "    {%[1]s, %[1]s_inputs, %[1]s_outputs, %d, %s},\n",
+			name, len(plan.Segments), array("size_t", plan.Segments))
 		fmt.Fprintf(&names, "%s, ", name)
 	}
-	return fmt.Sprintf("%sstatic const compiled_plan plans[] = {\n%s};\nstatic const int64_t *const tables[] = {%s};\n", &out, &rows, strings.TrimSuffix(names.String(), ", "))
+	return fmt.Sprintf("%sstatic const compiled_plan plans[] = {\n%s};\nstatic const int64_t *const tables[] = {%s};\n",
+		&out, &rows, strings.TrimSuffix(names.String(), ", "))
 }
 
 func ports(name string, types []Type, values []Value) string {
@@ -119,7 +122,8 @@ func ports(name string, types []Type, values []Value) string {
 	var rows strings.Builder
 	for i, typ := range Types(types) {
 		fmt.Fprintf(&rows, "    {NNC_%s, .element_bytes = %d, .bytes = %d, .rank = %d, .dims = %s%s},\n",
-			strings.ToUpper(typ.DType.String()), typ.DType.Size(), typ.Bytes(), typ.Rank(), array("int64_t", typ.Shape), contents[i])
+			strings.ToUpper(typ.DType.String()), typ.DType.Size(), typ.Bytes(), typ.Rank(),
+			array("int64_t", typ.Shape), contents[i])
 	}
 	if len(types) == 0 {
 		rows.WriteString("    {0},\n")
@@ -131,5 +135,6 @@ func array(element string, values []int) string {
 	if len(values) == 0 {
 		return "NULL"
 	}
-	return fmt.Sprintf("(const %s[]){%s}", element, strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ", "))
+	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ", ")
+	return fmt.Sprintf("(const %s[]){%s}", element, list)
 }

@@ -75,8 +75,9 @@ func (w *writer) layOut() {
 		layout := store.Place(v.Program)
 		table := crt.Encode(v.Program, crt.Placement{Threads: w.Threads, Kernels: w.kernels, Buffer: layout.Locate})
 		plan := Plan{
-			Inputs: StoredTypes(instr.TypesOf(v.Program.Inputs)), Outputs: StoredTypes(instr.TypesOf(v.Program.Outputs)),
-			Values: v.Values, Segments: []int{}, Outline: table.Outline,
+			Inputs:  StoredTypes(instr.TypesOf(v.Program.Inputs)),
+			Outputs: StoredTypes(instr.TypesOf(v.Program.Outputs)),
+			Values:  v.Values, Segments: []int{}, Outline: table.Outline,
 		}
 		for _, segment := range layout.Segments {
 			if _, ok := w.offsets[segment]; !ok {
@@ -92,11 +93,13 @@ func (w *writer) layOut() {
 	m.ID = m.identify()
 }
 
-// identify hashes all that the library and the weights must agree on. The kernels' names stand for the packing of the weights.
+// identify hashes all that the library and the weights must agree on. The kernels' names stand for
+// the packing of the weights.
 func (m *Manifest) identify() string {
 	parts := []string{fmt.Sprint(m.ISA, len(m.Inputs), len(m.Outputs), m.Kernels, m.WeightBytes)}
 	for _, plan := range m.Plans {
-		parts = append(parts, fmt.Sprint(Types(plan.Inputs), Types(plan.Outputs), plan.Values, plan.Segments, plan.ArenaBytes))
+		parts = append(parts,
+			fmt.Sprint(Types(plan.Inputs), Types(plan.Outputs), plan.Values, plan.Segments, plan.ArenaBytes))
 		for _, call := range plan.Calls {
 			parts = append(parts, call.Kernel)
 		}
@@ -177,7 +180,8 @@ func (w *writer) write(ctx context.Context, dir string) error {
 	files[ManifestFile] = string(manifest)
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666))
+		if err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,8 @@ func (t *Toolchain) blameAge(failure error) error {
 	if found := majorVersion.FindStringSubmatch(t.Version); found != nil {
 		if major, _ := strconv.Atoi(found[2]); major < oldest[found[1]] {
 			return fmt.Errorf("the C compiler %s (%s) failed, and is too old for nnc's kernels: "+
-				"install gcc %d or clang %d or later, and name it with -cc", t.path, t.Version, oldest["gcc"], oldest["clang"])
+				"install gcc %d or clang %d or later, and name it with -cc",
+				t.path, t.Version, oldest["gcc"], oldest["clang"])
 		}
 	}
 	if complaint := unknownInstruction.FindString(failure.Error()); complaint != "" {

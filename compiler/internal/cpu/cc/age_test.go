@@ -12,7 +12,10 @@ import (
 func TestOldToolsAreNamedAsSuch(t *testing.T) {
 	for _, c := range []struct{ version, complaint, want string }{
 		{"gcc version 8.5.0", "error: incompatible types", "(gcc version 8.5.0) failed, and is too old"},
-		{"Ubuntu clang version 10.0.0-4", "error: invalid token", "(Ubuntu clang version 10.0.0-4) failed, and is too old"},
+		{
+			"Ubuntu clang version 10.0.0-4", "error: invalid token",
+			"(Ubuntu clang version 10.0.0-4) failed, and is too old",
+		},
 		{"gcc version 9.4.0", "Error: no such instruction: vpdpbusd", "install binutils 2.36"},
 		{"gcc version 12.2.0", "error: out of luck", "out of luck"},
 	} {

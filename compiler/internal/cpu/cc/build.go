@@ -91,7 +91,9 @@ func (t *Toolchain) Time(ctx context.Context, u Unit) (time.Duration, error) {
 }
 
 // build runs the compiler on a source and objects. The source stays in the cache, for debuggers and error messages.
-func (t *Toolchain) build(ctx context.Context, key, extension, source string, flags []string, objects []cache.Entry) (cache.Entry, error) {
+func (t *Toolchain) build(
+	ctx context.Context, key, extension, source string, flags []string, objects []cache.Entry,
+) (cache.Entry, error) {
 	include, err := t.writeHeaders()
 	if err != nil {
 		return cache.Entry{}, err
@@ -179,7 +181,9 @@ func (t *Toolchain) Program(ctx context.Context, entry string, units []Unit) (ca
 
 var systemLibraries = []string{"-pthread", "-Wl,--as-needed", "-lm"}
 
-func (t *Toolchain) link(ctx context.Context, extension, entry string, units []Unit, progress Progress, flags ...string) (cache.Entry, error) {
+func (t *Toolchain) link(
+	ctx context.Context, extension, entry string, units []Unit, progress Progress, flags ...string,
+) (cache.Entry, error) {
 	source := t.withSymbols(entry, units)
 	key := t.sourceKey(source, flags...)
 	if linked, ok := t.Cache.Get(key + extension); ok {

@@ -18,7 +18,9 @@ import (
 func configIn(t *testing.T, dir string) Config {
 	store, err := cache.Open(filepath.Join(dir, `a "cache" \ with spaces`))
 	require.NoError(t, err)
-	return Config{Target: target.Host(), Cache: store, Headers: map[string]string{"outer.h": "#define INNER \"inner.h\"\n#include INNER", "inner.h": "#define N 1", "other.h": ""}}
+	return Config{Target: target.Host(), Cache: store, Headers: map[string]string{
+		"outer.h": "#define INNER \"inner.h\"\n#include INNER", "inner.h": "#define N 1", "other.h": "",
+	}}
 }
 
 var units = []Unit{
@@ -108,7 +110,8 @@ func TestAnInterruptionEndsTheCompiler(t *testing.T) {
 	dir := t.TempDir()
 	config, started := configIn(t, dir), filepath.Join(dir, "started")
 	config.Compiler = filepath.Join(dir, "slow-cc")
-	script := fmt.Sprintf("#!/bin/sh\n[ $1 = -v ] && exec echo gcc version 1\necho half > output; : > '%s'; sleep 600 & wait\n", started)
+	script := fmt.Sprintf("#!/bin/sh\n[ $1 = -v ] && exec echo gcc version 1\n"+
+		"echo half > output; : > '%s'; sleep 600 & wait\n", started)
 	require.NoError(t, os.WriteFile(config.Compiler, []byte(script), 0o755))
 	toolchain, err := Find(t.Context(), config)
 	require.NoError(t, err)

@@ -10,10 +10,13 @@ import (
 	"slices"
 )
 
-// Object writes the units and an entry source as one relocatable object, at an absolute path, and returns the size of its code.
-// Exports gives the name that each of the entry's symbols has there. All others are local, so any number of such objects
-// link into one program, and the compiler's support routines are inside, so only libc and libm remain to be linked.
-func (t *Toolchain) Object(ctx context.Context, path, entry string, units []Unit, exports map[string]string, progress Progress) (int, error) {
+// Object writes the units and an entry source as one relocatable object, at an absolute path, and
+// returns the size of its code. Exports gives the name that each of the entry's symbols has there.
+// All others are local, so any number of such objects link into one program, and the compiler's
+// support routines are inside, so only libc and libm remain to be linked.
+func (t *Toolchain) Object(
+	ctx context.Context, path, entry string, units []Unit, exports map[string]string, progress Progress,
+) (int, error) {
 	support, err := t.locate(ctx, "-print-libgcc-file-name")
 	if err != nil {
 		return 0, err

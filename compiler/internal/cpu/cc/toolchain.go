@@ -79,7 +79,8 @@ func Find(ctx context.Context, config Config) (*Toolchain, error) {
 		if strings.Contains(t.Version, "clang") {
 			t.flags = append(t.flags, "--target="+config.Target.Triple())
 		} else if !strings.Contains(banner, "Target: "+config.Target.Arch) {
-			return nil, fmt.Errorf("the C compiler %s does not build for %s; use clang or %s-gcc", path, config.Target.Arch, config.Target.Triple())
+			return nil, fmt.Errorf("the C compiler %s does not build for %s; use clang or %s-gcc",
+				path, config.Target.Arch, config.Target.Triple())
 		}
 	}
 	t.flags = append(t.flags, config.Flags...)
@@ -101,7 +102,8 @@ func lookUp(config Config) (string, error) {
 			return filepath.Abs(path)
 		}
 	}
-	return "", fmt.Errorf("no C compiler: cannot find %s; install gcc or clang, or name one with -cc", strings.Join(names, " or "))
+	return "", fmt.Errorf("no C compiler: cannot find %s; install gcc or clang, or name one with -cc",
+		strings.Join(names, " or "))
 }
 
 func (t *Toolchain) banner(ctx context.Context, program string) (string, error) {

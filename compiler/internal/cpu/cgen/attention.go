@@ -52,9 +52,11 @@ func (a *Attention) Launch(s Tiling) Launch {
 	}
 	return Launch{
 		Family: "attention", Prelude: product.Prelude,
-		Params:  slices.Concat(product.Params, a.values.params("values", param), a.result.params("result", fixedParam), []Param{param("width", a.Width)}),
-		Tasks:   scores.Batches() * tensor.CeilDiv(scores.Rows, block),
-		Scratch: 4 * (s.Panel()*(s.Panels(scores.Columns)*scores.Depth+s.Panels(a.Width)*scores.Columns) + block*(padded+1)),
+		Params: slices.Concat(product.Params, a.values.params("values", param),
+			a.result.params("result", fixedParam), []Param{param("width", a.Width)}),
+		Tasks: scores.Batches() * tensor.CeilDiv(scores.Rows, block),
+		Scratch: 4 * (s.Panel()*(s.Panels(scores.Columns)*scores.Depth+s.Panels(a.Width)*scores.Columns) +
+			block*(padded+1)),
 	}
 }
 

@@ -64,8 +64,9 @@ func (d *Depthwise) Launch(s Tiling) Launch {
 	return Launch{
 		Family:  "depthwise",
 		Prelude: prelude,
-		Params:  append(d.imageParams(s), param("block_vectors", s.BlockPanels), param("is_ragged", flag(s.Compact || d.IsRagged(s.Rows)))),
-		Tasks:   d.Batches() * d.Y.Output * s.columnBlocks(d.Columns),
+		Params: append(d.imageParams(s),
+			param("block_vectors", s.BlockPanels), param("is_ragged", flag(s.Compact || d.IsRagged(s.Rows)))),
+		Tasks: d.Batches() * d.Y.Output * s.columnBlocks(d.Columns),
 	}
 }
 
@@ -76,7 +77,8 @@ func (d *Depthwise) Pack(s Tiling) *Packed {
 	}
 	floats, arrangement := func() []float32 { return tensor.Elements[float32](d.Weights) }, []any{"depthwise", s.Lanes}
 	if d.Codes != nil {
-		floats, arrangement = func() []float32 { return d.Codes.centeredFilters(d.Weights) }, append(arrangement, d.Codes.zeros)
+		floats = func() []float32 { return d.Codes.centeredFilters(d.Weights) }
+		arrangement = append(arrangement, d.Codes.zeros)
 	}
 	return packed(d.Weights, s.Panels(d.Columns)*s.Panel()*d.Taps(), func(dst []float32) {
 		packPanels(dst, floats(), tensor.Axes(d.Taps()), d.Columns, d.Taps(), s)

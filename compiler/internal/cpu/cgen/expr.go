@@ -13,9 +13,10 @@ import (
 
 // dialect is a way to spell expressions in C: on scalars, or on vectors.
 type dialect struct {
-	typeName     func(tensor.DType) string
-	step         func(e graph.Expr, step graph.Step) string   // with $0, $1 and $2 for its arguments
-	roundNow     string                                       // a format of the statement that stops a product from being fused
+	typeName func(tensor.DType) string
+	step     func(e graph.Expr, step graph.Step) string // with $0, $1 and $2 for its arguments
+	// roundNow is a format of the statement that stops a product from being fused.
+	roundNow     string
 	unpack, pack func(name string, dtype tensor.DType) string // from a parameter, and to the result
 }
 
@@ -40,7 +41,8 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, re
 			names[i] = d.step(e, step)
 		default:
 			names[i] = "t" + strconv.Itoa(i)
-			value := strings.NewReplacer("$0", names[step.Args[0]], "$1", names[step.Args[1]], "$2", names[step.Args[2]]).Replace(d.step(e, step))
+			args := strings.NewReplacer("$0", names[step.Args[0]], "$1", names[step.Args[1]], "$2", names[step.Args[2]])
+			value := args.Replace(d.step(e, step))
 			fmt.Fprintf(&text, "  %s %s = %s;\n", d.typeName(step.DType), names[i], value)
 			if step.Op == graph.Mul && step.DType.IsFloat() && sensitive[i] && isAdded(e, i) {
 				fmt.Fprintf(&text, "  "+d.roundNow+";\n", names[i])
@@ -81,7 +83,8 @@ func magnifiesRounding(step graph.Step) bool {
 // isAdded reports whether a compiler might fuse a product into a step that reads it.
 func isAdded(e graph.Expr, product int) bool {
 	return slices.ContainsFunc(e, func(s graph.Step) bool {
-		return (s.Op == graph.Add || s.Op == graph.Sub || s.Op == graph.Neg) && slices.Contains(s.Args[:s.Op.Arity()], product)
+		return (s.Op == graph.Add || s.Op == graph.Sub || s.Op == graph.Neg) &&
+			slices.Contains(s.Args[:s.Op.Arity()], product)
 	})
 }
 

@@ -11,7 +11,9 @@ import (
 // scalarFunction prints any expression as a function of one element of each operand, after the headers it needs.
 func scalarFunction(name string, e graph.Expr, operands []tensor.DType) string {
 	asItIs := func(name string, _ tensor.DType) string { return name }
-	scalars := dialect{typeName: scalarType, step: scalarStep, roundNow: "NNC_ROUND_NOW(%s)", unpack: asItIs, pack: asItIs}
+	scalars := dialect{
+		typeName: scalarType, step: scalarStep, roundNow: "NNC_ROUND_NOW(%s)", unpack: asItIs, pack: asItIs,
+	}
 	return "#include \"scalar.h\"\n\n" + scalars.function(name, e, operands, e.DType())
 }
 
@@ -73,10 +75,12 @@ func scalarStep(e graph.Expr, step graph.Step) string {
 		return "__builtin_" + step.Op.String() + floatSuffix(from) + "($0)"
 	case from.IsFloat():
 		return strings.ReplaceAll(onFloats[step.Op], "$f", floatSuffix(from))
-	case step.Op == graph.Abs && from.IsUnsigned(), (step.Op == graph.Minimum || step.Op == graph.Maximum) && step.Args[0] == step.Args[1]:
+	case step.Op == graph.Abs && from.IsUnsigned(),
+		(step.Op == graph.Minimum || step.Op == graph.Maximum) && step.Args[0] == step.Args[1]:
 		return "$0"
 	}
-	return strings.NewReplacer("$u", wrappingType(from), "$s", signedness(from.IsUnsigned())).Replace(onIntegers[step.Op])
+	types := strings.NewReplacer("$u", wrappingType(from), "$s", signedness(from.IsUnsigned()))
+	return types.Replace(onIntegers[step.Op])
 }
 
 func codeBounds(dtype tensor.DType) string {

@@ -38,19 +38,27 @@ func (b *exprBuilder) apply(op graph.ScalarOp, args ...int) int {
 // scaleAndShift is x0 * x1 + x2.
 func scaleAndShift() graph.Expr {
 	var b exprBuilder
-	b.apply(graph.Add, b.apply(graph.Mul, b.operand(tensor.Float32, 0), b.operand(tensor.Float32, 1)), b.operand(tensor.Float32, 2))
+	product := b.apply(graph.Mul, b.operand(tensor.Float32, 0), b.operand(tensor.Float32, 1))
+	b.apply(graph.Add, product, b.operand(tensor.Float32, 2))
 	return b.Expr
 }
 
 var allTypes = []tensor.DType{
-	tensor.Float32, tensor.Int64, tensor.Uint16, tensor.Int8, tensor.Float64, tensor.Float16, tensor.Bool, tensor.BFloat16,
+	tensor.Float32, tensor.Int64, tensor.Uint16, tensor.Int8,
+	tensor.Float64, tensor.Float16, tensor.Bool, tensor.BFloat16,
 	tensor.Int16, tensor.Int32, tensor.Uint8, tensor.Uint32, tensor.Uint64,
 }
 
 // edges returns a vector of the values at which operators tend to go wrong.
 func edges(dtype tensor.DType) *tensor.Tensor {
-	floats := []float64{0, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 300.3, 3e9, 2049, 2051, 65519, 65520, 6e-8, 3e-5, 1 << 31, 1 << 63, 1 << 64, math.Inf(1), math.NaN()}
-	integers := []int64{0, 1, 2, 3, 7, 8, 15, 16, 31, 32, 63, 64, 127, 128, 1<<15 - 1, 1 << 15, 1<<31 - 1, 1 << 31, 1<<60 + 1<<36 + 1, math.MaxInt64, math.MinInt64}
+	floats := []float64{
+		0, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 300.3, 3e9, 2049, 2051, 65519, 65520,
+		6e-8, 3e-5, 1 << 31, 1 << 63, 1 << 64, math.Inf(1), math.NaN(),
+	}
+	integers := []int64{
+		0, 1, 2, 3, 7, 8, 15, 16, 31, 32, 63, 64, 127, 128, 1<<15 - 1, 1 << 15,
+		1<<31 - 1, 1 << 31, 1<<60 + 1<<36 + 1, math.MaxInt64, math.MinInt64,
+	}
 	values := tensor.New(dtype, tensor.Shape{2 * len(floats)})
 	for i := range values.Count() {
 		if sign := 1 - i%2*2; dtype.IsFloat() {
@@ -69,9 +77,12 @@ func (r *rig) agreeOnEach(b *exprBuilder, x, y *tensor.Tensor, results []int) {
 	chosen := results[0]
 	for i, result := range results {
 		choice.SetFloat(i, float64(i))
-		chosen = b.apply(graph.Select, b.apply(graph.Equal, b.operand(tensor.Float32, 2), b.literal(float64(i))), result, chosen)
+		isChosen := b.apply(graph.Equal, b.operand(tensor.Float32, 2), b.literal(float64(i)))
+		chosen = b.apply(graph.Select, isChosen, result, chosen)
 	}
-	r.agree(graph.Map{Expr: b.Expr}, dense, given(x.Reshaped(tensor.Shape{1, 1, x.Count()})), given(y.Reshaped(tensor.Shape{1, y.Count(), 1})), given(choice))
+	r.agree(graph.Map{Expr: b.Expr}, dense,
+		given(x.Reshaped(tensor.Shape{1, 1, x.Count()})), given(y.Reshaped(tensor.Shape{1, y.Count(), 1})),
+		given(choice))
 }
 
 // applyAll applies each of the operators that is defined on a type, and casts comparisons back to it.
@@ -84,7 +95,8 @@ func applyAll(dtype tensor.DType, wanted func(graph.Expr) bool) (*exprBuilder, [
 		if op.IsComparison() {
 			one.cast(result, dtype)
 		}
-		if _, err := (graph.Map{Expr: one.Expr}).Infer([]tensor.Type{{DType: dtype}, {DType: dtype}}); err == nil && wanted(one.Expr) {
+		_, err := (graph.Map{Expr: one.Expr}).Infer([]tensor.Type{{DType: dtype}, {DType: dtype}})
+		if err == nil && wanted(one.Expr) {
 			results = append(results, all.Append(one.Expr, func(i int) int { return all.operand(dtype, i) }))
 		}
 	}
@@ -109,7 +121,8 @@ func TestVectorOperators(t *testing.T) {
 		b, results := applyAll(tensor.Float32, graph.Expr.IsVector)
 		x, y := b.operand(tensor.Float32, 0), b.operand(tensor.Float32, 1)
 		for _, bound := range []float64{-2, math.NaN()} {
-			results = append(results, b.apply(graph.Maximum, x, b.literal(bound)), b.apply(graph.Minimum, b.literal(bound), x))
+			results = append(results,
+				b.apply(graph.Maximum, x, b.literal(bound)), b.apply(graph.Minimum, b.literal(bound), x))
 		}
 		p, q := b.cast(x, tensor.Bool), b.apply(graph.Less, y, b.literal(1))
 		masks := []int{b.apply(graph.Not, p), b.apply(graph.Select, b.apply(graph.Less, x, y), p, q)}
@@ -128,7 +141,8 @@ func TestVectorOperators(t *testing.T) {
 
 func TestIntegerLanes(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for _, dtype := range some(1, tensor.Int8, tensor.Int32, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Bool) {
+		narrow := some(1, tensor.Int8, tensor.Int32, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Bool)
+		for _, dtype := range narrow {
 			b, results := applyAll(dtype, graph.Expr.FitsLanes)
 			r.agreeOnEach(b, edges(dtype), edges(dtype), results)
 			assert.Equal(t, "map", r.trials[len(r.trials)-1].launch.Family)
@@ -137,7 +151,10 @@ func TestIntegerLanes(t *testing.T) {
 }
 
 func TestCastsOnLanes(t *testing.T) {
-	types := []tensor.DType{tensor.Float32, tensor.Float16, tensor.Int32, tensor.BFloat16, tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16}
+	types := []tensor.DType{
+		tensor.Float32, tensor.Float16, tensor.Int32, tensor.BFloat16,
+		tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16,
+	}
 	withRig(t, func(r *rig) {
 		for _, from := range some(2, types...) {
 			// Results are gathered in both wide types, since neither holds all of them.
@@ -163,7 +180,8 @@ func TestCasts(t *testing.T) {
 				result := b.cast(b.operand(from, 0), to)
 				if to.IsFloat() { // Compare bits, but not those of NaN.
 					wide := b.cast(result, tensor.Float64)
-					wide = b.apply(graph.Select, b.apply(graph.Equal, wide, wide), wide, b.Add(graph.LiteralStep(tensor.Float64, 42)))
+					isNumber := b.apply(graph.Equal, wide, wide)
+					wide = b.apply(graph.Select, isNumber, wide, b.Add(graph.LiteralStep(tensor.Float64, 42)))
 					result = b.Add(graph.Step{Op: graph.Bitcast, DType: tensor.Int64, Args: [3]int{wide}})
 				}
 				results = append(results, b.cast(result, tensor.Int64))

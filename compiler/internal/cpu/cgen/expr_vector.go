@@ -11,8 +11,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// vectorFunction prints an expression that FitsLanes as NNC_INLINE vf name(vf x0, vf x1, ...), after the headers it needs.
-// Operands and results other than float32 travel as the bits of a vf, as elements.h reads and writes them.
+// vectorFunction prints an expression that FitsLanes as NNC_INLINE vf name(vf x0, vf x1, ...), after the headers it
+// needs. Operands and results other than float32 travel as the bits of a vf, as elements.h reads and writes them.
 func vectorFunction(name string, e graph.Expr, operands int) string {
 	key := binary.AppendUvarint(e.AppendKey(appendText(make([]byte, 0, 512), name)), uint64(operands))
 	return vectorFunctions.get(key, func() string { return printVectorFunction(name, e, operands) })
@@ -21,7 +21,9 @@ func vectorFunction(name string, e graph.Expr, operands int) string {
 var vectorFunctions memo[string]
 
 func printVectorFunction(name string, e graph.Expr, operands int) string {
-	vectors := dialect{typeName: vectorType, step: vectorStep, roundNow: "%s = vkeep(%[1]s)", unpack: unpackLanes, pack: packLanes}
+	vectors := dialect{
+		typeName: vectorType, step: vectorStep, roundNow: "%s = vkeep(%[1]s)", unpack: unpackLanes, pack: packLanes,
+	}
 	text := "\n" + vectors.function(name, e, slices.Repeat([]tensor.DType{tensor.Float32}, operands), tensor.Float32)
 	if slices.ContainsFunc(e, func(s graph.Step) bool { return vectorMaths[s.Op] != "" }) {
 		text = "#include \"vmath.h\"\n" + text
@@ -75,7 +77,8 @@ var onFloatLanes = map[graph.ScalarOp]string{
 
 var onMasks = map[graph.ScalarOp]string{
 	graph.Equal: "~($0 ^ $1)", graph.Less: "~$0 & $1", graph.LessEqual: "~$0 | $1",
-	graph.And: "$0 & $1", graph.Or: "$0 | $1", graph.Xor: "$0 ^ $1", graph.Not: "~$0", graph.Select: "($0 & $1) | (~$0 & $2)",
+	graph.And: "$0 & $1", graph.Or: "$0 | $1", graph.Xor: "$0 ^ $1", graph.Not: "~$0",
+	graph.Select: "($0 & $1) | (~$0 & $2)",
 }
 
 // $w wraps to the step's type.

@@ -26,7 +26,8 @@ func Reduce(t *target.Target, op graph.Reduce, epilogue graph.Expr, out Operand,
 		return walk.launch("plain_reduce", macro("REDUCE_MEAN", mean)+accumulation(kind, out.DType), "within")
 	}
 	return newFold(t, walk, 1).launch("reduce", macro("REDUCE_KIND", "FOLD_"+kind)+macro("REDUCE_MEAN", mean)+
-		macro("REDUCE_WRITE", "write_"+writeAccess(walk.between.strides[0])+"_float")+groupEpilogue(epilogue, walk.between))
+		macro("REDUCE_WRITE", "write_"+writeAccess(walk.between.strides[0])+"_float")+
+		groupEpilogue(epilogue, walk.between))
 }
 
 // Softmax takes float32 operands of any strides. It is fastest when both have the same innermost axis.
@@ -39,7 +40,8 @@ func Softmax(t *target.Target, op graph.Softmax, out, x Operand) Launch {
 func Normalize(t *target.Target, op graph.Normalize, epilogue graph.Expr, out Operand, in []Operand) Launch {
 	f := newFold(t, newGroupWalk(op.Axes, out, in...), 2)
 	return f.launch("normalize", macro("NORMALIZE_CENTERED", op.Centered)+
-		macro("NORMALIZE_EPSILON", floatLiteral(tensor.Float32, float64(float32(op.Epsilon))))+groupEpilogue(epilogue, f.vectorLoop()))
+		macro("NORMALIZE_EPSILON", floatLiteral(tensor.Float32, float64(float32(op.Epsilon))))+
+		groupEpilogue(epilogue, f.vectorLoop()))
 }
 
 // fold is a walk through groups on vectors, as fold.h takes it.

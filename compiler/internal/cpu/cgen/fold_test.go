@@ -13,7 +13,9 @@ import (
 var groupShapes = []tensor.Shape{{2, 19, 37}, {1, 2, 2}, {3, 5, 8}, {2, 9, 7}, {2, 530, 35}, {1, 3, 2100}, {1, 1030, 3}}
 
 // bothDirections puts the last axis innermost, and then the one before it.
-var bothDirections = []func(...int) tensor.Layout{dense, func(shape ...int) tensor.Layout { return tensor.Ordered(shape, []int{0, 2, 1}) }}
+var bothDirections = []func(...int) tensor.Layout{
+	dense, func(shape ...int) tensor.Layout { return tensor.Ordered(shape, []int{0, 2, 1}) },
+}
 
 // withSpecials starts a few groups with NaN, infinities and huge values.
 func withSpecials(x placed) placed {
@@ -37,10 +39,14 @@ func TestReduce(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for _, arrange := range bothDirections {
 			for _, shape := range groupShapes {
-				op := graph.Fused{Anchor: graph.Reduce{Kind: graph.Mean, Axes: []int{2}}, Arity: 1, Epilogue: scaleAndShift()}
-				r.agree(op, dense, withSpecials(r.floats(arrange(shape...))), r.floats(dense(1, shape[1], 1)), r.floats(dense(shape[0], 1, 1)))
+				op := graph.Fused{
+					Anchor: graph.Reduce{Kind: graph.Mean, Axes: []int{2}}, Arity: 1, Epilogue: scaleAndShift(),
+				}
+				r.agree(op, dense, withSpecials(r.floats(arrange(shape...))),
+					r.floats(dense(1, shape[1], 1)), r.floats(dense(shape[0], 1, 1)))
 				for _, kind := range some(1, graph.Max, graph.Min, graph.Sum, graph.Product) {
-					r.agree(graph.Reduce{Kind: kind, Axes: []int{2}}, dense, withSpecials(near(-1, 0.01, r.floats(arrange(shape...)))))
+					x := withSpecials(near(-1, 0.01, r.floats(arrange(shape...))))
+					r.agree(graph.Reduce{Kind: kind, Axes: []int{2}}, dense, x)
 				}
 			}
 		}
@@ -53,7 +59,10 @@ func TestReduce(t *testing.T) {
 func TestLongSumsStayAccurate(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for _, arrange := range bothDirections {
-			tenths := placed{Operand{tensor.Float32, arrange(1, 2, 1<<20)}, tensor.Of(tensor.Shape{2 << 20}, slices.Repeat([]float32{0.1}, 2<<20))}
+			tenths := placed{
+				Operand{tensor.Float32, arrange(1, 2, 1<<20)},
+				tensor.Of(tensor.Shape{2 << 20}, slices.Repeat([]float32{0.1}, 2<<20)),
+			}
 			r.agree(graph.Reduce{Kind: graph.Sum, Axes: []int{2}}, dense, tenths)
 		}
 	})
@@ -73,8 +82,12 @@ func TestNormalize(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for _, arrange := range bothDirections {
 			for _, shape := range groupShapes {
-				op := graph.Fused{Anchor: graph.Normalize{Axes: []int{2}, Epsilon: 0.1, Centered: true}, Arity: 1, Epilogue: scaleAndShift()}
-				r.agree(op, arrange, withSpecials(r.floats(arrange(shape...))), r.floats(dense(1, 1, shape[2])), r.floats(dense(1, shape[1], 1)))
+				op := graph.Fused{
+					Anchor: graph.Normalize{Axes: []int{2}, Epsilon: 0.1, Centered: true},
+					Arity:  1, Epilogue: scaleAndShift(),
+				}
+				r.agree(op, arrange, withSpecials(r.floats(arrange(shape...))),
+					r.floats(dense(1, 1, shape[2])), r.floats(dense(1, shape[1], 1)))
 			}
 		}
 		r.agree(graph.Normalize{Axes: []int{1, 2}, Epsilon: 1e-5}, dense, r.floats(dense(3, 5, 21)))

@@ -45,7 +45,8 @@ func describeGemm(n *graph.Node) *Gemm {
 	return g
 }
 
-// splitOuterAxes makes rows of as many outer axes as all operands allow, and batches of the rest. The last layout is B's.
+// splitOuterAxes makes rows of as many outer axes as all operands allow, and batches of the rest. The
+// last layout is B's.
 func (g *Gemm) splitOuterAxes(layouts []tensor.Layout) []matrixStrides {
 	outer := make([]tensor.Layout, len(layouts))
 	strides := make([]matrixStrides, len(layouts))
@@ -75,8 +76,11 @@ func (g *Gemm) Launch(s Tiling) Launch {
 		Family:  "gemm",
 		Prelude: g.prelude(s) + s.prelude() + halfPrelude(g.Weights),
 		Params: append(g.params(s),
-			arrayParam("a.batch", g.a.batch[:]), param("a.row", g.a.row), param("rows", g.Rows), param("depth", g.Depth), param("fetches_rows", flag(s.FarInput && g.a.row == g.Depth)),
-			param("block_rows", s.BlockRows), param("block_panels", s.BlockPanels), fixedParam("packs", flag(g.Weights == nil)),
+			arrayParam("a.batch", g.a.batch[:]), param("a.row", g.a.row),
+			param("rows", g.Rows), param("depth", g.Depth),
+			param("fetches_rows", flag(s.FarInput && g.a.row == g.Depth)),
+			param("block_rows", s.BlockRows), param("block_panels", s.BlockPanels),
+			fixedParam("packs", flag(g.Weights == nil)),
 			fixedParam("serves_any_rows", flag(s.ServesAnyRows && g.Weights != nil))),
 		Tasks: g.Batches() * tensor.CeilDiv(g.Rows, s.BlockRows) * s.columnBlocks(g.Columns),
 	}

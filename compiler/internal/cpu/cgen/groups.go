@@ -22,7 +22,10 @@ func newGroupWalk(axes []int, out Operand, in ...Operand) groupWalk {
 	if iterations(reduced) == 0 {
 		reduced = []loop{{0, make([]int, len(layouts))}}
 	}
-	w := groupWalk{rows: kept[:len(kept)-1], between: kept[len(kept)-1], runs: reduced[:len(reduced)-1], within: reduced[len(reduced)-1]}
+	w := groupWalk{
+		rows: kept[:len(kept)-1], between: kept[len(kept)-1],
+		runs: reduced[:len(reduced)-1], within: reduced[len(reduced)-1],
+	}
 	w.taskGroups, w.batchTasks = max(patchElements/max(w.groupSize(), 1), 1), 1
 	return w
 }
@@ -48,10 +51,11 @@ func (w groupWalk) launch(family, prelude, innermost string) Launch {
 	return Launch{
 		Family:  family,
 		Prelude: nestPrelude(rank, operands) + prelude,
-		Params: slices.Concat(nestParams("rows", w.rows, rank, operands), runs, steps("between", w.between), steps("within", w.within), []Param{
-			param("row_groups", w.between.extent), param("run_length", w.within.extent),
-			param("task_groups", w.taskGroups), param("batch_tasks", w.batchTasks),
-		}),
+		Params: slices.Concat(nestParams("rows", w.rows, rank, operands), runs,
+			steps("between", w.between), steps("within", w.within), []Param{
+				param("row_groups", w.between.extent), param("run_length", w.within.extent),
+				param("task_groups", w.taskGroups), param("batch_tasks", w.batchTasks),
+			}),
 		Tasks: iterations(w.rows) * tensor.CeilDiv(w.between.extent, w.taskGroups),
 	}
 }

@@ -30,7 +30,8 @@ func (p *Packed) narrowed() *Packed {
 	return &Packed{p.Source, p.Name + " half", p.Floats / 2, func(dst []float32) {
 		wide := make([]float32, p.Floats)
 		p.Fill(wide)
-		bits := tensor.Elements[uint16](&tensor.Tensor{Type: tensor.Type{DType: p.Source.Half}, Data: tensor.Of(tensor.Shape{len(dst)}, dst).Data})
+		data := tensor.Of(tensor.Shape{len(dst)}, dst).Data
+		bits := tensor.Elements[uint16](&tensor.Tensor{Type: tensor.Type{DType: p.Source.Half}, Data: data})
 		for i, x := range wide {
 			bits[i] = p.Source.Half.Narrow(x)
 		}
@@ -49,7 +50,8 @@ func (c *Convolution) halfWinogradPack(s Tiling) *Packed {
 func (c *Convolution) withWeightTransform(launch Launch, s Tiling) Launch {
 	patch, point := c.Patch(s.Winograd), pointStride(c.Channels*s.Panel())
 	launch.Prelude += halfType(c.Weights) +
-		defineMatrix("WEIGHTS_DOWN", weightTransform(patch.PointsY, c.Y.Size)) + defineMatrix("WEIGHTS_ACROSS", weightTransform(patch.PointsX, c.X.Size))
+		defineMatrix("WEIGHTS_DOWN", weightTransform(patch.PointsY, c.Y.Size)) +
+		defineMatrix("WEIGHTS_ACROSS", weightTransform(patch.PointsX, c.X.Size))
 	launch.Params = append(launch.Params, param("weight_point", point))
 	launch.Scratch += 4 * patch.PointsX * point
 	return launch

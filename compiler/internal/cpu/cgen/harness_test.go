@@ -29,7 +29,8 @@ import (
 
 var (
 	toolchainName = testflag.String("toolchain", "native", "how to build and run kernels: "+
-		"native, clang, sanitized, portable, lanes16 (AVX-512's width in plain C), avx512, neon, or a target with dot products such as neon-dotprod")
+		"native, clang, sanitized, portable, lanes16 (AVX-512's width in plain C), avx512, neon, "+
+		"or a target with dot products such as neon-dotprod")
 	thorough = testflag.Bool("thorough", false, "test every type and pattern, and bake many more kernels")
 	most     = testflag.Int("kernels", 0, "build only this many of each test's kernels, evenly spread; 0 is all")
 )
@@ -272,21 +273,26 @@ func (r *rig) add(op graph.Op, out placed, in []placed, check func(name string, 
 	bakes := len(r.trials) == 0 || *thorough && r.random.IntN(6) == 0
 	for _, baked := range slices.Compact([]bool{false, bakes}) {
 		name := fmt.Sprintf("%s%v of %v into %v, baked: %v", graph.OpName(op), op, operands, out.Operand, baked)
-		r.trials = append(r.trials, trial{name, launch, baked, append([]placed{out}, in...), func(status byte, buffer *tensor.Tensor) {
+		args := append([]placed{out}, in...)
+		r.trials = append(r.trials, trial{name, launch, baked, args, func(status byte, buffer *tensor.Tensor) {
 			check(name, status, buffer)
 		}})
 	}
 }
 
-// agree checks that op's kernel writes the interpreter's result, in the layout that arrange gives its shape, and nothing else.
+// agree checks that op's kernel writes the interpreter's result, in the layout that arrange gives its
+// shape, and nothing else.
 func (r *rig) agree(op graph.Op, arrange func(...int) tensor.Layout, in ...placed) {
 	want := r.reference(op, in)
 	out := r.place(want.DType, arrange(want.Shape...))
-	r.add(op, out, in, r.expect(want, out, map[tensor.DType]float64{tensor.Float32: 1e-5, tensor.Float64: 1e-12}[want.DType]))
+	tolerance := map[tensor.DType]float64{tensor.Float32: 1e-5, tensor.Float64: 1e-12}[want.DType]
+	r.add(op, out, in, r.expect(want, out, tolerance))
 }
 
 // expect returns the check that out's elements have become want, and that the rest of its buffer has not changed.
-func (r *rig) expect(want *tensor.Tensor, out placed, tolerance float64) func(name string, status byte, buffer *tensor.Tensor) {
+func (r *rig) expect(
+	want *tensor.Tensor, out placed, tolerance float64,
+) func(name string, status byte, buffer *tensor.Tensor) {
 	positions := tensor.New(tensor.Int64, out.buffer.Shape)
 	for i := range positions.Count() {
 		positions.SetInt(i, int64(i))
@@ -295,7 +301,8 @@ func (r *rig) expect(want *tensor.Tensor, out placed, tolerance float64) func(na
 		require.Zero(r, status, name)
 		size := want.DType.Size()
 		for i, at := range positions.Select(out.Layout).Ints() {
-			if got := buffer.Float(at); !isClose(got, want.Float(i), tolerance) || !want.DType.IsFloat() && buffer.Int(at) != want.Int(i) {
+			got := buffer.Float(at)
+			if !isClose(got, want.Float(i), tolerance) || !want.DType.IsFloat() && buffer.Int(at) != want.Int(i) {
 				r.Errorf("%s: element %d is %v, not %v", name, i, got, want.Float(i))
 				return
 			}

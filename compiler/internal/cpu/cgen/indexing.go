@@ -25,8 +25,11 @@ func Scatter(op graph.Scatter, out, _, _, updates Operand) Launch {
 	return Launch{
 		Family:  "scatter",
 		Prelude: typedef("element", out.DType) + combiner(op.Kind, out.DType),
-		Params:  []Param{param("rows", rows), param("columns", columns), param("updates", updates.Shape[0]), fixedParam("task_columns", taskColumns)},
-		Tasks:   tensor.CeilDiv(columns, taskColumns),
+		Params: []Param{
+			param("rows", rows), param("columns", columns),
+			param("updates", updates.Shape[0]), fixedParam("task_columns", taskColumns),
+		},
+		Tasks: tensor.CeilDiv(columns, taskColumns),
 	}
 }
 
@@ -36,8 +39,10 @@ func Sort(op graph.Sort, _, x Operand) Launch {
 	length := x.Shape[len(x.Shape)-1]
 	return Launch{
 		Family: "sort",
-		Prelude: typedef("element", x.DType) + typedef("key", bitsType(x.DType)) + macro("SORT_FLOAT", x.DType.IsFloat()) +
-			macro("SORT_SIGNED", x.DType.IsInteger() && !x.DType.IsUnsigned()) + macro("SORT_DESCENDING", op.Descending),
+		Prelude: typedef("element", x.DType) + typedef("key", bitsType(x.DType)) +
+			macro("SORT_FLOAT", x.DType.IsFloat()) +
+			macro("SORT_SIGNED", x.DType.IsInteger() && !x.DType.IsUnsigned()) +
+			macro("SORT_DESCENDING", op.Descending),
 		Params:  []Param{param("length", length)},
 		Tasks:   x.Shape.Count() / length,
 		Scratch: 2 * entryBytes * length,

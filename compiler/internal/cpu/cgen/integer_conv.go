@@ -26,7 +26,10 @@ func describeIntegerProduct(n *graph.Node) *IntegerProduct {
 	axis := func(extent, step int) WindowAxis {
 		return WindowAxis{Input: extent, Output: extent, Size: 1, Stride: 1, Dilation: 1, step: step}
 	}
-	image := Image{Result: g.Result, Y: axis(g.Rows, g.a.row), X: axis(1, g.Depth), Weights: g.Weights, Codes: codesOf(n), input: g.a}
+	image := Image{
+		Result: g.Result, Y: axis(g.Rows, g.a.row), X: axis(1, g.Depth),
+		Weights: g.Weights, Codes: codesOf(n), input: g.a,
+	}
 	return &IntegerProduct{Convolution{image, 1, g.Depth}, true, g.b.row, g.b.column}
 }
 
@@ -61,7 +64,8 @@ func (p *IntegerProduct) Launch(s Tiling) Launch {
 		Prelude: p.prelude(s) + s.prelude() + defineInt("HAS_EXTRA_STEPS", flag(p.ExtraSteps(s) > 0)),
 		Params: append(p.imageParams(s),
 			param("groups", p.Groups), param("channels", p.Channels), param("line", r.line),
-			param("outer_runs", r.outer), param("outer_step", r.outerStep), param("inner_runs", r.inner), param("inner_step", r.innerStep),
+			param("outer_runs", r.outer), param("outer_step", r.outerStep),
+			param("inner_runs", r.inner), param("inner_step", r.innerStep),
 			param("run_steps", tensor.CeilDiv(r.runLength, s.StepCodes)),
 			param("band_rows", s.BlockRows), param("block_panels", s.BlockPanels), param("band_offset", widened)),
 		Tasks: p.Batches() * tensor.CeilDiv(p.Y.Output, s.BlockRows) * s.columnBlocks(p.Columns),

@@ -162,7 +162,8 @@ func (p *integerPacker) reserveExtras(index, vector int) (steps []int, room []in
 	runSteps, innerRuns := tensor.CeilDiv(p.Run(), 4), p.runs(1).inner
 	for i, step := range steps {
 		run := step / runSteps
-		copy(room[i*(extraHeader+s.Lanes):], []int32{int32(run / innerRuns), int32(run % innerRuns), int32(step % runSteps * 4)})
+		header := []int32{int32(run / innerRuns), int32(run % innerRuns), int32(step % runSteps * 4)}
+		copy(room[i*(extraHeader+s.Lanes):], header)
 	}
 	return steps, room
 }

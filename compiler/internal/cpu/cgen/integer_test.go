@@ -35,13 +35,16 @@ func requantizing(sums, codes tensor.DType) graph.Expr {
 	f := tensor.Float32
 	return graph.Expr{
 		graph.OperandStep(sums, 0), graph.OperandStep(tensor.Int8, 1), graph.LiteralStep(f, 0x1p-9),
-		{Op: graph.Cast, DType: f}, {Op: graph.Cast, DType: f, Args: [3]int{1}}, {Op: graph.Mul, DType: f, Args: [3]int{3, 2}},
+		{Op: graph.Cast, DType: f}, {Op: graph.Cast, DType: f, Args: [3]int{1}},
+		{Op: graph.Mul, DType: f, Args: [3]int{3, 2}},
 		{Op: graph.Add, DType: f, Args: [3]int{5, 4}}, {Op: graph.Saturate, DType: codes, Args: [3]int{6}},
 	}
 }
 
 // agreeOnCodes checks a product of x and random weights, as exact sums or with an epilogue. Each variant is a kernel.
-func (r *rig) agreeOnCodes(product graph.Op, order []int, x placed, weights tensor.Shape, filterAxis int, s func(Tuned) Tiling) {
+func (r *rig) agreeOnCodes(
+	product graph.Op, order []int, x placed, weights tensor.Shape, filterAxis int, s func(Tuned) Tiling,
+) {
 	rank := len(weights)
 	one := slices.Repeat(tensor.Shape{1}, rank)
 	w := r.codes(r.codeType(), dense(weights...))
@@ -59,7 +62,8 @@ func (r *rig) agreeOnCodes(product graph.Op, order []int, x placed, weights tens
 	var op graph.Op = graph.Centered{Product: product}
 	if x.DType == tensor.Uint8 {
 		shape := r.reference(op, in).Shape
-		op, in = graph.Fused{Anchor: op, Arity: 4, Epilogue: requantizing(tensor.Int32, x.DType)}, append(in, r.codes(tensor.Int8, r.padded(shape, order)))
+		op = graph.Fused{Anchor: op, Arity: 4, Epilogue: requantizing(tensor.Int32, x.DType)}
+		in = append(in, r.codes(tensor.Int8, r.padded(shape, order)))
 	}
 	r.agreeTuned(op, order, in, true, s)
 }
@@ -85,7 +89,8 @@ func TestSaturate(t *testing.T) {
 			x := b.apply(op, b.operand(tensor.Float32, 0), b.literal(1))
 			var results []int
 			for _, dtype := range []tensor.DType{tensor.Uint8, tensor.Int8, tensor.Uint16, tensor.Int16} {
-				results = append(results, b.cast(b.Add(graph.Step{Op: graph.Saturate, DType: dtype, Args: [3]int{x}}), tensor.Float32))
+				saturated := b.Add(graph.Step{Op: graph.Saturate, DType: dtype, Args: [3]int{x}})
+				results = append(results, b.cast(saturated, tensor.Float32))
 			}
 			r.agreeOnEach(&b, edges(tensor.Float32), tensor.New(tensor.Float32, tensor.Shape{1}), results)
 		}
@@ -107,13 +112,17 @@ func TestIntegerProducts(t *testing.T) {
 				layout = r.anyLayout(image, 1, 1, 1, 1, -1)
 			}
 			weights := slices.Concat(tensor.Shape{groups * r.between(2, 40), image[1] / groups}, w.Size)
-			r.agreeOnCodes(graph.Conv{Window: w, Groups: groups}, order, r.codes(r.codeType(), layout), weights, 0, r.integerTile)
+			conv := graph.Conv{Window: w, Groups: groups}
+			r.agreeOnCodes(conv, order, r.codes(r.codeType(), layout), weights, 0, r.integerTile)
 		}
 	})
 }
 
 func (r *rig) winogradTile(points int) Tiling {
-	return Tiling{Winograd: points, Rows: 6, Vectors: 2, BlockRows: 6 * r.between(1, 3), StepCodes: 2, HasDotProducts: r.target.HasDotProducts}
+	return Tiling{
+		Winograd: points, Rows: 6, Vectors: 2, BlockRows: 6 * r.between(1, 3),
+		StepCodes: 2, HasDotProducts: r.target.HasDotProducts,
+	}
 }
 
 func TestIntegerWinograd(t *testing.T) {
@@ -128,7 +137,8 @@ func TestIntegerWinograd(t *testing.T) {
 				}
 				order = append(order, 1)
 				weights := slices.Concat(tensor.Shape{r.target.Lanes + r.random.IntN(40), image[1]}, size)
-				r.agreeOnCodes(graph.Conv{Window: w, Groups: 1}, order, r.codes(r.codeType(), r.padded(image, order)), weights, 0, func(tuned Tuned) Tiling {
+				codes := r.codes(r.codeType(), r.padded(image, order))
+				r.agreeOnCodes(graph.Conv{Window: w, Groups: 1}, order, codes, weights, 0, func(tuned Tuned) Tiling {
 					points := tuned.(*IntegerProduct).WinogradPoints(r.target.Lanes)
 					return r.winogradTile(points[r.random.IntN(len(points))])
 				})
@@ -141,11 +151,13 @@ func TestIntegerWinograd(t *testing.T) {
 func TestIntegerWinogradIsOfferedUpToWhereItWraps(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for channels, want := range map[int][]int{114: {6, 4}, 116: {4}} {
-			x, w := r.place(tensor.Uint8, channelsLast(1, channels, 6, 6)), r.place(tensor.Int8, dense(16, channels, 3, 3))
+			x := r.place(tensor.Uint8, channelsLast(1, channels, 6, 6))
+			w := r.place(tensor.Int8, dense(16, channels, 3, 3))
 			copy(x.buffer.Data, slices.Repeat([]byte{255}, x.buffer.Count()))
 			copy(w.buffer.Data, slices.Repeat([]byte{0x80}, w.buffer.Count()))
 			in := []placed{x, w, given(tensor.New(tensor.Uint8, tensor.Shape{1, 1, 1, 1})), middle(tensor.Int8, 4)}
-			r.agreeTuned(graph.Centered{Product: graph.Conv{Window: graph.NewWindow(3, 3), Groups: 1}}, []int{0, 2, 3, 1}, in, true, func(tuned Tuned) Tiling {
+			op := graph.Centered{Product: graph.Conv{Window: graph.NewWindow(3, 3), Groups: 1}}
+			r.agreeTuned(op, []int{0, 2, 3, 1}, in, true, func(tuned Tuned) Tiling {
 				require.Equal(t, want, tuned.(*IntegerProduct).WinogradPoints(r.target.Lanes))
 				return r.winogradTile(want[0])
 			})
@@ -165,7 +177,8 @@ func TestIntegerDepthwise(t *testing.T) {
 				r.agreeTuned(graph.Pool{Window: w, Kind: graph.Max}, order, []placed{x}, false, strip)
 				continue
 			}
-			r.agreeOnCodes(graph.Conv{Window: w, Groups: image[1]}, order, x, slices.Concat(tensor.Shape{image[1], 1}, w.Size), 0, strip)
+			weights := slices.Concat(tensor.Shape{image[1], 1}, w.Size)
+			r.agreeOnCodes(graph.Conv{Window: w, Groups: image[1]}, order, x, weights, 0, strip)
 		}
 	})
 }

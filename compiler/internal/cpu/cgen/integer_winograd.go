@@ -26,7 +26,8 @@ func (p *IntegerProduct) transforms(points int) (down, across integerTransform) 
 	return integerTransforms[patch.PointsY], integerTransforms[patch.PointsX]
 }
 
-// WinogradPoints lists the numbers of points with which Winograd's algorithm gives p's sums exactly, whatever the input.
+// WinogradPoints lists the numbers of points with which Winograd's algorithm gives p's sums exactly,
+// whatever the input.
 func (p *IntegerProduct) WinogradPoints(lanes int) []int {
 	fits := func(a WindowAxis) bool { return a.Size == 1 || a.Size == 3 }
 	if !p.AllowsWinograd(4, lanes) || !fits(p.Y) || !fits(p.X) || p.Channels%2 != 0 || p.Channels < 2*lanes {

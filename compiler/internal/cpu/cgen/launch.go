@@ -1,4 +1,5 @@
-// Package cgen describes kernels in C. The loops are in kernels/*.h; Go prints only constants, fused expressions and calls.
+// Package cgen describes kernels in C. The loops are in kernels/*.h; Go prints only constants, fused
+// expressions and calls.
 package cgen
 
 import (
@@ -31,8 +32,10 @@ type Operand struct {
 //
 // The output is args[0], and the inputs follow in order. The output overlaps no input.
 type Launch struct {
-	Family  string
-	Prelude string // C that the header builds on: #defines and fused expressions. It comes after nnc.h, and holds no extents.
+	Family string
+	// Prelude is C that the header builds on: #defines and fused expressions. It comes after nnc.h,
+	// and holds no extents.
+	Prelude string
 	Params  []Param
 	Tasks   int
 	Scratch int // bytes for each thread
@@ -65,7 +68,8 @@ func (l Launch) Kernel(inline bool) (*instr.Kernel, []int64) {
 	var passed []int64
 	key := appendText(appendText(make([]byte, 0, 4096), l.Family), l.Prelude)
 	for _, p := range l.Params {
-		key = binary.AppendUvarint(append(appendText(key, p.Name), byte(flag(p.Array)), byte(flag(p.Fixed))), uint64(len(p.Values)))
+		key = append(appendText(key, p.Name), byte(flag(p.Array)), byte(flag(p.Fixed)))
+		key = binary.AppendUvarint(key, uint64(len(p.Values)))
 		for _, value := range p.Values {
 			if p.Fixed {
 				key = binary.AppendVarint(key, int64(value))
@@ -101,7 +105,8 @@ func (l Launch) print(inline bool) *instr.Kernel {
 		}
 	}
 	head := "#include \"nnc.h\"\n\n" + l.Prelude + "\n#include \"" + l.Family + ".h\"\n\n"
-	body := fmt.Sprintf("  const %s_params p = {\n%s  };\n  return %[1]s_tasks(&p, args, begin, end, scratch);\n", l.Family, &fields)
+	body := fmt.Sprintf("  const %s_params p = {\n%s  };\n  return %[1]s_tasks(&p, args, begin, end, scratch);\n",
+		l.Family, &fields)
 	hash := sha256.Sum256([]byte(head + body))
 	name := fmt.Sprintf("nnc_%s_%x", l.Family, hash[:8])
 	return &instr.Kernel{Name: name, Source: head + "NNC_KERNEL(" + name + ") {\n" + body + "}\n"}

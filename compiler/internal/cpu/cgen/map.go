@@ -27,7 +27,8 @@ func Map(t *target.Target, e graph.Expr, out Operand, in []Operand) Launch {
 			return plainMap(e, types, loops)
 		}
 	}
-	if narrowed, ok := onLanes(e); ok && !slices.ContainsFunc(types, func(dtype tensor.DType) bool { return wordType(dtype) == "" }) {
+	lacksWord := func(dtype tensor.DType) bool { return wordType(dtype) == "" }
+	if narrowed, ok := onLanes(e); ok && !slices.ContainsFunc(types, lacksWord) {
 		return vectorMap(t, narrowed, types, loops)
 	}
 	return plainMap(e, types, loops)
@@ -45,7 +46,8 @@ func wordType(dtype tensor.DType) string {
 	return ""
 }
 
-// onLanes returns e with float32 in place of its int64 operands, if that is all they are needed for and it then FitsLanes.
+// onLanes returns e with float32 in place of its int64 operands, if that is all they are needed for
+// and it then FitsLanes.
 func onLanes(e graph.Expr) (graph.Expr, bool) {
 	narrowed := slices.Clone(e)
 	for i, step := range e {
@@ -53,7 +55,8 @@ func onLanes(e graph.Expr) (graph.Expr, bool) {
 			narrowed[i].DType = tensor.Float32
 		}
 		converts := step.Op == graph.Cast && (step.DType == tensor.Float32 || step.DType == tensor.Bool)
-		if !converts && slices.ContainsFunc(step.Args[:step.Op.Arity()], func(arg int) bool { return e[arg].DType == tensor.Int64 }) {
+		isWide := func(arg int) bool { return e[arg].DType == tensor.Int64 }
+		if !converts && slices.ContainsFunc(step.Args[:step.Op.Arity()], isWide) {
 			return nil, false
 		}
 	}
@@ -112,7 +115,8 @@ func tileWalk(loops []loop, lanes int) (walk patchWalk, tile int) {
 	switch {
 	case isShort(inner) && loops[inner].strides[0] == 1 && crossing >= 0 && loops[crossing].extent >= lanes:
 		return allLines(inner, crossing)
-	case isShort(inner) && loops[inner-1].extent >= lanes && tileAccess(loops[inner], loops[inner-1], 0, loops[inner].extent) == "interleaved":
+	case isShort(inner) && loops[inner-1].extent >= lanes &&
+		tileAccess(loops[inner], loops[inner-1], 0, loops[inner].extent) == "interleaved":
 		return allLines(inner, inner-1)
 	case crossing >= 0 && isShort(crossing):
 		return allLines(crossing, inner)
@@ -138,7 +142,8 @@ func tileAccess(across, along loop, operand, tile int) string {
 func vectorMap(t *target.Target, e graph.Expr, types []tensor.DType, loops []loop) Launch {
 	walk, tile := tileWalk(loops, t.Lanes)
 	entry := func(operand int, dtype tensor.DType, access func(int) string) string {
-		return fmt.Sprintf("X(%d, %s, %s, %s)", operand, scalarType(dtype), access(walk.along.strides[operand]), tileAccess(walk.across, walk.along, operand, tile))
+		return fmt.Sprintf("X(%d, %s, %s, %s)", operand, scalarType(dtype),
+			access(walk.along.strides[operand]), tileAccess(walk.across, walk.along, operand, tile))
 	}
 	var inputs []string
 	for i, dtype := range types {
@@ -148,8 +153,10 @@ func vectorMap(t *target.Target, e graph.Expr, types []tensor.DType, loops []loo
 	if tile > 1 && tile*e.Cost() > 64 { // the copies would take longer to compile than they could save
 		tileLoop = "NNC_ROLLED"
 	}
-	prelude := macro("MAP_INPUTS(X)", strings.Join(inputs, " ")) + macro("MAP_OUTPUT(X)", entry(0, e.DType(), writeAccess)) +
-		macro("MAP_TILE", tile) + macro("MAP_TILE_LOOP", tileLoop) + elementHeaders(append(slices.Clone(types), e.DType()))
+	prelude := macro("MAP_INPUTS(X)", strings.Join(inputs, " ")) +
+		macro("MAP_OUTPUT(X)", entry(0, e.DType(), writeAccess)) +
+		macro("MAP_TILE", tile) + macro("MAP_TILE_LOOP", tileLoop) +
+		elementHeaders(append(slices.Clone(types), e.DType()))
 	return walk.launch("map", prelude+vectorFunction("expression", e, len(types)), "")
 }
 

@@ -55,7 +55,8 @@ func TestMapReorders(t *testing.T) {
 		}
 		for _, dtype := range some(1, tensor.Uint8, tensor.Int32, tensor.Float16, tensor.Float64, tensor.Int64) {
 			for _, channels := range []int{3, 70} {
-				r.agree(graph.Map{Expr: graph.Identity(dtype)}, channelsLast, r.place(dtype, dense(1, channels, 35, 35)))
+				x := r.place(dtype, dense(1, channels, 35, 35))
+				r.agree(graph.Map{Expr: graph.Identity(dtype)}, channelsLast, x)
 			}
 		}
 	})
@@ -63,11 +64,15 @@ func TestMapReorders(t *testing.T) {
 
 func TestMapConvertsAsItLoads(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for _, dtype := range some(1, tensor.Uint8, tensor.Int8, tensor.Int16, tensor.Uint16, tensor.Int32, tensor.Int64) {
+		for _, dtype := range some(
+			1, tensor.Uint8, tensor.Int8, tensor.Int16, tensor.Uint16, tensor.Int32, tensor.Int64,
+		) {
 			var b exprBuilder
-			b.apply(graph.Select, b.operand(tensor.Bool, 1), b.apply(graph.Tanh, b.operand(tensor.Float32, 2)), b.cast(b.operand(dtype, 0), tensor.Float32))
+			b.apply(graph.Select, b.operand(tensor.Bool, 1),
+				b.apply(graph.Tanh, b.operand(tensor.Float32, 2)), b.cast(b.operand(dtype, 0), tensor.Float32))
 			for _, arrange := range []func(...int) tensor.Layout{dense, channelsLast} {
-				r.agree(graph.Map{Expr: b.Expr}, dense, r.place(dtype, arrange(1, 3, 33, 35)), r.place(tensor.Bool, dense(1, 1, 33, 35)), r.floats(dense(1, 3, 1, 1)))
+				r.agree(graph.Map{Expr: b.Expr}, dense, r.place(dtype, arrange(1, 3, 33, 35)),
+					r.place(tensor.Bool, dense(1, 1, 33, 35)), r.floats(dense(1, 3, 1, 1)))
 				assert.Equal(t, "map", r.trials[len(r.trials)-1].launch.Family)
 			}
 		}
@@ -106,7 +111,8 @@ func (r *rig) anyOutput(shape ...int) tensor.Layout { return r.anyLayout(shape, 
 func TestMapOfAnyLayouts(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for i := range times(4, 60) {
-			shape, dtype := r.anyShape(1+i%5), []tensor.DType{tensor.Float32, tensor.Int64, tensor.Float32, tensor.Int16}[i%4]
+			shape := r.anyShape(1 + i%5)
+			dtype := []tensor.DType{tensor.Float32, tensor.Int64, tensor.Float32, tensor.Int16}[i%4]
 			var b exprBuilder
 			b.apply(graph.Sub, b.operand(dtype, 0), b.operand(dtype, 1))
 			r.agree(graph.Map{Expr: b.Expr}, r.anyOutput, r.strided(dtype, shape), r.anyInput(dtype, shape))
@@ -133,7 +139,8 @@ func TestSharedKernelsServeOtherLengths(t *testing.T) {
 		add(graph.Map{Expr: graph.Identity(tensor.Float32)}, dense(1, 384, length), hidden.Transposed([]int{0, 2, 1}))
 		add(graph.Softmax{Axis: 2}, scores, scores)
 		add(graph.Reduce{Kind: graph.Mean, Axes: []int{1}}, perFeature, hidden)
-		add(graph.Fused{Anchor: graph.Normalize{Axes: []int{2}}, Epilogue: scaleAndShift()}, hidden, hidden, perFeature, perFeature)
+		add(graph.Fused{Anchor: graph.Normalize{Axes: []int{2}}, Epilogue: scaleAndShift()},
+			hidden, hidden, perFeature, perFeature)
 		add(graph.Gather{Axis: 1}, hidden, dense(1, 30000, 384), dense(length))
 		return names
 	}

@@ -25,8 +25,8 @@ func broadcastLayouts(shape tensor.Shape, out Operand, in ...Operand) []tensor.L
 	return layouts
 }
 
-// loopsOver returns as few loops as walk the given axes, outermost first. A single element has one loop with strides of 1,
-// so that it can share the kernel of a contiguous line.
+// loopsOver returns as few loops as walk the given axes, outermost first. A single element has one loop with strides of
+// 1, so that it can share the kernel of a contiguous line.
 func loopsOver(layouts []tensor.Layout, axes []int) []loop {
 	picked := make([]tensor.Layout, len(layouts))
 	for i, layout := range layouts {

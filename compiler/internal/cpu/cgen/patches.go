@@ -49,11 +49,12 @@ func (w patchWalk) launch(family, prelude, prefix string) Launch {
 	return Launch{
 		Family:  family,
 		Prelude: nestPrelude(rank, operands) + prelude,
-		Params: slices.Concat(nestParams(prefix+"patches", loops, rank, operands), stepParams(prefix+"along", w.along.strides), []Param{
-			arrayParam(prefix+"across", w.across.strides),
-			param(prefix+"lines", w.across.extent), param(prefix+"length", w.along.extent),
-			param(prefix+"patch_lines", w.patchLines), param(prefix+"patch_length", w.patchLength),
-		}),
+		Params: slices.Concat(nestParams(prefix+"patches", loops, rank, operands),
+			stepParams(prefix+"along", w.along.strides), []Param{
+				arrayParam(prefix+"across", w.across.strides),
+				param(prefix+"lines", w.across.extent), param(prefix+"length", w.along.extent),
+				param(prefix+"patch_lines", w.patchLines), param(prefix+"patch_length", w.patchLength),
+			}),
 		Tasks: iterations(loops),
 	}
 }

@@ -23,7 +23,8 @@ func PlainMatMul(out, a, b Operand) Launch {
 	return Launch{
 		Family:  "plain_matmul",
 		Prelude: nestPrelude(rank, 3) + sumOfProducts(out.DType),
-		Params:  append(nestParams("rows", rows, rank, 3), param("depth", a.Shape[last]), param("columns", out.Shape[last])),
+		Params: append(nestParams("rows", rows, rank, 3),
+			param("depth", a.Shape[last]), param("columns", out.Shape[last])),
 		Tasks:   iterations(rows),
 		Scratch: out.Shape[last] * accumulatorType(out.DType).Size(),
 	}
@@ -47,7 +48,8 @@ func plainWindow(w graph.Window, groups int, prelude string, out, x Operand) Lau
 		Family:  "plain_window",
 		Prelude: macro("WINDOW_RANK", len(w.Size)) + prelude,
 		Params: []Param{
-			param("groups", groups), param("group_inputs", x.Shape[1]/groups), param("group_outputs", out.Shape[1]/groups),
+			param("groups", groups),
+			param("group_inputs", x.Shape[1]/groups), param("group_outputs", out.Shape[1]/groups),
 			arrayParam("input", x.Shape[2:]), arrayParam("output", out.Shape[2:]),
 			arrayParam("size", w.Size), strides, arrayParam("dilations", w.Dilations), arrayParam("before", w.Before),
 		},
@@ -67,7 +69,8 @@ func accumulatorType(dtype tensor.DType) tensor.DType {
 // accumulation defines element, accumulator, NEUTRAL and combine(a, b).
 func accumulation(kind graph.Reduction, dtype tensor.DType) string {
 	wide := accumulatorType(dtype)
-	return typedef("element", dtype) + typedef("accumulator", wide) + macro("NEUTRAL", neutral(kind, wide)) + combiner(kind, wide)
+	return typedef("element", dtype) + typedef("accumulator", wide) +
+		macro("NEUTRAL", neutral(kind, wide)) + combiner(kind, wide)
 }
 
 // sumOfProducts adds multiply(a, b) to the accumulation of a sum.
@@ -83,12 +86,16 @@ func combiner(kind graph.Reduction, dtype tensor.DType) string {
 	if dtype == tensor.Bool {
 		dtype = tensor.Uint8
 	}
-	ops := map[graph.Reduction]graph.ScalarOp{graph.Sum: graph.Add, graph.Product: graph.Mul, graph.Max: graph.Maximum, graph.Min: graph.Minimum}
+	ops := map[graph.Reduction]graph.ScalarOp{
+		graph.Sum: graph.Add, graph.Product: graph.Mul, graph.Max: graph.Maximum, graph.Min: graph.Minimum,
+	}
 	return binaryFunction("combine", ops[kind], dtype)
 }
 
 func binaryFunction(name string, op graph.ScalarOp, dtype tensor.DType) string {
-	e := graph.Expr{graph.OperandStep(dtype, 0), graph.OperandStep(dtype, 1), {Op: op, DType: dtype, Args: [3]int{0, 1}}}
+	e := graph.Expr{
+		graph.OperandStep(dtype, 0), graph.OperandStep(dtype, 1), {Op: op, DType: dtype, Args: [3]int{0, 1}},
+	}
 	return scalarFunction(name, e, slices.Repeat([]tensor.DType{dtype}, 2))
 }
 

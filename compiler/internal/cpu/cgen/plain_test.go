@@ -14,7 +14,8 @@ func TestPlainReductions(t *testing.T) {
 		for _, dtype := range some(1, tensor.Int8, tensor.Float64, tensor.Uint16, tensor.Int64) {
 			for _, kind := range some(2, graph.Max, graph.Product, graph.Min, graph.Sum) {
 				for _, length := range []int{3, 0} {
-					r.agree(graph.Reduce{Kind: kind, Axes: []int{0, 2}}, dense, r.place(dtype, dense(2, 700, length, 2)))
+					x := r.place(dtype, dense(2, 700, length, 2))
+					r.agree(graph.Reduce{Kind: kind, Axes: []int{0, 2}}, dense, x)
 				}
 			}
 		}
@@ -23,7 +24,8 @@ func TestPlainReductions(t *testing.T) {
 		for _, kind := range []graph.Reduction{graph.ArgMax, graph.ArgMin} {
 			for _, arrange := range bothDirections {
 				for _, shape := range groupShapes {
-					r.agree(graph.Reduce{Kind: kind, Axes: []int{2}}, dense, withSpecials(near(1<<23, 1, r.floats(arrange(shape...)))))
+					x := withSpecials(near(1<<23, 1, r.floats(arrange(shape...))))
+					r.agree(graph.Reduce{Kind: kind, Axes: []int{2}}, dense, x)
 				}
 			}
 			r.agree(graph.Reduce{Kind: kind, Axes: []int{1}}, dense, r.place(tensor.Int8, dense(4, 500)))
@@ -42,7 +44,8 @@ func TestScan(t *testing.T) {
 
 func TestSort(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for i, dtype := range some(2, tensor.Float32, tensor.Int64, tensor.Float64, tensor.Int8, tensor.Bool, tensor.Uint32) {
+		dtypes := some(2, tensor.Float32, tensor.Int64, tensor.Float64, tensor.Int8, tensor.Bool, tensor.Uint32)
+		for i, dtype := range dtypes {
 			for _, descending := range some(1, i%2 == 0, i%2 == 1) {
 				op, values := graph.Sort{Descending: descending}, edges(dtype)
 				r.agree(op, dense, given(values))
@@ -83,7 +86,8 @@ func TestScatter(t *testing.T) {
 		for _, kind := range some(2, graph.Overwrite, graph.Sum, graph.Product, graph.Max, graph.Min) {
 			for _, dtype := range some(1, tensor.Float32, tensor.Int16) {
 				for _, size := range [][2]int{{9, 700}, {9, 1}, {0, 3}} {
-					r.agree(graph.Scatter{Kind: kind}, dense, r.place(dtype, dense(6, size[1])), r.indices(size[0], 6), r.place(dtype, dense(size[:]...)))
+					r.agree(graph.Scatter{Kind: kind}, dense, r.place(dtype, dense(6, size[1])),
+						r.indices(size[0], 6), r.place(dtype, dense(size[:]...)))
 				}
 			}
 		}
@@ -99,7 +103,8 @@ func TestBadIndicesFail(t *testing.T) {
 			r.add(graph.Gather{Axis: 1}, square, []placed{square, indices}, fails)
 			r.add(graph.Scatter{Kind: graph.Overwrite}, square, []placed{square, indices, square}, fails)
 		}
-		r.add(graph.Gather{}, r.floats(dense(1, 4)), []placed{r.floats(dense(0, 4)), given(tensor.Of(tensor.Shape{1}, []int64{0}))}, fails)
+		index := given(tensor.Of(tensor.Shape{1}, []int64{0}))
+		r.add(graph.Gather{}, r.floats(dense(1, 4)), []placed{r.floats(dense(0, 4)), index}, fails)
 	})
 }
 
@@ -107,17 +112,23 @@ func TestPlainProducts(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for _, dtype := range some(1, tensor.Int32, tensor.Float32, tensor.Float64, tensor.Uint8) {
 			for _, depth := range []int{6, 1, 0} {
-				r.agree(graph.MatMul{}, dense, r.place(dtype, dense(2, 1, 3, depth)), r.place(dtype, dense(1, 4, depth, 35)))
+				r.agree(graph.MatMul{}, dense,
+					r.place(dtype, dense(2, 1, 3, depth)), r.place(dtype, dense(1, 4, depth, 35)))
 			}
 			windows := []graph.Window{
-				{Size: []int{2, 3, 2}, Strides: []int{1, 2, 3}, Dilations: []int{2, 1, 2}, Before: []int{1, 0, 4}, After: []int{0, 3, 5}},
+				{
+					Size: []int{2, 3, 2}, Strides: []int{1, 2, 3}, Dilations: []int{2, 1, 2},
+					Before: []int{1, 0, 4}, After: []int{0, 3, 5},
+				},
 				{Size: []int{3}, Strides: []int{1}, Dilations: []int{1}, Before: []int{1}, After: []int{2}},
 			}
 			for _, window := range some(1, windows...) {
 				shape := append(tensor.Shape{2, 4}, []int{4, 5, 40}[3-len(window.Size):]...)
 				x := r.place(dtype, dense(shape...))
-				r.agree(graph.Conv{Window: window, Groups: 2}, dense, x, r.place(dtype, dense(append([]int{6, 2}, window.Size...)...)))
-				r.agree(graph.Conv{Window: window, Groups: 1}, dense, r.place(dtype, dense(shape.With(1, 0)...)), r.place(dtype, dense(append([]int{6, 0}, window.Size...)...)))
+				r.agree(graph.Conv{Window: window, Groups: 2}, dense, x,
+					r.place(dtype, dense(append([]int{6, 2}, window.Size...)...)))
+				r.agree(graph.Conv{Window: window, Groups: 1}, dense, r.place(dtype, dense(shape.With(1, 0)...)),
+					r.place(dtype, dense(append([]int{6, 0}, window.Size...)...)))
 				for _, kind := range some(1, graph.Max, graph.Sum) {
 					r.agree(graph.Pool{Window: window, Kind: kind}, dense, x)
 				}

@@ -57,11 +57,15 @@ func resultLayouts(n *graph.Node) []tensor.Layout {
 // imageResult describes an image whose batches are its images and channel groups.
 func imageResult(n *graph.Node, groups int) Result {
 	fused, shape := graph.AsFused(n), n.Output().Shape
-	r := Result{Columns: shape[1] / groups, Epilogue: fused.Epilogue, batches: [kind.BatchAxes]int{1, shape[0], groups}, arity: fused.Arity}
+	r := Result{
+		Columns: shape[1] / groups, Epilogue: fused.Epilogue,
+		batches: [kind.BatchAxes]int{1, shape[0], groups}, arity: fused.Arity,
+	}
 	for _, l := range resultLayouts(n) {
 		pixel, _ := l.Merge(tensor.Axes(len(shape))[2:]...)
 		channel := unitIfSingle(l, 1)
-		r.strides = append(r.strides, matrixStrides{[kind.BatchAxes]int{0, l.Strides[0], channel * r.Columns}, pixel, channel})
+		batch := [kind.BatchAxes]int{0, l.Strides[0], channel * r.Columns}
+		r.strides = append(r.strides, matrixStrides{batch, pixel, channel})
 	}
 	return r
 }
@@ -74,7 +78,8 @@ func unitIfSingle(l tensor.Layout, axis int) int {
 	return l.Strides[axis]
 }
 
-// Epilogues that cost more are not copied for each vector of a tile: the copies would spill registers and take long to compile.
+// Epilogues that cost more are not copied for each vector of a tile: the copies would spill registers
+// and take long to compile.
 const longestUnrolledEpilogue = 8
 
 // RollsEpilogue reports whether the kernel loops over its tile to apply the epilogue.
@@ -108,7 +113,10 @@ func (r *Result) operandBits(wanted func(tensor.DType) bool) int {
 }
 
 func (r *Result) params(s Tiling) []Param {
-	params := []Param{arrayParam("output.batches", r.batches[:]), param("output.columns", r.Columns), param("output.is_far", flag(s.FarResult))}
+	params := []Param{
+		arrayParam("output.batches", r.batches[:]),
+		param("output.columns", r.Columns), param("output.is_far", flag(s.FarResult)),
+	}
 	for i, strides := range r.strides {
 		params = append(params, strides.params(fmt.Sprintf("output.strides[%d]", i), fixedParam)...)
 	}

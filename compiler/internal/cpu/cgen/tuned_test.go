@@ -15,8 +15,10 @@ import (
 var biasResidualRelu = graph.Expr{
 	graph.OperandStep(tensor.Float32, 0), graph.OperandStep(tensor.Float32, 1), graph.OperandStep(tensor.Float32, 2),
 	graph.OperandStep(tensor.Float32, 3), graph.LiteralStep(tensor.Float32, -1),
-	{Op: graph.Add, DType: tensor.Float32, Args: [3]int{0, 1}}, {Op: graph.Sub, DType: tensor.Float32, Args: [3]int{5, 2}},
-	{Op: graph.Add, DType: tensor.Float32, Args: [3]int{6, 3}}, {Op: graph.Maximum, DType: tensor.Float32, Args: [3]int{7, 4}},
+	{Op: graph.Add, DType: tensor.Float32, Args: [3]int{0, 1}},
+	{Op: graph.Sub, DType: tensor.Float32, Args: [3]int{5, 2}},
+	{Op: graph.Add, DType: tensor.Float32, Args: [3]int{6, 3}},
+	{Op: graph.Maximum, DType: tensor.Float32, Args: [3]int{7, 4}},
 }
 
 func (r *rig) between(low, high int) int { return low + r.random.IntN(high-low+1) }
@@ -43,7 +45,8 @@ func (r *rig) withEpilogue(op graph.Op, order []int, in ...placed) (graph.Op, []
 	shape, columns := r.reference(op, in).Shape, order[len(order)-1]
 	alongColumns := slices.Repeat(tensor.Shape{1}, len(shape)).With(columns, shape[columns])
 	return graph.Fused{Anchor: op, Arity: len(in), Epilogue: biasResidualRelu},
-		append(in, r.floats(dense(alongColumns...)), r.floats(r.padded(shape, order)), r.floats(tensor.Ordered(shape.With(columns, 1), order)))
+		append(in, r.floats(dense(alongColumns...)), r.floats(r.padded(shape, order)),
+			r.floats(tensor.Ordered(shape.With(columns, 1), order)))
 }
 
 // agreeTuned checks op's tuned kernel under the tiling that choose gives, with random blocks. The first two calls of
@@ -73,14 +76,18 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	}
 	// Winograd's transforms multiply by up to 32, and round accordingly.
 	check := r.expect(want, out, map[int]float64{0: 1e-5, 4: 1e-5, 6: 1e-4, 8: 3e-4}[s.Winograd])
-	for _, baked := range slices.Compact([]bool{false, len(r.trials) < 4 || *thorough && r.random.IntN(3+9*flag(kind.IsInteger(n))) == 0}) {
+	alsoBaked := len(r.trials) < 4 || *thorough && r.random.IntN(3+9*flag(kind.IsInteger(n))) == 0
+	for _, baked := range slices.Compact([]bool{false, alsoBaked}) {
 		name := fmt.Sprintf("%v of %v under %+v, baked: %v", op, graph.TypesOf(n.Inputs), s, baked)
-		r.trials = append(r.trials, trial{name, tuned.Launch(s), baked, args, func(status byte, buffer *tensor.Tensor) { check(name, status, buffer) }})
+		r.trials = append(r.trials, trial{name, tuned.Launch(s), baked, args, func(status byte, buffer *tensor.Tensor) {
+			check(name, status, buffer)
+		}})
 	}
 }
 
 func (r *rig) someTile() Tiling {
-	tiles := some(2, Tiling{Rows: 4, Vectors: 3}, Tiling{Rows: 2, Vectors: 4, Compact: true}, Tiling{Rows: 6, Vectors: 2}, Tiling{Rows: 1, Vectors: 4}, Tiling{Rows: 8, Vectors: 1})
+	tiles := some(2, Tiling{Rows: 4, Vectors: 3}, Tiling{Rows: 2, Vectors: 4, Compact: true},
+		Tiling{Rows: 6, Vectors: 2}, Tiling{Rows: 1, Vectors: 4}, Tiling{Rows: 8, Vectors: 1})
 	s := tiles[r.random.IntN(len(tiles))]
 	s.BlockRows = s.Rows * r.between(1, 3)
 	return s
@@ -89,9 +96,11 @@ func (r *rig) someTile() Tiling {
 func TestGemm(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for range times(40, 120) {
-			rows, depth, columns, constant := max(r.between(-8, 30), 1), r.between(1, 20), r.between(2, 70), r.random.IntN(2) == 0
+			rows, depth, columns := max(r.between(-8, 30), 1), r.between(1, 20), r.between(2, 70)
+			constant := r.random.IntN(2) == 0
 			order := [][]int{{0, 1, 2, 3}, {0, 2, 1, 3}}[r.random.IntN(2)]
-			a, b := r.floats(r.padded(tensor.Shape{r.between(1, 2), 3, rows, depth}, order)), r.weights(depth, 1, 1, depth, columns)
+			a := r.floats(r.padded(tensor.Shape{r.between(1, 2), 3, rows, depth}, order))
+			b := r.weights(depth, 1, 1, depth, columns)
 			if !constant {
 				b = r.floats(r.anyLayout(tensor.Shape{2, 1 + 2*r.random.IntN(2), depth, columns}, 1, 1, 1, -1))
 			}
@@ -154,7 +163,8 @@ func TestWinograd(t *testing.T) {
 					image, order = append(image, size+r.between(1, 14)), append(order, 2+axis)
 				}
 				order = append(order, 1)
-				r.convolve(w, r.floats(r.padded(image, order)), order, 1, r.target.Lanes+r.random.IntN(40), func(Tuned) Tiling { return s })
+				r.convolve(w, r.floats(r.padded(image, order)), order, 1, r.target.Lanes+r.random.IntN(40),
+					func(Tuned) Tiling { return s })
 			}
 		}
 	})
@@ -188,7 +198,10 @@ func TestWinogradKeepsOutliersInTheirWindows(t *testing.T) {
 }
 
 func TestHalfWeights(t *testing.T) {
-	windows := [][]int{{3, 3, 6}, {3, 3, 0}, {1, 1, 0}, {3, 3, 8}, {5, 1, 8}, {2, 2, 4}, {1, 7, 8}, {2, 3, 6}, {4, 6}, {1, 1, 0}, {2, 3, 0}}
+	windows := [][]int{
+		{3, 3, 6}, {3, 3, 0}, {1, 1, 0}, {3, 3, 8}, {5, 1, 8},
+		{2, 2, 4}, {1, 7, 8}, {2, 3, 6}, {4, 6}, {1, 1, 0}, {2, 3, 0},
+	}
 	withRig(t, func(r *rig) {
 		for i, window := range windows[:times(5, len(windows))] {
 			r.half = []tensor.DType{tensor.Float16, tensor.BFloat16}[i%2]
@@ -202,7 +215,8 @@ func TestHalfWeights(t *testing.T) {
 					image, order = append(image, size+r.between(s.BlockRows, 30)), append(order, 2+axis)
 				}
 				order = append(order, 1)
-				r.convolve(w, r.floats(r.padded(image, order)), order, 1, r.target.Lanes+r.random.IntN(40), func(Tuned) Tiling { return s })
+				r.convolve(w, r.floats(r.padded(image, order)), order, 1, r.target.Lanes+r.random.IntN(40),
+					func(Tuned) Tiling { return s })
 			}
 		}
 	})
@@ -223,7 +237,8 @@ func TestDepthwise(t *testing.T) {
 				r.convolve(w, x, order, image[1], 1, strip)
 				continue
 			}
-			op, in := r.withEpilogue(graph.Pool{Window: w, Kind: some(1, graph.Max, graph.Sum)[i%times(1, 2)]}, order, x)
+			pool := graph.Pool{Window: w, Kind: some(1, graph.Max, graph.Sum)[i%times(1, 2)]}
+			op, in := r.withEpilogue(pool, order, x)
 			r.agreeTuned(op, order, in, false, strip)
 		}
 	})
@@ -235,11 +250,13 @@ func TestAttention(t *testing.T) {
 			queries, keys, depth, width := r.between(1, 30), r.between(2, 60), r.between(1, 20), r.between(1, 40)
 			heads := []int{0, 2, 1, 3}
 			in := []placed{
-				r.weights(depth, 2, 3, queries, depth), r.floats(r.padded(tensor.Shape{2, 3, depth, keys}, []int{0, 3, 1, 2})),
+				r.weights(depth, 2, 3, queries, depth),
+				r.floats(r.padded(tensor.Shape{2, 3, depth, keys}, []int{0, 3, 1, 2})),
 				r.floats(r.padded(tensor.Shape{2, 1 + 2*r.random.IntN(2), keys, width}, heads)),
 				r.floats(dense(2, 1, 1, keys)), r.floats(dense(1, 3, queries, keys)), r.floats(dense(1, 1, queries, 1)),
 			}
-			r.agreeTuned(graph.Attention{Scores: biasResidualRelu}, heads, in, false, func(Tuned) Tiling { return r.someTile() })
+			attention := graph.Attention{Scores: biasResidualRelu}
+			r.agreeTuned(attention, heads, in, false, func(Tuned) Tiling { return r.someTile() })
 		}
 	})
 }

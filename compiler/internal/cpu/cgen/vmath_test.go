@@ -30,7 +30,10 @@ func TestVectorMathsErrorBounds(t *testing.T) {
 		{graph.Sigmoid, sigmoid, 5e-6, 5 * flushed},
 		{graph.Gelu, gelu, 1e-7, 2.5e-7},
 	}
-	xs := []float32{float32(math.Inf(1)), float32(math.Inf(-1)), math.MaxFloat32, -math.MaxFloat32, math.SmallestNonzeroFloat32, 1, 88.72283, 88.72284}
+	xs := []float32{
+		float32(math.Inf(1)), float32(math.Inf(-1)), math.MaxFloat32,
+		-math.MaxFloat32, math.SmallestNonzeroFloat32, 1, 88.72283, 88.72284,
+	}
 	for bits, step := 0, (1<<32)/times(100_003, 1_000_003); bits < 1<<32; bits += step {
 		xs = append(xs, math.Float32frombits(uint32(bits)), float32(bits)/(1<<32)*20-10)
 	}
@@ -47,7 +50,8 @@ func TestVectorMathsErrorBounds(t *testing.T) {
 			r.add(graph.Map{Expr: b.Expr}, x, []placed{x}, func(_ string, _ byte, results *tensor.Tensor) {
 				for i, x := range xs {
 					got, want := results.Float(i), bound.exact(float64(x))
-					if !isClose(got, float64(float32(want)), 0) && !(math.Abs(got-want) <= bound.relative*math.Abs(want)+bound.absolute && !math.IsInf(want, 0)) {
+					isNear := math.Abs(got-want) <= bound.relative*math.Abs(want)+bound.absolute && !math.IsInf(want, 0)
+					if !isClose(got, float64(float32(want)), 0) && !isNear {
 						require.Failf(t, "too far", "%v(%v) is %v, not %v", bound.op, x, got, want)
 					}
 				}

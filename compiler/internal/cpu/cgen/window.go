@@ -29,7 +29,8 @@ func (a WindowAxis) isTrivial() bool {
 func (a WindowAxis) params(name string) []Param {
 	return []Param{
 		param(name+".input", a.Input), param(name+".output", a.Output), param(name+".size", a.Size),
-		param(name+".stride", a.Stride), param(name+".dilation", a.Dilation), param(name+".before", a.Before), param(name+".step", a.step),
+		param(name+".stride", a.Stride), param(name+".dilation", a.Dilation),
+		param(name+".before", a.Before), param(name+".step", a.step),
 	}
 }
 
@@ -48,13 +49,16 @@ func describeImage(n *graph.Node, window graph.Window, groups int) Image {
 	axes := []WindowAxis{{Input: 1, Output: 1, Size: 1, Stride: 1, Dilation: 1}}
 	for i, size := range window.Size {
 		axes = append(axes, WindowAxis{
-			x.Shape[2+i], n.Output().Shape[2+i], size, window.Strides[i], window.Dilations[i], window.Before[i], x.Strides[2+i],
+			x.Shape[2+i], n.Output().Shape[2+i], size,
+			window.Strides[i], window.Dilations[i], window.Before[i], x.Strides[2+i],
 		})
 	}
 	channel := unitIfSingle(x, 1)
 	image := Image{
 		Result: imageResult(n, groups), Y: axes[len(axes)-2], X: axes[len(axes)-1], Codes: codesOf(n),
-		input: matrixStrides{batch: [kind.BatchAxes]int{0, x.Strides[0], channel * x.Shape[1] / groups}, column: channel},
+		input: matrixStrides{
+			batch: [kind.BatchAxes]int{0, x.Strides[0], channel * x.Shape[1] / groups}, column: channel,
+		},
 	}
 	if image.arity > 1 {
 		image.Weights = n.Inputs[1].Constant()

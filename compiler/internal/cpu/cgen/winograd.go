@@ -35,7 +35,8 @@ func weightTransform(points, taps int) [][]float32 {
 // AllowsWinograd reports whether winograd.h can compute c with so many points along an axis, and save products.
 func (c *Convolution) AllowsWinograd(points, lanes int) bool {
 	fits := func(a WindowAxis) bool { return a.Size < points && a.Stride == 1 && (a.Dilation == 1 || a.Size == 1) }
-	return fits(c.Y) && fits(c.X) && c.Taps() > 1 && c.Groups == 1 && c.input.column == 1 && min(c.Channels, c.Columns) >= lanes
+	return fits(c.Y) && fits(c.X) && c.Taps() > 1 && c.Groups == 1 && c.input.column == 1 &&
+		min(c.Channels, c.Columns) >= lanes
 }
 
 // Patch is the block of outputs that one round of Winograd's algorithm gives.
@@ -69,7 +70,8 @@ func (c *Convolution) winogradLaunch(s Tiling) Launch {
 	inputPoint, productPoint := pointStride(s.BlockRows*steps), pointStride(s.BlockRows*s.Panel())
 	return Launch{
 		Family: "winograd",
-		Prelude: c.prelude(s) + s.prelude() + defineInt("POINTS_Y", patch.PointsY) + defineInt("POINTS_X", patch.PointsX) +
+		Prelude: c.prelude(s) + s.prelude() +
+			defineInt("POINTS_Y", patch.PointsY) + defineInt("POINTS_X", patch.PointsX) +
 			defineInt("PATCH_Y", patch.Height) + defineInt("PATCH_X", patch.Width),
 		Params: append(c.imageParams(s),
 			param("channels", steps), param("block_patches", s.BlockRows), param("block_panels", s.BlockPanels),

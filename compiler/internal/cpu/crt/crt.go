@@ -56,7 +56,8 @@ func Units(kernels []*instr.Kernel) []cc.Unit {
 // ExportsSymbol names the nnc_exports of the libraries in the cache.
 const ExportsSymbol = "nnc_library"
 
-// RuntimeLibrary describes the library that holds the runtime alone. It outlives the libraries of kernels, which come and go.
+// RuntimeLibrary describes the library that holds the runtime alone. It outlives the libraries of
+// kernels, which come and go.
 func RuntimeLibrary() (entry string, units []cc.Unit) {
 	return "#include \"nnc_runtime.h\"\nextern NNC_HIDDEN const nnc_functions nnc_runtime;\n" +
 		"const nnc_exports " + ExportsSymbol + " = {.functions = &nnc_runtime};\n", []cc.Unit{Runtime()}
@@ -64,7 +65,8 @@ func RuntimeLibrary() (entry string, units []cc.Unit) {
 
 // KernelLibrary describes the library that holds these kernels, in this order.
 func KernelLibrary(kernels []*instr.Kernel) (entry string, units []cc.Unit) {
-	return "#include \"nnc_runtime.h\"\n" + KernelTable(kernels) + "const nnc_exports " + ExportsSymbol + " = {.kernels = kernels};\n", Units(kernels)
+	exports := "const nnc_exports " + ExportsSymbol + " = {.kernels = kernels};\n"
+	return "#include \"nnc_runtime.h\"\n" + KernelTable(kernels) + exports, Units(kernels)
 }
 
 // KernelTable declares the kernels, and defines the array of them, called kernels.

@@ -31,7 +31,9 @@ func Add(p *instr.Program, store *cache.Cache) error {
 	distinct := cname.Distinct(slices.Collect(maps.Keys(computed)))
 	for i, call := range p.Calls() {
 		// A breakpoint on a node is meant for its arithmetic, not for a copy that prepares its operand.
-		nodes := slices.DeleteFunc(slices.Clone(call.Sources), func(node string) bool { return call.IsCopy && computed[node] })
+		nodes := slices.DeleteFunc(slices.Clone(call.Sources), func(node string) bool {
+			return call.IsCopy && computed[node]
+		})
 		call.Kernel = wrap(call, nodes, distinct, fmt.Sprintf("#line %d %s\n", lines[i], quote(path)))
 	}
 	return nil
@@ -87,13 +89,16 @@ func wrap(call *instr.Call, sources []string, distinct map[string]string, positi
 		fmt.Fprintf(&source, "static %s;\n%s\n", v.declaration(), v.macro())
 		fmt.Fprintf(&setting, "%s = args[%d]; ", v.name, v.Arg)
 	}
-	source.WriteString(strings.Replace(call.Kernel.Source, "NNC_KERNEL("+call.Kernel.Name+")", "NNC_NAMED int "+inner+parameters, 1))
+	head := "NNC_KERNEL(" + call.Kernel.Name + ")"
+	source.WriteString(strings.Replace(call.Kernel.Source, head, "NNC_NAMED int "+inner+parameters, 1))
 	for _, node := range nodes {
 		// A breakpoint lands on a function's first line, so the call is there, and one next runs it.
-		fmt.Fprintf(&source, "\nNNC_NAMED int %s%s { int status = %s%s;\n  NNC_RETURN(status); } // the kernel has run\n", node, parameters, inner, arguments)
+		fmt.Fprintf(&source, "\nNNC_NAMED int %s%s { int status = %s%s;\n"+
+			"  NNC_RETURN(status); } // the kernel has run\n", node, parameters, inner, arguments)
 		inner = node
 	}
-	fmt.Fprintf(&source, "\n%sNNC_NAMED int nnc_step%s { int status = %s%s; NNC_RETURN(status); }\n", position, parameters, inner, arguments)
+	fmt.Fprintf(&source, "\n%sNNC_NAMED int nnc_step%s { int status = %s%s; NNC_RETURN(status); }\n",
+		position, parameters, inner, arguments)
 	name := call.Kernel.Name + "_" + cache.Key(source.String())[:8]
 	fmt.Fprintf(&source, "%sNNC_KERNEL(%s) { %sreturn nnc_step%s; }\n", position, name, &setting, arguments)
 	return &instr.Kernel{Name: name, Source: source.String()}

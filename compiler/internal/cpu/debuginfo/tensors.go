@@ -42,7 +42,8 @@ func (v variable) element() string {
 	return v.DType.String() + "_t"
 }
 
-// declaration is a pointer to an array whose axes nest as they do in memory, if the tensor is dense, and else to element 0.
+// declaration is a pointer to an array whose axes nest as they do in memory, if the tensor is dense,
+// and else to element 0.
 func (v variable) declaration() string {
 	order := v.Order()
 	if !v.IsContiguous(order...) || v.Shape.Count() == 0 {
@@ -55,7 +56,8 @@ func (v variable) declaration() string {
 	return fmt.Sprintf("%s (*volatile %s)%s", v.element(), v.name, &extents)
 }
 
-// macro lets the variable's name take the model's own indices, whatever the layout. Without a bracket after it, it is inert.
+// macro lets the variable's name take the model's own indices, whatever the layout. Without a bracket
+// after it, it is inert.
 func (v variable) macro() string {
 	indices, terms := make([]string, len(v.Shape)), []string{"0"}
 	for axis, stride := range v.Strides {
@@ -63,5 +65,6 @@ func (v variable) macro() string {
 		terms = append(terms, fmt.Sprintf("(i%d) * %d", axis, stride))
 	}
 	return fmt.Sprintf("#define %s(%s) ((%s *)%[1]s)[%[4]s]\n#define type_of_%[1]s \"%[5]v\"\n",
-		v.name, strings.Join(indices, ", "), v.element(), strings.Join(terms, " + "), tensor.Type{DType: v.DType, Shape: v.Shape})
+		v.name, strings.Join(indices, ", "), v.element(), strings.Join(terms, " + "),
+		tensor.Type{DType: v.DType, Shape: v.Shape})
 }

@@ -20,7 +20,8 @@ func (l *lowerer) kernel(n *graph.Node) {
 	for i, v := range values {
 		layouts[i] = v.Place.Layout
 	}
-	l.recalling(n, layouts, func(i int) instr.Ref { return l.ref(values[i]) }, func() *cgen.Packed { return l.newKernel(n, layouts) })
+	ref := func(i int) instr.Ref { return l.ref(values[i]) }
+	l.recalling(n, layouts, ref, func() *cgen.Packed { return l.newKernel(n, layouts) })
 }
 
 // newKernel returns the packed form of n's second input, if the call reads one.
@@ -80,11 +81,16 @@ func (l *lowerer) untuned(name string, n *graph.Node, described cgen.Launch, out
 	}
 	loops := decide.Loops{
 		Family: kind.Of(n), Batches: 1, Rows: n.Output().Count() / inner, Columns: inner,
-		Depth: max(kind.Flops(n)/n.Output().Count(), 1), InputBytes: call.Bytes - n.Output().Bytes(), OutputBytes: n.Output().Bytes(),
+		Depth:      max(kind.Flops(n)/n.Output().Count(), 1),
+		InputBytes: call.Bytes - n.Output().Bytes(), OutputBytes: n.Output().Bytes(),
 	}
-	option := l.schedule(name, n, call, &loops, l.planner.Untuned(kind.RoughCycles(l.decider.Target, n), described.Tasks))
+	options := l.planner.Untuned(kind.RoughCycles(l.decider.Target, n), described.Tasks)
+	option := l.schedule(name, n, call, &loops, options)
 	call.Summary = fmt.Sprintf("%s %v", described.Family, n.Output().Type)
-	l.emit(&launch{Launch: described, name: name, family: loops.Family, elements: n.Output().Count(), inner: inner, cycles: option.Cycles}, call)
+	l.emit(&launch{
+		Launch: described, name: name, family: loops.Family,
+		elements: n.Output().Count(), inner: inner, cycles: option.Cycles,
+	}, call)
 }
 
 // tileKey tells apart the shared kernels that schedules lead to.
@@ -101,7 +107,8 @@ type offer struct {
 	options []*schedule.Option
 }
 
-// offer lists the schedules once for all the equal bands of a layer, since that is most of the time that lowering takes.
+// offer lists the schedules once for all the equal bands of a layer, since that is most of the time
+// that lowering takes.
 func (l *lowerer) offer(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned) (decide.Loops, []*schedule.Option) {
 	key, _ := l.keyOf(n, layouts)
 	made, isKnown := l.offers[string(key)]
@@ -135,7 +142,10 @@ func (l *lowerer) tuned(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned
 		if i == 1 && packed != nil {
 			call.Args = append(call.Args, l.packed(v.Name, packed))
 			if !l.decider.ShareKernels {
-				l.decider.Packings.Note(v.Constant(), decide.Packing{Vectors: option.Tiling.Vectors, Winograd: option.Tiling.Winograd, StepCodes: option.Tiling.StepCodes})
+				l.decider.Packings.Note(v.Constant(), decide.Packing{
+					Vectors: option.Tiling.Vectors, Winograd: option.Tiling.Winograd,
+					StepCodes: option.Tiling.StepCodes,
+				})
 			}
 		} else {
 			call.Args = append(call.Args, l.ref(v))
@@ -150,14 +160,19 @@ func (l *lowerer) tuned(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned
 }
 
 func newCall(n *graph.Node, out instr.Ref) *instr.Call {
-	call := &instr.Call{Args: []instr.Ref{out}, Sources: n.Sources, Sites: slices.Clone(n.Sites), Flops: kind.Flops(n), Bytes: kind.Traffic(n)}
+	call := &instr.Call{
+		Args: []instr.Ref{out}, Sources: n.Sources, Sites: slices.Clone(n.Sites),
+		Flops: kind.Flops(n), Bytes: kind.Traffic(n),
+	}
 	if op, isMap := n.Op.(graph.Map); isMap {
 		call.IsCopy = op.Expr.IsIdentity()
 	}
 	for arg, v := range slices.Concat(n.Outputs[:1], n.Inputs) {
 		// Weights are left out, since they may be packed.
 		if v.Place != nil && v.Place.Storage.Constant() == nil {
-			call.Tensors = append(call.Tensors, instr.Tensor{Arg: arg, Name: v.Name, DType: v.DType, Layout: v.Place.Layout})
+			call.Tensors = append(call.Tensors, instr.Tensor{
+				Arg: arg, Name: v.Name, DType: v.DType, Layout: v.Place.Layout,
+			})
 		}
 	}
 	return call
@@ -170,13 +185,17 @@ type scheduleKey struct {
 }
 
 // schedule picks an option for a call.
-func (l *lowerer) schedule(name string, n *graph.Node, call *instr.Call, loops *decide.Loops, options []*schedule.Option) *schedule.Option {
+func (l *lowerer) schedule(
+	name string, n *graph.Node, call *instr.Call, loops *decide.Loops, options []*schedule.Option,
+) *schedule.Option {
 	chosen := 0
 	if len(options) > 1 {
 		key := scheduleKey{name, *loops}
 		decision := l.scheduled[key]
-		if chosen = slices.IndexFunc(options, func(o *schedule.Option) bool { return o.Name == decision.Choice }); chosen < 0 {
-			loops.Share = min(l.repeats*kind.RoughCycles(l.decider.Target, n)*float64(max(l.copies[nodeKey(n)], 1))/max(l.roughTotal, 1), 1)
+		chosen = slices.IndexFunc(options, func(o *schedule.Option) bool { return o.Name == decision.Choice })
+		if chosen < 0 {
+			cycles := l.repeats * kind.RoughCycles(l.decider.Target, n) * float64(max(l.copies[nodeKey(n)], 1))
+			loops.Share = min(cycles/max(l.roughTotal, 1), 1)
 			l.layers.place(n, loops)
 			decision = l.askSchedule(name, loops, options)
 			l.scheduled[key], chosen = decision, decision.Index

@@ -40,5 +40,6 @@ func listLayers(g *graph.Graph) layers {
 // place fills in where n stands among the model's layers.
 func (l layers) place(n *graph.Node, loops *decide.Loops) {
 	found := l.byLabel[n.Label()]
-	loops.ModelLayers, loops.AlikeLayers, loops.AlikeLeft = len(l.byLabel), l.alike[found.likeness], l.alike[found.likeness]-found.position
+	loops.ModelLayers, loops.AlikeLayers = len(l.byLabel), l.alike[found.likeness]
+	loops.AlikeLeft = loops.AlikeLayers - found.position
 }

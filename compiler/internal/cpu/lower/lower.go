@@ -37,11 +37,13 @@ func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.P
 	var inputs, outputs []instr.Ref
 	for i, v := range g.Inputs {
 		program.Inputs = append(program.Inputs, instr.Port{Name: v.Name, Type: v.Type})
-		inputs = append(inputs, instr.Ref{Buffer: &instr.Buffer{Name: v.Name, Space: instr.Input, Size: v.Bytes(), Port: i}})
+		buffer := &instr.Buffer{Name: v.Name, Space: instr.Input, Size: v.Bytes(), Port: i}
+		inputs = append(inputs, instr.Ref{Buffer: buffer})
 	}
 	for i, v := range g.Outputs {
 		program.Outputs = append(program.Outputs, instr.Port{Name: g.OutputNames[i], Type: v.Type})
-		outputs = append(outputs, instr.Ref{Buffer: &instr.Buffer{Name: g.OutputNames[i], Space: instr.Output, Size: v.Bytes(), Port: i}})
+		buffer := &instr.Buffer{Name: g.OutputNames[i], Space: instr.Output, Size: v.Bytes(), Port: i}
+		outputs = append(outputs, instr.Ref{Buffer: buffer})
 	}
 	if err := graph.Catch(func() { l.graph(g, inputs, outputs) }); err != nil {
 		return nil, err
@@ -85,7 +87,8 @@ func (l *lowerer) graph(g *graph.Graph, inputs, outputs []instr.Ref) {
 		}
 		storage := v.Place.Storage
 		_, isBound := l.storage[storage]
-		if isBound || storage.Constant() != nil || v.Count() != storage.Count() || v.Place.Offset != 0 || !v.Place.IsRowMajor() {
+		isWhole := v.Count() == storage.Count() && v.Place.Offset == 0 && v.Place.IsRowMajor()
+		if isBound || storage.Constant() != nil || !isWhole {
 			copied = append(copied, i)
 			continue
 		}
@@ -123,7 +126,8 @@ func (l *lowerer) concat(n *graph.Node, axis int) {
 	whole, start := n.Output().Place, 0
 	for _, v := range n.Inputs {
 		window := graph.Place{Storage: whole.Storage, Layout: whole.Narrowed(axis, start, v.Shape[axis])}
-		if v.Place.Storage != window.Storage || v.Place.Offset != window.Offset || !slices.Equal(v.Place.Strides, window.Strides) {
+		if v.Place.Storage != window.Storage || v.Place.Offset != window.Offset ||
+			!slices.Equal(v.Place.Strides, window.Strides) {
 			l.copy(n.Label(), n, l.operand(&graph.Value{Type: v.Type, Place: &window}), l.operand(v))
 		}
 		start += v.Shape[axis]

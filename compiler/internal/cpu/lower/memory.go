@@ -56,7 +56,8 @@ func (l *lowerer) constant(v *graph.Value) instr.Ref {
 		return l.weight(v.Name, instr.WeightKey{Source: source}, v.Bytes(), func(dst []byte) { copy(dst, source.Data) })
 	}
 	order := v.Place.Order()
-	return l.weight(v.Name, instr.WeightKey{Source: source, Packing: fmt.Sprint("order", order)}, v.Bytes(), func(dst []byte) {
+	key := instr.WeightKey{Source: source, Packing: fmt.Sprint("order", order)}
+	return l.weight(v.Name, key, v.Bytes(), func(dst []byte) {
 		copy(dst, source.Select(tensor.RowMajor(source.Shape).Transposed(order)).Data)
 	})
 }
@@ -70,7 +71,9 @@ func (l *lowerer) packed(name string, p *cgen.Packed) instr.Ref {
 
 func (l *lowerer) weight(name string, key instr.WeightKey, bytes int, pack func([]byte)) instr.Ref {
 	if l.weights[key] == nil {
-		l.weights[key] = &instr.Buffer{Name: name, Space: instr.Weights, Size: bytes, Weight: &instr.Weight{Key: key, Pack: pack}}
+		l.weights[key] = &instr.Buffer{
+			Name: name, Space: instr.Weights, Size: bytes, Weight: &instr.Weight{Key: key, Pack: pack},
+		}
 	}
 	return instr.Ref{Buffer: l.weights[key]}
 }
@@ -80,7 +83,8 @@ func weightBytes(g *graph.Graph) (total int) {
 	seen := map[*tensor.Tensor]bool{nil: true}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
-			if kind.IsTuned(n) && kind.Of(n) != kind.Attention && graph.AsFused(n).Arity > 1 && !seen[n.Inputs[1].Constant()] {
+			hasWeights := kind.IsTuned(n) && kind.Of(n) != kind.Attention && graph.AsFused(n).Arity > 1
+			if hasWeights && !seen[n.Inputs[1].Constant()] {
 				seen[n.Inputs[1].Constant()] = true
 				if total += n.Inputs[1].Bytes(); cgen.IsHalf(n.Inputs[1].Constant()) {
 					total -= n.Inputs[1].Bytes() / 2

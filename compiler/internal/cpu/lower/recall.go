@@ -80,7 +80,9 @@ func (l *lowerer) keyOf(n *graph.Node, layouts []tensor.Layout) (key []byte, con
 }
 
 // recalling emits the call that computes n from operands of these layouts. Unless one like it is known, lower does so.
-func (l *lowerer) recalling(n *graph.Node, layouts []tensor.Layout, ref func(operand int) instr.Ref, lower func() *cgen.Packed) {
+func (l *lowerer) recalling(
+	n *graph.Node, layouts []tensor.Layout, ref func(operand int) instr.Ref, lower func() *cgen.Packed,
+) {
 	if l.recall == nil {
 		lower()
 		return

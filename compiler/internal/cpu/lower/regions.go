@@ -30,7 +30,9 @@ func (l *lowerer) branch(n *graph.Node, op graph.If) {
 // loop keeps the carried values in the node's outputs. The body writes their next values elsewhere, since it may
 // still read the old ones.
 func (l *lowerer) loop(n *graph.Node, op graph.Loop) {
-	loop := &instr.Loop{Counter: temporary("counter", 8), Limit: l.ref(n.Inputs[0]), Condition: temporary("condition", 1)}
+	loop := &instr.Loop{
+		Counter: temporary("counter", 8), Limit: l.ref(n.Inputs[0]), Condition: temporary("condition", 1),
+	}
 	carried, stacked := n.Outputs[:op.Carried], n.Outputs[op.Carried:]
 	l.copy(n.Label(), n, rowMajor(loop.Condition, graph.ConditionType), l.operand(n.Inputs[1]))
 	for i, v := range carried {
@@ -44,14 +46,17 @@ func (l *lowerer) loop(n *graph.Node, op graph.Loop) {
 		next = append(next, temporary(v.Name, v.Bytes()))
 	}
 	loop.Body = l.block(kind.ExpectedRuns(n), func() {
-		l.graph(op.Body, slices.Concat([]instr.Ref{loop.Counter}, l.refs(carried), l.refs(n.Inputs[2+op.Carried:])), next)
+		bodyInputs := slices.Concat([]instr.Ref{loop.Counter}, l.refs(carried), l.refs(n.Inputs[2+op.Carried:]))
+		l.graph(op.Body, bodyInputs, next)
 		for i, v := range carried {
 			l.copy(n.Label(), n, l.operand(v), rowMajor(next[1+i], v.Type))
 		}
 		for i, v := range stacked {
 			if step := next[1+op.Carried+i]; v.Count() > 0 {
-				l.emit(&launch{Launch: cgen.Stack(step.Buffer.Size), name: n.Label(), cycles: kind.StreamCycles(step.Buffer.Size)}, &instr.Call{
-					Args: []instr.Ref{l.ref(v), step, loop.Counter}, Threads: 1, Sources: n.Sources, Summary: "stack", Bytes: 2 * step.Buffer.Size,
+				cycles := kind.StreamCycles(step.Buffer.Size)
+				l.emit(&launch{Launch: cgen.Stack(step.Buffer.Size), name: n.Label(), cycles: cycles}, &instr.Call{
+					Args: []instr.Ref{l.ref(v), step, loop.Counter}, Threads: 1,
+					Sources: n.Sources, Summary: "stack", Bytes: 2 * step.Buffer.Size,
 				})
 			}
 		}
@@ -68,8 +73,12 @@ func (l *lowerer) prepareStacks(n *graph.Node, op graph.Loop, loop *instr.Loop) 
 	}
 	limit := l.operand(n.Inputs[0])
 	loop.Limit = temporary("limit", 8)
-	least := graph.Expr{graph.OperandStep(tensor.Int64, 0), graph.OperandStep(tensor.Int64, 1), {Op: graph.Minimum, DType: tensor.Int64, Args: [3]int{0, 1}}}
-	l.elementwise(n.Label(), n, least, rowMajor(loop.Limit, graph.CounterType), limit, scalar(tensor.Int64, op.Capacity))
+	least := graph.Expr{
+		graph.OperandStep(tensor.Int64, 0), graph.OperandStep(tensor.Int64, 1),
+		{Op: graph.Minimum, DType: tensor.Int64, Args: [3]int{0, 1}},
+	}
+	capacity := scalar(tensor.Int64, op.Capacity)
+	l.elementwise(n.Label(), n, least, rowMajor(loop.Limit, graph.CounterType), limit, capacity)
 	for _, v := range n.Outputs[op.Carried:] {
 		zero := scalar(v.DType, 0)
 		zero.Layout = tensor.Layout{Shape: v.Shape, Strides: make([]int, v.Rank())}

@@ -107,7 +107,10 @@ func (r *Runner) Run(ctx context.Context, e *Executable, inputs, outputs []*tens
 	for _, segment := range e.Segments {
 		w.slots = append(w.slots, unsafe.SliceData(segment))
 	}
-	w.frame = frame{plan: e.Table, kernels: unsafe.SliceData(e.Kernels), slots: &w.slots[0], times: unsafe.SliceData(observer.Times)}
+	w.frame = frame{
+		plan: e.Table, kernels: unsafe.SliceData(e.Kernels),
+		slots: &w.slots[0], times: unsafe.SliceData(observer.Times),
+	}
 	w.frame.runs = &r.runs
 	if e.Threads > 1 {
 		r.startPool.Do(r.createPool)

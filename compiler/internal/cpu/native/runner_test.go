@@ -22,7 +22,8 @@ import (
 
 func kernel(name, body string) *instr.Kernel {
 	return &instr.Kernel{Name: name, Source: "#include <stdint.h>\nint " + name +
-		"(const int64_t *params, void *const *args, int64_t begin, int64_t end, void *scratch) {\nint64_t *out = args[0];\n" + body + "\nreturn 0;\n}\n"}
+		"(const int64_t *params, void *const *args, int64_t begin, int64_t end, void *scratch) {\n" +
+		"int64_t *out = args[0];\n" + body + "\nreturn 0;\n}\n"}
 }
 
 var (
@@ -75,12 +76,17 @@ var (
 func (r rig) load(body ...instr.Instr) *Executable {
 	p := &instr.Program{Inputs: make([]instr.Port, 1), Outputs: make([]instr.Port, 1), Body: body}
 	p.PlanArena()
-	table := crt.Encode(p, crt.Placement{Threads: 8, Kernels: kernels, Buffer: func(*instr.Buffer) (int, int, bool) { return 0, 0, false }})
+	table := crt.Encode(p, crt.Placement{
+		Threads: 8, Kernels: kernels, Buffer: func(*instr.Buffer) (int, int, bool) { return 0, 0, false },
+	})
 	return &Executable{Outline: table.Outline, Table: &table.Words[0], Kernels: r.kernels}
 }
 
 func call(k *instr.Kernel, at, tasks int, param int64) *instr.Call {
-	return &instr.Call{Kernel: k, Args: []instr.Ref{{Buffer: output, Offset: 8 * at}}, Params: []int64{param}, Tasks: tasks, Threads: 8, Scratch: 8}
+	return &instr.Call{
+		Kernel: k, Args: []instr.Ref{{Buffer: output, Offset: 8 * at}},
+		Params: []int64{param}, Tasks: tasks, Threads: 8, Scratch: 8,
+	}
 }
 
 func list(values ...int64) []*tensor.Tensor {
@@ -108,7 +114,8 @@ func TestEveryTaskRunsOnceWhateverTheCallers(t *testing.T) {
 						time.Sleep(time.Millisecond) // the workers fall asleep
 					}
 					got := make([]int64, most)
-					if err := r.Run(t.Context(), e, list(), list(got...), Observer{}); err != nil || !assert.Equal(t, want, got) {
+					err := r.Run(t.Context(), e, list(), list(got...), Observer{})
+					if err != nil || !assert.Equal(t, want, got) {
 						return err
 					}
 				}
@@ -130,7 +137,10 @@ func TestLoopsAndBranches(t *testing.T) {
 	at := func(i int) instr.Ref { return instr.Ref{Buffer: input, Offset: 8 * i} }
 	e := r.load(
 		&instr.Loop{Counter: instr.Ref{Buffer: output}, Limit: at(0), Condition: at(1), Body: []instr.Instr{
-			&instr.If{Condition: at(2), Then: []instr.Instr{call(count, 1, 1, 0)}, Else: []instr.Instr{call(count, 2, 1, 0), call(count, 2, 1, 0)}},
+			&instr.If{
+				Condition: at(2), Then: []instr.Instr{call(count, 1, 1, 0)},
+				Else: []instr.Instr{call(count, 2, 1, 0), call(count, 2, 1, 0)},
+			},
 		}},
 		call(count, 3, 1, 0))
 	for _, c := range []struct{ inputs, want []int64 }{
@@ -153,7 +163,8 @@ func TestLoopsAndBranches(t *testing.T) {
 func TestAFailedTaskNamesItsNodeAndEndsTheRun(t *testing.T) {
 	r, failing, got := newRig(t), call(failLast, 0, 64, 64), []int64{0}
 	failing.Sources = []string{"lookup"}
-	err := r.Run(t.Context(), r.load(call(nothing, 0, 1, 0), failing, call(count, 0, 1, 0)), list(), list(got...), Observer{})
+	e := r.load(call(nothing, 0, 1, 0), failing, call(count, 0, 1, 0))
+	err := r.Run(t.Context(), e, list(), list(got...), Observer{})
 	assert.EqualError(t, err, `node "lookup": an index is out of range`)
 	assert.Zero(t, got[0])
 }

@@ -34,28 +34,45 @@ type Edge struct {
 
 var edgeFeatures = slices.Concat(
 	familyFeatures("producer", func(e *Edge) kind.Family { return e.Producer },
-		kind.Elementwise, kind.Reduction, kind.Normalization, kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling),
-	familyFeatures("consumer", func(e *Edge) kind.Family { return e.Consumer }, kind.Elementwise, kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling, kind.Attention),
+		kind.Elementwise, kind.Reduction, kind.Normalization,
+		kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling),
+	familyFeatures("consumer", func(e *Edge) kind.Family { return e.Consumer },
+		kind.Elementwise, kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling, kind.Attention),
 	features.Table[*Edge]{
-		features.Int("value_bytes", "size of the value between producer and consumer", func(e *Edge) int { return e.Bytes }),
-		features.Int("repeats", "times that each element of the producer would be computed", func(e *Edge) int { return e.Repeats }),
-		features.Int("other_uses", "other readers, for which the producer still runs", func(e *Edge) int { return e.OtherUses }),
-		features.Int("producer_cost", "vector instructions for each vector that the producer gives", func(e *Edge) int { return e.ProducerCost }),
-		features.Int("consumer_cost", "vector instructions for each vector that the consumer gives", func(e *Edge) int { return e.ConsumerCost }),
+		features.Int("value_bytes", "size of the value between producer and consumer",
+			func(e *Edge) int { return e.Bytes }),
+		features.Int("repeats", "times that each element of the producer would be computed",
+			func(e *Edge) int { return e.Repeats }),
+		features.Int("other_uses", "other readers, for which the producer still runs",
+			func(e *Edge) int { return e.OtherUses }),
+		features.Int("producer_cost", "vector instructions for each vector that the producer gives",
+			func(e *Edge) int { return e.ProducerCost }),
+		features.Int("consumer_cost", "vector instructions for each vector that the consumer gives",
+			func(e *Edge) int { return e.ConsumerCost }),
 		features.Int("operands", "tensors that the fused kernel would read", func(e *Edge) int { return e.Operands }),
-		features.Int("added_bytes", "bytes that the producer reads and the consumer does not", func(e *Edge) int { return e.AddedBytes }),
-		features.Bool("devectorizes", "fusing turns vector code into scalar code", func(e *Edge) bool { return e.Devectorizes }),
+		features.Int("added_bytes", "bytes that the producer reads and the consumer does not",
+			func(e *Edge) int { return e.AddedBytes }),
+		features.Bool("devectorizes", "fusing turns vector code into scalar code",
+			func(e *Edge) bool { return e.Devectorizes }),
 		features.Int("channels", "extent along which vectors run", func(e *Edge) int { return e.Channels }),
-		features.Float("round_trip_share", "rough share of the model's time that storing and loading the value takes", func(e *Edge) float64 { return e.Share }),
-		features.Int("alike_producers", "nodes of the producer's family in the model", func(e *Edge) int { return e.AlikeProducers }),
+		features.Float("round_trip_share", "rough share of the model's time that storing and loading the value takes",
+			func(e *Edge) float64 { return e.Share }),
+		features.Int("alike_producers", "nodes of the producer's family in the model",
+			func(e *Edge) int { return e.AlikeProducers }),
 		features.Int("model_layers", layersMeaning, func(e *Edge) int { return e.ModelLayers }),
-		features.Bool("is_banded", "the two layers would take turns, band by band", func(e *Edge) bool { return e.IsBanded }),
-		features.Int("row_bytes", "size of a row of the image between banded layers", func(e *Edge) int { return e.RowBytes }),
-		features.Int("shared_rows", "rows that one band has in common with the next", func(e *Edge) int { return e.SharedRows }),
-		features.Int("weight_bytes", "weights of two banded layers, which each band reads again", func(e *Edge) int { return e.WeightBytes }),
+		features.Bool("is_banded", "the two layers would take turns, band by band",
+			func(e *Edge) bool { return e.IsBanded }),
+		features.Int("row_bytes", "size of a row of the image between banded layers",
+			func(e *Edge) int { return e.RowBytes }),
+		features.Int("shared_rows", "rows that one band has in common with the next",
+			func(e *Edge) int { return e.SharedRows }),
+		features.Int("weight_bytes", "weights of two banded layers, which each band reads again",
+			func(e *Edge) int { return e.WeightBytes }),
 	})
 
-var fusionSchema = &features.Schema{Kind: "fusion", Version: 1, Choices: []string{"separate", "fuse"}, Shared: withMachine(edgeFeatures.Features())}
+var fusionSchema = &features.Schema{
+	Kind: "fusion", Version: 1, Choices: []string{"separate", "fuse"}, Shared: withMachine(edgeFeatures.Features()),
+}
 
 // Fuse decides about an edge. Index 1 fuses it.
 func (d *Decider) Fuse(name string, edge *Edge) (Decision, error) {
@@ -74,7 +91,8 @@ func (d *Decider) shouldFuse(e *Edge) bool {
 	case e.Repeats > 1:
 		return false
 	case e.OtherUses > 0:
-		// If every reader recomputes it, the value is never stored. That pays only if it is made from something smaller.
+		// If every reader recomputes it, the value is never stored. That pays only if it is made from
+		// something smaller.
 		return e.ProducerCost*e.OtherUses <= kind.RoundTripCost && e.AddedBytes < e.Bytes
 	}
 	return true

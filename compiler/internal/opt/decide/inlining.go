@@ -37,29 +37,48 @@ type CallSite struct {
 
 var callFeatures = slices.Concat(
 	familyFeatures("callee", func(s *CallSite) kind.Family { return s.Family },
-		kind.Elementwise, kind.Reduction, kind.Normalization, kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling, kind.Attention, kind.Function),
+		kind.Elementwise, kind.Reduction, kind.Normalization,
+		kind.MatrixProduct, kind.Convolution, kind.Depthwise, kind.Pooling, kind.Attention, kind.Function),
 	features.Table[*CallSite]{
-		features.Bool("is_kernel_call", "inlining bakes extents in, as opposed to opening a function", func(s *CallSite) bool { return s.IsKernel }),
+		features.Bool("is_kernel_call", "inlining bakes extents in, as opposed to opening a function",
+			func(s *CallSite) bool { return s.IsKernel }),
 		features.Int("result_elements", "elements of the result", func(s *CallSite) int { return s.Elements }),
-		features.Int("inner_extent", "extent of the innermost loop or reduced axes", func(s *CallSite) int { return s.Inner }),
-		features.Float("estimated_cycles", "estimated cycles of this call", func(s *CallSite) float64 { return s.Cycles }),
-		features.Float("time_share", "estimated share of the model's time in calls with this baked copy", func(s *CallSite) float64 { return s.Share }),
-		features.Float("shared_time_share", "estimated share of the model's time in calls that fit the shared kernel", func(s *CallSite) float64 { return s.SharedShare }),
-		features.Int("parameters", "run-time parameters that baking turns into constants", func(s *CallSite) int { return s.Parameters }),
-		features.Int("same_calls", "calls that would use the same baked copy", func(s *CallSite) int { return s.SameCalls }),
-		features.Int("variants", "baked copies that the shared kernel could replace", func(s *CallSite) int { return s.Variants }),
-		features.Bool("baked_exists", "this baked copy is in the program already", func(s *CallSite) bool { return s.BakedExists }),
-		features.Bool("baked_refused", "an earlier call did without this baked copy", func(s *CallSite) bool { return s.BakedRefused }),
-		features.Bool("shared_exists", "the shared kernel is in the program already", func(s *CallSite) bool { return s.SharedExists }),
-		features.Int("source_bytes", "length of the kernel's own C, which grows with its fused expression", func(s *CallSite) int { return s.SourceBytes }),
-		features.Int("estimated_code_bytes", "estimated size of a scheduled kernel's machine code, or 0", func(s *CallSite) int { return s.CodeBytes }),
+		features.Int("inner_extent", "extent of the innermost loop or reduced axes",
+			func(s *CallSite) int { return s.Inner }),
+		features.Float("estimated_cycles", "estimated cycles of this call",
+			func(s *CallSite) float64 { return s.Cycles }),
+		features.Float("time_share", "estimated share of the model's time in calls with this baked copy",
+			func(s *CallSite) float64 { return s.Share }),
+		features.Float("shared_time_share", "estimated share of the model's time in calls that fit the shared kernel",
+			func(s *CallSite) float64 { return s.SharedShare }),
+		features.Int("parameters", "run-time parameters that baking turns into constants",
+			func(s *CallSite) int { return s.Parameters }),
+		features.Int("same_calls", "calls that would use the same baked copy",
+			func(s *CallSite) int { return s.SameCalls }),
+		features.Int("variants", "baked copies that the shared kernel could replace",
+			func(s *CallSite) int { return s.Variants }),
+		features.Bool("baked_exists", "this baked copy is in the program already",
+			func(s *CallSite) bool { return s.BakedExists }),
+		features.Bool("baked_refused", "an earlier call did without this baked copy",
+			func(s *CallSite) bool { return s.BakedRefused }),
+		features.Bool("shared_exists", "the shared kernel is in the program already",
+			func(s *CallSite) bool { return s.SharedExists }),
+		features.Int("source_bytes", "length of the kernel's own C, which grows with its fused expression",
+			func(s *CallSite) int { return s.SourceBytes }),
+		features.Int("estimated_code_bytes", "estimated size of a scheduled kernel's machine code, or 0",
+			func(s *CallSite) int { return s.CodeBytes }),
 		features.Int("body_nodes", "nodes in the function or composite", func(s *CallSite) int { return s.BodyNodes }),
-		features.Bool("outer_axes", "the composite's axes do not include the last", func(s *CallSite) bool { return s.OuterAxes }),
-		features.Int("fusable_inputs", "inputs that come from elementwise nodes", func(s *CallSite) int { return s.FusableInputs }),
-		features.Int("fusable_uses", "elementwise nodes that read the result", func(s *CallSite) int { return s.FusableUses }),
+		features.Bool("outer_axes", "the composite's axes do not include the last",
+			func(s *CallSite) bool { return s.OuterAxes }),
+		features.Int("fusable_inputs", "inputs that come from elementwise nodes",
+			func(s *CallSite) int { return s.FusableInputs }),
+		features.Int("fusable_uses", "elementwise nodes that read the result",
+			func(s *CallSite) int { return s.FusableUses }),
 	})
 
-var inliningSchema = &features.Schema{Kind: "inlining", Version: 1, Choices: []string{"keep", "inline"}, Shared: withMachine(callFeatures.Features())}
+var inliningSchema = &features.Schema{
+	Kind: "inlining", Version: 1, Choices: []string{"keep", "inline"}, Shared: withMachine(callFeatures.Features()),
+}
 
 // Inline decides about a call. Index 1 inlines it.
 func (d *Decider) Inline(name string, site *CallSite) (Decision, error) {
@@ -91,5 +110,6 @@ func bakesForSize(s *CallSite) bool {
 	return !s.BakedRefused && (isSmaller || s.Share*s.Family.SharingSlowdown(s.Inner) > sizeBudgetPerKernel)
 }
 
-// The share of latency that the size heuristic gives up to save one kernel. A model has about ten such trades near the limit.
+// The share of latency that the size heuristic gives up to save one kernel. A model has about ten
+// such trades near the limit.
 const sizeBudgetPerKernel = 0.002

@@ -12,8 +12,10 @@ func TestTheSizeHeuristicFollowsEarlierCalls(t *testing.T) {
 		site CallSite
 		want bool
 	}{
-		"hot call":                      {CallSite{Variants: 9, Share: 0.5}, true},
-		"hot call whose twin is shared": {CallSite{Variants: 9, Share: 0.5, BakedRefused: true, SharedExists: true}, false},
+		"hot call": {CallSite{Variants: 9, Share: 0.5}, true},
+		"hot call whose twin is shared": {
+			CallSite{Variants: 9, Share: 0.5, BakedRefused: true, SharedExists: true}, false,
+		},
 		"cold call with few variants":   {CallSite{Variants: 2}, true},
 		"the same, once shared":         {CallSite{Variants: 2, SharedExists: true}, false},
 		"cold call whose twin is baked": {CallSite{Variants: 9, BakedExists: true}, true},

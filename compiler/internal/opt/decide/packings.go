@@ -9,8 +9,8 @@ import (
 // Packing is the part of a schedule that decides how a weight is packed.
 type Packing struct{ Vectors, Winograd, StepCodes int }
 
-// Packings remembers how a model's first plan packed each weight. Plans on shared kernels pack them alike where they can,
-// and so need no second copy. It is safe for concurrent use, and a nil one remembers nothing.
+// Packings remembers how a model's first plan packed each weight. Plans on shared kernels pack them alike where they
+// can, and so need no second copy. It is safe for concurrent use, and a nil one remembers nothing.
 type Packings struct{ byWeight sync.Map }
 
 // Note records a weight's packing, unless one is known.
