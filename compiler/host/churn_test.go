@@ -79,7 +79,8 @@ func (c *churn) ask(random *rand.Rand) bool {
 	return true
 }
 
-// serve gets so many answers for 64 callers. Callers get leave to ask as networks are replaced, so the two overlap throughout.
+// serve gets so many answers for 64 callers.
+// Callers get leave to ask as networks are replaced, so the two overlap throughout.
 func (c *churn) serve(answers int) {
 	leave := make(chan struct{}, answersPerChange)
 	var callers sync.WaitGroup
@@ -125,7 +126,8 @@ func TestRequestsWhileNetworksComeAndGo(t *testing.T) {
 	c.serve(10000)
 	heap, resident := memoryInUse(t)
 	t.Logf("%d networks; %d answered, %d refused, %d cancelled; heap %d to %d KiB, resident %d to %d KiB", c.added,
-		c.answered.Load(), c.refused.Load(), c.cancelled.Load(), heapBefore>>10, heap>>10, residentBefore>>10, resident>>10)
+		c.answered.Load(), c.refused.Load(), c.cancelled.Load(),
+		heapBefore>>10, heap>>10, residentBefore>>10, resident>>10)
 
 	assert.EqualValues(t, 12000, c.answered.Load())
 	assert.Equal(t, c.requests.Load(), c.answered.Load()+c.refused.Load()+c.cancelled.Load())

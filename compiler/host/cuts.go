@@ -15,7 +15,8 @@ type cutSearch struct {
 	furthest int // the most layers that found room
 }
 
-// run returns the cuts, with the first and the last, and the room for each piece between them. It returns nil if it finds none.
+// run returns the cuts, with the first and the last, and the room for each piece between them.
+// It returns nil if it finds none.
 func (s *cutSearch) run(rooms []room) (cuts []int, used []room) {
 	if s.fits(0, s.count(), rooms[0]) {
 		return []int{0, s.count()}, rooms[:1]
@@ -66,7 +67,8 @@ func (s *cutSearch) balance(cuts []int, rooms []room) {
 		share := float64(s.work[end]) * cores(rooms[:i]) / cores(rooms[:i+1])
 		least := math.Inf(1)
 		for cut := earliest; cut <= latest; cut++ {
-			if cost := math.Abs(float64(s.work[cut])-share) + flopsPerCrossingByte*float64(s.crossingBytes(cut)); cost < least {
+			cost := math.Abs(float64(s.work[cut])-share) + flopsPerCrossingByte*float64(s.crossingBytes(cut))
+			if cost < least {
 				moved[i], least = cut, cost
 			}
 		}

@@ -39,7 +39,8 @@ func pinnable(cores []int) (set, allowed unix.CPUSet, _ error) {
 	}
 	for _, core := range cores {
 		if core < 0 || !allowed.IsSet(core) {
-			return set, allowed, fmt.Errorf("there is no core %d among those that this process may use, %v", core, listCores(allowed))
+			return set, allowed, fmt.Errorf("there is no core %d among those that this process may use, %v",
+				core, listCores(allowed))
 		}
 		if set.IsSet(core) {
 			return set, allowed, fmt.Errorf("core %d is listed twice", core)

@@ -155,7 +155,8 @@ func (m *Manager) take(p *part) *job {
 func (p *part) run(j *job) ([]*tensor.Tensor, error) {
 	if recorder := p.device.trace; recorder != nil {
 		defer func(start int64) {
-			recorder.Add(0, "request", p.label, start, trace.Now(), map[string]any{"request": j.arrival, "priority": j.priority})
+			details := map[string]any{"request": j.arrival, "priority": j.priority}
+			recorder.Add(0, "request", p.label, start, trace.Now(), details)
 		}(trace.Now())
 	}
 	outputs, err := p.session.Run(j.ctx, pick(j.tensors, p.reads))

@@ -55,7 +55,10 @@ func TestAFullQueueRefusesUntilARequestIsCancelled(t *testing.T) {
 
 // blockedPipeline has the network "cut" in two parts, and "endless" on the second one's device.
 func blockedPipeline(t *testing.T) (m *Manager, release func()) {
-	m = start(t, Config{Devices: []Device{{Memory: layerBytes * 3 / 2}, {Memory: layerBytes * 5 / 2}}, Trace: filepath.Join(t.TempDir(), "trace.json")})
+	m = start(t, Config{
+		Devices: []Device{{Memory: layerBytes * 3 / 2}, {Memory: layerBytes * 5 / 2}},
+		Trace:   filepath.Join(t.TempDir(), "trace.json"),
+	})
 	mustAdd(t, m, "other", rotation(1, 1))
 	parts := mustAdd(t, m, "cut", rotation(2, 1)).Copies[0]
 	require.Equal(t, []int{0, 1}, []int{parts[0].Device, parts[1].Device})

@@ -22,7 +22,8 @@ const (
 	layerBytes = 4 * width * width
 )
 
-// rotation has layers that each move a row's elements on by one place, and add a number to the first. Its arithmetic is exact.
+// rotation has layers that each move a row's elements on by one place, and add a number to the first.
+// Its arithmetic is exact.
 func rotation(layers, addend int) *graph.Graph {
 	b := graph.NewBuilder("rotation", nil)
 	x := b.Input("x", tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{1, width}})
@@ -68,8 +69,10 @@ func endless() *graph.Graph {
 	body.Input("trip", graph.CounterType)
 	carried := body.Input("x", x.Type)
 	always := tensor.Scalar(tensor.Bool, 1)
-	loop := graph.Loop{Body: body.Finish([]*graph.Value{body.Constant(always), body.Add(carried, carried)}, nil), Carried: 1}
-	return b.Finish(b.Node(loop, b.Constant(tensor.Of(nil, []int64{math.MaxInt64})), b.Constant(always), x), []string{"y"})
+	doubles := body.Finish([]*graph.Value{body.Constant(always), body.Add(carried, carried)}, nil)
+	loop := graph.Loop{Body: doubles, Carried: 1}
+	limit := b.Constant(tensor.Of(nil, []int64{math.MaxInt64}))
+	return b.Finish(b.Node(loop, limit, b.Constant(always), x), []string{"y"})
 }
 
 func start(t *testing.T, config Config) *Manager {

@@ -30,7 +30,8 @@ func (f *folder) fit(_ context.Context, rooms []room) ([]piece, error) {
 		return nil, noRoom(bytes, rooms, "a saved folder cannot be cut")
 	}
 	d, inputs, all := rooms[0].device, len(f.plan.Inputs), tensor.Axes(len(f.plan.Inputs)+len(f.plan.Outputs))
-	return []piece{{site{d, bytes, all[:inputs], all[inputs:]}, func(ctx context.Context) (*driver.Session, error) { return f.load(ctx, d) }}}, nil
+	load := func(ctx context.Context) (*driver.Session, error) { return f.load(ctx, d) }
+	return []piece{{site{d, bytes, all[:inputs], all[inputs:]}, load}}, nil
 }
 
 func (f *folder) load(ctx context.Context, d *device) (*driver.Session, error) {

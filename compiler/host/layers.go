@@ -9,7 +9,8 @@ import (
 
 // layers is a graph as a list of the smallest pieces worth cutting it into. Cut i lies before layer i.
 //
-// Only values that depend on an input or on chance belong to a layer, and cross cuts. Each piece that reads any other has its own copy.
+// Only values that depend on an input or on chance belong to a layer, and cross cuts.
+// Each piece that reads any other has its own copy.
 type layers struct {
 	*graph.Graph
 	builder *graph.Builder
@@ -26,7 +27,10 @@ type life struct{ first, last int }
 const flopsPerByte = 8
 
 func newLayers(g *graph.Graph) *layers {
-	l := &layers{builder: graph.NewBuilder(g.Name, nil), lives: map[*graph.Value]life{}, labels: []string{g.Name}, work: []int{0, 0}}
+	l := &layers{
+		builder: graph.NewBuilder(g.Name, nil), lives: map[*graph.Value]life{},
+		labels: []string{g.Name}, work: []int{0, 0},
+	}
 	define := func(v *graph.Value, layer int) { l.values, l.lives[v] = append(l.values, v), life{layer, layer} }
 	read := func(values []*graph.Value) {
 		for _, v := range values {
@@ -90,7 +94,8 @@ func workOf(n *graph.Node) (work int) {
 	return work + kind.Flops(n)
 }
 
-// crossing lists the values that are handed over at a cut. Those are all the inputs at the first, and the outputs at the last.
+// crossing lists the values that are handed over at a cut.
+// Those are all the inputs at the first, and the outputs at the last.
 func (l *layers) crossing(cut int) []*graph.Value {
 	switch cut {
 	case 0:
@@ -98,7 +103,8 @@ func (l *layers) crossing(cut int) []*graph.Value {
 	case l.count():
 		return l.Outputs
 	}
-	return slices.DeleteFunc(slices.Clone(l.values), func(v *graph.Value) bool { return l.lives[v].first >= cut || l.lives[v].last < cut })
+	staysOnOneSide := func(v *graph.Value) bool { return l.lives[v].first >= cut || l.lives[v].last < cut }
+	return slices.DeleteFunc(slices.Clone(l.values), staysOnOneSide)
 }
 
 func (l *layers) crossingBytes(cut int) (bytes int) {

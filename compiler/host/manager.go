@@ -37,10 +37,11 @@ type Config struct {
 
 // Network says what to serve.
 type Network struct {
-	Path    string           // as for [compiler.Load]
-	Options compiler.Options // Threads can only lower a device's own number; Trace, Precision.Record and the interpreter are refused
-	Shapes  compiler.Shapes  // the only ones that it will take
-	Copies  int              // on separate devices, which share its requests; 0 means 1
+	Path string // as for [compiler.Load]
+	// Threads can only lower a device's own number; Trace, Precision.Record and the interpreter are refused.
+	Options compiler.Options
+	Shapes  compiler.Shapes // the only ones that it will take
+	Copies  int             // on separate devices, which share its requests; 0 means 1
 }
 
 // Placement says where a network lies.
@@ -111,10 +112,13 @@ func New(config Config) (*Manager, error) {
 
 // Add compiles a network, places it on the devices, and starts serving it under a name. A failure changes nothing.
 func (m *Manager) Add(ctx context.Context, name string, wanted Network) (*Placement, error) {
-	return m.add(ctx, name, wanted.Copies, func(ctx context.Context) (blueprint, error) { return open(ctx, wanted, m.trace) })
+	openWanted := func(ctx context.Context) (blueprint, error) { return open(ctx, wanted, m.trace) }
+	return m.add(ctx, name, wanted.Copies, openWanted)
 }
 
-func (m *Manager) add(ctx context.Context, name string, copies int, open func(context.Context) (blueprint, error)) (*Placement, error) {
+func (m *Manager) add(
+	ctx context.Context, name string, copies int, open func(context.Context) (blueprint, error),
+) (*Placement, error) {
 	if err := m.claim(name); err != nil {
 		return nil, err
 	}

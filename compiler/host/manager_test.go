@@ -15,7 +15,10 @@ import (
 	"github.com/nnc/nnc/compiler"
 )
 
-var double = Network{Path: filepath.Join("..", "testdata", "double.onnx"), Shapes: compiler.Shapes{Dims: map[string]int{"n": 3}}}
+var double = Network{
+	Path:   filepath.Join("..", "testdata", "double.onnx"),
+	Shapes: compiler.Shapes{Dims: map[string]int{"n": 3}},
+}
 
 func vector(values ...float32) []*compiler.Tensor {
 	x, _ := compiler.NewTensor([]int{len(values)}, values)
@@ -49,7 +52,9 @@ func TestMistakesAreNamed(t *testing.T) {
 	for want, config := range map[string]Config{
 		"device 1: there is no core 5000 among": {Devices: []Device{{}, {Cores: []int{5000}}}},
 		"device 0: there is no core -1 among":   {Devices: []Device{{Cores: []int{-1}}}},
-		"is listed twice":                       {Devices: []Device{{Cores: []int{allowedCores(t)[0], allowedCores(t)[0]}}}},
+		"is listed twice": {
+			Devices: []Device{{Cores: []int{allowedCores(t)[0], allowedCores(t)[0]}}},
+		},
 		"its memory cannot be -1 bytes":         {Devices: []Device{{Memory: -1}}},
 		"cannot write the trace missing/t.json": {Trace: "missing/t.json"},
 		"the queue cannot hold -1 requests":     {Queue: -1},
@@ -60,11 +65,13 @@ func TestMistakesAreNamed(t *testing.T) {
 
 	m := start(t, Config{})
 	for want, network := range map[string]Network{
-		"no such file":             {Path: "missing.onnx"},
-		`none is named "m"`:        {Path: double.Path, Shapes: compiler.Shapes{Dims: map[string]int{"m": 3}}},
-		"not the interpreter":      {Path: double.Path, Options: compiler.Options{Backend: "interpreter"}},
-		"set Config.Trace":         {Path: double.Path, Options: compiler.Options{Trace: "trace.json"}},
-		"record no profile":        {Path: double.Path, Options: compiler.Options{Precision: compiler.Precision{Record: true}}},
+		"no such file":        {Path: "missing.onnx"},
+		`none is named "m"`:   {Path: double.Path, Shapes: compiler.Shapes{Dims: map[string]int{"m": 3}}},
+		"not the interpreter": {Path: double.Path, Options: compiler.Options{Backend: "interpreter"}},
+		"set Config.Trace":    {Path: double.Path, Options: compiler.Options{Trace: "trace.json"}},
+		"record no profile": {
+			Path: double.Path, Options: compiler.Options{Precision: compiler.Precision{Record: true}},
+		},
 		"no-such-compiler":         {Path: double.Path, Options: compiler.Options{CC: "no-such-compiler"}},
 		"cannot put 2 copies on s": {Path: double.Path, Copies: 2},
 	} {
@@ -77,9 +84,11 @@ func TestMistakesAreNamed(t *testing.T) {
 	assert.EqualError(t, err, `there is a network named "double" already`)
 
 	for want, request := range map[string]Request{
-		`no such network: "triple"`:                                         {Network: "triple"},
-		`network "double": it takes 1 inputs, not 0`:                        {Network: "double"},
-		`input "x" is nil`:                                                  {Network: "double", Inputs: []*compiler.Tensor{nil}},
+		`no such network: "triple"`:                  {Network: "triple"},
+		`network "double": it takes 1 inputs, not 0`: {Network: "double"},
+		`input "x" is nil`: {
+			Network: "double", Inputs: []*compiler.Tensor{nil},
+		},
 		`input "x" is float32[2], but the network was added for float32[3]`: {Network: "double", Inputs: vector(1, 2)},
 	} {
 		_, err := m.Submit(t.Context(), request)
@@ -97,7 +106,8 @@ func TestMemoryIsChargedAndGivenBack(t *testing.T) {
 
 	_, err := addGraph(t.Context(), m, "c", 1, rotation(1, 1))
 	require.ErrorIs(t, err, ErrNoRoom)
-	assert.ErrorContains(t, err, fmt.Sprintf(`it needs %d bytes whole, and cut into parts it has no room from node "layer" on`, part.Memory))
+	assert.ErrorContains(t, err,
+		fmt.Sprintf(`it needs %d bytes whole, and cut into parts it has no room from node "layer" on`, part.Memory))
 	require.NoError(t, m.Remove("b"))
 	_, err = addGraph(t.Context(), m, "c", 2, rotation(1, 1))
 	require.ErrorIs(t, err, ErrNoRoom, "only one copy fits")
@@ -176,7 +186,10 @@ func TestADevicesThreadAndNoOtherIsPinned(t *testing.T) {
 
 func TestProvisioningAndRequestsShowInTheTraceByDevice(t *testing.T) {
 	core := allowedCores(t)[:1]
-	m := start(t, Config{Devices: []Device{{core, layerBytes * 3 / 2}, {core, layerBytes * 3 / 2}}, Trace: filepath.Join(t.TempDir(), "trace.json")})
+	m := start(t, Config{
+		Devices: []Device{{core, layerBytes * 3 / 2}, {core, layerBytes * 3 / 2}},
+		Trace:   filepath.Join(t.TempDir(), "trace.json"),
+	})
 	mustAdd(t, m, "a", rotation(2, 1))
 	submit(t.Context(), t, m, "a", 0)
 	events, processes := readTrace(t, m), map[int]string{}

@@ -60,7 +60,8 @@ func (s *signature) check(inputs []*tensor.Tensor) error {
 	}
 	for _, value := range s.values {
 		if !bytes.Equal(inputs[value.Input].Data, value.Data) {
-			return fmt.Errorf("shapes depend on input %q, whose contents are not those that the network was added for", s.inputs[value.Input].Name)
+			return fmt.Errorf("shapes depend on input %q, whose contents are not those that the network was added for",
+				s.inputs[value.Input].Name)
 		}
 	}
 	return nil
@@ -81,7 +82,8 @@ func describe(ports []frontend.Port) (described []compiler.Port) {
 	for _, port := range ports {
 		typ := typeOf(port)
 		described = append(described, compiler.Port{
-			Name: port.Name, DType: compiler.DType(typ.DType.String()), Shape: typ.Shape, Dims: make([]string, typ.Rank()),
+			Name: port.Name, DType: compiler.DType(typ.DType.String()), Shape: typ.Shape,
+			Dims: make([]string, typ.Rank()),
 		})
 	}
 	return described

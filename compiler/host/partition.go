@@ -30,12 +30,16 @@ type measurement struct {
 }
 
 // newPartitioner takes over the planner.
-func newPartitioner(ctx context.Context, planner *driver.Planner, config driver.Config, shapes driver.Shapes) (blueprint, error) {
+func newPartitioner(
+	ctx context.Context, planner *driver.Planner, config driver.Config, shapes driver.Shapes,
+) (blueprint, error) {
 	whole, err := planner.ImportWhole(ctx, shapes)
 	if err != nil {
 		return nil, errors.Join(err, planner.Close())
 	}
-	return &partitioner{newLayers(whole.Graph), planner, whole, config, map[*device]*driver.Compiler{}, map[span]*measurement{}}, nil
+	return &partitioner{
+		newLayers(whole.Graph), planner, whole, config, map[*device]*driver.Compiler{}, map[span]*measurement{},
+	}, nil
 }
 
 func (p *partitioner) signature() signature {
@@ -94,11 +98,13 @@ func (p *partitioner) fit(ctx context.Context, rooms []room) (pieces []piece, er
 	}
 	if cuts == nil {
 		whole, _ := p.measure(ctx, 0, p.count(), rooms[0].device) // the search began with it
-		return nil, noRoom(whole.bytes, rooms, fmt.Sprintf("cut into parts it has no room from node %q on", p.labels[search.furthest]))
+		reason := fmt.Sprintf("cut into parts it has no room from node %q on", p.labels[search.furthest])
+		return nil, noRoom(whole.bytes, rooms, reason)
 	}
 	for i, r := range used {
 		m, _ := p.measure(ctx, cuts[i], cuts[i+1], r.device) // the search has measured all that it returns
-		pieces = append(pieces, piece{site{r.device, m.bytes, m.reads, m.passes}, func(ctx context.Context) (*driver.Session, error) {
+		at := site{r.device, m.bytes, m.reads, m.passes}
+		pieces = append(pieces, piece{at, func(ctx context.Context) (*driver.Session, error) {
 			return p.compilers[r.device].LoadProgram(ctx, m.lowered.Program)
 		}})
 	}

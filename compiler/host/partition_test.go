@@ -92,6 +92,7 @@ func TestCutsTakeFewDevicesAndShareTheWorkByCores(t *testing.T) {
 	assert.Equal(t, []int{0, 4, 12}, search(even, room{one, 11}, room{two, 11}))
 	assert.Equal(t, []int{0, 9, 12}, search(even, room{one, 11}, room{one, 3}))
 	assert.Equal(t, []int{0, 4, 8, 12}, search(even, room{one, 5}, room{one, 5}, room{one, 5}))
-	assert.Equal(t, []int{0, 11, 12}, search(append(even[:11:11], 20), room{one, 20}, room{one, 11}), "the large layer comes last")
+	assert.Equal(t, []int{0, 11, 12}, search(append(even[:11:11], 20), room{one, 20}, room{one, 11}),
+		"the large layer comes last")
 	assert.Nil(t, search(even, room{one, 6}, room{one, 5}))
 }

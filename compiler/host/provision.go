@@ -26,9 +26,12 @@ type piece struct {
 }
 
 // provision returns a network whose parts are all loaded.
-func (m *Manager) provision(ctx context.Context, name string, copies int, open func(context.Context) (blueprint, error)) (_ *network, err error) {
+func (m *Manager) provision(
+	ctx context.Context, name string, copies int, open func(context.Context) (blueprint, error),
+) (_ *network, err error) {
 	if copies < 0 || copies > len(m.devices) {
-		return nil, fmt.Errorf("cannot put %d copies on separate devices, of which there are %d", copies, len(m.devices))
+		return nil, fmt.Errorf("cannot put %d copies on separate devices, of which there are %d",
+			copies, len(m.devices))
 	}
 	defer m.trace.Begin("provision", "add "+name)()
 	b, err := open(ctx)
@@ -40,7 +43,8 @@ func (m *Manager) provision(ctx context.Context, name string, copies int, open f
 	for i := 0; err == nil && i < len(pieces); i++ {
 		p, start := n.parts[i], trace.Now()
 		p.session, err = pieces[i].load(ctx)
-		p.device.trace.Add(trace.Compiler, "provision", "load "+p.label, start, trace.Now(), map[string]any{"bytes": p.bytes})
+		details := map[string]any{"bytes": p.bytes}
+		p.device.trace.Add(trace.Compiler, "provision", "load "+p.label, start, trace.Now(), details)
 	}
 	if err = errors.Join(err, b.close()); err != nil {
 		return nil, errors.Join(err, m.retire(n))
@@ -60,7 +64,8 @@ func (m *Manager) reserve(ctx context.Context, n *network, b blueprint, copies i
 	for placed := range copies {
 		rooms := m.rooms(n)
 		if len(rooms) == 0 {
-			return nil, fmt.Errorf("%w: every device holds a part of the first %d of %d copies", ErrNoRoom, placed, copies)
+			return nil, fmt.Errorf("%w: every device holds a part of the first %d of %d copies",
+				ErrNoRoom, placed, copies)
 		}
 		pieces, err := b.fit(ctx, rooms)
 		if err != nil {
@@ -112,5 +117,6 @@ func noRoom(bytes int, rooms []room, reason string) error {
 	for _, r := range rooms {
 		free = append(free, fmt.Sprintf("%d on device %d", r.bytes, r.index))
 	}
-	return fmt.Errorf("%w: it needs %d bytes whole, and %s; free are %s", ErrNoRoom, bytes, reason, strings.Join(free, ", "))
+	return fmt.Errorf("%w: it needs %d bytes whole, and %s; free are %s",
+		ErrNoRoom, bytes, reason, strings.Join(free, ", "))
 }

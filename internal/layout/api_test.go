@@ -27,7 +27,8 @@ func TestPublicAPI(t *testing.T) {
 	for _, p := range packages {
 		exports[p.ImportPath] = p.Export
 	}
-	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	openExports := func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) }
+	compiled := importer.ForCompiler(token.NewFileSet(), "gc", openExports)
 	var current []string
 	for _, p := range packages {
 		if p.DepOnly || p.Name == "main" || p.Export == "" || strings.Contains(p.ImportPath+"/", "/internal/") {
@@ -51,7 +52,8 @@ func TestPublicAPI(t *testing.T) {
 		assert.True(t, slices.Contains(current, line), "changed or removed, which breaks users: %s", line)
 	}
 	for _, line := range current {
-		assert.True(t, slices.Contains(promised, line), "new; to promise it for good, run go test ./internal/layout -update: %s", line)
+		assert.True(t, slices.Contains(promised, line),
+			"new; to promise it for good, run go test ./internal/layout -update: %s", line)
 	}
 }
 
@@ -77,7 +79,8 @@ func declarations(p *types.Package) (lines []string) {
 				line = "type " + name + " struct"
 				for field := range fields.Fields() {
 					if field.Exported() {
-						lines = append(lines, fmt.Sprintf("field %s.%s %s", name, field.Name(), types.TypeString(field.Type(), qualify)))
+						typ := types.TypeString(field.Type(), qualify)
+						lines = append(lines, fmt.Sprintf("field %s.%s %s", name, field.Name(), typ))
 					}
 				}
 			}

@@ -23,7 +23,8 @@ type goPackage struct {
 }
 
 func listPackages(t *testing.T, args ...string) (packages []goPackage) {
-	command := exec.Command("go", append([]string{"list", "-json=ImportPath,Name,Export,Standard,DepOnly,Deps,CgoFiles"}, args...)...)
+	const fields = "ImportPath,Name,Export,Standard,DepOnly,Deps,CgoFiles"
+	command := exec.Command("go", append([]string{"list", "-json=" + fields}, args...)...)
 	command.Dir = testenv.Root(t)
 	command.Stderr = t.Output()
 	printed, err := command.Output()

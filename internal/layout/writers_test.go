@@ -15,7 +15,9 @@ import (
 )
 
 // mayRename lists the code that may rename over a path. All but the first do so only to paths that nnc chose.
-var mayRename = []string{"internal/outfile/", "compiler/internal/base/cache/", "compiler/internal/cpu/bundle/install.go"}
+var mayRename = []string{
+	"internal/outfile/", "compiler/internal/base/cache/", "compiler/internal/cpu/bundle/install.go",
+}
 
 func TestOnlyOutfileReplacesWhatUsersName(t *testing.T) {
 	renames := regexp.MustCompile(`google/renameio|\b(os|unix|syscall)\.(Rename\w*|replace|rename)\(|shutil\.move\(`)
@@ -25,13 +27,15 @@ func TestOnlyOutfileReplacesWhatUsersName(t *testing.T) {
 			return fs.SkipDir
 		}
 		isGo := strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go")
-		if isPython := strings.HasPrefix(path, "python/nnc/") && strings.HasSuffix(path, ".py"); err != nil || !isGo && !isPython {
+		isPython := strings.HasPrefix(path, "python/nnc/") && strings.HasSuffix(path, ".py")
+		if err != nil || !isGo && !isPython {
 			return err
 		}
 		source, err := fs.ReadFile(root, path)
 		if renames.Match(source) {
 			found++
-			assert.True(t, slices.ContainsFunc(mayRename, func(allowed string) bool { return strings.HasPrefix(path, allowed) }),
+			covers := func(allowed string) bool { return strings.HasPrefix(path, allowed) }
+			assert.True(t, slices.ContainsFunc(mayRename, covers),
 				"%s renames files itself: use internal/outfile", path)
 		}
 		return err

@@ -6,8 +6,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// Attention takes queries, transposed keys, values and further operands, and gives softmax(Scores(queries x keys)) x values,
-// with the softmax along the last axis. Scores is an epilogue, as in Fused.
+// Attention takes queries, transposed keys, values and further operands, and gives
+// softmax(Scores(queries x keys)) x values, with the softmax along the last axis. Scores is an epilogue, as in Fused.
 type Attention struct{ Scores Expr }
 
 // AttentionArity is the number of inputs ahead of the operands of Scores.

@@ -108,7 +108,8 @@ func (b *Builder) newNode(op Op, inputs []*Value, types ...tensor.Type) *Node {
 		outputs [1]*Value
 	})
 	n := &block.node
-	n.Op, n.Inputs, n.Outputs, n.Sources = op, slices.Clip(append(block.inputs[:0], inputs...)), block.outputs[:0], b.Sources
+	n.Op, n.Sources = op, b.Sources
+	n.Inputs, n.Outputs = slices.Clip(append(block.inputs[:0], inputs...)), block.outputs[:0]
 	for i, typ := range types {
 		v := &block.value
 		if i > 0 {

@@ -6,8 +6,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// Centered takes two tensors of 8-bit codes and then a zero point for each, shaped as in Dequantize. It applies Product,
-// a Conv or a MatMul, to the codes less their zero points, and gives the exact sums in int32.
+// Centered takes two tensors of 8-bit codes and then a zero point for each, shaped as in Dequantize. It applies
+// Product, a Conv or a MatMul, to the codes less their zero points, and gives the exact sums in int32.
 type Centered struct{ Product Op }
 
 // Infer implements Op.

@@ -43,7 +43,8 @@ func (e Expr) IsIdentity() bool { return len(e) == 1 && e[0] == OperandStep(e[0]
 // DType returns the type of the result.
 func (e Expr) DType() tensor.DType { return e[len(e)-1].DType }
 
-// Single returns the operator of an expression that applies just one to its operands in order, as Builder.Apply makes them.
+// Single returns the operator of an expression that applies just one to its operands in order,
+// as Builder.Apply makes them.
 func (e Expr) Single() (ScalarOp, bool) {
 	last := e[len(e)-1]
 	if len(e) == 1 || len(e) != last.Op.Arity()+1 {
@@ -69,7 +70,8 @@ func (e Expr) Cost() int {
 // FitsLanes reports whether e can run on vectors of 32-bit lanes: each step's type fits one, and it has a vector form.
 func (e Expr) FitsLanes() bool {
 	return !slices.ContainsFunc(e, func(s Step) bool {
-		return !scalarOps[s.Op].vector || s.DType.Size() > 4 || s.DType == tensor.Uint32 || s.Op == Div && s.DType.IsInteger()
+		return !scalarOps[s.Op].vector || s.DType.Size() > 4 || s.DType == tensor.Uint32 ||
+			s.Op == Div && s.DType.IsInteger()
 	})
 }
 
@@ -84,7 +86,8 @@ func (e Expr) FitsEpilogue() bool {
 	fits := func(dtype tensor.DType) bool {
 		return dtype == tensor.Float32 || dtype == tensor.Int32 || IsCode(dtype)
 	}
-	return e.FitsLanes() && fits(e.DType()) && !slices.ContainsFunc(e, func(s Step) bool { return s.Op == Operand && !fits(s.DType) })
+	isUnfitOperand := func(s Step) bool { return s.Op == Operand && !fits(s.DType) }
+	return e.FitsLanes() && fits(e.DType()) && !slices.ContainsFunc(e, isUnfitOperand)
 }
 
 // Append adds other's steps to e, sharing those that e has already. Other's operand i becomes step operand(i).

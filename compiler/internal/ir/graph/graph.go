@@ -71,7 +71,8 @@ func (n *Node) Label() string {
 	return OpName(n.Op)
 }
 
-// Uses returns how many node inputs and graph outputs are this value. It is exact after Prune, and never too low in Rewrite.
+// Uses returns how many node inputs and graph outputs are this value.
+// It is exact after Prune, and never too low in Rewrite.
 func (v *Value) Uses() int { return v.uses }
 
 // Constant returns the value's contents, or nil if it is not a constant.

@@ -14,7 +14,8 @@ func floatType(shape ...int) tensor.Type { return tensor.Type{DType: tensor.Floa
 
 func TestInferRefuses(t *testing.T) {
 	types := func(list ...tensor.Type) []tensor.Type { return list }
-	half, indices := tensor.Type{DType: tensor.Float16, Shape: tensor.Shape{2, 2}}, tensor.Type{DType: tensor.Int64, Shape: tensor.Shape{2}}
+	half := tensor.Type{DType: tensor.Float16, Shape: tensor.Shape{2, 2}}
+	indices := tensor.Type{DType: tensor.Int64, Shape: tensor.Shape{2}}
 	for _, c := range []struct {
 		op      Op
 		in      []tensor.Type
@@ -48,8 +49,10 @@ func TestInferRefuses(t *testing.T) {
 
 func TestCatchTurnsOnlyBuildFailuresIntoErrors(t *testing.T) {
 	b := NewBuilder("", nil)
-	require.ErrorContains(t, Catch(func() { b.Add(b.Input("x", floatType(2)), b.Input("y", floatType(3))) }), "do not broadcast")
-	require.ErrorContains(t, Catch(func() { b.Broadcast(b.Input("x", floatType(1)), tensor.Shape{1 << 40}) }), "past the limit")
+	require.ErrorContains(t, Catch(func() { b.Add(b.Input("x", floatType(2)), b.Input("y", floatType(3))) }),
+		"do not broadcast")
+	require.ErrorContains(t, Catch(func() { b.Broadcast(b.Input("x", floatType(1)), tensor.Shape{1 << 40}) }),
+		"past the limit")
 	require.PanicsWithValue(t, "bug", func() { _ = Catch(func() { panic("bug") }) })
 }
 
@@ -87,7 +90,9 @@ func TestRewriteCarriesUsesNamesAndSources(t *testing.T) {
 }
 
 func TestRewriteRefusesAnotherType(t *testing.T) {
-	err := tanhOfExp().Rewrite(nil, func(b *Builder, n *Node) []*Value { return []*Value{b.Cast(n.Inputs[0], tensor.Int8)} })
+	err := tanhOfExp().Rewrite(nil, func(b *Builder, n *Node) []*Value {
+		return []*Value{b.Cast(n.Inputs[0], tensor.Int8)}
+	})
 	require.ErrorContains(t, err, `node "first": replacements are [int8[2]]`)
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// AppendKey appends bytes that are equal only for operators that mean the same. What an operator points to is known by its
-// address, so the key holds only while the operator lives.
+// AppendKey appends bytes that are equal only for operators that mean the same. What an operator points to is known by
+// its address, so the key holds only while the operator lives.
 func AppendKey(key []byte, op Op) []byte {
 	// The common operators are spared reflection. The conversions stop compiling if one of them gains a field.
 	switch op := op.(type) {

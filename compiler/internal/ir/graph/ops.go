@@ -58,7 +58,8 @@ const (
 	Overwrite Reduction = "overwrite" // Scatter only: the last update wins
 )
 
-// Reduce combines the elements along Axes, which ascend, and leaves them with extent 1. ArgMax and ArgMin take one axis.
+// Reduce combines the elements along Axes, which ascend, and leaves them with extent 1.
+// ArgMax and ArgMin take one axis.
 type Reduce struct {
 	Kind Reduction
 	Axes []int

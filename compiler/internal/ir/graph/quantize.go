@@ -9,7 +9,8 @@ import (
 )
 
 // Quantize takes float32 x and scale, and a zero point of an 8-bit or 16-bit integer type. It gives codes of that type:
-// round(x / scale) + zero, with ties to even, saturated. Scale and zero have x's rank, and repeat along axes of extent 1.
+// round(x / scale) + zero, with ties to even, saturated.
+// Scale and zero have x's rank, and repeat along axes of extent 1.
 type Quantize struct{}
 
 // Infer implements Op.
@@ -32,7 +33,8 @@ func (Quantize) Expand(b *Builder, in []*Value) []*Value {
 	return []*Value{b.Saturate(steps, in[2].DType)}
 }
 
-// Dequantize takes integer codes, and a scale and zero point as Quantize does. It gives (codes - zero) * scale in float32.
+// Dequantize takes integer codes, and a scale and zero point as Quantize does.
+// It gives (codes - zero) * scale in float32.
 type Dequantize struct{}
 
 // Infer implements Op.
@@ -64,7 +66,8 @@ func checkQuantization(in []tensor.Type) error {
 		return err
 	}
 	x, scale, zero := in[0], in[1], in[2]
-	if scale.DType != tensor.Float32 || !zero.DType.IsInteger() || !repeatsTo(scale.Shape, x.Shape) || !repeatsTo(zero.Shape, x.Shape) {
+	if scale.DType != tensor.Float32 || !zero.DType.IsInteger() ||
+		!repeatsTo(scale.Shape, x.Shape) || !repeatsTo(zero.Shape, x.Shape) {
 		return fmt.Errorf("a scale of %v and a zero point of %v do not fit %v", scale, zero, x)
 	}
 	return nil

@@ -5,8 +5,9 @@ import (
 	"slices"
 )
 
-// Rewrite visits g's nodes in order, but not those of nested graphs. Visit returns values to replace the node's outputs,
-// or nil to keep it. What it builds goes ahead of the node and is not visited; the node's inputs are already up to date.
+// Rewrite visits g's nodes in order, but not those of nested graphs. Visit returns values to replace the node's
+// outputs, or nil to keep it. What it builds goes ahead of the node and is not visited; the node's inputs are already
+// up to date.
 // New nodes get the visited node's sources, and the replacement also those of the nodes that die with it.
 func (g *Graph) Rewrite(folder Folder, visit func(b *Builder, n *Node) []*Value) error {
 	g.Prune()

@@ -60,7 +60,9 @@ const (
 	Cast    // floats to integers truncate, saturate at int64's range (uint64's for uint64) and then wrap; NaN gives 0
 	Bitcast // to a type of the same size
 
-	Saturate // from float32 to the nearest value of an integer type of up to 16 bits; ties go to even, and NaN to the lowest
+	// Saturate goes from float32 to the nearest value of an integer type of up to 16 bits.
+	// Ties go to even, and NaN to the lowest.
+	Saturate
 )
 
 // domain is the set of types that an operator takes.

@@ -59,7 +59,8 @@ func (op Slice) Infer(in []tensor.Type) ([]tensor.Type, error) {
 			if count == 0 {
 				continue
 			}
-			if first < 0 || first >= extent || step == 0 || step > 0 && count-1 > (extent-1-first)/step || step < 0 && count-1 > -(first/step) {
+			if first < 0 || first >= extent || step == 0 ||
+				step > 0 && count-1 > (extent-1-first)/step || step < 0 && count-1 > -(first/step) {
 				return false
 			}
 		}

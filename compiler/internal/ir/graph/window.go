@@ -17,7 +17,8 @@ type Window struct {
 // NewWindow returns a window of that size with unit strides and dilations and no padding.
 func NewWindow(size ...int) Window {
 	rank := len(size)
-	return Window{size, slices.Repeat([]int{1}, rank), slices.Repeat([]int{1}, rank), make([]int, rank), make([]int, rank)}
+	strides, dilations := slices.Repeat([]int{1}, rank), slices.Repeat([]int{1}, rank)
+	return Window{size, strides, dilations, make([]int, rank), make([]int, rank)}
 }
 
 // Reach returns how many input positions the window spans along a spatial axis.
@@ -34,7 +35,8 @@ const maxWindowField = 1 << 30
 // slide returns the shape that the window makes of x, with x's batch and channels.
 func (w Window) slide(x tensor.Shape) (tensor.Shape, error) {
 	for i, list := range [][]int{w.Size, w.Strides, w.Dilations, w.Before, w.After} {
-		if len(list) == 0 || len(list) != len(x)-2 || slices.Min(list) < 0 || i < 3 && slices.Min(list) == 0 || slices.Max(list) > maxWindowField {
+		if len(list) == 0 || len(list) != len(x)-2 ||
+			slices.Min(list) < 0 || i < 3 && slices.Min(list) == 0 || slices.Max(list) > maxWindowField {
 			return nil, fmt.Errorf("window %+v does not fit an input of shape %v", w, x)
 		}
 	}
@@ -65,8 +67,10 @@ func (op Conv) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(w) != len(x) || op.Groups < 1 || w[0]%op.Groups != 0 || x[1]%op.Groups != 0 || w[1] != x[1]/op.Groups || !w[2:].Equal(op.Size) {
-		return nil, fmt.Errorf("weights %v do not fit input %v with %d groups and a window of %v", w, x, op.Groups, op.Size)
+	if len(w) != len(x) || op.Groups < 1 || w[0]%op.Groups != 0 || x[1]%op.Groups != 0 ||
+		w[1] != x[1]/op.Groups || !w[2:].Equal(op.Size) {
+		return nil, fmt.Errorf("weights %v do not fit input %v with %d groups and a window of %v",
+			w, x, op.Groups, op.Size)
 	}
 	return result(in[0].DType, shape.With(1, w[0])), nil
 }

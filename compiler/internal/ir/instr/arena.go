@@ -94,7 +94,8 @@ func (m *heap) take(size int, better func(a, b hole) bool) int {
 }
 
 func (m *heap) free(h hole) {
-	from, _ := slices.BinarySearchFunc(m.holes, h.offset, func(other hole, offset int) int { return cmp.Compare(other.offset, offset) })
+	byOffset := func(other hole, offset int) int { return cmp.Compare(other.offset, offset) }
+	from, _ := slices.BinarySearchFunc(m.holes, h.offset, byOffset)
 	to := from
 	if to < len(m.holes) && m.holes[to].offset == h.end() {
 		h.size += m.holes[to].size

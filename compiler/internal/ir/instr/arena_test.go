@@ -36,14 +36,16 @@ func TestAChainAlternatesBetweenTwoPlaces(t *testing.T) {
 
 func TestTheMemoryFreedLastIsReusedFirst(t *testing.T) {
 	early, wall, late, next := buffer(64), buffer(64), buffer(64), buffer(64)
-	p := &Program{Body: []Instr{call(early), call(wall, early), call(late, wall, early), call(wall, late), call(next, wall)}}
+	p := &Program{Body: []Instr{
+		call(early), call(wall, early), call(late, wall, early), call(wall, late), call(next, wall),
+	}}
 	p.PlanArena()
 	assert.Equal(t, late.Buffer.Offset, next.Buffer.Offset)
 	assert.NotEqual(t, early.Buffer.Offset, next.Buffer.Offset)
 }
 
-// randomBlock makes calls that read what is visible. Buffers made inside a region stay inside it, except those of a loop,
-// which may be read after it.
+// randomBlock makes calls that read what is visible. Buffers made inside a region stay inside it, except those of a
+// loop, which may be read after it.
 func randomBlock(random *rand.Rand, visible []Ref, depth int) ([]Instr, []Ref) {
 	var body []Instr
 	pick := func() Ref { return visible[random.IntN(len(visible))] }
@@ -139,7 +141,8 @@ func TestPrint(t *testing.T) {
 	x, counter := buffer(1), buffer(8)
 	inner := call(x, counter)
 	inner.Sources, inner.Summary, inner.Params = []string{"a\nb"}, "map", []int64{3}
-	p := &Program{Name: "p", Body: []Instr{call(x), &Loop{counter, x, x, []Instr{&If{Condition: x, Then: []Instr{inner}}}}}}
+	loop := &Loop{counter, x, x, []Instr{&If{Condition: x, Then: []Instr{inner}}}}
+	p := &Program{Name: "p", Body: []Instr{call(x), loop}}
 	p.PlanArena()
 	assert.Equal(t, `program "p"() -> (), arena 128 {
   %0@0 = k() tasks 1 threads 1  // []

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// String prints the program, an instruction to a line. Arena buffers are numbered in order of first use, with their offsets.
+// String prints the program, an instruction to a line.
+// Arena buffers are numbered in order of first use, with their offsets.
 func (p *Program) String() string {
 	text, _ := p.Listing()
 	return text
@@ -14,7 +15,8 @@ func (p *Program) String() string {
 // Listing is String that also gives the line of each call, counted from 1.
 func (p *Program) Listing() (text string, callLines []int) {
 	out := printer{numbers: map[*Buffer]int{}}
-	fmt.Fprintf(&out.Builder, "program %q(%s) -> (%s), arena %d {\n", p.Name, portList(p.Inputs), portList(p.Outputs), p.ArenaSize)
+	fmt.Fprintf(&out.Builder, "program %q(%s) -> (%s), arena %d {\n",
+		p.Name, portList(p.Inputs), portList(p.Outputs), p.ArenaSize)
 	out.body(p.Body, "  ")
 	return out.String() + "}\n", out.callLines
 }
@@ -40,7 +42,8 @@ func (p *printer) body(body []Instr, indent string) {
 		case *Call:
 			p.lines, p.counted = p.lines+strings.Count(p.String()[p.counted:], "\n"), p.Len()
 			p.callLines = append(p.callLines, p.lines+1)
-			fmt.Fprintf(&p.Builder, "%s%s = %s(%s) tasks %d threads %d", indent, p.refs(in.Args[0]), in.Kernel.Name, p.refs(in.Args[1:]...), in.Tasks, in.Threads)
+			fmt.Fprintf(&p.Builder, "%s%s = %s(%s) tasks %d threads %d",
+				indent, p.refs(in.Args[0]), in.Kernel.Name, p.refs(in.Args[1:]...), in.Tasks, in.Threads)
 			if len(in.Params) > 0 {
 				fmt.Fprintf(&p.Builder, " params %v", in.Params)
 			}
@@ -52,7 +55,8 @@ func (p *printer) body(body []Instr, indent string) {
 			p.body(in.Else, indent+"  ")
 			fmt.Fprintf(&p.Builder, "%s}\n", indent)
 		case *Loop:
-			fmt.Fprintf(&p.Builder, "%sloop %s under %s while %s {\n", indent, p.refs(in.Counter), p.refs(in.Limit), p.refs(in.Condition))
+			fmt.Fprintf(&p.Builder, "%sloop %s under %s while %s {\n",
+				indent, p.refs(in.Counter), p.refs(in.Limit), p.refs(in.Condition))
 			p.body(in.Body, indent+"  ")
 			fmt.Fprintf(&p.Builder, "%s}\n", indent)
 		}

@@ -30,7 +30,8 @@ func (f *Folder) Fold(n *graph.Node) []*tensor.Tensor {
 	if _, isBroadcast := n.Op.(graph.Broadcast); isBroadcast && n.Output().Count() > maxBroadcast || !isBounded(n) {
 		return nil
 	}
-	if _, dequantizes := n.Op.(graph.Dequantize); dequantizes && graph.IsCode(n.Inputs[0].DType) && n.Output().Rank() > 1 {
+	_, dequantizes := n.Op.(graph.Dequantize)
+	if dequantizes && graph.IsCode(n.Inputs[0].DType) && n.Output().Rank() > 1 {
 		return nil
 	}
 	in := make([]*tensor.Tensor, len(n.Inputs))

@@ -1,6 +1,8 @@
-// Package interp evaluates graphs in plain Go. It is the reference that compiled code is held to, and it folds constants.
+// Package interp evaluates graphs in plain Go.
+// It is the reference that compiled code is held to, and it folds constants.
 //
-// Every operator computes in the widest type of its kind (float64, int64 or uint64) and rounds or wraps its result once.
+// Every operator computes in the widest type of its kind (float64,
+// int64 or uint64) and rounds or wraps its result once.
 package interp
 
 import (
@@ -26,7 +28,9 @@ func WithRunNumber(ctx context.Context, number uint64) context.Context {
 }
 
 // Trace is Run that shows visit the output of each of g's own nodes, in order.
-func Trace(ctx context.Context, g *graph.Graph, inputs []*tensor.Tensor, visit func(*graph.Value, *tensor.Tensor)) ([]*tensor.Tensor, error) {
+func Trace(
+	ctx context.Context, g *graph.Graph, inputs []*tensor.Tensor, visit func(*graph.Value, *tensor.Tensor),
+) ([]*tensor.Tensor, error) {
 	if len(inputs) != len(g.Inputs) {
 		return nil, fmt.Errorf("graph %q takes %d inputs, not %d", g.Name, len(g.Inputs), len(inputs))
 	}

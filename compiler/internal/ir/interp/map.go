@@ -19,7 +19,8 @@ func mapElements(ctx context.Context, expr graph.Expr, in []*tensor.Tensor, out 
 		if shape.Count() <= blockSize {
 			operands := make([]*tensor.Tensor, len(in))
 			for i, t := range in {
-				operands[i] = t.Select(tensor.RowMajor(t.Shape).Broadcast(out.Shape).Sliced(start, slices.Repeat([]int{1}, len(shape)), shape))
+				steps := slices.Repeat([]int{1}, len(shape))
+				operands[i] = t.Select(tensor.RowMajor(t.Shape).Broadcast(out.Shape).Sliced(start, steps, shape))
 			}
 			rest = rest[copy(rest, evaluateExpr(expr, operands, shape).Data):]
 			return ctx.Err()
@@ -74,7 +75,8 @@ func evaluateStep(step graph.Step, args []*tensor.Tensor, out *tensor.Tensor) {
 	case step.Op == graph.Not && out.DType == tensor.Bool:
 		apply(func(x, _ int64) int64 { return 1 - x }, args, out)
 	case out.DType == tensor.Float32 && (step.Op == graph.Mul || step.Op == graph.Sub):
-		scaleOrShift(step.Op, tensor.Elements[float32](args[0]), tensor.Elements[float32](args[1]), tensor.Elements[float32](out))
+		left, right := tensor.Elements[float32](args[0]), tensor.Elements[float32](args[1])
+		scaleOrShift(step.Op, left, right, tensor.Elements[float32](out))
 	case args[0].DType.IsFloat():
 		apply(floatOp(step.Op), args, out)
 	case args[0].DType.IsUnsigned():

@@ -29,7 +29,9 @@ func indicesOf(shape tensor.Shape) iter.Seq[[]int] {
 
 // slide calls visit for each image and output position. The patch holds the window's elements, channel after channel,
 // with fill where it covers padding. Results[c*stride] is the output of channel c.
-func slide[W wide](ctx context.Context, w graph.Window, x, out *tensor.Tensor, fill W, visit func(patch, results []W, stride int)) error {
+func slide[W wide](
+	ctx context.Context, w graph.Window, x, out *tensor.Tensor, fill W, visit func(patch, results []W, stride int),
+) error {
 	elements, results := widen[W](x), make([]W, out.Count())
 	channels, plane, outPlane := x.Shape[1], x.Shape[2:].Count(), out.Shape[2:].Count()
 	var patch []W

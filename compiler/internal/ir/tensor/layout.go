@@ -58,7 +58,8 @@ func Ordered(shape Shape, order []int) Layout {
 // Axes along which nothing changes (extent 1, or stride 0) keep their row-major place.
 func (l Layout) Order() []int {
 	order := Axes(len(l.Shape))
-	places := slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return l.Shape[axis] == 1 || l.Strides[axis] == 0 })
+	takesNoRoom := func(axis int) bool { return l.Shape[axis] == 1 || l.Strides[axis] == 0 }
+	places := slices.DeleteFunc(slices.Clone(order), takesNoRoom)
 	moving := slices.Clone(places)
 	magnitude := func(axis int) int { return max(l.Strides[axis], -l.Strides[axis]) }
 	slices.SortStableFunc(moving, func(a, b int) int { return cmp.Compare(magnitude(b), magnitude(a)) })

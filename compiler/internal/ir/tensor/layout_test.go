@@ -77,7 +77,8 @@ func TestCollapseMergesOnlyWhatEveryLayoutCan(t *testing.T) {
 }
 
 func TestReshapeGroups(t *testing.T) {
-	require.Equal(t, []AxisGroup{{[]int{1, 2}, []int{0}}, {[]int{3}, []int{1, 3}}}, ReshapeGroups(Shape{1, 2, 3, 20}, Shape{6, 4, 1, 5}))
+	require.Equal(t, []AxisGroup{{[]int{1, 2}, []int{0}}, {[]int{3}, []int{1, 3}}},
+		ReshapeGroups(Shape{1, 2, 3, 20}, Shape{6, 4, 1, 5}))
 }
 
 func TestSelectTransposesAcrossTiles(t *testing.T) {

@@ -14,8 +14,8 @@ type Tensor struct {
 	Type
 	Data []byte
 
-	// Half, if set, is a 16-bit float that float32 weights are stored as. A Conv or MatMul whose second operand they are
-	// rounds them to it; anything else takes them as they are.
+	// Half, if set, is a 16-bit float that float32 weights are stored as. A Conv or MatMul whose second operand they
+	// are rounds them to it; anything else takes them as they are.
 	Half DType
 }
 

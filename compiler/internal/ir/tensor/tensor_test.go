@@ -42,7 +42,9 @@ func TestBroadcast(t *testing.T) {
 
 func TestCheckRefusesWhatCouldOverflow(t *testing.T) {
 	require.NoError(t, Type{Float32, Shape{1 << 17, 1 << 17}}.Check())
-	for _, shape := range []Shape{{-1}, {1 << 17, 1<<17 + 1}, {1 << 32, 1 << 32}, {0, math.MaxInt}, make(Shape, MaxRank+1)} {
+	for _, shape := range []Shape{
+		{-1}, {1 << 17, 1<<17 + 1}, {1 << 32, 1 << 32}, {0, math.MaxInt}, make(Shape, MaxRank+1),
+	} {
 		require.Error(t, Type{Float32, shape}.Check(), shape)
 	}
 }

@@ -86,7 +86,8 @@ func bandEdge(producer, consumer *graph.Node) *decide.Edge {
 	edge := &decide.Edge{
 		Producer: kind.Of(producer), Consumer: kind.Of(consumer), IsBanded: true, Bytes: x.Bytes(), Repeats: 1,
 		ProducerCost: kind.Flops(producer) / 2 / x.Count(), ConsumerCost: kind.Flops(consumer) / 2 / x.Count(),
-		Operands: len(producer.Inputs) + len(consumer.Inputs) - 1, AddedBytes: kind.Traffic(producer) - x.Bytes(), Channels: x.Shape[1],
+		Operands: len(producer.Inputs) + len(consumer.Inputs) - 1, AddedBytes: kind.Traffic(producer) - x.Bytes(),
+		Channels: x.Shape[1],
 		RowBytes: rowBytes(x), SharedRows: max(windowOf(consumer).Reach(0)-windowOf(consumer).Strides[0], 0),
 	}
 	for _, v := range slices.Concat(producer.Inputs, consumer.Inputs) {
@@ -186,7 +187,8 @@ func (r *bander) advance(layer, end int) *graph.Value {
 	progress.kept = nil
 	if next := max(top+(end-first)*w.Strides[0], 0); layer > 0 && next < to && end < n.Output().Shape[2] {
 		// Set aside in a small buffer, they leave the band's own free for the next band.
-		progress.kept = r.apply(n, graph.Map{Expr: graph.Identity(inputs[0].DType)}, r.b.Narrow(inputs[0], 2, next-from, to-next))
+		shared := r.b.Narrow(inputs[0], 2, next-from, to-next)
+		progress.kept = r.apply(n, graph.Map{Expr: graph.Identity(inputs[0].DType)}, shared)
 	}
 	return result
 }

@@ -17,16 +17,23 @@ const (
 	winogradPatch = 16
 )
 
-// splitBatches takes a few items of a batch at a time through a run of layers, so that the tensors between those stay in
-// cache as they do at batch 1. It only ever cuts first axes, so the result is right even if the "batch" is none.
+// splitBatches takes a few items of a batch at a time through a run of layers, so that the tensors between those stay
+// in cache as they do at batch 1. It only ever cuts first axes, so the result is right even if the "batch" is none.
 func splitBatches(c *Config, g *graph.Graph) error {
 	if c.Decider.ShareKernels || len(g.Inputs) == 0 || g.Inputs[0].Rank() < 2 || g.Inputs[0].Shape[0] < 2 {
 		return nil
 	}
 	g.Prune()
 	// A run is built at its first node, so the constants of its later nodes must come before that.
-	slices.SortStableFunc(g.Nodes, func(a, b *graph.Node) int { return oneIf(isConstant(b.Output())) - oneIf(isConstant(a.Output())) })
-	s := splitter{batch: g.Inputs[0].Shape[0], parts: map[*graph.Value][]*graph.Value{}, joined: map[*graph.Value]*graph.Value{}, origins: map[*graph.Node]*graph.Node{}}
+	slices.SortStableFunc(g.Nodes, func(a, b *graph.Node) int {
+		return oneIf(isConstant(b.Output())) - oneIf(isConstant(a.Output()))
+	})
+	s := splitter{
+		batch:   g.Inputs[0].Shape[0],
+		parts:   map[*graph.Value][]*graph.Value{},
+		joined:  map[*graph.Value]*graph.Value{},
+		origins: map[*graph.Node]*graph.Node{},
+	}
 	runs := s.findRuns(g.Nodes, c.Decider.Target.L2*c.Decider.Threads)
 	err := g.Rewrite(c.Folder, func(b *graph.Builder, n *graph.Node) []*graph.Value {
 		if run, starts := runs[n]; starts {
@@ -72,7 +79,8 @@ func (s *splitter) findRuns(nodes []*graph.Node, cache int) map[*graph.Node]batc
 		length := len(inRun)
 		// A layer's input and its result must fit together.
 		if items := max(cache/2/largest, tensor.CeilDiv(s.batch, mostBatchParts)); items < s.batch && length > 1 {
-			runs[nodes[0]] = batchRun{slices.Clone(nodes[:length]), tensor.CeilDiv(s.batch, tensor.CeilDiv(s.batch, items))}
+			evenItems := tensor.CeilDiv(s.batch, tensor.CeilDiv(s.batch, items))
+			runs[nodes[0]] = batchRun{slices.Clone(nodes[:length]), evenItems}
 		}
 		nodes = nodes[max(length, 1):]
 	}

@@ -8,7 +8,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// affineChain is a Conv or MatMul with constant weights, and the per-channel scales and shifts that alone read it in turn.
+// affineChain is a Conv or MatMul with constant weights,
+// and the per-channel scales and shifts that alone read it in turn.
 type affineChain struct {
 	anchor *graph.Node
 	steps  []*graph.Node

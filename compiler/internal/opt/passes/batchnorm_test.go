@@ -17,7 +17,8 @@ func TestFoldBatchNorm(t *testing.T) {
 	checkExamples(t, "fold-batch-norm", []example{
 		{"a bias and a batch norm", func(b sketch) []*graph.Value {
 			y := b.Add(b.pointwiseConv(b.input(1, 2, 4), b.weight(3, 2, 1)), b.weight(1, 3, 1))
-			return list(b.Add(b.Mul(b.weight(1, 3, 1), b.Div(b.with(graph.Sub, y, 2), b.weight(1, 3, 1))), b.weight(1, 3, 1)))
+			scaled := b.Mul(b.weight(1, 3, 1), b.Div(b.with(graph.Sub, y, 2), b.weight(1, 3, 1)))
+			return list(b.Add(scaled, b.weight(1, 3, 1)))
 		}},
 		{"columns of a product", func(b sketch) []*graph.Value {
 			return list(b.Sub(b.weight(1, 3), b.Mul(b.MatMul(b.input(3, 2), b.weight(2, 3)), b.weight(1, 3))))
@@ -34,14 +35,16 @@ func TestFoldBatchNorm(t *testing.T) {
 			return list(y, b.Mul(y, b.weight(1, 3)))
 		}},
 		{"a division by zero", func(b sketch) []*graph.Value {
-			return list(b.Div(b.MatMul(b.input(3, 2), b.weight(2, 2)), b.Constant(tensor.Of(tensor.Shape{1, 2}, []float32{0, 1}))))
+			y := b.MatMul(b.input(3, 2), b.weight(2, 2))
+			return list(b.Div(y, b.Constant(tensor.Of(tensor.Shape{1, 2}, []float32{0, 1}))))
 		}},
 	})
 }
 
 func TestFoldedWeightsAreSharedBetweenShapes(t *testing.T) {
 	c := testConfig()
-	weights, scale := wave(tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{600, 2, 1}}, 0), wave(tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{1, 600, 1}}, 1)
+	weights := wave(tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{600, 2, 1}}, 0)
+	scale := wave(tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{1, 600, 1}}, 1)
 	folded := func(length int) *tensor.Tensor {
 		b := sketch{graph.NewBuilder("", c.Folder)}
 		g := b.Finish(list(b.Mul(b.pointwiseConv(b.input(1, 2, length), b.Constant(weights)), b.Constant(scale))), nil)

@@ -6,7 +6,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 )
 
-// removeDeadCode drops the nodes that no output needs, the unread results of If and Call, and the inputs that no body reads.
+// removeDeadCode drops the nodes that no output needs, the unread results of If and Call,
+// and the inputs that no body reads.
 func removeDeadCode(_ *Config, g *graph.Graph) error {
 	g.Prune()
 	for _, n := range g.Nodes {

@@ -20,7 +20,13 @@ const (
 func fuse(c *Config, g *graph.Graph) error {
 	g.Prune()
 	size := len(g.Nodes)
-	f := fuser{decider: c.Decider, census: takeCensus(c, g), readers: make(map[*graph.Value]int, size), position: make(map[*graph.Node]int, size), labels: map[*graph.Node]string{}}
+	f := fuser{
+		decider:  c.Decider,
+		census:   takeCensus(c, g),
+		readers:  make(map[*graph.Value]int, size),
+		position: make(map[*graph.Node]int, size),
+		labels:   map[*graph.Node]string{},
+	}
 	for _, v := range g.Outputs {
 		f.readers[v]++
 	}
@@ -97,7 +103,8 @@ func (f *fuser) absorbMaps(n *graph.Node) error {
 		}
 		edge := f.edge(v, n, inputs)
 		edge.Producer, edge.ProducerCost = kind.Elementwise, producer.Cost()
-		edge.Devectorizes = !expr.FitsEpilogue() && (consumer.FitsEpilogue() && consumer.Cost() > kind.RoundTripCost || producer.FitsEpilogue() && producer.Cost() > kind.RoundTripCost)
+		needsVectors := func(e graph.Expr) bool { return e.FitsEpilogue() && e.Cost() > kind.RoundTripCost }
+		edge.Devectorizes = !expr.FitsEpilogue() && (needsVectors(consumer) || needsVectors(producer))
 		if err := f.ask(v, n, edge, graph.Map{Expr: expr}, inputs); err != nil {
 			return err
 		}
@@ -117,13 +124,15 @@ func (f *fuser) becomeEpilogue(n *graph.Node) error {
 		return nil
 	}
 	v := f.latest(n, func(v *graph.Value) bool {
-		return f.readers[v] == 1 && v.Shape.Equal(n.Output().Shape) && takesEpilogue(v.Node) && takesOperands(v.Node, n.Inputs) &&
+		return f.readers[v] == 1 && v.Shape.Equal(n.Output().Shape) &&
+			takesEpilogue(v.Node) && takesOperands(v.Node, n.Inputs) &&
 			(expr.IsVector() || kind.IsTuned(v.Node))
 	})
 	if v == nil {
 		return nil
 	}
-	operands := slices.Concat([]*graph.Value{v}, slices.DeleteFunc(slices.Clone(n.Inputs), func(x *graph.Value) bool { return x == v }))
+	others := slices.DeleteFunc(slices.Clone(n.Inputs), func(x *graph.Value) bool { return x == v })
+	operands := slices.Concat([]*graph.Value{v}, others)
 	var epilogue graph.Expr
 	epilogue.Append(expr, func(i int) int {
 		return epilogue.Add(graph.OperandStep(n.Inputs[i].DType, slices.Index(operands, n.Inputs[i])))
@@ -153,7 +162,8 @@ func takesOperands(n *graph.Node, operands []*graph.Value) bool {
 func (f *fuser) edge(v *graph.Value, consumer *graph.Node, inputs []*graph.Value) *decide.Edge {
 	edge := &decide.Edge{
 		Consumer: kind.Elementwise, ConsumerCost: consumer.Op.(graph.Map).Expr.Cost(),
-		Bytes: v.Bytes(), Repeats: consumer.Output().Count() / max(v.Count(), 1), OtherUses: f.readers[v] - 1, Operands: len(inputs),
+		Bytes: v.Bytes(), Repeats: consumer.Output().Count() / max(v.Count(), 1),
+		OtherUses: f.readers[v] - 1, Operands: len(inputs),
 	}
 	for _, x := range inputs {
 		if !slices.Contains(consumer.Inputs, x) {
@@ -169,7 +179,9 @@ func (f *fuser) edge(v *graph.Value, consumer *graph.Node, inputs []*graph.Value
 }
 
 // ask gives the consumer the fused operator and inputs, if so advised.
-func (f *fuser) ask(v *graph.Value, consumer *graph.Node, edge *decide.Edge, fused graph.Op, inputs []*graph.Value) error {
+func (f *fuser) ask(
+	v *graph.Value, consumer *graph.Node, edge *decide.Edge, fused graph.Op, inputs []*graph.Value,
+) error {
 	producer := v.Node
 	decision, err := f.decider.Fuse(producer.Label()+" -> "+f.labels[consumer], f.census.place(edge))
 	if err != nil {
@@ -186,13 +198,16 @@ func (f *fuser) ask(v *graph.Value, consumer *graph.Node, edge *decide.Edge, fus
 		f.countReads(producer.Inputs, -1)
 	}
 	consumer.Op, consumer.Inputs = fused, inputs
-	consumer.Sources, consumer.Sites = graph.Union(producer.Sources, consumer.Sources), graph.Union(producer.Sites, consumer.Sites)
+	consumer.Sources = graph.Union(producer.Sources, consumer.Sources)
+	consumer.Sites = graph.Union(producer.Sites, consumer.Sites)
 	return nil
 }
 
 // substitute rewrites a Map so that it lists each input once, holds its float scalars as literals, and computes
 // the input absorbed, which may be nil, itself.
-func substitute(expr graph.Expr, inputs []*graph.Value, absorbed *graph.Value) (merged graph.Expr, operands []*graph.Value) {
+func substitute(
+	expr graph.Expr, inputs []*graph.Value, absorbed *graph.Value,
+) (merged graph.Expr, operands []*graph.Value) {
 	onlyLiterals := !slices.ContainsFunc(inputs, func(v *graph.Value) bool { return !isLiteral(v) })
 	steps := len(expr)
 	if absorbed != nil {

@@ -19,14 +19,17 @@ func (f *fuser) becomeAttention(n *graph.Node) error {
 		return nil
 	}
 	scores := weights.Node.Inputs[0]
-	if scores.Node == nil || kind.Of(scores.Node) != kind.MatrixProduct || kind.IsImage(scores.Node) || kind.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Equal(n.Output().Shape[:last]) {
+	if scores.Node == nil || kind.Of(scores.Node) != kind.MatrixProduct || kind.IsImage(scores.Node) ||
+		kind.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Equal(n.Output().Shape[:last]) {
 		return nil
 	}
 	product := scores.Node
 	inputs := slices.Concat(product.Inputs[:2], n.Inputs[1:], product.Inputs[2:])
-	weights.Node.Sources, weights.Node.Sites = graph.Union(product.Sources, weights.Node.Sources), graph.Union(product.Sites, weights.Node.Sites)
+	weights.Node.Sources = graph.Union(product.Sources, weights.Node.Sources)
+	weights.Node.Sites = graph.Union(product.Sites, weights.Node.Sites)
 	return f.ask(weights, n, &decide.Edge{
-		Producer: kind.MatrixProduct, Consumer: kind.Attention, Bytes: scores.Bytes(), Repeats: 1, Operands: len(inputs),
+		Producer: kind.MatrixProduct, Consumer: kind.Attention,
+		Bytes: scores.Bytes(), Repeats: 1, Operands: len(inputs),
 		ProducerCost: product.Inputs[0].Shape[last], ConsumerCost: scores.Shape[last], Channels: n.Output().Shape[last],
 	}, graph.Attention{Scores: graph.AsFused(product).Epilogue}, inputs)
 }
@@ -43,8 +46,10 @@ func floatMasks(c *Config, g *graph.Graph) error {
 			return nil
 		}
 		return b.Node(graph.Map{Expr: graph.Expr{
-			graph.OperandStep(v.DType, 0), graph.OperandStep(v.DType, 1), graph.OperandStep(v.DType, 2), graph.LiteralStep(v.DType, 0),
-			{Op: graph.Less, DType: tensor.Bool, Args: [3]int{3, 0}}, {Op: graph.Select, DType: v.DType, Args: [3]int{4, 1, 2}},
+			graph.OperandStep(v.DType, 0), graph.OperandStep(v.DType, 1), graph.OperandStep(v.DType, 2),
+			graph.LiteralStep(v.DType, 0),
+			{Op: graph.Less, DType: tensor.Bool, Args: [3]int{3, 0}},
+			{Op: graph.Select, DType: v.DType, Args: [3]int{4, 1, 2}},
 		}}, b.Cast(in[0], v.DType), in[1], in[2])[0]
 	})
 }

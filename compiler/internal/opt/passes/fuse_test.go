@@ -9,7 +9,8 @@ import (
 )
 
 func (b sketch) conv(x *graph.Value, filters int, size ...int) *graph.Value {
-	return b.one(graph.Conv{Window: graph.NewWindow(size...), Groups: 1}, x, b.weight(append([]int{filters, x.Shape[1]}, size...)...))
+	weights := b.weight(append([]int{filters, x.Shape[1]}, size...)...)
+	return b.one(graph.Conv{Window: graph.NewWindow(size...), Groups: 1}, x, weights)
 }
 
 func TestFuse(t *testing.T) {
@@ -85,7 +86,8 @@ func TestHoistMaps(t *testing.T) {
 			return list(b.with(graph.Mul, b.Transpose(y, 1, 0, 2), 0.5))
 		}},
 		{"an operand for a part of a split axis", func(b sketch) []*graph.Value {
-			return list(b.Mul(b.Reshape(b.MatMul(b.input(4, 3), b.weight(3, 6)), tensor.Shape{4, 2, 3}), b.weight(1, 1, 3)))
+			y := b.MatMul(b.input(4, 3), b.weight(3, 6))
+			return list(b.Mul(b.Reshape(y, tensor.Shape{4, 2, 3}), b.weight(1, 1, 3)))
 		}},
 	})
 }
@@ -104,7 +106,9 @@ func TestInline(t *testing.T) {
 	}}})
 	checkExamples(t, "inline-composites", []example{
 		{"a softmax that has a kernel", func(b sketch) []*graph.Value { return b.Node(graph.Softmax{}, b.input(3)) }},
-		{"one that has none", func(b sketch) []*graph.Value { return b.Node(graph.Softmax{}, b.typed(tensor.Float64, 3)) }},
+		{"one that has none", func(b sketch) []*graph.Value {
+			return b.Node(graph.Softmax{}, b.typed(tensor.Float64, 3))
+		}},
 		{"padding", func(b sketch) []*graph.Value {
 			x := b.input(3)
 			return b.Node(graph.Pad{Before: []int{1}, After: []int{2}}, x, b.Scalar(x, 7))
@@ -116,7 +120,8 @@ func TestReshapeProducts(t *testing.T) {
 	checkExamples(t, "reshape-products", []example{
 		{"weights on the left", func(b sketch) []*graph.Value { return list(b.MatMul(b.weight(5, 3), b.input(3, 2))) }},
 		{"one-hot rows, some of them empty", func(b sketch) []*graph.Value {
-			matches := b.Apply(graph.Equal, b.typed(tensor.Int32, 9, 1), b.Constant(tensor.Of(tensor.Shape{1, 2}, []int32{0, 1})))
+			ids := b.typed(tensor.Int32, 9, 1)
+			matches := b.Apply(graph.Equal, ids, b.Constant(tensor.Of(tensor.Shape{1, 2}, []int32{0, 1})))
 			return list(b.MatMul(b.Cast(matches, tensor.Float32), b.weight(2, 3)))
 		}},
 		{"two filters for each channel", func(b sketch) []*graph.Value {
@@ -150,7 +155,8 @@ func TestLayout(t *testing.T) {
 			return list(b.conv(b.Reshape(b.Transpose(split, 0, 2, 1, 3, 4), tensor.Shape{1, 6, 3, 3}), 2, 1, 1))
 		}},
 		{"heads that are joined", func(b sketch) []*graph.Value {
-			return list(b.Reshape(b.Transpose(b.MatMul(b.input(2, 5, 3), b.input(2, 3, 4)), 1, 0, 2), tensor.Shape{5, 8}))
+			y := b.MatMul(b.input(2, 5, 3), b.input(2, 3, 4))
+			return list(b.Reshape(b.Transpose(y, 1, 0, 2), tensor.Shape{5, 8}))
 		}},
 	})
 }

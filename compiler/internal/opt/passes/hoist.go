@@ -49,7 +49,8 @@ func isPermutingView(v *graph.Value) bool {
 	return v.Node != nil && v.Node.Info().View && v.Node.Info().Rearranges
 }
 
-// hoistAbove applies op ahead of the views that give its input x, as far up as it can. It returns nil if it cannot at all.
+// hoistAbove applies op ahead of the views that give its input x, as far up as it can.
+// It returns nil if it cannot at all.
 func hoistAbove(b *graph.Builder, op graph.Op, inputs []*graph.Value, x *graph.Value) *graph.Value {
 	if !isPermutingView(x) {
 		return nil
@@ -86,7 +87,8 @@ func undoView(b *graph.Builder, view, v *graph.Value) *graph.Value {
 		case 1:
 		case tensor.Permute(view.Shape, group.To).Count():
 			// Merging axes of an image's channels and pixels would cost a copy.
-			if len(group.To) > 1 && v.Constant() == nil && !isPermutingView(v) && group.To[len(group.To)-1] == view.Rank()-1 {
+			if len(group.To) > 1 && v.Constant() == nil && !isPermutingView(v) &&
+				group.To[len(group.To)-1] == view.Rank()-1 {
 				return nil
 			}
 			for _, axis := range group.From {

@@ -101,7 +101,8 @@ func neutralElement(op graph.ScalarOp, dtype tensor.DType) (unit float64, commut
 
 func divideByPowerOfTwo(b *graph.Builder, x, y *graph.Value) *graph.Value {
 	divisor, ok := uniform(y)
-	if fraction, exponent := math.Frexp(divisor); !ok || !x.DType.IsFloat() || math.Abs(fraction) != 0.5 || max(exponent, -exponent) > 120 {
+	fraction, exponent := math.Frexp(divisor)
+	if !ok || !x.DType.IsFloat() || math.Abs(fraction) != 0.5 || max(exponent, -exponent) > 120 {
 		return nil
 	}
 	return b.Mul(x, b.Scalar(x, 1/divisor))

@@ -70,7 +70,8 @@ func codesOf(b *graph.Builder, v *graph.Value) (q quantized, ok bool) {
 	if q, ok = codesOf(b, v.Node.Inputs[0]); !ok {
 		return q, false
 	}
-	scale, zero := viewParameter(b, view, q.scale, q.codes.Shape, v.Rank()), viewParameter(b, view, q.zero, q.codes.Shape, v.Rank())
+	scale := viewParameter(b, view, q.scale, q.codes.Shape, v.Rank())
+	zero := viewParameter(b, view, q.zero, q.codes.Shape, v.Rank())
 	if scale == nil || zero == nil {
 		return q, false
 	}
@@ -78,7 +79,9 @@ func codesOf(b *graph.Builder, v *graph.Value) (q quantized, ok bool) {
 }
 
 // viewParameter returns the scale or zero point that fits a view of codes of that shape, or nil.
-func viewParameter(b *graph.Builder, view graph.View, parameter *graph.Value, shape tensor.Shape, rank int) *graph.Value {
+func viewParameter(
+	b *graph.Builder, view graph.View, parameter *graph.Value, shape tensor.Shape, rank int,
+) *graph.Value {
 	if parameter.Count() == 1 {
 		return b.WithRank(b.Reshape(parameter, nil), rank)
 	}
@@ -117,7 +120,8 @@ func integerProduct(b *graph.Builder, op graph.Op, input, weights *graph.Value) 
 	if isConv {
 		filterAxis, resultAxis, scalesFit = 0, 1, x.scale.Shape[1:].Count() == 1
 	}
-	if !scalesFit || w.scale.Count() != w.scale.Shape[filterAxis] || weights.Count() > deepestSum*weights.Shape[filterAxis] {
+	if !scalesFit || w.scale.Count() != w.scale.Shape[filterAxis] ||
+		weights.Count() > deepestSum*weights.Shape[filterAxis] {
 		return nil, nil
 	}
 	sums = b.Node(graph.Centered{Product: op}, x.codes, w.codes, x.zero, w.zero)[0]
@@ -132,7 +136,8 @@ func integerProduct(b *graph.Builder, op graph.Op, input, weights *graph.Value) 
 // quantizeEarlier moves a Quantize ahead of what only rearranges elements or picks the greatest, where it can join an
 // epilogue or cancel a Dequantize. It returns nil if it cannot move.
 func quantizeEarlier(b *graph.Builder, x, scale, zero *graph.Value) *graph.Value {
-	if step, ok := uniform(scale); !ok || !isUsualScale(step) || scale.Count() > 1 || zero.Count() > 1 || x.Node == nil {
+	step, ok := uniform(scale)
+	if !ok || !isUsualScale(step) || scale.Count() > 1 || zero.Count() > 1 || x.Node == nil {
 		return nil
 	}
 	scale, zero = b.Reshape(scale, nil), b.Reshape(zero, nil)

@@ -10,7 +10,8 @@ import (
 
 func (b sketch) grid(rank int, scale, zero float64) (_, _ *graph.Value) {
 	one := slices.Repeat(tensor.Shape{1}, rank)
-	return b.Constant(tensor.Scalar(tensor.Float32, scale).Reshaped(one)), b.Constant(tensor.Scalar(tensor.Uint8, zero).Reshaped(one))
+	return b.Constant(tensor.Scalar(tensor.Float32, scale).Reshaped(one)),
+		b.Constant(tensor.Scalar(tensor.Uint8, zero).Reshaped(one))
 }
 
 func (b sketch) quantized(x *graph.Value, scale, zero float64) *graph.Value {
@@ -42,9 +43,12 @@ func TestIntegerProducts(t *testing.T) {
 		{"scales along the depth", func(b sketch) []*graph.Value {
 			return list(b.MatMul(b.dequantizedInput(1, 6), b.codedWeight(tensor.Shape{6, 1}, 6, 4)))
 		}},
-		{"a float input", func(b sketch) []*graph.Value { return list(b.MatMul(b.input(1, 6), b.codedWeight(nil, 6, 4))) }},
+		{"a float input", func(b sketch) []*graph.Value {
+			return list(b.MatMul(b.input(1, 6), b.codedWeight(nil, 6, 4)))
+		}},
 		{"a pool between equal grids", func(b sketch) []*graph.Value {
-			return list(b.quantized(b.one(graph.Pool{Window: graph.NewWindow(2), Kind: graph.Max}, b.dequantizedInput(1, 2, 5)), 0.5, 3))
+			maxPool := graph.Pool{Window: graph.NewWindow(2), Kind: graph.Max}
+			return list(b.quantized(b.one(maxPool, b.dequantizedInput(1, 2, 5)), 0.5, 3))
 		}},
 		{"a concatenation", func(b sketch) []*graph.Value {
 			return list(b.quantized(b.Concat(1, b.dequantizedInput(1, 2), b.input(1, 3)), 0.25, 3))

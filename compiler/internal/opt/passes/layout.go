@@ -14,7 +14,12 @@ import (
 // only change strides, and the parts of a concatenation are written where they belong. Where a kernel cannot read
 // a layout, a reorder is added: a Map that copies.
 func chooseLayouts(c *Config, g *graph.Graph) error {
-	p := placer{lanes: c.Decider.Target.Lanes, wishes: wishedOrders(g), parts: concatParts(g), reorders: map[reorder]*graph.Value{}}
+	p := placer{
+		lanes:    c.Decider.Target.Lanes,
+		wishes:   wishedOrders(g),
+		parts:    concatParts(g),
+		reorders: map[reorder]*graph.Value{},
+	}
 	for _, v := range g.Inputs {
 		own(v, nil)
 	}
@@ -52,7 +57,8 @@ func channelsLast(rank int) []int { return innermost(tensor.Axes(rank), 1) }
 
 // innermost moves axes to the end of order.
 func innermost(order []int, axes ...int) []int {
-	return append(slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return slices.Contains(axes, axis) }), axes...)
+	others := slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return slices.Contains(axes, axis) })
+	return append(others, axes...)
 }
 
 func (p *placer) place(n *graph.Node) {
@@ -122,10 +128,13 @@ func (p *placer) placeTuned(n *graph.Node, family kind.Family) {
 	last := out.Rank() - 1
 	order, axis, fits := channelsLast(out.Rank()), 1, kind.IsPixelMatrix
 	if !kind.IsImage(n) {
-		order, axis, fits = tensor.Axes(out.Rank()), last, func(l tensor.Layout) bool { return kind.HasVectorAxis(l, last) }
+		order, axis = tensor.Axes(out.Rank()), last
+		fits = func(l tensor.Layout) bool { return kind.HasVectorAxis(l, last) }
 	}
-	// A direct convolution stages its input anyway, and a few channels of floats are staged fast enough from any layout.
-	p.require(n, 0, order, x.Place.IsContiguous(axis) || family == kind.Convolution && x.Shape[1] < p.lanes && !kind.IsInteger(n))
+	// A direct convolution stages its input anyway,
+	// and a few channels of floats are staged fast enough from any layout.
+	stagesAnyLayout := family == kind.Convolution && x.Shape[1] < p.lanes && !kind.IsInteger(n)
+	p.require(n, 0, order, x.Place.IsContiguous(axis) || stagesAnyLayout)
 	arity := graph.AsFused(n).Arity
 	if family == kind.Attention {
 		arity = graph.AttentionArity
@@ -159,7 +168,8 @@ func (p *placer) commonOrder(n *graph.Node) []int {
 		}
 	}
 	if best == nil {
-		return slices.MaxFunc(n.Inputs, func(a, b *graph.Value) int { return cmp.Compare(a.Count(), b.Count()) }).Place.Order()
+		largest := slices.MaxFunc(n.Inputs, func(a, b *graph.Value) int { return cmp.Compare(a.Count(), b.Count()) })
+		return largest.Place.Order()
 	}
 	return best
 }
@@ -172,7 +182,8 @@ func (p *placer) require(n *graph.Node, i int, order []int, fits bool) {
 	}
 	key := reorder{v, fmt.Sprint(order)}
 	if p.reorders[key] == nil {
-		copier := &graph.Node{Op: graph.Map{Expr: graph.Identity(v.DType)}, Inputs: []*graph.Value{v}, Sources: n.Sources}
+		identity := graph.Map{Expr: graph.Identity(v.DType)}
+		copier := &graph.Node{Op: identity, Inputs: []*graph.Value{v}, Sources: n.Sources}
 		if v.Constant() != nil {
 			copier.Op, copier.Inputs = v.Node.Op, nil
 		}

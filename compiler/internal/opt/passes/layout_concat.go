@@ -28,8 +28,8 @@ func concatParts(g *graph.Graph) map[*graph.Value]concatPart {
 	return parts
 }
 
-// store places a kernel's result, whose axes nest in order: inside the concatenation that takes it if they nest so there
-// and the kernel can write that layout, and otherwise on its own. A nil fits allows any.
+// store places a kernel's result, whose axes nest in order: inside the concatenation that takes it if they nest so
+// there and the kernel can write that layout, and otherwise on its own. A nil fits allows any.
 func (p *placer) store(v *graph.Value, order []int, fits func(tensor.Layout) bool) {
 	own(v, order)
 	part, isPart := p.parts[v]

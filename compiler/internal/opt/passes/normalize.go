@@ -148,7 +148,8 @@ func averaged(v *graph.Value) (*graph.Value, []int) {
 		}
 	}
 	for _, pair := range eitherOrder(v, graph.Mul) {
-		if x, axes := reduced(pair[0], graph.Sum); x != nil && isAbout(pair[1], float64(pair[0].Count())/float64(x.Count())) {
+		x, axes := reduced(pair[0], graph.Sum)
+		if x != nil && isAbout(pair[1], float64(pair[0].Count())/float64(x.Count())) {
 			return x, axes
 		}
 	}

@@ -17,12 +17,14 @@ func pickRows(b *graph.Builder, oneHot, table *graph.Value) *graph.Value {
 	for _, pair := range eitherOrder(unary(oneHot, graph.Cast), graph.Equal) {
 		indices, count := pair[0], oneHot.Shape[last]
 		// In the product, an infinity in any row of the table would make NaN of the zero that it meets.
-		if !indices.DType.IsInteger() || !indices.Shape.Equal(oneHot.Shape.With(last, 1)) || !countsUp(pair[1], count) || math.IsInf(magnitude(table), 0) {
+		if !indices.DType.IsInteger() || !indices.Shape.Equal(oneHot.Shape.With(last, 1)) ||
+			!countsUp(pair[1], count) || math.IsInf(magnitude(table), 0) {
 			continue
 		}
 		indices = b.Reshape(b.Cast(indices, tensor.Int64), indices.Shape[:last])
 		none := b.Scalar(indices, float64(count))
-		isInside := b.Apply(graph.And, b.Apply(graph.LessEqual, b.Scalar(indices, 0), indices), b.Apply(graph.Less, indices, none))
+		isInside := b.Apply(graph.And,
+			b.Apply(graph.LessEqual, b.Scalar(indices, 0), indices), b.Apply(graph.Less, indices, none))
 		rows := b.Reshape(table, table.Shape[last-1:])
 		rows = b.Concat(0, rows, b.Constant(tensor.New(rows.DType, rows.Shape.With(0, 1))))
 		return b.Gather(rows, 0, b.Apply(graph.Select, isInside, indices, none))

@@ -50,7 +50,8 @@ func paddingOf(v *graph.Value) (padding, bool) {
 	}
 	x, before, after := v.Node.Inputs[0], tensor.Permute(pad.Before, perm), tensor.Permute(pad.After, perm)
 	value, ok := uniform(v.Node.Inputs[1])
-	ok = ok && x.Count() > 0 && max(before[0], before[1], after[0], after[1]) == 0 && max(slices.Max(before), slices.Max(after)) <= maxFoldedPadding
+	ok = ok && x.Count() > 0 && max(before[0], before[1], after[0], after[1]) == 0 &&
+		max(slices.Max(before), slices.Max(after)) <= maxFoldedPadding
 	return padding{x, perm, before[2:], after[2:], value}, ok
 }
 

@@ -26,7 +26,8 @@ func reshapeProducts(c *Config, g *graph.Graph) error {
 				return convAsMatMul(b, op, in[0], in[1], v.Shape)
 			case len(op.Size) > 2:
 				return sliceVolume(b, op, in[0], in[1], v.Shape)
-			case op.Groups > 1 && op.Groups == in[0].Shape[1] && v.Shape[1] > op.Groups && v.Shape[1]/op.Groups < c.Decider.Target.Lanes:
+			case op.Groups > 1 && op.Groups == in[0].Shape[1] &&
+				v.Shape[1] > op.Groups && v.Shape[1]/op.Groups < c.Decider.Target.Lanes:
 				return repeatChannels(b, op, in[0], in[1])
 			}
 		}
@@ -39,7 +40,8 @@ func reshapeProducts(c *Config, g *graph.Graph) error {
 func weightsOnTheRight(b *graph.Builder, w, x *graph.Value) *graph.Value {
 	const fewColumns = 16
 	last := x.Rank() - 1
-	if !isConstant(w) || isConstant(x) || w.Shape[:last-1].Count() > 1 || x.Shape[last] >= min(w.Shape[last-1], fewColumns) {
+	if !isConstant(w) || isConstant(x) || w.Shape[:last-1].Count() > 1 ||
+		x.Shape[last] >= min(w.Shape[last-1], fewColumns) {
 		return nil
 	}
 	swapped := innermost(tensor.Axes(x.Rank()), last-1)
@@ -60,7 +62,8 @@ func padAxis(b *graph.Builder, w graph.Window, x *graph.Value, axis int) *graph.
 		return x
 	}
 	none := make(tensor.Shape, x.Rank())
-	return b.Node(graph.Pad{Before: none.With(2+axis, w.Before[axis]), After: none.With(2+axis, w.After[axis])}, x, b.Scalar(x, 0))[0]
+	pad := graph.Pad{Before: none.With(2+axis, w.Before[axis]), After: none.With(2+axis, w.After[axis])}
+	return b.Node(pad, x, b.Scalar(x, 0))[0]
 }
 
 // tapOf returns what one tap along one axis of a window reads of x, which is padded already, for so many outputs.
@@ -78,7 +81,8 @@ func sliceVolume(b *graph.Builder, op graph.Conv, x, w *graph.Value, shape tenso
 		return nil
 	}
 	inner := graph.Conv{Groups: op.Groups, Window: graph.Window{
-		Size: op.Size[1:], Strides: op.Strides[1:], Dilations: op.Dilations[1:], Before: op.Before[1:], After: op.After[1:],
+		Size: op.Size[1:], Strides: op.Strides[1:], Dilations: op.Dilations[1:],
+		Before: op.Before[1:], After: op.After[1:],
 	}}
 	batched := func(s tensor.Shape) tensor.Shape { return slices.Concat(tensor.Shape{s[0] * s[2], s[1]}, s[3:]) }
 	swapped := tensor.Axes(x.Rank())
@@ -88,7 +92,8 @@ func sliceVolume(b *graph.Builder, op graph.Conv, x, w *graph.Value, shape tenso
 	for tap := range op.Size[0] {
 		planes := tapOf(b, op.Window, x, 0, tap, shape[2])
 		filters := b.Reshape(b.Narrow(w, 2, tap, 1), batched(w.Shape.With(2, 1)))
-		part := sliceVolume(b, inner, b.Reshape(b.Transpose(planes, swapped...), batched(planes.Shape)), filters, batched(shape))
+		images := b.Reshape(b.Transpose(planes, swapped...), batched(planes.Shape))
+		part := sliceVolume(b, inner, images, filters, batched(shape))
 		switch {
 		case part == nil:
 			return nil
@@ -109,7 +114,8 @@ func convAsMatMul(b *graph.Builder, op graph.Conv, x, w *graph.Value, shape tens
 	const leastWork, mostBytes = 1 << 16, 1 << 28
 	depth, filters := w.Shape[1:].Count(), w.Shape[0]/op.Groups
 	pixels := shape[2:].Count()
-	if slices.Max(op.Size) > mostUnrolledTaps || filters < 4 || shape.Count()*depth < leastWork || 4*shape.Count()/filters*depth > mostBytes {
+	if slices.Max(op.Size) > mostUnrolledTaps || filters < 4 ||
+		shape.Count()*depth < leastWork || 4*shape.Count()/filters*depth > mostBytes {
 		return nil
 	}
 	// Each round moves the taps of one axis into the channels, inside the channel that they belong to.

@@ -14,7 +14,10 @@ func recognize(c *Config, g *graph.Graph) error {
 		if _, ok := scalarOpOf(v); !ok || !v.DType.IsFloat() {
 			return nil
 		}
-		for _, rebuild := range []func(*graph.Builder, *graph.Value) *graph.Value{asSoftmax, asGelu, asNormalize, asScaledAndShifted} {
+		patterns := []func(*graph.Builder, *graph.Value) *graph.Value{
+			asSoftmax, asGelu, asNormalize, asScaledAndShifted,
+		}
+		for _, rebuild := range patterns {
 			if rebuilt := rebuild(b, v); rebuilt != nil {
 				return b.Broadcast(rebuilt, v.Shape)
 			}
@@ -23,7 +26,8 @@ func recognize(c *Config, g *graph.Graph) error {
 	})
 }
 
-// asSoftmax matches e / sum(e), where e is exp(x - max(x)). Without the maximum it would overflow where Softmax does not.
+// asSoftmax matches e / sum(e), where e is exp(x - max(x)).
+// Without the maximum it would overflow where Softmax does not.
 func asSoftmax(b *graph.Builder, v *graph.Value) *graph.Value {
 	powers, total := binary(v, graph.Div)
 	for _, pair := range eitherOrder(v, graph.Mul) {

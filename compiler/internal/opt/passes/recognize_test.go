@@ -15,7 +15,9 @@ func TestRecognize(t *testing.T) {
 		return b.Apply(graph.Sqrt, b.with(graph.Add, variance, 0.125))
 	}
 	checkExamples(t, "recognize", []example{
-		{"softmax", func(b sketch) []*graph.Value { return graph.Softmax{Axis: 1}.Expand(b.Builder, list(b.input(2, 5))) }},
+		{"softmax", func(b sketch) []*graph.Value {
+			return graph.Softmax{Axis: 1}.Expand(b.Builder, list(b.input(2, 5)))
+		}},
 		{"a sum along another axis than the maximum", func(b sketch) []*graph.Value {
 			x := b.input(2, 5)
 			powers := b.Apply(graph.Exp, b.Sub(x, b.Reduce(graph.Max, x, 0)))
@@ -28,12 +30,14 @@ func TestRecognize(t *testing.T) {
 		}},
 		{"TensorFlow's GELU", func(b sketch) []*graph.Value {
 			x := b.input(5)
-			erfc := b.Sub(b.Constant(scalarOfRank(x, 1)), b.Apply(graph.Erf, b.with(graph.Mul, b.Apply(graph.Neg, x), 1/math.Sqrt2)))
+			one := b.Constant(scalarOfRank(x, 1))
+			erfc := b.Sub(one, b.Apply(graph.Erf, b.with(graph.Mul, b.Apply(graph.Neg, x), 1/math.Sqrt2)))
 			return list(b.Mul(b.with(graph.Mul, x, 0.5), erfc))
 		}},
 		{"GELU with another constant", func(b sketch) []*graph.Value {
 			x := b.input(5)
-			return list(b.with(graph.Mul, b.Mul(x, b.with(graph.Add, b.Apply(graph.Erf, b.with(graph.Div, x, 1.41)), 1)), 0.5))
+			erf := b.Apply(graph.Erf, b.with(graph.Div, x, 1.41))
+			return list(b.with(graph.Mul, b.Mul(x, b.with(graph.Add, erf, 1)), 0.5))
 		}},
 		{"PyTorch's layer norm", func(b sketch) []*graph.Value {
 			x := b.input(2, 5)

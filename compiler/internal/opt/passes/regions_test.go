@@ -31,7 +31,8 @@ func TestSpecializeRegions(t *testing.T) {
 				first := b.with(graph.Less, counter, 1)
 				return list(first, b.one(productOrSum(b), first, x, b.Transpose(w, 1, 0)))
 			})
-			return b.Node(graph.Loop{Body: body, Carried: 1}, b.typed(tensor.Int64), b.typed(tensor.Bool), b.weight(2, 2), b.weight(2, 2))
+			loop := graph.Loop{Body: body, Carried: 1}
+			return b.Node(loop, b.typed(tensor.Int64), b.typed(tensor.Bool), b.weight(2, 2), b.weight(2, 2))
 		}},
 	})
 }

@@ -65,7 +65,8 @@ func requantize(b *graph.Builder, x, scale, zero *graph.Value) *graph.Value {
 	for _, c := range slices.Backward(clamps) {
 		bound := shifted(c.bound)
 		value, ok := uniform(bound)
-		if code := math.RoundToEven(value) + odd; ok && (c.op == graph.Maximum && code <= low || c.op == graph.Minimum && code >= high) {
+		code := math.RoundToEven(value) + odd
+		if ok && (c.op == graph.Maximum && code <= low || c.op == graph.Minimum && code >= high) {
 			continue
 		}
 		steps = b.Apply(c.op, steps, bound)
@@ -127,13 +128,15 @@ func (f linearForm) times(b *graph.Builder, factor *graph.Value) linearForm {
 	return scaled
 }
 
-// linearFormOf looks through the arithmetic that only v needs, and through any Dequantize: codes are cheap to read again.
+// linearFormOf looks through the arithmetic that only v needs, and through any Dequantize:
+// codes are cheap to read again.
 func linearFormOf(b *graph.Builder, v *graph.Value) linearForm {
 	itself := func(x *graph.Value) linearForm { return linearForm{[]linearTerm{{x, b.Scalar(v, 1)}}, b.Scalar(v, 0)} }
 	if isModerate(v) {
 		return linearForm{offset: v}
 	}
-	if _, ok := graph.ProducedBy[graph.Dequantize](v); ok && isModerate(v.Node.Inputs[1]) && isConstant(v.Node.Inputs[2]) {
+	_, isDequantized := graph.ProducedBy[graph.Dequantize](v)
+	if isDequantized && isModerate(v.Node.Inputs[1]) && isConstant(v.Node.Inputs[2]) {
 		in := v.Node.Inputs
 		centered := itself(in[0])
 		centered.offset = b.Apply(graph.Neg, b.Cast(in[2], tensor.Float32))

@@ -40,7 +40,8 @@ func simpler(b *graph.Builder, v *graph.Value) *graph.Value {
 		}
 	case graph.Pool:
 		if tensor.Shape(op.Size).Count() == 1 && !op.IsPadded() {
-			return b.Node(graph.Slice{Start: make([]int, v.Rank()), Step: slices.Concat([]int{1, 1}, op.Strides), Shape: v.Shape}, in[0])[0]
+			steps := slices.Concat([]int{1, 1}, op.Strides)
+			return b.Node(graph.Slice{Start: make([]int, v.Rank()), Step: steps, Shape: v.Shape}, in[0])[0]
 		}
 	case graph.Pad:
 		if v.Shape.Equal(in[0].Shape) {
@@ -105,7 +106,8 @@ const maxParts = 64
 func flattenConcat(b *graph.Builder, op graph.Concat, in []*graph.Value) *graph.Value {
 	var parts []*graph.Value
 	for _, part := range in {
-		if inner, ok := graph.ProducedBy[graph.Concat](part); ok && inner == op && part.Uses() == 1 && len(part.Node.Inputs) < maxParts {
+		inner, isConcat := graph.ProducedBy[graph.Concat](part)
+		if isConcat && inner == op && part.Uses() == 1 && len(part.Node.Inputs) < maxParts {
 			parts = append(parts, part.Node.Inputs...)
 		} else {
 			parts = append(parts, part)

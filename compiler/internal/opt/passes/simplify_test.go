@@ -13,7 +13,9 @@ func TestFoldConstants(t *testing.T) {
 		{"a chain of constants", func(b sketch) []*graph.Value {
 			return list(b.MatMul(b.input(2, 3), b.Transpose(b.with(graph.Mul, b.weight(4, 3), 2), 1, 0)))
 		}},
-		{"a large broadcast", func(b sketch) []*graph.Value { return list(b.Broadcast(b.weight(1, 2), tensor.Shape{1000, 2})) }},
+		{"a large broadcast", func(b sketch) []*graph.Value {
+			return list(b.Broadcast(b.weight(1, 2), tensor.Shape{1000, 2}))
+		}},
 	})
 }
 
@@ -35,17 +37,21 @@ func TestSimplify(t *testing.T) {
 		}},
 		{"powers", func(b sketch) []*graph.Value {
 			x := b.input(3)
-			return list(b.with(graph.Pow, x, 3), b.with(graph.Pow, b.with(graph.Pow, x, 2), 0.5), b.with(graph.Pow, x, 0.5), b.with(graph.Div, x, 8))
+			return list(b.with(graph.Pow, x, 3), b.with(graph.Pow, b.with(graph.Pow, x, 2), 0.5),
+				b.with(graph.Pow, x, 0.5), b.with(graph.Div, x, 8))
 		}},
 		{"casts that lose nothing", func(b sketch) []*graph.Value {
-			return list(b.Cast(b.Cast(b.input(3), tensor.Float64), tensor.Float32), b.Cast(b.Cast(b.typed(tensor.Int32, 3), tensor.Int64), tensor.Float32))
+			return list(b.Cast(b.Cast(b.input(3), tensor.Float64), tensor.Float32),
+				b.Cast(b.Cast(b.typed(tensor.Int32, 3), tensor.Int64), tensor.Float32))
 		}},
 		{"casts that round or wrap", func(b sketch) []*graph.Value {
-			return list(b.Cast(b.Cast(b.input(3), tensor.Float16), tensor.Float32), b.Cast(b.Cast(b.typed(tensor.Int8, 3), tensor.Uint16), tensor.Int32))
+			return list(b.Cast(b.Cast(b.input(3), tensor.Float16), tensor.Float32),
+				b.Cast(b.Cast(b.typed(tensor.Int8, 3), tensor.Uint16), tensor.Int32))
 		}},
 		{"select", func(b sketch) []*graph.Value {
 			condition, x, y := b.typed(tensor.Bool, 3), b.input(3), b.input(3)
-			return list(b.Apply(graph.Select, b.Apply(graph.Not, condition), x, y), b.Apply(graph.Select, b.Scalar(condition, 0), x, y))
+			return list(b.Apply(graph.Select, b.Apply(graph.Not, condition), x, y),
+				b.Apply(graph.Select, b.Scalar(condition, 0), x, y))
 		}},
 		{"broadcasts sink below maps", func(b sketch) []*graph.Value {
 			wide := b.Broadcast(b.input(1, 3), tensor.Shape{4, 3})
@@ -53,11 +59,13 @@ func TestSimplify(t *testing.T) {
 		}},
 		{"axes of extent 1", func(b sketch) []*graph.Value {
 			x := b.input(2, 1, 3)
-			return list(b.Reduce(graph.Mean, x, 1), b.Reduce(graph.Sum, x, 1, 2), b.Reduce(graph.ArgMax, x, 1), b.one(graph.Scan{Kind: graph.Sum, Axis: 1}, x))
+			return list(b.Reduce(graph.Mean, x, 1), b.Reduce(graph.Sum, x, 1, 2), b.Reduce(graph.ArgMax, x, 1),
+				b.one(graph.Scan{Kind: graph.Sum, Axis: 1}, x))
 		}},
 		{"gathers", func(b sketch) []*graph.Value {
 			x := b.input(6, 2)
-			return list(b.Gather(x, 0, indices(b, -1, 3, 1)), b.Gather(x, 0, indices(b, 2, 2)), b.Gather(x, 0, indices(b, 0, 1, 3)))
+			return list(b.Gather(x, 0, indices(b, -1, 3, 1)), b.Gather(x, 0, indices(b, 2, 2)),
+				b.Gather(x, 0, indices(b, 0, 1, 3)))
 		}},
 		{"concats", func(b sketch) []*graph.Value {
 			x, y, z := b.input(2), b.input(3), b.input(4)
@@ -80,7 +88,8 @@ func TestMergeViews(t *testing.T) {
 			return list(b.Transpose(b.Reshape(tokens, tensor.Shape{1, 3, 4, 2}), 0, 3, 1, 2))
 		}},
 		{"a transpose between an unsqueeze and a squeeze", func(b sketch) []*graph.Value {
-			return list(b.Reshape(b.Transpose(b.Reshape(b.input(1, 5, 3), tensor.Shape{1, 1, 5, 3}), 0, 3, 1, 2), tensor.Shape{1, 3, 5}))
+			x := b.Reshape(b.input(1, 5, 3), tensor.Shape{1, 1, 5, 3})
+			return list(b.Reshape(b.Transpose(x, 0, 3, 1, 2), tensor.Shape{1, 3, 5}))
 		}},
 		{"slices", func(b sketch) []*graph.Value {
 			return list(b.SliceAxis(b.SliceAxis(b.input(20), 0, 18, -2, 9), 0, 1, 3, 3))
@@ -95,11 +104,13 @@ func TestShareCommonNodes(t *testing.T) {
 	checkExamples(t, "cse", []example{
 		{"equal chains with equal small constants", func(b sketch) []*graph.Value {
 			x := b.input(2, 3)
-			return list(b.Reduce(graph.Sum, b.Add(x, b.weight(1, 3)), 1), b.Reduce(graph.Sum, b.Add(x, b.weight(1, 3)), 1))
+			return list(b.Reduce(graph.Sum, b.Add(x, b.weight(1, 3)), 1),
+				b.Reduce(graph.Sum, b.Add(x, b.weight(1, 3)), 1))
 		}},
 		{"near misses", func(b sketch) []*graph.Value {
 			x, y := b.input(2, 3), b.input(2, 3)
-			return list(b.Sub(x, y), b.Sub(y, x), b.Cast(x, tensor.Int8), b.Cast(x, tensor.Int16), b.Reduce(graph.Max, x, 0), b.Reduce(graph.Max, x, 1),
+			return list(b.Sub(x, y), b.Sub(y, x), b.Cast(x, tensor.Int8), b.Cast(x, tensor.Int16),
+				b.Reduce(graph.Max, x, 0), b.Reduce(graph.Max, x, 1),
 				b.with(graph.Div, x, 0), b.with(graph.Div, x, math.Copysign(0, -1)))
 		}},
 	})

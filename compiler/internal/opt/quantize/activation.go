@@ -32,7 +32,8 @@ const (
 	leastObserved    = 64  // values in each channel
 	worthEvening     = 0.7 // of the noise without it
 	// Which channels of an image or of a rectifier are wide depends on what the samples showed, so the others keep
-	// their room unless that costs more than this. Without the rule, ResNet-18 lost five times as much on a new subject.
+	// their room unless that costs more than this.
+	// Without the rule, ResNet-18 lost five times as much on a new subject.
 	bearableLoss = 0.08
 )
 
@@ -50,7 +51,8 @@ func (c Config) encode(r *Range, channels *Channels, readers []filters) *encodin
 			step := e.step * e.gain(i)
 			e.variance[i] = (high - low) * (high - low) / 64 // a guess, which only the report uses
 			if channels != nil {
-				e.mean[i], e.variance[i] = float64(channels.Mean[i]), float64(channels.Deviation[i])*float64(channels.Deviation[i])
+				e.mean[i] = float64(channels.Mean[i])
+				e.variance[i] = float64(channels.Deviation[i]) * float64(channels.Deviation[i])
 			}
 			e.noise[i] = min(step*step/12, e.variance[i]+e.mean[i]*e.mean[i]) + clipped
 		}
@@ -70,7 +72,8 @@ func (c Config) encode(r *Range, channels *Channels, readers []filters) *encodin
 		return best
 	}
 	least := c.expectedNoise(best, readers)
-	if isFeatures := low >= 0 || readers[0].axis == 0; isFeatures && least < bearableLoss*bearableLoss*float64(len(readers)) {
+	isFeatures := low >= 0 || readers[0].axis == 0
+	if isFeatures && least < bearableLoss*bearableLoss*float64(len(readers)) {
 		return best
 	}
 	least *= worthEvening

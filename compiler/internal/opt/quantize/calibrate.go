@@ -17,7 +17,8 @@ func (r *Range) bins(visit func(middle, count float64)) {
 	}
 }
 
-// leastDivergent returns the part of the range whose codes keep most of the distribution, by Kullback-Leibler divergence.
+// leastDivergent returns the part of the range whose codes keep most of the distribution,
+// by Kullback-Leibler divergence.
 func (r *Range) leastDivergent(schema Schema) (low, high float64) {
 	const candidates = 128
 	low, high = float64(*r.Min), float64(*r.Max)
@@ -37,8 +38,8 @@ func (r *Range) leastDivergent(schema Schema) (low, high float64) {
 	return low, high
 }
 
-// divergence compares the histogram, with its clipped tails added to the outermost bins, with what the codes tell of it:
-// that all the bins under one code are equally likely.
+// divergence compares the histogram, with its clipped tails added to the outermost bins, with what the codes tell of
+// it: that all the bins under one code are equally likely.
 func (r *Range) divergence(g grid) float64 {
 	type bin struct {
 		count float64

@@ -13,8 +13,8 @@ import (
 // leastHalfTable is the size from which a table is worth a step that widens the rows it gives.
 const leastHalfTable = 1 << 12
 
-// toHalf gives the layers' weights 16 bits. A table is converted here. The weights of a product are only marked, and are
-// rounded as they are packed, so that no copy of them stays in memory. A depthwise layer has too few to matter.
+// toHalf gives the layers' weights 16 bits. A table is converted here. The weights of a product are only marked, and
+// are rounded as they are packed, so that no copy of them stays in memory. A depthwise layer has too few to matter.
 func (q *Quantizer) toHalf(g *graph.Graph, keeper keeper) error {
 	return g.Walk(func(body *graph.Graph) error {
 		return body.Rewrite(nil, func(b *graph.Builder, n *graph.Node) []*graph.Value {
@@ -81,7 +81,9 @@ func (q *Quantizer) suitsHalf(w *tensor.Tensor, n *graph.Node) bool {
 	// Under this, float16 has fewer digits than bfloat16 for the largest weight.
 	const leastPeak = 0x1p-16
 	if isNotFinite(dtype.Widen(dtype.Narrow(peak))) || dtype == tensor.Float16 && peak > 0 && peak < leastPeak {
-		slog.Warn(fmt.Sprintf("the weights of node %q stay float32, since their size of %g is outside the range of %v", n.Label(), peak, dtype))
+		slog.Warn(fmt.Sprintf(
+			"the weights of node %q stay float32, since their size of %g is outside the range of %v",
+			n.Label(), peak, dtype))
 		return false
 	}
 	return true

@@ -10,8 +10,8 @@ const (
 
 const binsOnEachSide = 1 << 13
 
-// histogram counts values whose range is not known ahead. Its bins start at zero and have a width that is a power of two,
-// so a wider range merges them exactly, and the counts do not depend on the order of the samples.
+// histogram counts values whose range is not known ahead. Its bins start at zero and have a width that is a power of
+// two, so a wider range merges them exactly, and the counts do not depend on the order of the samples.
 type histogram struct {
 	counts [2 * binsOnEachSide]uint64
 	width  float64 // 0 until a value other than zero has been seen
@@ -43,7 +43,8 @@ func (h *histogram) add(values []float32) {
 	}
 }
 
-// between returns the counts in equal bins from the lowest value seen to the highest. They add up to the number of values.
+// between returns the counts in equal bins from the lowest value seen to the highest.
+// They add up to the number of values.
 func (h *histogram) between(low, high float64, bins int) []uint64 {
 	spread := make([]uint64, bins)
 	position := func(i int) float64 {

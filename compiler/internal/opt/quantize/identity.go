@@ -69,11 +69,13 @@ func (id Identity) differences(model Identity) (found []string) {
 	if added != nil {
 		found = append(found, "only this model has the weights "+someOf(added))
 	}
-	if gone := slices.DeleteFunc(id.weightsNotIn(model), func(name string) bool { return model.Weights[name] != "" }); len(gone) > 0 {
+	gone := slices.DeleteFunc(id.weightsNotIn(model), func(name string) bool { return model.Weights[name] != "" })
+	if len(gone) > 0 {
 		found = append(found, "only the profile has the weights "+someOf(gone))
 	}
 	if found == nil {
-		found = append(found, fmt.Sprintf("its GraphPreLowerHash is 0x%016X, and this model's is 0x%016X", uint64(id.Hash), uint64(model.Hash)))
+		found = append(found, fmt.Sprintf("its GraphPreLowerHash is 0x%016X, and this model's is 0x%016X",
+			uint64(id.Hash), uint64(model.Hash)))
 	}
 	return found
 }

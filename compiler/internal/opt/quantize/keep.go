@@ -13,8 +13,9 @@ import (
 
 // glowKinds are the kinds of node that Glow spells otherwise than ONNX, and two of Caffe's.
 var glowKinds = strings.Fields(`Convolution Convolution3D FullyConnected BatchMatMul BatchedAdd AvgPool AdaptiveAvgPool
-	LocalResponseNormalization BatchedReduceAdd BatchedReduceMean ResizeNearest ResizeBilinear Swish Select ChannelShuffle
-	InsertTensor ConvertTo Splat Save Broadcast Logit CmpEQ CmpLT CmpLTE SparseLengthsSum SparseLengthsWeightedSum EmbeddingBag
+	LocalResponseNormalization BatchedReduceAdd BatchedReduceMean ResizeNearest ResizeBilinear Swish
+	Select ChannelShuffle InsertTensor ConvertTo Splat Save Broadcast Logit CmpEQ CmpLT CmpLTE
+	SparseLengthsSum SparseLengthsWeightedSum EmbeddingBag
 	InnerProduct FC`)
 
 // keeper knows the nodes that are to keep their precision.
@@ -86,7 +87,8 @@ func (k keeper) check(g *graph.Graph, kinds []string) error {
 	})
 	for i, request := range k.requests {
 		if !hasKind(kinds, request) && !slices.ContainsFunc(names, k.patterns[i].MatchString) {
-			return fmt.Errorf("cannot keep the precision of %q, which is neither a kind of node nor a node of this model%s",
+			return fmt.Errorf(
+				"cannot keep the precision of %q, which is neither a kind of node nor a node of this model%s",
 				request, suggest.Hint(request, slices.Concat(kinds, names)))
 		}
 	}

@@ -52,7 +52,8 @@ func openFunctions(g *graph.Graph, folder graph.Folder) error {
 	return nil
 }
 
-// findLayers lists g's layers in order. It names an input that lies inside one of the model's operators after that node.
+// findLayers lists g's layers in order.
+// It names an input that lies inside one of the model's operators after that node.
 func findLayers(g *graph.Graph) (layers []*layer) {
 	unnamed := map[string]int{}
 	for _, n := range g.Nodes {
@@ -145,14 +146,16 @@ func (l *layer) findInput() {
 	if transpose, ok := graph.ProducedBy[graph.Transpose](v); ok {
 		v, axis = v.Node.Inputs[0], transpose.Perm[axis]
 	}
-	if pad, ok := graph.ProducedBy[graph.Pad](v); ok && pad.Before[axis]+pad.After[axis] == 0 && v.Node.Inputs[0].Constant() == nil {
+	pad, isPadded := graph.ProducedBy[graph.Pad](v)
+	if isPadded && pad.Before[axis]+pad.After[axis] == 0 && v.Node.Inputs[0].Constant() == nil {
 		if fill := v.Node.Inputs[1].Constant(); fill != nil && fill.Float(0) == 0 {
 			l.input, l.axis = v.Node.Inputs[0], axis
 		}
 	}
 }
 
-// lineageOf goes past the first name, since a Reshape that does nothing at some batch size is then not there to bear one.
+// lineageOf goes past the first name,
+// since a Reshape that does nothing at some batch size is then not there to bear one.
 func lineageOf(v *graph.Value) (named []*graph.Value) {
 	for {
 		if v.Name != "" {

@@ -76,7 +76,9 @@ func (q *Quantizer) plan(ctx context.Context, layers []*layer) (*plan, error) {
 		readers[key] = append(readers[key], l)
 	}
 	if missing != nil {
-		return nil, fmt.Errorf("the profile %s has no range for the tensors %s: it is of another model, or no sample reached them", q.config.Profile, someOf(missing))
+		return nil, fmt.Errorf(
+			"the profile %s has no range for the tensors %s: it is of another model, or no sample reached them",
+			q.config.Profile, someOf(missing))
 	}
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
@@ -93,7 +95,8 @@ func (q *Quantizer) plan(ctx context.Context, layers []*layer) (*plan, error) {
 				if _, isConv := l.node.Op.(graph.Conv); !isConv {
 					oneStep = q.config.PerTensorMatMul && !l.isTable()
 				}
-				r := q.weights.get(w.Tensor, fmt.Sprint(use, w.axis, w.groups), func() *rounded { return w.round(input, q.config.Schema, oneStep) })
+				round := func() *rounded { return w.round(input, q.config.Schema, oneStep) }
+				r := q.weights.get(w.Tensor, fmt.Sprint(use, w.axis, w.groups), round)
 				mu.Lock()
 				p.encodings[key], p.weights[l.node] = input, r
 				mu.Unlock()
@@ -122,7 +125,8 @@ func (q *Quantizer) encodingFor(layers []*layer) (*encoding, string) {
 	}
 	r := q.rangeOf(first)
 	channels := r.Channels
-	if channels != nil && (channels.Axis != first.axis || len(channels.Min) != first.input.Shape[first.axis] || r != q.rangeOf(&layer{lineage: []*graph.Value{first.input}})) {
+	if channels != nil && (channels.Axis != first.axis || len(channels.Min) != first.input.Shape[first.axis] ||
+		r != q.rangeOf(&layer{lineage: []*graph.Value{first.input}})) {
 		channels = nil
 	}
 	use := fmt.Sprintf("%q %v", r.Name, channels != nil)
@@ -130,5 +134,6 @@ func (q *Quantizer) encodingFor(layers []*layer) (*encoding, string) {
 	for _, l := range layers {
 		readers, use = append(readers, filtersOf(l)), use+" "+l.node.Label()
 	}
-	return q.encodings.get(readers[0].Tensor, use, func() *encoding { return q.config.encode(r, channels, readers) }), use
+	encode := func() *encoding { return q.config.encode(r, channels, readers) }
+	return q.encodings.get(readers[0].Tensor, use, encode), use
 }

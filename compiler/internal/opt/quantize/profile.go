@@ -119,11 +119,14 @@ func parseProfile(data []byte) (*Profile, error) {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("the file is empty")
 	case err != nil || version == versionDocument{}:
-		return nil, errors.New("this is not a profile, which is YAML that starts with GlowToolsVersion; -dump-profile makes one")
+		return nil, errors.New(
+			"this is not a profile, which is YAML that starts with GlowToolsVersion; -dump-profile makes one")
 	case version.Format < 1:
-		return nil, errors.New("it has no NncFormat, so it is Glow's own and names Glow's internal nodes; make a new one with -dump-profile")
+		return nil, errors.New("it has no NncFormat, so it is Glow's own and names Glow's internal nodes; " +
+			"make a new one with -dump-profile")
 	case version.Format > profileVersion:
-		return nil, fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc", version.Format, profileVersion)
+		return nil, fmt.Errorf("it has format version %d, and this nnc reads up to %d: use a newer nnc",
+			version.Format, profileVersion)
 	}
 	p := &Profile{digest: fmt.Sprintf("%x", sha256.Sum256(data))}
 	for _, document := range []any{&p.Model, &p.Tensors} {

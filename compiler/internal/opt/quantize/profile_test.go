@@ -32,7 +32,8 @@ func TestVersionOneStillServes(t *testing.T) {
 }
 
 func TestProfileHoldsWhatWasSeen(t *testing.T) {
-	first, second := tensor.Of(tensor.Shape{2, 2}, []float32{0, 0.25, -0.5, 0.5}), tensor.Of(tensor.Shape{2, 2}, []float32{7, 0, -1, 3.5})
+	first := tensor.Of(tensor.Shape{2, 2}, []float32{0, 0.25, -0.5, 0.5})
+	second := tensor.Of(tensor.Shape{2, 2}, []float32{7, 0, -1, 3.5})
 	written := record(t, denseNet(2, 2, 3), 4, first, second)
 	read, err := ReadProfile(stored(t, written))
 	require.NoError(t, err)
@@ -43,7 +44,8 @@ func TestProfileHoldsWhatWasSeen(t *testing.T) {
 	assert.Equal(t, []string{"x", "dense_out"}, []string{x.Name, read.Tensors[1].Name})
 	assert.Equal(t, []number{-1, 7}, []number{*x.Min, *x.Max})
 	assert.Equal(t, []uint64{6, 0, 1, 1}, x.Histogram)
-	assert.Equal(t, &Channels{1, 4, []float32{-1, 0}, []float32{7, 3.5}, []float32{1.375, 1.062}, []float32{3.267, 1.418}}, x.Channels)
+	want := &Channels{1, 4, []float32{-1, 0}, []float32{7, 3.5}, []float32{1.375, 1.062}, []float32{3.267, 1.418}}
+	assert.Equal(t, want, x.Channels)
 }
 
 func TestHistogramsDoNotDependOnTheOrderOfSamples(t *testing.T) {
@@ -65,7 +67,8 @@ func TestHistogramsDoNotDependOnTheOrderOfSamples(t *testing.T) {
 func TestNaNIsRefusedAndRecordsNothing(t *testing.T) {
 	var recorder Recorder
 	x := tensor.Of(tensor.Shape{1}, []float32{float32(math.NaN())})
-	assert.ErrorContains(t, recorder.Add([]Probe{{"x", x.Type, noAxis, true}}, []*tensor.Tensor{x}), `tensor "x" holds NaN`)
+	assert.ErrorContains(t, recorder.Add([]Probe{{"x", x.Type, noAxis, true}}, []*tensor.Tensor{x}),
+		`tensor "x" holds NaN`)
 	_, err := recorder.Profile(Identity{}, 10)
 	assert.ErrorContains(t, err, "has not run on any sample")
 }
@@ -77,10 +80,13 @@ func TestProfilesAsEditorsSaveThem(t *testing.T) {
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	require.NoError(t, err)
 	for name, text := range map[string]string{
-		"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "BOM": "\ufeff" + clean, "UTF-16": wide, "no final newline": strings.TrimSpace(clean),
-		"blank lines": "\n" + strings.ReplaceAll(clean, "\n", "\n\n\t\n"), "trailing spaces": strings.ReplaceAll(clean, "\n", " \t \n"),
-		"comments": "# by hand\n" + clean + "# the end\n", "no end markers": strings.ReplaceAll(clean, "...\n", ""),
-		"all": "\ufeff\r\n" + strings.ReplaceAll(clean, "\n", "  \r\n\r\n"),
+		"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "BOM": "\ufeff" + clean, "UTF-16": wide,
+		"no final newline": strings.TrimSpace(clean),
+		"blank lines":      "\n" + strings.ReplaceAll(clean, "\n", "\n\n\t\n"),
+		"trailing spaces":  strings.ReplaceAll(clean, "\n", " \t \n"),
+		"comments":         "# by hand\n" + clean + "# the end\n",
+		"no end markers":   strings.ReplaceAll(clean, "...\n", ""),
+		"all":              "\ufeff\r\n" + strings.ReplaceAll(clean, "\n", "  \r\n\r\n"),
 	} {
 		got, err := parseProfile([]byte(text))
 		require.NoError(t, err, name)

@@ -1,4 +1,5 @@
-// Package quantize lowers a model's precision: to int8, given a profile of its tensors on sample data, or to weights of 16 bits.
+// Package quantize lowers a model's precision: to int8, given a profile of its tensors on sample data,
+// or to weights of 16 bits.
 //
 // It works on a graph as it was imported, before any pass or decision. There tensors have the model's own names,
 // so a profile serves any shapes, policy and target, and the interpreter runs what the compiled code does.
@@ -71,8 +72,11 @@ func New(config Config, kinds []string) (*Quantizer, error) {
 	for _, r := range profile.Tensors {
 		q.ranges[r.Name] = r
 	}
-	if config.KL && slices.ContainsFunc(profile.Tensors, func(r *Range) bool { return len(r.Histogram) < LeastBinsForKL }) {
-		slog.Warn(fmt.Sprintf("KL calibration needs histograms of at least %d bins, so it leaves the ranges in %s as they are", LeastBinsForKL, config.Profile))
+	isCoarse := func(r *Range) bool { return len(r.Histogram) < LeastBinsForKL }
+	if config.KL && slices.ContainsFunc(profile.Tensors, isCoarse) {
+		slog.Warn(fmt.Sprintf(
+			"KL calibration needs histograms of at least %d bins, so it leaves the ranges in %s as they are",
+			LeastBinsForKL, config.Profile))
 	}
 	return q, nil
 }

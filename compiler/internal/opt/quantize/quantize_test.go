@@ -28,7 +28,10 @@ func TestEverySchemaAtAnotherBatchSize(t *testing.T) {
 	profile, g, x := residualProfile(t), residualNet(2), noise(1, plain, 2, 3, 6, 6)
 	for _, schema := range Schemas {
 		for _, perTensor := range []bool{false, true} {
-			converted, q := convert(t, g, Config{Profile: profile, Schema: schema, PerTensorConv: perTensor, PerTensorMatMul: perTensor, RequireInt8: true})
+			converted, q := convert(t, g, Config{
+				Profile: profile, Schema: schema, PerTensorConv: perTensor, PerTensorMatMul: perTensor,
+				RequireInt8: true,
+			})
 			assert.Equal(t, map[string]string{"stem": "", "grouped": "", "head": ""}, reasons(q))
 			loss := lossOn(t, x, converted, g)
 			assert.True(t, loss > 1e-3 && loss < 0.06, "%s loses %v", schema, loss)
@@ -110,7 +113,8 @@ func TestLayersThatStayFloatSayWhy(t *testing.T) {
 	config := Config{Profile: stored(t, record(t, g, 10, noise(1, plain, 4, 4)))}
 	_, q := convert(t, g, config)
 	assert.Equal(t, map[string]string{
-		"square": "it multiplies two computed tensors", "left": "its weights are the left operand", "masked": "its weights hold NaN or infinity", "dense": "",
+		"square": "it multiplies two computed tensors", "left": "its weights are the left operand",
+		"masked": "its weights hold NaN or infinity", "dense": "",
 	}, reasons(q))
 	config.RequireInt8 = true
 	_, _, err := tryConvert(t, g, config)
@@ -175,7 +179,8 @@ func TestPaddingAndFunctionsAndUnnamedInputs(t *testing.T) {
 	inner := newNet()
 	x := inner.input(1, 6, 6, 3)
 	inner.Sources = []string{"f/pad"}
-	padded := inner.Node(graph.Pad{Before: []int{0, 1, 1, 0}, After: []int{0, 0, 0, 0}}, inner.Mul(x, x), inner.Scalar(x, 0))[0]
+	pad := graph.Pad{Before: []int{0, 1, 1, 0}, After: []int{0, 0, 0, 0}}
+	padded := inner.Node(pad, inner.Mul(x, x), inner.Scalar(x, 0))[0]
 	body := inner.finish(inner.conv("f/conv", inner.Transpose(padded, 0, 3, 1, 2), 4, 1))
 	n := newNet()
 	g := n.finish(n.Node(graph.Call{Body: body}, n.input(1, 6, 6, 3))...)
@@ -230,7 +235,8 @@ func TestHalfWeights(t *testing.T) {
 func TestWeightsBeyondFloat16StayAsTheyAre(t *testing.T) {
 	for _, size := range []float64{1e6, 1e-9} {
 		n := newNet()
-		g := n.finish(n.MatMul(n.input(2, 8), n.Constant(noise(1, func(_ int, x float64) float64 { return size * x }, 8, 8))))
+		weights := noise(1, func(_ int, x float64) float64 { return size * x }, 8, 8)
+		g := n.finish(n.MatMul(n.input(2, 8), n.Constant(weights)))
 		converted, _ := convert(t, g, Config{WeightType: tensor.Float16})
 		assert.Zero(t, lossOn(t, noise(2, plain, 2, 8), converted, g))
 	}

@@ -22,8 +22,8 @@ type Probe struct {
 
 const noAxis = -1
 
-// AddProbes appends the tensors that a profile describes to g's outputs, and returns them: the float inputs and outputs,
-// and what each layer reads.
+// AddProbes appends the tensors that a profile describes to g's outputs, and returns them: the float inputs and
+// outputs, and what each layer reads.
 func AddProbes(g *graph.Graph, folder graph.Folder, isLastStage bool) ([]Probe, error) {
 	if err := openFunctions(g, folder); err != nil {
 		return nil, err
@@ -33,7 +33,8 @@ func AddProbes(g *graph.Graph, folder graph.Folder, isLastStage bool) ([]Probe, 
 	places := map[*graph.Value]int{}
 	probe := func(name string, v *graph.Value) *Probe {
 		if _, ok := places[v]; !ok {
-			places[v], probes, values = len(probes), append(probes, Probe{Name: name, Type: v.Type, axis: noAxis}), append(values, v)
+			places[v] = len(probes)
+			probes, values = append(probes, Probe{Name: name, Type: v.Type, axis: noAxis}), append(values, v)
 		}
 		return &probes[places[v]]
 	}
@@ -87,7 +88,10 @@ type moments struct {
 func noMoments() moments { return moments{low: math.MaxFloat32, high: -math.MaxFloat32} }
 
 func (m *moments) merge(other moments) {
-	*m = moments{m.count + other.count, min(m.low, other.low), max(m.high, other.high), m.sum + other.sum, m.squares + other.squares}
+	*m = moments{
+		m.count + other.count, min(m.low, other.low), max(m.high, other.high),
+		m.sum + other.sum, m.squares + other.squares,
+	}
 }
 
 // measure returns the moments of each channel, where runs of so many values belong to the channels in turn.
@@ -175,12 +179,14 @@ func (r *Recorder) Profile(model Identity, bins int) (*Profile, error) {
 	for _, name := range r.names {
 		s := r.tensors[name]
 		low, high := number(s.low), number(s.high)
-		described := &Range{Name: name, Min: &low, Max: &high, Histogram: s.histogram.between(float64(low), float64(high), bins)}
+		counts := s.histogram.between(float64(low), float64(high), bins)
+		described := &Range{Name: name, Min: &low, Max: &high, Histogram: counts}
 		if s.channels != nil {
 			c := &Channels{Axis: s.axis, Count: s.channels[0].count}
 			for _, m := range s.channels {
 				mean := m.sum / float64(m.count)
-				c.Min, c.Max, c.Mean = append(c.Min, brief(float64(m.low))), append(c.Max, brief(float64(m.high))), append(c.Mean, brief(mean))
+				c.Min, c.Max = append(c.Min, brief(float64(m.low))), append(c.Max, brief(float64(m.high)))
+				c.Mean = append(c.Mean, brief(mean))
 				c.Deviation = append(c.Deviation, brief(math.Sqrt(max(m.squares/float64(m.count)-mean*mean, 0))))
 			}
 			described.Channels = c

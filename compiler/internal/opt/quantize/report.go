@@ -9,7 +9,7 @@ type Layer struct {
 	Node     string  `json:"node"`
 	Kind     string  `json:"kind"`
 	WhyFloat string  `json:"why_float,omitempty"` // empty if it is int8
-	Loss     float64 `json:"loss"`                // the error that int8 adds to its result, as a share of that result's spread
+	Loss     float64 `json:"loss"`                // the error that int8 adds, as a share of its result's spread
 }
 
 // layerKey tells apart the layers of one of the model's nodes.

@@ -14,7 +14,8 @@ type coded struct {
 	codes, steps, zero *graph.Value
 }
 
-// rewrite gives each integer layer dequantised codes for both operands, which is the form that becomes an integer kernel.
+// rewrite gives each integer layer dequantised codes for both operands,
+// which is the form that becomes an integer kernel.
 // Results stay in float: fusion joins whatever follows, up to the next Quantize, to that kernel.
 func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 	readers := g.Readers()
@@ -35,7 +36,8 @@ func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 		}
 	}
 	for n, l := range p.layers {
-		if next := readers[n.Output()]; !l.isTable() && n.Output().Uses() == 1 && len(next) == 1 && addsBias(next[0], l) {
+		next := readers[n.Output()]
+		if !l.isTable() && n.Output().Uses() == 1 && len(next) == 1 && addsBias(next[0], l) {
 			biased[n], biased[next[0]] = next[0], n
 		}
 	}
@@ -125,7 +127,8 @@ func addsBias(n *graph.Node, l *layer) bool {
 		return false
 	}
 	scalarOp, _ := op.Expr.Single()
-	return scalarOp == graph.Add && slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return v.Constant() != nil && v.Shape.Equal(channelShape(l)) })
+	isBias := func(v *graph.Value) bool { return v.Constant() != nil && v.Shape.Equal(channelShape(l)) }
+	return scalarOp == graph.Add && slices.ContainsFunc(n.Inputs, isBias)
 }
 
 func (p *plan) addShiftedBias(b *graph.Builder, n *graph.Node, shift *tensor.Tensor) *graph.Value {
@@ -154,8 +157,11 @@ func (p *plan) readsCodes(n *graph.Node, key operand, readers map[*graph.Value][
 }
 
 // isOnlyStoredAsCodes reports whether a tensor's other readers, such as a residual sum, are to read its codes too.
-// Between convolutions that saves a pass over a float image. A transformer's residual stream is cheap to keep, and dear to round.
-func (p *plan) isOnlyStoredAsCodes(key operand, g *graph.Graph, readers map[*graph.Value][]*graph.Node, keeper keeper) bool {
+// Between convolutions that saves a pass over a float image.
+// A transformer's residual stream is cheap to keep, and dear to round.
+func (p *plan) isOnlyStoredAsCodes(
+	key operand, g *graph.Graph, readers map[*graph.Value][]*graph.Node, keeper keeper,
+) bool {
 	wantsFloat := func(n *graph.Node) bool { return !p.readsCodes(n, key, readers) && (keeper.keeps(n) || isLayer(n)) }
 	return key.axis == 1 && key.value.Rank() > 2 && p.followsConv(key.value, 8) &&
 		!slices.Contains(g.Outputs, key.value) && !slices.ContainsFunc(readers[key.value], wantsFloat)

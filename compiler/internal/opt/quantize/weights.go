@@ -25,8 +25,11 @@ func filtersOf(l *layer) filters {
 	switch op := l.node.Op.(type) {
 	case graph.Conv:
 		// Winograd's algorithm works in 16 bits, and so do depthwise layers.
-		suitsWinograd := slices.Equal(op.Size, []int{3, 3}) && slices.Max(op.Strides) == 1 && slices.Max(op.Dilations) == 1 && op.Groups == 1 && w.Shape[1] >= 16
-		return filters{w, w.Shape[0], op.Groups, w.Shape[1], w.Shape[2:].Count(), 0, !suitsWinograd && !isDepthwise(l.node)}
+		suitsWinograd := slices.Equal(op.Size, []int{3, 3}) && slices.Max(op.Strides) == 1 &&
+			slices.Max(op.Dilations) == 1 && op.Groups == 1 && w.Shape[1] >= 16
+		return filters{
+			w, w.Shape[0], op.Groups, w.Shape[1], w.Shape[2:].Count(), 0, !suitsWinograd && !isDepthwise(l.node),
+		}
 	case graph.MatMul:
 		last := w.Rank() - 1
 		return filters{w, w.Shape[last], 1, w.Shape[last-1], 1, last, true}
@@ -64,8 +67,9 @@ func (w filters) read(f int, input *encoding, filter []float64) {
 	}
 }
 
-// finestStep returns the step at which a filter just fits its codes. AVX2's fastest product adds two neighbouring channels
-// in 16 bits, and is only used if their codes sum to at most 128, since it would saturate. That costs a fraction of a bit.
+// finestStep returns the step at which a filter just fits its codes. AVX2's fastest product adds two neighbouring
+// channels in 16 bits, and is only used if their codes sum to at most 128, since it would saturate.
+// That costs a fraction of a bit.
 // Every target gets the same codes, and so the same results.
 func (w filters) finestStep(filter []float64) float64 {
 	const largestPair = 126 // rounding may add 1 to each
@@ -185,7 +189,8 @@ func balance(codes []int8, errors []float64) {
 				worst = t
 			}
 		}
-		// This lowers the sum of the squares plus the square of the sum, which is the noise when pixels correlate by a half.
+		// This lowers the sum of the squares plus the square of the sum,
+		// which is the noise when pixels correlate by a half.
 		if (errors[worst]+sum)*sign <= 1 || math.Abs(float64(codes[worst])-sign) > lastWeightCode {
 			return
 		}
