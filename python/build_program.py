@@ -7,7 +7,9 @@ import sysconfig
 import tempfile
 from typing import Any
 
-from hatchling.builders.hooks.plugin.interface import BuildHookInterface  # type: ignore[import-not-found, unused-ignore]
+from hatchling.builders.hooks.plugin.interface import (  # type: ignore[import-not-found, unused-ignore]
+    BuildHookInterface,
+)
 
 
 class ProgramHook(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ignore]

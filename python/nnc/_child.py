@@ -33,7 +33,11 @@ def program() -> str:
 
 def command_line(flags: Mapping[str, object], model: str) -> list[str]:
     """Spells the flags that are not None, and the model."""
-    texts = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in flags.items() if value is not None}
+    texts = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in flags.items()
+        if value is not None
+    }
     return [*(f"-{name}={text}" for name, text in texts.items()), "--", model]
 
 
@@ -102,7 +106,10 @@ class Child:
         except FileNotFoundError as error:
             raise cannot_start(error) from error
         self._owner = os.getpid()
-        self._requests, self._replies = cast(IO[bytes], self._process.stdin), cast(io.BufferedReader, self._process.stdout)
+        self._requests, self._replies = (
+            cast(IO[bytes], self._process.stdin),
+            cast(io.BufferedReader, self._process.stdout),
+        )
         self.stop = weakref.finalize(self, _stop, self._process, self._owner)
         with contextlib.suppress(OSError):  # weights pass quicker through a larger pipe, if the system allows one
             fcntl.fcntl(self._replies, fcntl.F_SETPIPE_SZ, 1 << 20)

@@ -98,13 +98,20 @@ class Compiler:
             if key in self._plans:
                 return self._plans[key].plan
             if previous is None:
-                return self._fetch(key, {"op": "first", "inputs": _stored(key.inputs), "outputs": key.outputs}, run_options)
+                return self._fetch(
+                    key, {"op": "first", "inputs": _stored(key.inputs), "outputs": key.outputs}, run_options
+                )
             before = self._plans.get(previous.key)
             if before is None or before.child is not self._child or not self._child.is_usable():
                 self._drop(previous.key)
                 return None
             values = [
-                {"dtype": x.dtype.name, "shape": x.shape, "data": binascii.b2a_base64(x.tobytes(), newline=False).decode()} for x in needed
+                {
+                    "dtype": x.dtype.name,
+                    "shape": x.shape,
+                    "data": binascii.b2a_base64(x.tobytes(), newline=False).decode(),
+                }
+                for x in needed
             ]
             return self._fetch(key, {"op": "next", "plan": before.number, "needed": values}, run_options)
 
@@ -134,7 +141,9 @@ class Compiler:
             executable = self._load(described["code"]) if "code" in described else None
             self._child.receive_weights(self._segments, run_options)
         self.quantization = described.get("quantization")
-        plan = Plan(key, described.get("reads", ()), described.get("needs", ()), types_of(described["outputs"]), executable)
+        plan = Plan(
+            key, described.get("reads", ()), described.get("needs", ()), types_of(described["outputs"]), executable
+        )
         self._drop(key)
         self._plans[key] = _Standing(plan, described, self._child)
         self._cost += described["cost"]
@@ -161,7 +170,9 @@ class Compiler:
         self._make_room([segment for segment in code["segments"] if segment["id"] not in self._segments])
         segments = [self._segments[segment["id"]] for segment in code["segments"]]
         table = np.frombuffer(binascii.a2b_base64(code["table"]), np.int64)
-        kernels = np.array([libraries[library].exports.kernels[index] for library, index in code.get("kernels", ())], np.uint64)
+        kernels = np.array(
+            [libraries[library].exports.kernels[index] for library, index in code.get("kernels", ())], np.uint64
+        )
         return Executable(
             table=table.ctypes.data,
             kernels=kernels.ctypes.data,
@@ -207,7 +218,11 @@ class Compiler:
         standing.runs += 1
         standing.seconds += seconds
         hot_seconds = _HOT_SECONDS * (self._specialised + 1) ** 2
-        if standing.runs < _HOT_RUNS or standing.seconds < hot_seconds or time.monotonic() - standing.asked_at < _POLL_SECONDS:
+        if (
+            standing.runs < _HOT_RUNS
+            or standing.seconds < hot_seconds
+            or time.monotonic() - standing.asked_at < _POLL_SECONDS
+        ):
             return
         if not self._lock.acquire(blocking=False):
             return
@@ -219,7 +234,9 @@ class Compiler:
                 self._specialised += 1
         except Error as error:
             standing.may_improve = False
-            warnings.warn(f"cannot specialise a shape that is much used, so it stays on shared kernels: {error}", stacklevel=4)
+            warnings.warn(
+                f"cannot specialise a shape that is much used, so it stays on shared kernels: {error}", stacklevel=4
+            )
         finally:
             self._lock.release()
 
@@ -235,7 +252,9 @@ class Compiler:
         with self._lock, self._exchange({"op": "weights", "outputs": [name]}) as reply:
             if (stored := reply.get("weight")) is None:
                 return None
-            return np.frombuffer(binascii.a2b_base64(stored["data"] or ""), numpy_dtype(stored["dtype"])).reshape(stored["shape"])
+            return np.frombuffer(binascii.a2b_base64(stored["data"] or ""), numpy_dtype(stored["dtype"])).reshape(
+                stored["shape"]
+            )
 
     def close(self) -> None:
         with self._lock:

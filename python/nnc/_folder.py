@@ -38,7 +38,9 @@ def _read_manifest(folder: str) -> Json:
     try:
         manifest: Json = json.loads(data)
         if manifest["version"] > _VERSION:
-            raise Error(f"{path} has format version {manifest['version']}, and this package reads up to {_VERSION}: upgrade nnc")
+            raise Error(
+                f"{path} has format version {manifest['version']}, and this package reads up to {_VERSION}: upgrade nnc"
+            )
         # The library trusts the sizes here, so they must be the ones that it was built with.
         before, _, after = data.removeprefix(b"\xef\xbb\xbf").strip().rpartition(b',"crc32":')
         if after != b"%d}" % binascii.crc32(before):
@@ -68,7 +70,10 @@ class Folder:
             raise Error(f"{path} is damaged, or is not the library that {_MANIFEST} describes")
         self._library = _load_copy(manifest["name"], contents, self)
         if not self._library.exports.runs_here():
-            raise Error(f"{folder} was compiled for {manifest['isa']}, which this processor lacks; compile it for another -target")
+            raise Error(
+                f"{folder} was compiled for {manifest['isa']}, which this processor lacks; "
+                "compile it for another -target"
+            )
         self.runner = Runner(self._library, threads)
         self._weights = self._read_weights(os.path.join(folder, manifest["name"] + ".weights"), manifest)
 
@@ -76,7 +81,9 @@ class Folder:
         checksum = self.runner.checksum if manifest["version"] >= _FIRST_VERSION_WITH_CHECKSUM else None
         with open(path, "rb", buffering=0) as file:
             header = file.read(_WEIGHTS_HEADER)
-            if os.fstat(file.fileno()).st_size != manifest["weight_bytes"] or not header.startswith(manifest["id"].encode()):
+            if os.fstat(file.fileno()).st_size != manifest["weight_bytes"] or not header.startswith(
+                manifest["id"].encode()
+            ):
                 raise Error(f"{path} is cut short, or belongs to another library")
             weights = Memory(manifest["weight_bytes"])
             found = weights.fill(file, _WEIGHTS_HEADER, checksum)
@@ -95,7 +102,8 @@ class Folder:
         if key.outputs:
             names = [port.name for port in self.outputs]
             raise InvalidArgument(
-                f"a saved folder gives only its outputs {names}, not {[name for name in key.outputs if name not in names]}"
+                f"a saved folder gives only its outputs {names}, "
+                f"not {[name for name in key.outputs if name not in names]}"
             )
         for index, saved in enumerate(self._saved):
             values = saved.get("values", [])
@@ -106,7 +114,9 @@ class Folder:
                 return Plan(key, (), [values[len(key.known)]["input"]], (), None)
             return Plan(key, range(len(key.inputs)), (), types_of(saved["outputs"]), self._executable(index, saved))
         if previous is not None:
-            raise InvalidArgument(f"the saved model has no plan for these contents of input {self.inputs[previous.needs[0]].name!r}")
+            raise InvalidArgument(
+                f"the saved model has no plan for these contents of input {self.inputs[previous.needs[0]].name!r}"
+            )
         offered = "; or ".join(self._list(types_of(saved["inputs"])) for saved in self._saved)
         raise InvalidArgument(f"the saved model has no plan for {self._list(key.inputs)}; it takes {offered}")
 

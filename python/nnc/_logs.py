@@ -35,7 +35,10 @@ def _record_dtype(specs: list[Json]) -> np.dtype[Any]:
     if sum(math.prod(spec["shape"]) for spec in specs) > _MAX_RECORD_BYTES:
         raise ValueError("its records are past the limit of 16 Mi elements")
     return np.dtype(
-        [(spec["name"], _FLOAT_TYPES.get(spec["type"], spec["type"].removesuffix("_t")), tuple(spec["shape"])) for spec in specs]
+        [
+            (spec["name"], _FLOAT_TYPES.get(spec["type"], spec["type"].removesuffix("_t")), tuple(spec["shape"]))
+            for spec in specs
+        ]
     )
 
 
@@ -70,7 +73,9 @@ def _read(file: IO[bytes], path: str, size: int) -> TrainingLog:
         raise ValueError("its line ends were changed to CRLF; copy it again as binary")
     header = json.loads(line)
     if header.get("nnc_format", 0) > _FORMAT:
-        raise Error(f"{path} has format version {header['nnc_format']}, and this package reads up to {_FORMAT}: upgrade nnc")
+        raise Error(
+            f"{path} has format version {header['nnc_format']}, and this package reads up to {_FORMAT}: upgrade nnc"
+        )
     features = _record_dtype(header["features"])
     score = _record_dtype([header["score"]]) if header.get("score") else None
     observed, scored, context = bytearray(), bytearray(), ""

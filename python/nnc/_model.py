@@ -1,4 +1,7 @@
-"""What a session was opened with, kept so that every planner that it starts sees the same, whatever happens to the files."""
+"""What a session was opened with.
+
+It is kept so that every planner that the session starts sees the same, whatever happens to the files.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,10 @@ def _close(descriptors: list[int]) -> None:
 
 
 def _read(path: str, name: str) -> dict[str, bytes]:
-    """Returns the regular files at or below a path, by their names below name. The planner reports what cannot be read."""
+    """Returns the regular files at or below a path, by their names below name.
+
+    The planner reports what cannot be read.
+    """
     files: dict[str, bytes] = {}
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
@@ -55,7 +61,9 @@ class Model:
             import tempfile
 
             if flags["weights"]:
-                raise InvalidArgument("bytes are an ONNX model, which holds its own weights; open a Caffe or Caffe2 model by its path")
+                raise InvalidArgument(
+                    "bytes are an ONNX model, which holds its own weights; open a Caffe or Caffe2 model by its path"
+                )
             self.path = _BYTES_LABEL
             with tempfile.TemporaryFile() as file:
                 file.write(path_or_bytes)
@@ -91,7 +99,10 @@ class Model:
 
     @contextlib.contextmanager
     def flags(self) -> Iterator[Mapping[str, object]]:
-        """Gives the flags for a planner, which reads their files as it starts. The first gets the user's own, for its messages."""
+        """Gives the flags for a planner, which reads their files as it starts.
+
+        The first gets the user's own, for its messages.
+        """
         is_first, self._is_first = self._is_first, False
         if is_first or not self._names:
             yield self._flags

@@ -85,8 +85,9 @@ class Memory:
         self.bytes = memoryview(mapping)[start : start + size]
 
     def fill(self, file: io.FileIO, start: int, checksum: Checksum | None) -> int | None:
-        """Copies a file's bytes, from start on, to the same places here. Unlike a mapping, that outlives any change to the file.
+        """Copies a file's bytes, from start on, to the same places here.
 
+        Unlike a mapping, that outlives any change to the file.
         Returns their checksum, or None if they cannot all be read.
         """
         contents, step = self.bytes[start:], 2 * _CHECKSUM_BLOCK
@@ -179,7 +180,15 @@ class Executable:
     """A table of calls, with all that it refers to."""
 
     def __init__(
-        self, *, table: int, kernels: int, segments: Sequence[int], arena_bytes: int, threads: int, labels: Sequence[str], owners: object
+        self,
+        *,
+        table: int,
+        kernels: int,
+        segments: Sequence[int],
+        arena_bytes: int,
+        threads: int,
+        labels: Sequence[str],
+        owners: object,
     ) -> None:
         self.table, self.kernels, self.segments, self.owners = table, kernels, segments, owners
         self.arena_bytes, self.threads, self.labels = arena_bytes, threads, labels
@@ -188,7 +197,9 @@ class Executable:
 class Signature:
     """An executable's inputs and outputs, each with its slot, in the form that a run checks fastest."""
 
-    def __init__(self, executable: Executable, keys: Sequence[object], inputs: Sequence[Type], outputs: Sequence[Type]) -> None:
+    def __init__(
+        self, executable: Executable, keys: Sequence[object], inputs: Sequence[Type], outputs: Sequence[Type]
+    ) -> None:
         self.executable = executable
         self.inputs = [
             (slot, key, typ.shape, dtype, dtype.itemsize - 1)
@@ -218,7 +229,12 @@ class _Workspace:
         tensors = [0] * (len(signature.inputs) + len(signature.outputs))
         self.slots = np.array([self.arena.address, *tensors, *executable.segments], np.uint64).data
         frame = self.frame
-        frame.plan, frame.kernels, frame.slots, frame.pool = executable.table, executable.kernels, addressof(_view(self.slots)), pool
+        frame.plan, frame.kernels, frame.slots, frame.pool = (
+            executable.table,
+            executable.kernels,
+            addressof(_view(self.slots)),
+            pool,
+        )
         self.signature = signature
 
 

@@ -41,7 +41,10 @@ class SessionOptions:
 
 
 class RunOptions:
-    """Setting `terminate`, from any thread, ends the runs that were given these options. All else may be set and is ignored."""
+    """Setting `terminate`, from any thread, ends the runs that were given these options.
+
+    All else may be set and is ignored.
+    """
 
     terminate: bool = False
 

@@ -25,7 +25,12 @@ class Plan:
     """
 
     def __init__(
-        self, key: Key, reads: Sequence[int], needs: Sequence[int], outputs: Sequence[Type], executable: Executable | None
+        self,
+        key: Key,
+        reads: Sequence[int],
+        needs: Sequence[int],
+        outputs: Sequence[Type],
+        executable: Executable | None,
     ) -> None:
         self.key, self.reads, self.needs, self.outputs, self.executable = key, reads, needs, outputs, executable
         self.signature: Signature | None = None  # made by the first run

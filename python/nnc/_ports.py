@@ -60,7 +60,9 @@ class Port:
         self.dtype: str = stored.get("dtype", "undefined")
         self.any_rank: bool = stored.get("any_rank", False)
         self.resizable: bool = stored.get("resizable", False)  # the extents are only defaults
-        self.dims: list[int | str | None] = [dim["extent"] if dim["extent"] >= 0 else dim.get("name") for dim in stored.get("dims", ())]
+        self.dims: list[int | str | None] = [
+            dim["extent"] if dim["extent"] >= 0 else dim.get("name") for dim in stored.get("dims", ())
+        ]
 
     def describe(self, known: Type | None = None) -> NodeArg:
         dtype, dims = known or (self.dtype, self.dims)
@@ -72,7 +74,10 @@ class Port:
         return None if self.any_rank or self.resizable or len(shape) < len(self.dims) else Type(self.dtype, shape)
 
     def accept(self, value: object) -> Array:
-        """Returns the value as a dense, aligned array of the port's element type. One that is so already is not copied."""
+        """Returns the value as a dense, aligned array of the port's element type.
+
+        One that is so already is not copied.
+        """
         try:
             array = np.asarray(value)
         except (TypeError, ValueError) as error:
@@ -86,7 +91,9 @@ class Port:
             and any(isinstance(dim, int) and dim != extent for dim, extent in zip(self.dims, array.shape, strict=True))
         ):
             declared = ",".join("?" if dim is None else str(dim) for dim in self.dims)
-            raise InvalidArgument(f"input {self.name!r} is {Type(self.dtype, array.shape)}, but the model takes {self.dtype}[{declared}]")
+            raise InvalidArgument(
+                f"input {self.name!r} is {Type(self.dtype, array.shape)}, but the model takes {self.dtype}[{declared}]"
+            )
         return array if array.flags.c_contiguous and array.flags.aligned else array.copy(order="C")
 
     def _convert(self, array: Array, wanted: np.dtype[Any], had_type: bool) -> Array:

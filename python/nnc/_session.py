@@ -22,8 +22,8 @@ _SCHEMAS = ("asymmetric", "symmetric", "symmetric_with_uint8", "symmetric_with_p
 class InferenceSession:
     """A model, compiled to native code for each set of input shapes that it meets. Any number of threads may run it.
 
-    `path_or_bytes` is an ONNX file or its contents, a Caffe prototxt with its caffemodel as `weights`, a Caffe2 folder or its
-    predict_net.pb, a built-in model such as "zoo:resnet18", or a folder made by `nnc -o`.
+    `path_or_bytes` is an ONNX file or its contents, a Caffe prototxt with its caffemodel as `weights`, a Caffe2
+    folder or its predict_net.pb, a built-in model such as "zoo:resnet18", or a folder made by `nnc -o`.
     The keyword arguments are the command line's flags. A saved folder is compiled already, and heeds only `threads`.
     """
 
@@ -138,7 +138,9 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         return [PROVIDER]
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object = None) -> list[Array]:
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object = None
+    ) -> list[Array]:
         """Returns the named outputs, or all of them. A name may also be that of an intermediate tensor."""
         if run_options is not None:
             check_terminate(run_options)
@@ -217,12 +219,16 @@ class InferenceSession:
             needed = [tensors[at] for at in plan.needs]
             key = Key(types, wanted, key.known + tuple(array.tobytes() for array in needed))
 
-    def _run_plan(self, provider: Provider, plan: Plan, tensors: Sequence[Array], by_name: bool, run_options: object) -> list[Array]:
+    def _run_plan(
+        self, provider: Provider, plan: Plan, tensors: Sequence[Array], by_name: bool, run_options: object
+    ) -> list[Array]:
         if plan.executable is None:
             return []
         feed = {self._inputs[at].name if by_name else at: tensors[at] for at in plan.reads}
         if plan.signature is None:
-            plan.signature = Signature(plan.executable, list(feed), [Type(x.dtype.name, x.shape) for x in feed.values()], plan.outputs)
+            plan.signature = Signature(
+                plan.executable, list(feed), [Type(x.dtype.name, x.shape) for x in feed.values()], plan.outputs
+            )
         start = perf_counter()
         outputs = provider.runner.run(plan.signature, feed, run_options)
         assert outputs is not None
@@ -230,7 +236,10 @@ class InferenceSession:
         return outputs
 
     def blobs(self, input_feed: Mapping[str, Any]) -> Mapping[str, Array]:
-        """Returns the model's intermediate tensors for these inputs, by name and in order. All are computed by one plan."""
+        """Returns the model's intermediate tensors for these inputs, by name and in order.
+
+        All are computed by one plan.
+        """
         if (session := self._session_for(input_feed)) is not self:
             return session.blobs(input_feed)
         names = self._open_provider().tensor_names(self._accept(input_feed)[1])
@@ -245,11 +254,17 @@ class InferenceSession:
 
     @property
     def quantization(self) -> Mapping[str, Any] | None:
-        """What `load_profile` made of each layer, as `nnc -json` gives it. A model with open shapes must have run first."""
+        """What `load_profile` made of each layer, as `nnc -json` gives it.
+
+        A model with open shapes must have run first.
+        """
         return getattr(self._open_provider(), "quantization", None)
 
     def close(self) -> None:
-        """Frees the session's threads and memory, and completes its training logs. Dropping the session does the same."""
+        """Frees the session's threads and memory, and completes its training logs.
+
+        Dropping the session does the same.
+        """
         provider, self._provider, self._recent = self._provider, None, None
         if provider is not None:
             provider.close()
