@@ -1,7 +1,9 @@
 // Values keep their numbers from pass to pass, so a line has changed exactly if the other listing lacks it.
 // A new line follows the old one of the same value.
 function differences(before, after) {
-  const was = new Set(before), is = new Set(after), merged = [];
+  const was = new Set(before),
+    is = new Set(after),
+    merged = [];
   const valueOf = line => details.lines[line].text.match(/^ *%\d+/)?.[0] ?? line;
   const placeOfValue = new Map(after.map((line, place) => [valueOf(line), place]));
   let next = 0;
@@ -21,13 +23,19 @@ function differences(before, after) {
 }
 
 function drawLine({ line, mark }) {
-  const { text, nodes } = details.lines[line], at = nodes ? text.indexOf("  // ") : -1;
-  return follow(nodes, html(`div.line.${mark}`, at < 0 ? text : [text.slice(0, at), html("span.comment", text.slice(at))]));
+  const { text, nodes } = details.lines[line],
+    at = nodes ? text.indexOf("  // ") : -1;
+  return follow(
+    nodes,
+    html(`div.line.${mark}`, at < 0 ? text : [text.slice(0, at), html("span.comment", text.slice(at))]),
+  );
 }
 
 // Leaves out what is far from every change and from the selected node.
 function drawChanges(lines) {
-  const context = 2, isWanted = lines.map(({ line, mark }) => mark !== "" || isSelected(details.lines[line].nodes)), drawn = [];
+  const context = 2,
+    isWanted = lines.map(({ line, mark }) => mark !== "" || isSelected(details.lines[line].nodes)),
+    drawn = [];
   let hidden = 0;
   const endGap = () => {
     if (hidden > 0) drawn.push(html("div.gap", `${count(hidden, "line")} unchanged`));
@@ -47,16 +55,25 @@ views.push({
   build() {
     const steps = details.listings.map(({ stage, lines }, i) => {
       // The program is another language than the graph before it.
-      const before = i === 0 || stage === "lower" ? lines : details.listings[i - 1].lines, merged = differences(before, lines);
+      const before = i === 0 || stage === "lower" ? lines : details.listings[i - 1].lines,
+        merged = differences(before, lines);
       const [added, removed] = ["added", "removed"].map(mark => merged.filter(line => line.mark === mark).length);
-      const button = html(added + removed > 0 || before === lines ? "button" : "button.idle", { onclick: () => go({ stage }) },
-        html("span", stage), added > 0 && html("ins", `+${added}`), removed > 0 && html("del", `−${removed}`));
+      const button = html(
+        added + removed > 0 || before === lines ? "button" : "button.idle",
+        { onclick: () => go({ stage }) },
+        html("span", stage),
+        added > 0 && html("ins", `+${added}`),
+        removed > 0 && html("del", `−${removed}`),
+      );
       return { stage, merged, button };
     });
     const code = html("div.listing");
-    let onlyChanges = false, drawn;
+    let onlyChanges = false,
+      drawn;
     this.update = () => {
-      const step = steps.find(step => step.stage === state.stage) ?? steps.find(step => step.stage === "fuse") ?? steps[0], touched = stagesOfSelection();
+      const step =
+          steps.find(step => step.stage === state.stage) ?? steps.find(step => step.stage === "fuse") ?? steps[0],
+        touched = stagesOfSelection();
       for (const other of steps) {
         other.button.classList.toggle("open", other === step);
         other.button.classList.toggle("touched", touched.includes(other.stage));
@@ -68,12 +85,21 @@ views.push({
       drawn = step;
     };
     return [
-      toolbar("The graph after each pass, and then the program. A dot marks the stages that changed the selected node.",
+      toolbar(
+        "The graph after each pass, and then the program. A dot marks the stages that changed the selected node.",
         checkbox("Only changes", checked => {
-          onlyChanges = checked, drawn = null;
+          ((onlyChanges = checked), (drawn = null));
           this.update();
-        })),
-      html("div.passes", html("div.scroll.menu", steps.map(step => step.button)), html("div.scroll", code)),
+        }),
+      ),
+      html(
+        "div.passes",
+        html(
+          "div.scroll.menu",
+          steps.map(step => step.button),
+        ),
+        html("div.scroll", code),
+      ),
     ];
   },
 });

@@ -15,22 +15,25 @@ const itemsOf = list => [...list.querySelectorAll(".choosable:not([hidden])")];
 
 function placeTabStops(root) {
   for (const list of [root, ...root.querySelectorAll(lists)].filter(element => element.matches(lists))) {
-    const items = itemsOf(list), having = selector => items.find(item => item.matches(selector));
+    const items = itemsOf(list),
+      having = selector => items.find(item => item.matches(selector));
     const stop = having(":focus") ?? having(".open") ?? having(".selected") ?? items[0];
     for (const item of items) item.tabIndex = item === stop ? 0 : -1;
   }
 }
 
 function neighbourOf(item, items, key) {
-  const page = 10, at = items.indexOf(item);
+  const page = 10,
+    at = items.indexOf(item);
   const steps = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, PageDown: page, PageUp: -page };
   const place = { Home: 0, End: items.length }[key] ?? at + steps[key];
   return items[Math.max(0, Math.min(place, items.length - 1))];
 }
 
 addEventListener("keydown", event => {
-  const { target, key } = event, isTab = target.role === "tab";
-  if (event.altKey || event.ctrlKey || event.metaKey || !isTab && !target.matches?.(".choosable")) return;
+  const { target, key } = event,
+    isTab = target.role === "tab";
+  if (event.altKey || event.ctrlKey || event.metaKey || (!isTab && !target.matches?.(".choosable"))) return;
   if (!isTab && (key === "Enter" || key === " ")) {
     event.preventDefault();
     return target.click();

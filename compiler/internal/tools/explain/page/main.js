@@ -9,7 +9,9 @@ function readAddress() {
 }
 
 function show() {
-  const focused = document.activeElement, wasInPanel = byId("life").contains(focused), nodeBefore = state.node;
+  const focused = document.activeElement,
+    wasInPanel = byId("life").contains(focused),
+    nodeBefore = state.node;
   readAddress();
   show.address = location.hash;
   const view = views.find(view => view.name === state.view);
@@ -33,24 +35,35 @@ function show() {
 function drawHeader() {
   document.title = `${report.model} · nnc explain`;
   refill(byId("model"), report.model.split("/").filter(Boolean).at(-1));
-  const ports = [report.inputs, report.outputs].map(side => side.map(port => `${visible(port.name)} ${port.dtype}[${port.shape}]`).join(", ")).join(" → ");
+  const ports = [report.inputs, report.outputs]
+    .map(side => side.map(port => `${visible(port.name)} ${port.dtype}[${port.shape}]`).join(", "))
+    .join(" → ");
   refill(byId("ports"), { title: ports }, ports);
   refill(byId("advisor"), `Advisor: ${visible(report.advisor)}`);
-  refill(byId("figures"), [
-    ["nodes", figure(allNodes.size)],
-    report.parts > 1 && ["parts", report.parts],
-    ["calls", figure(report.calls.length)],
-    ["kernels", figure(Object.keys(details.kernels).length)],
-    ["weights", bytes(report.weight_bytes)],
-    ["arena", bytes(report.arena_bytes)],
-    ["to compile", duration(sum(report.stages, stage => stage.ms) - runTime)],
-    report.runs > 0 && ["to run", duration(runTime)],
-  ].filter(Boolean).map(([name, value]) => html("div", html("dt", name), html("dd", value))));
+  refill(
+    byId("figures"),
+    [
+      ["nodes", figure(allNodes.size)],
+      report.parts > 1 && ["parts", report.parts],
+      ["calls", figure(report.calls.length)],
+      ["kernels", figure(Object.keys(details.kernels).length)],
+      ["weights", bytes(report.weight_bytes)],
+      ["arena", bytes(report.arena_bytes)],
+      ["to compile", duration(sum(report.stages, stage => stage.ms) - runTime)],
+      report.runs > 0 && ["to run", duration(runTime)],
+    ]
+      .filter(Boolean)
+      .map(([name, value]) => html("div", html("dt", name), html("dd", value))),
+  );
 }
 
 function offerSearch() {
-  const names = [...allNodes], search = byId("search");
-  refill(byId("names"), names.map(name => html("option", { value: visible(name) })));
+  const names = [...allNodes],
+    search = byId("search");
+  refill(
+    byId("names"),
+    names.map(name => html("option", { value: visible(name) })),
+  );
   search.oninput = () => search.setCustomValidity("");
   let searched = "";
   // A whole name finds that node. A part of one finds the next node that has it, and so goes round them all.
@@ -58,21 +71,29 @@ function offerSearch() {
     const typed = (searched = search.value).trim().toLowerCase();
     if (typed === "") return go(nothingSelected);
     const matches = names.filter(name => visible(name).toLowerCase().includes(typed));
-    const node = names.find(name => visible(name) === searched) ??
-      matches[matches.indexOf(state.node) + 1] ?? matches[0];
+    const node =
+      names.find(name => visible(name) === searched) ?? matches[matches.indexOf(state.node) + 1] ?? matches[0];
     if (node !== undefined) return go({ node });
     search.setCustomValidity("No node has that in its name.");
     search.reportValidity();
   };
-  search.onkeydown = event => { if (event.key === "Enter") find(); };
-  search.onchange = () => { if (search.value !== searched) find(); };
+  search.onkeydown = event => {
+    if (event.key === "Enter") find();
+  };
+  search.onchange = () => {
+    if (search.value !== searched) find();
+  };
 }
 
 drawHeader();
 offerSearch();
 for (const view of views) {
-  view.tab = byId("tabs").appendChild(html("button", { role: "tab", onclick: () => go({ view: view.name }) }, view.name));
-  view.element = document.querySelector("main").appendChild(html("div.view", { role: "tabpanel", "aria-label": view.name }, view.build()));
+  view.tab = byId("tabs").appendChild(
+    html("button", { role: "tab", onclick: () => go({ view: view.name }) }, view.name),
+  );
+  view.element = document
+    .querySelector("main")
+    .appendChild(html("div.view", { role: "tabpanel", "aria-label": view.name }, view.build()));
 }
 addEventListener("hashchange", () => location.hash !== show.address && show());
 addEventListener("keydown", event => event.key === "Escape" && go(nothingSelected));

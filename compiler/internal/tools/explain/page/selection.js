@@ -5,7 +5,7 @@ const views = [];
 const nodesOfElement = new WeakMap();
 
 const isSelected = nodes => state.node !== null && Boolean(nodes?.includes(state.node));
-const nodeAmong = nodes => isSelected(nodes) ? state.node : nodes[0] ?? null;
+const nodeAmong = nodes => (isSelected(nodes) ? state.node : (nodes[0] ?? null));
 
 // Makes an element light up with any of these nodes.
 function lightWith(nodes, element) {
@@ -29,7 +29,8 @@ function highlight(root) {
 // Scrolls to the first of the elements, unless one is in sight.
 function reveal(elements) {
   const isInSight = element => {
-    const box = element.getBoundingClientRect(), frame = element.closest(".scroll").getBoundingClientRect();
+    const box = element.getBoundingClientRect(),
+      frame = element.closest(".scroll").getBoundingClientRect();
     return box.bottom > frame.top + 32 && box.top < frame.bottom - 8;
   };
   const shown = [...elements].filter(element => element.closest(".scroll") && element.getClientRects().length);
@@ -55,11 +56,18 @@ const nodeButton = node => html("button.chip", { onclick: () => go({ node }) }, 
 // that has the selected node. An item that is not shown is never open.
 function browser({ field, items, headings, cellsOf, detailsOf, isShown = () => true }) {
   const pane = html("div.scroll.detail");
-  const rows = new Map(items.map(item => [item, choosable(lightWith(item.nodes, html("tr", cellsOf(item))),
-    () => go({ [field]: item.id, node: nodeAmong(item.nodes) }))]));
+  const rows = new Map(
+    items.map(item => [
+      item,
+      choosable(lightWith(item.nodes, html("tr", cellsOf(item))), () =>
+        go({ [field]: item.id, node: nodeAmong(item.nodes) }),
+      ),
+    ]),
+  );
   let open = null;
   const update = () => {
-    const shown = items.filter(isShown), fitting = shown.filter(item => state.node === null || isSelected(item.nodes));
+    const shown = items.filter(isShown),
+      fitting = shown.filter(item => state.node === null || isSelected(item.nodes));
     const wanted = fitting.find(item => item.id === state[field]) ?? fitting[0] ?? shown[0];
     rows.forEach((row, item) => {
       row.hidden = !isShown(item);
