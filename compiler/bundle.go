@@ -15,8 +15,9 @@ type BundleOptions struct {
 	Threads int    // the most that a call uses, whatever [Options.Threads] is; 0 means only the caller's
 }
 
-// SaveBundle writes the model with the ABI of a Glow bundle: NAME.o, NAME.h, NAME.weights.bin and, unless it is dynamic,
-// NAME.weights.txt. A shape that is given may differ from the model's own in its first axis. Other files in the folder are kept.
+// SaveBundle writes the model with the ABI of a Glow bundle: NAME.o, NAME.h, NAME.weights.bin and, unless it is
+// dynamic, NAME.weights.txt. A shape that is given may differ from the model's own in its first axis. Other files in
+// the folder are kept.
 func (m *Model) SaveBundle(ctx context.Context, dir string, shapes Shapes, options BundleOptions) (*Plan, error) {
 	summary, err := m.session.SaveGlow(ctx, dir, shapes.unwrap(), bundle.Glow(options))
 	if err != nil {

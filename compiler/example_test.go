@@ -24,7 +24,8 @@ func ExampleModel_Save() {
 
 	source, err := compiler.Load(filepath.Join("testdata", "double.onnx"), compiler.Options{})
 	check(err)
-	_, err = source.Save(ctx, dir, compiler.Shapes{Dims: map[string]int{"n": 3}}, compiler.Shapes{Dims: map[string]int{"n": 8}})
+	_, err = source.Save(ctx, dir,
+		compiler.Shapes{Dims: map[string]int{"n": 3}}, compiler.Shapes{Dims: map[string]int{"n": 8}})
 	check(err)
 	check(source.Close())
 

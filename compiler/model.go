@@ -42,7 +42,8 @@ func (m *Model) Inputs() []Port { return portsOf(m.session.Inputs) }
 // Outputs lists the outputs as the model declares them, in the order that Run returns them.
 func (m *Model) Outputs() []Port { return portsOf(m.session.Outputs) }
 
-// Overridable lists the inputs that have a default in the model's file. They are constants, unless [Options.Overrides] names them.
+// Overridable lists the inputs that have a default in the model's file. They are constants, unless [Options.Overrides]
+// names them.
 func (m *Model) Overridable() []Port { return portsOf(m.session.Overridable()) }
 
 // Compile makes the fully specialised plan for one set of shapes, so that a run need not.
@@ -78,14 +79,17 @@ func (m *Model) Profile(ctx context.Context, inputs ...*Tensor) ([]CallProfile, 
 	}
 	profile := make([]CallProfile, len(calls))
 	for i, c := range calls {
-		profile[i] = CallProfile{Kernel: c.Kernel, Summary: c.Summary, Nodes: slices.Clone(c.Nodes), Flops: c.Flops, Bytes: c.Bytes, Time: c.Time}
+		profile[i] = CallProfile{
+			Kernel: c.Kernel, Summary: c.Summary, Nodes: slices.Clone(c.Nodes), Flops: c.Flops, Bytes: c.Bytes,
+			Time: c.Time,
+		}
 	}
 	return profile, nil
 }
 
 // Diagnose explains a wrong result, in sentences for people: the node that first yields NaN, or the pass, kernel and
-// decision at which compiled code first differs from the interpreter. It finds nothing if the two agree and have no NaN.
-// It compiles the model several times.
+// decision at which compiled code first differs from the interpreter. It finds nothing if the two agree and have no
+// NaN. It compiles the model several times.
 func (m *Model) Diagnose(ctx context.Context, inputs ...*Tensor) ([]string, error) {
 	return m.session.Diagnose(ctx, unwrap(inputs))
 }
@@ -93,7 +97,9 @@ func (m *Model) Diagnose(ctx context.Context, inputs ...*Tensor) ([]string, erro
 // Tensors runs the model, and gives visit each tensor that its nodes compute from the inputs, in order and under the
 // model's name for it. It compiles the model anew with all of them as outputs, so that fusion hides none.
 func (m *Model) Tensors(ctx context.Context, visit func(name string, t *Tensor) error, inputs ...*Tensor) error {
-	return m.session.Tensors(ctx, unwrap(inputs), func(name string, t *tensor.Tensor) error { return visit(name, &Tensor{*t}) })
+	return m.session.Tensors(ctx, unwrap(inputs), func(name string, t *tensor.Tensor) error {
+		return visit(name, &Tensor{*t})
+	})
 }
 
 // Save writes a folder that runs with no C compiler, holding one plan for each of the shapes. It compiles them itself,

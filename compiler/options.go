@@ -24,7 +24,8 @@ type Options struct {
 	CacheDir  string          // the default is nnc in the user's cache folder
 	Precision Precision       // int8, or weights of 16 bits
 
-	// Weights is the second file of a Caffe or Caffe2 model: its .caffemodel or init_net.pb. The default lies beside the first.
+	// Weights is the second file of a Caffe or Caffe2 model: its .caffemodel or init_net.pb. The default lies beside
+	// the first.
 	Weights string
 	// Overrides names initializers, among [Model.Overridable], to take as inputs after the model's own.
 	Overrides []string
@@ -37,9 +38,10 @@ type Options struct {
 
 // Shapes settles what a model leaves open about its inputs. An open first axis that nothing here sets is 1.
 type Shapes struct {
-	Inputs map[string][]int   // whole shapes, by input name
-	Dims   map[string]int     // named dimensions, in every input that has them
-	Values map[string]*Tensor // example inputs: they give their shapes, and their contents if other shapes depend on those
+	Inputs map[string][]int // whole shapes, by input name
+	Dims   map[string]int   // named dimensions, in every input that has them
+	// Values are example inputs. They give their shapes, and their contents if other shapes depend on those.
+	Values map[string]*Tensor
 }
 
 func (s Shapes) unwrap() driver.Shapes {

@@ -15,7 +15,9 @@ type Peak struct {
 
 // MeasurePeak measures this machine, with the options' threads, target and C compiler.
 func MeasurePeak(ctx context.Context, options Options) (Peak, error) {
-	c, err := driver.NewCompiler(driver.Config{Threads: options.Threads, CC: options.CC, Target: options.Target, CacheDir: options.CacheDir})
+	c, err := driver.NewCompiler(driver.Config{
+		Threads: options.Threads, CC: options.CC, Target: options.Target, CacheDir: options.CacheDir,
+	})
 	if err != nil {
 		return Peak{}, err
 	}

@@ -15,7 +15,8 @@ type Port struct {
 	Shape []int    // -1 for an open extent; nil if even the rank is open
 	Dims  []string // for each axis, the name of its open extent, if it has one
 
-	// Resizable says that Shape is only the default, as in a Caffe model: the input takes any extents that its layers can.
+	// Resizable says that Shape is only the default, as in a Caffe model: the input takes any extents that its layers
+	// can.
 	Resizable bool
 }
 
@@ -57,7 +58,9 @@ func planOf(s *driver.Summary) *Plan {
 		Quantization: quantizationOf(s.Quantization),
 	}
 	for _, d := range s.Decisions {
-		plan.Decisions = append(plan.Decisions, Decision{Kind: d.Kind, Site: d.Site, Choice: d.Choice, Default: d.Default})
+		plan.Decisions = append(plan.Decisions, Decision{
+			Kind: d.Kind, Site: d.Site, Choice: d.Choice, Default: d.Default,
+		})
 	}
 	return plan
 }

@@ -71,11 +71,15 @@ NNC_KERNEL(nnc_spin) {
 	calls := m.heuristic.Calls()
 	slowed := func(turns int64) *driver.Lowered {
 		program := *m.heuristic.Program
-		program.Body = append(slices.Clone(program.Body), &instr.Call{Kernel: spin, Params: []int64{turns}, Args: calls[len(calls)-1].Args[:1], Tasks: 1, Threads: 1})
+		spinning := &instr.Call{
+			Kernel: spin, Params: []int64{turns}, Args: calls[len(calls)-1].Args[:1], Tasks: 1, Threads: 1,
+		}
+		program.Body = append(slices.Clone(program.Body), spinning)
 		return &driver.Lowered{Program: &program}
 	}
 	const trialTurns = 100_000
-	_, blocks, err := e.race(b.Context(), m, [2]*driver.Lowered{m.heuristic, slowed(trialTurns)}, stopwatch.Request{Blocks: 4, Pairs: 20, PerCall: true})
+	request := stopwatch.Request{Blocks: 4, Pairs: 20, PerCall: true}
+	_, blocks, err := e.race(b.Context(), m, [2]*driver.Lowered{m.heuristic, slowed(trialTurns)}, request)
 	require.NoError(b, err)
 	var shares []float64
 	for _, pair := range slices.Concat(blocks...) {

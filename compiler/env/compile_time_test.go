@@ -37,7 +37,8 @@ func TestCompileTimesHoldTheirLevelWhateverTheCacheRecorded(t *testing.T) {
 	for _, kernels := range []int{1, 2, 3, 5, 20} {
 		different, found := 0, 0
 		for range 1000 {
-			if _, low, high := stats.LogRatio(samples(kernels, 1, 1.5), samples(kernels, 1, 1)).Ratio(); low > 1 || high < 1 {
+			_, low, high := stats.LogRatio(samples(kernels, 1, 1.5), samples(kernels, 1, 1)).Ratio()
+			if low > 1 || high < 1 {
 				different++
 			}
 			if _, low, _ := stats.LogRatio(samples(kernels, 1, 1), samples(kernels, 1.4, 1)).Ratio(); low > 1 {

@@ -99,8 +99,8 @@ func (e *Environment) Close() error { return e.models.shrink(0) }
 const (
 	// What the size objective charges for latency past its allowance: 1% of it costs as much as 8% of code.
 	excessPrice = 8
-	// What a site's credit charges for latency. At the price of excess, a policy buys speed that it does not need with code.
-	// At half of that, it overdraws the allowance.
+	// What a site's credit charges for latency. At the price of excess, a policy buys speed that it does not need with
+	// code. At half of that, it overdraws the allowance.
 	latencyPrice = 6
 )
 
@@ -136,6 +136,7 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 		return training.Result{}, err
 	}
 	penalty := func(ratio float64) float64 { return excessPrice * max(ratio-1-e.aim.Allowance, 0) }
-	result.Reward = -math.Log(change.sizeRatio()) + penalty(paid.latencyRatio()) - penalty(paid.latencyRatio()*change.latencyRatio())
+	overdraft := penalty(paid.latencyRatio() * change.latencyRatio())
+	result.Reward = -math.Log(change.sizeRatio()) + penalty(paid.latencyRatio()) - overdraft
 	return result, nil
 }

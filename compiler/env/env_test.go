@@ -124,11 +124,16 @@ func program(departures []string, calls ...string) *driver.Lowered {
 	lowered := &driver.Lowered{Program: &instr.Program{}}
 	for _, call := range calls {
 		fields := strings.Fields(call)
-		lowered.Body = append(lowered.Body, &instr.Call{Kernel: &instr.Kernel{Name: fields[0]}, Sources: strings.Split(fields[1], ","), Sites: strings.Split(fields[2], ",")})
+		lowered.Body = append(lowered.Body, &instr.Call{
+			Kernel: &instr.Kernel{Name: fields[0]}, Sources: strings.Split(fields[1], ","),
+			Sites: strings.Split(fields[2], ","),
+		})
 	}
 	for _, id := range departures {
 		kind, site, _ := strings.Cut(id, ":")
-		lowered.Decisions = append(lowered.Decisions, decide.Decision{Kind: kind, Site: site, Choice: "other", Default: "usual"})
+		lowered.Decisions = append(lowered.Decisions, decide.Decision{
+			Kind: kind, Site: site, Choice: "other", Default: "usual",
+		})
 	}
 	return lowered
 }
@@ -142,7 +147,8 @@ func TestRegionsJoinSplitCallsAndKnockOnChangesFollowTheirCause(t *testing.T) {
 	require.False(t, c[0].changed())
 	require.Equal(t, [2][]int{{1}, {1, 2}}, c[1].calls)
 	c[1].latency, c[2].latency = 0.25, -0.125
-	require.Equal(t, []training.Credit{{Sites: []training.Site{{Kind: "fusion", Name: "b"}}, Reward: -0.125}}, c.credits(false))
+	credits := []training.Credit{{Sites: []training.Site{{Kind: "fusion", Name: "b"}}, Reward: -0.125}}
+	require.Equal(t, credits, c.credits(false))
 	c[1].bytes, c[2].bytes = -250, -125
 	require.Equal(t, 0.375, c.savings(true, 1000)[0].Reward, "with no price for latency")
 	require.Contains(t, c.savings(true, 1000)[0].Sites, training.Site{Kind: "schedule", Name: "d"})

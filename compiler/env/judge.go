@@ -37,7 +37,9 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 	}
 	baseline := cache.Key(context...)
 	key := func(r *region) string { return cache.Key(baseline, r.hashes[0], r.hashes[1]) + ".ratio" }
-	unknown := slices.DeleteFunc(slices.Clone(c), func(r *region) bool { return !r.changed() || m.recall(ctx, key(r), &r.latency) })
+	unknown := slices.DeleteFunc(slices.Clone(c), func(r *region) bool {
+		return !r.changed() || m.recall(ctx, key(r), &r.latency)
+	})
 	if len(unknown) > 0 {
 		request := stopwatch.Request{Blocks: 2, Pairs: 4, Duration: 100 * time.Millisecond, PerCall: true}
 		_, blocks, err := e.race(ctx, m, programs, request)
@@ -72,7 +74,9 @@ func (m *machine) recall(ctx context.Context, key string, ratio *float64) bool {
 }
 
 // race builds both programs, then checks and times them with the cores to itself.
-func (e *Environment) race(ctx context.Context, m *model, programs [2]*driver.Lowered, request stopwatch.Request) (manifests [2]*bundle.Manifest, _ [][]stopwatch.Pair, _ error) {
+func (e *Environment) race(
+	ctx context.Context, m *model, programs [2]*driver.Lowered, request stopwatch.Request,
+) (manifests [2]*bundle.Manifest, _ [][]stopwatch.Pair, _ error) {
 	dir, remove, err := m.toolchain.Cache.TempDir()
 	if err != nil {
 		return manifests, nil, err
@@ -92,7 +96,9 @@ func (e *Environment) race(ctx context.Context, m *model, programs [2]*driver.Lo
 	return manifests, blocks, err
 }
 
-func (e *Environment) build(ctx context.Context, m *model, program *instr.Program, dir string) (*bundle.Manifest, error) {
+func (e *Environment) build(
+	ctx context.Context, m *model, program *instr.Program, dir string,
+) (*bundle.Manifest, error) {
 	e.cores.RLock()
 	defer e.cores.RUnlock()
 	ctx, cancel := context.WithTimeout(ctx, buildLimit)
@@ -130,7 +136,8 @@ func weighLatency(regions []*region, pairs []stopwatch.Pair) {
 	}
 }
 
-// weighCode divides each kernel that only one program has among the calls that use it, and adds their rows in the table.
+// weighCode divides each kernel that only one program has among the calls that use it, and adds their rows in the
+// table.
 func (e *Environment) weighCode(ctx context.Context, m *model, c change, programs [2]*driver.Lowered) error {
 	var calls [2][]*instr.Call
 	var objects [2]map[string]cache.Entry

@@ -29,7 +29,8 @@ func openMachine(ctx context.Context, config driver.Config) (*machine, error) {
 		return nil, err
 	}
 	if !c.Machine.RunsHere() {
-		return nil, fmt.Errorf("code for the target %s cannot be timed, because this processor lacks its instructions", config.Target)
+		return nil, fmt.Errorf("code for the target %s cannot be timed, because this processor lacks its instructions",
+			config.Target)
 	}
 	toolchain, err := c.Toolchain(ctx)
 	if err != nil {

@@ -15,7 +15,9 @@ import (
 var wholeRuns = stopwatch.Request{Blocks: 20, Pairs: 2, Duration: 50 * time.Millisecond}
 
 // Measure implements [training.Measurer], by whole runs that no cache stands in for.
-func (e *Environment) Measure(ctx context.Context, module string, a, b advisor.Advisor) (_ training.Measurement, err error) {
+func (e *Environment) Measure(
+	ctx context.Context, module string, a, b advisor.Advisor,
+) (_ training.Measurement, err error) {
 	m, err := e.acquire(ctx, module)
 	if err != nil {
 		return training.Measurement{}, err

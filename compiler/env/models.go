@@ -25,7 +25,8 @@ import (
 const keptWeightBytes = 384 << 20
 
 // IsModel reports whether a path, by its name and its neighbours, is a whole model: an ONNX file, a Caffe prototxt or
-// a Caffe2 predict net with its weights beside it, or a Caffe2 folder. Of the two forms of a predict net, the binary one counts.
+// a Caffe2 predict net with its weights beside it, or a Caffe2 folder. Of the two forms of a predict net, the binary
+// one counts.
 func IsModel(path string) bool {
 	return strings.EqualFold(filepath.Ext(path), ".onnx") || caffe.IsWhole(path) || caffe2.IsWhole(path)
 }
@@ -136,7 +137,9 @@ func (e *Environment) importModel(ctx context.Context, m *model, threads int) er
 
 func (e *Environment) shapesFor(inputs []frontend.Port) (driver.Shapes, error) {
 	given := e.options.Shapes
-	shapes := driver.Shapes{Inputs: maps.Clone(given.Inputs), Dims: maps.Clone(given.Dims), Values: map[string]*tensor.Tensor{}}
+	shapes := driver.Shapes{
+		Inputs: maps.Clone(given.Inputs), Dims: maps.Clone(given.Dims), Values: map[string]*tensor.Tensor{},
+	}
 	for name, value := range given.Values {
 		dtype, known := tensor.ParseDType(string(value.DType()))
 		if !known {
@@ -161,7 +164,9 @@ func (e *Environment) shapesFor(inputs []frontend.Port) (driver.Shapes, error) {
 	return shapes, nil
 }
 
-func (e *Environment) lower(ctx context.Context, m *model, objective decide.Objective, a advisor.Advisor) (*driver.Lowered, error) {
+func (e *Environment) lower(
+	ctx context.Context, m *model, objective decide.Objective, a advisor.Advisor,
+) (*driver.Lowered, error) {
 	e.cores.RLock()
 	defer e.cores.RUnlock()
 	config := m.Config

@@ -15,7 +15,7 @@ import (
 
 // Verify reports whether an entry's data matches its checksum, and the change time for which that holds.
 //
-// Most of a model's copy is never used once its weights are packed, and reading it all would be a third of a warm
+// Most of a model's copy is never used once its weights are packed, and reading it all would add a third to a warm
 // start. So a verdict is kept, and stands until damage has had a way in: a write, which moves the change time; a power
 // failure, which ends the boot; or a fault of the disk, which can reach only the pages that have left memory.
 func (c *Cache) Verify(l *Large) (changed syscall.Timespec, isSound bool) {

@@ -31,14 +31,19 @@ func (d *diagnosis) isWrongUnder(ctx context.Context, a advisor.Advisor) (bool, 
 // findDecision bisects over the advisor's departures from the heuristic. If the heuristic is wrong too,
 // it overturns each decision that shaped the culprit, which may be nil.
 func (d *diagnosis) findDecision(ctx context.Context, faulty *compilation, culprit *graph.Node) error {
-	departures := slices.DeleteFunc(slices.Clone(faulty.decisions), func(taken decide.Decision) bool { return taken.Choice == taken.Default })
-	count, err := bisect(len(departures)+1, func(count int) (bool, error) { return d.isWrongUnder(ctx, replay(departures[:count])) })
+	departures := slices.DeleteFunc(slices.Clone(faulty.decisions), func(taken decide.Decision) bool {
+		return taken.Choice == taken.Default
+	})
+	count, err := bisect(len(departures)+1, func(count int) (bool, error) {
+		return d.isWrongUnder(ctx, replay(departures[:count]))
+	})
 	if err != nil {
 		return err
 	}
 	if count > 0 {
 		guilty := departures[count-1]
-		d.report("the results go wrong with the %s decision at %q, which is %s where the heuristic says %s", guilty.Kind, guilty.Site, guilty.Choice, guilty.Default)
+		d.report("the results go wrong with the %s decision at %q, which is %s where the heuristic says %s",
+			guilty.Kind, guilty.Site, guilty.Choice, guilty.Default)
 		return nil
 	}
 	if culprit == nil {
@@ -60,14 +65,16 @@ func (d *diagnosis) findDecision(ctx context.Context, faulty *compilation, culpr
 			return err
 		}
 		if !wrong {
-			d.report("the results are right if the %s decision at %q is %s and not %s", taken.Kind, taken.Site, a.chosen, taken.Choice)
+			d.report("the results are right if the %s decision at %q is %s and not %s",
+				taken.Kind, taken.Site, a.chosen, taken.Choice)
 			return nil
 		}
 	}
 	return nil
 }
 
-// overturner takes another option for one decision: one far from it in the list, which is likely to share the least code.
+// overturner takes another option for one decision: one far from it in the list, which is likely to share the least
+// code.
 type overturner struct {
 	advisor.Advisor
 	decision decide.Decision

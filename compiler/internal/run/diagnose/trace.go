@@ -20,14 +20,18 @@ type trace struct {
 
 func traceOf(ctx context.Context, g *graph.Graph, inputs []*tensor.Tensor) (t *trace, err error) {
 	t = &trace{graph: g, values: map[*graph.Value]*tensor.Tensor{}}
-	t.outputs, err = interp.Trace(ctx, g, inputs, func(v *graph.Value, contents *tensor.Tensor) { t.values[v] = contents })
+	t.outputs, err = interp.Trace(ctx, g, inputs, func(v *graph.Value, contents *tensor.Tensor) {
+		t.values[v] = contents
+	})
 	return t, err
 }
 
 // firstNaN returns the node where the NaN in an output starts. One that is masked on the way does not count.
 func (t *trace) firstNaN() (first *graph.Node) {
 	for suspects := t.graph.Outputs; ; suspects = first.Inputs {
-		i := slices.IndexFunc(suspects, func(v *graph.Value) bool { return v.Node != nil && len(v.Node.Inputs) > 0 && hasNaN(t.values[v]) })
+		i := slices.IndexFunc(suspects, func(v *graph.Value) bool {
+			return v.Node != nil && len(v.Node.Inputs) > 0 && hasNaN(t.values[v])
+		})
 		if i < 0 {
 			return first
 		}

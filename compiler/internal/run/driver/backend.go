@@ -29,7 +29,8 @@ type estimator interface {
 
 // A program is a stage's computation, ready to run from any number of goroutines.
 type program interface {
-	// run fills the outputs, and appends the time of each call to the profile unless that is nil. It keeps neither list.
+	// run fills the outputs, and appends the time of each call to the profile unless that is nil. It keeps neither
+	// list.
 	run(ctx context.Context, inputs, outputs []*tensor.Tensor, profile *[]CallTime) error
 }
 

@@ -102,7 +102,9 @@ func (c *Compiler) Toolchain(ctx context.Context) (*cc.Toolchain, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := cc.Find(ctx, cc.Config{Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Headers: crt.Headers(), Cache: store, Trace: c.Trace})
+	found, err := cc.Find(ctx, cc.Config{
+		Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Headers: crt.Headers(), Cache: store, Trace: c.Trace,
+	})
 	if err == nil {
 		c.toolchain.Store(found)
 	}
@@ -152,7 +154,8 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		}
 		return dump.graph(r.Pass, r.Graph)
 	}
-	if err := passes.Optimize(ctx, l.Graph, passes.Config{Folder: l.Folder, Decider: decider, Hurry: l.ShareKernels, Observe: observe}); err != nil {
+	pipeline := passes.Config{Folder: l.Folder, Decider: decider, Hurry: l.ShareKernels, Observe: observe}
+	if err := passes.Optimize(ctx, l.Graph, pipeline); err != nil {
 		return nil, err
 	}
 	end := c.Trace.BeginIn(trace.Func(lower.Lower), "compile", "lower")
@@ -185,7 +188,8 @@ func (c *Compiler) decideConfig(ctx context.Context, model string) (decide.Confi
 		return decide.Config{}, err
 	}
 	return decide.Config{
-		Advisor: c.tracedAdvisor(), Model: model, Target: c.Machine, Threads: c.Threads, Objective: c.Objective, Compiler: toolchain.Version,
+		Advisor: c.tracedAdvisor(), Model: model, Target: c.Machine, Threads: c.Threads,
+		Objective: c.Objective, Compiler: toolchain.Version,
 	}, nil
 }
 

@@ -12,12 +12,16 @@ import (
 
 // Diagnose compiles each stage anew, and explains where it differs from the interpreter or first yields NaN.
 func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findings []string, err error) {
-	err = s.rerun(ctx, inputs, func(l *compilingLoader, lowering Lowering, reads []*tensor.Tensor) (_ []*tensor.Tensor, err error) {
+	err = s.rerun(ctx, inputs, func(
+		l *compilingLoader, lowering Lowering, reads []*tensor.Tensor,
+	) (_ []*tensor.Tensor, err error) {
 		if err := l.checkRunsHere(); err != nil {
 			return nil, err
 		}
 		lowering.Graph.FixEntropy()
-		subject := diagnose.Subject{Graph: lowering.Graph, Inputs: reads, Passes: passes.Config{Folder: lowering.Folder}, Execute: l.runOnce}
+		subject := diagnose.Subject{
+			Graph: lowering.Graph, Inputs: reads, Passes: passes.Config{Folder: lowering.Folder}, Execute: l.runOnce,
+		}
 		if subject.Decide, err = l.decideConfig(ctx, lowering.Context); err != nil {
 			return nil, err
 		}
@@ -30,7 +34,9 @@ func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findin
 }
 
 // runOnce builds, loads, runs and unloads a program.
-func (l *compilingLoader) runOnce(ctx context.Context, program *instr.Program, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+func (l *compilingLoader) runOnce(
+	ctx context.Context, program *instr.Program, inputs []*tensor.Tensor,
+) ([]*tensor.Tensor, error) {
 	s, err := l.loadProgram(ctx, program)
 	if err != nil {
 		return nil, err

@@ -36,7 +36,10 @@ func shiftedLog(shift float64) (*graph.Graph, []*tensor.Tensor) {
 }
 
 func TestDiagnoseFindsTheFirstNaNAndOtherwiseNothing(t *testing.T) {
-	for shift, want := range map[float64][]string{0: nil, 1: {`node "log" is the first to yield NaN, in the interpreter too`}} {
+	for shift, want := range map[float64][]string{
+		0: nil,
+		1: {`node "log" is the first to yield NaN, in the interpreter too`},
+	} {
 		g, inputs := shiftedLog(shift)
 		s, err := NewSession(sourceOf(g), Config{})
 		require.NoError(t, err)
@@ -64,7 +67,9 @@ func explainPlanted(t *testing.T, a advisor.Advisor, afterPass func(passes.Repor
 		afterPass(r)
 		return nil
 	}
-	subject.Execute = func(ctx context.Context, program *instr.Program, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	subject.Execute = func(
+		ctx context.Context, program *instr.Program, inputs []*tensor.Tensor,
+	) ([]*tensor.Tensor, error) {
 		for _, call := range program.Calls() {
 			inCall(call)
 		}
@@ -83,7 +88,9 @@ func TestDiagnoseFindsAPlantedPass(t *testing.T) {
 			}
 		}
 	}, func(*instr.Call) {})
-	require.Contains(t, findings, "pass cse changes the results\n"+`tensor "share_output", from node "share", is the first to differ after it: element 0 of float32[1,4] is 1, not`)
+	require.Contains(t, findings, "pass cse changes the results\n"+
+		`tensor "share_output", from node "share", is the first to differ after it: `+
+		`element 0 of float32[1,4] is 1, not`)
 }
 
 // The fault is only in the baked or only in the shared form of a kernel, so one inlining decision brings it in.
@@ -91,7 +98,9 @@ func TestDiagnoseFindsAPlantedKernelAndItsDecision(t *testing.T) {
 	plant := func(isFaulty func(*instr.Call) bool) func(*instr.Call) {
 		return func(call *instr.Call) {
 			if isFaulty(call) {
-				call.Kernel = &instr.Kernel{Name: call.Kernel.Name, Source: strings.ReplaceAll(call.Kernel.Source, "vtanh(", "verf(")}
+				call.Kernel = &instr.Kernel{
+					Name: call.Kernel.Name, Source: strings.ReplaceAll(call.Kernel.Source, "vtanh(", "verf("),
+				}
 			}
 		}
 	}
@@ -105,7 +114,8 @@ func TestDiagnoseFindsAPlantedKernelAndItsDecision(t *testing.T) {
 	var all string
 	for _, a := range []advisor.Advisor{nil, contrary} {
 		for _, baked := range []bool{true, false} {
-			findings := explainPlanted(t, a, func(passes.Report) {}, plant(func(call *instr.Call) bool { return isBaked(call) == baked }))
+			isFaulty := func(call *instr.Call) bool { return isBaked(call) == baked }
+			findings := explainPlanted(t, a, func(passes.Report) {}, plant(isFaulty))
 			if all += findings; findings != "" {
 				require.Contains(t, findings, `the code for node "squash" is the first to differ from the interpreter`)
 			}
@@ -124,7 +134,9 @@ func TestDumpKeepsEachPlanApart(t *testing.T) {
 		imported := g.String()
 		lowered, err := c.Lower(t.Context(), Lowering{Graph: g})
 		require.NoError(t, err)
-		for pattern, want := range map[string]string{"00-import.txt": imported, "*-layout.dot": g.Dot(), "*-program.txt": lowered.String()} {
+		for pattern, want := range map[string]string{
+			"00-import.txt": imported, "*-layout.dot": g.Dot(), "*-program.txt": lowered.String(),
+		} {
 			paths, err := filepath.Glob(filepath.Join(dir, plan, pattern))
 			require.NoError(t, err)
 			require.Len(t, paths, 1)

@@ -42,7 +42,9 @@ func (l folderLoader) load(_ context.Context, r Request, _ Effort) (*stage, erro
 	if len(saved.Values) > len(r.known) {
 		return &stage{Plan: &Plan{Request: r, Needs: []int{saved.Values[len(r.known)].Input}}}, nil
 	}
-	plan := &Plan{Request: r, Reads: tensor.Axes(len(r.Inputs)), Outputs: bundle.Types(saved.Outputs), CodeBytes: l.CodeBytes}
+	plan := &Plan{
+		Request: r, Reads: tensor.Axes(len(r.Inputs)), Outputs: bundle.Types(saved.Outputs), CodeBytes: l.CodeBytes,
+	}
 	loaded := &nativeProgram{l.Executable(index), l.runner, l.trace}
 	return &stage{Plan: plan, program: loaded, weightBytes: l.WeightBytes}, nil
 }

@@ -57,7 +57,9 @@ func (f *foresight) take(inputs []tensor.Type) *draft {
 //
 // If runs leave a core free, the next shape is lowered there while the present one runs. Otherwise that would hold up
 // one of the run's threads, and with it all. So every core then lowers shapes, before the run.
-func (f *foresight) observe(ctx context.Context, inputs []tensor.Type, runThreads int, lower func(context.Context, []tensor.Type) *draft) {
+func (f *foresight) observe(
+	ctx context.Context, inputs []tensor.Type, runThreads int, lower func(context.Context, []tensor.Type) *draft,
+) {
 	cores := runtime.GOMAXPROCS(0)
 	if runThreads < cores || cores == 1 {
 		f.start(inputs, 1, lower)

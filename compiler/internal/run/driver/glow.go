@@ -13,7 +13,9 @@ import (
 )
 
 // SaveGlow writes a bundle with Glow's ABI.
-func (s *Session) SaveGlow(ctx context.Context, dir string, shapes Shapes, options bundle.Glow) (summary *Summary, err error) {
+func (s *Session) SaveGlow(
+	ctx context.Context, dir string, shapes Shapes, options bundle.Glow,
+) (summary *Summary, err error) {
 	err = s.saving(ctx, func() error {
 		summary, err = s.planner.saveGlow(ctx, dir, shapes, options)
 		return err
@@ -47,7 +49,8 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 		err = contentsError(p.Inputs[whole.Values[0].Input].Name)
 	}
 	if errors.As(err, &needed) {
-		return nil, fmt.Errorf("%s: %w, and a bundle's are fixed; nnc compile takes such an input with -input", p.source.Label, needed)
+		return nil, fmt.Errorf("%s: %w, and a bundle's are fixed; nnc compile takes such an input with -input",
+			p.source.Label, needed)
 	} else if err != nil {
 		return nil, err
 	}
@@ -60,13 +63,17 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 		return nil, err
 	}
 	defer p.Trace.Begin("compile", "build C and write the bundle")()
-	contents := bundle.Contents{Variants: []bundle.Variant{{Program: lowered.Program}}, Threads: c.Threads, Progress: p.Progress, Packed: p.Evict}
+	contents := bundle.Contents{
+		Variants: []bundle.Variant{{Program: lowered.Program}}, Threads: c.Threads, Progress: p.Progress,
+		Packed: p.Evict,
+	}
 	manifest, err := bundle.WriteGlow(ctx, dir, toolchain, contents, options)
 	if err != nil {
 		return nil, err
 	}
 	summary := p.summarise(lowered)
-	summary.CodeBytes, summary.WeightBytes, summary.ArenaBytes = manifest.CodeBytes, manifest.WeightBytes, manifest.Plans[0].ArenaBytes
+	summary.CodeBytes, summary.WeightBytes = manifest.CodeBytes, manifest.WeightBytes
+	summary.ArenaBytes = manifest.Plans[0].ArenaBytes
 	return summary, nil
 }
 

@@ -23,7 +23,8 @@ import (
 )
 
 func (d *dense) bundle(t *testing.T, dir string, config Config, rows int, options bundle.Glow) string {
-	_, err := d.open(t, config).SaveGlow(t.Context(), dir, Shapes{Inputs: map[string][]int{"x": {rows, width}}}, options)
+	shapes := Shapes{Inputs: map[string][]int{"x": {rows, width}}}
+	_, err := d.open(t, config).SaveGlow(t.Context(), dir, shapes, options)
 	require.NoError(t, err)
 	return dir
 }
@@ -63,7 +64,8 @@ func (d *dense) checkDynamicExample(t *testing.T, dir string, rows int, build []
 	x := randomTensor(rows, width)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "x.bin"), x.Data, 0o666))
 	example := filepath.Join(testenv.Root(t), "examples", "bundle", "dynamic.c")
-	mustRun(t, dir, append(build, "-Wall", "-Wextra", "-Werror", "-I.", example, "network.o", "-lm", "-o", "example")...)
+	build = append(build, "-Wall", "-Wextra", "-Werror", "-I.", example, "network.o", "-lm", "-o", "example")
+	mustRun(t, dir, build...)
 	output := mustRun(t, dir, append(launcher, "./example", "network.weights.bin", "x", "x.bin", "y")...)
 	assert.InDeltaSlice(t, d.product(x, rows), numbers(t, output), 1e-5)
 }
@@ -75,16 +77,24 @@ func TestABundleNeedsOnlyTheCLibrary(t *testing.T) {
 	}{
 		{"gcc", "gcc", "", []string{"gcc", "-nodefaultlibs", "-lc"}, nil},
 		{"clang and C++", "clang-19", "", []string{"g++", "-no-pie"}, nil},
-		{"aarch64", "aarch64-linux-gnu-gcc", "aarch64", []string{"aarch64-linux-gnu-gcc", "-static"}, []string{"qemu-aarch64"}},
-		{"aarch64 by clang", "clang-19", "cortex-a53", []string{"aarch64-linux-gnu-gcc", "-static"}, []string{"qemu-aarch64"}},
+		{
+			"aarch64", "aarch64-linux-gnu-gcc", "aarch64", []string{"aarch64-linux-gnu-gcc", "-static"},
+			[]string{"qemu-aarch64"},
+		},
+		{
+			"aarch64 by clang", "clang-19", "cortex-a53", []string{"aarch64-linux-gnu-gcc", "-static"},
+			[]string{"qemu-aarch64"},
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for _, tool := range append([]string{c.compiler, c.build[0]}, c.launcher...) {
 				testenv.Tool(t, tool)
 			}
 			d := newDense()
-			dir := d.bundle(t, t.TempDir(), Config{CC: c.compiler, Target: c.target, Threads: 2}, 8, bundle.Glow{Name: "network", Dynamic: true})
-			assert.ElementsMatch(t, []string{"network.h", "network.o", "network.weights.bin"}, slices.Collect(maps.Keys(contents(t, dir))))
+			options := bundle.Glow{Name: "network", Dynamic: true}
+			dir := d.bundle(t, t.TempDir(), Config{CC: c.compiler, Target: c.target, Threads: 2}, 8, options)
+			written := slices.Collect(maps.Keys(contents(t, dir)))
+			assert.ElementsMatch(t, []string{"network.h", "network.o", "network.weights.bin"}, written)
 			defined, needed := symbols(t, filepath.Join(dir, "network.o"))
 			assert.ElementsMatch(t, []string{"network", "network_config"}, defined)
 			assert.Subset(t, []string{"memcpy", "memset", "memcmp", "bcmp"}, needed)
@@ -98,7 +108,8 @@ func TestABundleHasThreadsOnlyIfAsked(t *testing.T) {
 	const rows = 4096
 	d := newDense()
 	for _, threads := range []int{0, 2} {
-		dir := d.bundle(t, t.TempDir(), Config{Threads: 2}, rows, bundle.Glow{Name: "network", Dynamic: true, Threads: threads})
+		options := bundle.Glow{Name: "network", Dynamic: true, Threads: threads}
+		dir := d.bundle(t, t.TempDir(), Config{Threads: 2}, rows, options)
 		_, needed := symbols(t, filepath.Join(dir, "network.o"))
 		assert.Equal(t, threads > 1, slices.Contains(needed, "pthread_create"))
 		d.checkDynamicExample(t, dir, rows, []string{"cc", "-pthread"})
@@ -140,7 +151,8 @@ func TestSeveralBundlesInOneProgram(t *testing.T) {
 	second.bundle(t, dir, Config{}, 8, bundle.Glow{Name: "2nd-net", Entry: "infer"})
 	first.bundle(t, dir, Config{Debug: true}, 3, bundle.Glow{Name: "third", Dynamic: true})
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "main.c"), []byte(severalBundles), 0o666))
-	mustRun(t, dir, "cc", "-std=c99", "-pedantic", "-Wall", "-Werror", "main.c", "dense.o", "A2nd_net.o", "third.o", "-lm")
+	mustRun(t, dir, "cc", "-std=c99", "-pedantic", "-Wall", "-Werror",
+		"main.c", "dense.o", "A2nd_net.o", "third.o", "-lm")
 
 	x := tensor.New(tensor.Float32, tensor.Shape{8, width})
 	for i := range x.Count() {
@@ -150,7 +162,8 @@ func TestSeveralBundlesInOneProgram(t *testing.T) {
 	assert.InDeltaSlice(t, want, numbers(t, mustRun(t, dir, "./a.out")), 1e-3)
 
 	files := contents(t, dir)
-	assert.Contains(t, files["dense.h"], fmt.Sprintf("#define DENSE_CONSTANT_MEM_SIZE %d\n", len(files["dense.weights.bin"])))
+	assert.Contains(t, files["dense.h"],
+		fmt.Sprintf("#define DENSE_CONSTANT_MEM_SIZE %d\n", len(files["dense.weights.bin"])))
 	assert.Contains(t, files["dense.h"], "// Constants:")
 	assert.Regexp(t, `^( 0X[0-9A-F]{2},){20}\n 0X`, files["dense.weights.txt"])
 }
@@ -161,7 +174,8 @@ func TestABundlesNames(t *testing.T) {
 	for _, name := range []string{"gpu_0/data", "gpu_0:data", "MEM_ALIGN", "0 */\n#error é"} {
 		inputs = append(inputs, b.Input(name, tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{3}}))
 	}
-	s, err := NewSession(sourceOf(b.Finish([]*graph.Value{b.Add(inputs[0], inputs[3])}, []string{"gpu_0/softmax"})), Config{})
+	g := b.Finish([]*graph.Value{b.Add(inputs[0], inputs[3])}, []string{"gpu_0/softmax"})
+	s, err := NewSession(sourceOf(g), Config{})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, s.Close()) }()
 	dir := t.TempDir()
@@ -181,8 +195,10 @@ func TestABundlesNames(t *testing.T) {
 func TestABundleTakesAnotherBatch(t *testing.T) {
 	d := newDense()
 	d.rows = frontend.Dim{Extent: 1}
-	d.checkDynamicExample(t, d.bundle(t, t.TempDir(), Config{}, 8, bundle.Glow{Name: "network", Dynamic: true}), 8, []string{"cc"})
-	_, err := d.open(t, Config{}).SaveGlow(t.Context(), t.TempDir(), Shapes{Inputs: map[string][]int{"x": {8, 5}}}, bundle.Glow{})
+	dynamic := d.bundle(t, t.TempDir(), Config{}, 8, bundle.Glow{Name: "network", Dynamic: true})
+	d.checkDynamicExample(t, dynamic, 8, []string{"cc"})
+	narrow := Shapes{Inputs: map[string][]int{"x": {8, 5}}}
+	_, err := d.open(t, Config{}).SaveGlow(t.Context(), t.TempDir(), narrow, bundle.Glow{})
 	assert.ErrorContains(t, err, `input "x" is float32[8,5]`)
 }
 
@@ -190,10 +206,12 @@ func TestAFailedBundleChangesNothing(t *testing.T) {
 	d := newDense()
 	dir := d.bundle(t, t.TempDir(), Config{}, 8, bundle.Glow{})
 	before := contents(t, dir)
-	assert.Equal(t, before, contents(t, d.bundle(t, t.TempDir(), Config{}, 8, bundle.Glow{})), "equal inputs give equal files")
+	again := contents(t, d.bundle(t, t.TempDir(), Config{}, 8, bundle.Glow{}))
+	assert.Equal(t, before, again, "equal inputs give equal files")
 
 	ctx, cancel := context.WithCancel(t.Context())
-	_, err := d.open(t, Config{CacheDir: t.TempDir(), Progress: func(int, int) { cancel() }}).SaveGlow(ctx, dir, Shapes{}, bundle.Glow{})
+	cancelling := Config{CacheDir: t.TempDir(), Progress: func(int, int) { cancel() }}
+	_, err := d.open(t, cancelling).SaveGlow(ctx, dir, Shapes{}, bundle.Glow{})
 	assert.ErrorIs(t, err, context.Canceled)
 	d.keeps = true
 	_, err = d.open(t, Config{}).SaveGlow(t.Context(), dir, Shapes{}, bundle.Glow{})

@@ -146,7 +146,8 @@ func (d dimensions) complete(port frontend.Port, trials []trial, output int) fro
 			continue
 		}
 		for number, name := range d.names {
-			if dim.Name == "" && always(func(t trial, shape tensor.Shape) bool { return shape[axis] == t.extents[number] }) {
+			follows := func(t trial, shape tensor.Shape) bool { return shape[axis] == t.extents[number] }
+			if dim.Name == "" && always(follows) {
 				*dim = frontend.Dim{Extent: -1, Name: name}
 			}
 		}

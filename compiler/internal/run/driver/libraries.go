@@ -58,7 +58,9 @@ func (p *Planner) useOwnKernels(ctx context.Context, plan *Plan, kernels []*inst
 // useSharedKernels runs the C compiler only for kernels that no earlier plan had.
 func (p *Planner) useSharedKernels(ctx context.Context, plan *Plan, kernels []*instr.Kernel) error {
 	p.mu.Lock()
-	missing := slices.DeleteFunc(slices.Clone(kernels), func(k *instr.Kernel) bool { return p.shared[k.Name].library.Shared })
+	missing := slices.DeleteFunc(slices.Clone(kernels), func(k *instr.Kernel) bool {
+		return p.shared[k.Name].library.Shared
+	})
 	p.mu.Unlock()
 	var library Library
 	var codeBytes int

@@ -46,7 +46,9 @@ type segmentMemory struct {
 }
 
 func newCompilingLoader(p *Planner) *compilingLoader {
-	return &compilingLoader{Planner: p, lasting: map[string]*native.Library{}, segments: map[*weights.Segment]*segmentMemory{}}
+	return &compilingLoader{
+		Planner: p, lasting: map[string]*native.Library{}, segments: map[*weights.Segment]*segmentMemory{},
+	}
 }
 
 func (l *compilingLoader) load(ctx context.Context, r Request, effort Effort) (*stage, error) {
@@ -145,7 +147,9 @@ func (l *compilingLoader) loadWeights(ctx context.Context, s *stage, code *nativ
 	return nil
 }
 
-func (l *compilingLoader) fill(ctx context.Context, m *segmentMemory, plan *Plan, segment *weights.Segment) (err error) {
+func (l *compilingLoader) fill(
+	ctx context.Context, m *segmentMemory, plan *Plan, segment *weights.Segment,
+) (err error) {
 	m.Lock()
 	defer m.Unlock()
 	if m.Memory != nil {

@@ -66,13 +66,16 @@ func (d *dense) Import(_ context.Context, inputs []tensor.Type, folder *interp.F
 	if !d.keeps {
 		return build(inputs[0].Shape[0]), nil
 	}
-	return &frontend.Stage{Needs: []int{1}, Next: func(_ context.Context, needed []*tensor.Tensor) (*frontend.Stage, error) {
+	return &frontend.Stage{Needs: []int{1}, Next: func(
+		_ context.Context, needed []*tensor.Tensor,
+	) (*frontend.Stage, error) {
 		return build(int(needed[0].Int(0))), nil
 	}}, nil
 }
 
 func (d *dense) open(t *testing.T, config Config) *Session {
-	s, err := NewSession(Source{Label: "dense", Name: "dense", Open: func() (frontend.Model, error) { return d, nil }}, config)
+	source := Source{Label: "dense", Name: "dense", Open: func() (frontend.Model, error) { return d, nil }}
+	s, err := NewSession(source, config)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s

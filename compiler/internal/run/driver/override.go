@@ -29,7 +29,8 @@ func override(model frontend.Model, names []string) error {
 		case slices.Contains(names[:i], name):
 			return fmt.Errorf("%q is overridden twice", name)
 		default:
-			return fmt.Errorf("cannot override %q: only an initializer that is also listed as an input can be, from IR version 4 on%s", name, suggest.Hint(name, offered))
+			return fmt.Errorf("cannot override %q: only an initializer that is also listed as an input can be, "+
+				"from IR version 4 on%s", name, suggest.Hint(name, offered))
 		}
 	}
 	return nil

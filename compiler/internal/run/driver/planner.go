@@ -33,12 +33,15 @@ type Request struct {
 }
 
 // following copies the needed tensors. A saved folder has no next to call.
-func (r Request) following(next func(context.Context, []*tensor.Tensor) (*frontend.Stage, error), needed []*tensor.Tensor) Request {
+func (r Request) following(
+	next func(context.Context, []*tensor.Tensor) (*frontend.Stage, error), needed []*tensor.Tensor,
+) Request {
 	copies := make([]*tensor.Tensor, len(needed))
 	for i, t := range needed {
 		copies[i] = clone(t)
 	}
-	return Request{r.Inputs, r.Outputs, r.settled, r.depth + 1, slices.Concat(r.known, copies), func(ctx context.Context) (*frontend.Stage, error) { return next(ctx, copies) }}
+	resume := func(ctx context.Context) (*frontend.Stage, error) { return next(ctx, copies) }
+	return Request{r.Inputs, r.Outputs, r.settled, r.depth + 1, slices.Concat(r.known, copies), resume}
 }
 
 // Effort says how to compile a plan.
@@ -46,7 +49,8 @@ type Effort int
 
 // The efforts.
 const (
-	// AsNeeded specialises the first plan of each stage, and gives later ones shared kernels, which it builds with the first.
+	// AsNeeded specialises the first plan of each stage, and gives later ones shared kernels, which it builds with the
+	// first.
 	AsNeeded Effort = iota
 	Specialised
 )
@@ -203,7 +207,8 @@ func (p *Planner) Import(ctx context.Context, r Request) (_ *frontend.Stage, _ *
 			return nil, nil, err
 		}
 	}
-	if g := stage.Graph; g != nil && !slices.ContainsFunc(stage.Reads, func(at int) bool { return at >= len(r.Inputs) }) {
+	isComputed := func(at int) bool { return at >= len(r.Inputs) }
+	if g := stage.Graph; g != nil && !slices.ContainsFunc(stage.Reads, isComputed) {
 		inputs := make([]*graph.Value, len(r.Inputs))
 		for i, typ := range r.Inputs {
 			inputs[i] = &graph.Value{Type: typ, Name: p.Inputs[i].Name}
@@ -250,7 +255,10 @@ func (p *Planner) draft(ctx context.Context, r Request, share bool, packings *de
 	if err := p.checkRunsHere(); err != nil {
 		return nil, err
 	}
-	d.lowered, err = p.Lower(ctx, Lowering{Graph: d.stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings, Recall: p.recall.Load()})
+	d.lowered, err = p.Lower(ctx, Lowering{
+		Graph: d.stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings,
+		Recall: p.recall.Load(),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
@@ -259,7 +267,8 @@ func (p *Planner) draft(ctx context.Context, r Request, share bool, packings *de
 
 func (c *Compiler) checkRunsHere() error {
 	if !c.Machine.RunsHere() {
-		return fmt.Errorf("this processor cannot run code for the target %q; compile it with -o, and run that elsewhere", c.Target)
+		return fmt.Errorf("this processor cannot run code for the target %q; "+
+			"compile it with -o, and run that elsewhere", c.Target)
 	}
 	return nil
 }
@@ -344,7 +353,8 @@ func (p *Planner) planC(ctx context.Context, r Request, effort Effort) (*Plan, e
 // encode finds room for a program's weights, and makes its table.
 func (p *Planner) encode(plan *Plan, program *instr.Program) {
 	layout := p.weights.Place(program)
-	plan.Table = crt.Encode(program, crt.Placement{Threads: p.Threads, Kernels: program.Kernels(), Buffer: layout.Locate})
+	placement := crt.Placement{Threads: p.Threads, Kernels: program.Kernels(), Buffer: layout.Locate}
+	plan.Table = crt.Encode(program, placement)
 	plan.Segments, plan.fresh = layout.Segments, layout.Fresh
 }
 

@@ -69,7 +69,9 @@ func (p *Planner) precisionKey() string {
 }
 
 // lowerPrecision changes a stage that has just been imported.
-func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stage *frontend.Stage, r Request, folder graph.Folder) (err error) {
+func (p *Planner) lowerPrecision(
+	ctx context.Context, model frontend.Model, stage *frontend.Stage, r Request, folder graph.Folder,
+) (err error) {
 	q := p.precision.quantizer
 	if q == nil || stage.Graph == nil {
 		return nil
@@ -103,7 +105,8 @@ func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stag
 		return err
 	}
 	if p.precision.speedUp = before / after; before < after {
-		slog.Warn(fmt.Sprintf("int8 is expected to make %s slower than float on %s, by %.0f%%; nnc bench with -load-profile times both",
+		slog.Warn(fmt.Sprintf("int8 is expected to make %s slower than float on %s, by %.0f%%; "+
+			"nnc bench with -load-profile times both",
 			p.source.Label, p.Machine.ISA, 100*(after/before-1)))
 	}
 	return nil
@@ -130,7 +133,9 @@ func (p *Planner) importProbed(ctx context.Context, r Request) (*draft, *interp.
 }
 
 // runProbed runs a stage that has probes, and records them.
-func (s *Session) runProbed(ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor, profile *[]CallTime) error {
+func (s *Session) runProbed(
+	ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor, profile *[]CallTime,
+) error {
 	all := append([]*tensor.Tensor{}, outputs...)
 	for _, probe := range st.probes {
 		t, err := tensor.Allocate(probe.Type)

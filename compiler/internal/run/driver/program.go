@@ -29,7 +29,8 @@ func (c *Compiler) LoadProgram(ctx context.Context, program *instr.Program) (*Se
 		return nil, err
 	}
 	inputs := portsOf(program.Inputs)
-	return &Session{Inputs: inputs, Outputs: portsOf(program.Outputs), stages: newStages(programLoader{l, st, inputs})}, nil
+	stages := newStages(programLoader{l, st, inputs})
+	return &Session{Inputs: inputs, Outputs: portsOf(program.Outputs), stages: stages}, nil
 }
 
 func portsOf(ports []instr.Port) (declared []frontend.Port) {

@@ -25,7 +25,8 @@ func TestRecalledCallsAreThoseThatLoweringWouldMake(t *testing.T) {
 		for seed := range seeds {
 			g, folder := family.Generate(seed).Graph, interp.NewFolder()
 			plan := func(recall *lower.Recall) []any {
-				lowered, err := c.Lower(t.Context(), Lowering{Graph: g.Clone(), Folder: folder, ShareKernels: true, Recall: recall})
+				lowering := Lowering{Graph: g.Clone(), Folder: folder, ShareKernels: true, Recall: recall}
+				lowered, err := c.Lower(t.Context(), lowering)
 				require.NoError(t, err)
 				plan := new(Plan)
 				(&Planner{Compiler: c}).encode(plan, lowered.Program)

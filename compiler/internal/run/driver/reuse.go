@@ -29,7 +29,8 @@ func (p *Planner) weightsKey(plan *Plan) string {
 	if p.identity == "" || programIdentity() == "" || plan.Shared || len(r.Outputs) > 0 || r.depth > 0 {
 		return ""
 	}
-	return cache.Key(p.identity, programIdentity(), p.toolchain.Load().Version, p.precisionKey(), fmt.Sprint(*p.Machine, p.Threads, p.Objective, p.Overrides, p.FixedDraws, r.Inputs, plan.Decisions))
+	settings := fmt.Sprint(*p.Machine, p.Threads, p.Objective, p.Overrides, p.FixedDraws, r.Inputs, plan.Decisions)
+	return cache.Key(p.identity, programIdentity(), p.toolchain.Load().Version, p.precisionKey(), settings)
 }
 
 // Packed opens a file that holds one of a plan's segments. It is nil if the caller must pack that.

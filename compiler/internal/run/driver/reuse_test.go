@@ -25,11 +25,15 @@ func writeTable(t *testing.T, path string, shift int) {
 		table.SetFloat(i, float64(i+shift))
 	}
 	const float, int64Type = 1, 7
-	model := &onnxpb.Model{IrVersion: new(int64(9)), OpsetImport: []*onnxpb.Opset{{Version: new(int64(18))}}, Graph: &onnxpb.Graph{
-		Node:        []*onnxpb.Node{{OpType: new("Gather"), Input: []string{"table", "i"}, Output: []string{"y"}}},
-		Initializer: []*onnxpb.Tensor{{Name: new("table"), DataType: new(int32(float)), Dims: []int64{tableRows}, RawData: table.Data}},
-		Input:       []*onnxpb.ValueInfo{{Name: new("i"), Type: &onnxpb.Type{Tensor: &onnxpb.TensorType{ElemType: new(int32(int64Type))}}}},
-		Output:      []*onnxpb.ValueInfo{{Name: new("y")}},
+	opsets := []*onnxpb.Opset{{Version: new(int64(18))}}
+	indices := &onnxpb.Type{Tensor: &onnxpb.TensorType{ElemType: new(int32(int64Type))}}
+	model := &onnxpb.Model{IrVersion: new(int64(9)), OpsetImport: opsets, Graph: &onnxpb.Graph{
+		Node: []*onnxpb.Node{{OpType: new("Gather"), Input: []string{"table", "i"}, Output: []string{"y"}}},
+		Initializer: []*onnxpb.Tensor{
+			{Name: new("table"), DataType: new(int32(float)), Dims: []int64{tableRows}, RawData: table.Data},
+		},
+		Input:  []*onnxpb.ValueInfo{{Name: new("i"), Type: indices}},
+		Output: []*onnxpb.ValueInfo{{Name: new("y")}},
 	}}
 	data, err := proto.Marshal(model)
 	require.NoError(t, err)

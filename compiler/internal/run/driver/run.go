@@ -39,7 +39,9 @@ func (s *Session) Profile(ctx context.Context, inputs []*tensor.Tensor) ([]CallT
 	return profile, err
 }
 
-func (s *Session) run(ctx context.Context, inputs, into []*tensor.Tensor, profile *[]CallTime) ([]*tensor.Tensor, error) {
+func (s *Session) run(
+	ctx context.Context, inputs, into []*tensor.Tensor, profile *[]CallTime,
+) ([]*tensor.Tensor, error) {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	if s.closed {
@@ -97,7 +99,9 @@ func pick(picked, tensors []*tensor.Tensor, places []int) []*tensor.Tensor {
 }
 
 // runStage runs a stage and releases it. Only the last stage writes into the caller's tensors.
-func (s *Session) runStage(ctx context.Context, st *stage, tensors, into []*tensor.Tensor, profile *[]CallTime) ([]*tensor.Tensor, error) {
+func (s *Session) runStage(
+	ctx context.Context, st *stage, tensors, into []*tensor.Tensor, profile *[]CallTime,
+) ([]*tensor.Tensor, error) {
 	var spent time.Duration
 	defer func() { s.stages.release(st, spent) }()
 	reads := pick(make([]*tensor.Tensor, 0, 128), tensors, st.Reads)

@@ -37,7 +37,8 @@ func (p *Planner) importWhole(ctx context.Context, ports []frontend.Port, shapes
 			whole.Lowering = Lowering{Graph: stage.Graph, Folder: folder, Context: p.source.Name}
 			return whole, nil
 		case stage.Graph != nil:
-			return nil, fmt.Errorf("%s: shapes depend on the contents of %s, so the model is planned as it runs and cannot be saved or placed on a device; load the file itself from Go or Python",
+			return nil, fmt.Errorf("%s: shapes depend on the contents of %s, so the model is planned as it runs "+
+				"and cannot be saved or placed on a device; load the file itself from Go or Python",
 				p.source.Label, wantedName(stage))
 		}
 		examples, err := shapes.examples(p.Inputs, stage.Needs)
@@ -73,8 +74,10 @@ func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Sum
 	if len(shapes) == 0 {
 		shapes = []Shapes{{}}
 	}
-	contents := bundle.Contents{Name: p.source.Name, Threads: p.Threads, Inputs: p.Inputs, Outputs: p.Outputs, Progress: p.Progress, Packed: p.Evict}
-	contents.PackTables = p.Objective.Aim().PackedTables
+	contents := bundle.Contents{
+		Name: p.source.Name, Threads: p.Threads, Inputs: p.Inputs, Outputs: p.Outputs, Progress: p.Progress,
+		Packed: p.Evict, PackTables: p.Objective.Aim().PackedTables,
+	}
 	var summaries []*Summary
 	for _, s := range shapes {
 		whole, err := p.ImportWhole(ctx, s)
@@ -98,15 +101,18 @@ func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Sum
 		return nil, err
 	}
 	for i, s := range summaries {
-		s.CodeBytes, s.WeightBytes, s.ArenaBytes = manifest.CodeBytes, manifest.WeightBytes, manifest.Plans[i].ArenaBytes
+		s.CodeBytes, s.WeightBytes = manifest.CodeBytes, manifest.WeightBytes
+		s.ArenaBytes = manifest.Plans[i].ArenaBytes
 	}
 	return summaries, nil
 }
 
 func (p *Planner) summarise(lowered *Lowered) *Summary {
 	return &Summary{
-		Inputs: settled(p.Inputs, instr.TypesOf(lowered.Inputs)), Outputs: settled(p.Outputs, instr.TypesOf(lowered.Outputs)),
-		Calls: len(lowered.Calls()), Kernels: len(lowered.Kernels()), Decisions: lowered.Decisions, Quantization: p.Quantization(),
+		Inputs:  settled(p.Inputs, instr.TypesOf(lowered.Inputs)),
+		Outputs: settled(p.Outputs, instr.TypesOf(lowered.Outputs)),
+		Calls:   len(lowered.Calls()), Kernels: len(lowered.Kernels()),
+		Decisions: lowered.Decisions, Quantization: p.Quantization(),
 	}
 }
 

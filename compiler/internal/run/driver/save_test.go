@@ -60,14 +60,18 @@ func TestAFolderHoldsSeveralShapes(t *testing.T) {
 	d.check(t.Context(), t, s, 8)
 	d.check(t.Context(), t, s, 12)
 	_, err := s.Run(t.Context(), []*tensor.Tensor{randomTensor(9, width)})
-	assert.EqualError(t, err, `the saved model has no plan for "x" float32[9,32]; it takes "x" float32[12,32]; or "x" float32[8,32]`)
+	assert.EqualError(t, err,
+		`the saved model has no plan for "x" float32[9,32]; it takes "x" float32[12,32]; or "x" float32[8,32]`)
 }
 
 func TestAFolderHoldsPlansForAnInputsContents(t *testing.T) {
 	d, dir := newDense(), t.TempDir()
 	d.keeps = true
 	keeping := func(rows float64) Shapes {
-		return Shapes{Dims: map[string]int{"rows": 12}, Values: map[string]*tensor.Tensor{"keep": tensor.Scalar(tensor.Int64, rows)}}
+		return Shapes{
+			Dims:   map[string]int{"rows": 12},
+			Values: map[string]*tensor.Tensor{"keep": tensor.Scalar(tensor.Int64, rows)},
+		}
 	}
 	source := d.open(t, Config{Threads: 2})
 	_, err := source.Save(t.Context(), dir, nil)
@@ -83,7 +87,8 @@ func TestAFolderHoldsPlansForAnInputsContents(t *testing.T) {
 }
 
 func TestEqualInputsGiveEqualFolders(t *testing.T) {
-	assert.Equal(t, contents(t, newDense().save(t, t.TempDir(), Config{}, 12, 8)), contents(t, newDense().save(t, t.TempDir(), Config{}, 12, 8)))
+	saved := func() string { return newDense().save(t, t.TempDir(), Config{}, 12, 8) }
+	assert.Equal(t, contents(t, saved()), contents(t, saved()))
 }
 
 func TestSavingOverAFolder(t *testing.T) {
@@ -193,7 +198,8 @@ func command(t *testing.T, dir string, args ...string) (string, error) {
 
 func buildExample(t *testing.T, dir, compiler string, flags ...string) {
 	example := filepath.Join(testenv.Root(t), "examples", "c", "main.c")
-	output, err := command(t, dir, append([]string{compiler, "-std=c99", "-Wall", "-Wextra", "-Werror", "-I.", example, "-o", "example"}, flags...)...)
+	build := []string{compiler, "-std=c99", "-Wall", "-Wextra", "-Werror", "-I.", example, "-o", "example"}
+	output, err := command(t, dir, append(build, flags...)...)
 	require.NoError(t, err, output)
 }
 
@@ -278,11 +284,14 @@ func TestAFolderForSizeHasPackedTables(t *testing.T) {
 }
 
 func TestAPackedTableKeepsEveryWord(t *testing.T) {
-	table, dir := crt.Table{Words: []int64{0, 1, -1, 63, 64, -64, -65, 1 << 31, 1 << 40, math.MaxInt64, math.MinInt64}}, newDense().save(t, t.TempDir(), Config{}, 8)
+	table := crt.Table{Words: []int64{0, 1, -1, 63, 64, -64, -65, 1 << 31, 1 << 40, math.MaxInt64, math.MinInt64}}
+	dir := newDense().save(t, t.TempDir(), Config{}, 8)
 	source := `#include "dense.h"
 		#include "nnc_entry.h"
 		` + table.PackedC("words") + `
-		int main(void) { for (size_t i = 0; i < sizeof words / sizeof *words; i++) printf(" %lld", (long long)words[i]); }`
+		int main(void) {
+			for (size_t i = 0; i < sizeof words / sizeof *words; i++) printf(" %lld", (long long)words[i]);
+		}`
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "print.c"), []byte(source), 0o666))
 	output, err := command(t, dir, "sh", "-c", "cc -O2 -Iruntime print.c -o print && ./print")
 	require.NoError(t, err, output)

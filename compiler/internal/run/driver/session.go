@@ -114,7 +114,10 @@ func (s *Session) Compile(ctx context.Context, shapes Shapes) (*Summary, error) 
 }
 
 func (s *Session) summarise(st *stage, inputs []tensor.Type) *Summary {
-	summary := &Summary{Inputs: settled(s.Inputs, inputs), Outputs: s.Outputs, CodeBytes: st.CodeBytes, WeightBytes: st.weightBytes, Decisions: st.Decisions}
+	summary := &Summary{
+		Inputs: settled(s.Inputs, inputs), Outputs: s.Outputs, CodeBytes: st.CodeBytes, WeightBytes: st.weightBytes,
+		Decisions: st.Decisions,
+	}
 	summary.Quantization = s.planner.Quantization()
 	if st.IsLast() {
 		summary.Outputs = settled(s.Outputs, st.Outputs)

@@ -108,12 +108,14 @@ func TestAFixedModelIsPutAwayAndRunsWithoutAllocating(t *testing.T) {
 	d.check(t.Context(), t, s, 12)
 	assert.EqualValues(t, 1, d.closes.Load())
 
-	ctx, inputs, outputs := t.Context(), []*tensor.Tensor{randomTensor(12, width)}, []*tensor.Tensor{randomTensor(12, width)}
+	ctx := t.Context()
+	inputs, outputs := []*tensor.Tensor{randomTensor(12, width)}, []*tensor.Tensor{randomTensor(12, width)}
 	var err error
 	assert.Zero(t, testing.AllocsPerRun(100, func() { err = s.RunInto(ctx, inputs, outputs) }))
 	require.NoError(t, err)
 	assert.InDeltaSlice(t, d.product(inputs[0], 12), tensor.Elements[float32](outputs[0]), 1e-5)
-	assert.EqualValues(t, 3, testing.AllocsPerRun(100, func() { _, err = s.Run(ctx, inputs) }), "the list, the tensor and its data")
+	allocations := testing.AllocsPerRun(100, func() { _, err = s.Run(ctx, inputs) })
+	assert.EqualValues(t, 3, allocations, "the list, the tensor and its data")
 
 	_, err = s.Save(ctx, filepath.Join(t.TempDir(), "out"), nil)
 	assert.NoError(t, err, "it is read again")
@@ -134,7 +136,8 @@ func TestWrongTensorsAreNamed(t *testing.T) {
 	}
 	inputs := []*tensor.Tensor{x}
 	assert.ErrorContains(t, s.RunInto(t.Context(), inputs, inputs), `output "y" shares memory`)
-	assert.ErrorContains(t, s.RunInto(t.Context(), inputs, []*tensor.Tensor{randomTensor(4, width)}), `output "y" needs a tensor of float32[3,32]`)
+	assert.ErrorContains(t, s.RunInto(t.Context(), inputs, []*tensor.Tensor{randomTensor(4, width)}),
+		`output "y" needs a tensor of float32[3,32]`)
 	require.NoError(t, s.Close())
 	_, err := s.Run(t.Context(), inputs)
 	assert.ErrorIs(t, err, errClosed)
@@ -146,10 +149,11 @@ func TestSettle(t *testing.T) {
 		{Name: "ids", DType: tensor.Int64, Dims: []frontend.Dim{open("batch"), open("length")}},
 		{Name: "state", DType: tensor.Float32, Dims: []frontend.Dim{open("length"), open("batch"), {Extent: 4}}},
 	}
+	examples := map[string]*tensor.Tensor{"state": randomTensor(5, 3, 4)}
 	for want, shapes := range map[string]Shapes{
 		"int64[1,7] float32[7,1,4]":                 {Dims: map[string]int{"length": 7}},
 		"int64[2,9] float32[9,2,4]":                 {Inputs: map[string][]int{"ids": {2, 9}}},
-		"int64[3,5] float32[5,3,4]":                 {Values: map[string]*tensor.Tensor{"state": randomTensor(5, 3, 4)}},
+		"int64[3,5] float32[5,3,4]":                 {Values: examples},
 		"int64[1,1] float32[1,1,4]":                 {},
 		`none is named "idz"; did you mean "ids"?`:  {Inputs: map[string][]int{"idz": {1, 1}}},
 		`named "lenght"; did you mean "length"?`:    {Dims: map[string]int{"lenght": 1}},
@@ -180,5 +184,8 @@ func TestATraceCoversCompilingAndRunning(t *testing.T) {
 	for _, event := range file.TraceEvents {
 		events = append(events, event.Cat+": "+event.Name)
 	}
-	assert.Subset(t, events, []string{"compile: load", "pass: fuse", "decision: schedule", "compile: build C", "provision: pack weights", "kernel: " + d.node})
+	assert.Subset(t, events, []string{
+		"compile: load", "pass: fuse", "decision: schedule", "compile: build C", "provision: pack weights",
+		"kernel: " + d.node,
+	})
 }

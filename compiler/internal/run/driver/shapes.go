@@ -79,7 +79,8 @@ func fill(port frontend.Port, dims map[string]int) (tensor.Type, error) {
 		case axis == 0:
 			extent = 1
 		case dim.Name != "":
-			return typ, fmt.Errorf("input %q is %v: set its open extent with -dim %s=N, or its shape with -shape", port.Name, port, dim.Name)
+			return typ, fmt.Errorf("input %q is %v: set its open extent with -dim %s=N, or its shape with -shape",
+				port.Name, port, dim.Name)
 		default:
 			return typ, fmt.Errorf("input %q is %v: give its shape with -shape", port.Name, port)
 		}
@@ -100,15 +101,18 @@ func (s Shapes) checkNames(ports []frontend.Port) error {
 	}
 	for _, name := range slices.AppendSeq(slices.Sorted(maps.Keys(s.Inputs)), maps.Keys(s.Values)) {
 		if !slices.Contains(inputs, name) {
-			return fmt.Errorf("the model's inputs are %q, and none is named %q%s", inputs, name, suggest.Hint(name, inputs))
+			return fmt.Errorf("the model's inputs are %q, and none is named %q%s",
+				inputs, name, suggest.Hint(name, inputs))
 		}
 		if shape, ok := s.Inputs[name]; ok && s.Values[name] != nil && !s.Values[name].Shape.Equal(shape) {
-			return fmt.Errorf("input %q is given the shape %v, but its example is %v", name, tensor.Shape(shape), s.Values[name].Type)
+			return fmt.Errorf("input %q is given the shape %v, but its example is %v",
+				name, tensor.Shape(shape), s.Values[name].Type)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Dims)) {
 		if !slices.Contains(dims, name) {
-			return fmt.Errorf("the model's open dimensions are %q, and none is named %q%s", dims, name, suggest.Hint(name, dims))
+			return fmt.Errorf("the model's open dimensions are %q, and none is named %q%s",
+				dims, name, suggest.Hint(name, dims))
 		}
 	}
 	return nil

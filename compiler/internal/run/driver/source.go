@@ -79,7 +79,8 @@ func SourceWith(path, weights string) Source {
 	name, isBuiltin := strings.CutPrefix(path, zooPrefix)
 	if weights != "" && (isBuiltin || strings.EqualFold(filepath.Ext(path), ".onnx")) {
 		return Source{Label: path, Open: func() (frontend.Model, error) {
-			return nil, fmt.Errorf("%s holds its own weights; a second file such as %s is for Caffe and Caffe2 models", path, weights)
+			return nil, fmt.Errorf("%s holds its own weights; a second file such as %s is for Caffe and Caffe2 models",
+				path, weights)
 		}}
 	}
 	if isBuiltin {

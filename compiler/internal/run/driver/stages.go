@@ -171,7 +171,8 @@ func (set *stages) release(s *stage, spent time.Duration) {
 		return
 	}
 	s.runs, s.spent = s.runs+1, s.spent+spent
-	if s.runs >= hotRuns && s.spent >= hotTime*time.Duration((set.attempts+1)*(set.attempts+1)) && !s.tried && !set.specialising {
+	isHot := s.runs >= hotRuns && s.spent >= hotTime*time.Duration((set.attempts+1)*(set.attempts+1))
+	if isHot && !s.tried && !set.specialising {
 		s.tried, set.specialising = true, true
 		set.attempts++
 		set.background.Go(func() { set.specialise(s.key, s.Request) })
@@ -183,7 +184,8 @@ func (set *stages) specialise(key string, r Request) {
 	if err == nil {
 		set.release(s, 0)
 	} else if set.backgroundCtx.Err() == nil {
-		slog.Warn("cannot specialise a shape that is much used; it stays on shared kernels", "inputs", r.Inputs, "error", err)
+		slog.Warn("cannot specialise a shape that is much used; it stays on shared kernels",
+			"inputs", r.Inputs, "error", err)
 	}
 	set.mu.Lock()
 	set.specialising = false

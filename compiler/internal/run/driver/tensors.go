@@ -9,9 +9,13 @@ import (
 )
 
 // Tensors runs the model with every named tensor as an output, and passes them to visit in order.
-func (s *Session) Tensors(ctx context.Context, inputs []*tensor.Tensor, visit func(name string, t *tensor.Tensor) error) error {
+func (s *Session) Tensors(
+	ctx context.Context, inputs []*tensor.Tensor, visit func(name string, t *tensor.Tensor) error,
+) error {
 	seen := map[string]bool{} // a later stage may compute a tensor again
-	return s.rerun(ctx, inputs, func(l *compilingLoader, lowering Lowering, reads []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	return s.rerun(ctx, inputs, func(
+		l *compilingLoader, lowering Lowering, reads []*tensor.Tensor,
+	) ([]*tensor.Tensor, error) {
 		g := lowering.Graph
 		own := len(g.Outputs)
 		values, names := namedValues(g)
@@ -35,7 +39,10 @@ func (s *Session) Tensors(ctx context.Context, inputs []*tensor.Tensor, visit fu
 }
 
 // rerun imports each stage of a run anew, and leaves it to compute to find the stage's outputs.
-func (s *Session) rerun(ctx context.Context, inputs []*tensor.Tensor, compute func(*compilingLoader, Lowering, []*tensor.Tensor) ([]*tensor.Tensor, error)) (err error) {
+func (s *Session) rerun(
+	ctx context.Context, inputs []*tensor.Tensor,
+	compute func(*compilingLoader, Lowering, []*tensor.Tensor) ([]*tensor.Tensor, error),
+) (err error) {
 	defer reportBug(&err)
 	if s.planner == nil {
 		return errors.New("a saved folder holds no graph; use the original model")
@@ -57,7 +64,8 @@ func (s *Session) rerun(ctx context.Context, inputs []*tensor.Tensor, compute fu
 			return err
 		}
 		if stage.Graph != nil {
-			outputs, err := compute(l, Lowering{Graph: stage.Graph, Folder: folder, Context: p.contextOf(r)}, pick(nil, tensors, stage.Reads))
+			lowering := Lowering{Graph: stage.Graph, Folder: folder, Context: p.contextOf(r)}
+			outputs, err := compute(l, lowering, pick(nil, tensors, stage.Reads))
 			if err != nil {
 				return err
 			}

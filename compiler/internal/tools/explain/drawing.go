@@ -100,7 +100,8 @@ func layersOf(g *graph.Graph) map[string]layer {
 	layers := map[string]layer{}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
-			if _, isView := n.Op.(graph.View); !isView && len(n.Inputs) > 0 && len(n.Outputs) > 0 && len(n.Sources) > 0 {
+			_, isView := n.Op.(graph.View)
+			if !isView && len(n.Inputs) > 0 && len(n.Outputs) > 0 && len(n.Sources) > 0 {
 				key := keyOf(n.Sources)
 				layers[key] = layer{n.Outputs[0].String(), layers[key].nodes + 1}
 			}
@@ -125,7 +126,8 @@ func stepsOf(expr graph.Expr) (names []string) {
 		return []string{"copy"}
 	}
 	for _, step := range expr {
-		if name := step.Op.String(); step.Op != graph.Operand && step.Op != graph.Literal && !slices.Contains(names, name) {
+		name := step.Op.String()
+		if step.Op != graph.Operand && step.Op != graph.Literal && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

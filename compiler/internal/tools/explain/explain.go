@@ -134,7 +134,10 @@ func (r *Report) profile(ctx context.Context, session *driver.Session, inputs []
 			times[i] = append(times[i], c.Time)
 		}
 	}
-	run := &stage{Name: "run", Code: trace.CodeOf(trace.Func((*native.Runner).Run)), Change: "the median of " + count(r.Runs, "run")}
+	run := &stage{
+		Name: "run", Code: trace.CodeOf(trace.Func((*native.Runner).Run)),
+		Change: "the median of " + count(r.Runs, "run"),
+	}
 	for i, c := range r.Calls {
 		slices.Sort(times[i])
 		c.Time = milliseconds(times[i][r.Runs/2])

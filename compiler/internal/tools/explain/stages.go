@@ -50,11 +50,14 @@ func (w *witness) describeStages(summary *driver.Summary) map[string]string {
 		parts, code = fmt.Sprintf(", in %d parts", w.Parts), "a library for each part"
 	}
 	built := fmt.Sprintf("%s, %d from the cache", count(kernels, "kernel"), max(kernels-w.kernelsBuilt, 0))
+	imported := fmt.Sprintf("%d of the model's nodes -> %s%s", len(w.names), count(w.imported, "node"), parts)
+	buffers := count(len(w.details.Buffers), "buffer")
+	arena := fmt.Sprintf("%s, %s -> %s", buffers, units.Bytes(unshared), units.Bytes(w.ArenaBytes))
 	return map[string]string{
 		"load":                         count(len(w.Inputs), "input") + ", " + count(len(w.Outputs), "output"),
-		"import":                       fmt.Sprintf("%d of the model's nodes -> %s%s", len(w.names), count(w.imported, "node"), parts),
+		"import":                       imported,
 		"lower":                        count(len(w.Calls), "call") + " of " + count(kernels, "kernel"),
-		"plan the arena":               fmt.Sprintf("%s, %s -> %s", count(len(w.details.Buffers), "buffer"), units.Bytes(unshared), units.Bytes(w.ArenaBytes)),
+		"plan the arena":               arena,
 		"build C":                      built,
 		"build C and write the folder": built,
 		"load code":                    code,

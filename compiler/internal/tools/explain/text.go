@@ -17,7 +17,8 @@ func (r *Report) String() string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "stage\t      ms\tfunction\tfile\tchange") // a strings.Builder cannot fail
 	for _, s := range r.Stages {
-		_, _ = fmt.Fprintf(table, "%s\t%8.2f\t%s\t%s:%d\t%s\n", s.Name, s.Time, s.Function, s.File, s.Line, cmp.Or(s.Change, "-"))
+		_, _ = fmt.Fprintf(table, "%s\t%8.2f\t%s\t%s:%d\t%s\n",
+			s.Name, s.Time, s.Function, s.File, s.Line, cmp.Or(s.Change, "-"))
 	}
 	_ = table.Flush()
 	departures := 0
@@ -26,7 +27,8 @@ func (r *Report) String() string {
 			departures++
 		}
 	}
-	fmt.Fprintf(&text, "\n%s; the policy departs from the heuristic in %d\n", count(len(r.Decisions), "decision"), departures)
+	fmt.Fprintf(&text, "\n%s; the policy departs from the heuristic in %d\n",
+		count(len(r.Decisions), "decision"), departures)
 	return text.String()
 }
 

@@ -44,10 +44,14 @@ type snapshot struct {
 }
 
 func newWitness(r *Report, a advisor.Advisor, progress cc.Progress) *witness {
-	r.details = details{Kernels: map[string]string{}, Before: drawing{}, After: drawing{}, Lines: []line{}, Listings: []*listing{}, Buffers: []buffer{}}
+	r.details = details{
+		Kernels: map[string]string{}, Before: drawing{}, After: drawing{}, Lines: []line{}, Listings: []*listing{},
+		Buffers: []buffer{},
+	}
 	return &witness{
 		Report: r, advisor: a, progress: progress,
-		lineOf: map[string]int{}, names: map[string]bool{}, pending: map[string]*decision{}, changes: map[string]*change{},
+		lineOf: map[string]int{}, names: map[string]bool{},
+		pending: map[string]*decision{}, changes: map[string]*change{},
 	}
 }
 
@@ -65,7 +69,8 @@ func (w *witness) Advise(q *advisor.Query) (*advisor.Advice, error) {
 	}
 	options := slices.Clone(q.Choices())
 	d := &decision{
-		Kind: q.Schema.Kind, Site: q.Site, Nodes: []string{}, Default: options[q.Default], Choice: options[advice.Choice()],
+		Kind: q.Schema.Kind, Site: q.Site, Nodes: []string{},
+		Default: options[q.Default], Choice: options[advice.Choice()],
 		Options: options, Features: slices.Clone(q.Shared),
 	}
 	for _, row := range q.Options {
@@ -188,7 +193,10 @@ func (w *witness) Lowered(p *driver.Lowered) {
 	text, callLines := p.Listing()
 	nodesAt, writers := map[int][]string{}, map[*instr.Buffer][]string{}
 	for i, c := range p.Calls() {
-		w.Calls = append(w.Calls, &call{Kernel: c.Kernel.Name, Nodes: append([]string{}, c.Sources...), Summary: c.Summary, Flops: c.Flops, Bytes: c.Bytes})
+		w.Calls = append(w.Calls, &call{
+			Kernel: c.Kernel.Name, Nodes: append([]string{}, c.Sources...), Summary: c.Summary, Flops: c.Flops,
+			Bytes: c.Bytes,
+		})
 		w.details.Kernels[c.Kernel.Name] = c.Kernel.Source
 		nodesAt[callLines[i]], writers[c.Args[0].Buffer] = c.Sources, graph.Union(writers[c.Args[0].Buffer], c.Sources)
 		w.shaped(c.Sites, c.Sources)
@@ -208,7 +216,9 @@ func (w *witness) addArena(p *instr.Program, writers map[*instr.Buffer][]string)
 	start := d.Steps
 	for _, life := range p.Lifetimes() {
 		b := life.Buffer
-		d.Buffers = append(d.Buffers, buffer{b.Name, writers[b], b.Offset, b.Size, start + life.First, start + life.Last})
+		d.Buffers = append(d.Buffers, buffer{
+			b.Name, writers[b], b.Offset, b.Size, start + life.First, start + life.Last,
+		})
 		d.Steps = max(d.Steps, start+life.Last+1)
 	}
 	w.ArenaBytes = max(w.ArenaBytes, p.ArenaSize)

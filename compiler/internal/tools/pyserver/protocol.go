@@ -53,7 +53,8 @@ type request struct {
 	Plan    int           `json:"plan"`
 	Needed  []value       `json:"needed"`
 	Release []int         `json:"release"` // plans that the client has dropped
-	Unread  []int         `json:"unread"`  // alone, after a reply that names files: the segments whose files are gone or damaged
+	// Unread comes alone, after a reply that names files: the segments whose files are gone or damaged.
+	Unread []int `json:"unread"`
 }
 
 type value struct {
@@ -116,7 +117,8 @@ type chunkWriter struct {
 func (w *chunkWriter) WriteAt(data []byte, offset int64) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := binary.Write(w.out, binary.NativeEndian, chunkHeader{int64(w.segment), offset, int64(len(data))}); err != nil {
+	header := chunkHeader{int64(w.segment), offset, int64(len(data))}
+	if err := binary.Write(w.out, binary.NativeEndian, header); err != nil {
 		return 0, err
 	}
 	return w.out.Write(data)

@@ -219,7 +219,10 @@ func (s *server) release(p *driver.Plan) {
 }
 
 func (s *server) describe(ctx context.Context, p *driver.Plan) (_ *plan, err error) {
-	described := &plan{Reads: p.Reads, Needs: p.Needs, Outputs: bundle.StoredTypes(p.Outputs), Shared: p.Shared, Only: s.planner.IsOnly(p), Cost: p.Cost()}
+	described := &plan{
+		Reads: p.Reads, Needs: p.Needs, Outputs: bundle.StoredTypes(p.Outputs), Shared: p.Shared,
+		Only: s.planner.IsOnly(p), Cost: p.Cost(),
+	}
 	described.Quantization = s.planner.Quantization()
 	if t := p.Table; t != nil {
 		if s.runtime == "" {
@@ -228,7 +231,8 @@ func (s *server) describe(ctx context.Context, p *driver.Plan) (_ *plan, err err
 			}
 		}
 		c := &code{
-			Runtime: s.runtime, Libraries: append([]driver.Library{}, p.Libraries...), Kernels: p.Kernels, Labels: []string{}, Segments: []segment{},
+			Runtime: s.runtime, Libraries: append([]driver.Library{}, p.Libraries...), Kernels: p.Kernels,
+			Labels: []string{}, Segments: []segment{},
 			Table: tensor.Of(tensor.Shape{len(t.Words)}, t.Words).Data, ArenaBytes: t.ArenaBytes, Threads: t.Threads,
 		}
 		for _, call := range t.Calls {
@@ -256,7 +260,8 @@ func (s *server) sendWeights(ctx context.Context, p *driver.Plan) error {
 	for _, segment := range p.Segments {
 		if !s.sent[segment] {
 			s.sent[segment] = true
-			if err := segment.Write(ctx, &chunkWriter{out: s.out, segment: segment.ID}, 0, s.planner.Evict); err != nil {
+			chunks := &chunkWriter{out: s.out, segment: segment.ID}
+			if err := segment.Write(ctx, chunks, 0, s.planner.Evict); err != nil {
 				return err
 			}
 		}

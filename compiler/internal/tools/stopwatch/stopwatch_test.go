@@ -21,5 +21,6 @@ func TestRoundingPassesAndErrorsDoNot(t *testing.T) {
 	of := func(values ...float32) *tensor.Tensor { return tensor.Of(tensor.Shape{len(values)}, values) }
 	require.Zero(t, disagreements(of(100.05, 0.05, nan), of(100, 0, nan)))
 	require.Equal(t, 3, disagreements(of(100.2, nan, 0), of(100, 0, nan)))
-	require.Equal(t, 1, disagreements(tensor.Of(tensor.Shape{2}, []int64{3, 5}), tensor.Of(tensor.Shape{2}, []int64{3, 4})))
+	integers := func(values ...int64) *tensor.Tensor { return tensor.Of(tensor.Shape{len(values)}, values) }
+	require.Equal(t, 1, disagreements(integers(3, 5), integers(3, 4)))
 }
