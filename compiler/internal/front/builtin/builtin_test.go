@@ -93,7 +93,8 @@ func TestFamiliesAreSmallVariedAndCalibrated(t *testing.T) {
 			}
 		}
 		slices.Sort(works)
-		t.Logf("%s: %d, %d, %d million multiply-adds", family.Name, works[0]/1e6, works[Members/2]/1e6, works[Members-1]/1e6)
+		t.Logf("%s: %d, %d, %d million multiply-adds", family.Name,
+			works[0]/1e6, works[Members/2]/1e6, works[Members-1]/1e6)
 		assert.Less(t, works[Members/2], int(300e6), family.Name)
 		assert.Greater(t, len(slices.Compact(works)), Members*3/4, family.Name)
 	}

@@ -68,7 +68,8 @@ func temporalNetwork(n *net) []signal {
 // waveformNetwork learns its filter bank from raw samples.
 func waveformNetwork(n *net) []signal {
 	width, act, hop := pick(n, 32, 64, 96, 128), pick(n, relu, gelu), pick(n, 16, 40, 64, 128)
-	x := n.conv(n.input("samples", 1, 1, pick(n, 1024, 4000, 8000, 16000)), conv{out: width, size: 2 * hop, stride: hop, valid: true, act: act})
+	samples := n.input("samples", 1, 1, pick(n, 1024, 4000, 8000, 16000))
+	x := n.conv(samples, conv{out: width, size: 2 * hop, stride: hop, valid: true, act: act})
 	for range n.between(2, 4) {
 		if n.oneIn(2) {
 			x = n.pointwise(n.depthwise(x, pick(n, 5, 11, 33), 1, identity), width, act)

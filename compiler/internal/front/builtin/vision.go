@@ -61,7 +61,8 @@ func bottleneckNetwork(n *net) []signal {
 		return []signal{n.classify(n.bottleneck(x, x.channels()/2, 2*x.channels(), 2, groups), n.classes())}
 	}
 	width, ratio := pick(n, 16, 32, 48, 64), pick(n, 1, 2, 4, 4)
-	x := n.maxPool(n.conv(n.picture(64, 96, 128, 160), conv{out: width, size: pick(n, 3, 7), stride: 2, act: relu}), 3, 2)
+	image := n.picture(64, 96, 128, 160)
+	x := n.maxPool(n.conv(image, conv{out: width, size: pick(n, 3, 7), stride: 2, act: relu}), 3, 2)
 	for stage := range n.between(2, 3) {
 		for block := range n.between(1, 2) {
 			x = n.bottleneck(x, width<<stage, ratio*width<<stage, strideOf(stage, block), groups)
@@ -96,7 +97,8 @@ func highResolutionNetwork(n *net) []signal {
 	case 3:
 		x = n.bottleneck(n.stem(x, 2*width, relu), width, 4*width, 1, 1)
 	default:
-		x = n.mobileStages(n.stem(x, width, act), act, false, []mobileStage{{pick(n, 4, 6), width + 8, 3, n.between(1, 2), 2}})
+		stem := n.stem(x, width, act)
+		x = n.mobileStages(stem, act, false, []mobileStage{{pick(n, 4, 6), width + 8, 3, n.between(1, 2), 2}})
 	}
 	return []signal{n.classify(x, n.classes())}
 }
@@ -161,7 +163,8 @@ func shuffleNetwork(n *net) []signal {
 
 func convNeXtNetwork(n *net) []signal {
 	depths := []int{1, n.between(1, 2), n.between(1, 2)}
-	return []signal{n.convNeXt(n.picture(64, 96, 128), pick(n, 32, 40, 48, 64, 80), pick(n, 5, 7, 7), n.classes(), depths...)}
+	image := n.picture(64, 96, 128)
+	return []signal{n.convNeXt(image, pick(n, 32, 40, 48, 64, 80), pick(n, 5, 7, 7), n.classes(), depths...)}
 }
 
 func visionTransformerNetwork(n *net) []signal {
@@ -238,7 +241,8 @@ func pyramidDetector(n *net) (outputs []signal) {
 			levels[level] = n.add(levels[level], n.upsample(levels[level+1]))
 		}
 		y := layer(levels[level], neck, 1)
-		outputs = append(outputs, n.tokens(n.pointwise(y, 4*anchors, identity)), n.tokens(n.pointwise(y, classes*anchors, sigmoid)))
+		boxes := n.tokens(n.pointwise(y, 4*anchors, identity))
+		outputs = append(outputs, boxes, n.tokens(n.pointwise(y, classes*anchors, sigmoid)))
 	}
 	return outputs
 }

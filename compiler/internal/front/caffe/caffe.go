@@ -38,22 +38,19 @@ func weightsBeside(path string) string {
 		return ""
 	}
 	entries, _ := os.ReadDir(filepath.Dir(path)) // what cannot be listed has no weights to offer
-	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return !hasExtension(entry.Name(), ".caffemodel") })
+	isOther := func(entry os.DirEntry) bool { return !hasExtension(entry.Name(), ".caffemodel") }
+	entries = slices.DeleteFunc(entries, isOther)
 	if len(entries) != 1 {
 		return ""
 	}
 	return filepath.Join(filepath.Dir(path), entries[0].Name())
 }
 
-// Load reads a model. If weightsPath is empty, it looks beside the prototxt.
-func Load(path, weightsPath string) (*network.Model, error) {
-	return LoadFrom(snapshot.Live(), path, weightsPath)
-}
-
-// LoadFrom is Load by way of a snapshot.
+// LoadFrom reads a model. If weightsPath is empty, it looks beside the prototxt.
 func LoadFrom(files *snapshot.Snapshot, path, weightsPath string) (*network.Model, error) {
 	if hasExtension(path, ".caffemodel") {
-		return nil, fmt.Errorf("%s holds a Caffe model's weights: name the .prototxt as the model, and this file with -weights", path)
+		return nil, fmt.Errorf(
+			"%s holds a Caffe model's weights: name the .prototxt as the model, and this file with -weights", path)
 	}
 	data, err := modelfile.Read(files, path)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/nnc/nnc/compiler/internal/base/snapshot"
 	"github.com/nnc/nnc/compiler/internal/front/caffe/caffepb"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/network"
@@ -42,7 +43,8 @@ func weightsFile(t testing.TB) []byte {
 	blob := func(data ...float32) *caffepb.Blob {
 		return &caffepb.Blob{Data: data, Shape: &caffepb.Shape{Dim: []int64{1, int64(len(data))}}}
 	}
-	data, err := proto.Marshal(&caffepb.Net{Layers: []*caffepb.Layer{{Name: proto.String("fc"), Blobs: []*caffepb.Blob{blob(1, -2), blob(10)}}}})
+	fc := &caffepb.Layer{Name: proto.String("fc"), Blobs: []*caffepb.Blob{blob(1, -2), blob(10)}}
+	data, err := proto.Marshal(&caffepb.Net{Layers: []*caffepb.Layer{fc}})
 	require.NoError(t, err)
 	return data
 }
@@ -51,6 +53,10 @@ func write(t *testing.T, dir, name string, data []byte) string {
 	path := filepath.Join(dir, name)
 	require.NoError(t, os.WriteFile(path, data, 0o644))
 	return path
+}
+
+func Load(path, weightsPath string) (*network.Model, error) {
+	return LoadFrom(snapshot.Live(), path, weightsPath)
 }
 
 func load(t *testing.T, prototxt string) (*network.Model, error) {
@@ -70,7 +76,8 @@ func requireComputes(t *testing.T, prototxt string, want ...float32) {
 	t.Helper()
 	stage, err := importFor(t, prototxt, 2, 2)
 	require.NoError(t, err)
-	got, err := interp.Run(t.Context(), stage.Graph, []*tensor.Tensor{tensor.Of(tensor.Shape{2, 2}, []float32{3, 4, 0, 9})})
+	x := tensor.Of(tensor.Shape{2, 2}, []float32{3, 4, 0, 9})
+	got, err := interp.Run(t.Context(), stage.Graph, []*tensor.Tensor{x})
 	require.NoError(t, err)
 	require.Len(t, got, 1)
 	assert.Equal(t, want, tensor.Elements[float32](got[0]))
@@ -118,7 +125,8 @@ layer { type: "Power" bottom: "y" top: "y" power_param { scale: 2 } exclude { mi
 layer { type: "Accuracy" bottom: "y" bottom: "second" top: "accuracy" include { phase: TEST } }
 layer { type: "SoftmaxWithLoss" bottom: "y" bottom: "target" top: "loss" }`
 	source := func(phase string) string {
-		return `layer { type: "HDF5Data" top: "data" top: "label" hdf5_data_param { source: "C:\data\x" } include { phase: ` + phase + " } }\n"
+		return `layer { type: "HDF5Data" top: "data" top: "label" hdf5_data_param { source: "C:\data\x" } ` +
+			`include { phase: ` + phase + " } }\n"
 	}
 	for _, sources := range []string{source("TRAIN") + source("TEST"), source("TRAIN")} {
 		m, err := load(t, sources+layers+judges)
@@ -172,10 +180,12 @@ layer { name: "e" type: "Warp" bottom: "d" top: "e" }`)
 }
 
 func TestAMisspeltBlockOfOptionsIsRefused(t *testing.T) {
-	_, err := load(t, input+`layer { type: "Eltwise" bottom: ["data", "data"] top: "y" eltwize_param { operation: PROD } }`)
+	_, err := load(t,
+		input+`layer { type: "Eltwise" bottom: ["data", "data"] top: "y" eltwize_param { operation: PROD } }`)
 	assert.ErrorContains(t, err, "the option eltwize_param in layer (did you mean eltwise_param?)")
 	// Caffe ignores the options of another type, however like the name is.
-	requireComputes(t, input+`layer { type: "ELU" bottom: "data" top: "y" relu_param { negative_slope: 2 } }`, 3, 4, 0, 9)
+	elu := `layer { type: "ELU" bottom: "data" top: "y" relu_param { negative_slope: 2 } }`
+	requireComputes(t, input+elu, 3, 4, 0, 9)
 }
 
 func TestUnknownFieldsAreRefusedWhereverTheyStand(t *testing.T) {
@@ -189,8 +199,9 @@ func TestUnknownFieldsAreRefusedWhereverTheyStand(t *testing.T) {
 		"phas in exclude":               relu + `top: "z" exclude { phas: TRAIN } }`,
 		"tpo in layer":                  relu + `tpo: "y" }`,
 		"shap in input_param":           `layer { type: "Input" top: "more" input_param { shap { dim: 1 } } }`,
-		"gain in filler":                `layer { type: "Bias" bottom: "y" top: "z" bias_param { filler { value: 1 gain: 2 } } }`,
-		"Dropout with phase: TRAIN":     `layer { type: "Dropout" bottom: "y" top: "z" phase: TRAIN }`,
+		"gain in filler": `layer { type: "Bias" bottom: "y" top: "z"
+			bias_param { filler { value: 1 gain: 2 } } }`,
+		"Dropout with phase: TRAIN": `layer { type: "Dropout" bottom: "y" top: "z" phase: TRAIN }`,
 	} {
 		_, err := load(t, input+layers+text)
 		assert.ErrorContains(t, err, want)
@@ -210,7 +221,8 @@ func blobs(lists ...string) (text string) {
 func TestNoBlobIsLeftUnused(t *testing.T) {
 	for want, text := range map[string]string{
 		"it takes 0 blobs": `name: "fc" type: "ReLU"`,
-		"it takes 3 blobs": `type: "BatchNorm" batch_norm_param { use_global_stats: false } ` + blobs("0", "0", "0", "0", "0"),
+		"it takes 3 blobs": `type: "BatchNorm" batch_norm_param { use_global_stats: false } ` +
+			blobs("0", "0", "0", "0", "0"),
 		"it takes 5 blobs": `type: "BatchNorm" batch_norm_param { bias_filler {} } ` + blobs("0", "0", "0"),
 	} {
 		_, err := load(t, input+`layer { bottom: "data" top: "y" `+text+"}")
@@ -222,8 +234,10 @@ func TestNoBlobIsLeftUnused(t *testing.T) {
 func TestBatchNormOfNVIDIA(t *testing.T) {
 	const mean, variance, count, gain, offset = "1, 2", "3, 15", "7", "2, 8", "10, 20"
 	for _, options := range []string{"scale_bias: true use_global_stats: false", "scale_filler {}", "bias_filler {}"} {
-		for _, stored := range []string{blobs(mean, variance, count, gain, offset), blobs(gain, offset, mean, variance, count)} {
-			norm := `layer { type: "BatchNorm" bottom: "data" top: "y" batch_norm_param { eps: 1 ` + options + "} " + stored + "}"
+		orders := []string{blobs(mean, variance, count, gain, offset), blobs(gain, offset, mean, variance, count)}
+		for _, stored := range orders {
+			norm := `layer { type: "BatchNorm" bottom: "data" top: "y" ` +
+				`batch_norm_param { eps: 1 ` + options + "} " + stored + "}"
 			requireComputes(t, input+norm, 12, 24, 9, 34)
 		}
 	}
@@ -231,7 +245,8 @@ func TestBatchNormOfNVIDIA(t *testing.T) {
 
 func TestBatchNormInTheTrainingPhaseUsesTheBatch(t *testing.T) {
 	requireComputes(t, input+`layer { type: "BatchNorm" bottom: "data" top: "y" phase: TRAIN batch_norm_param { eps: 0 }
-		blobs { shape { dim: 2 } data: [0, 0] } blobs { shape { dim: 2 } data: [1, 1] } blobs { shape { dim: 1 } data: 1 } }`, 1, -1, -1, 1)
+		blobs { shape { dim: 2 } data: [0, 0] } blobs { shape { dim: 2 } data: [1, 1] }
+		blobs { shape { dim: 1 } data: 1 } }`, 1, -1, -1, 1)
 }
 
 func TestMistakesAreNamed(t *testing.T) {
@@ -262,7 +277,8 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestFindingTheWeights(t *testing.T) {
 	dir, weights := t.TempDir(), weightsFile(t)
-	deploy, other := write(t, dir, "deploy.prototxt", []byte(input+layers)), write(t, dir, "other.prototxt", []byte(input+layers))
+	deploy := write(t, dir, "deploy.prototxt", []byte(input+layers))
+	other := write(t, dir, "other.prototxt", []byte(input+layers))
 	_, err := Load(deploy, "")
 	assert.ErrorContains(t, err, `layer "fc" (InnerProduct): it needs weights: give the .caffemodel with -weights`)
 	only := write(t, dir, "trained.caffemodel", weights)
@@ -282,7 +298,8 @@ func TestFindingTheWeights(t *testing.T) {
 func FuzzModel(f *testing.F) {
 	f.Add([]byte(input+layers), weightsFile(f))
 	for kind, options := range map[string]string{
-		"Convolution":   "convolution_param { num_output: 1 kernel_size: 1 stride: 2 pad: 1 dilation: 1 group: 1 axis: 1 }",
+		"Convolution": "convolution_param { num_output: 1 kernel_size: 1 stride: 2 pad: 1 dilation: 1 " +
+			"group: 1 axis: 1 }",
 		"Deconvolution": "convolution_param { num_output: 1 kernel_size: 1 stride: 2 }",
 		"Pooling":       `top: "mask" pooling_param { pool: MAX kernel_h: 2 kernel_w: 1 stride: 2 pad: 0 }`,
 		"SPP":           "spp_param { pyramid_height: 2 }",
@@ -294,11 +311,14 @@ func FuzzModel(f *testing.F) {
 		"ArgMax":        "argmax_param { top_k: 2 out_max_val: 1 }",
 		"Interp":        "interp_param { zoom_factor: 2 pad_beg: -1 }",
 		"Upsample":      `bottom: "x" upsample_param { scale: 2 }`,
-		"PriorBox": `bottom: "x" prior_box_param { min_size: 2 } } layer { type: "DetectionOutput" bottom: ["l", "c", "y"] top: "d"
+		"PriorBox": `bottom: "x" prior_box_param { min_size: 2 } }
+			layer { type: "DetectionOutput" bottom: ["l", "c", "y"] top: "d"
 			detection_output_param { num_classes: 2 keep_top_k: 3 } } layer { type: "DummyData" top: ["l", "c"]
 			dummy_data_param { shape { dim: [1, 48] } shape { dim: [1, 24] } }`,
 	} {
-		f.Add([]byte(`input: "x" input_dim: [1, 2, 3, 4] layer { name: "fc" type: "`+kind+`" bottom: "x" top: "y" `+options+"}"), weightsFile(f))
+		net := `input: "x" input_dim: [1, 2, 3, 4] ` +
+			`layer { name: "fc" type: "` + kind + `" bottom: "x" top: "y" ` + options + "}"
+		f.Add([]byte(net), weightsFile(f))
 	}
 	f.Fuzz(func(t *testing.T, prototxt, weights []byte) {
 		net, err := parseNet(prototxt)

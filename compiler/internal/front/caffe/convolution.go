@@ -44,7 +44,10 @@ func (g geometry) over(axes int) []int {
 type window struct{ size, stride, pad geometry }
 
 func readWindow(p *field) window {
-	return window{readGeometry(p, "kernel_size", "kernel", 0), readGeometry(p, "stride", "stride", 1), readGeometry(p, "pad", "pad", 0)}
+	return window{
+		readGeometry(p, "kernel_size", "kernel", 0), readGeometry(p, "stride", "stride", 1),
+		readGeometry(p, "pad", "pad", 0),
+	}
 }
 
 func (w window) over(axes int) ops.Window {
@@ -58,7 +61,8 @@ func (w window) over(axes int) ops.Window {
 func convolution(l *layer) build {
 	p := l.block("convolution_param")
 	w, dilation := readWindow(p), readGeometry(p, "dilation", "dilation", p.int("hole", 1)) // DeepLab's name for it
-	outputs, groups, axis, hasBias := p.count("num_output"), p.int("group", 1), p.int("axis", 1), p.flag("bias_term", true)
+	outputs, groups := p.count("num_output"), p.int("group", 1)
+	axis, hasBias := p.int("axis", 1), p.flag("bias_term", true)
 	isTransposed, bottoms := l.kind == "Deconvolution", len(l.bottoms)
 	isDepthwise := !isTransposed && l.kind != "Convolution" && !p.has("group")
 	filler := p.block("weight_filler")
@@ -124,7 +128,8 @@ func innerProduct(l *layer) build {
 		if !isTransposed {
 			return dense(b, x, axis, outputs, in[1:]...)
 		}
-		return b.FullyConnected(x, axis, blobAs(b, in[1], x.Shape[axis:].Count(), outputs), optionalBias(b, in[2:], outputs))
+		weights := blobAs(b, in[1], x.Shape[axis:].Count(), outputs)
+		return b.FullyConnected(x, axis, weights, optionalBias(b, in[2:], outputs))
 	})
 }
 

@@ -53,8 +53,10 @@ func (d detector) detect(b algebra, moves, scores, priors value) value {
 	if d.sharesBoxes {
 		sets = 1
 	}
-	if moves.Count() != batch*count*sets*4 || scores.Count() != batch*count*d.classes || d.perClass == 0 || d.perImage == 0 {
-		failf("locations %v and confidences %v do not fit %d priors and %d classes, or nothing is kept", moves.Type, scores.Type, count, d.classes)
+	fits := moves.Count() == batch*count*sets*4 && scores.Count() == batch*count*d.classes
+	if !fits || d.perClass == 0 || d.perImage == 0 {
+		failf("locations %v and confidences %v do not fit %d priors and %d classes, or nothing is kept",
+			moves.Type, scores.Type, count, d.classes)
 	}
 	// Every box has a row of its own here, by image, prior and class.
 	boxes := b.Shaped(d.decode(b, b.Shaped(moves, batch, count, sets, 4), priors), batch*count*sets, 4)
@@ -83,7 +85,8 @@ func (d detector) detect(b algebra, moves, scores, priors value) value {
 
 	// A slot is a place in those two.
 	slotsEach := len(labels) * capacity
-	slots := b.Add(b.Best(b.Flatten(scores, 1), atMost(d.perImage, slotsEach)), b.Affine(b.Flatten(images, 1), float64(slotsEach), 0))
+	best := b.Best(b.Flatten(scores, 1), atMost(d.perImage, slotsEach))
+	slots := b.Add(best, b.Affine(b.Flatten(images, 1), float64(slotsEach), 0))
 	slots = b.Shaped(slots, slots.Count())
 	column := func(x value) value {
 		return b.Gather(b.Shaped(b.Broadcast(x, scores.Shape), scores.Count(), 1), 0, slots)

@@ -80,7 +80,9 @@ func exponentialOptions(p *field) (logBase, factor, shift float64) {
 
 func exp(l *layer) build {
 	logBase, factor, shift := exponentialOptions(l.block("exp_param"))
-	return unary(func(b algebra, x value) value { return b.Apply(graph.Exp, b.Affine(x, logBase*factor, logBase*shift)) })
+	return unary(func(b algebra, x value) value {
+		return b.Apply(graph.Exp, b.Affine(x, logBase*factor, logBase*shift))
+	})
 }
 
 func log(l *layer) build {
@@ -92,7 +94,8 @@ func log(l *layer) build {
 
 func eltwise(l *layer) build {
 	p := l.block("eltwise_param")
-	op := map[string]graph.ScalarOp{"PROD": graph.Mul, "SUM": graph.Add, "MAX": graph.Maximum}[p.enum("operation", "SUM", "PROD", "SUM", "MAX")]
+	operations := map[string]graph.ScalarOp{"PROD": graph.Mul, "SUM": graph.Add, "MAX": graph.Maximum}
+	op := operations[p.enum("operation", "SUM", "PROD", "SUM", "MAX")]
 	coefficients := p.floats("coeff")
 	if coefficients != nil && len(coefficients) != len(l.bottoms) {
 		failf("it has %d coefficients for %d bottoms", len(coefficients), len(l.bottoms))
@@ -125,11 +128,13 @@ func scale(l *layer) build {
 
 func bias(l *layer) build { return alongAxes(l, l.block("bias_param"), graph.Add) }
 
-// alongAxes applies each operator in turn with an operand that spans some axes. The first may be a bottom; the others are blobs.
+// alongAxes applies each operator in turn with an operand that spans some axes.
+// The first may be a bottom; the others are blobs.
 func alongAxes(l *layer, p *field, steps ...graph.ScalarOp) build {
 	axis, axes, isGiven := p.int("axis", 1), p.int("num_axes", 1), len(l.bottoms) == 2
 	first, isFilled := l.constantFiller(p.block("filler"))
-	if second, isBiasFilled := l.constantFiller(p.block("bias_filler")); isFilled && !isGiven && (len(steps) == 1 || isBiasFilled) {
+	second, isBiasFilled := l.constantFiller(p.block("bias_filler"))
+	if isFilled && !isGiven && (len(steps) == 1 || isBiasFilled) {
 		return unary(func(b algebra, x value) value {
 			return b.Affine(b.Apply(steps[0], x, b.Scalar(x, first)), 1, second*float64(len(steps)-1))
 		})

@@ -10,7 +10,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// isSource reports whether the layer's tops are inputs. DummyData stands for the input only at the head of a net without one.
+// isSource reports whether the layer's tops are inputs.
+// DummyData stands for the input only at the head of a net without one.
 func (t *translator) isSource(l *layer) bool {
 	if l.kind == "DummyData" {
 		return l.isInput
@@ -65,7 +66,8 @@ func declaredShapes(net *field) [][]int {
 	return shapes
 }
 
-// sourceShapes returns what a data layer says of its tops. An extent that it does not know is 0. The last shape serves the rest.
+// sourceShapes returns what a data layer says of its tops. An extent that it does not know is 0.
+// The last shape serves the rest.
 func (l *layer) sourceShapes() [][]int {
 	switch l.kind {
 	case "Input":
@@ -77,7 +79,8 @@ func (l *layer) sourceShapes() [][]int {
 		return [][]int{{0, p.int("channels", 0), p.int("height", 0), p.int("width", 0)}, nil}
 	case "Data", "ImageData", "WindowData", "AnnotatedData":
 		transform, images := l.block("transform_param"), l.block("image_data_param")
-		crop := cmp.Or(transform.int("crop_size", 0), l.block("data_param").int("crop_size", 0), images.int("crop_size", 0))
+		crop := cmp.Or(transform.int("crop_size", 0), l.block("data_param").int("crop_size", 0),
+			images.int("crop_size", 0))
 		extent := func(name string) int {
 			return cmp.Or(crop, images.int("new_"+name, 0), transform.block("resize_param").int(name, 0))
 		}
@@ -112,7 +115,10 @@ func (t *translator) addInput(name string, shape []int, ifNeeded bool) {
 		}
 		port.Dims = append(port.Dims, frontend.Dim{Extent: extent})
 	}
-	if len(shape) > 1 && (len(t.Inputs) == 0 || len(t.Inputs[0].Dims) > 0 && t.Inputs[0].Dims[0].Extent == port.Dims[0].Extent) {
+	sharesBatch := func() bool {
+		return len(t.Inputs[0].Dims) > 0 && t.Inputs[0].Dims[0].Extent == port.Dims[0].Extent
+	}
+	if len(shape) > 1 && (len(t.Inputs) == 0 || sharesBatch()) {
 		port.Dims[0].Name = "batch"
 	}
 	t.Inputs = append(t.Inputs, network.Input{Port: port, IfNeeded: ifNeeded})

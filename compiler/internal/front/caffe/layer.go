@@ -45,10 +45,13 @@ func (t *translator) newLayer(f *field) *layer {
 		f.reject("a block in braces")
 	}
 	if f.has("layer") {
-		failf("line %d: layers of Caffe's first format (V0) are not supported: convert the file with Caffe's upgrade_net_proto_text", f.line)
+		failf("line %d: layers of Caffe's first format (V0) are not supported: "+
+			"convert the file with Caffe's upgrade_net_proto_text", f.line)
 	}
 	f.require("type")
-	l := &layer{field: f, net: t, name: f.text("name"), kind: f.text("type"), bottoms: f.texts("bottom"), tops: f.texts("top")}
+	l := &layer{
+		field: f, net: t, name: f.text("name"), kind: f.text("type"), bottoms: f.texts("bottom"), tops: f.texts("top"),
+	}
 	if number, err := strconv.Atoi(l.kind); err == nil && number >= 0 && number < len(v1Types) {
 		l.kind = v1Types[number][0]
 	}
@@ -132,7 +135,8 @@ func (l *layer) blobNames() (names []string) {
 	case !l.isTrained() && file.path == "":
 		failf("it needs weights: give the .caffemodel with -weights")
 	case !l.isTrained():
-		failf("%s has no weights for a layer of that name%s", file.path, suggest.Hint(l.name, slices.Sorted(maps.Keys(file.layers))))
+		hint := suggest.Hint(l.name, slices.Sorted(maps.Keys(file.layers)))
+		failf("%s has no weights for a layer of that name%s", file.path, hint)
 	}
 	for i := range l.wanted {
 		var blob *caffepb.Blob
@@ -157,7 +161,8 @@ func (l *layer) blobNames() (names []string) {
 }
 
 func (l *layer) failCount() {
-	failf("it takes %d blobs of weights, but %s has %d", l.wanted, cmp.Or(l.net.file.path, "the prototxt"), len(l.stored))
+	source := cmp.Or(l.net.file.path, "the prototxt")
+	failf("it takes %d blobs of weights, but %s has %d", l.wanted, source, len(l.stored))
 }
 
 // blobAs gives a blob the shape that its layer needs. Old files and converters differ only in their axes of extent 1.
@@ -165,8 +170,10 @@ func blobAs(b algebra, blob value, shape ...int) value {
 	withoutOnes := func(shape tensor.Shape) tensor.Shape {
 		return slices.DeleteFunc(slices.Clone(shape), func(extent int) bool { return extent == 1 })
 	}
-	if stored := withoutOnes(blob.Shape); !stored.Equal(withoutOnes(shape)) && !stored.Equal(tensor.Shape{tensor.Shape(shape).Count()}) {
-		failf("its weights have shape %v, but its options and its input's shape call for %v", blob.Shape, tensor.Shape(shape))
+	stored, flat := withoutOnes(blob.Shape), tensor.Shape{tensor.Shape(shape).Count()}
+	if !stored.Equal(withoutOnes(shape)) && !stored.Equal(flat) {
+		failf("its weights have shape %v, but its options and its input's shape call for %v",
+			blob.Shape, tensor.Shape(shape))
 	}
 	return b.Reshape(blob, shape)
 }

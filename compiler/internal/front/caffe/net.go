@@ -86,8 +86,11 @@ func runsAtTestTime(f *field, level int, stages []string) bool {
 	isSet := func(stage string) bool { return slices.Contains(stages, stage) }
 	isMet := func(rule *field) bool {
 		conditions := []bool{
-			rule.enum("phase", "TEST", "TRAIN", "TEST") == "TEST", level >= rule.int("min_level", level), level <= rule.int("max_level", level),
-			!slices.ContainsFunc(rule.texts("stage"), func(stage string) bool { return !isSet(stage) }), !slices.ContainsFunc(rule.texts("not_stage"), isSet),
+			rule.enum("phase", "TEST", "TRAIN", "TEST") == "TEST",
+			level >= rule.int("min_level", level),
+			level <= rule.int("max_level", level),
+			!slices.ContainsFunc(rule.texts("stage"), func(stage string) bool { return !isSet(stage) }),
+			!slices.ContainsFunc(rule.texts("not_stage"), isSet),
 		}
 		return !slices.Contains(conditions, false)
 	}
@@ -98,7 +101,8 @@ func runsAtTestTime(f *field, level int, stages []string) bool {
 
 // isJudge reports whether the layer only scores or stores a prediction, which is its first bottom.
 func (l *layer) isJudge() bool {
-	return strings.Contains(l.kind, "Loss") || strings.Contains(l.kind, "Accuracy") || l.kind == "DetectionEvaluate" || l.kind == "HDF5Output"
+	return strings.Contains(l.kind, "Loss") || strings.Contains(l.kind, "Accuracy") ||
+		l.kind == "DetectionEvaluate" || l.kind == "HDF5Output"
 }
 
 // findOutputs lists the blobs that nothing reads after their last write, or that are only judged.

@@ -107,7 +107,9 @@ func normalize(l *layer) build {
 		if isWhole {
 			axes = tensor.Axes(x.Rank())[1:]
 		}
-		y := b.Mul(x, b.Div(b.Scalar(x, 1), b.Apply(graph.Sqrt, b.Affine(b.Reduce(graph.Sum, b.Mul(x, x), axes...), 1, epsilon))))
+		one := b.Scalar(x, 1)
+		norm := b.Apply(graph.Sqrt, b.Affine(b.Reduce(graph.Sum, b.Mul(x, x), axes...), 1, epsilon))
+		y := b.Mul(x, b.Div(one, norm))
 		switch {
 		case isFilled:
 			return b.Affine(y, gain, 0)

@@ -25,7 +25,9 @@ func pooling(l *layer) build {
 	w, kind, isGlobal, hasMask := readWindow(p), poolKind(l, p), p.flag("global_pooling", false), len(l.tops) == 2
 	// Forks named this before Caffe did.
 	roundsUp := !slices.Contains([]bool{
-		p.enum("round_mode", "CEIL", "CEIL", "FLOOR") == "CEIL", p.flag("ceil_mode", true), !p.flag("torch_pooling", false),
+		p.enum("round_mode", "CEIL", "CEIL", "FLOOR") == "CEIL",
+		p.flag("ceil_mode", true),
+		!p.flag("torch_pooling", false),
 	}, false)
 	if hasMask && kind != graph.Max {
 		failf("only MAX pooling has a second top")
@@ -33,12 +35,14 @@ func pooling(l *layer) build {
 	return func(b algebra, in []value) []value {
 		x, w := in[0], w
 		if isGlobal {
-			w = window{geometry{numbers: x.Shape[min(2, x.Rank()):]}, geometry{numbers: []int{1}}, geometry{numbers: []int{0}}}
+			whole := geometry{numbers: x.Shape[min(2, x.Rank()):]}
+			w = window{whole, geometry{numbers: []int{1}}, geometry{numbers: []int{0}}}
 		}
 		out := []value{pool(b, x, kind, w, roundsUp)}
 		if hasMask && l.out.Wants(1) {
 			places := b.PlacesOfMaxima(x, ops.Pooling{Window: w.over(x.Rank() - 2), RoundsUp: roundsUp}, false)
-			out = append(out, b.Cast(b.Apply(graph.Rem, places, b.Scalar(places, float64(x.Shape[2:].Count()))), x.DType))
+			area := b.Scalar(places, float64(x.Shape[2:].Count()))
+			out = append(out, b.Cast(b.Apply(graph.Rem, places, area), x.DType))
 		}
 		return out
 	}
@@ -77,7 +81,8 @@ func spatialPyramid(l *layer) build {
 			var w window
 			for _, extent := range x.Shape[min(2, x.Rank()):] {
 				size := (extent + 1<<level - 1) >> level
-				w.size.numbers, w.pad.numbers = append(w.size.numbers, size), append(w.pad.numbers, (size<<level-extent+1)/2)
+				w.size.numbers = append(w.size.numbers, size)
+				w.pad.numbers = append(w.pad.numbers, (size<<level-extent+1)/2)
 			}
 			w.stride = w.size
 			y := pool(b, x, kind, w, true)
@@ -100,7 +105,8 @@ func roiPooling(l *layer) build {
 
 func reduction(l *layer) build {
 	p := l.block("reduction_param")
-	operation, axis, factor := p.enum("operation", "SUM", "", "SUM", "ASUM", "SUMSQ", "MEAN"), p.int("axis", 0), p.float("coeff", 1)
+	operation := p.enum("operation", "SUM", "", "SUM", "ASUM", "SUMSQ", "MEAN")
+	axis, factor := p.int("axis", 0), p.float("coeff", 1)
 	return unary(func(b algebra, x value) value {
 		axis, kind := b.Axis(x, axis), graph.Sum
 		switch operation {
@@ -117,7 +123,8 @@ func reduction(l *layer) build {
 
 func argMax(l *layer) build {
 	p := l.block("argmax_param")
-	wantsValues, count, hasAxis, axis := p.flag("out_max_val", false), p.int("top_k", 1), p.has("axis"), p.int("axis", 1)
+	wantsValues, count := p.flag("out_max_val", false), p.int("top_k", 1)
+	hasAxis, axis := p.has("axis"), p.int("axis", 1)
 	return unary(func(b algebra, x value) value {
 		rank := x.Rank()
 		if !hasAxis {
@@ -135,6 +142,7 @@ func argMax(l *layer) build {
 		case wantsValues:
 			places = b.Concat(1, places, values)
 		}
-		return b.Reshape(places, slices.Concat([]int{x.Shape[0], places.Shape[1] / count, count}, slices.Repeat([]int{1}, max(rank-3, 0))))
+		shape := []int{x.Shape[0], places.Shape[1] / count, count}
+		return b.Reshape(places, slices.Concat(shape, slices.Repeat([]int{1}, max(rank-3, 0))))
 	})
 }

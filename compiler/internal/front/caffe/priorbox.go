@@ -8,13 +8,15 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// priorBox gives [1, 2, 4*boxes]: the corners of the default boxes around each pixel of a feature map, and their variances.
-// It reads only its bottoms' shapes. Pairs here are across and then down.
+// priorBox gives [1, 2, 4*boxes]: the corners of the default boxes around each pixel of a feature map, and their
+// variances. It reads only its bottoms' shapes. Pairs here are across and then down.
 func priorBox(l *layer) build {
 	p := l.block("prior_box_param")
-	sizes, clips, offset, variances := priorSizes(p), p.flag("clip", false), p.float("offset", 0.5), p.floats("variance")
+	sizes, clips := priorSizes(p), p.flag("clip", false)
+	offset, variances := p.float("offset", 0.5), p.floats("variance")
 	statedImage := [2]int{p.int("img_w", p.int("img_size", 0)), p.int("img_h", p.int("img_size", 0))}
-	statedStep := [2]float64{p.float("step_w", float32(p.float("step", 0))), p.float("step_h", float32(p.float("step", 0)))}
+	step := float32(p.float("step", 0))
+	statedStep := [2]float64{p.float("step_w", step), p.float("step_h", step)}
 	if variances == nil {
 		variances = []float64{0.1}
 	}
@@ -45,7 +47,8 @@ func priorBox(l *layer) build {
 func priorSizes(p *field) (sizes [][2]float64) {
 	const maxShapes = 1024
 	p.require("min_size")
-	least, most, stated, flips := p.floats("min_size"), p.floats("max_size"), p.floats("aspect_ratio"), p.flag("flip", true)
+	least, most := p.floats("min_size"), p.floats("max_size")
+	stated, flips := p.floats("aspect_ratio"), p.flag("flip", true)
 	if most != nil && len(most) != len(least) || len(least) > maxShapes || len(stated) > maxShapes {
 		failf("it has %d min_size, %d max_size and %d aspect_ratio", len(least), len(most), len(stated))
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 )
 
-// A prototxt is read without a schema, which the protobuf library cannot do. Every fork of Caffe has a schema of its own,
-// so the library would either stop at the first foreign layer, or drop the options that change a result.
+// A prototxt is read without a schema, which the protobuf library cannot do. Every fork of Caffe has a schema of its
+// own, so the library would either stop at the first foreign layer, or drop the options that change a result.
 
 // Limits on a prototxt. docs/reference/caffe.md states them.
 const (

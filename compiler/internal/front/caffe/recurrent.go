@@ -17,22 +17,22 @@ type cell struct {
 }
 
 func rnn(l *layer) build {
-	return recurrent(l, cell{gates: 1, states: 1, projects: true, step: func(b algebra, sums, _ value, _ []value) []value {
-		return []value{b.Apply(graph.Tanh, sums)}
-	}})
+	step := func(b algebra, sums, _ value, _ []value) []value { return []value{b.Apply(graph.Tanh, sums)} }
+	return recurrent(l, cell{gates: 1, states: 1, projects: true, step: step})
 }
 
 func lstm(l *layer) build {
 	return recurrent(l, cell{gates: 4, states: 2, step: func(b algebra, sums, goesOn value, state []value) []value {
 		gates := b.Split(sums, 1, slices.Repeat([]int{sums.Shape[1] / 4}, 4))
-		input, forget, output := b.Apply(graph.Sigmoid, gates[0]), b.Apply(graph.Sigmoid, gates[1]), b.Apply(graph.Sigmoid, gates[2])
+		input, forget := b.Apply(graph.Sigmoid, gates[0]), b.Apply(graph.Sigmoid, gates[1])
+		output := b.Apply(graph.Sigmoid, gates[2])
 		memory := b.Add(b.Mul(b.Mul(goesOn, forget), state[1]), b.Mul(input, b.Apply(graph.Tanh, gates[3])))
 		return []value{b.Mul(output, b.Apply(graph.Tanh, memory)), memory}
 	}})
 }
 
-// recurrent's bottoms are the sequence [T, N, ...], a marker [T, N] that is 0 where a sequence starts, maybe an input [N, ...]
-// that holds for all steps, and the first state if that is exposed.
+// recurrent's bottoms are the sequence [T, N, ...], a marker [T, N] that is 0 where a sequence starts, maybe an input
+// [N, ...] that holds for all steps, and the first state if that is exposed.
 func recurrent(l *layer, c cell) build {
 	p := l.block("recurrent_param")
 	width, exposed, bottoms := p.count("num_output"), 0, len(l.bottoms)
@@ -60,9 +60,10 @@ func recurrent(l *layer, c cell) build {
 			first[i] = b.Shaped(given, batch, width)
 		}
 		feedback := b.Transpose(blobAs(b, blobs[2+statics], c.gates*width, width), 1, 0)
-		last, y := b.Recur([]value{sums, b.Shaped(in[1], steps, batch, 1)}, first, []value{feedback}, func(b algebra, rows, state, fixed []value) []value {
+		step := func(b algebra, rows, state, fixed []value) []value {
 			return c.step(b, b.Add(rows[0], b.MatMul(b.Mul(rows[1], state[0]), fixed[0])), rows[1], state)
-		})
+		}
+		last, y := b.Recur([]value{sums, b.Shaped(in[1], steps, batch, 1)}, first, []value{feedback}, step)
 		if c.projects {
 			y = b.Apply(graph.Tanh, dense(b, y, 2, width, blobs[3+statics:]...))
 		}

@@ -19,7 +19,8 @@ func checkImages(images ...value) {
 // bilinear is DeepLab's bilinear resizing, which keeps the corners. Its padding is negative, and crops.
 func bilinear(l *layer) build {
 	p := l.block("interp_param")
-	zoom, shrink, before, after := p.int("zoom_factor", 1), p.int("shrink_factor", 1), p.int("pad_beg", 0), p.int("pad_end", 0)
+	zoom, shrink := p.int("zoom_factor", 1), p.int("shrink_factor", 1)
+	before, after := p.int("pad_beg", 0), p.int("pad_end", 0)
 	stated := []int{p.int("height", 0), p.int("width", 0)}
 	isStated := slices.Min(stated) > 0 && p.has("zoom_factor") == p.has("shrink_factor")
 	if hasModel := len(l.bottoms) == 2; p.flag("use_blob_size", hasModel) != hasModel {
@@ -49,7 +50,8 @@ func bilinear(l *layer) build {
 // upsample repeats pixels, as in the YOLO forks. Given the places that a pooling layer chose, it is SegNet's unpooling.
 func upsample(l *layer) build {
 	p := l.block("upsample_param")
-	// Forks differ in whether scale is an integer. Where there is a stride, as in Darknet, it multiplies the values instead.
+	// Forks differ in whether scale is an integer.
+	// Where there is a stride, as in Darknet, it multiplies the values instead.
 	factor, gain := p.float("scale", 2), 1.0
 	if p.has("stride") {
 		factor, gain = p.float("stride", 2), p.float("scale", 1)
@@ -76,6 +78,7 @@ func upsample(l *layer) build {
 		planes, area := shape[:2].Count(), shape[2:].Count()
 		starts := b.Shaped(b.Affine(b.Iota(planes), float64(area), 0), planes, 1)
 		places := b.Add(starts, b.Cast(b.Flatten(in[1], 2), tensor.Int64))
-		return b.Reshape(b.PutRows(graph.Overwrite, b.Full(x.DType, tensor.Shape{planes * area}, 0), b.Flatten(x, 2), places), shape)
+		zeros := b.Full(x.DType, tensor.Shape{planes * area}, 0)
+		return b.Reshape(b.PutRows(graph.Overwrite, zeros, b.Flatten(x, 2), places), shape)
 	})
 }

@@ -103,15 +103,17 @@ var weightedTypes = strings.Fields(`BatchNorm Bias Convolution ConvolutionDepthw
 
 // v1Types lists the old format's types in the order of their numbers, each with its newer name.
 var v1Types = [][2]string{
-	{"NONE", "NONE"}, {"ACCURACY", "Accuracy"}, {"BNLL", "BNLL"}, {"CONCAT", "Concat"}, {"CONVOLUTION", "Convolution"},
-	{"DATA", "Data"}, {"DROPOUT", "Dropout"}, {"EUCLIDEAN_LOSS", "EuclideanLoss"}, {"FLATTEN", "Flatten"}, {"HDF5_DATA", "HDF5Data"},
-	{"HDF5_OUTPUT", "HDF5Output"}, {"IM2COL", "Im2col"}, {"IMAGE_DATA", "ImageData"}, {"INFOGAIN_LOSS", "InfogainLoss"},
-	{"INNER_PRODUCT", "InnerProduct"}, {"LRN", "LRN"}, {"MULTINOMIAL_LOGISTIC_LOSS", "MultinomialLogisticLoss"}, {"POOLING", "Pooling"},
-	{"RELU", "ReLU"}, {"SIGMOID", "Sigmoid"}, {"SOFTMAX", "Softmax"}, {"SOFTMAX_LOSS", "SoftmaxWithLoss"}, {"SPLIT", "Split"},
-	{"TANH", "TanH"}, {"WINDOW_DATA", "WindowData"}, {"ELTWISE", "Eltwise"}, {"POWER", "Power"},
-	{"SIGMOID_CROSS_ENTROPY_LOSS", "SigmoidCrossEntropyLoss"}, {"HINGE_LOSS", "HingeLoss"}, {"MEMORY_DATA", "MemoryData"},
-	{"ARGMAX", "ArgMax"}, {"THRESHOLD", "Threshold"}, {"DUMMY_DATA", "DummyData"}, {"SLICE", "Slice"}, {"MVN", "MVN"},
-	{"ABSVAL", "AbsVal"}, {"SILENCE", "Silence"}, {"CONTRASTIVE_LOSS", "ContrastiveLoss"}, {"EXP", "Exp"}, {"DECONVOLUTION", "Deconvolution"},
+	{"NONE", "NONE"}, {"ACCURACY", "Accuracy"}, {"BNLL", "BNLL"}, {"CONCAT", "Concat"},
+	{"CONVOLUTION", "Convolution"}, {"DATA", "Data"}, {"DROPOUT", "Dropout"}, {"EUCLIDEAN_LOSS", "EuclideanLoss"},
+	{"FLATTEN", "Flatten"}, {"HDF5_DATA", "HDF5Data"}, {"HDF5_OUTPUT", "HDF5Output"}, {"IM2COL", "Im2col"},
+	{"IMAGE_DATA", "ImageData"}, {"INFOGAIN_LOSS", "InfogainLoss"}, {"INNER_PRODUCT", "InnerProduct"},
+	{"LRN", "LRN"}, {"MULTINOMIAL_LOGISTIC_LOSS", "MultinomialLogisticLoss"}, {"POOLING", "Pooling"},
+	{"RELU", "ReLU"}, {"SIGMOID", "Sigmoid"}, {"SOFTMAX", "Softmax"}, {"SOFTMAX_LOSS", "SoftmaxWithLoss"},
+	{"SPLIT", "Split"}, {"TANH", "TanH"}, {"WINDOW_DATA", "WindowData"}, {"ELTWISE", "Eltwise"}, {"POWER", "Power"},
+	{"SIGMOID_CROSS_ENTROPY_LOSS", "SigmoidCrossEntropyLoss"}, {"HINGE_LOSS", "HingeLoss"},
+	{"MEMORY_DATA", "MemoryData"}, {"ARGMAX", "ArgMax"}, {"THRESHOLD", "Threshold"}, {"DUMMY_DATA", "DummyData"},
+	{"SLICE", "Slice"}, {"MVN", "MVN"}, {"ABSVAL", "AbsVal"}, {"SILENCE", "Silence"},
+	{"CONTRASTIVE_LOSS", "ContrastiveLoss"}, {"EXP", "Exp"}, {"DECONVOLUTION", "Deconvolution"},
 }
 
 // always defines a layer with one bottom, one top and no options.

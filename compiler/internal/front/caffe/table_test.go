@@ -16,8 +16,10 @@ var update = flag.Bool("update", false, "rewrite the table of layers in docs/ref
 func TestPageIsCurrent(t *testing.T) {
 	table := "\n| From | Layers |\n|---|---|\n"
 	for _, origin := range []string{bvlc, ssd, forks} {
-		names := slices.DeleteFunc(slices.Sorted(maps.Keys(definitions)), func(name string) bool { return definitions[name].origin != origin })
+		isForeign := func(name string) bool { return definitions[name].origin != origin }
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(definitions)), isForeign)
 		table += fmt.Sprintf("| %s | %s |\n", origin, strings.Join(names, ", "))
 	}
-	testenv.CheckSection(t, "reference/caffe.md", "Written by go test ./compiler/internal/front/caffe -run Page -update", table+"\n", *update)
+	marker := "Written by go test ./compiler/internal/front/caffe -run Page -update"
+	testenv.CheckSection(t, "reference/caffe.md", marker, table+"\n", *update)
 }

@@ -43,11 +43,11 @@ func (f *field) isInert(name string) bool {
 
 // optionStems are what comes before "_param" in the blocks of options that Caffe and the supported forks have.
 var optionStems = strings.Fields(`accuracy annotated_data argmax batch_norm bias clip concat contrastive_loss
-	convolution crop data detection_evaluate detection_output dropout dummy_data eltwise elu embed exp flatten hdf5_data
-	hdf5_output hinge_loss image_data infogain_loss inner_product input interp log loss lrn memory_data multibox_loss mvn
-	norm normalize normalize_bbox parameter permute pooling power prelu prior_box python recurrent reduction relu relu6
-	reshape roi_pooling scale shuffle_channel sigmoid slice softmax spp swish tanh threshold tile transform upsample
-	video_data window_data`)
+	convolution crop data detection_evaluate detection_output dropout dummy_data eltwise elu embed exp flatten
+	hdf5_data hdf5_output hinge_loss image_data infogain_loss inner_product input interp log loss lrn memory_data
+	multibox_loss mvn norm normalize normalize_bbox parameter permute pooling power prelu prior_box python recurrent
+	reduction relu relu6 reshape roi_pooling scale shuffle_channel sigmoid slice softmax spp swish tanh threshold
+	tile transform upsample video_data window_data`)
 
 // isForAnotherType reports whether a field of a layer holds the options of a known type, which other types ignore.
 // An unknown block is not among them: a fork may add one, such as quantization_param, to a type that Caffe has.

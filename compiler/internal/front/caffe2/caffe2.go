@@ -20,12 +20,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// Load reads a predict net, or the one in a folder. If initPath is empty, it looks beside that.
-func Load(path, initPath string) (*network.Model, error) {
-	return LoadFrom(snapshot.Live(), path, initPath)
-}
-
-// LoadFrom is Load by way of a snapshot.
+// LoadFrom reads a predict net, or the one in a folder. If initPath is empty, it looks beside that.
 func LoadFrom(files *snapshot.Snapshot, given, initPath string) (*network.Model, error) {
 	path, err := files.Recall("the predict net", func() (string, error) { return predictNetAt(given) })
 	if err != nil {
@@ -35,8 +30,10 @@ func LoadFrom(files *snapshot.Snapshot, given, initPath string) (*network.Model,
 	if err != nil {
 		return nil, err
 	}
-	if len(predict.Op) > 0 && !slices.ContainsFunc(predict.Op, func(op *caffe2pb.Operator) bool { return !isFill(op) || len(op.Input) > 0 }) {
-		return nil, fmt.Errorf("%s holds a Caffe2 model's weights: name the predict net as the model, and this file with -weights", path)
+	computes := func(op *caffe2pb.Operator) bool { return !isFill(op) || len(op.Input) > 0 }
+	if len(predict.Op) > 0 && !slices.ContainsFunc(predict.Op, computes) {
+		return nil, fmt.Errorf(
+			"%s holds a Caffe2 model's weights: name the predict net as the model, and this file with -weights", path)
 	}
 	if initPath == "" {
 		initPath, err = files.Recall("the init net", func() (string, error) {

@@ -44,7 +44,8 @@ func (c boxCoding) move(b algebra, boxes, moves, image value) value {
 }
 
 // thin takes boxes [groups, count, 4] and their scores. It returns the best of each group that do not overlap, as rows
-// [groups*capacity, 6] of group, corners and score. A score of minus infinity marks a box that is out, and a row that is empty.
+// [groups*capacity, 6] of group, corners and score.
+// A score of minus infinity marks a box that is out, and a row that is empty.
 func (c boxCoding) thin(b algebra, boxes, scores value, overlap float64, capacity int) value {
 	groups, count := scores.Shape[0], scores.Shape[1]
 	low, high := halves(b, boxes)
@@ -77,7 +78,8 @@ func positiveLimit(limit, count int) int {
 
 // generateProposals takes scores [N, A, H, W], moves [N, 4A, H, W], the images' sizes and A anchors.
 func generateProposals(o *operator) build {
-	c, stride, overlap, least := o.boxCoding(), 1/o.float("spatial_scale", 1.0/16), o.float("nms_thresh", 0.7), o.float("min_size", 16)
+	c, stride := o.boxCoding(), 1/o.float("spatial_scale", 1.0/16)
+	overlap, least := o.float("nms_thresh", 0.7), o.float("min_size", 16)
 	// Detectron's exporter wrote this misspelling into the zoo's models, and Caffe2 ignores it.
 	if o.float("nms_thres", float32(overlap)) != overlap {
 		failf("nms_thres differs from nms_thresh, which is the one that counts")
@@ -97,8 +99,10 @@ func generateProposals(o *operator) build {
 
 		low, high := halves(b, boxes)
 		size := b.Affine(b.Sub(high, low), 1, c.extra)
-		fits := b.Apply(graph.And, b.Apply(graph.LessEqual, b.Affine(scale, least, 0), size), b.Apply(graph.Less, b.Add(low, b.Affine(size, 0.5, 0)), image))
-		scores = b.KeepWhere(b.Reshape(b.Reduce(graph.Min, fits, 2), chosen.Shape), b.TakeAlong(scores, chosen, 1), math.Inf(-1))
+		isLarge := b.AtMost(b.Affine(scale, least, 0), size)
+		fits := b.Both(isLarge, b.Less(b.Add(low, b.Affine(size, 0.5, 0)), image))
+		isKept := b.Reshape(b.Reduce(graph.Min, fits, 2), chosen.Shape)
+		scores = b.KeepWhere(isKept, b.TakeAlong(scores, chosen, 1), math.Inf(-1))
 		found := filled(b, c.thin(b, boxes, scores, overlap, positiveLimit(after, chosen.Shape[1])))
 		return []value{b.Narrow(found, 1, 0, 5), scoresOf(b, found)}
 	}
@@ -114,18 +118,21 @@ func bboxTransform(o *operator) build {
 		images, boxes := splitRegions(b, in[0])
 		count := boxes.Shape[0]
 		image, scale := imageInfo(b, b.Gather(in[2], 0, images))
-		moves := b.Div(b.Shaped(in[1], count, in[1].Shape[b.Axis(in[1], 1)]/4, 4), b.Constant(tensor.Of(tensor.Shape{len(weights)}, weights)))
-		if boxes = c.move(b, b.Div(b.Shaped(boxes, count, 1, 4), scale), moves, b.Affine(b.Div(image, scale), 1, 0.5)); keepsScale {
+		moves := b.Shaped(in[1], count, in[1].Shape[b.Axis(in[1], 1)]/4, 4)
+		moves = b.Div(moves, b.Constant(tensor.Of(tensor.Shape{len(weights)}, weights)))
+		boxes = b.Div(b.Shaped(boxes, count, 1, 4), scale)
+		if boxes = c.move(b, boxes, moves, b.Affine(b.Div(image, scale), 1, 0.5)); keepsScale {
 			boxes = b.Mul(boxes, scale)
 		}
 		return b.Flatten(boxes, 1)
 	})
 }
 
-// boxWithNMSLimit takes one image's scores [regions, classes] and boxes. It gives the scores, boxes and classes of the best,
-// class by class. Class 0 is the background.
+// boxWithNMSLimit takes one image's scores [regions, classes] and boxes. It gives the scores, boxes and classes of the
+// best, class by class. Class 0 is the background.
 func boxWithNMSLimit(o *operator) build {
-	c, least, overlap, limit := o.boxCoding(), o.float("score_thresh", 0.05), o.float("nms", 0.3), o.int("detections_per_im", 100)
+	c, least := o.boxCoding(), o.float("score_thresh", 0.05)
+	overlap, limit := o.float("nms", 0.3), o.int("detections_per_im", 100)
 	if !o.flag("input_boxes_include_bg_cls", true) || !o.flag("output_classes_include_bg_cls", true) {
 		failf("classes without a background are not supported")
 	}
@@ -140,6 +147,8 @@ func boxWithNMSLimit(o *operator) build {
 			best := b.Best(scoresOf(b, rows), positiveLimit(limit, rows.Shape[0]))
 			rows = filled(b, b.Gather(rows, 0, b.Gather(best, 0, b.Node(graph.Sort{}, best)[0])))
 		}
-		return []value{scoresOf(b, rows), b.Narrow(rows, 1, 1, 4), b.Affine(b.Reshape(b.Narrow(rows, 1, 0, 1), rows.Shape[:1]), 1, 1)}
+		scores := scoresOf(b, rows)
+		boxes := b.Narrow(rows, 1, 1, 4)
+		return []value{scores, boxes, b.Affine(b.Reshape(b.Narrow(rows, 1, 0, 1), rows.Shape[:1]), 1, 1)}
 	}
 }

@@ -17,7 +17,8 @@ func pair(op graph.ScalarOp) pairFunc {
 
 func swapped(f pairFunc) pairFunc { return func(b algebra, x, y value) value { return f(b, y, x) } }
 
-// binary broadcasts as NumPy does, unless the argument "broadcast" asks for the old way: the second input along some axis.
+// binary broadcasts as NumPy does, unless the argument "broadcast" asks for the old way:
+// the second input along some axis.
 func binary(f pairFunc) func(*operator) build {
 	return func(o *operator) build {
 		axis, isLegacy := o.int("axis", -1), o.flag("broadcast", false)
@@ -148,7 +149,9 @@ func scale(o *operator) build {
 
 func logit(o *operator) build {
 	margin := o.float("eps", 1e-6)
-	return followedBy(clamping(margin, 1-margin), func(b algebra, x value) value { return b.Apply(graph.Log, b.Div(x, b.Affine(x, -1, 1))) })
+	return followedBy(clamping(margin, 1-margin), func(b algebra, x value) value {
+		return b.Apply(graph.Log, b.Div(x, b.Affine(x, -1, 1)))
+	})
 }
 
 func replaceNaN(o *operator) build {
@@ -172,7 +175,8 @@ func bucketize(o *operator) build {
 	o.require("boundaries")
 	boundaries := o.argument("boundaries").Floats
 	return unary(func(b algebra, x value) value {
-		isBelow := b.Apply(graph.Less, b.Constant(tensor.Of(tensor.Shape{len(boundaries)}, boundaries)), b.Shaped(x, x.Count(), 1))
+		bounds := b.Constant(tensor.Of(tensor.Shape{len(boundaries)}, boundaries))
+		isBelow := b.Apply(graph.Less, bounds, b.Shaped(x, x.Count(), 1))
 		return b.Reshape(b.Reduce(graph.Sum, b.Cast(isBelow, tensor.Int32), 1), x.Shape)
 	})
 }

@@ -34,13 +34,16 @@ func predictNetsIn(dir string) (paths []string) {
 	return paths
 }
 
-// IsModel reports whether a path, with that of the weights if there is one, names a Caffe2 model. ONNX files may end in .pb too.
+// IsModel reports whether a path, with that of the weights if there is one, names a Caffe2 model.
+// ONNX files may end in .pb too.
 func IsModel(path, initPath string) bool {
 	return hasNetExtension(initPath) || initPath != "" && hasNetExtension(path) || predictNetsIn(path) != nil ||
-		isNamed(path, "predict_net") || isNamed(path, "init_net") || initNetBeside(path) != "" || filepath.Ext(path) == ".pbtxt"
+		isNamed(path, "predict_net") || isNamed(path, "init_net") ||
+		initNetBeside(path) != "" || filepath.Ext(path) == ".pbtxt"
 }
 
-// IsWhole reports whether a path names a model's folder, or a predict net with its weights beside it and no binary twin.
+// IsWhole reports whether a path names a model's folder,
+// or a predict net with its weights beside it and no binary twin.
 func IsWhole(path string) bool {
 	if binary, isText := strings.CutSuffix(path, "txt"); isText {
 		if _, err := os.Stat(binary); err == nil {

@@ -32,7 +32,8 @@ func (o *operator) decodeGiven(dtype tensor.DType) *tensor.Tensor {
 	if err := typ.Check(); err != nil {
 		failf("%w", err)
 	}
-	floats, ints, raw := values.GetFloats(), values.GetInts(), slices.Concat(values.GetS(), bytes.Join(values.GetStrings(), nil))
+	floats, ints := values.GetFloats(), values.GetInts()
+	raw := slices.Concat(values.GetS(), bytes.Join(values.GetStrings(), nil))
 	var stored *tensor.Tensor
 	switch {
 	case len(ints) > 0:

@@ -27,7 +27,8 @@ func inOrder(prepare func(*operator) build) func(*operator) build {
 
 func padImage(o *operator) build {
 	pads, mode, element := o.pads(), ops.PadMode(o.text("mode", "constant")), o.float("value", 0)
-	if modes := []ops.PadMode{ops.PadConstant, ops.PadReflect, ops.PadEdge, ops.PadWrap}; !slices.Contains(modes, mode) {
+	modes := []ops.PadMode{ops.PadConstant, ops.PadReflect, ops.PadEdge, ops.PadWrap}
+	if !slices.Contains(modes, mode) {
 		failf("the mode is %q, not one of %q", mode, modes)
 	}
 	return unary(func(b algebra, x value) value {

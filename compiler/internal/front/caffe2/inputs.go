@@ -57,7 +57,8 @@ func (t *translator) firstUses() (uses []use) {
 	return uses
 }
 
-// isPlaceholder reports whether a fill only makes a blob exist. Exporters write one zero, or the whole shape in zeros or ones.
+// isPlaceholder reports whether a fill only makes a blob exist.
+// Exporters write one zero, or the whole shape in zeros or ones.
 func (u use) isPlaceholder(fill *operator) bool {
 	typ, element, isUniform := fill.uniformFill()
 	if typ.Count() == 1 {

@@ -10,8 +10,9 @@ import (
 // followed by QuantizeLinear and DequantizeLinear, as in a QDQ model.
 
 // int8Types lists the float operators that have an Int8 form.
-var int8Types = strings.Fields(`Add AddRelu AveragePool AveragePoolRelu ChannelShuffle Concat Conv ConvRelu ConvTranspose FC Flatten
-	LeakyRelu MaxPool MaxPoolRelu Relu Reshape ResizeNearest RoIAlign Sigmoid Slice Softmax Sum SumRelu Transpose`)
+var int8Types = strings.Fields(`Add AddRelu AveragePool AveragePoolRelu ChannelShuffle Concat Conv ConvRelu
+	ConvTranspose FC Flatten LeakyRelu MaxPool MaxPoolRelu Relu Reshape ResizeNearest RoIAlign Sigmoid Slice Softmax
+	Sum SumRelu Transpose`)
 
 func (o *operator) isInt8() bool { return strings.HasPrefix(o.GetType(), "Int8") }
 

@@ -53,7 +53,8 @@ func assemble(predict, init *caffe2pb.Net, declared map[string]tensor.Type) (*ne
 	return network.Assemble(t.Network)
 }
 
-// addInitial makes a weight of what is written out in full. Weights come before all layers, so a blob's later fills are layers.
+// addInitial makes a weight of what is written out in full.
+// Weights come before all layers, so a blob's later fills are layers.
 func (t *translator) addInitial(o *operator) {
 	if o.given == nil || o.refills || o.unheeded() != nil {
 		t.Layers = append(t.Layers, o.translate())
@@ -91,7 +92,8 @@ func (t *translator) declareOutputs(listed []string) {
 	isDeclared := map[string]bool{}
 	for _, name := range names {
 		port := frontend.Port{Name: name, AnyRank: true}
-		if slices.Contains([]string{"Softmax", "Sigmoid", "Tanh", "Relu", "FC", "Conv", "AveragePool", "Int8Dequantize"}, writer[name].kind()) {
+		givesFloats := []string{"Softmax", "Sigmoid", "Tanh", "Relu", "FC", "Conv", "AveragePool", "Int8Dequantize"}
+		if slices.Contains(givesFloats, writer[name].kind()) {
 			port.DType = tensor.Float32
 		}
 		if !isDeclared[name] {

@@ -9,7 +9,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// spatialBN uses the batch's own statistics only if it is not in test mode and has the further outputs that training needs.
+// spatialBN uses the batch's own statistics only if it is not in test mode and has the further outputs
+// that training needs.
 func spatialBN(o *operator) build {
 	isTraining := !o.flag("is_test", false) && len(o.Output) > 1
 	epsilon, momentum := o.float("epsilon", 1e-5), o.float("momentum", 0.9)
@@ -72,8 +73,10 @@ func layerNorm(o *operator) build {
 		x, axis := in[0], b.Axis(in[0], axis)
 		axes, perRow := tensor.Axes(x.Rank())[axis:], slices.Concat(x.Shape[:axis], []int{1})
 		mean := b.Reduce(graph.Mean, x, axes...)
-		deviation := b.Apply(graph.Sqrt, b.Affine(b.Reduce(graph.Mean, b.Power(b.Sub(x, mean), 2), axes...), 1, epsilon))
-		return []value{linear(b, b.Normalize(x, axes, epsilon, true), axis, in[1:]), b.Reshape(mean, perRow), b.Reshape(deviation, perRow)}
+		variance := b.Reduce(graph.Mean, b.Power(b.Sub(x, mean), 2), axes...)
+		deviation := b.Apply(graph.Sqrt, b.Affine(variance, 1, epsilon))
+		y := linear(b, b.Normalize(x, axes, epsilon, true), axis, in[1:])
+		return []value{y, b.Reshape(mean, perRow), b.Reshape(deviation, perRow)}
 	}
 }
 
@@ -83,7 +86,8 @@ func rmsNorm(o *operator) build {
 	return func(b algebra, in []value) []value {
 		x, axis := in[0], b.Axis(in[0], axis)
 		axes := tensor.Axes(x.Rank())[axis:]
-		factor := b.Div(b.Scalar(x, 1), b.Apply(graph.Sqrt, b.Affine(b.Reduce(graph.Mean, b.Mul(x, x), axes...), 1, epsilon)))
+		one := b.Scalar(x, 1)
+		factor := b.Div(one, b.Apply(graph.Sqrt, b.Affine(b.Reduce(graph.Mean, b.Mul(x, x), axes...), 1, epsilon)))
 		return []value{linear(b, b.Normalize(x, axes, epsilon, false), axis, in[1:]), b.Reshape(factor, x.Shape[:axis])}
 	}
 }
@@ -91,7 +95,8 @@ func rmsNorm(o *operator) build {
 func normalize(o *operator) build {
 	axis := o.int("axis", -1)
 	return unary(func(b algebra, x value) value {
-		return b.Div(x, b.Clamp(b.Apply(graph.Sqrt, b.Reduce(graph.Sum, b.Mul(x, x), b.Axis(x, axis))), 1e-12, math.Inf(1)))
+		norm := b.Apply(graph.Sqrt, b.Reduce(graph.Sum, b.Mul(x, x), b.Axis(x, axis)))
+		return b.Div(x, b.Clamp(norm, 1e-12, math.Inf(1)))
 	})
 }
 

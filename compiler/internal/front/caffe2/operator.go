@@ -52,7 +52,9 @@ func (o *operator) translate() *network.Layer {
 	d, isKnown := definitions[o.GetType()]
 	switch {
 	case !isKnown && isFill(o.Operator):
-		layer.Unsupported = []string{"the type " + o.GetType() + ", which makes up its numbers (is this the init net from before training?)"}
+		layer.Unsupported = []string{
+			"the type " + o.GetType() + ", which makes up its numbers (is this the init net from before training?)",
+		}
 	case !isKnown:
 		layer.Unsupported = []string{"the type " + o.GetType()}
 	default:
@@ -170,9 +172,9 @@ var dtypes = []struct {
 	name  string
 	dtype tensor.DType
 }{
-	{}, {"FLOAT", tensor.Float32}, {"INT32", tensor.Int32}, {"BYTE", tensor.Uint8}, {}, {"BOOL", tensor.Bool}, {"UINT8", tensor.Uint8},
-	{"INT8", tensor.Int8}, {"UINT16", tensor.Uint16}, {"INT16", tensor.Int16}, {"INT64", tensor.Int64}, {}, {"FLOAT16", tensor.Float16},
-	{"DOUBLE", tensor.Float64},
+	{}, {"FLOAT", tensor.Float32}, {"INT32", tensor.Int32}, {"BYTE", tensor.Uint8}, {}, {"BOOL", tensor.Bool},
+	{"UINT8", tensor.Uint8}, {"INT8", tensor.Int8}, {"UINT16", tensor.Uint16}, {"INT16", tensor.Int16},
+	{"INT64", tensor.Int64}, {}, {"FLOAT16", tensor.Float16}, {"DOUBLE", tensor.Float64},
 }
 
 // dtype reads an element type, given by number or by name.

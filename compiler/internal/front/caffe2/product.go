@@ -18,7 +18,8 @@ func fullyConnected(o *operator) build {
 }
 
 func matMul(o *operator) build {
-	xAxis, yAxis, xTransposes, yTransposes := o.int("axis_a", 1), o.int("axis_b", 1), o.flag("trans_a", false), o.flag("trans_b", false)
+	xAxis, yAxis := o.int("axis_a", 1), o.int("axis_b", 1)
+	xTransposes, yTransposes := o.flag("trans_a", false), o.flag("trans_b", false)
 	return single(func(b algebra, in []value) value {
 		return b.MatMul(matrix(b, in[0], xAxis, xTransposes), matrix(b, in[1], yAxis, yTransposes))
 	})

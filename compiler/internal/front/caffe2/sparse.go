@@ -14,7 +14,8 @@ import (
 // segmentOf returns the segment of each of count places. Lengths that add up to another count fail the run.
 func segmentOf(b algebra, lengths value, count int) value {
 	ends := b.RunningSum(b.Cast(lengths, tensor.Int64))
-	endings := b.PutRows(graph.Sum, b.Full(tensor.Int64, tensor.Shape{count + 1}, 0), b.Full(tensor.Int64, ends.Shape, 1), ends)
+	zeros := b.Full(tensor.Int64, tensor.Shape{count + 1}, 0)
+	endings := b.PutRows(graph.Sum, zeros, b.Full(tensor.Int64, ends.Shape, 1), ends)
 	return b.RunningSum(b.Narrow(endings, 0, 0, count))
 }
 
@@ -56,7 +57,8 @@ func gatherRanges(*operator) build {
 		starts, lengths := b.Narrow(in[1], 2, 0, 1), b.Narrow(in[1], 2, 1, 1)
 		segment, within := segments(b, b.Shaped(lengths, lengths.Count()))
 		places := b.Add(b.Cast(b.Gather(b.Shaped(starts, starts.Count()), 0, segment), tensor.Int64), within)
-		return []value{b.Gather(in[0], 0, places), b.Cast(b.Reshape(b.Reduce(graph.Sum, lengths, 1), lengths.Shape[:1]), tensor.Int32)}
+		gathered := b.Gather(in[0], 0, places)
+		return []value{gathered, b.Cast(b.Reshape(b.Reduce(graph.Sum, lengths, 1), lengths.Shape[:1]), tensor.Int32)}
 	}
 }
 
@@ -91,10 +93,13 @@ func sparseToDenseMask(o *operator) build {
 		matches = b.Concat(1, matches, b.Full(tensor.Int32, tensor.Shape{keys.Count(), 1}, 1))
 		places, examples := b.Reshape(b.Reduce(graph.ArgMax, matches, 1), keys.Shape), tensor.Shape{}
 		if len(in) == 4 {
-			places, examples = b.Add(places, b.Affine(segmentOf(b, in[3], keys.Count()), float64(width), 0)), in[3].Shape
+			places = b.Add(places, b.Affine(segmentOf(b, in[3], keys.Count()), float64(width), 0))
+			examples = in[3].Shape
 		}
-		dense := b.PutRows(graph.Overwrite, b.Broadcast(in[2], slices.Concat([]int{examples.Count() * width}, in[2].Shape)), in[1], places)
-		return b.Narrow(b.Reshape(dense, slices.Concat(examples, []int{width}, in[2].Shape)), len(examples), 0, len(mask))
+		defaults := b.Broadcast(in[2], slices.Concat([]int{examples.Count() * width}, in[2].Shape))
+		dense := b.PutRows(graph.Overwrite, defaults, in[1], places)
+		dense = b.Reshape(dense, slices.Concat(examples, []int{width}, in[2].Shape))
+		return b.Narrow(dense, len(examples), 0, len(mask))
 	})
 }
 
@@ -103,8 +108,10 @@ func batchSparseToDense(o *operator) build {
 	width, element := o.int("dense_last_dim", 0), o.float("default_value", 0)
 	return single(func(b algebra, in []value) value {
 		rows, values := in[0].Count(), in[2]
-		places := b.Add(b.Affine(segmentOf(b, in[0], values.Count()), float64(width), 0), b.Gather(b.Iota(width), 0, in[1]))
-		return b.Shaped(b.PutRows(graph.Overwrite, b.Full(values.DType, tensor.Shape{rows * width}, element), values, places), rows, width)
+		starts := b.Affine(segmentOf(b, in[0], values.Count()), float64(width), 0)
+		places := b.Add(starts, b.Gather(b.Iota(width), 0, in[1]))
+		defaults := b.Full(values.DType, tensor.Shape{rows * width}, element)
+		return b.Shaped(b.PutRows(graph.Overwrite, defaults, values, places), rows, width)
 	})
 }
 
@@ -135,7 +142,8 @@ var tableStorages = map[string]tableStorage{
 	"Fused4BitRowwise": {0, func(b algebra, rows, _ value) value {
 		pairs, parameters := splitFused(b, rows, tensor.Uint16, tensor.Float16)
 		pairs = b.Shaped(pairs, pairs.Shape[0], pairs.Shape[1], 1)
-		codes := b.Concat(2, b.Apply(graph.And, pairs, b.Scalar(pairs, 15)), b.Apply(graph.ShiftRight, pairs, b.Scalar(pairs, 4)))
+		low := b.Apply(graph.And, pairs, b.Scalar(pairs, 15))
+		codes := b.Concat(2, low, b.Apply(graph.ShiftRight, pairs, b.Scalar(pairs, 4)))
 		return rescaleRows(b, b.Flatten(codes, 1), parameters)
 	}},
 }
@@ -149,7 +157,8 @@ func rescaleRows(b algebra, codes, parameters value) value {
 func splitFused(b algebra, rows value, word, float tensor.DType) (codes, parameters value) {
 	size := word.Size()
 	parts := b.Split(rows, 1, []int{rows.Shape[b.Axis(rows, 1)] - 2*size, 2 * size})
-	weights := b.Cast(b.Table(tensor.Float32, tensor.Shape{size}, func(i int) float64 { return math.Exp2(float64(8 * i)) }), word)
+	placeValue := func(i int) float64 { return math.Exp2(float64(8 * i)) }
+	weights := b.Cast(b.Table(tensor.Float32, tensor.Shape{size}, placeValue), word)
 	words := b.Reduce(graph.Sum, b.Mul(b.Cast(b.Shaped(parts[1], rows.Shape[0], 2, size), word), weights), 2)
 	return parts[0], b.Cast(b.Bitcast(b.Flatten(words, 1), float), tensor.Float32)
 }

@@ -94,11 +94,14 @@ func init() {
 	define("Gelu", one, gelu)
 	define("PRelu", two, inOrder(prelu))
 	define("Sqr", one, always(func(b algebra, x value) value { return b.Mul(x, x) }))
-	define("Rsqrt", one, always(func(b algebra, x value) value { return b.Div(b.Scalar(x, 1), b.Apply(graph.Sqrt, x)) }))
+	define("Rsqrt", one, always(func(b algebra, x value) value {
+		return b.Div(b.Scalar(x, 1), b.Apply(graph.Sqrt, x))
+	}))
 	define("FloatToHalf", one, floatToHalf)
 	define("Dropout", one, dropout)
-	define("Alias Copy CopyCPUToGPU CopyCPUToMKL CopyFromCPUInput CopyGPUToCPU CopyMKLToCPU EnsureCPUOutput EnsureDense "+
-		"HalfToFloat Identity Int8Dequantize ScaleGradient StopGradient", one, always(func(_ algebra, x value) value { return x }))
+	define(`Alias Copy CopyCPUToGPU CopyCPUToMKL CopyFromCPUInput CopyGPUToCPU CopyMKLToCPU EnsureCPUOutput
+			EnsureDense HalfToFloat Identity Int8Dequantize ScaleGradient StopGradient`,
+		one, always(func(_ algebra, x value) value { return x }))
 	define("Cast", one, cast)
 	define("Clip", one, clip)
 	define("ReluN", one, reluN)
@@ -144,8 +147,9 @@ func init() {
 	define("ScatterAssign", three, scatterAssign, 0, index)
 
 	reducers := map[string]ops.Reducer{
-		"L1": algebra.ReduceL1, "L2": algebra.ReduceL2, "Mean": algebra.ReduceMean, "SumSquare": algebra.ReduceSumSquare,
-		"Max": ops.Plain(graph.Max), "Min": ops.Plain(graph.Min),
+		"L1": algebra.ReduceL1, "L2": algebra.ReduceL2, "Mean": algebra.ReduceMean,
+		"SumSquare": algebra.ReduceSumSquare,
+		"Max":       ops.Plain(graph.Max), "Min": ops.Plain(graph.Min),
 		"Prod": ops.Plain(graph.Product), "Sum": ops.Plain(graph.Sum),
 	}
 	for name, combine := range reducers {
@@ -172,8 +176,10 @@ func init() {
 	define("FillExamplesWithIndicator", two, fillExamples, 0, length)
 	for suffix, storage := range tableStorages {
 		count := 3 + storage.extraInputs
-		define("SparseLengthsSum"+suffix+" SparseLengthsMean"+suffix, arity{count, count}, sparseLengths(storage), 0, index, length)
-		define("SparseLengthsWeightedSum"+suffix, arity{count + 1, count + 1}, sparseLengths(storage), 0, 0, index, length)
+		define("SparseLengthsSum"+suffix+" SparseLengthsMean"+suffix, arity{count, count},
+			sparseLengths(storage), 0, index, length)
+		define("SparseLengthsWeightedSum"+suffix, arity{count + 1, count + 1},
+			sparseLengths(storage), 0, 0, index, length)
 	}
 
 	define("ConstantFill", arity{0, 1}, constantFill)
@@ -181,7 +187,8 @@ func init() {
 		define(name, arity{0, 0}, givenFill)
 	}
 
-	for name := range strings.FieldsSeq("Split DepthSplit TopK GatherRanges GenerateProposals GenerateProposalsCPP BoxWithNMSLimit") {
+	withResults := "Split DepthSplit TopK GatherRanges GenerateProposals GenerateProposalsCPP BoxWithNMSLimit"
+	for name := range strings.FieldsSeq(withResults) {
 		d := definitions[name]
 		d.hasResults = true
 		definitions[name] = d

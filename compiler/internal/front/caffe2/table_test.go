@@ -22,5 +22,6 @@ func TestPageIsCurrent(t *testing.T) {
 	for _, letter := range slices.Sorted(maps.Keys(rows)) {
 		table += fmt.Sprintf("| %c | %s |\n", letter, strings.Join(rows[letter], ", "))
 	}
-	testenv.CheckSection(t, "reference/caffe.md", "Written by go test ./compiler/internal/front/caffe2 -run Page -update", table+"\n", *update)
+	marker := "Written by go test ./compiler/internal/front/caffe2 -run Page -update"
+	testenv.CheckSection(t, "reference/caffe.md", marker, table+"\n", *update)
 }

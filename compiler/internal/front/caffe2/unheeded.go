@@ -16,8 +16,9 @@ var hints = strings.Fields(`order is_test engine use_cudnn cudnn_exhaustive_sear
 	cudnn_state deterministic enable_tensor_core float16_compute shared_buffer init_params net_pos
 	allow_broadcast_fastpath average_lookup_length length1 maxOutputSize`)
 
-// harmless lists, by type, the further arguments that cannot change a result: they bear on training or speed, permit what
-// nnc always does, or serve only a variant that is refused. A type stands also for its Int8, Relu and 1D to 3D forms.
+// harmless lists, by type, the further arguments that cannot change a result: they bear on training or speed, permit
+// what nnc always does, or serve only a variant that is refused.
+// A type stands also for its Int8, Relu and 1D to 3D forms.
 var harmless = []struct{ types, arguments string }{
 	{"Conv ConvTranspose", `no_bias algo convolution_transform_strategy force_algo force_algo_fwd force_algo_dgrad
 		force_algo_wgrad conv_algorithm training_mode`},

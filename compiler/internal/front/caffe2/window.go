@@ -15,13 +15,15 @@ const (
 	caffePadding // rounds a pooling's extents up
 )
 
-// window holds lists with one number for all spatial axes, or one for each. Pads go before each axis, and then after each.
+// window holds lists with one number for all spatial axes, or one for each.
+// Pads go before each axis, and then after each.
 type window struct {
 	size, strides, dilations, pads []int
 	padding                        int
 }
 
-// geometry reads an argument in any of its spellings. As in Caffe2, one of a pair such as stride_h counts only with the other.
+// geometry reads an argument in any of its spellings.
+// As in Caffe2, one of a pair such as stride_h counts only with the other.
 func (o *operator) geometry(name string, fallback int) []int {
 	o.accept(name, name+"_h", name+"_w")
 	switch {
@@ -45,7 +47,10 @@ func (o *operator) pads() []int {
 }
 
 func (o *operator) window() window {
-	w := window{o.geometry("kernel", 0), o.geometry("stride", 1), o.geometry("dilation", 1), o.pads(), o.int("legacy_pad", explicitPadding)}
+	w := window{
+		o.geometry("kernel", 0), o.geometry("stride", 1), o.geometry("dilation", 1),
+		o.pads(), o.int("legacy_pad", explicitPadding),
+	}
 	if w.padding < explicitPadding || w.padding > caffePadding {
 		failf("legacy_pad %d is not known", w.padding)
 	}
@@ -72,7 +77,8 @@ func (w window) over(x value) window {
 	if axes < 1 {
 		failf("%v has no spatial axes", x.Type)
 	}
-	w.size, w.strides, w.dilations, w.pads = repeatOver(w.size, axes), repeatOver(w.strides, axes), repeatOver(w.dilations, axes), repeatOver(w.pads, 2*axes)
+	w.size, w.strides = repeatOver(w.size, axes), repeatOver(w.strides, axes)
+	w.dilations, w.pads = repeatOver(w.dilations, axes), repeatOver(w.pads, 2*axes)
 	if slices.Min(slices.Concat(w.size, w.strides)) < 1 {
 		failf("the kernel %v or the strides %v are missing or not positive", w.size, w.strides)
 	}
@@ -122,7 +128,8 @@ func withWeights(o *operator, f func(b algebra, w window, x, weights, bias value
 }
 
 func conv(o *operator) build {
-	groups, activation := o.int("group", 1), o.text("activation", "identity") // the optimiser for phones moves a Relu here
+	groups := o.int("group", 1)
+	activation := o.text("activation", "identity") // the optimiser for phones moves a Relu here
 	if activation != "identity" && activation != "Relu" {
 		failf("the activation %q is not supported", activation)
 	}

@@ -52,7 +52,8 @@ type Port struct {
 	Dims    []Dim        `json:"dims,omitempty"`
 	AnyRank bool         `json:"any_rank,omitempty"` // no shape is declared
 
-	// Resizable says that the extents are only defaults, as a Caffe model's are. Then one that is not open may have a name too.
+	// Resizable says that the extents are only defaults, as a Caffe model's are.
+	// Then one that is not open may have a name too.
 	Resizable bool `json:"resizable,omitempty"`
 }
 

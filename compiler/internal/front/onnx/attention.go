@@ -15,7 +15,8 @@ func attention(b *builder, n *node) []value {
 	joined := q.Rank() == 3
 	if joined {
 		n.require("q_num_heads", "kv_num_heads")
-		q, k, v = b.SplitHeads(q, n.int("q_num_heads", 0)), b.SplitHeads(k, n.int("kv_num_heads", 0)), b.SplitHeads(v, n.int("kv_num_heads", 0))
+		heads, groups := n.int("q_num_heads", 0), n.int("kv_num_heads", 0)
+		q, k, v = b.SplitHeads(q, heads), b.SplitHeads(k, groups), b.SplitHeads(v, groups)
 	}
 	if q.Rank() != 4 || k.Rank() != 4 || v.Rank() != 4 {
 		failf("query %v, key %v and value %v must all have rank 3 or all rank 4", q.Shape, k.Shape, v.Shape)
@@ -56,7 +57,8 @@ func attentionBias(b *builder, n *node, scores value, past int) value {
 			bias = b.Penalty(bias, scores, math.Inf(-1))
 		}
 		if bias = b.WithRank(b.Cast(bias, scores.DType), 4); n.opset >= 24 && bias.Shape[3] < scores.Shape[3] {
-			bias = b.Concat(3, bias, b.Full(bias.DType, bias.Shape.With(3, scores.Shape[3]-bias.Shape[3]), math.Inf(-1)))
+			missing := bias.Shape.With(3, scores.Shape[3]-bias.Shape[3])
+			bias = b.Concat(3, bias, b.Full(bias.DType, missing, math.Inf(-1)))
 		}
 	}
 	// The queries follow the past keys, or are the last of those in use in a cache that is kept outside the operator.

@@ -73,7 +73,8 @@ func valuesIn(bindings ...binding) (values []value) {
 
 // sameType reports whether two bindings differ only in their tensors' contents.
 func sameType(x, y binding) bool {
-	return x.kind == y.kind && (x.kind != aTensor || x.value.Equal(y.value.Type)) && slices.EqualFunc(x.items, y.items, sameType)
+	return x.kind == y.kind && (x.kind != aTensor || x.value.Equal(y.value.Type)) &&
+		slices.EqualFunc(x.items, y.items, sameType)
 }
 
 // rebound returns bindings like the given ones that hold values, which are listed as by valuesIn.

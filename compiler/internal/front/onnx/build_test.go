@@ -3,6 +3,7 @@ package onnx
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/nnc/nnc/compiler/internal/base/snapshot"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
@@ -60,7 +62,8 @@ func graphOf(inputs, outputs string, nodes ...*onnxpb.Node) *onnxpb.Graph {
 	for _, input := range namesIn(inputs) {
 		name, typeName, _ := strings.Cut(input, ":")
 		dtype, _ := tensor.ParseDType(cmp.Or(typeName, "float32"))
-		g.Input = append(g.Input, &onnxpb.ValueInfo{Name: &name, Type: &onnxpb.Type{Tensor: &onnxpb.TensorType{ElemType: proto.Int32(codeOf(dtype))}}})
+		typ := &onnxpb.Type{Tensor: &onnxpb.TensorType{ElemType: proto.Int32(codeOf(dtype))}}
+		g.Input = append(g.Input, &onnxpb.ValueInfo{Name: &name, Type: typ})
 	}
 	for _, name := range namesIn(outputs) {
 		g.Output = append(g.Output, &onnxpb.ValueInfo{Name: &name})
@@ -74,15 +77,37 @@ func withWeights(g *onnxpb.Graph, weights ...*onnxpb.Tensor) *onnxpb.Graph {
 }
 
 func functionOf(name, inputs, outputs string, nodes ...*onnxpb.Node) *onnxpb.Function {
-	return &onnxpb.Function{Name: &name, Domain: proto.String("local"), Input: namesIn(inputs), Output: namesIn(outputs), Node: nodes}
+	return &onnxpb.Function{
+		Name: &name, Domain: proto.String("local"), Input: namesIn(inputs), Output: namesIn(outputs), Node: nodes,
+	}
 }
 
 func fileOf(t testing.TB, opset int, g *onnxpb.Graph, functions ...*onnxpb.Function) []byte {
-	opsets := []*onnxpb.Opset{{Version: proto.Int64(int64(opset))}, {Domain: proto.String("local"), Version: proto.Int64(1)}}
+	opsets := []*onnxpb.Opset{
+		{Version: proto.Int64(int64(opset))}, {Domain: proto.String("local"), Version: proto.Int64(1)},
+	}
 	opsets = append(opsets, &onnxpb.Opset{Domain: proto.String("com.microsoft"), Version: proto.Int64(1)})
-	data, err := proto.Marshal(&onnxpb.Model{IrVersion: proto.Int64(9), Graph: g, Functions: functions, OpsetImport: opsets})
+	model := &onnxpb.Model{IrVersion: proto.Int64(9), Graph: g, Functions: functions, OpsetImport: opsets}
+	data, err := proto.Marshal(model)
 	require.NoError(t, err)
 	return data
+}
+
+// Load reads the model at path. Weights in other files are mapped until Close, and must not change meanwhile.
+func Load(path string) (*Model, error) {
+	return Glance(func(files *snapshot.Snapshot) (*Model, error) { return LoadFrom(files, path) })
+}
+
+// Parse reads a model from data, which it keeps and rearranges.
+// External weights lie beside path; if that is empty they are refused.
+func Parse(data []byte, path string) (*Model, error) {
+	return Glance(func(files *snapshot.Snapshot) (*Model, error) {
+		external := &externalFiles{files: files, model: path}
+		if path != "" {
+			external.folder = filepath.Dir(path)
+		}
+		return parse(data, external)
+	})
 }
 
 func modelOf(t testing.TB, g *onnxpb.Graph, functions ...*onnxpb.Function) *Model {
@@ -101,8 +126,11 @@ func typesOfTensors(tensors []*tensor.Tensor) (types []tensor.Type) {
 	return types
 }
 
-// interpret runs a model as the driver does. It also returns the graph of each stage, which is nil where nothing is computed.
-func interpret(ctx context.Context, m *Model, inputs ...*tensor.Tensor) (outputs []*tensor.Tensor, graphs []*graph.Graph, err error) {
+// interpret runs a model as the driver does. It also returns the graph of each stage,
+// which is nil where nothing is computed.
+func interpret(
+	ctx context.Context, m *Model, inputs ...*tensor.Tensor,
+) (outputs []*tensor.Tensor, graphs []*graph.Graph, err error) {
 	tensors := slices.Clone(inputs)
 	pick := func(places []int) (picked []*tensor.Tensor) {
 		for _, place := range places {

@@ -10,7 +10,8 @@ func init() {
 	define("CenterCropPad", 18, centerCropPad)
 }
 
-// crop is a legacy operator. Its border is left, top, right, bottom; a scale gives height and width in place of the last two.
+// crop is a legacy operator. Its border is left, top, right, bottom; a scale gives height and width in place of the
+// last two.
 func crop(b *builder, n *node) value {
 	x, border := n.inputOfRank(0, 4), n.intsOfLength("border", 4, 0)
 	size := []int{x.Shape[2] - border[1] - border[3], x.Shape[3] - border[0] - border[2]}

@@ -15,8 +15,9 @@ var elementTypes = [...]struct {
 	{dtype: tensor.Float32}, {dtype: tensor.Uint8}, {dtype: tensor.Int8}, {dtype: tensor.Uint16}, {dtype: tensor.Int16},
 	{dtype: tensor.Int32}, {dtype: tensor.Int64}, {name: "string"}, {dtype: tensor.Bool}, {dtype: tensor.Float16},
 	{dtype: tensor.Float64}, {dtype: tensor.Uint32}, {dtype: tensor.Uint64}, {name: "complex64"}, {name: "complex128"},
-	{dtype: tensor.BFloat16}, {name: "float8e4m3fn"}, {name: "float8e4m3fnuz"}, {name: "float8e5m2"}, {name: "float8e5m2fnuz"},
-	{name: "uint4"}, {name: "int4"}, {name: "float4e2m1"}, {name: "float8e8m0"}, {name: "uint2"}, {name: "int2"},
+	{dtype: tensor.BFloat16}, {name: "float8e4m3fn"}, {name: "float8e4m3fnuz"}, {name: "float8e5m2"},
+	{name: "float8e5m2fnuz"}, {name: "uint4"}, {name: "int4"}, {name: "float4e2m1"}, {name: "float8e8m0"},
+	{name: "uint2"}, {name: "int2"},
 }
 
 // dtypeOf returns the type that ONNX numbers so, or zero.

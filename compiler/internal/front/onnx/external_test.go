@@ -18,7 +18,10 @@ import (
 
 // saveExternal writes a model whose output is a weight with these external-data entries, given as keys and values.
 func saveExternal(t *testing.T, path string, count int64, entries ...string) string {
-	w := &onnxpb.Tensor{Name: proto.String("w"), DataType: proto.Int32(1), Dims: []int64{count}, DataLocation: proto.Int32(externalLocation)}
+	w := &onnxpb.Tensor{
+		Name: proto.String("w"), DataType: proto.Int32(1), Dims: []int64{count},
+		DataLocation: proto.Int32(externalLocation),
+	}
 	for pair := range slices.Chunk(entries, 2) {
 		w.ExternalData = append(w.ExternalData, &onnxpb.Entry{Key: &pair[0], Value: &pair[1]})
 	}
@@ -42,7 +45,9 @@ func TestExternalWeightsAtAnyOffset(t *testing.T) {
 	dir, want := t.TempDir(), float32s(1, 2)
 	for _, offset := range []int{0, 3, 8} {
 		saveFile(t, filepath.Join(dir, "sub dir", "w.bin"), append(make([]byte, offset), want.Data...))
-		m := loadForTest(t, saveExternal(t, filepath.Join(dir, "m.onnx"), 2, "location", `sub dir\w.bin`, "offset", strconv.Itoa(offset)))
+		path := saveExternal(t, filepath.Join(dir, "m.onnx"), 2, "location", `sub dir\w.bin`,
+			"offset", strconv.Itoa(offset))
+		m := loadForTest(t, path)
 		assert.Equal(t, []string{"sub dir/w.bin"}, m.Companions())
 		requireGives(t, m, nil, want)
 	}
@@ -81,7 +86,8 @@ func TestEvictLeavesOtherMemoryAlone(t *testing.T) {
 
 func TestExternalDataIsChecked(t *testing.T) {
 	top := t.TempDir()
-	dir, outside := filepath.Join(top, "model"), saveFile(t, filepath.Join(top, "model-other", "w.bin"), float32s(1, 2).Data)
+	dir := filepath.Join(top, "model")
+	outside := saveFile(t, filepath.Join(top, "model-other", "w.bin"), float32s(1, 2).Data)
 	saveFile(t, filepath.Join(dir, "w.bin"), float32s(1, 2).Data)
 	require.NoError(t, os.Symlink(outside, filepath.Join(dir, "link.bin")))
 	require.NoError(t, os.Symlink(filepath.Dir(outside), filepath.Join(dir, "folder")))
@@ -106,7 +112,9 @@ func TestExternalDataIsChecked(t *testing.T) {
 
 func TestModelAndWeightsMayBeLinksIntoOneStore(t *testing.T) {
 	store, view := t.TempDir(), t.TempDir()
-	require.NoError(t, os.Symlink(saveFile(t, filepath.Join(store, "1"), float32s(5).Data), filepath.Join(view, "w.bin")))
-	require.NoError(t, os.Symlink(saveExternal(t, filepath.Join(store, "2"), 1, "location", "w.bin"), filepath.Join(view, "m.onnx")))
+	weights := saveFile(t, filepath.Join(store, "1"), float32s(5).Data)
+	require.NoError(t, os.Symlink(weights, filepath.Join(view, "w.bin")))
+	model := saveExternal(t, filepath.Join(store, "2"), 1, "location", "w.bin")
+	require.NoError(t, os.Symlink(model, filepath.Join(view, "m.onnx")))
 	requireGives(t, loadForTest(t, filepath.Join(view, "m.onnx")), nil, float32s(5))
 }

@@ -92,7 +92,8 @@ func call(b *builder, n *node) []value {
 	return n.results(regionOrInLine(b, false, asRegion, func() []binding { return body(b.InLine()) })...)
 }
 
-// callRegion adds the Call that computes a region's results. Constant ones stay constants, since shapes may be computed from them.
+// callRegion adds the Call that computes a region's results.
+// Constant ones stay constants, since shapes may be computed from them.
 func callRegion(b *builder, r *region, results []value) []value {
 	computed := slices.DeleteFunc(slices.Clone(results), func(v value) bool { return v.Constant() != nil })
 	if len(computed) > 0 {

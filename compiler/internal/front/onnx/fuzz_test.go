@@ -25,7 +25,8 @@ import (
 // fuzzElements keeps the tensors that a fuzzed model is run on small.
 const fuzzElements = 1 << 12
 
-// exercise imports a model, and runs its first stage if that is cheap. Any error will do, but no panic and no invalid graph.
+// exercise imports a model, and runs its first stage if that is cheap.
+// Any error will do, but no panic and no invalid graph.
 func exercise(t *testing.T, m *Model, inputs []*tensor.Tensor) {
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
@@ -50,7 +51,8 @@ func exercise(t *testing.T, m *Model, inputs []*tensor.Tensor) {
 		args = append(args, inputs[place])
 	}
 	if outputs, err := interp.Run(ctx, stage.Graph, args); err == nil {
-		require.True(t, slices.EqualFunc(graph.TypesOf(stage.Graph.Outputs), typesOfTensors(outputs), tensor.Type.Equal))
+		declared := graph.TypesOf(stage.Graph.Outputs)
+		require.True(t, slices.EqualFunc(declared, typesOfTensors(outputs), tensor.Type.Equal))
 	}
 }
 
@@ -59,7 +61,8 @@ func FuzzModel(f *testing.F) {
 	f.Add(fileOf(f, 18, growing(2)))
 	f.Add(fileOf(f, 11, graphOf("x", "y,all", doubling(""))))
 	f.Add(fileOf(f, 18, graphOf("x", "y", opOf("local.F0", "x", "y")), callChain(2, 2)...))
-	f.Add(fileOf(f, 9, withWeights(graphOf("x", "y", opOf("Conv", "x,w", "y", "pads", []int{1, 1})), tensorMessage("w", tensor.New(tensor.Float32, tensor.Shape{1, 1, 1})))))
+	kernel := tensorMessage("w", tensor.New(tensor.Float32, tensor.Shape{1, 1, 1}))
+	f.Add(fileOf(f, 9, withWeights(graphOf("x", "y", opOf("Conv", "x,w", "y", "pads", []int{1, 1})), kernel)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, err := Parse(slices.Clone(data), "")
 		if err != nil {
@@ -74,7 +77,8 @@ func FuzzModel(f *testing.F) {
 }
 
 func FuzzTensor(f *testing.F) {
-	for _, seed := range []*onnxpb.Tensor{tensorMessage("x", float32s(1, 2)), {DataType: proto.Int32(10), Dims: []int64{1}, Int32Data: []int32{7}}} {
+	listed := &onnxpb.Tensor{DataType: proto.Int32(10), Dims: []int64{1}, Int32Data: []int32{7}}
+	for _, seed := range []*onnxpb.Tensor{tensorMessage("x", float32s(1, 2)), listed} {
 		data, err := proto.Marshal(seed)
 		require.NoError(f, err)
 		f.Add(data)
@@ -112,7 +116,8 @@ func FuzzOperator(f *testing.F) {
 			if n.Input = append(n.Input, name); r.IntN(1+i) > 0 {
 				g.Initializer = append(g.Initializer, tensorMessage(name, operand))
 			} else {
-				g.Input, inputs = append(g.Input, graphOf(name+":"+operand.DType.String(), "").Input...), append(inputs, operand)
+				g.Input = append(g.Input, graphOf(name+":"+operand.DType.String(), "").Input...)
+				inputs = append(inputs, operand)
 			}
 		}
 		opset := 1 + r.Int64N(newestOpset)
@@ -159,13 +164,15 @@ func wildOperand(r *rand.Rand, rank, position int) *tensor.Tensor {
 }
 
 func wildAttributes(r *rand.Rand) (attributes []any) {
-	for _, name := range strings.Fields("axis group blocksize size k to keepdims ceil_mode num_groups num_heads batch_dims antialias") {
+	numbers := "axis group blocksize size k to keepdims ceil_mode num_groups num_heads batch_dims antialias"
+	for _, name := range strings.Fields(numbers) {
 		if r.IntN(2) == 0 {
 			attributes = append(attributes, name, wildInteger(r))
 		}
 	}
 	length := 1 + r.IntN(2)
-	for _, name := range strings.Fields("axes perm kernel_shape kernel_shape strides dilations pads output_shape output_padding split shape") {
+	lists := "axes perm kernel_shape kernel_shape strides dilations pads output_shape output_padding split shape"
+	for _, name := range strings.Fields(lists) {
 		if list := []int{wildInteger(r), wildInteger(r), wildInteger(r), wildInteger(r)}; r.IntN(4) == 0 {
 			attributes = append(attributes, name, list[:length*(1+strings.Count(name, "pads"))])
 		}

@@ -12,8 +12,8 @@ func init() {
 	defineMulti("If", 1, ifThenElse)
 }
 
-// ifThenElse keeps both branches if it can. They may differ in shape, though, and one that the inputs at hand never take
-// may not even be valid for their shapes. Then the condition must be known, and only its branch is imported.
+// ifThenElse keeps both branches if it can. They may differ in shape, though, and one that the inputs at hand never
+// take may not even be valid for their shapes. Then the condition must be known, and only its branch is imported.
 func ifThenElse(b *builder, n *node) []value {
 	condition := b.Cast(b.Single(n.input(0)), tensor.Bool)
 	taken, other := n.subgraph("then_branch"), n.subgraph("else_branch")
@@ -45,5 +45,6 @@ func ifRegion(b *builder, n *node, condition value, branches ...*body) []binding
 	if !slices.EqualFunc(results[0], results[1], sameType) {
 		failf("%w", ops.ErrNotStatic)
 	}
-	return rebound(results[0], b.Node(graph.If{Then: graphs[0], Else: graphs[1]}, append([]value{condition}, args...)...))
+	op := graph.If{Then: graphs[0], Else: graphs[1]}
+	return rebound(results[0], b.Node(op, append([]value{condition}, args...)...))
 }

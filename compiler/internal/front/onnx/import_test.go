@@ -25,9 +25,11 @@ func TestImportsShareTheirWeights(t *testing.T) {
 		var imports sync.WaitGroup
 		for i := range weights {
 			imports.Go(func() {
-				stage, err := m.Import(t.Context(), []tensor.Type{{DType: dtype, Shape: tensor.Shape{i + 1, 64}}}, folder)
+				types := []tensor.Type{{DType: dtype, Shape: tensor.Shape{i + 1, 64}}}
+				stage, err := m.Import(t.Context(), types, folder)
 				if assert.NoError(t, err) {
-					at := slices.IndexFunc(stage.Graph.Nodes, func(n *graph.Node) bool { return n.Op == graph.MatMul{} })
+					isProduct := func(n *graph.Node) bool { return n.Op == graph.MatMul{} }
+					at := slices.IndexFunc(stage.Graph.Nodes, isProduct)
 					weights[i] = stage.Graph.Nodes[at].Inputs[1].Constant()
 				}
 			})
@@ -39,8 +41,10 @@ func TestImportsShareTheirWeights(t *testing.T) {
 }
 
 func TestHalvesAreComputedInFloat32(t *testing.T) {
-	m := modelOf(t, graphOf("h:float16,x", "y,r", opOf("Add", "h,h", "s"), opOf("Relu", "s", "y"), opOf("CastLike", "x,s", "c"), opOf("Cast", "c", "r", "to", 1)))
-	graphs := requireGives(t, m, given(tensor.Scalar(tensor.Float16, 1.5), float32s(2049)), tensor.Scalar(tensor.Float16, 3), float32s(2048))
+	m := modelOf(t, graphOf("h:float16,x", "y,r", opOf("Add", "h,h", "s"), opOf("Relu", "s", "y"),
+		opOf("CastLike", "x,s", "c"), opOf("Cast", "c", "r", "to", 1)))
+	inputs := given(tensor.Scalar(tensor.Float16, 1.5), float32s(2049))
+	graphs := requireGives(t, m, inputs, tensor.Scalar(tensor.Float16, 3), float32s(2048))
 	assert.Equal(t, []string{"cast", "add", "max", "cast", "cast", "cast"}, computing(graphs[0]))
 }
 
@@ -57,7 +61,10 @@ func TestFunctionsBecomeCallsThatKnowTheirSources(t *testing.T) {
 }
 
 func TestBadNodesAreNamed(t *testing.T) {
-	constants := []*onnxpb.Node{constantOf("five", int64s(5)), constantOf("huge", int64s(1<<40, 1<<40)), constantOf("zero", int64s(0)), constantOf("far", int64s(1<<40))}
+	constants := []*onnxpb.Node{
+		constantOf("five", int64s(5)), constantOf("huge", int64s(1<<40, 1<<40)),
+		constantOf("zero", int64s(0)), constantOf("far", int64s(1<<40)),
+	}
 	for want, n := range map[string]*onnxpb.Node{
 		"cannot reshape float32[2,3] to [5]":         opOf("Reshape", "x,five", "y"),
 		"input 1 is missing":                         opOf("Add", "x", "y"),
@@ -71,7 +78,8 @@ func TestBadNodesAreNamed(t *testing.T) {
 		"the operator has no output 1":               opOf("Relu", "x", ",y"),
 		"needs rank 3":                               opOf("LSTM", "x", "y"),
 	} {
-		m := modelOf(t, graphOf("x", "y", append(slices.Clone(constants), constantOf("four", int64s(1, 1, 1, 1)), n)...))
+		nodes := append(slices.Clone(constants), constantOf("four", int64s(1, 1, 1, 1)), n)
+		m := modelOf(t, graphOf("x", "y", nodes...))
 		_, _, err := interpret(t.Context(), m, tensor.New(tensor.Float32, tensor.Shape{2, 3}))
 		assert.ErrorContains(t, err, fmt.Sprintf(`node "y" (%s, opset 18): `, n.GetOpType()))
 		assert.ErrorContains(t, err, want)
@@ -83,9 +91,13 @@ func TestOperatorsTakeTheirCheapForms(t *testing.T) {
 	ones := func(name string, shape ...int) *onnxpb.Node {
 		return constantOf(name, tensor.Of(shape, slices.Repeat([]float32{1}, tensor.Shape(shape).Count())))
 	}
-	steps := []*onnxpb.Node{constantOf("s", int64s(16, 1, 2)), opOf("Reshape", "x,s", "steps"), ones("w", 1, 3, 2), ones("r", 1, 3, 3)}
+	steps := []*onnxpb.Node{
+		constantOf("s", int64s(16, 1, 2)), opOf("Reshape", "x,s", "steps"), ones("w", 1, 3, 2), ones("r", 1, 3, 3),
+	}
 	for want, nodes := range map[string][]*onnxpb.Node{
-		"Conv":        {ones("w", 2, 3, 4, 4), opOf("ConvTranspose", "x,w", "y", "strides", []int{2, 2}, "pads", []int{1, 1, 1, 1})},
+		"Conv": {
+			ones("w", 2, 3, 4, 4), opOf("ConvTranspose", "x,w", "y", "strides", []int{2, 2}, "pads", []int{1, 1, 1, 1}),
+		},
 		"":            {constantOf("s", float32s(1, 1, 2, 3)), opOf("Resize", "x,,s", "y")},
 		"Pool mul":    {opOf("AveragePool", "x", "y", "kernel_shape", []int{3, 3}, "pads", []int{1, 1, 1, 1})},
 		"Reduce":      {opOf("MaxPool", "x", "y", "kernel_shape", []int{4, 4})},
@@ -93,7 +105,8 @@ func TestOperatorsTakeTheirCheapForms(t *testing.T) {
 		"mul":         {ones("one"), opOf("Add", "one,one", "two"), opOf("Pow", "x,two", "y")},
 		"MatMul Loop": append(steps, opOf("RNN", "steps,w,r", "y")),
 	} {
-		_, graphs, err := interpret(t.Context(), modelOf(t, graphOf("x", "y", nodes...)), tensor.New(tensor.Float32, tensor.Shape{1, 2, 4, 4}))
+		m := modelOf(t, graphOf("x", "y", nodes...))
+		_, graphs, err := interpret(t.Context(), m, tensor.New(tensor.Float32, tensor.Shape{1, 2, 4, 4}))
 		require.NoError(t, err)
 		assert.Equal(t, want, strings.Join(computing(graphs[0]), " "))
 	}
@@ -108,14 +121,31 @@ func TestSmallCasesWorkedByHand(t *testing.T) {
 		node    *onnxpb.Node
 		want    *tensor.Tensor
 	}{
-		"transposed":    {line(1, 10, 100), opOf("ConvTranspose", "x,k", "y", "strides", []int{2}), line(1, 10, 102, 20, 204, 40, 400)},
-		"dilated":       {line(1, 10), opOf("ConvTranspose", "x,k", "y", "strides", []int{2}, "dilations", []int{3}, "pads", []int{2, 0}), line(2, 10, 4, 20, 0, 40)},
-		"ceil mode":     {line(), opOf("AveragePool", "x", "y", "kernel_shape", []int{2}, "strides", []int{2}, "ceil_mode", 1, "count_include_pad", 1), line(1.5, 4)},
-		"linear":        {float32s(1, 1, 2), opOf("Resize", "x,,k", "y", "mode", "linear"), line(1, 1.25, 1.75, 2.5, 3.5, 4)},
-		"far reflected": {int64s(0, 0, 5, 0, 0, 1), opOf("Pad", "x,k", "y", "mode", "reflect"), line(2, 1, 2, 4, 2, 1, 2, 4, 2)},
+		"transposed": {
+			line(1, 10, 100), opOf("ConvTranspose", "x,k", "y", "strides", []int{2}),
+			line(1, 10, 102, 20, 204, 40, 400),
+		},
+		"dilated": {
+			line(1, 10),
+			opOf("ConvTranspose", "x,k", "y", "strides", []int{2}, "dilations", []int{3}, "pads", []int{2, 0}),
+			line(2, 10, 4, 20, 0, 40),
+		},
+		"ceil mode": {
+			line(),
+			opOf("AveragePool", "x", "y", "kernel_shape", []int{2}, "strides", []int{2},
+				"ceil_mode", 1, "count_include_pad", 1),
+			line(1.5, 4),
+		},
+		"linear": {
+			float32s(1, 1, 2), opOf("Resize", "x,,k", "y", "mode", "linear"), line(1, 1.25, 1.75, 2.5, 3.5, 4),
+		},
+		"far reflected": {
+			int64s(0, 0, 5, 0, 0, 1), opOf("Pad", "x,k", "y", "mode", "reflect"), line(2, 1, 2, 4, 2, 1, 2, 4, 2),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			requireGives(t, modelOf(t, graphOf("x", "y", constantOf("k", c.operand), c.node)), given(line(1, 2, 4)), c.want)
+			m := modelOf(t, graphOf("x", "y", constantOf("k", c.operand), c.node))
+			requireGives(t, m, given(line(1, 2, 4)), c.want)
 		})
 	}
 }
@@ -124,7 +154,8 @@ func BenchmarkParseAndImport(b *testing.B) {
 	for _, count := range []int{1000, 10000} {
 		g := graphOf("v0", fmt.Sprint("v", count))
 		for i := range count {
-			g.Node = append(g.Node, opOf([]string{"Add", "MatMul"}[i%2], fmt.Sprintf("v%d,v%d", i, i/2), fmt.Sprint("v", i+1)))
+			node := opOf([]string{"Add", "MatMul"}[i%2], fmt.Sprintf("v%d,v%d", i, i/2), fmt.Sprint("v", i+1))
+			g.Node = append(g.Node, node)
 		}
 		data, inputs := fileOf(b, 18, g), []tensor.Type{{DType: tensor.Float32, Shape: tensor.Shape{4, 4}}}
 		b.Run(fmt.Sprint(count, " nodes"), func(b *testing.B) {

@@ -13,11 +13,15 @@ import (
 
 func TestUnknownAttributesAreRefusedByName(t *testing.T) {
 	for want, n := range map[string]*onnxpb.Node{
-		`"alhpa" of Elu (opset 18) (did you mean "alpha"?): node "y"`:      opOf("Elu", "x", "y", "alhpa", 2.0),
-		`"axes" of ReduceMax (opset 18), which exists only up to opset 17`: opOf("ReduceMax", "x", "y", "axes", []int{0}),
-		`"saturate" of Cast (opset 18), which exists only from opset 19`:   opOf("Cast", "x", "y", "to", 1, "saturate", 1),
-		`"exact" of com.microsoft.Gelu`:                                    opOf("com.microsoft.Gelu", "x", "y", "exact", 1),
-		`"alpha" is given twice`:                                           opOf("Elu", "x", "y", "alpha", 1.0, "alpha", 2.0),
+		`"alhpa" of Elu (opset 18) (did you mean "alpha"?): node "y"`: opOf("Elu", "x", "y", "alhpa", 2.0),
+		`"axes" of ReduceMax (opset 18), which exists only up to opset 17`: opOf(
+			"ReduceMax", "x", "y", "axes", []int{0}),
+		`"saturate" of Cast (opset 18), which exists only from opset 19`: opOf(
+			"Cast", "x", "y", "to", 1, "saturate", 1),
+		`"exact" of com.microsoft.Gelu`: opOf(
+			"com.microsoft.Gelu", "x", "y", "exact", 1),
+		`"alpha" is given twice`: opOf(
+			"Elu", "x", "y", "alpha", 1.0, "alpha", 2.0),
 	} {
 		never := opOf("If", "no", "z", "then_branch", graphOf("", "y", n), "else_branch", graphOf("", "x"))
 		for _, file := range [][]byte{
@@ -47,8 +51,9 @@ func TestACallHasItsFunctionsAttributes(t *testing.T) {
 
 func TestAttributesOfMissingVariantsAreRefused(t *testing.T) {
 	for want, n := range map[string]*onnxpb.Node{
-		`"is_test" is 0`:                 opOf("Dropout", "x", "y", "is_test", 0),
-		`"v_quant_type" is "PER_TENSOR"`: opOf("com.microsoft.GroupQueryAttention", "x", "y", "v_quant_type", "PER_TENSOR"),
+		`"is_test" is 0`: opOf("Dropout", "x", "y", "is_test", 0),
+		`"v_quant_type" is "PER_TENSOR"`: opOf("com.microsoft.GroupQueryAttention", "x", "y",
+			"v_quant_type", "PER_TENSOR"),
 	} {
 		m, err := Parse(fileOf(t, 6, graphOf("x", "y", n)), "")
 		require.NoError(t, err)

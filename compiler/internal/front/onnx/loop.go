@@ -27,7 +27,10 @@ type onnxLoop struct {
 }
 
 func importLoop(b *builder, n *node) []value {
-	l := onnxLoop{n, n.subgraph("body"), b.Integer(tensor.Int64, math.MaxInt64), b.Integer(tensor.Bool, 1), n.args[min(2, len(n.args)):]}
+	l := onnxLoop{
+		n, n.subgraph("body"), b.Integer(tensor.Int64, math.MaxInt64),
+		b.Integer(tensor.Bool, 1), n.args[min(2, len(n.args)):],
+	}
 	if n.has(0) {
 		l.limit = b.Cast(b.Single(n.input(0)), tensor.Int64)
 	}
@@ -37,10 +40,12 @@ func importLoop(b *builder, n *node) []value {
 	if len(l.body.inputs) != 2+len(l.initial) || len(l.body.outputs) < 1+len(l.initial) {
 		failf("the body does not carry the node's %d values", len(l.initial))
 	}
-	if limit, condition := l.limit.Constant(), l.condition.Constant(); limit != nil && limit.Int(0) <= 0 || condition != nil && condition.Int(0) == 0 {
+	limit, condition := l.limit.Constant(), l.condition.Constant()
+	if limit != nil && limit.Int(0) <= 0 || condition != nil && condition.Int(0) == 0 {
 		return n.results(l.unrolled(b)...) // the body need not fit these shapes
 	}
-	return n.results(regionOrInLine(b, true, func() []binding { return l.asRegion(b) }, func() []binding { return l.unrolled(b) })...)
+	asRegion := func() []binding { return l.asRegion(b) }
+	return n.results(regionOrInLine(b, true, asRegion, func() []binding { return l.unrolled(b) })...)
 }
 
 // iterate imports the body once.
@@ -67,7 +72,8 @@ func (l onnxLoop) asRegion(b *builder) []binding {
 		}
 	}
 	steps := valuesIn(rows...)
-	op := graph.Loop{Body: r.Finish(slices.Concat([]value{condition}, valuesIn(next...), steps), nil), Carried: len(initial)}
+	body := r.Finish(slices.Concat([]value{condition}, valuesIn(next...), steps), nil)
+	op := graph.Loop{Body: body, Carried: len(initial)}
 	args := slices.Concat([]value{l.limit, l.condition}, initial, r.Args)
 	results := slices.Concat(next, rows)
 	switch {
@@ -84,8 +90,8 @@ func isTrue(condition value) bool {
 	return condition.Constant() != nil && condition.Constant().Int(0) != 0
 }
 
-// loopOfUnknownLength runs a loop that stacks values and may stop early. Its trips are counted, and that ends the stage.
-// If room for the most trips that it could make is too dear, it runs once to count them and again to stack.
+// loopOfUnknownLength runs a loop that stacks values and may stop early. Its trips are counted, and that ends the
+// stage. If room for the most trips that it could make is too dear, it runs once to count them and again to stack.
 func loopOfUnknownLength(b *builder, op graph.Loop, args []value) []value {
 	rowBytes := 1
 	for _, row := range op.Body.Outputs[1+op.Carried:] {
@@ -101,7 +107,8 @@ func loopOfUnknownLength(b *builder, op graph.Loop, args []value) []value {
 	if capacity == 0 {
 		outputs = outputs[:1+op.Carried]
 	}
-	counting := graph.Loop{Body: r.Finish(slices.Insert(outputs, 1, r.Shift(inputs[1], 1)), nil), Carried: op.Carried + 1, Capacity: capacity}
+	body := r.Finish(slices.Insert(outputs, 1, r.Shift(inputs[1], 1)), nil)
+	counting := graph.Loop{Body: body, Carried: op.Carried + 1, Capacity: capacity}
 	results := b.Node(counting, slices.Insert(slices.Clone(args), 2, b.Integer(tensor.Int64, 0))...)
 	trips, results := results[0], results[1:]
 	if capacity == 0 {

@@ -31,7 +31,8 @@ func trilu(b *builder, n *node) value {
 func eyeLike(b *builder, n *node) value {
 	dtype := n.dtype("dtype", n.dtypeOf(0))
 	n.declare(0, dtype)
-	return b.Cast(b.Equal(b.Diagonals(n.inputOfRank(0, 2).Shape), b.Integer(tensor.Int64, n.int("k", 0))), ops.Computed(dtype))
+	isOne := b.Equal(b.Diagonals(n.inputOfRank(0, 2).Shape), b.Integer(tensor.Int64, n.int("k", 0)))
+	return b.Cast(isOne, ops.Computed(dtype))
 }
 
 // oneHot gives a row of "off" values for an index that is out of range.

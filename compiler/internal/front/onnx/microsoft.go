@@ -9,15 +9,20 @@ import (
 // The fused layers that ONNX Runtime's optimisers write. They are taken apart, and fused again as any others are.
 func init() {
 	define("com.microsoft.Gelu", 1, func(b *builder, n *node) value { return b.Gelu(n.input(0)) })
-	define("com.microsoft.BiasGelu", 1, func(b *builder, n *node) value { return b.Gelu(b.Add(n.input(0), n.input(1))) })
-	define("com.microsoft.FastGelu", 1, func(b *builder, n *node) value { return b.GeluTanh(b.Plus(n.input(0), n.optional(1))) })
+	define("com.microsoft.BiasGelu", 1, func(b *builder, n *node) value {
+		return b.Gelu(b.Add(n.input(0), n.input(1)))
+	})
+	define("com.microsoft.FastGelu", 1, func(b *builder, n *node) value {
+		return b.GeluTanh(b.Plus(n.input(0), n.optional(1)))
+	})
 	define("com.microsoft.QuickGelu", 1, func(b *builder, n *node) value {
 		return b.Mul(n.input(0), b.Apply(graph.Sigmoid, b.Scale(n.input(0), n.float("alpha", 1.702))))
 	})
 	define("com.microsoft.FusedMatMul", 1, fusedMatMul)
 	define("com.microsoft.FusedGemm", 1, func(b *builder, n *node) value {
 		y := delegate(b, n, "Gemm", n.input(0), n.input(1), n.optional(2))
-		return fusedActivation(b, n, y, n.float("activation_alpha", 0), n.float("activation_beta", n.float("activation_gamma", 0)))
+		beta := n.float("activation_beta", n.float("activation_gamma", 0))
+		return fusedActivation(b, n, y, n.float("activation_alpha", 0), beta)
 	})
 	define("com.microsoft.FusedConv", 1, func(b *builder, n *node) value {
 		y := b.Plus(delegate(b, n, "Conv", n.input(0), n.input(1), n.optional(2)), n.optional(3))
@@ -67,7 +72,8 @@ func fusedActivation(b *builder, n *node, x value, first, second float64) value 
 	case "ParametricSoftplus":
 		return b.Scale(b.Softplus(b.Scale(x, second)), first)
 	default:
-		return namedActivation(name, func(float64) float64 { return first }, func(float64) float64 { return second })(b, x)
+		fixed := func(given float64) func(float64) float64 { return func(float64) float64 { return given } }
+		return namedActivation(name, fixed(first), fixed(second))(b, x)
 	}
 }
 

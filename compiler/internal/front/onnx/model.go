@@ -1,6 +1,7 @@
 // Package onnx reads ONNX files, and imports them into the graph IR.
 //
-// A file is parsed once into a Model, whose shapes may be open. Import then builds a static graph for given input shapes.
+// A file is parsed once into a Model, whose shapes may be open.
+// Import then builds a static graph for given input shapes.
 package onnx
 
 import (
@@ -45,11 +46,6 @@ func (m *Model) Weights() map[string]*tensor.Tensor {
 	return weights
 }
 
-// Load reads the model at path. Weights in other files are mapped until Close, and must not change meanwhile.
-func Load(path string) (*Model, error) {
-	return Glance(func(files *snapshot.Snapshot) (*Model, error) { return LoadFrom(files, path) })
-}
-
 // Glance has load read a model from its files as they are, with no copy.
 func Glance(load func(*snapshot.Snapshot) (*Model, error)) (*Model, error) {
 	files := snapshot.Live()
@@ -62,6 +58,7 @@ func Glance(load func(*snapshot.Snapshot) (*Model, error)) (*Model, error) {
 }
 
 // LoadFrom reads the model at path by way of a snapshot, which must outlast it.
+// Weights in other files are mapped until Close.
 func LoadFrom(files *snapshot.Snapshot, path string) (*Model, error) {
 	if !files.Holds(path) {
 		switch info, err := os.Stat(path); {
@@ -70,7 +67,8 @@ func LoadFrom(files *snapshot.Snapshot, path string) (*Model, error) {
 		case info.IsDir():
 			return nil, fmt.Errorf("%s is a folder, not an ONNX model", path)
 		case info.Size() > modelfile.MaxBytes:
-			return nil, fmt.Errorf("%s is past the limit of 2 GiB for an ONNX file: save its weights as external data", path)
+			return nil, fmt.Errorf(
+				"%s is past the limit of 2 GiB for an ONNX file: save its weights as external data", path)
 		}
 	}
 	return load(path, &externalFiles{files: files, folder: filepath.Dir(path), model: path})
@@ -101,17 +99,6 @@ func load(path string, external *externalFiles) (*Model, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
-}
-
-// Parse reads a model from data, which it keeps and rearranges. External weights lie beside path; if that is empty they are refused.
-func Parse(data []byte, path string) (*Model, error) {
-	return Glance(func(files *snapshot.Snapshot) (*Model, error) {
-		external := &externalFiles{files: files, model: path}
-		if path != "" {
-			external.folder = filepath.Dir(path)
-		}
-		return parse(data, external)
-	})
 }
 
 func parse(data []byte, external *externalFiles) (*Model, error) {

@@ -11,10 +11,12 @@ import (
 func init() {
 	defineMulti("com.microsoft.Attention", 1, func(b *builder, n *node) []value {
 		n.refuseInputsFrom(6)
-		return projectedAttention(b, n, b.Plus(b.Dot(n.inputOfRank(0, 3), n.inputOfRank(1, 2)), n.optional(2)), n.optional(3), n.optional(4), n.optional(5))
+		projected := b.Plus(b.Dot(n.inputOfRank(0, 3), n.inputOfRank(1, 2)), n.optional(2))
+		return projectedAttention(b, n, projected, n.optional(3), n.optional(4), n.optional(5))
 	})
 	defineMulti("com.microsoft.QAttention", 1, func(b *builder, n *node) []value {
-		product := b.ScaledProduct(n.inputOfRank(0, 3), n.input(3), n.optional(6), n.inputOfRank(1, 2), n.input(4), n.optional(7))
+		x, weights := n.inputOfRank(0, 3), n.inputOfRank(1, 2)
+		product := b.ScaledProduct(x, n.input(3), n.optional(6), weights, n.input(4), n.optional(7))
 		return projectedAttention(b, n, b.Add(product, n.input(2)), n.optional(5), n.optional(8), nil)
 	})
 	defineMulti("com.microsoft.MultiHeadAttention", 1, multiHeadAttention)
@@ -56,7 +58,8 @@ func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past int) v
 	return b.JoinHeads(b.HeadProduct(b.Softmax(b.Plus(scores, bias), 3), v))
 }
 
-// unpaddedKeys reads a mask that gives each entry's length, or its ends and then its starts, or a flag for each key or score.
+// unpaddedKeys reads a mask that gives each entry's length, or its ends and then its starts,
+// or a flag for each key or score.
 func unpaddedKeys(b *builder, mask, scores value) value {
 	batch := scores.Shape[0]
 	switch {
@@ -91,7 +94,8 @@ func multiHeadAttention(b *builder, n *node) []value {
 	}
 	q, k, v := prepare(n.input(0)), prepare(n.input(1)), prepare(n.input(2))
 	keys, values := b.AfterPast(n.optional(6), k), b.AfterPast(n.optional(7), v)
-	return []value{maskedAttention(b, n, q, keys, values, n.optional(4), n.optional(5), keys.Shape[2]-k.Shape[2]), keys, values}
+	y := maskedAttention(b, n, q, keys, values, n.optional(4), n.optional(5), keys.Shape[2]-k.Shape[2])
+	return []value{y, keys, values}
 }
 
 // groupQueryAttention has a cache that may be longer than its contents, by another amount for each batch entry.
@@ -119,7 +123,8 @@ func groupQueryAttention(b *builder, n *node) []value {
 		} else if n.has(9) {
 			angles = n.input(9)
 		}
-		cos, sin, interleaved := b.Gather(n.input(7), 0, angles), b.Gather(n.input(8), 0, angles), n.flag("rotary_interleaved", false)
+		cos, sin := b.Gather(n.input(7), 0, angles), b.Gather(n.input(8), 0, angles)
+		interleaved := n.flag("rotary_interleaved", false)
 		q, k = b.Rotate(q, cos, sin, interleaved), b.Rotate(k, cos, sin, interleaved)
 	}
 	update := func(past, x value) value {

@@ -13,7 +13,8 @@ func tfIdfVectorizer(b *builder, n *node) value {
 	if n.hasAttribute("pool_strings") {
 		failf("strings are not supported")
 	}
-	n.require("mode", "min_gram_length", "max_gram_length", "max_skip_count", "ngram_counts", "ngram_indexes", "pool_int64s")
+	n.require("mode", "min_gram_length", "max_gram_length", "max_skip_count",
+		"ngram_counts", "ngram_indexes", "pool_int64s")
 	x, pool, columns := b.Cast(n.input(0), tensor.Int64), n.ints("pool_int64s"), n.ints("ngram_indexes")
 	if x.Rank() > 2 || len(columns) == 0 || slices.Min(columns) < 0 {
 		failf("input %v must have rank 1 or 2, and ngram_indexes must list positions", x.Type)
@@ -26,7 +27,8 @@ func tfIdfVectorizer(b *builder, n *node) value {
 		count := b.Full(tensor.Float32, tensor.Shape{grams.Shape[0], texts.Shape[0]}, 0)
 		if length >= n.int("min_gram_length", 0) && length <= n.int("max_gram_length", 0) && len(words) > 0 {
 			// A single word is the same whatever is skipped.
-			for skip := 0; skip <= n.int("max_skip_count", 0) && (length-1)*(skip+1) < texts.Shape[1] && (length > 1 || skip == 0); skip++ {
+			fits := func(skip int) bool { return (length-1)*(skip+1) < texts.Shape[1] && (length > 1 || skip == 0) }
+			for skip := 0; skip <= n.int("max_skip_count", 0) && fits(skip); skip++ {
 				count = b.Add(count, occurrences(b, texts, grams, skip+1))
 			}
 		}
@@ -47,7 +49,8 @@ func tfIdfVectorizer(b *builder, n *node) value {
 	return y
 }
 
-// occurrences counts each of the grams [G, length] in each of the texts [T, words], with its words a stride apart, into [G, T].
+// occurrences counts each of the grams [G, length] in each of the texts [T, words], with its words a stride apart,
+// into [G, T].
 func occurrences(b *builder, texts, grams value, stride int) value {
 	length := grams.Shape[1]
 	b.Spend(length)

@@ -110,7 +110,8 @@ func (n *node) typeOfOutput(i int, v value) tensor.DType {
 	if i < len(n.declared) && ops.Computed(n.declared[i]) == v.DType {
 		return n.declared[i]
 	}
-	if first := slices.IndexFunc(n.args, func(a binding) bool { return a.dtype.IsFloat() }); first >= 0 && n.args[first].dtype.IsHalf() {
+	first := slices.IndexFunc(n.args, func(a binding) bool { return a.dtype.IsFloat() })
+	if first >= 0 && n.args[first].dtype.IsHalf() {
 		return n.args[first].dtype
 	}
 	return v.DType

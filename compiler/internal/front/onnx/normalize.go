@@ -81,7 +81,8 @@ func rmsNormalization(b *builder, n *node) value {
 
 func lpNormalization(b *builder, n *node) value {
 	x := n.input(0)
-	norm := b.LpNorm(x, float64(n.int("p", 2)), func(x value) value { return b.Reduce(graph.Sum, x, n.axis("axis", -1, x.Rank())) })
+	sum := func(x value) value { return b.Reduce(graph.Sum, x, n.axis("axis", -1, x.Rank())) }
+	norm := b.LpNorm(x, float64(n.int("p", 2)), sum)
 	zero := b.Scalar(x, 0)
 	return b.Where(b.Equal(norm, zero), zero, b.Div(x, norm))
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// The backend tests and checks/opcases compare operators with outside references. These tests hold what neither can show.
+// The backend tests and checks/opcases compare operators with outside references.
+// These tests hold what neither can show.
 
 func shaped(t *tensor.Tensor, shape ...int) *tensor.Tensor { return t.Reshaped(shape) }
 
@@ -58,7 +59,8 @@ func TestLongTransformsMatchTheDefinition(t *testing.T) {
 			for i := range length {
 				want += complex(x.Float(2*i), x.Float(2*i+1)) * cmplx.Rect(1, -2*math.Pi*float64(i*bin)/float64(length))
 			}
-			assert.InDelta(t, 0, cmplx.Abs(complex(got[0].Float(2*bin), got[0].Float(2*bin+1))-want), 1e-3, "bin %d of %d", bin, length)
+			distance := cmplx.Abs(complex(got[0].Float(2*bin), got[0].Float(2*bin+1)) - want)
+			assert.InDelta(t, 0, distance, 1e-3, "bin %d of %d", bin, length)
 		}
 	}
 }
@@ -100,7 +102,8 @@ func TestGraphsDoNotGrowWithTheInput(t *testing.T) {
 func TestSuppressionRunsOnlyInItsFirstStage(t *testing.T) {
 	m := modelOf(t, graphOf("b,s,n:int64", "y", opOf("NonMaxSuppression", "b,s,n", "y")))
 	boxes := shaped(float32s(0, 0, 2, 2, 1, 1, 3, 3, 5, 5, 6, 6), 1, 3, 4)
-	stages := requireGives(t, m, given(boxes, shaped(float32s(1, 3, 2), 1, 1, 3), int64s(9)), shaped(int64s(0, 0, 1, 0, 0, 2), 2, 3))
+	inputs := given(boxes, shaped(float32s(1, 3, 2), 1, 1, 3), int64s(9))
+	stages := requireGives(t, m, inputs, shaped(int64s(0, 0, 1, 0, 0, 2), 2, 3))
 	require.Len(t, stages, 2)
 	assert.Contains(t, computing(stages[0]), "Loop")
 	assert.NotContains(t, computing(stages[1]), "Loop")
@@ -113,14 +116,17 @@ func TestMatMulIntegerIsExactPastFloat32(t *testing.T) {
 }
 
 func TestAttentionKeepsHiddenKeysHidden(t *testing.T) {
-	m, err := Parse(fileOf(t, 23, graphOf("x,v,mask:bool", "y", opOf("Attention", "x,x,v,mask", "y", "softcap", 1.0))), "")
+	g := graphOf("x,v,mask:bool", "y", opOf("Attention", "x,x,v,mask", "y", "softcap", 1.0))
+	m, err := Parse(fileOf(t, 23, g), "")
 	require.NoError(t, err)
 	mask := shaped(vector([]bool{false, false, false, true}), 2, 2)
-	requireGives(t, m, given(noise(1, 1, 2, 3), shaped(float32s(5, 7), 1, 1, 2, 1), mask), shaped(float32s(0, 7), 1, 1, 2, 1))
+	inputs := given(noise(1, 1, 2, 3), shaped(float32s(5, 7), 1, 1, 2, 1), mask)
+	requireGives(t, m, inputs, shaped(float32s(0, 7), 1, 1, 2, 1))
 }
 
 func TestUnidirectionalCrossAttentionIsRefused(t *testing.T) {
-	g := graphOf("q,k", "y", opOf("com.microsoft.MultiHeadAttention", "q,k,k", "y", "num_heads", 1, "unidirectional", 1))
+	attention := opOf("com.microsoft.MultiHeadAttention", "q,k,k", "y", "num_heads", 1, "unidirectional", 1)
+	g := graphOf("q,k", "y", attention)
 	opsets := []*onnxpb.Opset{{Domain: new("com.microsoft"), Version: new(int64(1))}}
 	m, err := newModel(&onnxpb.Model{Graph: g, OpsetImport: opsets}, &externalFiles{})
 	require.NoError(t, err)
@@ -145,7 +151,8 @@ func TestOldBatchNormalizationTrainsThoughItsStatisticsAreUnread(t *testing.T) {
 }
 
 func TestOldClipOfIntegersMayOmitABound(t *testing.T) {
-	m, err := Parse(fileOf(t, 9, graphOf("x:int64", "low,high", opOf("Clip", "x", "low", "min", 0.0), opOf("Clip", "x", "high", "max", 1.0))), "")
+	g := graphOf("x:int64", "low,high", opOf("Clip", "x", "low", "min", 0.0), opOf("Clip", "x", "high", "max", 1.0))
+	m, err := Parse(fileOf(t, 9, g), "")
 	require.NoError(t, err)
 	requireGives(t, m, given(int64s(-3, 5)), int64s(0, 5), int64s(-3, 1))
 }
@@ -178,7 +185,8 @@ func TestEinsumNamesWhatIsWrong(t *testing.T) {
 		"ij,ij->k": "new or repeated label 'k'",
 		"i1,ij":    "other than letters",
 	} {
-		_, _, err := interpret(t.Context(), modelOf(t, graphOf("x", "y", opOf("Einsum", "x,x", "y", "equation", equation))), noise(2, 3))
+		m := modelOf(t, graphOf("x", "y", opOf("Einsum", "x,x", "y", "equation", equation)))
+		_, _, err := interpret(t.Context(), m, noise(2, 3))
 		assert.ErrorContains(t, err, want)
 	}
 }

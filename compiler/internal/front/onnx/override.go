@@ -19,5 +19,6 @@ func (m *Model) Override(port frontend.Port) {
 	g := m.main
 	g.inputs, g.inputPorts = append(g.inputs, port.Name), append(g.inputPorts, port)
 	delete(g.weights, port.Name)
-	m.defaults = slices.DeleteFunc(slices.Clone(m.defaults), func(other frontend.Port) bool { return other.Name == port.Name })
+	isTaken := func(other frontend.Port) bool { return other.Name == port.Name }
+	m.defaults = slices.DeleteFunc(slices.Clone(m.defaults), isTaken)
 }

@@ -61,7 +61,8 @@ type parser struct {
 
 func newParser(file *onnxpb.Model, external *externalFiles) *parser {
 	p := &parser{functions: map[functionKey]*function{}, external: external}
-	// Opsets came with version 3 of the format. They are the last thing in a file, so a later one without them was cut there.
+	// Opsets came with version 3 of the format. They are the last thing in a file,
+	// so a later one without them was cut there.
 	p.opsets = withOpsets(nil, file.OpsetImport)
 	if len(p.opsets) == 0 {
 		if file.GetIrVersion() >= 3 {
@@ -70,7 +71,8 @@ func newParser(file *onnxpb.Model, external *externalFiles) *parser {
 		p.opsets[""] = 1
 	}
 	for _, message := range file.Functions {
-		p.functions[functionKey{domainOf(message.GetDomain()), message.GetName(), message.GetOverload()}] = &function{message: message}
+		key := functionKey{domainOf(message.GetDomain()), message.GetName(), message.GetOverload()}
+		p.functions[key] = &function{message: message}
 	}
 	return p
 }
@@ -82,7 +84,8 @@ func withOpsets(inherited map[string]int, imports []*onnxpb.Opset) map[string]in
 		opsets[domainOf(opset.GetDomain())] = int(opset.GetVersion())
 	}
 	if opsets[""] > newestOpset {
-		failf("the model uses opset %d, and the newest that nnc knows is %d: export it for an older opset", opsets[""], newestOpset)
+		failf("the model uses opset %d, and the newest that nnc knows is %d: export it for an older opset",
+			opsets[""], newestOpset)
 	}
 	return opsets
 }
@@ -168,7 +171,10 @@ func (p *parser) fill(g *body, nodes []*onnxpb.Node, opsets map[string]int) {
 
 func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int) *step {
 	domain := domainOf(message.GetDomain())
-	s := &step{label: label, opType: message.GetOpType(), opset: opsets[domain], inputs: message.Input, outputs: message.Output}
+	s := &step{
+		label: label, opType: message.GetOpType(), opset: opsets[domain],
+		inputs: message.Input, outputs: message.Output,
+	}
 	if domain != "" {
 		s.opType = domain + "." + s.opType
 	}
@@ -181,7 +187,8 @@ func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int)
 		}
 	}
 	s.build = lookUpOperator(s.opType, s.opset)
-	if f := p.functions[functionKey{domain, message.GetOpType(), message.GetOverload()}]; f != nil && (s.build == nil || domain != "") {
+	f := p.functions[functionKey{domain, message.GetOpType(), message.GetOverload()}]
+	if f != nil && (s.build == nil || domain != "") {
 		s.build, s.callee = call, p.function(f)
 	}
 	if s.build == nil {

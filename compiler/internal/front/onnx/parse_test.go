@@ -37,7 +37,8 @@ func TestForeignFilesAreNamed(t *testing.T) {
 }
 
 func TestEveryCutOfAFileIsRefused(t *testing.T) {
-	g := withWeights(graphOf("x", "y", opOf("local.Twice", "x", "t"), opOf("Add", "t,w", "y")), tensorMessage("w", float32s(1, 2)))
+	nodes := graphOf("x", "y", opOf("local.Twice", "x", "t"), opOf("Add", "t,w", "y"))
+	g := withWeights(nodes, tensorMessage("w", float32s(1, 2)))
 	data := fileOf(t, 18, g, functionOf("Twice", "x", "y", opOf("Add", "x,x", "y")))
 	for length := range len(data) {
 		_, err := Parse(slices.Clone(data[:length]), "")
@@ -79,7 +80,10 @@ func TestDamagedModelsAreRefused(t *testing.T) {
 		file []byte
 	}{
 		{`node "a" is part of a cycle`, fileOf(t, 18, graphOf("", "a", opOf("Neg", "b", "a"), opOf("Neg", "a", "b")))},
-		{`node "y" is part of a cycle`, fileOf(t, 18, graphOf("c", "y", opOf("If", "c", "y", "then_branch", graphOf("", "y"))))},
+		{
+			`node "y" is part of a cycle`,
+			fileOf(t, 18, graphOf("c", "y", opOf("If", "c", "y", "then_branch", graphOf("", "y")))),
+		},
 		{`node "y" reads "z", which nothing defines`, fileOf(t, 18, graphOf("x", "y", opOf("Add", "x,z", "y")))},
 		{`nothing computes the output "y"`, fileOf(t, 18, graphOf("x", "y"))},
 		{`"x" is defined twice`, fileOf(t, 18, graphOf("x", "x", opOf("Constant", "", "x")))},
@@ -90,7 +94,10 @@ func TestDamagedModelsAreRefused(t *testing.T) {
 		{"negative extent", weight(func(w *onnxpb.Tensor) { w.Dims = []int64{-1, -2} })},
 		{"past the limit", weight(func(w *onnxpb.Tensor) { w.Dims = []int64{1 << 32, 1 << 32, 2} })},
 		{`function "F0" calls itself`, fileOf(t, 18, callsF0, functionOf("F0", "x", "y", opOf("local.F0", "x", "y")))},
-		{`function "F0": node "y" reads "z"`, fileOf(t, 18, callsF0, functionOf("F0", "x", "y", opOf("Neg", "z", "y")))},
+		{
+			`function "F0": node "y" reads "z"`,
+			fileOf(t, 18, callsF0, functionOf("F0", "x", "y", opOf("Neg", "z", "y"))),
+		},
 		{"nest past the limit of 64", fileOf(t, 18, callsF0, callChain(64, 1)...)},
 		{"nest past the limit of 64", fileOf(t, 18, nestedIfs(64))},
 		{"nest past the limit of 64", fileOf(t, 18, nestedIfs(5000))},
@@ -105,12 +112,14 @@ func TestDamagedModelsAreRefused(t *testing.T) {
 func TestNestingUpToTheLimitWorks(t *testing.T) {
 	x := float32s(3)
 	requireGives(t, modelOf(t, nestedIfs(modelfile.MaxNesting-1)), given(tensor.Scalar(tensor.Bool, 1), x), x)
-	requireGives(t, modelOf(t, graphOf("x", "y", opOf("local.F0", "x", "y")), callChain(modelfile.MaxNesting-2, 1)...), given(x), float32s(-3))
+	m := modelOf(t, graphOf("x", "y", opOf("local.F0", "x", "y")), callChain(modelfile.MaxNesting-2, 1)...)
+	requireGives(t, m, given(x), float32s(-3))
 }
 
 func TestOneMessageListsAllThatIsUnsupported(t *testing.T) {
 	branch := graphOf("", "p", opOf("Frobnicate", "x", "p"))
-	g := graphOf("x,words", "a,b,c,d,e", opOf("Frobnicate", "x", "a"), opOf("ai.onnx.ml.Scaler", "x", "b"), opOf("Gelu", "x", "c"),
+	g := graphOf("x,words", "a,b,c,d,e",
+		opOf("Frobnicate", "x", "a"), opOf("ai.onnx.ml.Scaler", "x", "b"), opOf("Gelu", "x", "c"),
 		opOf("If", "x", "d", "then_branch", branch), opOf("local.F", "x", "e"))
 	g.Input[1].Type.Tensor.ElemType = proto.Int32(8)
 	_, err := Parse(fileOf(t, 13, g, functionOf("F", "x", "y", opOf("Odd\n", "x", "y"))), "")
@@ -170,7 +179,9 @@ func TestTensorsInEveryEncoding(t *testing.T) {
 func TestSparseInitializers(t *testing.T) {
 	parse := func(indices *tensor.Tensor) (*Model, error) {
 		g := graphOf("", "w")
-		g.SparseInitializer = []*onnxpb.SparseTensor{{Values: tensorMessage("w", float32s(7, 8)), Indices: tensorMessage("", indices), Dims: []int64{2, 2}}}
+		g.SparseInitializer = []*onnxpb.SparseTensor{
+			{Values: tensorMessage("w", float32s(7, 8)), Indices: tensorMessage("", indices), Dims: []int64{2, 2}},
+		}
 		return Parse(fileOf(t, 18, g), "")
 	}
 	square := tensor.Shape{2, 2}

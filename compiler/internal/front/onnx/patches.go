@@ -30,7 +30,8 @@ func maxUnpool(b *builder, n *node) value {
 	n.require("kernel_shape")
 	x := n.input(0)
 	shape, rank := slices.Clone(x.Shape), max(x.Rank()-2, 0)
-	size, strides, pads := n.intsOfLength("kernel_shape", rank, 1), n.intsOfLength("strides", rank, 1), n.intsOfLength("pads", 2*rank, 0)
+	size, strides := n.intsOfLength("kernel_shape", rank, 1), n.intsOfLength("strides", rank, 1)
+	pads := n.intsOfLength("pads", 2*rank, 0)
 	for axis := range rank {
 		shape[axis+2] = (shape[axis+2]-1)*strides[axis] + size[axis] - pads[axis] - pads[rank+axis]
 	}

@@ -51,11 +51,13 @@ func requantize(b *builder, n *node, y value, i int, dtype tensor.DType) value {
 }
 
 func qLinearMatMul(b *builder, n *node) value {
-	return requantize(b, n, b.ScaledProduct(n.input(0), n.input(1), n.optional(2), n.input(3), n.input(4), n.optional(5)), 6, n.dtypeOf(0))
+	y := b.ScaledProduct(n.input(0), n.input(1), n.optional(2), n.input(3), n.input(4), n.optional(5))
+	return requantize(b, n, y, 6, n.dtypeOf(0))
 }
 
 func matMulIntegerToFloat(b *builder, n *node) value {
-	return b.Plus(b.ScaledProduct(n.input(0), n.input(2), n.optional(4), n.input(1), n.input(3), n.optional(5)), n.optional(6))
+	y := b.ScaledProduct(n.input(0), n.input(2), n.optional(4), n.input(1), n.input(3), n.optional(5))
+	return b.Plus(y, n.optional(6))
 }
 
 func dynamicQuantizeMatMul(b *builder, n *node) value {
@@ -84,14 +86,16 @@ func qGemm(b *builder, n *node) value {
 
 func convInteger(b *builder, n *node) value {
 	x, w := n.input(0), n.input(1)
-	return b.IntegerProduct(n.convolution(x, w).Primitive(x, w), x, w, b.PerAxis(n.optional(2), x, 1), b.PerAxis(n.optional(3), w, 0))
+	op := n.convolution(x, w).Primitive(x, w)
+	return b.IntegerProduct(op, x, w, b.PerAxis(n.optional(2), x, 1), b.PerAxis(n.optional(3), w, 0))
 }
 
 func qLinearConv(b *builder, n *node) value {
 	x, w := dequantizedAlong(b, n, 0, 1), dequantizedAlong(b, n, 3, 0)
 	y := b.Conv(x, w, nil, n.convolution(x, w))
 	if n.has(8) {
-		y = b.Add(y, b.Mul(b.ChannelVector(b.Cast(n.input(8), y.DType), y), b.Mul(b.Single(n.input(1)), b.PerAxis(n.input(4), y, 1))))
+		bias := b.ChannelVector(b.Cast(n.input(8), y.DType), y)
+		y = b.Add(y, b.Mul(bias, b.Mul(b.Single(n.input(1)), b.PerAxis(n.input(4), y, 1))))
 	}
 	return requantize(b, n, y, 6, n.input(0).DType)
 }
@@ -115,7 +119,8 @@ func qLinearUnary(operator string) func(*builder, *node) value {
 
 func qLinearSoftmax(b *builder, n *node) value {
 	n.require("opset")
-	return requantize(b, n, delegateAt(b, n, "Softmax", max(n.int("opset", 0), 1), dequantized(b, n, 0)), 3, n.dtypeOf(0))
+	y := delegateAt(b, n, "Softmax", max(n.int("opset", 0), 1), dequantized(b, n, 0))
+	return requantize(b, n, y, 3, n.dtypeOf(0))
 }
 
 func qLinearConcat(b *builder, n *node) value {

@@ -15,7 +15,8 @@ func init() {
 	define("RandomNormalLike", 1, randomLike(normalDraw))
 	define("Bernoulli", 15, func(b *builder, n *node) value {
 		p := n.input(0)
-		return generated(b, n, b.Less(fraction(b, randomBits(b, n, p.Shape), 0, 53), b.Cast(p, tensor.Float64)), "dtype", n.dtypeOf(0))
+		draws := fraction(b, randomBits(b, n, p.Shape), 0, 53)
+		return generated(b, n, b.Less(draws, b.Cast(p, tensor.Float64)), "dtype", n.dtypeOf(0))
 	})
 	define("Multinomial", 7, multinomial)
 }
@@ -57,8 +58,10 @@ func multinomial(b *builder, n *node) value {
 	if classes == 0 {
 		failf("there are no classes to draw from")
 	}
-	sums := b.Unsqueeze(b.Node(graph.Scan{Kind: graph.Sum, Axis: 1}, b.Cast(b.Softmax(logits, 1), tensor.Float64))[0], 1)
-	draws := b.Mul(fraction(b, randomBits(b, n, tensor.Shape{batch, n.int("sample_size", 1), 1}), 0, 48), b.Narrow(sums, 2, classes-1, 1))
+	shares := b.Cast(b.Softmax(logits, 1), tensor.Float64)
+	sums := b.Unsqueeze(b.Node(graph.Scan{Kind: graph.Sum, Axis: 1}, shares)[0], 1)
+	bits := randomBits(b, n, tensor.Shape{batch, n.int("sample_size", 1), 1})
+	draws := b.Mul(fraction(b, bits, 0, 48), b.Narrow(sums, 2, classes-1, 1))
 	reached := b.Cast(b.Apply(graph.LessEqual, sums, draws), tensor.Int32)
 	return generated(b, n, b.Squeeze(b.Reduce(graph.Sum, reached, 2), 2), "dtype", tensor.Int32)
 }
@@ -87,8 +90,8 @@ func randomBits(b *builder, n *node, shape tensor.Shape) value {
 	return mixed(31)
 }
 
-// seed is another for each node, in each step of a loop and in each run. A node with a seed of its own starts from that,
-// and moves on with the count of runs, so every load of the model gives the same series.
+// seed is another for each node, in each step of a loop and in each run. A node with a seed of its own starts from
+// that, and moves on with the count of runs, so every load of the model gives the same series.
 func seed(b *builder, n *node) value {
 	if !n.hasAttribute("seed") {
 		return b.Node(graph.Entropy{Stream: b.Spent()})[0]

@@ -71,7 +71,8 @@ func (n *node) checkRecurrentShapes(x value, layer ops.RecurrentLayer) {
 	}
 }
 
-// recurrentActivations returns the functions of all directions. Each takes an alpha or beta from the lists only if it has a use for one.
+// recurrentActivations returns the functions of all directions.
+// Each takes an alpha or beta from the lists only if it has a use for one.
 func (n *node) recurrentActivations(defaults []string, directions int) []ops.Activation {
 	names := n.strings("activations", slices.Repeat(defaults, directions)...)
 	if len(names) < len(defaults)*directions {

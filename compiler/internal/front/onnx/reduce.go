@@ -43,7 +43,8 @@ func argReduction(kind graph.Reduction) func(*builder, *node) value {
 		x := n.input(0)
 		axis := n.axis("axis", 0, x.Rank())
 		if n.flag("select_last_index", false) {
-			return n.dropReduced(b, b.Sub(b.Integer(tensor.Int64, x.Shape[axis]-1), b.Reduce(kind, b.Reverse(x, axis), axis)), axis)
+			last := b.Integer(tensor.Int64, x.Shape[axis]-1)
+			return n.dropReduced(b, b.Sub(last, b.Reduce(kind, b.Reverse(x, axis), axis)), axis)
 		}
 		return n.dropReduced(b, b.Reduce(kind, x, axis), axis)
 	}

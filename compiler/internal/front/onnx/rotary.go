@@ -30,13 +30,15 @@ func microsoftRotaryEmbedding(b *builder, n *node) value {
 	return rotateInput(b, n, b.Gather(cos, 0, positions), b.Gather(sin, 0, positions), heads, width)
 }
 
-// rotateInput turns input 0, whose heads are joined if it has rank 3. Without the attribute and a width, whole heads turn.
+// rotateInput turns input 0, whose heads are joined if it has rank 3.
+// Without the attribute and a width, whole heads turn.
 func rotateInput(b *builder, n *node, cos, sin value, heads, width int) value {
 	x := n.input(0)
 	if x.Rank() != 4 {
 		x = b.SplitHeads(x, heads)
 	}
-	if width = cmp.Or(n.int("rotary_embedding_dim", 0), width, x.Shape[3]); cos.Rank() != 3 || sin.Rank() != 3 || width%2 != 0 {
+	width = cmp.Or(n.int("rotary_embedding_dim", 0), width, x.Shape[3])
+	if cos.Rank() != 3 || sin.Rank() != 3 || width%2 != 0 {
 		failf("cosines %v and sines %v cannot turn %d elements of %v", cos.Shape, sin.Shape, width, x.Shape)
 	}
 	y := b.Rotate(x, b.Narrow(cos, 2, 0, width/2), b.Narrow(sin, 2, 0, width/2), n.flag("interleaved", false))

@@ -8,17 +8,19 @@ import (
 // 16-bit floats are computed in float32. Where a result varies smoothly with a value, leaving that value unrounded only
 // makes the result more exact. This file finds the values whose rounding would show in more than that.
 
-// How an operator treats the rounding of its operands. Those not listed average it away, as a product or a softmax does.
+// How an operator treats the rounding of its operands.
+// Those not listed average it away, as a product or a softmax does.
 var (
 	// Their results jump at some value, or show every bit.
 	observers = setOf(`Cast BitCast Equal Less LessOrEqual Greater GreaterOrEqual IsInf IsNaN Floor Ceil Round Sign Mod
 		Shrink ThresholdedRelu ArgMax ArgMin TopK Hardmax NonZero Unique OneHot Range GridSample MaxRoiPool
 		QuantizeLinear DynamicQuantizeLinear com.microsoft.QuantizeLinear If Loop Scan SequenceMap`)
 	// Their results are some of their operands, or rounded already.
-	movers = setOf(`Cast CastLike Constant Identity Dropout Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Concat Split Slice Pad
-		Gather GatherElements GatherND Compress Where Trilu DepthToSpace SpaceToDepth ReverseSequence CenterCropPad
-		Abs Neg Relu Clip Min Max ReduceMin ReduceMax MaxPool GlobalMaxPool Optional OptionalGetElement
-		SequenceConstruct SequenceInsert SequenceErase SequenceAt SplitToSequence ConcatFromSequence`)
+	movers = setOf(`Cast CastLike Constant Identity Dropout Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile
+		Concat Split Slice Pad Gather GatherElements GatherND Compress Where Trilu DepthToSpace SpaceToDepth
+		ReverseSequence CenterCropPad Abs Neg Relu Clip Min Max ReduceMin ReduceMax MaxPool GlobalMaxPool Optional
+		OptionalGetElement SequenceConstruct SequenceInsert SequenceErase SequenceAt SplitToSequence
+		ConcatFromSequence`)
 	// One rounding error in an operand moves their results as far, or farther.
 	carriers = setOf(`Add Sub Mul Div Reciprocal Pow Sqrt Exp Log Sum Mean`)
 )

@@ -69,7 +69,8 @@ func (n *node) scanFirstAxis(b *builder, state, walked []binding, directions []i
 	return regionOrInLine(b, count > ops.MaxUnrolledSteps, by(b.Repeat), by(b.RepeatInLine))
 }
 
-// batchedScan is opset 8's Scan, in which every tensor has a batch axis first, and each member of the batch its own length.
+// batchedScan is opset 8's Scan, in which every tensor has a batch axis first,
+// and each member of the batch its own length.
 func batchedScan(b *builder, n *node) []value {
 	state, walked := n.scanOperands(n.args[min(1, len(n.args)):])
 	batch, longest := walked[0].value.Shape[0], walked[0].value.Shape[1]
@@ -92,7 +93,8 @@ func batchedScan(b *builder, n *node) []value {
 			}
 			member = append(member, x.with(v))
 		}
-		results = n.scanFirstAxis(b, member[:len(state)], member[len(state):], n.intsOfLength("directions", len(walked), 0))
+		directions := n.intsOfLength("directions", len(walked), 0)
+		results = n.scanFirstAxis(b, member[:len(state)], member[len(state):], directions)
 		for k, y := range results {
 			v := y.tensor()
 			if k >= len(state) {

@@ -22,11 +22,14 @@ func gatherElements(b *builder, n *node) value {
 
 func scatterElements(b *builder, n *node) value {
 	x := n.input(0)
-	return b.Put(scatterKind(n), x, n.input(2), b.ElementCoordinates(x.Shape, n.input(1), n.axis("axis", 0, x.Rank()))...)
+	coordinates := b.ElementCoordinates(x.Shape, n.input(1), n.axis("axis", 0, x.Rank()))
+	return b.Put(scatterKind(n), x, n.input(2), coordinates...)
 }
 
 func scatterKind(n *node) graph.Reduction {
-	kinds := map[string]graph.Reduction{"none": graph.Overwrite, "add": graph.Sum, "mul": graph.Product, "max": graph.Max, "min": graph.Min}
+	kinds := map[string]graph.Reduction{
+		"none": graph.Overwrite, "add": graph.Sum, "mul": graph.Product, "max": graph.Max, "min": graph.Min,
+	}
 	if n.dtypeOf(0) == tensor.Bool {
 		kinds["add"], kinds["mul"] = graph.Max, graph.Min
 	}
@@ -62,7 +65,8 @@ func tensorScatter(b *builder, n *node) value {
 func reverseSequence(b *builder, n *node) value {
 	x, timeAxis, batchAxis := n.input(0), n.axis("time_axis", 0, 2), n.axis("batch_axis", 1, 2)
 	if timeAxis == batchAxis || x.Rank() < 2 || n.input(1).Count() != x.Shape[batchAxis] {
-		failf("lengths %v do not fit %v with batch axis %d and time axis %d", n.input(1).Shape, x.Shape, batchAxis, timeAxis)
+		failf("lengths %v do not fit %v with batch axis %d and time axis %d",
+			n.input(1).Shape, x.Shape, batchAxis, timeAxis)
 	}
 	time := b.Coordinate(x.Shape[:2], timeAxis)
 	lengths := b.Along(b.CheckedLengths(n.input(1), x.Shape[timeAxis]), batchAxis, 2)

@@ -12,13 +12,19 @@ func init() {
 	defineMulti("SequenceInsert", 11, sequenceInsert)
 	defineMulti("SequenceErase", 11, sequenceErase)
 	defineMulti("SequenceAt", 11, sequenceAt)
-	define("SequenceLength", 11, func(b *builder, n *node) value { return b.Integer(tensor.Int64, len(n.arg(0).sequence())) })
+	define("SequenceLength", 11, func(b *builder, n *node) value {
+		return b.Integer(tensor.Int64, len(n.arg(0).sequence()))
+	})
 	defineMulti("SequenceMap", 17, sequenceMap)
 	defineMulti("SplitToSequence", 11, splitToSequence)
 	defineMulti("ConcatFromSequence", 11, concatFromSequence)
-	defineMulti("Optional", 15, func(_ *builder, n *node) []value { return n.results(append(slices.Clip(n.args), binding{})[0]) })
+	defineMulti("Optional", 15, func(_ *builder, n *node) []value {
+		return n.results(append(slices.Clip(n.args), binding{})[0])
+	})
 	defineMulti("OptionalGetElement", 15, func(_ *builder, n *node) []value { return n.results(n.arg(0)) })
-	define("OptionalHasElement", 15, func(b *builder, n *node) value { return b.Constant(tensor.Of(nil, []bool{n.has(0)})) })
+	define("OptionalHasElement", 15, func(b *builder, n *node) value {
+		return b.Constant(tensor.Of(nil, []bool{n.has(0)}))
+	})
 }
 
 func sequenceOf(b *builder, items []binding) binding {
@@ -47,7 +53,8 @@ func (n *node) position(i, length, count int) int {
 
 func sequenceInsert(b *builder, n *node) []value {
 	items := n.arg(0).sequence()
-	return n.results(sequenceOf(b, slices.Insert(slices.Clone(items), n.position(2, len(items), len(items)+1), n.arg(1))))
+	at := n.position(2, len(items), len(items)+1)
+	return n.results(sequenceOf(b, slices.Insert(slices.Clone(items), at, n.arg(1))))
 }
 
 func sequenceErase(b *builder, n *node) []value {

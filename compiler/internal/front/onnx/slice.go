@@ -12,7 +12,8 @@ func init() {
 
 func slice(b *builder, n *node) value {
 	x := n.input(0)
-	starts, ends, axes, steps := n.intsFrom("starts", 1), n.intsFrom("ends", 2), n.intsFrom("axes", 3), n.intsFrom("steps", 4)
+	starts, ends := n.intsFrom("starts", 1), n.intsFrom("ends", 2)
+	axes, steps := n.intsFrom("axes", 3), n.intsFrom("steps", 4)
 	if starts == nil {
 		failf("the starts are missing")
 	}

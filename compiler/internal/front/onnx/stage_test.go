@@ -13,7 +13,8 @@ import (
 )
 
 func TestShapeArithmeticIsFolded(t *testing.T) {
-	m := modelOf(t, graphOf("x", "y", opOf("Shape", "x", "s"), constantOf("order", int64s(1, 0)), opOf("Gather", "s,order", "r"), opOf("Reshape", "x,r", "y")))
+	m := modelOf(t, graphOf("x", "y", opOf("Shape", "x", "s"), constantOf("order", int64s(1, 0)),
+		opOf("Gather", "s,order", "r"), opOf("Reshape", "x,r", "y")))
 	x := float32s(1, 2, 3, 4, 5, 6)
 	graphs := requireGives(t, m, given(x.Reshaped(tensor.Shape{2, 3})), x.Reshaped(tensor.Shape{3, 2}))
 	require.Len(t, graphs, 1)
@@ -21,7 +22,8 @@ func TestShapeArithmeticIsFolded(t *testing.T) {
 }
 
 func TestAShapeThatIsAnInputNeedsNoRun(t *testing.T) {
-	m := modelOf(t, graphOf("x,s:int64", "y,t", opOf("Neg", "x", "n"), opOf("Expand", "n,s", "y"), opOf("Neg", "s", "t")))
+	g := graphOf("x,s:int64", "y,t", opOf("Neg", "x", "n"), opOf("Expand", "n,s", "y"), opOf("Neg", "s", "t"))
+	m := modelOf(t, g)
 	graphs := requireGives(t, m, given(float32s(1), int64s(2)), float32s(-1, -1), int64s(-2))
 	require.Len(t, graphs, 2)
 	assert.Nil(t, graphs[0])
@@ -31,7 +33,8 @@ func TestAShapeThatIsAnInputNeedsNoRun(t *testing.T) {
 func TestStagesComputeNothingTwice(t *testing.T) {
 	// The function holds both cuts, and reads its own values and the caller's after them.
 	f := functionOf("F", "a", "y",
-		opOf("Neg", "a", "n"), opOf("Floor", "n", "later"), opOf("ArgMin", "n", "i"), constantOf("zero", int64s(0)), opOf("Slice", "later,zero,i", "head"),
+		opOf("Neg", "a", "n"), opOf("Floor", "n", "later"), opOf("ArgMin", "n", "i"),
+		constantOf("zero", int64s(0)), opOf("Slice", "later,zero,i", "head"),
 		opOf("Ceil", "head", "c"), opOf("ArgMin", "c", "j"), opOf("Slice", "c,zero,j", "y"))
 	m := modelOf(t, graphOf("x", "y,a", opOf("Abs", "x", "a"), opOf("local.F", "a", "y")), f)
 	graphs := requireGives(t, m, given(float32s(-1, 2, -3, 4)), float32s(-1, -2), float32s(1, 2, 3, 4))
@@ -43,7 +46,9 @@ func TestStagesComputeNothingTwice(t *testing.T) {
 
 func TestIfIsARegionWhereItCanBe(t *testing.T) {
 	model := func(other *onnxpb.Node) *Model {
-		return modelOf(t, graphOf("c:bool,x", "y", opOf("If", "c", "y", "then_branch", graphOf("", "p", opOf("Neg", "x", "p")), "else_branch", graphOf("", "p", other))))
+		then := graphOf("", "p", opOf("Neg", "x", "p"))
+		return modelOf(t, graphOf("c:bool,x", "y",
+			opOf("If", "c", "y", "then_branch", then, "else_branch", graphOf("", "p", other))))
 	}
 	yes, no, x := tensor.Scalar(tensor.Bool, 1), tensor.Scalar(tensor.Bool, 0), float32s(-1)
 
@@ -61,7 +66,8 @@ func TestIfIsARegionWhereItCanBe(t *testing.T) {
 
 // doubling returns a Loop that doubles x until it passes 10, and stacks the results.
 func doubling(limit string) *onnxpb.Node {
-	body := graphOf("i,c,v", "d,w,w", opOf("Add", "v,v", "w"), constantOf("ten", float32s(10)), opOf("Less", "w,ten", "d"))
+	body := graphOf("i,c,v", "d,w,w",
+		opOf("Add", "v,v", "w"), constantOf("ten", float32s(10)), opOf("Less", "w,ten", "d"))
 	return opOf("Loop", limit+",,x", "y,all", "body", body)
 }
 
@@ -71,7 +77,8 @@ func TestLoopsThatStopEarly(t *testing.T) {
 	graphs := requireGives(t, modelOf(t, graphOf("x", "y", doubling(""))), given(x), last)
 	assert.Len(t, graphs, 1, "rows that nothing reads end no stage")
 
-	graphs = requireGives(t, modelOf(t, graphOf("x", "y,all", constantOf("m", int64s(50)), doubling("m"))), given(x), last, all)
+	bounded := modelOf(t, graphOf("x", "y,all", constantOf("m", int64s(50)), doubling("m")))
+	graphs = requireGives(t, bounded, given(x), last, all)
 	require.Len(t, graphs, 2)
 	assert.Empty(t, computing(graphs[1]), "a loop with a small limit runs once")
 

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// buildFunc adds a node's computation to the graph, and returns its outputs. Those that the node omits may be nil or left off.
+// buildFunc adds a node's computation to the graph, and returns its outputs.
+// Those that the node omits may be nil or left off.
 type buildFunc = func(b *builder, n *node) []value
 
 // definition is an operator's meaning from one opset on.
@@ -14,7 +15,8 @@ type definition struct {
 	build buildFunc
 }
 
-// operators holds each operator's definitions, oldest first. Outside the default domain, a name starts with its domain and a dot.
+// operators holds each operator's definitions, oldest first.
+// Outside the default domain, a name starts with its domain and a dot.
 var operators = map[string][]definition{}
 
 // define adds a row for an operator with one output. The newest row that is not above a model's opset wins;
@@ -26,7 +28,9 @@ func define(name string, since int, build func(b *builder, n *node) value) {
 // defineMulti adds a row for an operator with several outputs.
 func defineMulti(name string, since int, build buildFunc) {
 	rows := operators[name]
-	at, found := slices.BinarySearchFunc(rows, since, func(row definition, since int) int { return cmp.Compare(row.since, since) })
+	at, found := slices.BinarySearchFunc(rows, since, func(row definition, since int) int {
+		return cmp.Compare(row.since, since)
+	})
 	if found {
 		panic("onnx: two definitions of " + name)
 	}

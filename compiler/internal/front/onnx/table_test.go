@@ -26,7 +26,8 @@ These are the ONNX operators that nnc compiles. Each works from the opset that i
 meaning that it has in the model's own opset. A node with an attribute that is not listed for that opset is refused.
 [ONNX models](onnx.md) covers types, shapes and limits.
 
-This page is written from the importer's table by ` + "`go test ./compiler/internal/front/onnx -run OperatorPage -update`" + `.
+This page is written from the importer's table by ` +
+	"`go test ./compiler/internal/front/onnx -run OperatorPage -update`" + `.
 `
 
 func operatorPage() string {

@@ -18,7 +18,8 @@ const externalLocation = 1
 // DecodeTensor reads a tensor from the contents of a .pb file.
 func DecodeTensor(data []byte) (name string, t *tensor.Tensor, err error) {
 	message := &onnxpb.Tensor{}
-	if modelfile.CheckLimits(data, message) != nil || modelfile.Options.Unmarshal(data, message) != nil || message.DataType == nil {
+	isValid := modelfile.CheckLimits(data, message) == nil && modelfile.Options.Unmarshal(data, message) == nil
+	if !isValid || message.DataType == nil {
 		return "", nil, errors.New("not an ONNX tensor, or one that is cut short")
 	}
 	t, err = decodeTensor(message, &externalFiles{})
@@ -31,7 +32,9 @@ func EncodeTensor(name string, t *tensor.Tensor) ([]byte, error) {
 }
 
 func tensorMessage(name string, t *tensor.Tensor) *onnxpb.Tensor {
-	return &onnxpb.Tensor{Name: &name, DataType: proto.Int32(codeOf(t.DType)), Dims: convertAll[int64](t.Shape), RawData: t.Data}
+	return &onnxpb.Tensor{
+		Name: &name, DataType: proto.Int32(codeOf(t.DType)), Dims: convertAll[int64](t.Shape), RawData: t.Data,
+	}
 }
 
 func decodeTensor(message *onnxpb.Tensor, external *externalFiles) (*tensor.Tensor, error) {
@@ -56,7 +59,8 @@ func decodeTensor(message *onnxpb.Tensor, external *externalFiles) (*tensor.Tens
 	}
 	// Go reads unaligned numbers at full speed, and C sees a weight only once it is packed.
 	const worthNotCopying = 16 << 10
-	if typ.DType != tensor.Bool && (misalignment(raw, typ.DType.Size()) == 0 || external != nil && len(raw) >= worthNotCopying && external.holds(raw)) {
+	staysMapped := external != nil && len(raw) >= worthNotCopying && external.holds(raw)
+	if typ.DType != tensor.Bool && (misalignment(raw, typ.DType.Size()) == 0 || staysMapped) {
 		return &tensor.Tensor{Type: typ, Data: slices.Clip(raw)}, nil
 	}
 	t := tensor.New(typ.DType, typ.Shape)

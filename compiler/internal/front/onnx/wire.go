@@ -79,8 +79,8 @@ func unmarshalAround(data []byte, message proto.Message, field protowire.Number,
 	return nil
 }
 
-// alignWithin moves part, a slice of a message that has been decoded, back over the bytes before it until it is aligned.
-// If there are too few of those, it stays where it is.
+// alignWithin moves part, a slice of a message that has been decoded, back over the bytes before it until it is
+// aligned. If there are too few of those, it stays where it is.
 func alignWithin(message, part []byte, alignment int) []byte {
 	start, excess := cap(message)-cap(part), misalignment(part, alignment)
 	if len(part) == 0 || excess == 0 || excess > start {

@@ -29,7 +29,8 @@ func (b *Builder) HeadProduct(x, y value) value {
 	if groups < 1 || heads%groups != 0 {
 		failf("%d query heads cannot share %d heads of keys and values", heads, groups)
 	}
-	return b.Shaped(b.MatMul(b.Shaped(x, batch, groups, heads/groups*rows, x.Shape[3]), y), batch, heads, rows, y.Shape[3])
+	product := b.MatMul(b.Shaped(x, batch, groups, heads/groups*rows, x.Shape[3]), y)
+	return b.Shaped(product, batch, heads, rows, y.Shape[3])
 }
 
 // AttentionScores multiplies queries by keys. A scale of zero stands for the inverse root of the width.

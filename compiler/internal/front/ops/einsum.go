@@ -9,7 +9,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// factor is a tensor with a label for each axis: a letter, or -1, -2, ... for the axes under an ellipsis, from the last.
+// factor is a tensor with a label for each axis: a letter, or -1, -2, ...
+// for the axes under an ellipsis, from the last.
 type factor struct {
 	value
 	labels []rune
@@ -25,7 +26,8 @@ func (b *Builder) Einsum(equation string, inputs []value) value {
 			if !seen || extent == 1 {
 				extents[label] = f.Shape[axis]
 			} else if f.Shape[axis] != extent && f.Shape[axis] != 1 {
-				failf("axis %d of input %d has extent %d, but its label has %d elsewhere", axis, i, f.Shape[axis], extent)
+				failf("axis %d of input %d has extent %d, but its label has %d elsewhere",
+					axis, i, f.Shape[axis], extent)
 			}
 		}
 		factors[i] = b.plainFactor(f)
@@ -65,7 +67,8 @@ func parseEquation(equation string, inputs []value) (factors []factor, result []
 		factors, widest = append(factors, f), max(widest, hidden)
 	}
 	if !explicit {
-		return factors, slices.DeleteFunc(slices.Sorted(maps.Keys(uses)), func(label rune) bool { return label > 0 && uses[label] > 1 })
+		isSummed := func(label rune) bool { return label > 0 && uses[label] > 1 }
+		return factors, slices.DeleteFunc(slices.Sorted(maps.Keys(uses)), isSummed)
 	}
 	result = termLabels(right, widest)
 	for i, label := range result {

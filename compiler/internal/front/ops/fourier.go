@@ -80,7 +80,9 @@ func (b *Builder) inverseFourier(z phasors) phasors {
 func (b *Builder) cooleyTukey(z phasors, p, q int) phasors {
 	count := z.re.Shape[0]
 	transposed := func(z phasors, rows, columns int, shape ...int) phasors {
-		return z.each(func(x value) value { return b.Reshape(b.Transpose(b.Shaped(x, count, rows, columns), 0, 2, 1), shape) })
+		return z.each(func(x value) value {
+			return b.Reshape(b.Transpose(b.Shaped(x, count, rows, columns), 0, 2, 1), shape)
+		})
 	}
 	z = b.fourier(transposed(z, p, q, count*q, p), p).each(func(x value) value { return b.Shaped(x, count, q, p) })
 	z = b.complexProduct(b.Mul, z, b.rootMatrix(z.re.DType, q, p, p*q))
@@ -93,8 +95,10 @@ func (b *Builder) bluestein(z phasors) phasors {
 	padded := 1 << bits.Len(uint(2*length-2))
 	chirp := b.roots(dtype, tensor.Shape{1, length}, 2*length, func(i int) int { return i * i })
 	// Only the distances under length meet the signal, so what lies between them does not matter.
-	kernel := b.conjugate(b.roots(dtype, tensor.Shape{1, padded}, 2*length, func(i int) int { return min(i, padded-i) * min(i, padded-i) }))
+	square := func(i int) int { return min(i, padded-i) * min(i, padded-i) }
+	kernel := b.conjugate(b.roots(dtype, tensor.Shape{1, padded}, 2*length, square))
 	z = b.complexProduct(b.Mul, z, chirp).each(func(x value) value { return b.PadEnd(x, 1, padded) })
 	z = b.inverseFourier(b.complexProduct(b.Mul, b.fourier(z, padded), b.fourier(kernel, padded)))
-	return b.complexProduct(b.Mul, z.each(func(x value) value { return b.Scale(b.Narrow(x, 1, 0, length), 1/float64(padded)) }), chirp)
+	z = z.each(func(x value) value { return b.Scale(b.Narrow(x, 1, 0, length), 1/float64(padded)) })
+	return b.complexProduct(b.Mul, z, chirp)
 }

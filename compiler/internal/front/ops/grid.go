@@ -32,7 +32,8 @@ func (b *Builder) GridSample(x, grid value, mode Interpolation, padding PadMode,
 	})
 }
 
-// gridPosition maps -1 and 1 to the centres of an axis' outermost pixels if aligned, and otherwise to their outer edges.
+// gridPosition maps -1 and 1 to the centres of an axis' outermost pixels if aligned,
+// and otherwise to their outer edges.
 func (b *Builder) gridPosition(x value, extent int, aligned bool) value {
 	if aligned {
 		return b.Scale(b.Shift(x, 1), float64(extent-1)/2)

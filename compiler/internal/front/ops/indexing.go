@@ -56,11 +56,13 @@ func (b *Builder) Put(kind graph.Reduction, x, updates value, coordinates ...val
 	if want := slices.Concat(rows.Shape, x.Shape[indexed:]); !updates.Shape.Equal(want) {
 		failf("the updates have shape %v, but the indices need %v", updates.Shape, want)
 	}
-	scattered := b.Node(graph.Scatter{Kind: kind}, b.Flatten(x, indexed), b.Flat(rows), b.Shaped(updates, rows.Count(), width))[0]
+	matrix, places := b.Flatten(x, indexed), b.Flat(rows)
+	scattered := b.Node(graph.Scatter{Kind: kind}, matrix, places, b.Shaped(updates, rows.Count(), width))[0]
 	return b.Reshape(scattered, x.Shape)
 }
 
-// ElementCoordinates returns coordinates that follow the indices along one axis of a shape, and stay put along the others.
+// ElementCoordinates returns coordinates that follow the indices along one axis of a shape,
+// and stay put along the others.
 func (b *Builder) ElementCoordinates(shape tensor.Shape, indices value, axis int) []value {
 	if indices.Rank() != len(shape) {
 		failf("indices %v need the rank of the data, %v", indices.Shape, shape)
@@ -89,10 +91,12 @@ func (b *Builder) Diagonals(matrix tensor.Shape) value {
 	return b.Sub(b.Coordinate(matrix, 1), b.Coordinate(matrix, 0))
 }
 
-// TupleCoordinates splits the last axis of indices into coordinates on a shape, which has their first axes in common with them.
+// TupleCoordinates splits the last axis of indices into coordinates on a shape,
+// which has their first axes in common with them.
 func (b *Builder) TupleCoordinates(shape tensor.Shape, indices value, common int) []value {
 	last := indices.Rank() - 1
-	if common < 0 || common > last || indices.Shape[last] < 1 || common+indices.Shape[last] > len(shape) || !shape[:common].Equal(indices.Shape[:common]) {
+	if common < 0 || common > last || indices.Shape[last] < 1 || common+indices.Shape[last] > len(shape) ||
+		!shape[:common].Equal(indices.Shape[:common]) {
 		failf("indices %v with %d batch axes do not fit data %v", indices.Shape, common, shape)
 	}
 	var coordinates []value
@@ -105,7 +109,8 @@ func (b *Builder) TupleCoordinates(shape tensor.Shape, indices value, common int
 	return coordinates
 }
 
-// WriteCache overwrites positions along one axis, which is the positions' last. They broadcast along the axes before it.
+// WriteCache overwrites positions along one axis, which is the positions' last.
+// They broadcast along the axes before it.
 func (b *Builder) WriteCache(cache, update, positions value) value {
 	axis := positions.Rank() - 1
 	var coordinates []value

@@ -31,7 +31,8 @@ func (b *Builder) Determinant(x value) value {
 	return b.Reshape(results[0], batch)
 }
 
-// Dot follows NumPy: a vector is a matrix of one row on the left or one column on the right, and that axis is dropped again.
+// Dot follows NumPy: a vector is a matrix of one row on the left or one column on the right,
+// and that axis is dropped again.
 func (b *Builder) Dot(x, y value) value {
 	switch {
 	case x.Rank() == 0 || y.Rank() == 0:
@@ -55,7 +56,8 @@ func (b *Builder) AddWithin(x, offset value) value {
 	return sum
 }
 
-// FullyConnected multiplies the axes of x from that one on, taken as one, by weights [inputs, outputs]. The bias may be nil.
+// FullyConnected multiplies the axes of x from that one on, taken as one, by weights [inputs, outputs].
+// The bias may be nil.
 func (b *Builder) FullyConnected(x value, axis int, weights, bias value) value {
 	y := b.MatMul(b.Flatten(x, axis), weights)
 	if bias != nil {

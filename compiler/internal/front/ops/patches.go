@@ -19,7 +19,8 @@ func slidingWindow(window Window, images tensor.Shape) (graph.Window, tensor.Sha
 
 // windowPositions returns, for each spatial axis, the position [window elements, outputs] in the unpadded image.
 func (b *Builder) windowPositions(w graph.Window, outputs tensor.Shape) []value {
-	elements, places := b.unravel(b.Iota(tensor.Shape(w.Size).Count()), w.Size), b.unravel(b.Iota(outputs.Count()), outputs)
+	elements := b.unravel(b.Iota(tensor.Shape(w.Size).Count()), w.Size)
+	places := b.unravel(b.Iota(outputs.Count()), outputs)
 	positions := make([]value, len(outputs))
 	for axis := range positions {
 		corner := b.Shift(b.Scale(places[axis], float64(w.Strides[axis])), -float64(w.Before[axis]))
@@ -33,7 +34,8 @@ func (b *Builder) DeformConv(x, weights, offsets, bias, mask value, c Convolutio
 	w, outputs := slidingWindow(c.windowFor(weights), x.Shape)
 	batch, channels, filters, rank := x.Shape[0], x.Shape[1], weights.Shape[0], len(outputs)
 	groups, elements, places := c.Groups, weights.Shape[2:].Count(), outputs.Count()
-	if min(groups, offsetGroups) < 1 || channels != groups*weights.Shape[1] || channels%offsetGroups != 0 || filters%groups != 0 ||
+	if min(groups, offsetGroups) < 1 || channels != groups*weights.Shape[1] ||
+		channels%offsetGroups != 0 || filters%groups != 0 ||
 		!offsets.Shape.Equal(slices.Concat(tensor.Shape{batch, offsetGroups * elements * rank}, outputs)) {
 		failf("weights %v and offsets %v do not fit input %v", weights.Shape, offsets.Shape, x.Shape)
 	}
@@ -42,14 +44,17 @@ func (b *Builder) DeformConv(x, weights, offsets, bias, mask value, c Convolutio
 	offsets = b.Shaped(offsets, batch*offsetGroups, elements, rank, places)
 	axes := make([][]tap, rank)
 	for axis, position := range b.windowPositions(w, outputs) {
-		axes[axis] = b.linearTaps(b.Add(b.Cast(position, x.DType), b.At(offsets, 2, axis)), x.Shape[axis+2], b.zeroOutside)
+		moved := b.Add(b.Cast(position, x.DType), b.At(offsets, 2, axis))
+		axes[axis] = b.linearTaps(moved, x.Shape[axis+2], b.zeroOutside)
 	}
-	patches := b.Combine(graph.Add, b.weightedPixels(b.channelsLast(images), b.Along(b.Iota(images.Shape[0]), 0, 3), axes))
+	pixels := b.weightedPixels(b.channelsLast(images), b.Along(b.Iota(images.Shape[0]), 0, 3), axes)
+	patches := b.Combine(graph.Add, pixels)
 	if mask != nil {
 		patches = b.Mul(patches, b.Shaped(mask, images.Shape[0], elements, places, 1))
 	}
 	depth := weights.Shape[1:].Count()
-	y := b.MatMul(b.Shaped(weights, groups, filters/groups, depth), b.Shaped(b.MoveAxis(patches, 3, 1), batch, groups, depth, places))
+	kernels := b.Shaped(weights, groups, filters/groups, depth)
+	y := b.MatMul(kernels, b.Shaped(b.MoveAxis(patches, 3, 1), batch, groups, depth, places))
 	if y = b.Reshape(y, slices.Concat(tensor.Shape{batch, filters}, outputs)); bias != nil {
 		y = b.Add(y, b.PerChannel(bias, y))
 	}
@@ -66,7 +71,8 @@ func (b *Builder) Col2Im(x value, image []int, window Window) value {
 	batch, channels := x.Shape[0], x.Shape[1]/block.Count()
 	positions, padded := b.windowPositions(w, outputs), make(tensor.Shape, len(image))
 	for axis, extent := range image {
-		positions[axis], padded[axis] = b.Shift(positions[axis], float64(w.Before[axis])), w.Before[axis]+extent+w.After[axis]
+		positions[axis] = b.Shift(positions[axis], float64(w.Before[axis]))
+		padded[axis] = w.Before[axis] + extent + w.After[axis]
 	}
 	updates := b.MoveAxis(b.Shaped(x, batch*channels, block.Count(), outputs.Count()), 0, 2)
 	y := b.Put(graph.Sum, b.Full(x.DType, append(padded, batch*channels), 0), updates, positions...)

@@ -15,10 +15,12 @@ func (b *Builder) perMatrixAxis(parameter, x value, axis int) value {
 
 // centeredFactors returns two quantised matrices in float32, less their zero points by row and by column.
 func (b *Builder) centeredFactors(x, xZero, y, yZero value) (value, value) {
-	return b.Centered(x, b.perMatrixAxis(xZero, x, -2), tensor.Float32), b.Centered(y, b.perMatrixAxis(yZero, y, -1), tensor.Float32)
+	x = b.Centered(x, b.perMatrixAxis(xZero, x, -2), tensor.Float32)
+	return x, b.Centered(y, b.perMatrixAxis(yZero, y, -1), tensor.Float32)
 }
 
-// ScaledProduct multiplies two quantised matrices into float32. The left scale and the right one may be by row and by column.
+// ScaledProduct multiplies two quantised matrices into float32.
+// The left scale and the right one may be by row and by column.
 func (b *Builder) ScaledProduct(x, xScale, xZero, y, yScale, yZero value) value {
 	factor := func(codes, scale, zero value, axis int) value {
 		return b.FromCodes(codes, b.perMatrixAxis(scale, codes, axis), b.perMatrixAxis(zero, codes, axis))
@@ -26,7 +28,8 @@ func (b *Builder) ScaledProduct(x, xScale, xZero, y, yScale, yZero value) value 
 	return b.Dot(factor(x, xScale, xZero, -2), factor(y, yScale, yZero, -1))
 }
 
-// exactDepth is how many products of two centred bytes can be summed without passing 2^24, up to which float32 is exact.
+// exactDepth is how many products of two centred bytes can be summed without passing 2^24,
+// up to which float32 is exact.
 const exactDepth = 1 << 24 / (256 * 256)
 
 // IntegerProduct applies a Conv or MatMul to codes of one rank, less their zero points, which may be nil.
@@ -37,10 +40,12 @@ func (b *Builder) IntegerProduct(op graph.Op, x, w, xZero, wZero value) value {
 
 // MatMulInteger multiplies two matrices of bytes, less their zero points, exactly. Either zero point may be nil.
 func (b *Builder) MatMulInteger(x, w, xZero, wZero value) value {
-	if w.Constant() == nil || w.Rank() != 2 || x.Rank() < 2 || xZero != nil && xZero.Count() > 1 || wZero != nil && wZero.Constant() == nil {
+	hasPlainZeros := (xZero == nil || xZero.Count() <= 1) && (wZero == nil || wZero.Constant() != nil)
+	if w.Constant() == nil || w.Rank() != 2 || x.Rank() < 2 || !hasPlainZeros {
 		return b.matMulIntegerInFloats(x, w, xZero, wZero)
 	}
-	return b.IntegerProduct(graph.MatMul{}, x, b.WithRank(w, x.Rank()), b.PerAxis(xZero, x, 0), b.perMatrixAxis(wZero, w, -1))
+	weights := b.WithRank(w, x.Rank())
+	return b.IntegerProduct(graph.MatMul{}, x, weights, b.PerAxis(xZero, x, 0), b.perMatrixAxis(wZero, w, -1))
 }
 
 // matMulIntegerInFloats is for the products that no integer kernel takes. It is exact too.
@@ -55,7 +60,8 @@ func (b *Builder) matMulIntegerInFloats(left, right, leftZero, rightZero value) 
 	var sum value
 	for start := 0; start < depth || sum == nil; start += exactDepth {
 		count := min(exactDepth, depth-start)
-		sum = b.Plus(b.Cast(b.Dot(b.Narrow(x, xAxis, start, count), b.Narrow(y, yAxis, start, count)), tensor.Int32), sum)
+		part := b.Dot(b.Narrow(x, xAxis, start, count), b.Narrow(y, yAxis, start, count))
+		sum = b.Plus(b.Cast(part, tensor.Int32), sum)
 	}
 	return sum
 }

@@ -78,7 +78,8 @@ func (b *Builder) PerBlock(parameter value, shape tensor.Shape, axis, block int)
 	block = max(min(block, shape[axis]), 1)
 	blocks := CeilDiv(shape[axis], block)
 	if !parameter.Shape.Equal(shape.With(axis, blocks)) {
-		failf("scales or zero points of shape %v do not fit %v in blocks of %d along axis %d", parameter.Shape, shape, block, axis)
+		failf("scales or zero points of shape %v do not fit %v in blocks of %d along axis %d",
+			parameter.Shape, shape, block, axis)
 	}
 	parameter = b.Unsqueeze(parameter, axis+1)
 	repeated := b.Reshape(b.Broadcast(parameter, parameter.Shape.With(axis+1, block)), shape.With(axis, blocks*block))

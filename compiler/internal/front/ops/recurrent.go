@@ -43,8 +43,8 @@ type RecurrentLayer struct {
 	GivesSequence bool
 }
 
-// Recurrent runs a layer over x [steps, batch, inputs]. It returns every hidden state [steps, directions, batch, hidden],
-// or nil if those are not wanted, and then the last states.
+// Recurrent runs a layer over x [steps, batch, inputs]. It returns every hidden state [steps, directions, batch,
+// hidden], or nil if those are not wanted, and then the last states.
 func (b *Builder) Recurrent(x value, layer RecurrentLayer) []value {
 	if layer.BatchFirst {
 		x = b.Transpose(x, 1, 0, 2)

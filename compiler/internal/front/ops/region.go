@@ -12,7 +12,8 @@ func (b *Builder) NewRegion(name string) *Region {
 	return &Region{Builder: &Builder{b.Nested(name), b.importer, true}, passed: map[value]value{}}
 }
 
-// Pass returns the region's own form of an outer value: a copy of a constant, and otherwise an input after those that it has.
+// Pass returns the region's own form of an outer value: a copy of a constant,
+// and otherwise an input after those that it has.
 func (r *Region) Pass(outer value) value {
 	if r.passed == nil {
 		return outer

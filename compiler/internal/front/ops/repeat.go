@@ -30,13 +30,16 @@ func (b *Builder) iterate(it iteration) []value {
 	r := b.NewRegion("step")
 	counter := r.Input("counter", graph.CounterType)
 	condition, results := it.step(r, counter, r.InputsLike(it.carried))
-	op := graph.Loop{Body: r.Finish(slices.Insert(results, 0, orTrue(r.Builder, condition)), nil), Carried: len(it.carried), Capacity: it.capacity}
+	body := r.Finish(slices.Insert(results, 0, orTrue(r.Builder, condition)), nil)
+	op := graph.Loop{Body: body, Carried: len(it.carried), Capacity: it.capacity}
 	return b.Node(op, slices.Concat([]value{b.Single(it.limit), orTrue(b, it.condition)}, it.carried, r.Args)...)
 }
 
 // stackEach stacks the results of count steps.
 func (b *Builder) stackEach(count int, step func(r *Region, counter value) value) value {
-	_, stacked := b.Repeat(count, nil, func(r *Region, counter value, _ []value) (_, rows []value) { return nil, []value{step(r, counter)} })
+	_, stacked := b.Repeat(count, nil, func(r *Region, counter value, _ []value) (_, rows []value) {
+		return nil, []value{step(r, counter)}
+	})
 	return stacked[0]
 }
 
@@ -104,10 +107,13 @@ func (r *Region) Row(outer, counter value, backward bool) value {
 	return r.Take(r.Pass(outer), 0, counter)
 }
 
-// Recur takes a step for each row of the sequences. It returns the last state, and the first part of every state, stacked.
-// A step sees nothing but its arguments, of which the last are the fixed values.
-func (b *Builder) Recur(sequences, state, fixed []value, step func(b *Builder, rows, state, fixed []value) []value) (last []value, stacked value) {
-	last, outputs := b.Repeat(sequences[0].Shape[0], state, func(r *Region, counter value, state []value) (next, outputs []value) {
+// Recur takes a step for each row of the sequences. It returns the last state, and the first part of every state,
+// stacked. A step sees nothing but its arguments, of which the last are the fixed values.
+func (b *Builder) Recur(
+	sequences, state, fixed []value, step func(b *Builder, rows, state, fixed []value) []value,
+) (last []value, stacked value) {
+	count := sequences[0].Shape[0]
+	last, outputs := b.Repeat(count, state, func(r *Region, counter value, state []value) (next, outputs []value) {
 		var rows, passed []value
 		for _, sequence := range sequences {
 			rows = append(rows, r.Row(sequence, counter, false))

@@ -66,7 +66,8 @@ type ResizedAxis struct {
 
 // ScaledAxes resizes each of the axes by a factor.
 func ScaledAxes(x value, axes []int, scales []float64) []ResizedAxis {
-	if len(scales) != len(axes) || slices.ContainsFunc(scales, func(scale float64) bool { return !(scale > 0 && scale <= MaxTable) }) {
+	isBad := func(scale float64) bool { return !(scale > 0 && scale <= MaxTable) }
+	if len(scales) != len(axes) || slices.ContainsFunc(scales, isBad) {
 		failf("scales %v do not fit axes %v of %v", scales, axes, x.Type)
 	}
 	resized := make([]ResizedAxis, len(axes))

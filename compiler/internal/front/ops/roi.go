@@ -7,12 +7,15 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// maxBinSamples bounds RoiAlign's adaptive sampling along one axis of a bin, so that an absurd box cannot stall the run.
+// maxBinSamples bounds RoiAlign's adaptive sampling along one axis of a bin,
+// so that an absurd box cannot stall the run.
 const maxBinSamples = 1024
 
 // poolRegions loops over boxes [R, 4], which lie in the numbered images of x, and stacks what pool makes of each.
 // Pool gets x as [N, H, W, C], and the box's first and last position along H and W. It returns [height, width, C].
-func (b *Builder) poolRegions(x, boxes, images value, pool func(r *Region, x, image value, first, last [2]value) value) value {
+func (b *Builder) poolRegions(
+	x, boxes, images value, pool func(r *Region, x, image value, first, last [2]value) value,
+) value {
 	if boxes.Shape[1] != 4 || images.Count() != boxes.Shape[0] {
 		failf("regions %v do not fit image numbers %v", boxes.Shape, images.Shape)
 	}
@@ -26,7 +29,9 @@ func (b *Builder) poolRegions(x, boxes, images value, pool func(r *Region, x, im
 }
 
 // overSamples carries a value through counts[0] by counts[1] steps. Each step gets its two numbers.
-func (b *Builder) overSamples(counts [2]value, start value, step func(r *Region, sample [2]value, carried value) value) value {
+func (b *Builder) overSamples(
+	counts [2]value, start value, step func(r *Region, sample [2]value, carried value) value,
+) value {
 	rows, columns := b.Cast(counts[0], tensor.Int64), b.Cast(counts[1], tensor.Int64)
 	return b.accumulate(b.Mul(rows, columns), start, func(r *Region, i, carried value) value {
 		row, column := r.Div(i, r.Pass(columns)), r.Apply(graph.Rem, i, r.Pass(columns))
@@ -104,10 +109,12 @@ func (b *Builder) MaxRoiPool(x, rois value, height, width int, scale float64) va
 	magnitude := b.Apply(graph.Floor, b.Shift(b.Apply(graph.Abs, boxes), 0.5))
 	boxes = b.Where(b.Less(boxes, b.Scalar(x, 0)), b.Apply(graph.Neg, magnitude), magnitude)
 
-	return b.poolRegions(x, boxes, b.Cast(b.At(rois, 1, 0), tensor.Int64), func(r *Region, x, image value, first, last [2]value) value {
+	images := b.Cast(b.At(rois, 1, 0), tensor.Int64)
+	return b.poolRegions(x, boxes, images, func(r *Region, x, image value, first, last [2]value) value {
 		var starts, sizes, counts [2]value
 		for axis := range bins {
-			binSize := r.Div(r.larger(r.Shift(r.Sub(last[axis], first[axis]), 1), r.Scalar(x, 1)), r.Scalar(x, float64(bins[axis])))
+			size := r.larger(r.Shift(r.Sub(last[axis], first[axis]), 1), r.Scalar(x, 1))
+			binSize := r.Div(size, r.Scalar(x, float64(bins[axis])))
 			edge := func(round graph.ScalarOp, offset float64) value {
 				bin := r.Shift(r.Cast(r.Coordinate(bins, axis), x.DType), offset)
 				return r.Clamp(r.Add(r.Apply(round, r.Mul(bin, binSize)), first[axis]), 0, float64(x.Shape[axis+1]))

@@ -11,7 +11,8 @@ import (
 
 // Resample resizes x one axis at a time, with tables of places and weights that it computes while importing.
 func (b *Builder) Resample(x value, axes []ResizedAxis, s Sampler) value {
-	axes = slices.DeleteFunc(axes, func(a ResizedAxis) bool { return a.In == a.Out && a.Scale == 1 && a.From == 0 && a.To == 1 })
+	isUnchanged := func(a ResizedAxis) bool { return a.In == a.Out && a.Scale == 1 && a.From == 0 && a.To == 1 }
+	axes = slices.DeleteFunc(axes, isUnchanged)
 	for _, a := range axes {
 		checkTable(tensor.Shape{a.Out})
 	}
@@ -111,7 +112,8 @@ func (s Sampler) interpolate(b *Builder, x value, a ResizedAxis) value {
 	taps := places.Shape[0]
 	if taps > maxUnrolledTaps {
 		shape := slices.Concat(weights.Shape, slices.Repeat(tensor.Shape{1}, x.Rank()-1-a.Axis))
-		return b.Squeeze(b.Reduce(graph.Sum, b.Mul(b.Gather(x, a.Axis, places), b.Reshape(weights, shape)), a.Axis), a.Axis)
+		terms := b.Mul(b.Gather(x, a.Axis, places), b.Reshape(weights, shape))
+		return b.Squeeze(b.Reduce(graph.Sum, terms, a.Axis), a.Axis)
 	}
 	term := func(tap int) value {
 		picked := b.Take(x, a.Axis, b.Squeeze(b.Narrow(places, 0, tap, 1), 0))

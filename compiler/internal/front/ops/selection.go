@@ -97,7 +97,8 @@ func (b *Builder) rowOrder(rows value) value {
 	if width == 1 {
 		return b.ascending(b.Flat(rows))
 	}
-	return b.accumulate(b.Integer(tensor.Int64, width), b.Iota(rows.Shape[0]), func(r *Region, done, order value) value {
+	steps := b.Integer(tensor.Int64, width)
+	return b.accumulate(steps, b.Iota(rows.Shape[0]), func(r *Region, done, order value) value {
 		column := r.Gather(r.Pass(rows), 1, r.Sub(r.Integer(tensor.Int64, width-1), done))
 		return r.Gather(order, 0, r.ascending(r.Gather(column, 0, order)))
 	})

@@ -184,7 +184,8 @@ func (b *Builder) SpaceToDepth(x value, block int) value {
 // AlignedAt reshapes y so that its axes broadcast along those of x from that one on.
 func (b *Builder) AlignedAt(y, x value, axis int) value {
 	end := axis + y.Rank()
-	if axis < 0 || end > x.Rank() || !slices.EqualFunc(y.Shape, x.Shape[axis:end], func(from, to int) bool { return from == 1 || from == to }) {
+	spreads := func(from, to int) bool { return from == 1 || from == to }
+	if axis < 0 || end > x.Rank() || !slices.EqualFunc(y.Shape, x.Shape[axis:end], spreads) {
 		failf("%v does not fit %v at axis %d", y.Type, x.Type, axis)
 	}
 	return b.Reshape(y, slices.Concat(slices.Repeat([]int{1}, axis), y.Shape, slices.Repeat([]int{1}, x.Rank()-end)))

@@ -50,7 +50,8 @@ func (b *Builder) Settled(v value) value {
 	return v
 }
 
-// ErrNotStatic is what Known fails with inside a region. It makes the node around a region import its body in line instead.
+// ErrNotStatic is what Known fails with inside a region.
+// It makes the node around a region import its body in line instead.
 var ErrNotStatic = errors.New("a shape inside depends on a tensor's contents")
 
 // Known returns v's contents, on which a shape depends. Unless v is a constant that ends the stage, and each different
@@ -106,7 +107,8 @@ func (b *Builder) KnownList(x value) *tensor.Tensor {
 	return b.Known(x)
 }
 
-// outputsFor returns the outputs of the stage that computes wanted: itself, and what it passes on the way that is read later.
+// outputsFor returns the outputs of the stage that computes wanted: itself,
+// and what it passes on the way that is read later.
 func (b *Builder) outputsFor(wanted value, keep []value) []value {
 	needed := b.Needs([]value{wanted}, b.isStored)
 	inStage := make(map[*graph.Node]bool, len(needed))

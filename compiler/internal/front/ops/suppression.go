@@ -61,7 +61,8 @@ func (b *Builder) boxCorners(boxes value, centered bool) value {
 	return b.Concat(1, b.Smaller(p, q), b.larger(p, q))
 }
 
-// keepBest returns the kept boxes' numbers, counted from 1 and followed by zeros. A box that is out scores minus infinity.
+// keepBest returns the kept boxes' numbers, counted from 1 and followed by zeros.
+// A box that is out scores minus infinity.
 func (b *Builder) keepBest(corners, scores, limit, overlap value, capacity int) value {
 	anyLeft := func(b *Builder, scores value) value {
 		return b.Less(b.Scalar(scores, math.Inf(-1)), b.Reduce(graph.Max, scores, 0))
@@ -97,7 +98,8 @@ func (b *Builder) Suppress(boxes, scores value, overlap float64, capacity int) (
 	corners := b.Transpose(boxes, 0, 2, 1)
 	numbers := b.stackEach(scores.Shape[0], func(r *Region, group value) value {
 		limit := r.Integer(tensor.Int64, capacity)
-		return r.keepBest(r.Row(corners, group, false), r.Row(scores, group, false), limit, r.Scalar(scores, overlap), capacity)
+		candidates, own := r.Row(corners, group, false), r.Row(scores, group, false)
+		return r.keepBest(candidates, own, limit, r.Scalar(scores, overlap), capacity)
 	})
 	places = b.Relu(b.Shift(numbers, -1))
 	return places, b.KeepWhere(b.Cast(numbers, tensor.Bool), b.TakeAlong(scores, places, 1), math.Inf(-1))

@@ -8,7 +8,8 @@ import (
 )
 
 // tap is one neighbour of some points along one axis: its index, which lies inside the image, and its weight.
-// Where isInside is false the neighbour is zero, whatever the pixel at the index holds. It is nil if that never happens.
+// Where isInside is false the neighbour is zero, whatever the pixel at the index holds.
+// It is nil if that never happens.
 type tap struct{ index, weight, isInside value }
 
 // channelsLast moves axis 1 to the end, so that one gathered row holds a whole pixel.

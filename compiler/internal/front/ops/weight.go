@@ -14,7 +14,8 @@ func Computed(dtype tensor.DType) tensor.DType {
 	return dtype
 }
 
-// Weight is a constant of the model. Every import gets the same tensor, since folding and packing are remembered by pointer.
+// Weight is a constant of the model. Every import gets the same tensor,
+// since folding and packing are remembered by pointer.
 type Weight struct {
 	DType  tensor.DType
 	Tensor func() *tensor.Tensor // in the computed type
