@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 import suite
 
-EXPORTERS = ["torchscript", "dynamo"]
 GPT2_LAYERS, GPT2_HEADS, GPT2_HEAD_WIDTH = 6, 12, 64
 GPT2_CACHE = [f"{layer}.{part}" for layer in range(GPT2_LAYERS) for part in ("key", "value")]
 

@@ -19,6 +19,7 @@ Inputs = Callable[[np.random.Generator, int], Feed]  # from a generator and a ba
 
 ROOT = Path(__file__).resolve().parent.parent
 THIRD_PARTY = ROOT.parent / "shared" / "data" / "models"
+EXPORTERS = ["torchscript", "dynamo"]
 RELATIVE_TOLERANCE = 1e-3
 ABSOLUTE_TOLERANCE = 1e-6
 

@@ -27,7 +27,11 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_makereport(item, call):
     """In CI every tool has been installed, so a skip would hide a check. Only third-party data may be absent."""
     report = yield
-    is_skipped = report.skipped and not hasattr(report, "wasxfail")
-    if is_skipped and os.environ.get("CI") == "true" and testenv.NO_DATA not in report.longrepr[2]:
+    if not report.skipped or hasattr(report, "wasxfail"):
+        return report
+    if testenv.NO_DATA in report.longrepr[2]:
+        with open(os.environ.get("NNC_SKIP_LOG", os.devnull), "a") as log:
+            print(item.nodeid, file=log)
+    elif os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"{report.longrepr[2]} (required because CI=true)"
     return report

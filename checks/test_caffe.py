@@ -10,12 +10,13 @@ import pytest
 
 import nnc
 import suite
+import testenv
 from caffecases import caffe2_nets, caffe_nets
 
 SCRIPTS = Path(__file__).parent / "caffecases"
 
 # The importer is the same for both backends. These nets also make graphs of kinds that ONNX models seldom do.
-COMPILED = {"few_detections", "recurrent", "pooling_edges", "legacy_pooling", "int8"}
+COMPILED = {"recurrent"} | testenv.pick(set(), {"few_detections", "pooling_edges", "legacy_pooling", "int8"})
 
 
 def run_script(variable, script, *arguments):
@@ -97,12 +98,13 @@ def test_caffe2_text_form_and_python(caffe2_folders):
         assert_same(dict(zip((port.name for port in session.get_outputs()), session.run(None, feed), strict=True)), want)
 
 
-@pytest.mark.parametrize(("name", "shapes"), [("det1", [(1, 3, 12, 12), (2, 3, 57, 80)]), ("det2", [(1, 3, 24, 24), (5, 3, 24, 24)])])
+MTCNN = [("det1", [(1, 3, 12, 12), (2, 3, 57, 80)]), ("det2", [(1, 3, 24, 24), (5, 3, 24, 24)])]
+
+
+@pytest.mark.parametrize(("name", "shapes"), testenv.sample(1, MTCNN))
 def test_mtcnn_matches_opencv(name, shapes):
     prototxt, caffemodel = (suite.THIRD_PARTY / f"caffe/mtcnn_{name}.{extension}" for extension in ("prototxt", "caffemodel"))
-    if not prototxt.exists():
-        pytest.skip(f"there is no {prototxt}")
-    session = nnc.InferenceSession(prototxt, weights=caffemodel)
+    session = nnc.InferenceSession(testenv.present(prototxt), weights=caffemodel)
     assert session.get_inputs()[0].shape == list(shapes[0])
     for shape in shapes:
         feed = {"data": np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)}

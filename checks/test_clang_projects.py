@@ -23,6 +23,7 @@ def work(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", PROJECTS)
+@pytest.mark.exhaustive
 def test_own_tests_pass(work, name):
     library, tests, variable, clang = PROJECTS[name]
     root = fetch(work, name, apt_options(work))

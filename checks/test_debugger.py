@@ -10,6 +10,7 @@ import onnx
 import pytest
 from onnx import numpy_helper, parser
 
+import testenv
 from hostile import NAMES, write_hostile_model
 
 ODD_NAME = '/act */ "é"\n</script>'
@@ -46,7 +47,7 @@ def printed(output):
     return re.findall(r"^\$\d+ = (.*)$", output, re.MULTILINE)
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("compiler", testenv.sample(1, ["gcc", "clang-19"]))
 def test_stops_in_a_fused_node_and_prints_its_tensors(model, compiler):
     commands = batch(
         "print t_x(0,1,2,3)", "print type_of_t_hidden", "next", "print t_hidden(0,6,2,3)", "print (*t_x)[0][1][3]", "backtrace"
@@ -58,7 +59,7 @@ def test_stops_in_a_fused_node_and_prints_its_tensors(model, compiler):
     assert re.search(r"#0 .*node_act_u00e9_script .*\n#1 .*nnc_step ", output), output
 
 
-@pytest.mark.parametrize("node", NAMES)
+@pytest.mark.parametrize("node", testenv.sample(2, NAMES))
 def test_each_hostile_name_stops_in_its_own_kernel(tmp_path, node):
     output = output_of(os.environ["NNC"], "debug", write_hostile_model(tmp_path), "-break", node, "--", *batch("frame function nnc_step"))
     assert re.search(r"^\d\t.* // \[.*" + re.escape(json.dumps(node, ensure_ascii=False)), output, re.MULTILINE), output

@@ -10,6 +10,8 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper, parser, reference
 
+import testenv
+
 both_backends = pytest.mark.parametrize("backend", ["interpreter", "cpu"])
 
 
@@ -43,7 +45,7 @@ WINDOWS = [
 ]
 
 
-@pytest.mark.parametrize(("operator", "size", "attributes"), WINDOWS)
+@pytest.mark.parametrize(("operator", "size", "attributes"), testenv.sample(2, WINDOWS))
 def test_an_outlier_reaches_only_the_windows_that_hold_it(tmp_path, operator, size, attributes):
     random = np.random.default_rng(0)
     x = random.standard_normal((5, 32, 20, 20), np.float32)

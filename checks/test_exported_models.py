@@ -1,17 +1,24 @@
 """Hugging Face models, as PyTorch exports them and as ONNX Runtime's tools rewrite them, against ONNX Runtime."""
 
+import importlib
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnxruntime.transformers import optimizer
 
-import exports
 import models
 import nnc
 import suite
 
-by_both_exporters = pytest.mark.parametrize("exporter", exports.EXPORTERS)
+pytestmark = pytest.mark.exhaustive
+by_both_exporters = pytest.mark.parametrize("exporter", suite.EXPORTERS)
+
+
+@pytest.fixture
+def exports():
+    """The module, which a quick run does not import, since with PyTorch that takes seconds."""
+    return importlib.import_module("exports")
 
 
 class Pair:
@@ -27,21 +34,21 @@ class Pair:
 
 
 @by_both_exporters
-def test_vit(exporter):
+def test_vit(exports, exporter):
     pair = Pair(exports.exported(exports.vit_b_16, exporter))
     for batch in (1, 2):
         pair.run({"pixel_values": suite.pictures(np.random.default_rng(batch), (batch, 3, 224, 224))})
 
 
 @by_both_exporters
-def test_whisper_encoder(exporter):
+def test_whisper_encoder(exports, exporter):
     spectrogram = suite.pictures(np.random.default_rng(0), (1, 1, 80, 3000))[0] / 2
     Pair(exports.exported(exports.whisper_tiny_encoder, exporter)).run({"input_features": spectrogram})
 
 
 @by_both_exporters
 @pytest.mark.parametrize("padding", [[0], [0, 3]], ids=["alone", "padded-batch"])
-def test_distilgpt2_generates_from_its_own_cache(exporter, padding):
+def test_distilgpt2_generates_from_its_own_cache(exports, exporter, padding):
     pair = Pair(exports.exported(exports.distilgpt2, exporter))
     batch, prompt = len(padding), 7
     ids = np.random.default_rng(0).integers(0, 50000, (batch, prompt))
@@ -56,6 +63,8 @@ def test_distilgpt2_generates_from_its_own_cache(exporter, padding):
 
 
 def test_minilm_after_the_transformer_optimiser(tmp_path):
+    from onnxruntime.transformers import optimizer  # it imports PyTorch
+
     minilm, path = suite.MODELS["minilm"], tmp_path / "optimised.onnx"
     models.make(minilm, 1, "torchscript")
     optimizer.optimize_model(str(minilm.path()), "bert", num_heads=12, hidden_size=384).save_model_to_file(str(path))

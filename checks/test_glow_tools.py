@@ -1,5 +1,6 @@
 """Glow's three tools, judged by ONNX Runtime, and their bundles as C programs call them."""
 
+import itertools
 import json
 import os
 import re
@@ -15,9 +16,10 @@ import yaml
 from PIL import Image
 
 import suite
+import testenv
+from testenv import DATA, present
 
 ROOT = Path(__file__).parent.parent
-DATA = ROOT.parent / "shared" / "data"
 MNIST = DATA / "models" / "mnist_cntk.onnx"
 IMAGENET = ["-image-mode=0to1", "-image-channel-order=RGB", "-use-imagenet-normalization"]
 
@@ -53,9 +55,7 @@ def scores(*args):
 
 
 def pictures(kind):
-    if not DATA.exists():
-        pytest.skip(f"{DATA} is absent")
-    return sorted((DATA / "images" / kind).glob("*.png"))
+    return sorted(present(DATA / "images" / kind).glob("*.png"))
 
 
 def reference(model, inputs):
@@ -90,10 +90,7 @@ def noise(name, height=2, width=4, seed=0):
 @pytest.fixture(scope="module")
 def resnet18(tmp_path_factory):
     """Pretrained, with its input named as in the ONNX model zoo."""
-    made = suite.made_models() / "resnet18.onnx"
-    if not made.exists():
-        pytest.skip("run bench/models.py first")
-    model = onnx.load(made)
+    model = onnx.load(present(suite.MODELS["resnet18"].path()))
     model.graph.input[0].name = model.graph.node[0].input[0] = "data"
     path = tmp_path_factory.mktemp("model") / "resnet18.onnx"
     onnx.save(model, path)
@@ -127,6 +124,7 @@ def check_classes(got, want, precision):
 
 
 @pytest.mark.parametrize("precision", ERRORS)
+@pytest.mark.exhaustive
 def test_resnet18_classifies_as_onnxruntime_does(resnet18, precision):
     files = pictures("imagenet")
     mean, deviation = np.reshape([0.485, 0.456, 0.406], (3, 1, 1)), np.reshape([0.229, 0.224, 0.225], (3, 1, 1))
@@ -323,13 +321,19 @@ def test_the_profiler_agrees_with_the_classifier():
     assert ranges("model-profiler", "-input-dataset=Input3,rawbin,dir,fives", "-model-input=Input3,float,[5,1,28,28]") == want
 
 
-@pytest.mark.parametrize("precision", ERRORS)
+# The compiler's flags, the C compiler and the launcher for each machine.
+MACHINES = {
+    "native": ([], ["cc"], []),
+    "aarch64": (["-target=aarch64", "-mcpu=cortex-a53"], ["aarch64-linux-gnu-gcc", "-static"], ["qemu-aarch64"]),
+}
+
+
 @pytest.mark.parametrize(
-    ("target", "compiler", "launcher"),
-    [([], ["cc"], []), (["-target=aarch64", "-mcpu=cortex-a53"], ["aarch64-linux-gnu-gcc", "-static"], ["qemu-aarch64"])],
-    ids=["native", "aarch64"],
+    ("machine", "precision"),
+    testenv.cases(itertools.product(MACHINES, ERRORS), quick=[("native", "float"), ("aarch64", "int8")]),
 )
-def test_the_static_example(precision, target, compiler, launcher):
+def test_the_static_example(machine, precision):
+    target, compiler, launcher = MACHINES[machine]
     flags = precision_flags(precision, *pictures("mnist"), "-m", MNIST, "-i=0to1")
     run(compiler[0], "--version")
     assert run("model-compiler", "-backend=CPU", f"-model={MNIST}", "-network-name=mnist", "-emit-bundle=build", *target, *flags)[0] == ""

@@ -1,16 +1,21 @@
 """Whole graphs against ONNX Runtime: control flow, functions, stages and exported networks."""
 
+import hashlib
+import importlib.metadata
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+import suite
+import testenv
 from graphcases import control, sweeps
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WRITTEN = control.cases() | sweeps.cases()
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"third-party test data is absent from {DATA}")
+SCRIPTED = ("deberta", "t5", "wav2vec2", "swin", "decoder", "recurrent", "scripted", "mask_rcnn")
+EXPORTED = [(family, False) for family in SCRIPTED] + [(family, True) for family in ("llama", "swin", "decoder")]
 
 
 def check(*arguments):
@@ -18,11 +23,10 @@ def check(*arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("name", WRITTEN)
-def test_written(name, tmp_path):
+@pytest.mark.parametrize(("name", "backend"), testenv.on_both_backends(6, WRITTEN))
+def test_written(name, backend, tmp_path):
     WRITTEN[name].write(tmp_path)
-    check(tmp_path, "-tolerance=1e-4", "-backend=interpreter")
-    check(tmp_path, "-tolerance=1e-4")
+    check(tmp_path, "-tolerance=1e-4", f"-backend={backend}")
 
 
 @pytest.mark.parametrize("draw", sweeps.DRAWS)
@@ -31,20 +35,30 @@ def test_wide_sweep_on_the_interpreter(draw, tmp_path):
     check(tmp_path, "-tolerance=1e-4", "-backend=interpreter")
 
 
-@pytest.mark.parametrize(
-    ("family", "dynamo"),
-    [(family, False) for family in ("deberta", "t5", "wav2vec2", "swin", "decoder", "recurrent", "scripted", "mask_rcnn")]
-    + [(family, True) for family in ("llama", "swin", "decoder")],
-)
+def archive_of(family, dynamo):
+    """Where an export is kept. Its name changes with the recipes and with the tools that make and judge it."""
+    recipes = [(Path(control.__file__).parent / name).read_text() for name in ("exported.py", "case.py")]
+    tools = ("torch", "torchvision", "transformers", "onnx", "onnxscript", "onnxruntime")
+    key = hashlib.sha256(repr([*recipes, *map(importlib.metadata.version, tools)]).encode()).hexdigest()[:16]
+    return suite.made_models() / "graphcases" / f"{family}{'.dynamo' * dynamo}.{key}.tar"
+
+
+@pytest.mark.parametrize(("family", "dynamo"), testenv.cases(EXPORTED, quick=[("t5", False)]))
 def test_exported(family, dynamo, tmp_path):
-    exported = pytest.importorskip("graphcases.exported", exc_type=ModuleNotFoundError)
-    exported.exported(getattr(exported, family), dynamo).write(tmp_path)
+    archive = archive_of(family, dynamo)
+    if archive.exists():
+        shutil.unpack_archive(archive, tmp_path, filter="data")
+    else:
+        from graphcases import exported  # importing PyTorch takes seconds
+
+        exported.exported(getattr(exported, family), dynamo).write(tmp_path)
+        with suite.drafting(archive) as draft:
+            shutil.make_archive(draft.with_suffix(""), "tar", tmp_path)
     check(tmp_path, "-tolerance=1e-4")
 
 
-@needs_data
 def test_stored_cases():
-    cases = sorted((DATA / "onnx-cases").iterdir())
+    cases = sorted(testenv.present(testenv.DATA / "onnx-cases").iterdir())
     assert cases
     check(*cases, "-backend=interpreter")
     check(*cases)

@@ -7,6 +7,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 MODULE = (ROOT / "go.mod").read_text().split()[1]
 
@@ -15,6 +17,7 @@ def run(*command, cwd, **variables):
     return subprocess.run(command, cwd=cwd, env=os.environ | variables, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+@pytest.mark.exhaustive
 def test_the_demo_outlives_the_clone(tmp_path):
     run("git", "clone", "-q", "--depth=1", ROOT.as_uri(), "clone", cwd=tmp_path)
     run("go", "install", "-buildvcs=true", "./cmd/nnc", cwd=tmp_path / "clone", GOBIN=str(tmp_path))
@@ -27,13 +30,9 @@ def test_the_demo_outlives_the_clone(tmp_path):
 
 def test_the_release_archive(tmp_path):
     # These settings reuse what the other steps have built. A release's own would compile every dependency again.
-    archive = run(
-        ROOT / "scripts" / "release.sh",
-        "dist",
-        "-trimpath=false",
-        cwd=tmp_path,
-        CGO_ENABLED=run("go", "env", "CGO_ENABLED", cwd=ROOT).strip(),
-    )
+    cgo, flags = run("go", "env", "CGO_ENABLED", "GOFLAGS", cwd=ROOT).splitlines()
+    script = ROOT / "scripts" / "release.sh"
+    archive = run(script, "dist", "-trimpath=false", *flags.split(), cwd=tmp_path, CGO_ENABLED=cgo)
     run("tar", "-xzf", archive.strip(), "--strip-components=1", cwd=tmp_path)
     assert sorted(os.listdir(tmp_path / "bin")) == sorted(os.listdir(ROOT / "cmd"))
     assert (tmp_path / "licenses" / "github.com" / "spf13" / "pflag" / "LICENSE").exists()

@@ -8,12 +8,12 @@ import onnx
 import pytest
 
 import opcases
+import testenv
 
 CASES = opcases.all_cases()
 
 
-@pytest.mark.parametrize("backend", ["interpreter", "cpu"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "backend"), testenv.on_both_backends(30, CASES))
 def test_operator(name, backend, tmp_path):
     case = CASES[name]
     model, expected = case.solve()

@@ -312,6 +312,7 @@ def test_training_logs_load_as_arrays(fixed, tmp_path):
         nnc.read_training_log(fixed)
 
 
+@pytest.mark.exhaustive
 def test_the_wheel_works_outside_the_checkout(fixed, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     python = tmp_path / "venv" / "bin" / "python"

@@ -14,7 +14,9 @@ from PIL import Image
 import engines
 import nnc
 import suite
-from test_real_models import IMAGES, present, reference
+import testenv
+from test_real_models import IMAGES, reference
+from testenv import present
 
 PRECISIONS = ["float", "fp16", "bfloat16", "int8"]
 
@@ -41,7 +43,7 @@ def resnet18(tmp_path_factory, program):
     return path, profile
 
 
-@pytest.mark.parametrize("precision", ["fp16", "int8"])
+@pytest.mark.parametrize("precision", testenv.cases(["fp16", "int8"], quick=["int8"]))
 def test_resnet18_sees_the_animals(resnet18, precision, program):
     path, profile = resnet18
     options = options_for(precision, profile)
@@ -54,12 +56,14 @@ def test_resnet18_sees_the_animals(resnet18, precision, program):
         assert json.loads(printed)["outputs"][0]["largest"][0]["index"] == want
 
 
+@pytest.mark.exhaustive
 def test_weights_are_halved(resnet18, program):
     path, _ = resnet18
     weights = json.loads(subprocess.check_output([program, path, "-json", "-convert-to-fp16"]))["plans"][0]["weight_bytes"]
     assert 0.49 < weights / path.stat().st_size < 0.53
 
 
+@pytest.mark.exhaustive
 def test_a_float16_model_keeps_its_size(program):
     path = present(suite.MODELS["squeezenet_fp16"].path())
     assert json.loads(subprocess.check_output([program, path, "-json"]))["plans"][0]["weight_bytes"] < 1.1 * path.stat().st_size
@@ -81,6 +85,7 @@ class Reader(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
+@pytest.mark.exhaustive
 def test_resnet18_loses_less_than_in_onnxruntime(resnet18, tmp_path):
     """ONNX Runtime runs its int8 model unoptimised, where no product saturates. The test pictures are mirrored."""
     path, profile = resnet18

@@ -9,15 +9,14 @@ import pytest
 
 import engines
 import suite
+import testenv
+from testenv import present
 
 IMAGES = suite.THIRD_PARTY.parent / "images"
 QUANTISED = "micro_kws_qdq"
-
-
-def present(path):
-    if not path.exists():
-        pytest.skip(f"there is no {path}; bench/models.py makes those that are not third-party data")
-    return path
+RUNS = [(name, threads) for name in suite.MODELS if name != QUANTISED for threads in (1, 2)]
+# Of the made models, .ci/install makes only these two.
+QUICK_RUNS = [("resnet18", 2), ("minilm", 2), ("silero_vad", 1), ("mnist_cntk", 2), ("bidi_lstm", 1)]
 
 
 def reference(path, feed):
@@ -29,8 +28,7 @@ def ranked_first(program, *args):
     return json.loads(printed)["outputs"][0]["largest"][0]["index"]
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("name", [name for name in suite.MODELS if name != QUANTISED])
+@pytest.mark.parametrize(("name", "threads"), testenv.cases(RUNS, QUICK_RUNS))
 def test_matches_onnxruntime(name, threads):
     model = suite.MODELS[name]
     path, feed = present(model.path()), model.feed(seed=threads)
@@ -39,7 +37,7 @@ def test_matches_onnxruntime(name, threads):
     assert suite.error(engines.nnc(path, feed, threads)(), want) <= 1
 
 
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("threads", testenv.sample(1, [1, 2]))
 def test_quantised_model_is_as_close_to_onnxruntime_as_that_is_to_itself(threads):
     """Its average pool often lands exactly between two steps, where the order of a sum decides the rounding.
 
@@ -89,7 +87,7 @@ def test_the_tolerance_can_fail():
         assert suite.error([wrong], want) > 1
 
 
-@pytest.mark.parametrize("mode", ["speed", "batch", "startup"])
+@pytest.mark.parametrize("mode", testenv.sample(1, ["speed", "batch", "startup"]))
 def test_the_comparison_runs(mode, tmp_path):
     present(suite.MODELS["silero_vad"].path())
     script, figures = suite.ROOT / "bench" / "compare.py", tmp_path / "figures.json"

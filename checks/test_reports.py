@@ -12,10 +12,11 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import expect, sync_playwright
 
+import testenv
 from hostile import NAMES, write_hostile_model
 
 VIEWS = ["Stages", "Graph", "IR", "Decisions", "Kernels", "Arena", "Profile"]
-WIDTHS = [390, 768, 1280]
+WIDTHS = testenv.sample(1, [390, 768, 1280])
 OVERTURNED = ("fusion", "linear_10 -> relu_11", "separate")
 CUT_WIDTHS = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.clientWidth)"
 
@@ -78,6 +79,7 @@ def overflowing(page, selector):
 
 # The size objective builds few kernels, which is quick, and leaves the graph as large.
 @pytest.mark.parametrize("model", ["zoo:resnet50", "zoo:vit_tiny"])
+@pytest.mark.exhaustive
 def test_a_node_is_followed_through_every_view_of_a_large_model(page, tmp_path, model):
     report = explain(page, tmp_path, model, "-objective=size")
     fused = [call for call in report["calls"] if len(call["nodes"]) > 1]

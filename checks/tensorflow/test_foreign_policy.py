@@ -51,6 +51,7 @@ def test_everything_wrong_is_listed_at_load(tmp_path):
     assert all(problem in message for problem in ("no_such_feature", "has shape [3]", "Cumsum"))
 
 
+@pytest.mark.exhaustive
 def test_the_keras_example(tmp_path):
     taught = log_decisions(tmp_path / "taught")
     assert set(decisions(taught, "fusion")) == {0, 1}, "a constant answer must not pass"

@@ -10,12 +10,13 @@ import numpy as np
 import numpy.typing as npt
 
 import tensorflow as tf
+import testenv
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = os.environ.get("NNC_LIBTENSORFLOW") or Path(tf.__file__).with_name("libtensorflow_cc.so.2")
 IN_TENSORFLOW = ("-runner=tensorflow", f"-libtensorflow={LIBRARY}")
 KINDS = ("inlining", "fusion", "schedule")
-MODEL = "zoo:mobilenet_v3_small"
+MODEL = testenv.pick("zoo:lenet", "zoo:mobilenet_v3_small")
 
 Tensors = dict[str, npt.NDArray[Any]]
 
