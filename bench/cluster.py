@@ -38,7 +38,9 @@ class Run(NamedTuple):
 
 @contextmanager
 def background(*command: object) -> Iterator[int]:
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             yield process.pid
         finally:
@@ -95,9 +97,16 @@ def main() -> None:
             del os.environ[name]
         os.environ["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
         where = [f"-temporal=127.0.0.1:{port}", f"-store={scratch / 'store'}"]
-        training = ["train", args.corpus, "-seed=1", *(f"-{flag}={vars(args)[flag]}" for flag in ("iterations", "batch", "algorithm"))]
+        training = [
+            "train",
+            args.corpus,
+            "-seed=1",
+            *(f"-{flag}={vars(args)[flag]}" for flag in ("iterations", "batch", "algorithm")),
+        ]
         # Sizes under the heuristic are computed once for a corpus, so no run is charged for them.
-        subprocess.run([scratch / "nnc", "collect", args.corpus, "-o", scratch / "logs"], check=True, capture_output=True)
+        subprocess.run(
+            [scratch / "nnc", "collect", args.corpus, "-o", scratch / "logs"], check=True, capture_output=True
+        )
 
         def measure(workers: int) -> Run:
             shutil.rmtree(scratch / "store", ignore_errors=True)
@@ -124,7 +133,10 @@ def main() -> None:
                 run = measure(workers)
                 runs[workers].append(run)
                 costs = "".join(f"{1000 * seconds:6.0f} ms" for seconds in (run.trainer, run.server, run.workers))
-                print(f"{names[workers]:12} {run.rate:10.2f} {'':16}{costs} {run.stored / 1000 if workers else 0:5.1f} kB", flush=True)
+                print(
+                    f"{names[workers]:12} {run.rate:10.2f} {'':16}{costs} {run.stored / 1000 if workers else 0:5.1f} kB",
+                    flush=True,
+                )
 
     if len({run.policy for alike in runs.values() for run in alike}) > 1:
         sys.exit("WRONG RESULT: the policies differ")

@@ -120,7 +120,9 @@ def int8(model: suite.Model, threads: int, args: argparse.Namespace) -> Row:
             "nnc on its file": engines.nnc(path, feed, threads, **options),
             "nnc in float": engines.nnc(model.path(), feed, threads, **options),
         }
-        errors = {name: quantized.error(quantized.outputs(model, feed, run), want) for name, run in list(runs.items())[:3]}
+        errors = {
+            name: quantized.error(quantized.outputs(model, feed, run), want) for name, run in list(runs.items())[:3]
+        }
         blocks = latency.alternate(runs, args.rounds)
     row |= {f"{name} ms": 1e3 * median(blocks[name]) for name in runs}
     row["ratio"] = median(latency.ratios(blocks["onnxruntime"], blocks["nnc"]))
@@ -152,7 +154,9 @@ def table(rows: dict[str, Row]) -> str:
         lines.append([name, *(cell(row.get(column, "")) for column in columns)])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    return "\n".join("| " + " | ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) + " |" for line in lines)
+    return "\n".join(
+        "| " + " | ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) + " |" for line in lines
+    )
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -161,7 +165,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--mode", choices=MODES, default="speed")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=7, help="blocks for each engine (default 7)")
-    parser.add_argument("--peer", choices=["openvino", "ncnn", "iree"], action="append", default=[], help="a further engine")
+    parser.add_argument(
+        "--peer", choices=["openvino", "ncnn", "iree"], action="append", default=[], help="a further engine"
+    )
     parser.add_argument("--exporter", choices=["torchscript", "dynamo"], default="torchscript")
     parser.add_argument("--option", action="append", default=[], metavar="NAME=VALUE", help="for nnc's session")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")

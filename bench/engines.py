@@ -132,7 +132,9 @@ def iree(path: Path, feed: Feed, threads: int) -> Run:
 
     runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
     config = runtime.Config(device=runtime.get_device("local-task" if threads > 1 else "local-sync", cache=False))
-    main = runtime.load_vm_module(runtime.VmModule.copy_buffer(config.vm_instance, iree_module(path, feed)), config).main
+    main = runtime.load_vm_module(
+        runtime.VmModule.copy_buffer(config.vm_instance, iree_module(path, feed)), config
+    ).main
 
     def run() -> list[Array]:
         results = main(*feed.values())

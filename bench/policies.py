@@ -35,7 +35,9 @@ def compare(args: argparse.Namespace, row: str, work: Path) -> list[Json]:
     """Returns each model's part of nnc ab's report."""
     paths = [suite.MODELS[name].path() for name in args.models]
     if row == "search":
-        found = [nnc(args, "tune", path, f"-budget={args.search}", "-o", work / f"{path.stem}.replay") for path in paths]
+        found = [
+            nnc(args, "tune", path, f"-budget={args.search}", "-o", work / f"{path.stem}.replay") for path in paths
+        ]
         return [tuning["comparison"]["modules"][0] for tuning in found]
     contender: object = row
     if row in LEARNERS:
@@ -61,7 +63,10 @@ def over_the_speed_build(name: str) -> dict[str, float]:
     """The size objective limits latency against the default speed build, which nnc ab does not time."""
     model = suite.MODELS[name]
     builds = {"speed": ("speed", "default"), "default": ("size", "default"), "release": ("size", "release")}
-    runs = {key: engines.nnc(model.path(), model.feed(), 1, objective=goal, advisor=mode) for key, (goal, mode) in builds.items()}
+    runs = {
+        key: engines.nnc(model.path(), model.feed(), 1, objective=goal, advisor=mode)
+        for key, (goal, mode) in builds.items()
+    }
     blocks = latency.alternate(runs, rounds=16)
     return {row: median(latency.ratios(blocks[row], blocks["speed"])) for row in ("default", "release")}
 
@@ -85,12 +90,19 @@ def main() -> None:
             models = compare(args, row, args.work or Path(scratch))
             means = [overall([model[metric] for model in models]) for metric in ("latency", "code_size")]
             worst = max(model[decisive]["ratio"] for model in models)
-            print("| " + " | ".join([row, *means, f"{worst:.3f}", *(contribution(models, kind) for kind in KINDS)]) + " |", flush=True)
+            print(
+                "| "
+                + " | ".join([row, *means, f"{worst:.3f}", *(contribution(models, kind) for kind in KINDS)])
+                + " |",
+                flush=True,
+            )
         if args.objective == "size":
             slowdowns = [over_the_speed_build(name) for name in args.models]
             for row in slowdowns[0]:
                 each = [slowdown[row] for slowdown in slowdowns]
-                print(f"{row}: {geometric_mean(each):.3f} of the default speed build's latency, and at most {max(each):.3f}")
+                print(
+                    f"{row}: {geometric_mean(each):.3f} of the default speed build's latency, and at most {max(each):.3f}"
+                )
 
 
 if __name__ == "__main__":

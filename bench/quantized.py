@@ -62,7 +62,10 @@ def quantize(model: suite.Model, recipe: str, prepared: Path, path: Path) -> Non
         onnx.save(onnx.version_converter.convert_version(onnx.load(model.path()), 17), prepared)
         quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
     if model.name == "minilm":
-        settings["op_types_to_quantize"] = ["MatMul", "Attention"]  # its embeddings would lose accuracy and gain no time
+        settings["op_types_to_quantize"] = [
+            "MatMul",
+            "Attention",
+        ]  # its embeddings would lose accuracy and gain no time
     if way != "static":
         quantization.quantize_dynamic(prepared, path, **settings)
         return
@@ -72,7 +75,9 @@ def quantize(model: suite.Model, recipe: str, prepared: Path, path: Path) -> Non
         def get_next(self) -> suite.Feed | None:
             return next(feeds, None)
 
-    quantization.quantize_static(prepared, path, Reader(), activation_type=quantization.QuantType[activations], **settings)
+    quantization.quantize_static(
+        prepared, path, Reader(), activation_type=quantization.QuantType[activations], **settings
+    )
 
 
 def made(model: suite.Model, recipe: str) -> Path:

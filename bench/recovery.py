@@ -44,7 +44,9 @@ def plot(history: list[dict[str, Any]]) -> str:
     ticks = [0, *(10**power for power in range(2, len(str(last))))]
     parts += [f'<text x="{across(x)}" y="{BOTTOM + 18}" text-anchor="middle">{x:,}</text>' for x in ticks]
     parts.append(f'<text x="{LEFT}" y="16">latency of the validation models, over the heuristic\'s</text>')
-    parts.append(f'<text x="{(LEFT + RIGHT) // 2}" y="{HEIGHT - 8}" text-anchor="middle">episodes, on a logarithmic scale</text>')
+    parts.append(
+        f'<text x="{(LEFT + RIGHT) // 2}" y="{HEIGHT - 8}" text-anchor="middle">episodes, on a logarithmic scale</text>'
+    )
     curve = " ".join(f"{across(x)},{up(y)}" for x, y in points)
     parts.append(f'<polyline points="{curve}" fill="none" stroke="#0b6bcb" stroke-width="2"/>')
     head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13">'
@@ -69,7 +71,9 @@ def main() -> None:
         nnc(*train, "-algorithm=bc", "-o", work / "start")
         for name in ("learnt", "start"):
             latency = nnc("ab", "default", work / name, "zoo:held-out", limit)["latency"]
-            print(f"{name}: {latency['ratio']:.3f} [{latency['low']:.3f}, {latency['high']:.3f}] of the heuristic's latency")
+            print(
+                f"{name}: {latency['ratio']:.3f} [{latency['low']:.3f}, {latency['high']:.3f}] of the heuristic's latency"
+            )
 
 
 if __name__ == "__main__":

@@ -48,7 +48,9 @@ def lengths(threads: int, scratch: Path) -> str:
     sentence = suite.sentence(rng, 1)
     ours.run(None, sentence)
     compiler.unlink()
-    feeds = [{name: x[:, :length].copy() for name, x in sentence.items()} for length in rng.permutation(127)[:LENGTHS] + 1]
+    feeds = [
+        {name: x[:, :length].copy() for name, x in sentence.items()} for length in rng.permutation(127)[:LENGTHS] + 1
+    ]
     first, again, others = ([timed(session, feed) for feed in feeds] for session in (ours, ours, theirs))
     for (got, _), (want, _) in zip(first, others, strict=True):
         require_right(got, want)
@@ -61,13 +63,21 @@ class Generation:
 
     def __init__(self, session: Any, tokens: suite.Array) -> None:
         self.session, self.tokens, self.position = session, tokens, 0
-        self.past = {port.name: np.zeros((1, 12, 0, 64), np.float32) for port in session.get_inputs() if port.name.startswith("past")}
+        self.past = {
+            port.name: np.zeros((1, 12, 0, 64), np.float32)
+            for port in session.get_inputs()
+            if port.name.startswith("past")
+        }
         self.advance(PROMPT_TOKENS)
 
     def advance(self, count: int) -> float:
         positions = np.arange(self.position, self.position + count)[None]
         self.position += count
-        feed = {"input_ids": self.tokens[positions], "position_ids": positions, "attention_mask": np.ones((1, self.position), np.int64)}
+        feed = {
+            "input_ids": self.tokens[positions],
+            "position_ids": positions,
+            "attention_mask": np.ones((1, self.position), np.int64),
+        }
         (self.logits, *present), seconds = timed(self.session, feed | self.past)
         self.past = dict(zip(self.past, present, strict=True))
         return seconds
@@ -89,7 +99,9 @@ def tokens(threads: int, rounds: int) -> str:
             pairs.append((ours.block(), theirs.block()))
             require_right([ours.logits], [theirs.logits])
         own, other = (1e3 * median(side) for side in zip(*pairs, strict=True))
-        lines.append(f"distilgpt2, {label}: {own:.1f} ms a token, onnxruntime {other:.1f}, ratio {median(b / a for a, b in pairs):.2f}")
+        lines.append(
+            f"distilgpt2, {label}: {own:.1f} ms a token, onnxruntime {other:.1f}, ratio {median(b / a for a, b in pairs):.2f}"
+        )
     return "\n".join(lines)
 
 
@@ -97,7 +109,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["lengths", "tokens"])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=5, help=f"blocks of {BLOCK_TOKENS} tokens for each engine (default 5)")
+    parser.add_argument(
+        "--rounds", type=int, default=5, help=f"blocks of {BLOCK_TOKENS} tokens for each engine (default 5)"
+    )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         engines.build_nnc(scratch)

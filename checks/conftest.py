@@ -12,7 +12,9 @@ def program(tmp_path_factory):
     """The nnc program: $NNC, or else one built from this checkout."""
     if "NNC" not in os.environ:
         os.environ["NNC"] = str(tmp_path_factory.mktemp("bin") / "nnc")
-        subprocess.run(["go", "build", "-o", os.environ["NNC"], "./cmd/nnc"], cwd=Path(__file__).parent.parent, check=True)
+        subprocess.run(
+            ["go", "build", "-o", os.environ["NNC"], "./cmd/nnc"], cwd=Path(__file__).parent.parent, check=True
+        )
     os.environ["PATH"] = os.path.dirname(os.environ["NNC"]) + os.pathsep + os.environ["PATH"]
     return os.environ["NNC"]
 

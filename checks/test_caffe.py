@@ -22,7 +22,9 @@ COMPILED = {"recurrent"} | testenv.pick(set(), {"few_detections", "pooling_edges
 def run_script(variable, script, *arguments):
     if variable not in os.environ:
         pytest.skip(f"{variable} does not name a Python with that framework; .ci/install makes one")
-    subprocess.run([os.environ[variable], SCRIPTS / script, *arguments], check=True, env=os.environ | {"GLOG_minloglevel": "2"})
+    subprocess.run(
+        [os.environ[variable], SCRIPTS / script, *arguments], check=True, env=os.environ | {"GLOG_minloglevel": "2"}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +47,10 @@ def caffe2_folders(tmp_path_factory):
 def run(program, folder, model):
     backend = "cpu" if folder.name in COMPILED else "interpreter"
     output = folder / "ours.npz"
-    subprocess.run([program, "run", folder / model, "-input", folder / "inputs.npz", "-output", output, "-backend", backend], check=True)
+    subprocess.run(
+        [program, "run", folder / model, "-input", folder / "inputs.npz", "-output", output, "-backend", backend],
+        check=True,
+    )
     return dict(np.load(output))
 
 
@@ -56,7 +61,9 @@ def opencv(prototxt, caffemodel, feed):
         net.setInput(x, name)
     names = net.getUnconnectedOutLayersNames()
     layers = zip(names, net.forwardAndRetrieve(names), strict=True)
-    return [y for name, outputs in layers for y in outputs[: 1 if net.getLayer(name).type == "Pooling" else None]]  # it adds a mask
+    return [
+        y for name, outputs in layers for y in outputs[: 1 if net.getLayer(name).type == "Pooling" else None]
+    ]  # it adds a mask
 
 
 def assert_same(got, want, atol=1e-4):
@@ -76,7 +83,9 @@ def test_layers_match_opencv(program, tmp_path, name):
     net, folder = caffe_nets.NETS[name], tmp_path / name
     net.write(folder)
     got = run(program, folder, "net.prototxt")
-    assert_same(got, dict(zip(got, opencv(folder / "judged.prototxt", folder / "judged.caffemodel", net.feed), strict=True)))
+    assert_same(
+        got, dict(zip(got, opencv(folder / "judged.prototxt", folder / "judged.caffemodel", net.feed), strict=True))
+    )
 
 
 @pytest.mark.parametrize("name", caffe2_nets.NETS)
@@ -94,8 +103,13 @@ def test_operators_match_caffe2(program, caffe2_folders, name):
 def test_caffe2_text_form_and_python(caffe2_folders):
     folder = caffe2_folders / "products"
     feed, want = dict(np.load(folder / "inputs.npz")), np.load(folder / "outputs.npz")
-    for session in nnc.InferenceSession(folder), nnc.InferenceSession(folder / "predict_net.pbtxt", weights=folder / "init_net.pbtxt"):
-        assert_same(dict(zip((port.name for port in session.get_outputs()), session.run(None, feed), strict=True)), want)
+    for session in (
+        nnc.InferenceSession(folder),
+        nnc.InferenceSession(folder / "predict_net.pbtxt", weights=folder / "init_net.pbtxt"),
+    ):
+        assert_same(
+            dict(zip((port.name for port in session.get_outputs()), session.run(None, feed), strict=True)), want
+        )
 
 
 MTCNN = [("det1", [(1, 3, 12, 12), (2, 3, 57, 80)]), ("det2", [(1, 3, 24, 24), (5, 3, 24, 24)])]
@@ -103,7 +117,9 @@ MTCNN = [("det1", [(1, 3, 12, 12), (2, 3, 57, 80)]), ("det2", [(1, 3, 24, 24), (
 
 @pytest.mark.parametrize(("name", "shapes"), testenv.sample(1, MTCNN))
 def test_mtcnn_matches_opencv(name, shapes):
-    prototxt, caffemodel = (suite.THIRD_PARTY / f"caffe/mtcnn_{name}.{extension}" for extension in ("prototxt", "caffemodel"))
+    prototxt, caffemodel = (
+        suite.THIRD_PARTY / f"caffe/mtcnn_{name}.{extension}" for extension in ("prototxt", "caffemodel")
+    )
     session = nnc.InferenceSession(testenv.present(prototxt), weights=caffemodel)
     assert session.get_inputs()[0].shape == list(shapes[0])
     for shape in shapes:

@@ -29,7 +29,11 @@ def test_own_tests_pass(work, name):
     root = fetch(work, name, apt_options(work))
 
     def make(target, launcher=""):
-        subprocess.run(["make", "-j16", target, f"{variable}={launcher} {clang}", "CFLAGS=-Oz", "CXXFLAGS=-Oz"], cwd=root, check=True)
+        subprocess.run(
+            ["make", "-j16", target, f"{variable}={launcher} {clang}", "CFLAGS=-Oz", "CXXFLAGS=-Oz"],
+            cwd=root,
+            check=True,
+        )
         return int(subprocess.check_output(["size", root / library]).split()[6])
 
     plain = make(library)

@@ -50,10 +50,25 @@ def printed(output):
 @pytest.mark.parametrize("compiler", testenv.sample(1, ["gcc", "clang-19"]))
 def test_stops_in_a_fused_node_and_prints_its_tensors(model, compiler):
     commands = batch(
-        "print t_x(0,1,2,3)", "print type_of_t_hidden", "next", "print t_hidden(0,6,2,3)", "print (*t_x)[0][1][3]", "backtrace"
+        "print t_x(0,1,2,3)",
+        "print type_of_t_hidden",
+        "next",
+        "print t_hidden(0,6,2,3)",
+        "print (*t_x)[0][1][3]",
+        "backtrace",
     )
     output = output_of(
-        os.environ["NNC"], "debug", model, "-cc", compiler, "-input", model.with_name("x.npy"), "-break", ODD_NAME, "--", *commands
+        os.environ["NNC"],
+        "debug",
+        model,
+        "-cc",
+        compiler,
+        "-input",
+        model.with_name("x.npy"),
+        "-break",
+        ODD_NAME,
+        "--",
+        *commands,
     )
     assert printed(output) == ["33", '"float32[1,8,4,5]"', f"{HIDDEN[0, 6, 2, 3]:g}", "{8, 28}"], output
     assert re.search(r"#0 .*node_act_u00e9_script .*\n#1 .*nnc_step ", output), output
@@ -61,7 +76,15 @@ def test_stops_in_a_fused_node_and_prints_its_tensors(model, compiler):
 
 @pytest.mark.parametrize("node", testenv.sample(2, NAMES))
 def test_each_hostile_name_stops_in_its_own_kernel(tmp_path, node):
-    output = output_of(os.environ["NNC"], "debug", write_hostile_model(tmp_path), "-break", node, "--", *batch("frame function nnc_step"))
+    output = output_of(
+        os.environ["NNC"],
+        "debug",
+        write_hostile_model(tmp_path),
+        "-break",
+        node,
+        "--",
+        *batch("frame function nnc_step"),
+    )
     assert re.search(r"^\d\t.* // \[.*" + re.escape(json.dumps(node, ensure_ascii=False)), output, re.MULTILINE), output
 
 

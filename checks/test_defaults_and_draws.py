@@ -39,7 +39,9 @@ def test_initializers_are_fed_as_in_onnxruntime(tmp_path):
     path = affine(tmp_path)
     ours, theirs = nnc.InferenceSession(path), onnxruntime.InferenceSession(path)
     for method in ("get_inputs", "get_overridable_initializers"):
-        assert [tuple(port) for port in getattr(ours, method)()] == [(port.name, port.type, port.shape) for port in getattr(theirs, method)()]
+        assert [tuple(port) for port in getattr(ours, method)()] == [
+            (port.name, port.type, port.shape) for port in getattr(theirs, method)()
+        ]
     for fed in ({}, {"b": X[1]}, {"b": X[0]}, {"shape": np.array([1, 6]), "w": X.T @ X}, {}):
         feed = {"x": X} | fed
         np.testing.assert_array_equal(ours.run(["y"], feed)[0], theirs.run(["y"], feed)[0], strict=True)
@@ -102,7 +104,9 @@ def test_check_compares_a_random_model_on_fixed_draws(tmp_path):
 
 def test_a_draw_is_made_once_although_a_shape_depends_on_it(tmp_path):
     text = "g (float[64] x) => (float[64] coin, int64[1,?] heads) { coin = Bernoulli(x) heads = NonZero(coin) }"
-    coin, heads = nnc.InferenceSession(write(tmp_path / "coins.onnx", text)).run(None, {"x": np.full(64, 0.5, np.float32)})
+    coin, heads = nnc.InferenceSession(write(tmp_path / "coins.onnx", text)).run(
+        None, {"x": np.full(64, 0.5, np.float32)}
+    )
     np.testing.assert_array_equal(heads[0], np.flatnonzero(coin))
 
 

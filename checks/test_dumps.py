@@ -48,7 +48,9 @@ def test_every_tensor_is_dumped_and_right(model, tmp_path, backend):
 
 def test_names_stay_text_in_the_trace_and_in_graphviz(model):
     output_of("nnc", "run", model, "-input", "x.npy", "-trace=trace.json", "-dump=ir")
-    assert {node for event in events_of("trace.json") if event.get("cat") == "kernel" for node in event["args"]["nodes"]} == set(NAMES)
+    assert {
+        node for event in events_of("trace.json") if event.get("cat") == "kernel" for node in event["args"]["nodes"]
+    } == set(NAMES)
     drawn = ElementTree.fromstring(output_of("dot", "-Tsvg", "ir/plan1/00-import.dot"))
     assert {name.replace("\n", "�") for name in NAMES} <= {text.text for text in drawn.findall(".//{*}text")}
 
@@ -63,7 +65,9 @@ def test_the_trace_has_each_build_and_each_thread(tmp_path, monkeypatch, model):
     kernels = [event for event in events if event.get("cat") == "kernel"]
     threads = min(len(os.sched_getaffinity(0)), 2)
     assert {rows[event["tid"]] for event in kernels} == {f"kernels, thread {i}" for i in range(threads)}
-    assert {event["args"]["kernel"] for event in kernels} <= {event["name"] for event in events if event.get("cat") == "cc"}
+    assert {event["args"]["kernel"] for event in kernels} <= {
+        event["name"] for event in events if event.get("cat") == "cc"
+    }
 
 
 def test_only_g_puts_debugging_into_the_code(model, tmp_path):

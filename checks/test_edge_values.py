@@ -56,10 +56,13 @@ def test_an_outlier_reaches_only_the_windows_that_hold_it(tmp_path, operator, si
 
 
 def test_resampling_reads_nothing_outside_its_windows(tmp_path):
-    model = model_of("""g (float[1,1,7,7] x, float[1,3,3,2] grid) => (float[?,?,?,?] small, float[?,?,?,?] sampled) {
+    model = model_of(
+        """g (float[1,1,7,7] x, float[1,3,3,2] grid) => (float[?,?,?,?] small, float[?,?,?,?] sampled) {
         small = Resize<mode = "linear", antialias = 1>(x, "", scales)
         sampled = GridSample(x, grid)
-    }""", scales=np.float32([1, 1, 0.6, 0.6]))
+    }""",
+        scales=np.float32([1, 1, 0.6, 0.6]),
+    )
     x = np.arange(49, dtype=np.float32).reshape(1, 1, 7, 7)
     x[0, 0, 0, 0] = x[0, 0, 4, 4] = np.inf
     feed = {"x": x, "grid": np.linspace(-1.5, 1, 18, dtype=np.float32).reshape(1, 3, 3, 2)}
@@ -124,10 +127,13 @@ def test_float16_is_rounded_wherever_that_shows(tmp_path, backend):
 
 @both_backends
 def test_an_exponent_keeps_its_parity(tmp_path, backend):
-    model = model_of("""g (float[4] x, double[4] d, int32[4] i, int32[4] narrow, int64[4] wide, double[4] real)
+    model = model_of(
+        """g (float[4] x, double[4] d, int32[4] i, int32[4] narrow, int64[4] wide, double[4] real)
             => (float[4] a, float[4] b, float[4] c, double[4] e, int32[4] f, float[4] h) {
         a = Pow(x, narrow) b = Pow(x, wide) c = Pow(x, real) e = Pow(d, wide) f = Pow(i, wide) h = Pow(x, odd)
-    }""", odd=np.array(2**24 + 1))
+    }""",
+        odd=np.array(2**24 + 1),
+    )
     x, narrow = np.float32([-1, -1, -2, -0.0]), np.int32([2**24 + 1, 2**24 + 2, 2**24 + 1, -(2**24) - 1])
     wide = np.int64([2**60 + 1, 2**60 + 2, 2**60 + 1, -(2**60) - 1])
     feed = {"x": x, "d": np.float64(x), "i": np.int32([-1, -1, 0, -1]), "narrow": narrow, "wide": wide}
@@ -145,11 +151,15 @@ INVALID = [
     ("uint8[2] x, uint8[2] n) => (uint8[2] y) { y = Mod(x, n)", np.uint8([7, 5]), [0], "divided by zero"),
     (
         'float[5,2,4] x, int32[2] n) => (float[5,1,2,3] y) { y = LSTM<hidden_size = 3>(x, w, r, "", n)',
-        SEQUENCES, [6, -1], "sequence length is out of range",
+        SEQUENCES,
+        [6, -1],
+        "sequence length is out of range",
     ),
     (
         "float[5,2,4] x, int64[2] n) => (float[5,2,4] y) { y = ReverseSequence(x, n)",
-        SEQUENCES, [6, -1], "sequence length is out of range",
+        SEQUENCES,
+        [6, -1],
+        "sequence length is out of range",
     ),
 ]
 

@@ -60,7 +60,9 @@ def pictures(kind):
 
 def reference(model, inputs):
     session = onnxruntime.InferenceSession(model)
-    return np.concatenate([session.run(None, {session.get_inputs()[0].name: x[None].astype(np.float32)})[0] for x in inputs])
+    return np.concatenate(
+        [session.run(None, {session.get_inputs()[0].name: x[None].astype(np.float32)})[0] for x in inputs]
+    )
 
 
 def planes(path):
@@ -101,8 +103,21 @@ def test_glows_own_command_line(resnet18):
     cat = pictures("imagenet")[0]
     Path("cat_285.png").symlink_to(cat)
     Path("resnet18.onnx").symlink_to(resnet18)
-    out, _ = run(*["image-classifier", "cat_285.png", "-image-mode=0to1", "-m", "resnet18.onnx", "-model-input-name=data", "-cpu"])
-    line = re.fullmatch(r"Model: \.\nRunning 1 thread\(s\)\.\n File: cat_285.png\tLabel-K1: (\d+) \(probability: (-?\d+\.\d{4})\)\n", out)
+    out, _ = run(
+        *[
+            "image-classifier",
+            "cat_285.png",
+            "-image-mode=0to1",
+            "-m",
+            "resnet18.onnx",
+            "-model-input-name=data",
+            "-cpu",
+        ]
+    )
+    line = re.fullmatch(
+        r"Model: \.\nRunning 1 thread\(s\)\.\n File: cat_285.png\tLabel-K1: (\d+) \(probability: (-?\d+\.\d{4})\)\n",
+        out,
+    )
     want = reference(resnet18, [planes(cat)[::-1]])[0]
     assert line and int(line[1]) == want.argmax() and float(line[2]) == pytest.approx(want.max(), abs=1e-3)
 
@@ -166,13 +181,21 @@ def test_output_lines_and_exit_status():
     run("image-classifier", *model, *["0.npy"] * 256, "-expected-labels=" + ",".join("0" * 256), status=255)
 
     out, _ = run(
-        "image-classifier", *model, "-", "-minibatch=0", "-compute-softmax", "-label-offset=1", stdin=b"0.npy 0.npy\r\n0.npy\n\n1.npy\n"
+        "image-classifier",
+        *model,
+        "-",
+        "-minibatch=0",
+        "-compute-softmax",
+        "-label-offset=1",
+        stdin=b"0.npy 0.npy\r\n0.npy\n\n1.npy\n",
     )
     prompt, line = "Enter image filenames to classify: ", " File: 0.npy\tLabel-K1: 0 (probability: 0.6652)\n"
     assert out == "Model: .\nRunning 1 thread(s).\n" + prompt + 2 * line + prompt + line + prompt
 
     out, _ = run("image-classifier", *model, "0.npy", "-time", "-iterations=3", "-warmup=1")
-    assert re.search(r"\nWall time per item \(s\): \d\.\d{4}\n File: .*\nAverage wall time per item .*\n +Best wall time", out)
+    assert re.search(
+        r"\nWall time per item \(s\): \d\.\d{4}\n File: .*\nAverage wall time per item .*\n +Best wall time", out
+    )
 
 
 @pytest.mark.parametrize(
@@ -181,7 +204,11 @@ def test_output_lines_and_exit_status():
         ("1, 3, 2, 4", "", lambda p: p[..., ::-1].transpose(2, 0, 1)),
         ("n, 3, h, w", "-i neg1to1 -image-channel-order=RGB", lambda p: p.transpose(2, 0, 1) * 2 / 255 - 1),
         ("4, 2, 4, 3", "-l=NHWC -i=neg128to127", lambda p: p[..., ::-1] - 128),
-        ("1, 2, 4, 3", "-i=S16 -mean=1,2,3 -stddev=2,4,8", lambda p: (p[..., ::-1] - [1, 2, 3]) / [2, 4, 8] * 257 - 32768),
+        (
+            "1, 2, 4, 3",
+            "-i=S16 -mean=1,2,3 -stddev=2,4,8",
+            lambda p: (p[..., ::-1] - [1, 2, 3]) / [2, 4, 8] * 257 - 32768,
+        ),
         (
             "1, 2, 4, 3",
             "-i=0to1 -use-imagenet-normalization",
@@ -201,7 +228,9 @@ def test_arrays_keep_their_channels():
     got = scores("x.npy", "-m", flatten("1, 5, 2, 4"), "-input-layout=NHWC", "-i=0to255", "-interpreter")
     np.testing.assert_array_equal(got[0], array.transpose(2, 0, 1).ravel() + 128.0)
     np.save("x.npy", array.reshape(1, 40))
-    np.testing.assert_array_equal(scores("x.npy", "-m", flatten("1, 40", "int64"), "-l=NonImage", "-interpreter")[0], array.ravel())
+    np.testing.assert_array_equal(
+        scores("x.npy", "-m", flatten("1, 40", "int64"), "-l=NonImage", "-interpreter")[0], array.ravel()
+    )
 
 
 def test_a_photograph_is_resized_with_a_note():
@@ -248,7 +277,9 @@ def test_several_inputs_and_outputs():
         "-i=0to1,0to255",
         "-interpreter",
     ]
-    np.testing.assert_allclose(scores(*command, "-output-name=z")[0], (a - b / 255)[..., ::-1].transpose(2, 0, 1).ravel(), atol=1e-4)
+    np.testing.assert_allclose(
+        scores(*command, "-output-name=z")[0], (a - b / 255)[..., ::-1].transpose(2, 0, 1).ravel(), atol=1e-4
+    )
     out, err = run("image-classifier", *command)
     assert "Label" not in out and "-output-name" in err
     run("image-classifier", *command, "-expected-labels=0", status=2)
@@ -259,7 +290,10 @@ def test_inputs_that_differ_in_their_batch_are_refused():
     Path("x.txt").write_text("x.png\n")
     model = save("two.onnx", "g (float[3,2,4] a, float[4,3,2,4] b) => (float[4,3,2,4] y) { y = Add(a, b) }")
     flags = ["-model-input=a", "-model-input=b", "-input-image-list-file=x.txt,x.txt", "-interpreter"]
-    assert 'input "b" takes 4 image(s) at once, and an earlier one 1' in run("image-classifier", "-m", model, *flags, status=1)[1]
+    assert (
+        'input "b" takes 4 image(s) at once, and an earlier one 1'
+        in run("image-classifier", "-m", model, *flags, status=1)[1]
+    )
 
 
 def test_labels_that_go_unchecked_get_a_warning():
@@ -286,7 +320,11 @@ def test_labels_that_go_unchecked_get_a_warning():
         ("model-compiler -emit-bundle=out -convert-placeholders", 2, "-convert-placeholders is not supported"),
         ("model-compiler -emit-bundle=out -model-input=x,int32,[1,3,2,4]", 1, "float32 in the model, not int32"),
         ("model-profiler -input-dataset=x,rawbin,dir,.", 2, "-dump-profile"),
-        ("model-profiler -dump-profile=out -input-dataset=x,rawbin,dir,. -num-devices=2", 2, "-num-devices is not supported"),
+        (
+            "model-profiler -dump-profile=out -input-dataset=x,rawbin,dir,. -num-devices=2",
+            2,
+            "-num-devices is not supported",
+        ),
         ("model-profiler -dump-profile=out -input-dataset=x,rawtxt,dir,.", 1, "flatten.onnx is not text"),
     ],
 )
@@ -310,7 +348,10 @@ def write_samples():
 def test_the_profiler_agrees_with_the_classifier():
     def ranges(*command):
         run(*command, "-m", MNIST, "-dump-profile=profile.yaml")
-        return {t["NodeOutputName"]: (t["Min"], t["Max"]) for t in list(yaml.safe_load_all(Path("profile.yaml").read_text()))[2]}
+        return {
+            t["NodeOutputName"]: (t["Min"], t["Max"])
+            for t in list(yaml.safe_load_all(Path("profile.yaml").read_text()))[2]
+        }
 
     want = ranges("image-classifier", *pictures("mnist"), "-i=0to1")
     logits = reference(MNIST, digits())
@@ -318,7 +359,10 @@ def test_the_profiler_agrees_with_the_classifier():
     write_samples()
     assert ranges("model-profiler", "-input-dataset=Input3,rawbin,dir,raw") == want
     assert ranges("model-profiler", "-input-dataset=Input3,rawtxt,file,list.csv,.") == want
-    assert ranges("model-profiler", "-input-dataset=Input3,rawbin,dir,fives", "-model-input=Input3,float,[5,1,28,28]") == want
+    assert (
+        ranges("model-profiler", "-input-dataset=Input3,rawbin,dir,fives", "-model-input=Input3,float,[5,1,28,28]")
+        == want
+    )
 
 
 # The compiler's flags, the C compiler and the launcher for each machine.
@@ -336,9 +380,31 @@ def test_the_static_example(machine, precision):
     target, compiler, launcher = MACHINES[machine]
     flags = precision_flags(precision, *pictures("mnist"), "-m", MNIST, "-i=0to1")
     run(compiler[0], "--version")
-    assert run("model-compiler", "-backend=CPU", f"-model={MNIST}", "-network-name=mnist", "-emit-bundle=build", *target, *flags)[0] == ""
+    assert (
+        run(
+            "model-compiler",
+            "-backend=CPU",
+            f"-model={MNIST}",
+            "-network-name=mnist",
+            "-emit-bundle=build",
+            *target,
+            *flags,
+        )[0]
+        == ""
+    )
     assert sorted(os.listdir("build")) == ["mnist.h", "mnist.o", "mnist.weights.bin", "mnist.weights.txt"]
-    run(*compiler, "-Wall", "-Wextra", "-Werror", "-Ibuild", ROOT / "examples/bundle/static.c", "build/mnist.o", "-lm", "-o", "digit")
+    run(
+        *compiler,
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-Ibuild",
+        ROOT / "examples/bundle/static.c",
+        "build/mnist.o",
+        "-lm",
+        "-o",
+        "digit",
+    )
     want = reference(MNIST, digits())
     for digit, path in enumerate(pictures("mnist")):
         best, score = run(*launcher, "./digit", stdin=Image.open(path).tobytes())[0].split()
@@ -360,7 +426,13 @@ def test_every_tool_takes_the_advisor_flags():
 def test_the_classifier_writes_a_bundle_and_dumps():
     noise("x.png")
     model = save("net.onnx", "g (float[n,3,h,w] x) => (float[n,3,h,w] y) { y = Relu(x) }")
-    dumps = ["-dump-graph", "-dump-ir", "-dump-graph-DAG=last.dot", "-dump-graph-DAG-before-compile=first.dot", "-trace-path=trace.json"]
+    dumps = [
+        "-dump-graph",
+        "-dump-ir",
+        "-dump-graph-DAG=last.dot",
+        "-dump-graph-DAG-before-compile=first.dot",
+        "-trace-path=trace.json",
+    ]
     out, _ = run("image-classifier", "x.png", "-m", model, "-minibatch=5", "-emit-bundle=build", *dumps)
     assert "Type: float<5 x 3 x 2 x 4>" in Path("build/net.h").read_text()
     assert "float32[5,3,2,4]" in out and "nnc_map_" in out

@@ -14,7 +14,9 @@ MODULE = (ROOT / "go.mod").read_text().split()[1]
 
 
 def run(*command, cwd, **variables):
-    return subprocess.run(command, cwd=cwd, env=os.environ | variables, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | variables, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 @pytest.mark.exhaustive
@@ -23,7 +25,9 @@ def test_the_demo_outlives_the_clone(tmp_path):
     run("go", "install", "-buildvcs=true", "./cmd/nnc", cwd=tmp_path / "clone", GOBIN=str(tmp_path))
     shutil.rmtree(tmp_path / "clone")
     assert run("./nnc", "version", cwd=tmp_path).startswith("nnc v")
-    demo = json.loads(run("./nnc", "demo", "-budget=1s", "-o", "demo", "-json", cwd=tmp_path, XDG_CACHE_HOME=str(tmp_path / "cache")))
+    demo = json.loads(
+        run("./nnc", "demo", "-budget=1s", "-o", "demo", "-json", cwd=tmp_path, XDG_CACHE_HOME=str(tmp_path / "cache"))
+    )
     assert demo["comparison"]["latency"]["ratio"] > 0
     assert (tmp_path / "demo" / "report.html").exists()
 
@@ -41,7 +45,9 @@ def test_the_release_archive(tmp_path):
 
 
 def test_the_manuals_go_runs_in_another_module(tmp_path):
-    (shown,) = re.findall(r"^```go\n(.*?)^```", (ROOT / "docs/how-to/deploying.md").read_text(), re.MULTILINE | re.DOTALL)
+    (shown,) = re.findall(
+        r"^```go\n(.*?)^```", (ROOT / "docs/how-to/deploying.md").read_text(), re.MULTILINE | re.DOTALL
+    )
     shown = shown.replace("resnet18.onnx", "zoo:lenet").replace("1, 3, 224, 224", "1, 1, 28, 28")
     checked = re.sub(r"(?m)^(.*err :=.*)$", r"\1\nif err != nil { panic(err) }", shown)
     (tmp_path / "main.go").write_text(f"""package main

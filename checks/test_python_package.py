@@ -76,7 +76,10 @@ def children():
 def test_behaves_as_onnxruntime(varying):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2
-    ours, theirs = (engine.InferenceSession(varying.read_bytes(), options, ["CPUExecutionProvider"]) for engine in (nnc, onnxruntime))
+    ours, theirs = (
+        engine.InferenceSession(varying.read_bytes(), options, ["CPUExecutionProvider"])
+        for engine in (nnc, onnxruntime)
+    )
     for method in ("get_inputs", "get_outputs"):
         assert getattr(ours, method)() == [(arg.name, arg.type, arg.shape) for arg in getattr(theirs, method)()]
     for names in (None, [], ["z"], ["z", "y"]):
@@ -91,7 +94,10 @@ def test_opens_as_programs_for_onnxruntime_do(fixed, engine):
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     assert "CPUExecutionProvider" in engine.get_available_providers()
     providers = [("CPUExecutionProvider", {})]
-    check(engine.InferenceSession(path_or_bytes=fixed, sess_options=options, providers=providers, disabled_optimizers=[]), rows(8))
+    check(
+        engine.InferenceSession(path_or_bytes=fixed, sess_options=options, providers=providers, disabled_optimizers=[]),
+        rows(8),
+    )
 
 
 def test_inputs_as_people_have_them(fixed):
@@ -106,7 +112,9 @@ def test_inputs_as_people_have_them(fixed):
 
 
 def test_dense_inputs_are_not_copied(tmp_path):
-    session = nnc.InferenceSession(write(tmp_path / "m.onnx", "m (float[1000000] x) => (float[1] y) { y = ReduceMax(x) }"))
+    session = nnc.InferenceSession(
+        write(tmp_path / "m.onnx", "m (float[1000000] x) => (float[1] y) { y = ReduceMax(x) }")
+    )
     x = np.arange(1000000, dtype=np.float32)
     tracemalloc.start()
     for x.flags.writeable in (True, True, False):
@@ -154,7 +162,9 @@ def test_wrong_models_and_options_are_named(fixed, tmp_path):
 
 
 def test_an_index_out_of_range_is_an_error(tmp_path):
-    session = nnc.InferenceSession(write(tmp_path / "m.onnx", "m (float[4] x, int64[1] i) => (float[1] y) { [lookup] y = Gather(x, i) }"))
+    session = nnc.InferenceSession(
+        write(tmp_path / "m.onnx", "m (float[4] x, int64[1] i) => (float[1] y) { [lookup] y = Gather(x, i) }")
+    )
     x = np.arange(4, dtype=np.float32)
     with pytest.raises(nnc.InvalidArgument, match="'lookup': an index is out of range"):
         session.run(None, {"x": x, "i": [4]})
@@ -189,7 +199,9 @@ def test_a_hot_shape_is_specialised(varying):
 
 def test_sizes_that_depend_on_data(tmp_path, monkeypatch):
     monkeypatch.setattr(nnc._compiler, "_PLAN_BUDGET", 100_000)
-    session = nnc.InferenceSession(write(tmp_path / "m.onnx", "m (float[6] x) => (int64[1,n] y) { r = Relu(x)  y = NonZero(r) }"))
+    session = nnc.InferenceSession(
+        write(tmp_path / "m.onnx", "m (float[6] x) => (int64[1,n] y) { r = Relu(x)  y = NonZero(r) }")
+    )
     for seed in range(20):
         x = np.random.default_rng(seed).standard_normal(6, np.float32)
         np.testing.assert_array_equal(session.run(None, {"x": x})[0], np.nonzero(x > 0))
@@ -198,7 +210,9 @@ def test_sizes_that_depend_on_data(tmp_path, monkeypatch):
 
 
 def test_a_shape_given_as_an_input(tmp_path):
-    session = nnc.InferenceSession(write(tmp_path / "m.onnx", "m (float[6] x, int64[2] s) => (float[a,b] y) { y = Reshape(x, s) }"))
+    session = nnc.InferenceSession(
+        write(tmp_path / "m.onnx", "m (float[6] x, int64[2] s) => (float[a,b] y) { y = Reshape(x, s) }")
+    )
     x = np.arange(6, dtype=np.float32)
     for shape in [(2, 3), (2, 3), (3, 2), (2, 3)]:
         np.testing.assert_array_equal(session.run(None, {"x": x, "s": np.array(shape)})[0], x.reshape(shape))
@@ -231,7 +245,9 @@ def test_a_huge_external_table_is_not_copied(tmp_path):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     assert nnc.InferenceSession(tmp_path / "m.onnx").run(None, {"i": [0, count - 1]})[0].tolist() == [0, 7]
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 1 << 20
-    with subprocess.Popen([os.environ["NNC"], "run", tmp_path / "m.onnx", "-input", tmp_path / "i.npy"], stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        [os.environ["NNC"], "run", tmp_path / "m.onnx", "-input", tmp_path / "i.npy"], stdout=subprocess.PIPE
+    ) as run:
         assert b"0 7" in run.stdout.read()
         assert os.wait4(run.pid, 0)[2].ru_maxrss - before < 1 << 20
 
@@ -317,10 +333,10 @@ def test_the_wheel_works_outside_the_checkout(fixed, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     python = tmp_path / "venv" / "bin" / "python"
     subprocess.run([python, "-m", "pip", "install", "-q", PACKAGE], check=True)
-    script = (
-        f"import nnc, numpy; print(nnc.__file__, nnc.InferenceSession({str(fixed)!r}).run(None, dict(x=numpy.ones((8, 32), 'f')))[0].shape)"
-    )
+    script = f"import nnc, numpy; print(nnc.__file__, nnc.InferenceSession({str(fixed)!r}).run(None, dict(x=numpy.ones((8, 32), 'f')))[0].shape)"
     environment = {**os.environ, "PATH": os.defpath, "PYTHONPATH": ""}
-    printed = subprocess.run([python, "-c", script], cwd=tmp_path, env=environment, check=True, capture_output=True, text=True).stdout
+    printed = subprocess.run(
+        [python, "-c", script], cwd=tmp_path, env=environment, check=True, capture_output=True, text=True
+    ).stdout
     assert printed.startswith(str(tmp_path))
     assert printed.endswith("(8, 32)\n")

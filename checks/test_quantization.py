@@ -52,21 +52,28 @@ def test_resnet18_sees_the_animals(resnet18, precision, program):
     for picture, x in zip(*pictures("imagenet", "RGB"), strict=True):
         want = reference(path, {"input": x})[0].argmax()
         assert session.run(None, {"input": x})[0].argmax() == want
-        printed = subprocess.check_output([program, "run", path, "-json", f"-input={picture}", "-image-mode=imagenet", *flags])
+        printed = subprocess.check_output(
+            [program, "run", path, "-json", f"-input={picture}", "-image-mode=imagenet", *flags]
+        )
         assert json.loads(printed)["outputs"][0]["largest"][0]["index"] == want
 
 
 @pytest.mark.exhaustive
 def test_weights_are_halved(resnet18, program):
     path, _ = resnet18
-    weights = json.loads(subprocess.check_output([program, path, "-json", "-convert-to-fp16"]))["plans"][0]["weight_bytes"]
+    weights = json.loads(subprocess.check_output([program, path, "-json", "-convert-to-fp16"]))["plans"][0][
+        "weight_bytes"
+    ]
     assert 0.49 < weights / path.stat().st_size < 0.53
 
 
 @pytest.mark.exhaustive
 def test_a_float16_model_keeps_its_size(program):
     path = present(suite.MODELS["squeezenet_fp16"].path())
-    assert json.loads(subprocess.check_output([program, path, "-json"]))["plans"][0]["weight_bytes"] < 1.1 * path.stat().st_size
+    assert (
+        json.loads(subprocess.check_output([program, path, "-json"]))["plans"][0]["weight_bytes"]
+        < 1.1 * path.stat().st_size
+    )
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -130,7 +137,9 @@ def test_a_profile_serves_other_shapes_and_policies(tmp_path):
     model, profile = encoder(), tmp_path / "profile.yaml"
     nnc.profile(model, Reader([tokens(1, 200), tokens(2, 90)]), profile)
     names = [line.split()[-1].strip('"') for line in profile.read_text().splitlines() if "NodeOutputName" in line]
-    assert names == ["embedded", "y"] and set(names) <= {node.output[0] for node in onnx.load_from_string(model).graph.node}
+    assert names == ["embedded", "y"] and set(names) <= {
+        node.output[0] for node in onnx.load_from_string(model).graph.node
+    }
     for advisor in ("default", "release"):
         session = nnc.InferenceSession(model, load_profile=profile, advisor=advisor)
         for feed in (tokens(4, 17), tokens(1, 33)):
@@ -148,7 +157,11 @@ def test_a_profile_serves_other_shapes_and_policies(tmp_path):
 
 
 def test_bad_samples_are_named(tmp_path):
-    for samples, message in [([], "no samples"), (tokens(1, 2), "list of feeds"), ([tokens(1, 2), {"file": [[9999]]}], "sample-00000002")]:
+    for samples, message in [
+        ([], "no samples"),
+        (tokens(1, 2), "list of feeds"),
+        ([tokens(1, 2), {"file": [[9999]]}], "sample-00000002"),
+    ]:
         with pytest.raises(nnc.Error, match=message):
             nnc.profile(encoder(), samples, tmp_path / "profile.yaml")
     assert not list(tmp_path.iterdir())

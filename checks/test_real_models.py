@@ -71,7 +71,10 @@ def test_resnet18_sees_the_animals_from_a_compiled_folder(program, tmp_path):
     subprocess.run([program, present(suite.MODELS["resnet18"].path()), "-o", tmp_path], check=True)
     cats = range(281, 286)
     for picture, classes in {"cat_285.png": cats, "dog_207.png": [207], "zebra_340.png": [340]}.items():
-        assert ranked_first(program, tmp_path, "-input", present(IMAGES / "imagenet" / picture), "-image-mode=imagenet") in classes
+        assert (
+            ranked_first(program, tmp_path, "-input", present(IMAGES / "imagenet" / picture), "-image-mode=imagenet")
+            in classes
+        )
 
 
 @pytest.mark.parametrize("digit", range(10))
@@ -83,7 +86,13 @@ def test_mnist_reads_digits(program, digit):
 def test_the_tolerance_can_fail():
     want = [np.array([10, -1, np.inf], np.float32)]
     assert suite.error([want[0] + np.float32(0.009)], want) < 1
-    for wrong in (want[0] + np.float32(0.011), want[0] * np.nan, want[0][:2], np.minimum(want[0], 99), want[0].astype(float)):
+    for wrong in (
+        want[0] + np.float32(0.011),
+        want[0] * np.nan,
+        want[0][:2],
+        np.minimum(want[0], 99),
+        want[0].astype(float),
+    ):
         assert suite.error([wrong], want) > 1
 
 
@@ -91,6 +100,13 @@ def test_the_tolerance_can_fail():
 def test_the_comparison_runs(mode, tmp_path):
     present(suite.MODELS["silero_vad"].path())
     script, figures = suite.ROOT / "bench" / "compare.py", tmp_path / "figures.json"
-    subprocess.run([sys.executable, script, "silero_vad", f"--mode={mode}", "--threads=1", "--rounds=1", f"--json={figures}"], check=True)
-    ratios = [value for column, value in json.loads(figures.read_text())["1"]["silero_vad"].items() if column.startswith("ratio")]
+    subprocess.run(
+        [sys.executable, script, "silero_vad", f"--mode={mode}", "--threads=1", "--rounds=1", f"--json={figures}"],
+        check=True,
+    )
+    ratios = [
+        value
+        for column, value in json.loads(figures.read_text())["1"]["silero_vad"].items()
+        if column.startswith("ratio")
+    ]
     assert ratios and min(ratios) > 0

@@ -43,7 +43,9 @@ def page(browser):
 
 
 def nnc(*arguments):
-    return json.loads(subprocess.run([os.environ["NNC"], *arguments, "-json"], stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(
+        subprocess.run([os.environ["NNC"], *arguments, "-json"], stdout=subprocess.PIPE, check=True).stdout
+    )
 
 
 def write_replay(folder, *decisions):
@@ -74,7 +76,9 @@ def find(page, node):
 
 
 def overflowing(page, selector):
-    return page.locator(selector).evaluate_all("all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent)")
+    return page.locator(selector).evaluate_all(
+        "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent)"
+    )
 
 
 # The size objective builds few kernels, which is quick, and leaves the graph as large.
@@ -94,7 +98,9 @@ def test_a_node_is_followed_through_every_view_of_a_large_model(page, tmp_path, 
         assert not overflowing(page, "body, aside")
     expect(open_view(page, "Graph").locator(".row.selected").last).to_contain_text(call["nodes"][0])
     expect(open_view(page, "Kernels").locator("pre")).to_contain_text(f"NNC_KERNEL({call['kernel']})")
-    expect(open_view(page, "Decisions").locator(".browser > :first-child tbody tr")).to_have_count(len(report["decisions"]))
+    expect(open_view(page, "Decisions").locator(".browser > :first-child tbody tr")).to_have_count(
+        len(report["decisions"])
+    )
 
 
 def test_differences_decisions_and_links(page, tmp_path):
@@ -128,7 +134,9 @@ def test_hostile_names_stay_text(page, tmp_path):
         shown = node.replace("\n", "␊")
         find(page, shown)
         expect(page.locator("#life h2")).to_have_text(shown)
-        words = subprocess.run(["bash", "-c", "printf '%s\\0' " + page.locator(".command").text_content()], capture_output=True, check=True)
+        words = subprocess.run(
+            ["bash", "-c", "printf '%s\\0' " + page.locator(".command").text_content()], capture_output=True, check=True
+        )
         assert words.stdout.decode().split("\0")[-2] == node
     for name in VIEWS:
         open_view(page, name)

@@ -19,11 +19,23 @@ def through(program, tmp_path):
     """Passes a file through a model that returns its input."""
 
     def run(contents, dtype, shape, *flags):
-        x, y = (helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape) for name in ("a/x=:0", NAME))
+        x, y = (
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+            for name in ("a/x=:0", NAME)
+        )
         graph = helper.make_graph([helper.make_node("Identity", [x.name], [y.name])], "same", [x], [y])
         onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), tmp_path / "m.onnx")
         (tmp_path / "my data").write_bytes(contents)
-        command = [program, "run", "m.onnx", "-backend=interpreter", "-input=a/x=:0=my data", "-output=y.npz", "-output-dir=.", *flags]
+        command = [
+            program,
+            "run",
+            "m.onnx",
+            "-backend=interpreter",
+            "-input=a/x=:0=my data",
+            "-output=y.npz",
+            "-output-dir=.",
+            *flags,
+        ]
         subprocess.run(command, cwd=tmp_path, check=True)
         result, proto = np.load(tmp_path / "y.npz")[NAME], onnx.load_tensor(tmp_path / "output_0.pb")
         np.testing.assert_array_equal(numpy_helper.to_array(proto), result, strict=True)
@@ -52,7 +64,12 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_arrays(through, form):
-    for dtype, shape in [*((dtype, (2, 3, 4)) for dtype in DTYPES), ("float32", ()), ("int64", (5,)), ("float32", (0, 2))]:
+    for dtype, shape in [
+        *((dtype, (2, 3, 4)) for dtype in DTYPES),
+        ("float32", ()),
+        ("int64", (5,)),
+        ("float32", (0, 2)),
+    ]:
         x = np.asarray(np.random.default_rng(0).integers(0, 2 if dtype == "bool" else 100, shape)).astype(dtype)
         np.testing.assert_array_equal(through(written(lambda f, x=x: FORMS[form](f, x)), dtype, shape), x, strict=True)
 
@@ -62,15 +79,20 @@ def picture():
 
 
 @pytest.mark.parametrize(
-    ("mode", "kind"), [*((mode, "png") for mode in ["1", "L", "LA", "P", "RGB", "RGBA"]), ("RGB", "bmp"), ("P", "gif"), ("RGBA", "webp")]
+    ("mode", "kind"),
+    [*((mode, "png") for mode in ["1", "L", "LA", "P", "RGB", "RGBA"]), ("RGB", "bmp"), ("P", "gif"), ("RGBA", "webp")],
 )
 def test_lossless_pictures(through, mode, kind):
     data = written(lambda f: picture().convert(mode).save(f, kind, lossless=True))
     want = np.asarray(Image.open(io.BytesIO(data)).convert("RGBA"))[..., :3]
     np.testing.assert_array_equal(through(data, "uint8", (1, "h", "w", 3))[0], want)
     planes = through(data, "float32", ("n", 3, 6, 9), "-image-mode=imagenet", "-image-channel-order=bgr")[0]
-    np.testing.assert_allclose(planes.transpose(1, 2, 0)[..., ::-1], (want / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], atol=1e-5)
-    np.testing.assert_allclose(through(data, "float32", (1, 1, 6, 9))[0, 0] * 255, Image.fromarray(want).convert("L"), atol=0.6)
+    np.testing.assert_allclose(
+        planes.transpose(1, 2, 0)[..., ::-1], (want / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], atol=1e-5
+    )
+    np.testing.assert_allclose(
+        through(data, "float32", (1, 1, 6, 9))[0, 0] * 255, Image.fromarray(want).convert("L"), atol=0.6
+    )
 
 
 def assert_as_in_pillow(through, data, levels=0):
@@ -149,7 +171,9 @@ def test_other_formats_are_turned_upright(through, kind, frames, orientation):
 def test_jpeg_is_turned_upright(through, mode, orientation):
     exif = Image.Exif()
     exif[0x112] = orientation
-    data = written(lambda f: picture().convert("RGB").convert(mode).save(f, "jpeg", exif=exif, quality=100, subsampling=0))
+    data = written(
+        lambda f: picture().convert("RGB").convert(mode).save(f, "jpeg", exif=exif, quality=100, subsampling=0)
+    )
     want = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
     np.testing.assert_allclose(through(data, "float32", ("h", "w", 3), "-image-mode=0to255"), want, atol=3)
 

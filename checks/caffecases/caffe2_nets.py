@@ -67,13 +67,24 @@ REGIONS = np.float32([[0, 0, 0, 10, 12], [1, 2.5, 4, 8, 8.5]])
 CODED = int8("Quantize", NHWC)
 IMAGES = np.float32([[70, 95, 1.5], [60, 80, 1]])
 ANCHORS = Weight(np.float32([[-8, -8, 24, 24], [-20, -4, 30, 12]]))
-PROPOSALS = Op("GenerateProposals", positive(1, 2, 5, 6), normal(1, 8, 5, 6), IMAGES[:1], ANCHORS, post_nms_topN=9, min_size=2.0, results=2)
+PROPOSALS = Op(
+    "GenerateProposals",
+    positive(1, 2, 5, 6),
+    normal(1, 8, 5, 6),
+    IMAGES[:1],
+    ANCHORS,
+    post_nms_topN=9,
+    min_size=2.0,
+    results=2,
+)
 WINDOWS = list(itertools.product((2, 3), (1, 2, 3), (0, 1)))
 
 NETS = {
     "convolution": [
         Op("Conv", X, w(6, 2, 3, 3), w(6), kernel=3, stride=2, pad=1, group=2),
-        Op("Conv", X, w(3, 4, 3, 1), kernel_h=3, kernel_w=1, stride_h=2, stride_w=1, pad_t=2, pad_l=0, pad_b=1, pad_r=3),
+        Op(
+            "Conv", X, w(3, 4, 3, 1), kernel_h=3, kernel_w=1, stride_h=2, stride_w=1, pad_t=2, pad_l=0, pad_b=1, pad_r=3
+        ),
         Op("Conv", X, w(3, 4, 2, 3), w(3), kernels=[2, 3], strides=[1, 2], dilations=[3, 2], pads=[1, 2, 0, 1]),
         Op("Conv", NHWC, w(6, 3, 2, 2), w(6), kernels=[3, 2], order="NHWC", group=2, pad=1),
         Op("Conv", X, w(3, 4, 3, 3), w(3), kernel=3, stride=2, legacy_pad=1),
@@ -81,7 +92,17 @@ NETS = {
         Op("Conv1D", normal(2, 3, 8), w(2, 3, 3), w(2), kernels=[3], pads=[1, 0]),
         Op("Conv3D", normal(1, 2, 4, 5, 3), w(2, 2, 2, 2, 2), w(2), kernels=[2, 2, 2], strides=[1, 2, 1]),
         Op("ConvTranspose", X, w(4, 3, 4, 4), w(3), kernel=4, stride=2, pad=1, adj=1),
-        Op("ConvTranspose", NHWC, w(4, 3, 2, 3), w(3), kernels=[3, 2], strides=[2, 3], pads=[1, 0, 0, 1], adjs=[0, 2], order="NHWC"),
+        Op(
+            "ConvTranspose",
+            NHWC,
+            w(4, 3, 2, 3),
+            w(3),
+            kernels=[3, 2],
+            strides=[2, 3],
+            pads=[1, 0, 0, 1],
+            adjs=[0, 2],
+            order="NHWC",
+        ),
         Op("ConvTranspose", X, w(4, 3, 3, 3), kernel=3, stride=2, group=2),
     ],
     "pooling": [
@@ -102,21 +123,48 @@ NETS = {
         Op("AveragePool", X, kernel=3, stride=2, legacy_pad=3, count_include_pad=1),
     ],
     "images": [
-        *(Op("PadImage", X, mode=mode, pad_t=1, pad_l=2, pad_b=3, pad_r=0, value=0.5) for mode in ("constant", "reflect", "edge")),
+        *(
+            Op("PadImage", X, mode=mode, pad_t=1, pad_l=2, pad_b=3, pad_r=0, value=0.5)
+            for mode in ("constant", "reflect", "edge")
+        ),
         Op("PadImage", NHWC, pad=2, mode="reflect", order="NHWC"),
         Op("ResizeNearest", X, height_scale=2.0, width_scale=1.7),
         Op("ResizeNearest", NHWC, height_scale=0.6, width_scale=3.0, order="NHWC"),
         Op("UpsampleBilinear", X, height_scale=2.0, width_scale=1.5),
         Op("RoIAlign", X, REGIONS, pooled_h=2, pooled_w=3, spatial_scale=0.5),
-        Op("RoIAlign", NHWC, REGIONS, pooled_h=2, pooled_w=2, spatial_scale=0.5, sampling_ratio=2, aligned=1, order="NHWC"),
+        Op(
+            "RoIAlign",
+            NHWC,
+            REGIONS,
+            pooled_h=2,
+            pooled_w=2,
+            spatial_scale=0.5,
+            sampling_ratio=2,
+            aligned=1,
+            order="NHWC",
+        ),
         Op("RoIPool", X, REGIONS, pooled_h=2, pooled_w=3, spatial_scale=0.5, is_test=1),
         Op("ChannelShuffle", X, group=2),
         Op("ChannelShuffle", NHWC, group=2, order="NHWC"),
-        Op("PackedInt8BGRANHWCToNCHWCStylizerPreprocess", random.integers(0, 256, (1, 5, 6, 4), np.uint8), w(3), noise_std=0.0),
+        Op(
+            "PackedInt8BGRANHWCToNCHWCStylizerPreprocess",
+            random.integers(0, 256, (1, 5, 6, 4), np.uint8),
+            w(3),
+            noise_std=0.0,
+        ),
         Op("BRGNCHWCToPackedInt8BGRAStylizerDeprocess", 200 * normal(1, 3, 5, 6), w(3)),
     ],
     "detectron": [
-        Op("GenerateProposals", positive(2, 2, 5, 6), normal(2, 8, 5, 6), IMAGES, ANCHORS, pre_nms_topN=40, nms_thresh=0.3, results=2),
+        Op(
+            "GenerateProposals",
+            positive(2, 2, 5, 6),
+            normal(2, 8, 5, 6),
+            IMAGES,
+            ANCHORS,
+            pre_nms_topN=40,
+            nms_thresh=0.3,
+            results=2,
+        ),
         Op(
             "BBoxTransform",
             5 * REGIONS / np.float32([5, 1, 1, 1, 1]),
@@ -160,8 +208,14 @@ NETS = {
         Op("ElementwiseLinear", X, w(42), w(42), axis=2),
     ],
     "elementwise": [
-        *(Op(kind, MATRIX) for kind in "Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid LeakyRelu Mish Negative Relu Selu Sigmoid".split()),
-        *(Op(kind, MATRIX) for kind in "Sign Sin Softplus Softsign Sqr Swish Tanh ThresholdedRelu Copy StopGradient".split()),
+        *(
+            Op(kind, MATRIX)
+            for kind in "Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid LeakyRelu Mish Negative Relu Selu Sigmoid".split()
+        ),
+        *(
+            Op(kind, MATRIX)
+            for kind in "Sign Sin Softplus Softsign Sqr Swish Tanh ThresholdedRelu Copy StopGradient".split()
+        ),
         *(Op(kind, positive(4)) for kind in "Log Log1p Reciprocal Rsqrt Sqrt".split()),
         Op("Gelu", MATRIX, fast_gelu=1),
         Op("LeakyRelu", MATRIX, alpha=0.3),
@@ -222,7 +276,11 @@ NETS = {
     ],
     "reductions": [
         *(Op("Reduce" + kind, X, axes=[1, 3], keepdims=0) for kind in "L1 L2 Max Mean Min Sum".split()),
-        *(Op(f"Reduce{end}{kind}", X, num_reduce_dim=2) for end in ("Front", "Back") for kind in ("Max", "Mean", "Sum")),
+        *(
+            Op(f"Reduce{end}{kind}", X, num_reduce_dim=2)
+            for end in ("Front", "Back")
+            for kind in ("Max", "Mean", "Sum")
+        ),
         Op("ReduceMean", X),
         Op("ArgMax", X),
         Op("ArgMin", X, axis=1, keepdims=0),
@@ -237,7 +295,9 @@ NETS = {
         Op("SparseLengthsSum", w(5, 3), INDICES, LENGTHS),
         Op("SparseLengthsMean", w(5, 3), INDICES, LENGTHS),
         Op("SparseLengthsWeightedSum", w(5, 3), normal(5), INDICES, LENGTHS),
-        Op("SparseLengthsSum8BitsRowwise", Weight(random.integers(0, 256, (5, 3), np.uint8)), INDICES, LENGTHS, w(5, 2)),
+        Op(
+            "SparseLengthsSum8BitsRowwise", Weight(random.integers(0, 256, (5, 3), np.uint8)), INDICES, LENGTHS, w(5, 2)
+        ),
         Op("SparseLengthsWeightedSumFused8BitRowwise", fused((5, 4), 8), normal(5), INDICES, LENGTHS),
         Op("SparseLengthsSumFused4BitRowwise", fused((5, 4), 4), INDICES, LENGTHS),
         Op("LengthsSum", normal(5, 2), LENGTHS),
@@ -247,7 +307,14 @@ NETS = {
         Op("BatchOneHot", int64([1, 7], [2, 5]), Weight(int32(2, 3)), Weight(int64(1, 2, 5, 6, 7))),
         Op("SparseToDense", INDICES, normal(5, 2)),
         Op("SparseToDense", INDICES, normal(5), normal(7)),
-        Op("SparseToDenseMask", int64(3, 9, 0, 4, 2), normal(5), Weight(np.array(-1, np.float32)), LENGTHS, mask=[4, 3, 1]),
+        Op(
+            "SparseToDenseMask",
+            int64(3, 9, 0, 4, 2),
+            normal(5),
+            Weight(np.array(-1, np.float32)),
+            LENGTHS,
+            mask=[4, 3, 1],
+        ),
         Op("BatchSparseToDense", int64(2, 0, 3), int64(3, 0, 0, 4, 2), normal(5), dense_last_dim=5, default_value=7.0),
     ],
     "int8": [
@@ -255,7 +322,18 @@ NETS = {
         for op in [
             CODED,
             int8("Conv", CODED, codes(5, 3, 3, 4), int8_bias(5), kernel=3, pad=1, order="NHWC"),
-            int8("ConvRelu", CODED, codes(4, 3, 3, 1), int8_bias(4), kernel=3, stride=2, group=4, order="NHWC", scale=0.01, zero=0),
+            int8(
+                "ConvRelu",
+                CODED,
+                codes(4, 3, 3, 1),
+                int8_bias(4),
+                kernel=3,
+                stride=2,
+                group=4,
+                order="NHWC",
+                scale=0.01,
+                zero=0,
+            ),
             int8("FC", CODED, codes(3, 168), int8_bias(3), scale=0.1),
             int8("MaxPool", CODED, kernel=2, stride=2, order="NHWC"),
             int8("AveragePool", CODED, kernel=3, order="NHWC"),

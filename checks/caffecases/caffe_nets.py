@@ -68,7 +68,11 @@ def conv(options, *shape, kind="Convolution", bias=True, **where):
 def pools(method, options):
     """Every kernel, stride and padding, on one input whose extents leave different remainders."""
     return [
-        Layer("Pooling", f"pooling_param {{ pool: {method} kernel_size: {k} stride: {s} pad: {p} {options} }}", tops=f"y{k}{s}{p}")
+        Layer(
+            "Pooling",
+            f"pooling_param {{ pool: {method} kernel_size: {k} stride: {s} pad: {p} {options} }}",
+            tops=f"y{k}{s}{p}",
+        )
         for k, s, p in itertools.product((2, 3), (1, 2, 3), (0, 1))
         if s <= k or p
     ]
@@ -86,7 +90,13 @@ def ssd(options, classes=4, sets=1, batch=1, background=0):
             "f x",
             "p",
         ),
-        Layer("PriorBox", "prior_box_param { min_size: 15 max_size: 25 aspect_ratio: 3 clip: true variance: 0.15 }", [], "g x", "q"),
+        Layer(
+            "PriorBox",
+            "prior_box_param { min_size: 15 max_size: 25 aspect_ratio: 3 clip: true variance: 0.15 }",
+            [],
+            "g x",
+            "q",
+        ),
         Layer("Concat", "concat_param { axis: 2 }", [], "p q", "priors"),
         Layer("DetectionOutput", f"detection_output_param {{ {options} }}", [], "loc conf priors"),
         x=normal(batch, 3, 30, 40),
@@ -126,14 +136,24 @@ NETS = {
     "half_weights": classifier("half", *NEW),
     "double_weights": classifier("double", *NEW),
     "v1_slice": Net(
-        CAFFE, Layer("SLICE", "slice_param { slice_dim: 3 }", tops="a b"), Layer("CONCAT", "concat_param { concat_dim: 2 }", [], "b a")
+        CAFFE,
+        Layer("SLICE", "slice_param { slice_dim: 3 }", tops="a b"),
+        Layer("CONCAT", "concat_param { concat_dim: 2 }", [], "b a"),
     ),
     "other_shape": Net(BOTH, conv("num_output: 3 kernel_size: 3", 3, 4, 3, 3), feed={"x": normal(3, 4, 9, 11)}),
     "convolution": Net(
         BOTH,
         conv("num_output: 6 kernel_size: 3 pad: 1 stride: 2 group: 2", 6, 2, 3, 3, tops="a"),
         conv("num_output: 3 kernel_h: 3 kernel_w: 1 pad_h: 2 pad_w: 0 stride_h: 2 stride_w: 1", 3, 4, 3, 1, tops="b"),
-        conv("num_output: 3 kernel_size: [2, 3] dilation: [3, 2] pad: [1, 2] bias_term: false", 3, 4, 2, 3, bias=False, tops="c"),
+        conv(
+            "num_output: 3 kernel_size: [2, 3] dilation: [3, 2] pad: [1, 2] bias_term: false",
+            3,
+            4,
+            2,
+            3,
+            bias=False,
+            tops="c",
+        ),
         conv("num_output: 4 kernel_size: 1 pad: 1 group: 4", 4, 1, 1, 1, tops="d"),
     ),
     "convolution_forms": Net(
@@ -149,7 +169,15 @@ NETS = {
         BOTH,
         conv("num_output: 3 kernel_size: 4 stride: 2 pad: 1", 4, 3, 4, 4, kind="Deconvolution", tops="a"),
         conv("num_output: 6 kernel_size: 3 stride: 2 group: 2", 4, 3, 3, 3, kind="Deconvolution", tops="b"),
-        conv("num_output: 4 kernel_h: 2 kernel_w: 3 stride_h: 3 stride_w: 1 group: 4", 4, 1, 2, 3, kind="Deconvolution", tops="c"),
+        conv(
+            "num_output: 4 kernel_h: 2 kernel_w: 3 stride_h: 3 stride_w: 1 group: 4",
+            4,
+            1,
+            2,
+            3,
+            kind="Deconvolution",
+            tops="c",
+        ),
     ),
     "deconvolution_forms": Net(
         CAFFE,
@@ -161,14 +189,28 @@ NETS = {
     ),
     "shared_weights": Net(
         CAFFE,
-        Layer("InnerProduct", 'param { name: "w" } param { name: "b" } inner_product_param { num_output: 5 }', [normal(5, 5), normal(5)]),
-        Layer("InnerProduct", 'param { name: "w" } param { name: "b" } inner_product_param { num_output: 5 }', [], "y", "z"),
+        Layer(
+            "InnerProduct",
+            'param { name: "w" } param { name: "b" } inner_product_param { num_output: 5 }',
+            [normal(5, 5), normal(5)],
+        ),
+        Layer(
+            "InnerProduct",
+            'param { name: "w" } param { name: "b" } inner_product_param { num_output: 5 }',
+            [],
+            "y",
+            "z",
+        ),
         x=normal(2, 5),
     ),
     "inner_product": Net(
         CAFFE,
         Layer("InnerProduct", "inner_product_param { num_output: 5 axis: 2 }", [normal(5, 42), normal(5)], tops="a"),
-        Layer("InnerProduct", "inner_product_param { num_output: 6 axis: -1 transpose: true bias_term: false }", [normal(6, 6)]),
+        Layer(
+            "InnerProduct",
+            "inner_product_param { num_output: 6 axis: -1 transpose: true bias_term: false }",
+            [normal(6, 6)],
+        ),
     ),
     "max_pooling": Net(BOTH, *pools("MAX", "")),
     "average_pooling": Net(BOTH, *pools("AVE", "")),
@@ -177,7 +219,11 @@ NETS = {
         BOTH,
         Layer("Pooling", "pooling_param { pool: AVE global_pooling: true }", tops="a"),
         Layer("Pooling", "pooling_param { pool: MAX global_pooling: true }", tops="b"),
-        Layer("Pooling", "pooling_param { pool: AVE kernel_h: 2 kernel_w: 3 stride_h: 3 stride_w: 2 pad_h: 1 pad_w: 0 }", tops="c"),
+        Layer(
+            "Pooling",
+            "pooling_param { pool: AVE kernel_h: 2 kernel_w: 3 stride_h: 3 stride_w: 2 pad_h: 1 pad_w: 0 }",
+            tops="c",
+        ),
     ),
     "pooling_edges": Net(
         CAFFE,
@@ -192,13 +238,23 @@ NETS = {
         BOTH,
         Layer("BatchNorm", "", [normal(4), positive(4), np.float32([3.5])], tops="a"),
         Layer("Scale", "scale_param { bias_term: true }", [normal(4), normal(4)], "a", "a"),
-        Layer("BatchNorm", "batch_norm_param { eps: 0.1 use_global_stats: true }", [normal(4), positive(4), np.float32([0])], tops="b"),
+        Layer(
+            "BatchNorm",
+            "batch_norm_param { eps: 0.1 use_global_stats: true }",
+            [normal(4), positive(4), np.float32([0])],
+            tops="b",
+        ),
     ),
     "batch_statistics": Net(
         CAFFE, Layer("BatchNorm", "batch_norm_param { use_global_stats: false }", [normal(4), positive(4), positive(1)])
     ),
     "nvidia_batch_norm": Net(
-        OPENCV, Layer("BatchNorm", "batch_norm_param { scale_bias: true }", [normal(4), positive(4), positive(1), normal(4), normal(4)])
+        OPENCV,
+        Layer(
+            "BatchNorm",
+            "batch_norm_param { scale_bias: true }",
+            [normal(4), positive(4), positive(1), normal(4), normal(4)],
+        ),
     ),
     "scale_and_bias": Net(
         CAFFE,
@@ -218,7 +274,9 @@ NETS = {
         Layer("LRN", "lrn_param { local_size: 3 alpha: 0.5 norm_region: WITHIN_CHANNEL }", tops="b"),
     ),
     "lrn_offset": Net(
-        CAFFE, Layer("LRN", "lrn_param { k: 2 }", tops="a"), Layer("LRN", "lrn_param { k: 2 norm_region: WITHIN_CHANNEL }", tops="b")
+        CAFFE,
+        Layer("LRN", "lrn_param { k: 2 }", tops="a"),
+        Layer("LRN", "lrn_param { k: 2 norm_region: WITHIN_CHANNEL }", tops="b"),
     ),
     "mvn": Net(
         CAFFE,
@@ -242,7 +300,9 @@ NETS = {
         Layer("Log", "log_param { base: 10 scale: 0.5 shift: 9 }", tops="b"),
         Layer("Power", "power_param { power: -0.7 shift: 9 }", tops="c"),
     ),
-    "fork_activations": Net(OPENCV, Layer("ReLU6", tops="a"), Layer("Mish", tops="b"), Layer("Swish", tops="c"), x=5 * normal(2, 3, 4, 4)),
+    "fork_activations": Net(
+        OPENCV, Layer("ReLU6", tops="a"), Layer("Mish", tops="b"), Layer("Swish", tops="c"), x=5 * normal(2, 3, 4, 4)
+    ),
     "eltwise": Net(
         BOTH,
         Layer("Eltwise", "eltwise_param { coeff: [1, -2, 0.5] }", [], "x z w", "a"),
@@ -307,7 +367,13 @@ NETS = {
     "recurrent": Net(
         CAFFE,
         Layer("LSTM", "recurrent_param { num_output: 3 }", [normal(12, 4), normal(12), normal(12, 3)], "x m", "a"),
-        Layer("RNN", "recurrent_param { num_output: 3 }", [normal(3, 4), normal(3), normal(3, 3), normal(3, 3), normal(3)], "x m", "b"),
+        Layer(
+            "RNN",
+            "recurrent_param { num_output: 3 }",
+            [normal(3, 4), normal(3), normal(3, 3), normal(3, 3), normal(3)],
+            "x m",
+            "b",
+        ),
         Layer(
             "LSTM",
             "recurrent_param { num_output: 3 expose_hidden: true }",
@@ -335,7 +401,13 @@ NETS = {
     ),
     "prior_box": Net(
         OPENCV,
-        Layer("PriorBox", "prior_box_param { min_size: [4, 8] aspect_ratio: [2, 3] clip: true variance: 0.1 }", [], "f x", "a"),
+        Layer(
+            "PriorBox",
+            "prior_box_param { min_size: [4, 8] aspect_ratio: [2, 3] clip: true variance: 0.1 }",
+            [],
+            "f x",
+            "a",
+        ),
         Layer(
             "PriorBox",
             "prior_box_param { min_size: 4 max_size: 9 aspect_ratio: 2 flip: false clip: false step: 8 offset: 0.2 variance: [0.1, 0.2, 0.3, 0.4] }",
@@ -348,7 +420,9 @@ NETS = {
     ),
     "detection": ssd(f"{NMS} code_type: CENTER_SIZE keep_top_k: 20 confidence_threshold: 0.1"),
     "few_detections": ssd(f"{NMS} code_type: CENTER_SIZE keep_top_k: 50 confidence_threshold: 0.9", batch=2),
-    "detection_corners": ssd(f"{NMS} code_type: CORNER keep_top_k: 20 confidence_threshold: 0.5 clip: true", background=9),
+    "detection_corners": ssd(
+        f"{NMS} code_type: CORNER keep_top_k: 20 confidence_threshold: 0.5 clip: true", background=9
+    ),
     "detection_by_class": ssd(f"{NMS} code_type: CENTER_SIZE keep_top_k: 9", sets=4, background=2),
     "depthwise": Net(OPENCV, conv("num_output: 4 kernel_size: 3 group: 4", 4, 1, 3, 3, kind="ConvolutionDepthwise")),
     "axpy": Net(

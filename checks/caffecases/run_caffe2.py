@@ -15,7 +15,9 @@ def fill(name, weight):
     x, shape = weight.value, weight.value.shape
     if weight.scale:
         kind, values = ("Int8GivenTensorFill", x.tobytes()) if x.dtype == np.uint8 else ("Int8GivenIntTensorFill", x)
-        return core.CreateOperator(kind, [], name, shape=shape, values=values, Y_scale=weight.scale, Y_zero_point=weight.zero)
+        return core.CreateOperator(
+            kind, [], name, shape=shape, values=values, Y_scale=weight.scale, Y_zero_point=weight.zero
+        )
     if x.dtype == np.uint8:
         return core.CreateOperator("GivenTensorByteStringToUInt8Fill", [], name, shape=shape, values=[x.tobytes()])
     return core.CreateOperator(FILLS[x.dtype.name], [], name, shape=shape, values=x.flatten())
@@ -30,7 +32,9 @@ def write(folder, ops):
             names[id(x)] = [stem]
             if isinstance(x, Op):
                 names[id(x)] += [f"{stem}_{i}" for i in range(1, x.results + x.spare)]
-                predict.op.append(core.CreateOperator(x.kind, [add(y)[0] for y in x.operands], names[id(x)], **x.arguments))
+                predict.op.append(
+                    core.CreateOperator(x.kind, [add(y)[0] for y in x.operands], names[id(x)], **x.arguments)
+                )
             elif isinstance(x, Weight):
                 init.op.append(fill(stem, x))
             else:

@@ -64,9 +64,13 @@ def loops() -> dict[str, GraphCase]:
     }"""
     ones, stops = np.ones(3, f32), [f32(1), f32(100), f32(1e6)]
     return {
-        "loop_that_stops_early": parsed(doubling % ("", "m = Constant<value_int = 9>()", "m"), *([ones, most] for most in stops)),
+        "loop_that_stops_early": parsed(
+            doubling % ("", "m = Constant<value_int = 9>()", "m"), *([ones, most] for most in stops)
+        ),
         "loop_without_a_limit": parsed(doubling % ("", "", '""'), *([ones, most] for most in stops)),
-        "loop_with_a_limit_as_input": parsed(doubling % ("int64 m,", "", "m"), *([m, ones, f32(100)] for m in (0, 3, 50))),
+        "loop_with_a_limit_as_input": parsed(
+            doubling % ("int64 m,", "", "m"), *([m, ones, f32(100)] for m in (0, 3, 50))
+        ),
         "loop_whose_value_grows": parsed(
             """g (int64 m, float[1,3] x) => (float[N,3] y, float[M] sums) {
                 y, sums = Loop(m, "", x) <body = b (int64 i, bool c, float[N,3] v) => (bool d, float[K,3] w, float s) {

@@ -114,7 +114,9 @@ def sweep(draw: Callable[[Random], Draw], seed: int, count: int) -> GraphCase:
         names = ["" if x is None else f"x{k}_{i}" for i, x in enumerate(operands)]
         for i, (name, x) in enumerate(zip(names, operands, strict=True)):
             if x is not None and i == 0:
-                graph.input.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape))
+                graph.input.append(
+                    helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+                )
                 feeds.append(x)
             elif x is not None:
                 graph.initializer.append(numpy_helper.from_array(x, name))

@@ -89,7 +89,9 @@ def resizing(r: Source) -> Iterator[Case]:
         yield Case("Resize", 10, x, floats(1, 1, 0.6, 0.7), mode=mode)
     transforms = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
     for mode, transform in product(("nearest", "linear", "cubic"), transforms):
-        yield Case("Resize", 11, x, floats(), floats(), longs(1, 2, 7, 3), mode=mode, coordinate_transformation_mode=transform)
+        yield Case(
+            "Resize", 11, x, floats(), floats(), longs(1, 2, 7, 3), mode=mode, coordinate_transformation_mode=transform
+        )
     yield Case("Resize", 11, x, floats(), floats(1, 1, 2, 2), coordinate_transformation_mode="tf_half_pixel_for_nn")
     for rounding in ("floor", "ceil", "round_prefer_ceil"):
         yield Case("Resize", 13, x, None, floats(1, 1, 2, 0.5), nearest_mode=rounding)
@@ -164,4 +166,6 @@ def experimental(r: Source) -> Iterator[Case]:
     yield Case("ThresholdedRelu", 7, x, alpha=0.5)
     yield Case("DynamicSlice", 9, x, longs(1, -4), longs(3, 99), longs(1, 3))
     for across, variance in product((0, 1), (0, 1)):
-        yield Case("MeanVarianceNormalization", 7, r.normal(2, 3, 4, 5), across_channels=across, normalize_variance=variance)
+        yield Case(
+            "MeanVarianceNormalization", 7, r.normal(2, 3, 4, 5), across_channels=across, normalize_variance=variance
+        )

@@ -44,7 +44,9 @@ def indexing(r: Source) -> Iterator[Case]:
         dilations=[1, 2],
     )
     yield Case("MaxUnpool", 11, r.normal(1, 2, 2), np.array([[[1, 2], [4, 7]]]), kernel_shape=[2], strides=[2])
-    yield Case("MaxUnpool", 11, r.normal(1, 2, 2), np.array([[[1, 2], [5, 8]]]), longs(1, 2, 5), kernel_shape=[2], strides=[2])
+    yield Case(
+        "MaxUnpool", 11, r.normal(1, 2, 2), np.array([[[1, 2], [5, 8]]]), longs(1, 2, 5), kernel_shape=[2], strides=[2]
+    )
 
 
 def selection(r: Source) -> Iterator[Case]:

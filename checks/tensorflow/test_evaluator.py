@@ -57,7 +57,9 @@ SPECS = {"x": tf.TensorSpec([None, 3, 4]), "y": tf.TensorSpec([3, 1]), "n": tf.T
 
 def save(path, functions):
     def signature(function):
-        return tf.function(lambda x, y, n: {f"out{i}": v for i, v in enumerate(function(x, y, n))}, autograph=False).get_concrete_function(**SPECS)
+        return tf.function(
+            lambda x, y, n: {f"out{i}": v for i, v in enumerate(function(x, y, n))}, autograph=False
+        ).get_concrete_function(**SPECS)
 
     signatures = {name: signature(function) for name, function in functions.items()}
     tf.saved_model.save(tf.Module(), str(path), signatures=signatures)
@@ -67,7 +69,11 @@ def save(path, functions):
 def draw(count):
     random = np.random.default_rng(1)
     return [
-        {"x": random.normal(0, 3, (2, 3, 4)).astype("float32"), "y": random.normal(0, 1, (3, 1)).astype("float32"), "n": random.integers(-9, 9, (2, 3))}
+        {
+            "x": random.normal(0, 3, (2, 3, 4)).astype("float32"),
+            "y": random.normal(0, 1, (3, 1)).astype("float32"),
+            "n": random.integers(-9, 9, (2, 3)),
+        }
         for _ in range(count)
     ]
 

@@ -25,7 +25,9 @@ def test_constant_policies_change_the_code_and_not_the_results(tmp_path, kind):
         flag = f"-trained-model={save_constant_policy(tmp_path / f'policy{choice}', kind, choice)}"
         logs = log_decisions(tmp_path / f"logs{choice}", flag)
         assert set(decisions(logs, kind)) == {choice}
-        assert all(record["schedule_decision"] == record["schedule_default"] for record in records(logs / "schedule.log"))
+        assert all(
+            record["schedule_decision"] == record["schedule_default"] for record in records(logs / "schedule.log")
+        )
         code.append("".join(path.read_text() for path in sorted(logs.rglob("*.c"))))
         asked.append(len(decisions(logs, "inlining")))
         assert nnc("check", MODEL, "-advisor=development", flag).stderr.count("to the heuristic") == 1
@@ -55,7 +57,10 @@ def test_everything_wrong_is_listed_at_load(tmp_path):
 def test_the_keras_example(tmp_path):
     taught = log_decisions(tmp_path / "taught")
     assert set(decisions(taught, "fusion")) == {0, 1}, "a constant answer must not pass"
-    subprocess.run([sys.executable, ROOT / "examples/keras/clone_policy.py", taught / "fusion.log", tmp_path / "policy"], check=True)
+    subprocess.run(
+        [sys.executable, ROOT / "examples/keras/clone_policy.py", taught / "fusion.log", tmp_path / "policy"],
+        check=True,
+    )
     flag = f"-trained-model={tmp_path / 'policy'}"
     learned = records(log_decisions(tmp_path / "learned", flag) / "fusion.log")
     assert np.mean([record["fusion_decision"] == record["fusion_default"] for record in learned]) > 0.98

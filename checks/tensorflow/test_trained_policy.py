@@ -42,7 +42,10 @@ def policy(logs, tmp_path_factory):
 def cases(log, signature):
     specs = signature.structured_input_signature[1]
     return [
-        {name: np.array(record.get(name, 0), spec.dtype.as_numpy_dtype).reshape(spec.shape) for name, spec in specs.items()}
+        {
+            name: np.array(record.get(name, 0), spec.dtype.as_numpy_dtype).reshape(spec.shape)
+            for name, spec in specs.items()
+        }
         for record in records(log)[:40]
     ]
 
@@ -50,10 +53,14 @@ def cases(log, signature):
 def check_runners(policy, name, log):
     loaded = tf.saved_model.load(str(policy))
     signature = loaded.signatures[name]
-    lite = tf.lite.Interpreter(model_content=tf.lite.TFLiteConverter.from_saved_model(str(policy), signature_keys=[name]).convert())
+    lite = tf.lite.Interpreter(
+        model_content=tf.lite.TFLiteConverter.from_saved_model(str(policy), signature_keys=[name]).convert()
+    )
     inputs = cases(log, signature)
     assert inputs
-    for case, in_go, in_library in zip(inputs, evaluate(policy, name, inputs), evaluate(policy, name, inputs, *IN_TENSORFLOW), strict=True):
+    for case, in_go, in_library in zip(
+        inputs, evaluate(policy, name, inputs), evaluate(policy, name, inputs, *IN_TENSORFLOW), strict=True
+    ):
         want = signature(**{key: tf.constant(value) for key, value in case.items()})
         assert_same(in_go, want)
         assert_same(in_library, want)
@@ -111,7 +118,17 @@ def test_the_three_runners_drive_the_compiler_alike(tmp_path):
 
 def test_a_clang_policy_keeps_llvms_contract(tmp_path_factory, tmp_path):
     for source in (ROOT / "clang/testdata/project").glob("*.cc"):
-        nnc("cc", "-advisor=development", f"-training-log={tmp_path}", "clang-22", "-Oz", "-c", source, "-o", tmp_path / "out.o")
+        nnc(
+            "cc",
+            "-advisor=development",
+            f"-training-log={tmp_path}",
+            "clang-22",
+            "-Oz",
+            "-c",
+            source,
+            "-o",
+            tmp_path / "out.o",
+        )
     check_log_reader(tmp_path / "inlining.log")
     policy = clone(tmp_path / "inlining.log", tmp_path_factory)
     lite = check_runners(policy, "action", tmp_path / "inlining.log")

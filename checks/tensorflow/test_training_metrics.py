@@ -16,4 +16,6 @@ def test_tensorboard_sees_every_iteration_across_a_resume(tmp_path):
     board = EventAccumulator(summary["metrics"]).Reload()
     for tag, key in [("reward/validation", "validation"), ("episodes/run", "episodes")]:
         assert [event.step for event in board.Scalars(tag)] == [0, 1, 2]
-        assert [event.value for event in board.Scalars(tag)] == pytest.approx([step[key] for step in summary["history"]])
+        assert [event.value for event in board.Scalars(tag)] == pytest.approx(
+            [step[key] for step in summary["history"]]
+        )

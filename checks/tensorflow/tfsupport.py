@@ -30,12 +30,19 @@ def nnc(*args: object, stdin: str = "", status: int = 0, program: object = None)
 
 def evaluate(policy: Path, signature: str, cases: list[Tensors], *flags: str) -> list[Tensors]:
     lines = [
-        json.dumps({name: {"dtype": x.dtype.name, "shape": x.shape, "data": x.ravel().tolist()} for name, x in case.items()})
+        json.dumps(
+            {name: {"dtype": x.dtype.name, "shape": x.shape, "data": x.ravel().tolist()} for name, x in case.items()}
+        )
         for case in cases
     ]
-    answers = nnc("policy", "eval", policy, f"-signature={signature}", *flags, stdin="\n".join(lines)).stdout.splitlines()
+    answers = nnc(
+        "policy", "eval", policy, f"-signature={signature}", *flags, stdin="\n".join(lines)
+    ).stdout.splitlines()
     assert len(answers) == len(cases)
-    return [{name: np.array(t["data"], t["dtype"]).reshape(t["shape"]) for name, t in json.loads(line).items()} for line in answers]
+    return [
+        {name: np.array(t["data"], t["dtype"]).reshape(t["shape"]) for name, t in json.loads(line).items()}
+        for line in answers
+    ]
 
 
 def records(log: Path) -> list[dict[str, Any]]:
