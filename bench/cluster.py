@@ -133,10 +133,8 @@ def main() -> None:
                 run = measure(workers)
                 runs[workers].append(run)
                 costs = "".join(f"{1000 * seconds:6.0f} ms" for seconds in (run.trainer, run.server, run.workers))
-                print(
-                    f"{names[workers]:12} {run.rate:10.2f} {'':16}{costs} {run.stored / 1000 if workers else 0:5.1f} kB",
-                    flush=True,
-                )
+                stored = run.stored / 1000 if workers else 0
+                print(f"{names[workers]:12} {run.rate:10.2f} {'':16}{costs} {stored:5.1f} kB", flush=True)
 
     if len({run.policy for alike in runs.values() for run in alike}) > 1:
         sys.exit("WRONG RESULT: the policies differ")

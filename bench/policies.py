@@ -2,7 +2,8 @@
 
     python bench/policies.py --objective speed --budget 4m --search 1m
 
-No training or validation family of the zoo has the blocks of these models. Ratios are over the heuristic's, at one thread.
+No training or validation family of the zoo has the blocks of these models.
+Ratios are over the heuristic's, at one thread.
 """
 
 import argparse
@@ -100,9 +101,8 @@ def main() -> None:
             slowdowns = [over_the_speed_build(name) for name in args.models]
             for row in slowdowns[0]:
                 each = [slowdown[row] for slowdown in slowdowns]
-                print(
-                    f"{row}: {geometric_mean(each):.3f} of the default speed build's latency, and at most {max(each):.3f}"
-                )
+                mean, most = geometric_mean(each), max(each)
+                print(f"{row}: {mean:.3f} of the default speed build's latency, and at most {most:.3f}")
 
 
 if __name__ == "__main__":

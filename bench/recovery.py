@@ -49,7 +49,8 @@ def plot(history: list[dict[str, Any]]) -> str:
     )
     curve = " ".join(f"{across(x)},{up(y)}" for x, y in points)
     parts.append(f'<polyline points="{curve}" fill="none" stroke="#0b6bcb" stroke-width="2"/>')
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13">'
+    font = 'font-family="sans-serif" font-size="13"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" {font}>'
     return "\n".join([head, *parts, "</svg>\n"])
 
 
@@ -71,9 +72,8 @@ def main() -> None:
         nnc(*train, "-algorithm=bc", "-o", work / "start")
         for name in ("learnt", "start"):
             latency = nnc("ab", "default", work / name, "zoo:held-out", limit)["latency"]
-            print(
-                f"{name}: {latency['ratio']:.3f} [{latency['low']:.3f}, {latency['high']:.3f}] of the heuristic's latency"
-            )
+            interval = f"[{latency['low']:.3f}, {latency['high']:.3f}]"
+            print(f"{name}: {latency['ratio']:.3f} {interval} of the heuristic's latency")
 
 
 if __name__ == "__main__":

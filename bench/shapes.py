@@ -55,7 +55,8 @@ def lengths(threads: int, scratch: Path) -> str:
     for (got, _), (want, _) in zip(first, others, strict=True):
         require_right(got, want)
     ready = [1e3 * (new - seen) for (_, new), (_, seen) in zip(first, again, strict=True)]
-    return f"MiniLM, {LENGTHS} new lengths, no C compiler: ready in {median(ready):.0f} ms (median), {max(ready):.0f} ms (most)"
+    waits = f"{median(ready):.0f} ms (median), {max(ready):.0f} ms (most)"
+    return f"MiniLM, {LENGTHS} new lengths, no C compiler: ready in {waits}"
 
 
 class Generation:
@@ -99,9 +100,8 @@ def tokens(threads: int, rounds: int) -> str:
             pairs.append((ours.block(), theirs.block()))
             require_right([ours.logits], [theirs.logits])
         own, other = (1e3 * median(side) for side in zip(*pairs, strict=True))
-        lines.append(
-            f"distilgpt2, {label}: {own:.1f} ms a token, onnxruntime {other:.1f}, ratio {median(b / a for a, b in pairs):.2f}"
-        )
+        ratio = median(b / a for a, b in pairs)
+        lines.append(f"distilgpt2, {label}: {own:.1f} ms a token, onnxruntime {other:.1f}, ratio {ratio:.2f}")
     return "\n".join(lines)
 
 

@@ -31,7 +31,9 @@ def command(*arguments):
 
 
 def affine(folder, version=9):
-    text = "g (float[3,3] w, float[2,3] x, float[3] b, int64[2] shape) => (float[?,?] y) { h = MatMul(x, w) s = Add(h, b) y = Reshape(s, shape) }"
+    text = """g (float[3,3] w, float[2,3] x, float[3] b, int64[2] shape) => (float[?,?] y) {
+        h = MatMul(x, w) s = Add(h, b) y = Reshape(s, shape)
+    }"""
     return write(folder / "affine.onnx", text, version, DEFAULTS)
 
 
@@ -66,7 +68,8 @@ def test_commands_feed_initializers(tmp_path):
     assert "from IR version 4 on" in command(affine(tmp_path, version=3), "-override", "b").stderr
 
 
-NOISE = """g (float[200,100] x) => (float[200,100] normal, float[200,100] uniform, float[200,100] coin, int32[1,20000] class, float[3,4] trips) {
+NOISE = """g (float[200,100] x) => (float[200,100] normal, float[200,100] uniform, float[200,100] coin,
+        int32[1,20000] class, float[3,4] trips) {
     normal = RandomNormalLike<mean = 3.0, scale = 2.0>(x)
     uniform = RandomUniform<shape = [200, 100], low = -1.0, high = 5.0>()
     coin = Bernoulli(x)

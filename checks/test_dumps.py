@@ -57,7 +57,8 @@ def test_names_stay_text_in_the_trace_and_in_graphviz(model):
 
 def test_the_trace_has_each_build_and_each_thread(tmp_path, monkeypatch, model):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    text = '<ir_version: 9, opset_import: ["" : 18]> m (float[1024,1024] x) => (float[1024,1024] y) { [product] y = MatMul(x, x) }'
+    text = """<ir_version: 9, opset_import: ["" : 18]>
+        m (float[1024,1024] x) => (float[1024,1024] y) { [product] y = MatMul(x, x) }"""
     onnx.save(onnx.parser.parse_model(text), "product.onnx")
     output_of("nnc", "bench", "product.onnx", "-threads=2", "-runs=5", "-time=1ms", "-trace=trace.json")
     events = events_of("trace.json")

@@ -88,8 +88,9 @@ def test_transposed_convolutions_of_every_small_geometry(tmp_path):
         np.testing.assert_allclose(ours, theirs, 1e-5, 1e-5, err_msg=node)
 
 
-OBSERVED = """g (float16[2,256] x, float16[2,256] c) => (int32[?,?] whole, float[?,?] wide, bool[?,?] flag, bool[?,?] same,
-        bool[?,?] infinite, float16[?,?] floor, int64[?,?] best, int32[?,?] called, float16[?,?] shown, float16[?,?] rest) {
+OBSERVED = """g (float16[2,256] x, float16[2,256] c) => (int32[?,?] whole, float[?,?] wide,
+        bool[?,?] flag, bool[?,?] same, bool[?,?] infinite, float16[?,?] floor, int64[?,?] best,
+        int32[?,?] called, float16[?,?] shown, float16[?,?] rest) {
     product = Mul(x, c)
     sum = Add(product, c)
     turned = Transpose(sum)

@@ -264,7 +264,9 @@ def test_a_caffe_model_in_two_files():
 
 
 def test_several_inputs_and_outputs():
-    text = "g (float[1,3,2,4] a, float[1,3,2,4] b) => (float[1,24] y, float[1,24] z) { y = Flatten(a) d = Sub(a, b) z = Flatten(d) }"
+    text = """g (float[1,3,2,4] a, float[1,3,2,4] b) => (float[1,24] y, float[1,24] z) {
+        y = Flatten(a) d = Sub(a, b) z = Flatten(d)
+    }"""
     a, b = noise("a.png"), noise("b.png", seed=1)
     Path("a.txt").write_text("a.png\n")
     Path("b.txt").write_text("b.png\n")

@@ -1,4 +1,7 @@
-"""Gets nnc in the ways that users do. The wheel is in test_python_package.py, and the C library among the driver's tests."""
+"""Gets nnc in the ways that users do.
+
+The wheel is in test_python_package.py, and the C library among the driver's tests.
+"""
 
 import json
 import os

@@ -25,7 +25,9 @@ import nnc  # noqa: E402
 import nnc._compiler  # noqa: E402
 
 WEIGHT = np.random.default_rng(0).standard_normal((32, 32), np.float32)
-DENSE = "dense (float[{rows},32] x) => (float[{rows},32] y, float[{rows},32] z) {{ h = MatMul(x, w)  y = Relu(h)  z = Neg(y) }}"
+DENSE = """dense (float[{rows},32] x) => (float[{rows},32] y, float[{rows},32] z) {{
+    h = MatMul(x, w)  y = Relu(h)  z = Neg(y)
+}}"""
 
 
 def write(path, text):
@@ -333,7 +335,8 @@ def test_the_wheel_works_outside_the_checkout(fixed, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     python = tmp_path / "venv" / "bin" / "python"
     subprocess.run([python, "-m", "pip", "install", "-q", PACKAGE], check=True)
-    script = f"import nnc, numpy; print(nnc.__file__, nnc.InferenceSession({str(fixed)!r}).run(None, dict(x=numpy.ones((8, 32), 'f')))[0].shape)"
+    run = f"nnc.InferenceSession({str(fixed)!r}).run(None, dict(x=numpy.ones((8, 32), 'f')))"
+    script = f"import nnc, numpy; print(nnc.__file__, {run}[0].shape)"
     environment = {**os.environ, "PATH": os.defpath, "PYTHONPATH": ""}
     printed = subprocess.run(
         [python, "-c", script], cwd=tmp_path, env=environment, check=True, capture_output=True, text=True

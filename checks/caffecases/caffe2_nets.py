@@ -31,7 +31,10 @@ class Weight:
 
 
 class Op:
-    """An operand is an array to feed, a Weight, or an Op for its first output. `results` outputs are compared, and `spare` are not."""
+    """An operand is an array to feed, a Weight, or an Op for its first output.
+
+    `results` outputs are compared, and `spare` are not.
+    """
 
     def __init__(self, kind, *operands, results=1, spare=0, **arguments):
         self.kind, self.operands, self.results, self.spare, self.arguments = kind, operands, results, spare, arguments
@@ -208,10 +211,8 @@ NETS = {
         Op("ElementwiseLinear", X, w(42), w(42), axis=2),
     ],
     "elementwise": [
-        *(
-            Op(kind, MATRIX)
-            for kind in "Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid LeakyRelu Mish Negative Relu Selu Sigmoid".split()
-        ),
+        *(Op(kind, MATRIX) for kind in "Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid LeakyRelu".split()),
+        *(Op(kind, MATRIX) for kind in "Mish Negative Relu Selu Sigmoid".split()),
         *(
             Op(kind, MATRIX)
             for kind in "Sign Sin Softplus Softsign Sqr Swish Tanh ThresholdedRelu Copy StopGradient".split()

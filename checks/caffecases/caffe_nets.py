@@ -184,7 +184,8 @@ NETS = {
         conv("num_output: 3 kernel_size: 3 stride: 2 dilation: 2 pad: 1", 4, 3, 3, 3, kind="Deconvolution", tops="a"),
         Layer(
             "Deconvolution",
-            'convolution_param { num_output: 4 group: 4 kernel_size: 4 stride: 2 bias_term: false weight_filler { type: "bilinear" } }',
+            "convolution_param { num_output: 4 group: 4 kernel_size: 4 stride: 2 "
+            'bias_term: false weight_filler { type: "bilinear" } }',
         ),
     ),
     "shared_weights": Net(
@@ -410,7 +411,8 @@ NETS = {
         ),
         Layer(
             "PriorBox",
-            "prior_box_param { min_size: 4 max_size: 9 aspect_ratio: 2 flip: false clip: false step: 8 offset: 0.2 variance: [0.1, 0.2, 0.3, 0.4] }",
+            "prior_box_param { min_size: 4 max_size: 9 aspect_ratio: 2 flip: false clip: false "
+            "step: 8 offset: 0.2 variance: [0.1, 0.2, 0.3, 0.4] }",
             [],
             "f x",
             "b",
@@ -456,7 +458,8 @@ NETS = {
             Layer("Pooling", "pooling_param { pool: MAX kernel_size: 2 stride: 2 }", tops="p places"),
             Layer(
                 "MaxUnpool",
-                "unpool_param { pool_k_h: 2 pool_k_w: 2 pool_stride_h: 2 pool_stride_w: 2 pool_pad_h: 0 pool_pad_w: 0 }",
+                "unpool_param { pool_k_h: 2 pool_k_w: 2 pool_stride_h: 2 pool_stride_w: 2 "
+                "pool_pad_h: 0 pool_pad_w: 0 }",
                 [],
                 "p places",
             ),

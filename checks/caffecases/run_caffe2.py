@@ -1,4 +1,7 @@
-"""Writes each net, with its inputs and Caffe2's outputs, to a folder in the given one. It needs the old Python that has Caffe2."""
+"""Writes each net, with its inputs and Caffe2's outputs, to a folder in the given one.
+
+It needs the old Python that has Caffe2.
+"""
 
 import sys
 from pathlib import Path

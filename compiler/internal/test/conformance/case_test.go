@@ -26,7 +26,8 @@ const (
 // runCase says why the model in a folder does not give the stored outputs for each of its data sets.
 func runCase(ctx context.Context, dir, backend string) (err error) {
 	// Fresh draws would now and then equal a case's ten stored ones, and so pass a case that is listed as failing.
-	model, err := compiler.Load(filepath.Join(dir, "model.onnx"), compiler.Options{Backend: backend, Threads: 1, FixedDraws: true})
+	options := compiler.Options{Backend: backend, Threads: 1, FixedDraws: true}
+	model, err := compiler.Load(filepath.Join(dir, "model.onnx"), options)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,8 @@ func compare(got, want *compiler.Tensor) error {
 	dtype, _ := tensor.ParseDType(string(want.DType()))
 	for i := range want.Len() {
 		x, y, size := got.Float(i), want.Float(i), dtype.Size()
-		same := slices.Equal(got.Bytes()[i*size:][:size], want.Bytes()[i*size:][:size]) || math.IsNaN(x) && math.IsNaN(y)
+		sameBytes := slices.Equal(got.Bytes()[i*size:][:size], want.Bytes()[i*size:][:size])
+		same := sameBytes || math.IsNaN(x) && math.IsNaN(y)
 		near := dtype.IsFloat() && !math.IsInf(y, 0) && math.Abs(x-y) <= absoluteTolerance+relativeTolerance*math.Abs(y)
 		if !same && !near {
 			return fmt.Errorf("element %d is %v, not %v", i, x, y)

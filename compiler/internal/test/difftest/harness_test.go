@@ -114,7 +114,9 @@ func placement(threads int, kernels []*instr.Kernel, own []*instr.Buffer) crt.Pl
 	}}
 }
 
-func (e executable) run(t *testing.T, table *crt.Table, own []*instr.Buffer, inputs []*tensor.Tensor, args ...string) ([]*tensor.Tensor, error) {
+func (e executable) run(
+	t *testing.T, table *crt.Table, own []*instr.Buffer, inputs []*tensor.Tensor, args ...string,
+) ([]*tensor.Tensor, error) {
 	var request, stderr bytes.Buffer
 	put := func(words ...int) {
 		for _, word := range words {
@@ -144,7 +146,8 @@ func (e executable) run(t *testing.T, table *crt.Table, own []*instr.Buffer, inp
 
 	line := slices.Concat(strings.Fields(*emulator), []string{e.path}, args)
 	cmd := exec.CommandContext(t.Context(), line[0], line[1:]...)
-	cmd.Stdin, cmd.Stderr, cmd.Env = &request, &stderr, append(os.Environ(), "ASAN_OPTIONS=detect_leaks=0:print_legend=0")
+	cmd.Stdin, cmd.Stderr = &request, &stderr
+	cmd.Env = append(os.Environ(), "ASAN_OPTIONS=detect_leaks=0:print_legend=0")
 	reply, err := cmd.Output()
 	if err != nil {
 		report, _, _ := strings.Cut(stderr.String(), "Shadow bytes")

@@ -25,8 +25,14 @@ int faulty(const int64_t *params, void *const *args, int64_t begin, int64_t end,
 	for _, c := range []struct {
 		params []int64
 		report string
-	}{{[]int64{9, 9, 0}, ""}, {[]int64{10, 9, 0}, "heap-buffer-overflow"}, {[]int64{9, 10, 0}, "heap-buffer-overflow"}, {[]int64{9, 9, 1 << 62}, "signed integer overflow"}} {
-		call := &instr.Call{Kernel: kernel, Params: c.params, Args: []instr.Ref{{Buffer: &instr.Buffer{Size: 10}}}, Tasks: 1, Scratch: 10}
+	}{
+		{[]int64{9, 9, 0}, ""},
+		{[]int64{10, 9, 0}, "heap-buffer-overflow"},
+		{[]int64{9, 10, 0}, "heap-buffer-overflow"},
+		{[]int64{9, 9, 1 << 62}, "signed integer overflow"},
+	} {
+		args := []instr.Ref{{Buffer: &instr.Buffer{Size: 10}}}
+		call := &instr.Call{Kernel: kernel, Params: c.params, Args: args, Tasks: 1, Scratch: 10}
 		program := &instr.Program{Body: []instr.Instr{call}}
 		program.PlanArena()
 		_, err := build(t, tools, program).runApart(t, []*tensor.Tensor{})

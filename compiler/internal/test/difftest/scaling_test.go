@@ -27,7 +27,8 @@ var largeGraphs = []struct {
 	}},
 	{"attention", 6, func(b *graph.Builder, x, _ *graph.Value, i int) *graph.Value {
 		scores := b.MatMul(b.MatMul(x, weight(b, i, 4, 4)), b.Transpose(x, 0, 1, 3, 2))
-		return b.Node(graph.Normalize{Axes: []int{3}, Centered: true}, b.MatMul(b.Node(graph.Softmax{Axis: 3}, scores)[0], x))[0]
+		attended := b.MatMul(b.Node(graph.Softmax{Axis: 3}, scores)[0], x)
+		return b.Node(graph.Normalize{Axes: []int{3}, Centered: true}, attended)[0]
 	}},
 	{"elementwise", 2, func(b *graph.Builder, x, _ *graph.Value, i int) *graph.Value {
 		return b.Apply(graph.Tanh, b.Add(x, weight(b, i)))
@@ -75,7 +76,8 @@ func BenchmarkCompile(b *testing.B) {
 						builder.Sources = []string{fmt.Sprint("node", i)}
 						x = shape.round(builder, x, input, i)
 					}
-					_, err := compile(b.Context(), builder.Finish([]*graph.Value{x}, nil), decide.Config{Target: target.Host(), Threads: 2})
+					g := builder.Finish([]*graph.Value{x}, nil)
+					_, err := compile(b.Context(), g, decide.Config{Target: target.Host(), Threads: 2})
 					require.NoError(b, err)
 				}
 				runtime.ReadMemStats(&after)

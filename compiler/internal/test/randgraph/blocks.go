@@ -70,7 +70,8 @@ func splitAndShuffle(g *generator, x *graph.Value) *graph.Value {
 }
 
 func squeezeAndExcite(g *generator, x *graph.Value) *graph.Value {
-	gate := g.layer(g.layer(g.Reduce(graph.Mean, x, tensor.Axes(x.Rank())[2:]...), 1, 1, g.extent(16)), 1, 1, x.Shape[1])
+	means := g.Reduce(graph.Mean, x, tensor.Axes(x.Rank())[2:]...)
+	gate := g.layer(g.layer(means, 1, 1, g.extent(16)), 1, 1, x.Shape[1])
 	if gate == nil {
 		return nil
 	}
@@ -99,7 +100,8 @@ func upsample(g *generator, x *graph.Value) *graph.Value {
 // channelsLast works between two transposes, as ConvNeXt and models from TensorFlow do.
 func channelsLast(g *generator, x *graph.Value) *graph.Value {
 	perm := slices.Concat([]int{0}, tensor.Axes(x.Rank())[2:], []int{1})
-	y := g.chain(g.Transpose(x, perm...), g.between(1, 3), activation, perChannel, arithmetic, normalize, matMul, concat)
+	y := g.Transpose(x, perm...)
+	y = g.chain(y, g.between(1, 3), activation, perChannel, arithmetic, normalize, matMul, concat)
 	return g.Transpose(y, tensor.Invert(perm)...)
 }
 

@@ -96,7 +96,9 @@ func function(g *generator, x *graph.Value) *graph.Value {
 	case 3:
 		return g.Div(g.partner(x), g.atLeast(x, 0.7))
 	case 4:
-		return g.Apply(graph.Pow, g.clip(x, 0.5, 2), pick(g, g.clip(g.partner(x), -2, 2), g.Scalar(x, pick(g, -1, -0.5, 0.5, 1, 2, 3))))
+		base := g.clip(x, 0.5, 2)
+		exponent := pick(g, g.clip(g.partner(x), -2, 2), g.Scalar(x, pick(g, -1, -0.5, 0.5, 1, 2, 3)))
+		return g.Apply(graph.Pow, base, exponent)
 	}
 	return g.Apply(pick(g, graph.Neg, graph.Abs, graph.Sin, graph.Cos, graph.Atan, graph.Asinh, graph.Tanh), x)
 }
@@ -129,7 +131,8 @@ func integer(g *generator, x *graph.Value) *graph.Value {
 	case g.oneIn(6):
 		return g.Apply(pick(g, graph.Neg, graph.Abs), x)
 	}
-	return g.Apply(pick(g, graph.Div, graph.Rem, graph.Pow, graph.And, graph.Or, graph.Xor, graph.ShiftLeft, graph.ShiftRight), x, g.partner(x))
+	op := pick(g, graph.Div, graph.Rem, graph.Pow, graph.And, graph.Or, graph.Xor, graph.ShiftLeft, graph.ShiftRight)
+	return g.Apply(op, x, g.partner(x))
 }
 
 func rounded(g *generator, x *graph.Value) *graph.Value {

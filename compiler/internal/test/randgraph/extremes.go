@@ -9,13 +9,15 @@ import (
 
 var (
 	extremeFloats = []float64{
-		math.NaN(), math.Inf(1), math.Inf(-1), 0, math.Copysign(0, -1), 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 2, 3, -3, 9.5, -9.5,
-		20, -20, 87, -87, 88.5, 90, -90, -104, 300, -300, 65504, 65520, 1e-8, 1e-20, 1e-40, -1e-40, 8388609, 1 << 31, -(1 << 31), 1 << 32,
+		math.NaN(), math.Inf(1), math.Inf(-1), 0, math.Copysign(0, -1),
+		1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 2, 3, -3, 9.5, -9.5, 20, -20, 87, -87, 88.5, 90, -90, -104, 300, -300,
+		65504, 65520, 1e-8, 1e-20, 1e-40, -1e-40, 8388609, 1 << 31, -(1 << 31), 1 << 32,
 		1 << 63, -(1 << 63), 1 << 64, 1e30, -1e30, math.MaxFloat32, -math.MaxFloat32,
 	}
 	extremeIntegers = []int64{
-		0, 1, -1, 2, -2, 7, 8, 15, 16, 31, 32, 63, 64, 65, math.MaxInt8, math.MinInt8, math.MaxUint8, math.MaxInt16, math.MinInt16,
-		math.MaxUint16, math.MaxInt32, math.MinInt32, math.MaxUint32, math.MaxInt64, math.MinInt64, 1<<53 + 1, 1<<24 + 1,
+		0, 1, -1, 2, -2, 7, 8, 15, 16, 31, 32, 63, 64, 65,
+		math.MaxInt8, math.MinInt8, math.MaxUint8, math.MaxInt16, math.MinInt16, math.MaxUint16,
+		math.MaxInt32, math.MinInt32, math.MaxUint32, math.MaxInt64, math.MinInt64, 1<<53 + 1, 1<<24 + 1,
 	}
 )
 
@@ -67,7 +69,8 @@ func (g *generator) extreme(x, y, sparse, empty *graph.Value) *graph.Value {
 		return pick(g, g.MatMul(g.swapLast(empty), empty), g.Concat(1, empty, x), g.Apply(graph.Neg, empty))
 	case 7:
 		constant := g.Scalar(x, pick(g, 0, 1, 2, 3, 4, 0.5, -0.5, -1))
-		return g.Apply(pick(g, graph.Add, graph.Sub, graph.Mul, graph.Div, graph.Pow, graph.Minimum, graph.Maximum), x, constant)
+		op := pick(g, graph.Add, graph.Sub, graph.Mul, graph.Div, graph.Pow, graph.Minimum, graph.Maximum)
+		return g.Apply(op, x, constant)
 	case 8:
 		return g.Node(graph.Softmax{Axis: g.between(1, 2)}, sparse)[0]
 	case 10: // windows over no channels, or over nothing but padding
@@ -76,7 +79,8 @@ func (g *generator) extreme(x, y, sparse, empty *graph.Value) *graph.Value {
 		if g.oneIn(2) {
 			return g.Node(graph.Pool{Window: w, Kind: pick(g, graph.Max, graph.Sum)}, image)[0]
 		}
-		return g.Node(graph.Conv{Window: w, Groups: 1}, image, g.weight(x.DType, tensor.Shape{9, image.Shape[1], w.Size[0]}, 1))[0]
+		filters := g.weight(x.DType, tensor.Shape{9, image.Shape[1], w.Size[0]}, 1)
+		return g.Node(graph.Conv{Window: w, Groups: 1}, image, filters)[0]
 	case 9: // a NaN must survive a product and its epilogue, and stay in its row
 		a := g.fill(x.DType, x.Shape, 1)
 		if x.DType.IsFloat() {

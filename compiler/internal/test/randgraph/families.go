@@ -10,14 +10,18 @@ import (
 var (
 	views       = []step{transpose, transpose, reshape, reshape, slice, broadcast}
 	movements   = slices.Concat(views, []step{concat, concat, pad, gather})
-	elementwise = []step{activation, arithmetic, arithmetic, function, neutral, integer, integer, rounded, comparison, selection, cast, cast}
-	alongAxes   = []step{reduce, reduce, reduceAndCombine, scan, argsort, softmax, normalize}
+	elementwise = []step{
+		activation, arithmetic, arithmetic, function, neutral, integer, integer,
+		rounded, comparison, selection, cast, cast,
+	}
+	alongAxes = []step{reduce, reduce, reduceAndCombine, scan, argsort, softmax, normalize}
 )
 
 // image returns [N, C, spatial...], which at times lies in memory in another order or inside a larger tensor.
 func (g *generator) image(channels, elements int) *graph.Value {
 	batch := pick(g, 1, 1, 1, 2, 3)
-	spatial := g.shape(pick(g, 2, 2, 2, 2, 2, 2, 1, 1, 3), max(1, min(elements/batch/channels, pick(g, 60, 250, 1000, 3500))))
+	rank := pick(g, 2, 2, 2, 2, 2, 2, 1, 1, 3)
+	spatial := g.shape(rank, max(1, min(elements/batch/channels, pick(g, 60, 250, 1000, 3500))))
 	shape := slices.Concat(tensor.Shape{batch, channels}, spatial)
 	switch g.random.IntN(8) {
 	case 0, 1:
@@ -56,7 +60,8 @@ func matMulFamily(g *generator) []*graph.Value {
 func rowsFamily(g *generator) []*graph.Value {
 	x := g.input(tensor.Float32, g.shape(g.between(1, 4), pick(g, 500, 40_000)))
 	x = g.chain(x, g.between(0, 2), transpose, slice, activation, arithmetic)
-	return g.outputs(g.epilogue(g.chain(x, g.between(1, 2), reduce, reduceAndCombine, softmax, softmax, normalize, normalize)))
+	x = g.chain(x, g.between(1, 2), reduce, reduceAndCombine, softmax, softmax, normalize, normalize)
+	return g.outputs(g.epilogue(x))
 }
 
 func attentionFamily(g *generator) []*graph.Value {
@@ -67,7 +72,8 @@ func attentionFamily(g *generator) []*graph.Value {
 func networkFamily(g *generator) []*graph.Value {
 	x := g.take(g.image(pick(g, 3, g.extent(32)), 12_000), convLayer)
 	return g.outputs(g.chain(x, g.between(2, 4),
-		convLayer, residual, residual, branches, splitAndShuffle, squeezeAndExcite, upsample, channelsLast, pool, normalize, concat, pad))
+		convLayer, residual, residual, branches, splitAndShuffle, squeezeAndExcite,
+		upsample, channelsLast, pool, normalize, concat, pad))
 }
 
 // tallFamily is a plain chain of layers on a tall image, which may run in bands of rows.
@@ -78,12 +84,14 @@ func tallFamily(g *generator) []*graph.Value {
 
 func viewsFamily(g *generator) []*graph.Value {
 	x := g.input(pick(g, tensor.Float32, pick(g, dtypes...)), g.shape(g.between(1, 4), pick(g, 100, 5000)))
-	return g.outputs(g.chain(x, g.between(3, 10), slices.Concat(views, movements, []step{arithmetic, arithmetic, activation, reduce})...))
+	steps := slices.Concat(views, movements, []step{arithmetic, arithmetic, activation, reduce})
+	return g.outputs(g.chain(x, g.between(3, 10), steps...))
 }
 
 func mixedFamily(g *generator) []*graph.Value {
 	x := g.input(pick(g, dtypes...), g.shape(g.between(0, 4), pick(g, 50, 2000)))
-	steps := slices.Concat(elementwise, elementwise, movements, alongAxes, []step{scatter, scatter, matMul, matMul, conv, pool})
+	others := []step{scatter, scatter, matMul, matMul, conv, pool}
+	steps := slices.Concat(elementwise, elementwise, movements, alongAxes, others)
 	return g.outputs(g.chain(x, g.between(3, 12), steps...))
 }
 

@@ -105,7 +105,8 @@ func (g *generator) evaluate(v *graph.Value) contents {
 	tolerance := 0.0
 	for _, input := range v.Node.Inputs {
 		known := g.evaluate(input)
-		inputs, data, tolerance = append(inputs, b.Input("", input.Type)), append(data, known.Tensor), max(tolerance, known.tolerance)
+		inputs, data = append(inputs, b.Input("", input.Type)), append(data, known.Tensor)
+		tolerance = max(tolerance, known.tolerance)
 	}
 	results, err := interp.Run(context.Background(), b.Finish(b.Node(v.Node.Op, inputs...), nil), data)
 	if err != nil {
@@ -137,7 +138,8 @@ func rounding(op graph.Op, dtype tensor.DType, inherited float64) float64 {
 	case graph.Map:
 		single, _ := op.Expr.Single()
 		exact = inherited == 0 && slices.Contains([]graph.ScalarOp{
-			graph.Minimum, graph.Maximum, graph.Neg, graph.Abs, graph.Floor, graph.Ceil, graph.Round, graph.Rem, graph.Select, graph.Cast, graph.Bitcast,
+			graph.Minimum, graph.Maximum, graph.Neg, graph.Abs, graph.Floor, graph.Ceil, graph.Round,
+			graph.Rem, graph.Select, graph.Cast, graph.Bitcast,
 		}, single)
 	}
 	switch {

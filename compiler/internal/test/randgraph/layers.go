@@ -18,7 +18,9 @@ func (g *generator) window(x *graph.Value) graph.Window {
 			w.Strides[axis], w.Before[axis], w.After[axis] = stride, (size-1)/2, size/2
 			continue
 		}
-		w.Size[axis], w.Strides[axis], w.Dilations[axis] = pick(g, size, size, g.between(1, 5)), pick(g, stride, stride, 1, 3, 4), pick(g, 1, 1, 1, 2, 3)
+		w.Size[axis] = pick(g, size, size, g.between(1, 5))
+		w.Strides[axis] = pick(g, stride, stride, 1, 3, 4)
+		w.Dilations[axis] = pick(g, 1, 1, 1, 2, 3)
 		w.Before[axis], w.After[axis] = pick(g, 0, g.between(0, w.Reach(axis))), pick(g, 0, g.between(0, w.Reach(axis)))
 		w.After[axis] = max(w.After[axis], w.Reach(axis)-extent-w.Before[axis])
 	}

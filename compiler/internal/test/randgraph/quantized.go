@@ -12,8 +12,10 @@ import (
 // rounds, and its ties must go the right way.
 func quantizedFamily(g *generator) []*graph.Value {
 	channels := pick(g, 3, g.extent(40), 16*g.between(1, 3))
-	shape := slices.Concat(tensor.Shape{pick(g, 1, 1, 2), channels}, g.shape(pick(g, 2, 2, 2, 1), pick(g, 60, 400, 1200)))
-	x := g.chain(g.input(tensor.Float32, shape), g.between(1, 3), quantizedConv, quantizedConv, quantizedResidual, quantizedBranches, quantizedPool)
+	batch := pick(g, 1, 1, 2)
+	shape := slices.Concat(tensor.Shape{batch, channels}, g.shape(pick(g, 2, 2, 2, 1), pick(g, 60, 400, 1200)))
+	x := g.chain(g.input(tensor.Float32, shape), g.between(1, 3),
+		quantizedConv, quantizedConv, quantizedResidual, quantizedBranches, quantizedPool)
 	x = g.chain(x, pick(g, 0, 0, 1, 2), quantizedMatMul)
 	switch g.random.IntN(4) {
 	case 0:
@@ -67,19 +69,23 @@ func (g *generator) requantized(x *graph.Value) *graph.Value {
 
 // quantizedWeight has parameters for the whole, or for each position along the axis of filters.
 func (g *generator) quantizedWeight(shape tensor.Shape, axis int) *graph.Value {
-	dtype, each := g.codeType(), slices.Repeat(tensor.Shape{1}, len(shape)).With(axis, pick(g, 1, shape[axis], shape[axis]))
+	dtype := g.codeType()
+	each := slices.Repeat(tensor.Shape{1}, len(shape)).With(axis, pick(g, 1, shape[axis], shape[axis]))
 	scale := tensor.New(tensor.Float32, each)
 	for i := range scale.Count() {
-		scale.SetFloat(i, math.Exp2(-math.Round(math.Log2(float64(shape.Count()/shape[axis]))/2)-float64(g.between(6, 7))))
+		growthBits := math.Round(math.Log2(float64(shape.Count()/shape[axis])) / 2)
+		scale.SetFloat(i, math.Exp2(-growthBits-float64(g.between(6, 7))))
 	}
-	return g.Dequantize(g.Constant(g.codes(dtype, shape, 128)), g.Constant(scale), g.Constant(g.codes(dtype, each, pick(g, 0, 0, 8))))
+	codes := g.Constant(g.codes(dtype, shape, 128))
+	return g.Dequantize(codes, g.Constant(scale), g.Constant(g.codes(dtype, each, pick(g, 0, 0, 8))))
 }
 
 // quantizedEpilogue may add a bias along an axis, and an activation.
 func (g *generator) quantizedEpilogue(y *graph.Value, axis int) *graph.Value {
 	if !g.oneIn(4) {
 		each := slices.Repeat(tensor.Shape{1}, y.Rank()).With(axis, y.Shape[axis])
-		y = g.Add(y, g.Dequantize(g.Cast(g.Constant(g.codes(tensor.Int8, each, 128)), tensor.Int32), g.Scalar(y, 0x1p-8), g.Constant(tensor.Scalar(tensor.Int32, 0))))
+		bias := g.Cast(g.Constant(g.codes(tensor.Int8, each, 128)), tensor.Int32)
+		y = g.Add(y, g.Dequantize(bias, g.Scalar(y, 0x1p-8), g.Constant(tensor.Scalar(tensor.Int32, 0))))
 	}
 	if g.oneIn(2) {
 		y = g.Apply(graph.Maximum, y, g.Scalar(y, pick(g, 0, 0, -0.25)))
@@ -154,7 +160,8 @@ func quantizedMatMul(g *generator, x *graph.Value) *graph.Value {
 	}
 	depth := x.Shape[x.Rank()-1]
 	columns := g.extent(max(1, min(100, maxElements*depth/x.Count())))
-	w := pick(g, g.quantizedWeight(tensor.Shape{depth, columns}, 1), g.Transpose(g.quantizedWeight(tensor.Shape{columns, depth}, 0), 1, 0))
+	plain := g.quantizedWeight(tensor.Shape{depth, columns}, 1)
+	w := pick(g, plain, g.Transpose(g.quantizedWeight(tensor.Shape{columns, depth}, 0), 1, 0))
 	return g.quantizedEpilogue(g.MatMul(x, w), x.Rank()-1)
 }
 

@@ -1,4 +1,5 @@
-// Package randgraph makes seeded random graphs, with inputs and the interpreter's outputs, to test passes and backends on.
+// Package randgraph makes seeded random graphs, with inputs and the interpreter's outputs, to test passes and
+// backends on.
 //
 // A graph is well conditioned by construction, so that any difference past its tolerance is a fault: floats stay near 1
 // in size, and whatever jumps (a comparison, a floor, an index) reads only values that involve no rounding.
@@ -50,7 +51,8 @@ var Families = []Family{
 func (f Family) Generate(seed uint64) *Case {
 	name := fnv.New64()
 	name.Write([]byte(f.Name))
-	g := newGenerator(rand.New(rand.NewPCG(seed, name.Sum64())), graph.NewBuilder(fmt.Sprintf("%s-%d", f.Name, seed), nil))
+	random := rand.New(rand.NewPCG(seed, name.Sum64()))
+	g := newGenerator(random, graph.NewBuilder(fmt.Sprintf("%s-%d", f.Name, seed), nil))
 	outputs := f.build(g)
 	c := &Case{}
 	var names []string
@@ -83,7 +85,8 @@ func (c *Case) Check(got []*tensor.Tensor) error {
 		}
 		if len(wrong) > 0 {
 			return fmt.Errorf("output %d, %v, is wrong in %d elements: at %v it is %v, not %v",
-				i, want.Type, len(wrong), unravel(wrong[0], want.Shape), element(got[i], wrong[0]), element(want, wrong[0]))
+				i, want.Type, len(wrong), unravel(wrong[0], want.Shape),
+				element(got[i], wrong[0]), element(want, wrong[0]))
 		}
 	}
 	return nil
@@ -94,7 +97,8 @@ func agree(got, want *tensor.Tensor, i int, tolerance float64) bool {
 		return got.Int(i) == want.Int(i)
 	}
 	x, y := got.Float(i), want.Float(i)
-	return x == y || math.IsNaN(x) && math.IsNaN(y) || !math.IsInf(y, 0) && math.Abs(x-y) <= tolerance*max(1, math.Abs(y))
+	isNear := !math.IsInf(y, 0) && math.Abs(x-y) <= tolerance*max(1, math.Abs(y))
+	return x == y || math.IsNaN(x) && math.IsNaN(y) || isNear
 }
 
 func element(t *tensor.Tensor, i int) any {

@@ -36,8 +36,8 @@ func TestEveryOperatorAndTypeOccurs(t *testing.T) {
 		}
 	}
 	want := []string{
-		"Reduce", "Scan", "MatMul", "Conv", "Pool", "Concat", "Gather", "Scatter", "Sort", "Reshape", "Transpose", "Slice", "Broadcast",
-		"If", "Loop", "Call", "Softmax", "Normalize", "Pad",
+		"Reduce", "Scan", "MatMul", "Conv", "Pool", "Concat", "Gather", "Scatter", "Sort",
+		"Reshape", "Transpose", "Slice", "Broadcast", "If", "Loop", "Call", "Softmax", "Normalize", "Pad",
 	}
 	for op := graph.Add; op <= graph.Bitcast; op++ {
 		want = append(want, op.String())

@@ -30,7 +30,8 @@ func (g *generator) transform(x, matrix *graph.Value) *graph.Value {
 	if g.oneIn(2) {
 		y = g.MatMul(y, matrix)
 	}
-	y = g.chain(y, g.between(0, 2), activation, arithmetic, perChannel, softmax, normalize, convInPlace, branch, loop, call)
+	y = g.chain(y, g.between(0, 2),
+		activation, arithmetic, perChannel, softmax, normalize, convInPlace, branch, loop, call)
 	if g.oneIn(3) {
 		y = g.SliceAxis(y, 0, y.Shape[0]-1, -1, y.Shape[0])
 	}
@@ -92,7 +93,7 @@ func loop(g *generator, x *graph.Value) *graph.Value {
 	body, in := g.nested("body", args...)
 	counter, first, second := in[0], in[1], in[2]
 	next := body.Add(body.transform(first, in[3]), body.Mul(body.Cast(counter, x.DType), body.Scalar(x, 0.25)))
-	carried := pick(g, []*graph.Value{next, second}, []*graph.Value{second, first}, []*graph.Value{second, next}, []*graph.Value{next, next})
+	carried := pick(g, [][]*graph.Value{{next, second}, {second, first}, {second, next}, {next, next}}...)
 	goOn := body.Apply(graph.Less, counter, body.Scalar(counter, float64(g.between(1, 5))))
 	outputs := slices.Concat([]*graph.Value{goOn}, carried)
 	if g.oneIn(2) {

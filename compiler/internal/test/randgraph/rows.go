@@ -11,7 +11,9 @@ func reduce(g *generator, x *graph.Value) *graph.Value {
 	if x.Rank() == 0 || x.DType.IsHalf() {
 		return nil
 	}
-	kind, axes := pick(g, graph.Sum, graph.Sum, graph.Mean, graph.Mean, graph.Product, graph.Max, graph.Min, graph.ArgMax, graph.ArgMin), g.someAxes(x)
+	kind := pick(g,
+		graph.Sum, graph.Sum, graph.Mean, graph.Mean, graph.Product, graph.Max, graph.Min, graph.ArgMax, graph.ArgMin)
+	axes := g.someAxes(x)
 	length := tensor.Permute(x.Shape, axes).Count()
 	switch {
 	case kind == graph.ArgMax || kind == graph.ArgMin:
