@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os/signal"
 	"syscall"
 
@@ -25,14 +26,20 @@ func init() {
 
 func setUpServePython(flags *pflag.FlagSet) func(*cli.Call) error {
 	modelFlags := registerModelFlags(flags)
+	objective := &refusedLater{Value: flags.Lookup("objective").Value}
+	flags.Lookup("objective").Value = objective
 	return func(call *cli.Call) error {
 		// Python may close the pipe at any time, and the training logs must still be written.
 		signal.Ignore(syscall.SIGPIPE)
-		served := false
-		err := modelFlags.withOptions(call, func(options compiler.Options) error {
-			served, options.Progress = true, nil
-			return compiler.ServePython(call.Context, call.Args[0], options, call.Stdin, call.Stdout)
-		})
+		served, err := false, objective.err
+		if err != nil {
+			err = fmt.Errorf("objective %q: %w", objective.text, err)
+		} else {
+			err = modelFlags.withOptions(call, func(options compiler.Options) error {
+				served, options.Progress = true, nil
+				return compiler.ServePython(call.Context, call.Args[0], options, call.Stdin, call.Stdout)
+			})
+		}
 		if served {
 			return err
 		}
@@ -40,4 +47,16 @@ func setUpServePython(flags *pflag.FlagSet) func(*cli.Call) error {
 		usage := map[string]string{"usage": err.Error()}
 		return errors.Join(json.NewEncoder(call.Stdout).Encode(usage), cli.ExitStatus(2))
 	}
+}
+
+// refusedLater keeps a flag's error until it can be sent to Python, which has no list of the flag's values.
+type refusedLater struct {
+	pflag.Value
+	text string
+	err  error
+}
+
+func (r *refusedLater) Set(text string) error {
+	r.text, r.err = text, r.Value.Set(text)
+	return nil
 }
