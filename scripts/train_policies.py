@@ -15,6 +15,9 @@ from pathlib import Path
 from policy_settings import POLICIES, settings
 
 ROOT = POLICIES.parent
+# An objective's policy bears its name.
+NAMES = sorted(path.stem for path in POLICIES.glob("*.flags"))
+OBJECTIVES = [name for name in NAMES if settings(name).get("objective") == f"-objective={name}"]
 
 
 def run(*command: object) -> None:
@@ -26,7 +29,7 @@ def run(*command: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--budget", help="training time for each objective")
-    parser.add_argument("--objective", choices=["speed", "size"], action="append", help="default: both")
+    parser.add_argument("--objective", choices=OBJECTIVES, action="append", help="default: all")
     parser.add_argument("--threads", help="thread counts that the models take in turn")
     parser.add_argument("--target", help="targets that the models are dealt out among")
     parser.add_argument("--limit", type=int, default=0, help="training models; 0 for all")
@@ -37,7 +40,7 @@ def main() -> None:
     work = args.work.resolve()
     nnc = work / "nnc"
     run("go", "build", "-o", nnc, "./cmd/nnc")
-    for objective in args.objective or ["speed", "size"]:
+    for objective in args.objective or OBJECTIVES:
         policy, flags = (
             work / objective,
             settings(objective, budget=args.budget, threads=args.threads, target=args.target),
