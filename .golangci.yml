@@ -3,6 +3,9 @@ run:
   timeout: 15m
 linters:
   default: standard
+  enable: [lll]
+  settings:
+    lll: {line-length: 120, tab-width: 4}
 formatters:
   enable: [gofmt]
 issues:
