@@ -191,7 +191,7 @@ func (t *trainer) restore() error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if was, recorded := stored.Settings[name]; recorded && was != settings[name] { // older checkpoints have fewer
+		if was := stored.Settings[name]; was != settings[name] {
 			return fmt.Errorf("cannot resume %s: its %s was %s, and is now %s",
 				t.workspace.dir, name, was, settings[name])
 		}
