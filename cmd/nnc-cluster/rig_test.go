@@ -209,12 +209,24 @@ func newCorpus(t *testing.T) string {
 	return corpus
 }
 
+// An episode's bitcode comes on standard input, and only it has the module's name.
+const rigging = `#!/bin/sh
+case "$*" in *interactive*"-x ir -"*)
+  bitcode=$(mktemp)
+  cat >"$bitcode"
+  exec <"$bitcode"
+  module=$(grep -a -o 'm[0-9]\.cc' "$bitcode" | head -1)
+  rm "$bitcode"
+  case $module in %s) %s;; esac
+esac
+exec clang-22 "$@"
+`
+
 // riggedClang is clang 22, but first runs a shell command on each episode of the modules that match a pattern.
-// There, $0 is a place for files.
+// There, $module is the module and $0 a place for files.
 func riggedClang(t *testing.T, modules, command string) string {
 	path := filepath.Join(t.TempDir(), "clang")
-	script := fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *%s.bc*interactive*|*interactive*%[1]s.bc*) %s;; esac\n"+
-		"exec clang-22 \"$@\"\n", modules, command)
+	script := fmt.Sprintf(rigging, modules, command)
 	// A process that forks meanwhile would inherit the open file, and make it too busy to run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

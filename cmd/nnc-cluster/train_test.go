@@ -79,7 +79,7 @@ func TestKillsAndRestartsChangeNothing(t *testing.T) {
 
 	// Each of these compilers stops in the middle of an episode after so many, until it is let go.
 	stopping := func(after string) (compiler string, await, letGo func()) {
-		compiler = riggedClang(t, "", `echo >>$0.count; while [ $(wc -l <$0.count) -gt `+after+` -a ! -e $0.go ]; `+
+		compiler = riggedClang(t, "*", `echo >>$0.count; while [ $(wc -l <$0.count) -gt `+after+` -a ! -e $0.go ]; `+
 			`do echo >$0.stopped; sleep 0.2; done`)
 		await = func() { eventually(t, "an episode to stop", func() bool { return linesIn(compiler+".stopped") > 0 }) }
 		return compiler, await, func() { require.NoError(t, os.WriteFile(compiler+".go", nil, 0o666)) }
@@ -114,7 +114,7 @@ func TestAStuckWorkerIsOvertaken(t *testing.T) {
 	r, policy := newRig(t), filepath.Join(t.TempDir(), "policy")
 	run := newRun(t, newCorpus(t), "-iterations=1")
 	// It keeps sending heartbeats, and its time-out is far beyond the test's patience.
-	stuck := riggedClang(t, "", "echo >>$0.count; sleep 3600")
+	stuck := riggedClang(t, "*", "echo >>$0.count; sleep 3600")
 	worker, trainer := r.worker(stuck), r.start(run.line("nnc-cluster", policy)...)
 	eventually(t, "an episode to stick", func() bool { return linesIn(stuck+".count") > 0 })
 	r.worker("clang-22")
@@ -130,7 +130,7 @@ func TestOnlyAModuleThatAlwaysCrashesIsSetAside(t *testing.T) {
 	require.Contains(t, run.want.SetAside[0], "m4")
 
 	// Here m5 fails too, but only once.
-	compiler := riggedClang(t, "m[45]*", `case "$*" in *m4*.bc*) echo >>$0.count; kill -SEGV $$;; esac; `+
+	compiler := riggedClang(t, "m[45]*", `case $module in m4*) echo >>$0.count; kill -SEGV $$;; esac; `+
 		`[ -e $0.once ] || { echo >$0.once; exit 1; }`)
 	r.worker(compiler)
 	run.requireSame(r.start(run.line("nnc-cluster", policy)...).says("set aside module=.*m4"), policy)
