@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 }
 
 func forEachClang(t *testing.T, test func(t *testing.T, clang string)) {
-	for _, name := range []string{"clang-19", "clang-22"} {
+	for _, name := range testenv.Sample(1, []string{"clang-22", "clang-19"}) {
 		t.Run(name, func(t *testing.T) { test(t, testenv.Tool(t, name)) })
 	}
 }

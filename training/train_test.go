@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/internal/testenv"
 	"github.com/nnc/nnc/logger"
 	"github.com/nnc/nnc/modelrunner"
 	"github.com/nnc/nnc/training"
@@ -76,6 +77,9 @@ func TestEachAlgorithmReachesTheOptimumFromARandomStart(t *testing.T) {
 		{training.Imitation, true, 25}, {training.Imitation, false, 30},
 	} {
 		t.Run(fmt.Sprint(c.algorithm, " credits=", c.credits), func(t *testing.T) {
+			if c.algorithm == training.ES || c.algorithm == training.Imitation && c.credits {
+				testenv.OnlyExhaustive(t) // these take most of the package's time
+			}
 			t.Parallel()
 			dir, summary := train(t, toy{modules: 80, credits: c.credits}, training.TrainOptions{
 				Algorithm: c.algorithm, Start: training.StartRandom, Iterations: c.iterations, Seed: 1,

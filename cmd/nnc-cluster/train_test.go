@@ -53,7 +53,7 @@ func TestEachAlgorithmAndCollectGiveOneMachinesBytes(t *testing.T) {
 	r, corpus := newRig(t), newCorpus(t)
 	workers := []*process{r.start("nnc-cluster", "worker", "-json"), r.worker("clang-22")}
 	var trained *run
-	for _, algorithm := range []string{"auto", "es", "ppo"} {
+	for _, algorithm := range testenv.Sample(1, []string{"auto", "es", "ppo"}) {
 		trained = newRun(t, corpus, "-iterations=2", "-algorithm="+algorithm)
 		policy := filepath.Join(t.TempDir(), "policy")
 		trained.requireSame(r.start(trained.line("nnc-cluster", policy)...), policy)
@@ -73,6 +73,7 @@ func TestEachAlgorithmAndCollectGiveOneMachinesBytes(t *testing.T) {
 }
 
 func TestKillsAndRestartsChangeNothing(t *testing.T) {
+	testenv.OnlyExhaustive(t)
 	t.Parallel()
 	r, policy := newRig(t), filepath.Join(t.TempDir(), "policy")
 	run := newRun(t, newCorpus(t), "-iterations=4", "-algorithm=ppo")
@@ -110,6 +111,7 @@ func TestKillsAndRestartsChangeNothing(t *testing.T) {
 }
 
 func TestAStuckWorkerIsOvertaken(t *testing.T) {
+	testenv.OnlyExhaustive(t)
 	t.Parallel()
 	r, policy := newRig(t), filepath.Join(t.TempDir(), "policy")
 	run := newRun(t, newCorpus(t), "-iterations=1")
@@ -165,6 +167,7 @@ func TestTheTrainerWaitsAndNamesTheWorkersThatItRefuses(t *testing.T) {
 }
 
 func TestModelsAreTimedOnWorkersWhichShareTheirRatios(t *testing.T) {
+	testenv.OnlyExhaustive(t)
 	t.Parallel()
 	r, policy := newRig(t), filepath.Join(t.TempDir(), "policy")
 	corpus := []string{"zoo:perceptron-0", testenv.Data(t, "models", "mnist_cntk.onnx"), "-threads=1", "-json"}

@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/test/randgraph"
+	"github.com/nnc/nnc/internal/testenv"
 )
 
 func TestRandomGraphsCutAtEveryLayerGiveTheSameResults(t *testing.T) {
@@ -33,11 +34,11 @@ func TestRandomGraphsCutAtEveryLayerGiveTheSameResults(t *testing.T) {
 }
 
 func TestAPartitionedNetworkGivesTheUnpartitionedResult(t *testing.T) {
-	models := []string{"zoo:unet-0", "zoo:decoder-0"}
+	models := []string{"zoo:decoder-0", "zoo:unet-0"}
 	if !testing.Short() {
 		models = append(models, "zoo:encoder-0", "zoo:lstm-0")
 	}
-	for _, path := range models {
+	for _, path := range testenv.Sample(1, models) {
 		t.Run(path, func(t *testing.T) {
 			whole := start(t, Config{})
 			placement, err := whole.Add(t.Context(), "net", Network{Path: path})

@@ -30,12 +30,14 @@ var (
 	seeds = flag.Uint64("seeds", 0, "how many graphs of each family to try, if not each test's own number")
 )
 
+type caseTest func(t *testing.T, family randgraph.Family, seed uint64)
+
 // eachCase runs a subtest named FAMILY/SEED for each random graph.
-func eachCase(t *testing.T, count uint64, test func(t *testing.T, family randgraph.Family, seed uint64)) {
+func eachCase(t *testing.T, families []randgraph.Family, count uint64, test caseTest) {
 	if *seeds > 0 {
 		count = *seeds
 	}
-	for _, family := range randgraph.Families {
+	for _, family := range families {
 		for seed := *first; seed < *first+count; seed++ {
 			t.Run(fmt.Sprintf("%s/%d", family.Name, seed), func(t *testing.T) {
 				t.Parallel()
@@ -96,7 +98,7 @@ func allC(p *instr.Program, threads int) string {
 
 // This needs no C compiler, so it can try many more graphs, on every instruction set.
 func TestPassesKeepResultsAndEqualInputsGiveEqualC(t *testing.T) {
-	eachCase(t, 20, func(t *testing.T, family randgraph.Family, seed uint64) {
+	eachCase(t, randgraph.Families, 20, func(t *testing.T, family randgraph.Family, seed uint64) {
 		machine, err := target.Parse([]string{"avx2", "avx512", "neon", "portable"}[seed/8%4])
 		require.NoError(t, err)
 		c, config := family.Generate(seed), settings(family, seed, machine)
@@ -115,7 +117,11 @@ func TestPassesKeepResultsAndEqualInputsGiveEqualC(t *testing.T) {
 
 func TestCompiledCodeAgreesWithTheInterpreter(t *testing.T) {
 	tools := toolchain(t, *sanitize)
-	eachCase(t, testenv.Pick[uint64](1, 2), func(t *testing.T, family randgraph.Family, seed uint64) {
+	families := testenv.Sample(4, randgraph.Families)
+	if *seeds > 0 {
+		families = randgraph.Families
+	}
+	eachCase(t, families, testenv.Pick[uint64](1, 2), func(t *testing.T, family randgraph.Family, seed uint64) {
 		checkCompiled(t, tools, family.Generate(seed), settings(family, seed, tools.Target))
 	})
 }
@@ -123,7 +129,8 @@ func TestCompiledCodeAgreesWithTheInterpreter(t *testing.T) {
 // Building as users do is quicker than with the sanitizers, and shares kernels with the other tests.
 func TestAnyAdviceGivesARightProgram(t *testing.T) {
 	tools := toolchain(t, false)
-	eachCase(t, testenv.Pick[uint64](1, 20), func(t *testing.T, family randgraph.Family, seed uint64) {
+	count := testenv.Pick[uint64](1, 20)
+	eachCase(t, randgraph.Families, count, func(t *testing.T, family randgraph.Family, seed uint64) {
 		config := settings(family, seed, tools.Target)
 		config.Advisor = advisor.Random(^seed) // not the advice that the other tests give this graph
 		checkCompiled(t, tools, family.Generate(seed), config)
