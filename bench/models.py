@@ -12,8 +12,6 @@ import sys
 
 import suite
 
-MINILM = ("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
-
 
 def make(model: suite.Model, batch: int, exporter: str) -> None:
     path = model.path(batch, exporter)
@@ -25,7 +23,7 @@ def make(model: suite.Model, batch: int, exporter: str) -> None:
         if model.name == "minilm":
             from huggingface_hub import hf_hub_download
 
-            shutil.copyfile(hf_hub_download(MINILM[0], "onnx/model.onnx", revision=MINILM[1]), draft)
+            shutil.copyfile(hf_hub_download(suite.MINILM[0], "onnx/model.onnx", revision=suite.MINILM[1]), draft)
         else:
             import torch
 

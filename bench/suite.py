@@ -23,6 +23,10 @@ EXPORTERS = ["torchscript", "dynamo"]
 RELATIVE_TOLERANCE = 1e-3
 ABSOLUTE_TOLERANCE = 1e-6
 
+# Repositories on Hugging Face, each with its revision.
+MINILM = ("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
+PIPER = ("rhasspy/piper-voices", "787e2bde51f316fdd6727dbe37b765f37c766413")
+
 
 def made_models() -> Path:
     """The folder that models.py fills. Its number goes up whenever a recipe changes."""
