@@ -14,7 +14,7 @@ stage=$(mktemp -d -p "$out")
 trap 'rm -rf "$stage"' EXIT
 
 go build -trimpath -buildvcs=true "${@:2}" -o "$stage/$name/bin/" ./cmd/...
-git archive HEAD README.md CONTRIBUTING.md LICENSE docs examples | tar -x -C "$stage/$name"
+git archive HEAD README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs examples | tar -x -C "$stage/$name"
 modules='{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}'
 go list -deps -f "$modules" ./cmd/... | sort -u | while read -r module dir; do
   find "$dir" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' \
