@@ -6,6 +6,7 @@ package policies
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 
@@ -24,6 +25,9 @@ const (
 	Clang = "clang" // inlining for size
 )
 
+// untrained lists the objectives that have no policy yet.
+var untrained = []string{"memory"}
+
 var builtIn = map[string]func() *modelrunner.Policy{Speed: speed.Policy, Size: size.Policy, Clang: clang.Policy}
 
 // Policy returns the named policy.
@@ -38,6 +42,10 @@ func Policy(name string) (*modelrunner.Policy, error) {
 // Advisor is what -advisor=release uses: the named policy under [advisor.Release], which leaves to the heuristic
 // whatever the policy was not trained for.
 func Advisor(name, instructionSet string, schemas []*features.Schema) (advisor.Advisor, error) {
+	if slices.Contains(untrained, name) {
+		slog.Warn(fmt.Sprintf("there is no built-in policy for %s; using the heuristic", name))
+		return advisor.Default(), nil
+	}
 	policy, err := Policy(name)
 	if err != nil {
 		return nil, err

@@ -29,6 +29,8 @@ type Description struct {
 	Modules        []Module
 	Credits        bool // results have Credits
 	Parts          bool // results have Parts
+	// Fast says that an episode takes milliseconds. Training then makes many small updates, and validates after some.
+	Fast bool
 	// Kin names shared features that are all equal at sites whose decisions may pay only together, such
 	// as the calls of one function. Learning from Parts then also tries changing those sites at once.
 	Kin []string

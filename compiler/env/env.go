@@ -3,6 +3,8 @@
 // An episode is compared with the heuristic's program region by region. Only regions that changed are
 // judged, by their calls' times within alternating runs of both whole programs, and each verdict is
 // cached as a ratio. So an episode that changes nothing new builds and runs nothing.
+//
+// Where the cost can be read from the plan, as working memory can, no episode builds or times anything.
 package env
 
 import (
@@ -49,7 +51,7 @@ type Environment struct {
 }
 
 // New returns the environment of a corpus, whose modules are named by whatever [compiler.Load] compiles.
-// It times models in a child process, which it builds with the C compiler.
+// It times models in a child process, which it builds with the C compiler, unless the objective needs no timing.
 func New(ctx context.Context, corpus []training.Module, options Options) (*Environment, error) {
 	if len(options.Threads) == 0 {
 		options.Threads = []int{0}
@@ -65,6 +67,9 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 		return nil, err
 	}
 	e := &Environment{options: options, aim: aim}
+	if e.models.room = keptWhenTiming; aim.Cost.IsPlanned() {
+		e.models.room = keptWhenPlanning
+	}
 	for _, target := range options.Targets {
 		m, err := openMachine(ctx, e.config(target, slices.Min(options.Threads)))
 		if err != nil {
@@ -73,10 +78,12 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 		e.machines = append(e.machines, m)
 	}
 	e.description = training.Description{
-		Compiler: "nnc with " + e.machines[0].toolchain.Version, Objective: string(aim.Name),
-		InstructionSet: instructionSets(e.machines),
-		Schemas:        decide.Schemas(), Modules: slices.Clone(corpus), Credits: true, Processor: processor(),
-		Unbounded: decide.Unbounded(),
+		Compiler: "nnc", Objective: string(aim.Name), InstructionSet: instructionSets(e.machines),
+		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Processor: processor(),
+		Credits: !aim.Cost.IsPlanned(), Fast: aim.Cost.IsPlanned(), Unbounded: decide.Unbounded(),
+	}
+	if !aim.Cost.IsPlanned() {
+		e.description.Compiler += " with " + e.machines[0].toolchain.Version
 	}
 	return e, nil
 }
@@ -97,7 +104,7 @@ func (e *Environment) Describe() training.Description { return e.description }
 func (e *Environment) Close() error { return e.models.shrink(0) }
 
 const (
-	// What the size objective charges for latency past its allowance: 1% of it costs as much as 8% of code.
+	// What an objective charges for latency past its allowance: 1% of it costs as much as 8% of code or memory.
 	excessPrice = 8
 	// What a site's credit charges for latency. At the price of excess, a policy buys speed that it does not need with
 	// code. At half of that, it overdraws the allowance.
@@ -111,6 +118,9 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 		return training.Result{}, err
 	}
 	defer func() { err = errors.Join(err, e.models.release(m)) }()
+	if e.aim.Cost.IsPlanned() {
+		return e.runPlanned(ctx, m, a)
+	}
 	chosen, err := e.lower(ctx, m, m.Objective, a)
 	if err != nil {
 		return training.Result{}, err
@@ -135,8 +145,12 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 	if err != nil {
 		return training.Result{}, err
 	}
-	penalty := func(ratio float64) float64 { return excessPrice * max(ratio-1-e.aim.Allowance, 0) }
-	overdraft := penalty(paid.latencyRatio() * change.latencyRatio())
-	result.Reward = -math.Log(change.sizeRatio()) + penalty(paid.latencyRatio()) - overdraft
+	overdraft := e.penalty(paid.latencyRatio() * change.latencyRatio())
+	result.Reward = -math.Log(change.sizeRatio()) + e.penalty(paid.latencyRatio()) - overdraft
 	return result, nil
+}
+
+// penalty is what a latency adds to the logarithm of a cost. The ratio is to the latency of the default speed build.
+func (e *Environment) penalty(ratio float64) float64 {
+	return excessPrice * max(ratio-1-e.aim.Allowance, 0)
 }

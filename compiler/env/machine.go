@@ -18,15 +18,20 @@ import (
 
 // A machine is this processor, running code for one target.
 type machine struct {
-	targetName string
-	toolchain  *cc.Toolchain
-	key        string // all that a measured ratio depends on, besides the programs
+	targetName     string
+	instructionSet string
+	// These are unset if nothing is to be timed.
+	toolchain *cc.Toolchain
+	key       string // all that a measured ratio depends on, besides the programs
 }
 
 func openMachine(ctx context.Context, config driver.Config) (*machine, error) {
 	c, err := driver.NewCompiler(config)
 	if err != nil {
 		return nil, err
+	}
+	if c.Objective.Aim().Cost.IsPlanned() {
+		return &machine{targetName: config.Target, instructionSet: c.Machine.ISA}, nil
 	}
 	if !c.Machine.RunsHere() {
 		return nil, fmt.Errorf("code for the target %s cannot be timed, because this processor lacks its instructions",
@@ -40,7 +45,7 @@ func openMachine(ctx context.Context, config driver.Config) (*machine, error) {
 	for _, name := range slices.Sorted(maps.Keys(toolchain.Headers)) {
 		parts = append(parts, toolchain.Headers[name])
 	}
-	return &machine{config.Target, toolchain, cache.Key(parts...)}, nil
+	return &machine{config.Target, c.Machine.ISA, toolchain, cache.Key(parts...)}, nil
 }
 
 // processor includes the instruction set, since a virtual machine may hide the widest.
@@ -51,7 +56,7 @@ func processor() string {
 func instructionSets(machines []*machine) string {
 	var sets []string
 	for _, m := range machines {
-		sets = append(sets, m.toolchain.Target.ISA)
+		sets = append(sets, m.instructionSet)
 	}
 	slices.Sort(sets)
 	return strings.Join(slices.Compact(sets), ",")

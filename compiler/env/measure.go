@@ -23,6 +23,9 @@ func (e *Environment) Measure(
 		return training.Measurement{}, err
 	}
 	defer func() { err = errors.Join(err, e.models.release(m)) }()
+	if e.aim.Cost.IsPlanned() {
+		return e.measurePlanned(ctx, m, a, b)
+	}
 	programs, compileTimes, err := e.timeCompiles(ctx, m, [2]advisor.Advisor{a, b})
 	if err != nil {
 		return training.Measurement{}, err

@@ -14,15 +14,19 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/caffe"
 	"github.com/nnc/nnc/compiler/internal/front/caffe2"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/training"
 )
 
-// Models stay imported between episodes until their packed weights add up to this.
-const keptWeightBytes = 384 << 20
+// Models stay imported between episodes until their weights add up to this. Importing is little beside a timing, but
+// takes many times as long as an episode that only plans.
+const (
+	keptWhenTiming   = 384 << 20
+	keptWhenPlanning = 3 << 30
+)
 
 // IsModel reports whether a path, by its name and its neighbours, is a whole model: an ONNX file, a Caffe prototxt or
 // a Caffe2 predict net with its weights beside it, or a Caffe2 folder. Of the two forms of a predict net, the binary
@@ -37,14 +41,17 @@ type model struct {
 	*machine
 	*driver.Planner
 	whole     *driver.Whole
-	heuristic *driver.Lowered
+	heuristic *driver.Lowered // if the cost is measured
+	*planned                  // if it is read from the plan
 
 	opening sync.Mutex
+	isOpen  bool
 	users   int // guarded by the cache, as is bytes
 	bytes   int
 }
 
 type modelCache struct {
+	room   int // bytes
 	mutex  sync.Mutex
 	recent []*model // the latest last
 }
@@ -64,14 +71,23 @@ func (c *modelCache) take(name string) *model {
 
 func (c *modelCache) release(m *model) error {
 	c.mutex.Lock()
-	if m.users--; m.users == 0 && m.heuristic != nil {
-		m.bytes = 1 << 20
-		for _, weight := range m.heuristic.Buffers(instr.Weights) {
-			m.bytes += weight.Size
-		}
+	if m.users--; m.users == 0 && m.isOpen && m.bytes == 0 {
+		m.bytes = 1<<20 + weightBytes(m.whole.Graph)
 	}
 	c.mutex.Unlock()
-	return c.shrink(keptWeightBytes)
+	return c.shrink(c.room)
+}
+
+func weightBytes(g *graph.Graph) (bytes int) {
+	_ = g.Walk(func(body *graph.Graph) error {
+		for _, n := range body.Nodes {
+			if _, isConstant := n.Op.(graph.Constant); isConstant {
+				bytes += len(n.Output().Constant().Data)
+			}
+		}
+		return nil
+	})
+	return bytes
 }
 
 // shrink closes the idle models that do not fit in room, the least recently used first.
@@ -95,10 +111,11 @@ func (e *Environment) acquire(ctx context.Context, name string) (*model, error) 
 	m := e.models.take(name)
 	m.opening.Lock()
 	defer m.opening.Unlock()
-	if m.heuristic == nil {
+	if !m.isOpen {
 		if err := e.open(ctx, m); err != nil {
 			return nil, errors.Join(err, e.models.release(m))
 		}
+		m.isOpen = true
 	}
 	return m, nil
 }
@@ -112,7 +129,11 @@ func (e *Environment) open(ctx context.Context, m *model) (err error) {
 	if err := e.importModel(ctx, m, e.options.Threads[at%len(e.options.Threads)]); err != nil {
 		return err
 	}
-	m.heuristic, err = e.lower(ctx, m, m.Objective, nil)
+	if e.aim.Cost.IsPlanned() {
+		m.planned, err = openPlanned(ctx, m)
+	} else {
+		m.heuristic, err = e.lower(ctx, m, m.Objective, nil)
+	}
 	return err
 }
 

@@ -112,12 +112,15 @@ func modelOffers(ctx context.Context, named []string) (offers []offer, _ error) 
 	if len(named) == 0 {
 		named = []string{""}
 	}
+	objectives, _ := compiler.Objectives()
 	for _, cc := range named {
-		environment, err := env.New(ctx, nil, env.Options{CC: cc})
-		if err != nil {
-			return nil, err
+		for _, objective := range objectives { // some need no C compiler
+			environment, err := env.New(ctx, nil, env.Options{CC: cc, Objective: objective})
+			if err != nil {
+				return nil, err
+			}
+			offers = append(offers, offer{cc, environment.Describe()})
 		}
-		offers = append(offers, offer{cc, environment.Describe()})
 	}
 	return offers, nil
 }

@@ -83,7 +83,7 @@ func (d *Decider) Fuse(name string, edge *Edge) (Decision, error) {
 func (d *Decider) shouldFuse(e *Edge) bool {
 	switch {
 	case e.IsBanded:
-		return d.shouldBand(e)
+		return d.aim.bands(d, e)
 	case e.Producer != kind.Elementwise || e.Consumer != kind.Elementwise:
 		return true
 	case e.Devectorizes:
@@ -98,12 +98,17 @@ func (d *Decider) shouldFuse(e *Edge) bool {
 	return true
 }
 
-func (d *Decider) shouldBand(e *Edge) bool {
+func bandsForSpeed(d *Decider, e *Edge) bool {
 	cache := d.Target.L2 * d.Threads
-	if e.Bytes < d.aim.leastBandedBytes {
-		return false
-	}
 	return e.Bytes > cache && e.WeightBytes < d.Target.L2/4 && (e.SharedRows+2)*e.RowBytes < cache &&
 		min(e.ProducerCost, e.ConsumerCost) < kind.MemoryBoundCost &&
 		max(e.ProducerCost, e.ConsumerCost) < 4*kind.MemoryBoundCost
+}
+
+// Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
+func bandsForSize(d *Decider, e *Edge) bool { return e.Bytes >= kind.L3Bytes && bandsForSpeed(d, e) }
+
+// Bands save most of the image between two layers, unless they overlap much. Each reads the weights again.
+func bandsForMemory(d *Decider, e *Edge) bool {
+	return e.WeightBytes < d.Target.L2 && 2*(e.SharedRows+2)*e.RowBytes < e.Bytes
 }

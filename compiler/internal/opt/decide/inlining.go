@@ -82,7 +82,14 @@ var inliningSchema = &features.Schema{
 
 // Inline decides about a call. Index 1 inlines it.
 func (d *Decider) Inline(name string, site *CallSite) (Decision, error) {
-	begin(d, inliningSchema, name, callFeatures, site)
+	q := begin(d, inliningSchema, name, callFeatures, site)
+	if site.IsKernel && d.aim.Cost.IsPlanned() {
+		// Baking changes nothing that such a cost counts, so a policy would have learnt nothing about it.
+		choice := oneIf(d.shouldInline(site))
+		option := q.Choices()[choice]
+		d.decisions = append(d.decisions, Decision{q.Schema.Kind, q.Site, option, option, choice})
+		return d.decisions[len(d.decisions)-1], nil
+	}
 	return d.ask(oneIf(d.shouldInline(site)))
 }
 

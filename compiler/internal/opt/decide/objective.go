@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-
-	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Objective names a row of Aims. The empty name is Speed.
@@ -13,8 +11,9 @@ type Objective string
 
 // The objectives.
 const (
-	Speed Objective = "speed"
-	Size  Objective = "size"
+	Speed  Objective = "speed"
+	Size   Objective = "size"
+	Memory Objective = "memory"
 )
 
 // Cost is a quantity that training can measure of a program.
@@ -24,7 +23,11 @@ type Cost int
 const (
 	Latency Cost = iota
 	MachineCode
+	WorkingMemory // the arena with every thread's scratch
 )
+
+// IsPlanned tells whether the cost can be read from a plan, with nothing built.
+func (c Cost) IsPlanned() bool { return c == WorkingMemory }
 
 // Aim is an objective's row. Heuristics, training and the commands read this, and never compare objectives' names.
 type Aim struct {
@@ -38,9 +41,9 @@ type Aim struct {
 
 // Heuristics are the ways in which the default choices differ between objectives.
 type Heuristics struct {
-	bakes            func(*CallSite) bool // whether a call gets a new baked copy of its kernel
-	kernelPrice      float64              // the share of latency that a schedule may give up to save one usual kernel
-	leastBandedBytes int                  // a smaller image is never made in bands
+	bakes       func(*CallSite) bool       // whether a call gets a new baked copy of its kernel
+	bands       func(*Decider, *Edge) bool // whether two layers take turns, band by band
+	kernelPrice float64                    // the share of latency that a schedule may give up to save one usual kernel
 
 	CompactKernels bool // schedules include variants that unroll as little as they can
 	PackedTables   bool // a saved folder's table of calls is packed, which makes its source harder to read
@@ -50,15 +53,18 @@ type Heuristics struct {
 var Aims = []Aim{
 	{
 		Name: Speed, Minimizes: "latency", Cost: Latency,
-		Heuristics: Heuristics{bakes: bakesForSpeed},
+		Heuristics: Heuristics{bakes: bakesForSpeed, bands: bandsForSpeed},
 	},
 	{
 		Name: Size, Minimizes: "machine code within 2% of the best latency", Cost: MachineCode, Allowance: 0.02,
 		Heuristics: Heuristics{
-			bakes: bakesForSize, kernelPrice: sizeBudgetPerKernel, CompactKernels: true, PackedTables: true,
-			// Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
-			leastBandedBytes: kind.L3Bytes,
+			bakes: bakesForSize, bands: bandsForSize, kernelPrice: sizeBudgetPerKernel,
+			CompactKernels: true, PackedTables: true,
 		},
+	},
+	{
+		Name: Memory, Minimizes: "working memory within 25% of the best latency", Cost: WorkingMemory, Allowance: 0.25,
+		Heuristics: Heuristics{bakes: bakesForSpeed, bands: bandsForMemory},
 	},
 }
 

@@ -24,6 +24,8 @@ type Config struct {
 	// Hurry verifies the graph only after the last pass, for a plan that a run is waiting for.
 	Hurry bool
 
+	// After names the last pass that the graph has been through, if any.
+	After string
 	// Skip names optional passes to leave out.
 	Skip []string
 	// Observe, if set, is called after each pass that ran. An error from it stops the compilation.
@@ -52,7 +54,8 @@ func Optimize(ctx context.Context, g *graph.Graph, c Config) error {
 	if err := c.verify(g); err != nil {
 		return fmt.Errorf("before any pass: %w", err)
 	}
-	for _, p := range passes {
+	done := 1 + slices.IndexFunc(passes, func(p pass) bool { return p.name == c.After })
+	for _, p := range passes[done:] {
 		if slices.Contains(c.Skip, p.name) {
 			continue
 		}
