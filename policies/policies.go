@@ -5,6 +5,7 @@
 package policies
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -33,7 +34,9 @@ var builtIn = map[string]func() *modelrunner.Policy{Speed: speed.Policy, Size: s
 // Policy returns the named policy.
 func Policy(name string) (*modelrunner.Policy, error) {
 	policy, ok := builtIn[name]
-	if !ok {
+	if name == "" {
+		return nil, errors.New("release means a built-in policy, and this compiler has none")
+	} else if !ok {
 		return nil, fmt.Errorf("the built-in policies are %q, not %q", slices.Sorted(maps.Keys(builtIn)), name)
 	}
 	return policy(), nil

@@ -18,6 +18,7 @@ import (
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/modelrunner"
+	"github.com/nnc/nnc/training/pipe"
 )
 
 func init() {
@@ -59,13 +60,19 @@ func init() {
 }
 
 func setUpPolicySpec(flags *pflag.FlagSet) func(*cli.Call) error {
-	which := cli.Choice(flags, "compiler", "whose decisions to list", corpus.Names()...)
+	var names []string
+	for _, compiler := range corpus.Compilers {
+		if compiler.Schemas != nil {
+			names = append(names, compiler.Name)
+		}
+	}
+	which := cli.Choice(flags, "compiler", "whose decisions to list", names...)
+	command := flags.String(corpus.ProgramFlag, "", "list those of this shell `command`, which speaks the pipe protocol")
 	return func(call *cli.Call) error {
-		compiler, err := corpus.Named(*which)
+		schemas, err := schemasOf(call, *which, *command)
 		if err != nil {
 			return err
 		}
-		schemas := compiler.Schemas()
 		if len(call.Args) > 0 {
 			var kinds []string
 			for _, schema := range schemas {
@@ -94,6 +101,24 @@ func setUpPolicySpec(flags *pflag.FlagSet) func(*cli.Call) error {
 			}
 		})
 	}
+}
+
+func schemasOf(call *cli.Call, compilerName, command string) ([]*features.Schema, error) {
+	if command == "" {
+		compiler, err := corpus.Named(compilerName)
+		if err != nil {
+			return nil, err
+		}
+		return compiler.Schemas(), nil
+	}
+	if call.Flags.Changed("compiler") {
+		return nil, cli.Usagef("give either -compiler or -env")
+	}
+	program, err := pipe.Open(call.Context, command, pipe.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return program.Describe().Schemas, program.Close()
 }
 
 func printSchema(call *cli.Call, s *features.Schema) {

@@ -25,11 +25,13 @@ type Command struct {
 	Name string
 	// Args names the arguments and so fixes their number: "MODEL", "[FILE]",
 	// "A B CORPUS...".
-	Args     string
-	Summary  string   // one line
-	Details  string   // further paragraphs of help, optional
-	Examples []string // whole command lines; at least one
-	Hidden   bool     // left out of the list of commands
+	Args string
+	// InPlaceOfLast names a flag with which the last argument may be left out, or be repeated.
+	InPlaceOfLast string
+	Summary       string   // one line
+	Details       string   // further paragraphs of help, optional
+	Examples      []string // whole command lines; at least one
+	Hidden        bool     // left out of the list of commands
 	// Wraps ends flag parsing at the first argument, for a command whose
 	// arguments are another program's command line.
 	Wraps bool
@@ -165,7 +167,7 @@ func (p *Program) execute(call *Call, command *Command, args []string) error {
 	if command.Name == p.Default && len(call.Args) > 1 && slices.Contains(p.firstWords(), call.Args[0]) {
 		return Usagef("the command %q must come before its flags", call.Args[0])
 	}
-	if err := checkArgs(command, call.Args); err != nil {
+	if err := checkArgs(command, call.Args, call.Flags.Changed(command.InPlaceOfLast)); err != nil {
 		return err
 	}
 	if err := call.recordFiles(); err != nil {

@@ -90,8 +90,11 @@ func explain(flag *pflag.Flag, err error) string {
 	return err.Error()
 }
 
-func checkArgs(command *Command, args []string) error {
+func checkArgs(command *Command, args []string, lastIsReplaced bool) error {
 	words := strings.Fields(command.Args)
+	if lastIsReplaced {
+		words[len(words)-1] = "[...]"
+	}
 	for i, word := range words {
 		if strings.HasPrefix(word, "[") || command.Wraps && i > 0 {
 			break
@@ -100,7 +103,7 @@ func checkArgs(command *Command, args []string) error {
 			return Usagef("%s needs %s", command.Name, strings.TrimSuffix(word, "..."))
 		}
 	}
-	if len(args) > len(words) && !strings.Contains(command.Args, "...") {
+	if len(args) > len(words) && !lastIsReplaced && !strings.Contains(command.Args, "...") {
 		return Usagef("unexpected argument %q", args[len(words)])
 	}
 	return nil

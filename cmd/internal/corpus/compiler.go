@@ -14,12 +14,12 @@ import (
 )
 
 // Compilers are the advised compilers. The first is the default, and takes the arguments that no other claims.
-var Compilers = []*Compiler{&models, &stockClang}
+var Compilers = []*Compiler{&models, &anyProgram, &stockClang}
 
 // A Compiler is all that the commands know about an advised compiler.
 type Compiler struct {
-	Name    string // in -compiler, and in what is sent to workers
-	Schemas func() []*features.Schema
+	Name    string                    // in -compiler, and in what is sent to workers
+	Schemas func() []*features.Schema // nil if only an open corpus can tell
 	// StartsFromRelease makes the release policy, and not the heuristic, where training starts by default.
 	StartsFromRelease bool
 
@@ -29,7 +29,7 @@ type Compiler struct {
 	holds func(path string) bool
 	// register declares its own flags, which are refused with any other compiler's corpus.
 	register      func(*pflag.FlagSet) reader
-	releasePolicy func(training.Description) string // a name in package policies
+	releasePolicy func(training.Description) string // a name in package policies; empty if it has none
 
 	newRecipe func() recipe // an empty one, for a worker to decode into
 	// needs names what a worker must have for its episodes to be those of the described environment.

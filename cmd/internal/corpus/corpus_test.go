@@ -47,21 +47,25 @@ func TestEachCompilersCorpusRunsOnAWorker(t *testing.T) {
 		cc, policy string
 		line       []string
 	}{
-		"nnc":   {"gcc", policies.Size, []string{model, "zoo:perceptron-0", "--dim=n=3", "--objective=size"}},
-		"clang": {"clang-22", policies.Clang, []string{clangCorpus}},
+		"nnc":     {"gcc", policies.Size, []string{model, "zoo:perceptron-0", "--dim=n=3", "--objective=size"}},
+		"clang":   {"clang-22", policies.Clang, []string{clangCorpus}},
+		"program": {"/bin/sh", "", []string{"--env=python3 ../../../examples/pipe/jobs.py", "queue-1", "queue-2"}},
 	}
 	for _, compiler := range Compilers {
 		t.Run(compiler.Name, func(t *testing.T) {
 			require.Contains(t, samples, compiler.Name)
 			sample := samples[compiler.Name]
-			cc := testenv.Tool(t, sample.cc)
-			here, err := open(t, append(sample.line, "--cc="+cc)...)
+			cc, named := testenv.Tool(t, sample.cc), []string(nil)
+			if compiler != &anyProgram {
+				sample.line, named = append(sample.line, "--cc="+cc), []string{cc}
+			}
+			here, err := open(t, sample.line...)
 			require.NoError(t, err)
 			defer func() { require.NoError(t, here.Close()) }()
 			require.Same(t, compiler, here.Compiler)
 			require.Equal(t, sample.policy, here.ReleasePolicy())
 
-			offers, err := Offers(t.Context(), []string{cc})
+			offers, err := Offers(t.Context(), named)
 			require.NoError(t, err)
 			require.Equal(t, cc, offers[here.Needs()])
 
@@ -76,6 +80,18 @@ func TestEachCompilersCorpusRunsOnAWorker(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWorkerWhoseProgramDiffersIsRefused(t *testing.T) {
+	t.Setenv("MODULES", "2")
+	here, err := open(t, "--env=python3 ../../../examples/pipe/jobs.py --modules=$MODULES")
+	require.NoError(t, err)
+	defer func() { require.NoError(t, here.Close()) }()
+	parcel, err := here.Pack()
+	require.NoError(t, err)
+	t.Setenv("MODULES", "3")
+	_, err = parcel.Open(t.Context(), t.TempDir(), "", func() error { return nil })
+	require.ErrorContains(t, err, "not the same here as on the trainer")
 }
 
 func send(t *testing.T, c *Corpus, cc string) *Corpus {

@@ -70,7 +70,7 @@ func (p *Parcel) Open(ctx context.Context, dir, cc string, fetch func() error) (
 func (c *Corpus) Needs() string { return c.Compiler.needs(c.Describe()) }
 
 // Offers gives the value of -cc for each of the [Corpus.Needs] that this machine meets. With none named, each advised
-// compiler looks for its own, and it is enough that one finds some.
+// compiler looks for its own, and one that finds none is passed over.
 func Offers(ctx context.Context, named []string) (map[string]string, error) {
 	met := map[string]string{}
 	var failure error
@@ -82,7 +82,7 @@ func Offers(ctx context.Context, named []string) (map[string]string, error) {
 			met[needs] = cmp.Or(met[needs], offer.cc)
 		}
 	}
-	if failure != nil && (len(named) > 0 || len(met) == 0) {
+	if failure != nil && len(named) > 0 {
 		return nil, failure
 	}
 	return met, ctx.Err()

@@ -32,8 +32,10 @@ func AB() cli.Command {
 		Examples: []string{
 			"nnc ab default release model.onnx",
 			"nnc ab default policy zoo -limit=8 -threads=1 -html=report.html -fail-on-regression",
+			`nnc ab default policy -env="python3 jobs.py --first=1000"`,
 		},
-		Setup: setUpAB,
+		InPlaceOfLast: corpus.ProgramFlag,
+		Setup:         setUpAB,
 	}
 }
 

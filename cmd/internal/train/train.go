@@ -36,7 +36,8 @@ func Train(cluster Cluster) cli.Command {
 			"nnc train zoo -threads=1 -budget=1h -o policy -resume",
 			"nnc train logs -o policy",
 		},
-		Setup: func(flags *pflag.FlagSet) func(*cli.Call) error { return setUpTrain(flags, cluster) },
+		InPlaceOfLast: corpus.ProgramFlag,
+		Setup:         func(flags *pflag.FlagSet) func(*cli.Call) error { return setUpTrain(flags, cluster) },
 	}
 }
 

@@ -32,7 +32,8 @@ func Tune() cli.Command {
 			"nnc tune model.onnx -budget=5m -o model.replay",
 			"nnc -replay=model.replay model.onnx -o out",
 		},
-		Setup: setUpTune,
+		InPlaceOfLast: corpus.ProgramFlag,
+		Setup:         setUpTune,
 	}
 }
 
