@@ -29,15 +29,15 @@ type CompareOptions struct {
 // A Verdict says how B did against A.
 type Verdict string
 
-// A difference counts if its 95% interval excludes 1.
+// A difference counts if its 95% interval excludes 1. That is the interval over modules, where there is one.
 const (
 	NoDifference Verdict = "no difference"
 	Better       Verdict = "better"
 	Worse        Verdict = "worse"
 )
 
-// A Comparison is B against A over a corpus. Its intervals cover the noise of measuring these modules;
-// they say nothing about other modules.
+// A Comparison is B against A over a corpus. With five modules or more, its verdict is about the modules that they are
+// a sample of. With fewer, it is about these modules alone.
 type Comparison struct {
 	A, B      string
 	Objective string
@@ -47,7 +47,7 @@ type Comparison struct {
 	Modules []ModuleComparison
 }
 
-// A Ratio is one metric of B over A, with its 95% interval.
+// A Ratio is one metric of B over A. Low and High are its 95% interval over repeated measurements of the same modules.
 type Ratio struct {
 	Name    string  `json:"-"`
 	Unit    string  `json:"unit,omitempty"`
@@ -57,6 +57,8 @@ type Ratio struct {
 	Low     float64 `json:"low"`
 	High    float64 `json:"high"`
 	Verdict Verdict `json:"verdict"`
+	// OverModules is nil for one module's ratio, for a metric of the corpus as a whole, and if the modules are too few.
+	OverModules *ModuleInterval `json:"over_modules,omitempty"`
 
 	metric   Metric
 	estimate stats.Estimate
@@ -69,6 +71,8 @@ type ModuleComparison struct {
 	Ratios      []Ratio
 	Decisions   int // that B took
 	Differences []Difference
+
+	family string
 }
 
 // A Difference is a site at which the two chose differently.
@@ -109,6 +113,7 @@ func Compare(
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		compared.family = module.Family
 		comparison.Modules = append(comparison.Modules, compared)
 		if options.Progress != nil {
 			options.Progress(i+1, len(description.Modules))
@@ -225,14 +230,9 @@ func ratiosOf(metrics []Metric) (ratios []Ratio, err error) {
 }
 
 func newRatio(metric Metric, a, b float64, estimate stats.Estimate) Ratio {
-	r := Ratio{
-		Name: metric.Name, Unit: metric.Unit, A: a, B: b, Verdict: NoDifference, metric: metric, estimate: estimate,
-	}
-	if r.Ratio, r.Low, r.High = estimate.Ratio(); r.High < 1 {
-		r.Verdict = Better
-	} else if r.Low > 1 {
-		r.Verdict = Worse
-	}
+	r := Ratio{Name: metric.Name, Unit: metric.Unit, A: a, B: b, metric: metric, estimate: estimate}
+	r.Ratio, r.Low, r.High = estimate.Ratio()
+	r.Verdict = verdictOf(r.Low, r.High)
 	return r
 }
 
@@ -257,11 +257,12 @@ func overall(modules []ModuleComparison) (ratios []Ratio) {
 func combine(modules []ModuleComparison, metric Metric) Ratio {
 	var estimates []stats.Estimate
 	var weights []float64
+	var measured []ModuleComparison
 	var a, b float64
 	for _, module := range modules {
 		if r := find(module.Ratios, metric.Name); r != nil {
 			a, b, estimates, weights = a+r.A, b+r.B, append(estimates, r.estimate), append(weights, 1)
-			if metric.Summed {
+			if measured = append(measured, module); metric.Summed {
 				weights[len(weights)-1] = r.A + math.SmallestNonzeroFloat32
 			}
 		}
@@ -271,19 +272,8 @@ func combine(modules []ModuleComparison, metric Metric) Ratio {
 	if metric.Summed && a > 0 {
 		mean.Value = math.Log(b / a)
 	}
-	return newRatio(metric, a, b, mean)
-}
-
-func verdict(ratios []Ratio) Verdict {
-	result := NoDifference
-	for _, r := range ratios {
-		switch {
-		case !r.metric.Decisive:
-		case r.Low > 1+r.metric.Tolerance:
-			return Worse
-		case r.Verdict == Better:
-			result = Better
-		}
-	}
-	return result
+	whole := newRatio(metric, a, b, mean)
+	whole.OverModules = overModules(whole, measured)
+	whole.Verdict = verdictOf(whole.bounds())
+	return whole
 }

@@ -165,3 +165,94 @@ func TestAModuleThatOnlyBBreaksIsARegression(t *testing.T) {
 	withFailure := compare(t, toy{modules: 2, broken: "m0"}, advisor.Default(), advisor.Default())
 	require.Equal(t, training.NoDifference, withFailure.Verdict)
 }
+
+// uneven has exact costs. B's is A's times a factor that is drawn for each module.
+type uneven struct {
+	toy
+	summed bool
+	factor func() float64
+	random *rand.Rand
+}
+
+func (e uneven) Measure(context.Context, string, advisor.Advisor, advisor.Advisor) (training.Measurement, error) {
+	size := 100 + 100*e.random.Float64()
+	return training.Measurement{Metrics: []training.Metric{
+		{Name: "size", A: []float64{size}, B: []float64{size * e.factor()}, Decisive: true, Summed: e.summed},
+	}}, nil
+}
+
+func TestTheIntervalOverModulesCoversWhatOtherModulesWouldGive(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	factor := func() float64 { return 0.9 * math.Exp(random.NormFloat64()/10) }
+	for i, truth := range []float64{0.9, 0.9 * math.Exp(0.1*0.1/2)} { // the geometric mean, and the mean
+		summed := i == 1
+		for _, modules := range []int{5, 30} {
+			covered := 0.0
+			for range 1000 {
+				environment := uneven{toy{modules: modules}, summed, factor, random}
+				size := compare(t, environment, advisor.Default(), advisor.Default()).Overall[0]
+				require.Equal(t, size.Low, size.High, "nothing here is noisy")
+				if size.OverModules.Low < truth && truth < size.OverModules.High {
+					covered += 1.0 / 1000
+				}
+			}
+			require.InDelta(t, 0.95, covered, 0.025, "summed %v, %d modules", summed, modules)
+		}
+	}
+}
+
+func TestAGainOnOneModuleIsNoVerdictOnOthers(t *testing.T) {
+	reports := func(modules int) (training.Verdict, []string) {
+		next := 0.5
+		factor := func() (f float64) { f, next = next, 1; return f }
+		environment := uneven{toy{modules: modules}, false, factor, rand.New(rand.NewPCG(4, 4))}
+		comparison := compare(t, environment, advisor.Default(), advisor.Default())
+		var page strings.Builder
+		require.NoError(t, comparison.WriteHTML(&page))
+		object, err := json.Marshal(comparison)
+		require.NoError(t, err)
+		return comparison.Verdict, []string{comparison.String(), page.String(), string(object)}
+	}
+	verdict, texts := reports(6)
+	require.Equal(t, training.NoDifference, verdict)
+	for i, interval := range []string{"[0.662, 1.199]", "[0.662, 1.199]", `"over_modules":{"low":0.66`} {
+		require.Contains(t, texts[i], interval)
+		require.Contains(t, texts[i], "size is better, but too unevenly")
+	}
+	verdict, texts = reports(4)
+	require.Equal(t, training.Better, verdict)
+	for _, text := range texts {
+		require.Contains(t, text, "Too few modules (4, and it takes 5)")
+	}
+}
+
+// kindred has families of eight modules, which all share the factor of B's cost.
+type kindred struct{ uneven }
+
+func (e kindred) Describe() training.Description {
+	description := e.uneven.Describe()
+	for i := range description.Modules {
+		description.Modules[i].Family = string(rune('a' + i/8))
+	}
+	return description
+}
+
+func TestModulesOfOneFamilyAreNotCountedAsIndependent(t *testing.T) {
+	random, drawn, shared := rand.New(rand.NewPCG(5, 5)), 0, 0.0
+	factor := func() float64 {
+		if drawn++; drawn%8 == 1 {
+			shared = math.Exp(random.NormFloat64() / 10)
+		}
+		return shared
+	}
+	wrong := 0
+	for range 400 {
+		environment := kindred{uneven{toy{modules: 48}, false, factor, random}}
+		comparison := compare(t, environment, advisor.Default(), advisor.Default())
+		require.Equal(t, 6, comparison.Overall[0].OverModules.Families)
+		if comparison.Verdict != training.NoDifference {
+			wrong++
+		}
+	}
+	require.InDelta(t, 20, wrong, 12)
+}

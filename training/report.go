@@ -30,8 +30,13 @@ func (c *Comparison) MarshalJSON() ([]byte, error) {
 		}
 		modules = append(modules, object(m.Ratios, fields))
 	}
+	basis := "measurements"
+	if isOverModules(c.Overall) {
+		basis = "modules"
+	}
 	return json.Marshal(object(c.Overall, map[string]any{
 		"a": c.A, "b": c.B, "objective": c.Objective, "verdict": c.Verdict, "modules": modules,
+		"verdict_over": basis, "scope": c.scope(),
 	}))
 }
 
@@ -53,9 +58,9 @@ func (c *Comparison) String() string {
 		}
 		row(append(cells, m.changed())...)
 	}
-	row("\noverall", "A", "B", "B over A", "verdict")
+	row("\noverall", "A", "B", "B over A", "over modules", "verdict")
 	for _, r := range c.Overall {
-		row(r.title(), amount(r.A, r.Unit), amount(r.B, r.Unit), r.interval(), string(r.Verdict))
+		row(r.title(), amount(r.A, r.Unit), amount(r.B, r.Unit), r.interval(), r.OverModules.text(), string(r.Verdict))
 	}
 	if differences := c.differences(); len(differences) > 0 {
 		row("\nmodule", "decision", "site", "A", "B", "cost")
@@ -66,7 +71,8 @@ func (c *Comparison) String() string {
 			row(fmt.Sprintf("and %d more", more))
 		}
 	}
-	row("\n" + c.conclusion())
+	row("\n" + c.scope())
+	row(c.conclusion())
 	_ = table.Flush()
 	return text.String()
 }
@@ -82,6 +88,34 @@ func (c *Comparison) perModule() (columns []Ratio) {
 		}
 	}
 	return columns
+}
+
+// scope says which modules the verdict is about.
+func (c *Comparison) scope() string {
+	compared := 0
+	for _, m := range c.Modules {
+		if m.Failure == "" {
+			compared++
+		}
+	}
+	if !isOverModules(c.Overall) {
+		return fmt.Sprintf("Too few modules (%d, and it takes %d) for an interval over modules: "+
+			"the verdict says nothing about others.", compared, fewestModules)
+	}
+	sample := fmt.Sprintf("%d modules", compared)
+	for _, r := range c.Overall {
+		if r.metric.Decisive && r.OverModules != nil && r.OverModules.Families > 0 {
+			sample = fmt.Sprintf("%d modules in %d families", compared, r.OverModules.Families)
+		}
+	}
+	text := fmt.Sprintf("The verdict follows the interval over %s, so it is about others like them.", sample)
+	for _, r := range c.Overall {
+		if measured := verdictOf(r.Low, r.High); r.metric.Decisive && measured != r.Verdict {
+			text += fmt.Sprintf(" On these, B's %s is %s, but too unevenly to expect that of others.",
+				r.title(), measured)
+		}
+	}
+	return text
 }
 
 func (c *Comparison) conclusion() string {
@@ -147,11 +181,18 @@ func (r *Ratio) interval() string {
 	return fmt.Sprintf("%.3f [%.3f, %.3f]", r.Ratio, r.Low, r.High)
 }
 
-// change gives the ratio as a percentage.
+func (i *ModuleInterval) text() string {
+	if i == nil {
+		return "-"
+	}
+	return fmt.Sprintf("[%.3f, %.3f]", i.Low, i.High)
+}
+
+// change gives the ratio as a percentage, with the interval that the verdict follows.
 func (r *Ratio) change() string {
 	text := fmt.Sprintf("%+.1f%%", 100*(r.Ratio-1))
-	if r.Low != r.High {
-		text += fmt.Sprintf(" [%+.1f%%, %+.1f%%]", 100*(r.Low-1), 100*(r.High-1))
+	if low, high := r.bounds(); low != high {
+		text += fmt.Sprintf(" [%+.1f%%, %+.1f%%]", 100*(low-1), 100*(high-1))
 	}
 	return text
 }

@@ -53,7 +53,7 @@ func (c *Comparison) WriteHTML(w io.Writer) error {
 	kinds, totals := c.totals()
 	return page.Execute(w, map[string]any{
 		"Comparison": c, "Conclusion": c.conclusion(), "Plots": plots, "Kinds": kinds, "Totals": totals,
-		"Groups": groups[:inSight], "Folded": groups[inSight:], "More": more,
+		"Groups": groups[:inSight], "Folded": groups[inSight:], "More": more, "Scope": c.scope(),
 	})
 }
 
@@ -121,6 +121,12 @@ func plus(a, b *float64) *float64 {
 
 func (c *Comparison) plot(overall Ratio) plot {
 	names, ratios := []string{"overall"}, []*Ratio{&overall}
+	if overall.OverModules != nil { // the verdict's interval comes first, and each row has the verdict of its own bar
+		measured := overall
+		measured.Verdict = verdictOf(measured.Low, measured.High)
+		overall.Low, overall.High = overall.bounds()
+		names, ratios = []string{"overall, over modules", "overall, on these modules"}, append(ratios, &measured)
+	}
 	for _, m := range c.Modules {
 		if r := find(m.Ratios, overall.Name); r != nil {
 			names, ratios = append(names, m.Module), append(ratios, r)

@@ -15,7 +15,7 @@ var workerCommand = cli.Command{
 	Name:    "worker",
 	Summary: "Run trainers' episodes on this machine",
 	Details: "A worker may join or leave at any time, and works until Ctrl-C. " +
-		"It runs the compiler command lines that a corpus holds, " +
+		"It runs the compiler command lines that a corpus holds, and any trainer's -env, " +
 		"so it trusts whoever can reach both the server and the store.\n\n" + serverHelp,
 	Examples: []string{
 		"nnc-cluster worker -temporal=localhost:7233 -store=/shared/store",

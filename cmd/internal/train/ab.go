@@ -27,7 +27,8 @@ func AB() cli.Command {
 		Summary: "Compare two advisors by measurement",
 		Details: "A and B are default, release, random, a policy's folder or a replay file. " +
 			corpus.Help(corpus.Judging) + "\n\n" +
-			"Each ratio is B over A, with its 95% interval. " +
+			"Each ratio is B over A, with a 95% interval over measurements and one over modules. " +
+			"With five modules or more, the second gives the verdict. " +
 			"Latency comes from alternating runs, so keep the machine otherwise idle.",
 		Examples: []string{
 			"nnc ab default release model.onnx",
