@@ -32,7 +32,8 @@ type Options struct {
 	// FixedDraws makes random operators give the same numbers in every run, on both backends.
 	FixedDraws bool
 
-	// Progress hears how many of a plan's kernels the C compiler has built. It is not called for cached plans.
+	// Progress hears how many of a plan's kernels the C compiler has built, from none to all. It is not called for
+	// cached plans.
 	Progress func(done, total int)
 }
 

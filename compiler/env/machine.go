@@ -41,6 +41,7 @@ func openMachine(ctx context.Context, config driver.Config) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
+	toolchain.KeepApart = true // the programs that are compared differ in a few kernels
 	parts := append([]string{processor(), fmt.Sprint(cpuid.CPU.Cache), toolchain.Version}, toolchain.CommandLine()...)
 	for _, name := range slices.Sorted(maps.Keys(toolchain.Headers)) {
 		parts = append(parts, toolchain.Headers[name])

@@ -26,7 +26,7 @@ type Unit struct {
 	Baseline bool // it must run on any processor of the architecture
 }
 
-// Progress hears how many of the units that were not in the cache have been built.
+// Progress hears how many of the units that were not in the cache have been built, from none to all.
 type Progress func(done, total int)
 
 func (t *Toolchain) unitFlags(u Unit) []string {
@@ -36,33 +36,41 @@ func (t *Toolchain) unitFlags(u Unit) []string {
 	return t.Target.Flags()
 }
 
-func (t *Toolchain) unitKey(u Unit) string { return t.sourceKey(u.Source, t.unitFlags(u)...) }
-
-// symbol is the unit's name in its object. Equal sources built for another target, or with other headers, must not
-// stand in for each other when a program links two static libraries.
-func (t *Toolchain) symbol(u Unit) string { return u.Name + "_" + t.unitKey(u)[:8] }
-
 // Compile returns an object for each unit.
 func (t *Toolchain) Compile(ctx context.Context, units []Unit, progress Progress) ([]cache.Entry, error) {
-	objects := make([]cache.Entry, len(units))
-	var missing []int
+	files := make([]file, len(units))
 	for i, u := range units {
+		files[i] = t.fileOf(u)
+	}
+	return t.compileAll(ctx, files, progress)
+}
+
+func (t *Toolchain) compileAll(ctx context.Context, files []file, progress Progress) ([]cache.Entry, error) {
+	objects := make([]cache.Entry, len(files))
+	var missing []int
+	done, total := 0, 0
+	for i, f := range files {
 		var ok bool
-		if objects[i], ok = t.Cache.Get(t.unitKey(u) + ".o"); !ok {
-			missing = append(missing, i)
+		if objects[i], ok = t.Cache.Get(f.key + ".o"); !ok {
+			missing, total = append(missing, i), total+len(f.units)
 		}
 	}
+	isHeard := progress != nil && total > 0 && t.absence == nil && ctx.Value(quietKey{}) == nil
 	var mu sync.Mutex
-	done := 0
+	report := func(built int) {
+		mu.Lock()
+		defer mu.Unlock()
+		if done += built; isHeard {
+			progress(done, total)
+		}
+	}
+	report(0)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, i := range missing {
 		group.Go(func() (err error) {
-			if objects[i], err = t.compile(ctx, units[i]); err == nil && progress != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				done++
-				progress(done, len(missing))
+			if objects[i], err = t.compile(ctx, files[i]); err == nil {
+				report(len(files[i].units))
 			}
 			return err
 		})
@@ -70,23 +78,27 @@ func (t *Toolchain) Compile(ctx context.Context, units []Unit, progress Progress
 	return objects, group.Wait()
 }
 
-func (t *Toolchain) compile(ctx context.Context, u Unit) (cache.Entry, error) {
-	key := t.unitKey(u)
+func (t *Toolchain) compile(ctx context.Context, f file) (cache.Entry, error) {
 	// Another process may have built it while this one waited its turn.
-	if object, ok := t.Cache.Get(key + ".o"); ok {
+	if object, ok := t.Cache.Get(f.key + ".o"); ok {
 		return object, nil
 	}
-	return t.compileAfresh(ctx, key, u)
+	return t.compileAfresh(ctx, f)
 }
 
-func (t *Toolchain) compileAfresh(ctx context.Context, key string, u Unit) (cache.Entry, error) {
-	defer t.traceRun(u.Name, trace.Now())
-	return t.build(ctx, key, ".o", u.Source, append(t.unitFlags(u), "-c", "-D"+u.Name+"="+t.symbol(u)), nil)
+func (t *Toolchain) compileAfresh(ctx context.Context, f file) (cache.Entry, error) {
+	flags := append(t.unitFlags(f.units[0]), "-c")
+	var names []string
+	for _, u := range f.units {
+		flags, names = append(flags, "-D"+u.Name+"="+f.symbol(u)), append(names, u.Name)
+	}
+	defer t.traceRun(strings.Join(names, " "), trace.Now())
+	return t.build(ctx, f.key, ".o", f.source(), flags, nil)
 }
 
 // Time compiles a unit even if the cache has it, and returns the processor time that it took.
 func (t *Toolchain) Time(ctx context.Context, u Unit) (time.Duration, error) {
-	object, err := t.compileAfresh(ctx, t.unitKey(u), u)
+	object, err := t.compileAfresh(ctx, t.fileOf(u))
 	return object.CPU, err
 }
 
@@ -109,12 +121,12 @@ func (t *Toolchain) build(
 	defer remove()
 	args := slices.Concat(t.flags, []string{"-pipe", "-I", include, "-o", "output", sourcePath})
 	if len(objects) > 0 {
-		if _, err := listObjects(dir, objects); err != nil {
+		if err := listObjects(dir, objects); err != nil {
 			return cache.Entry{}, err
 		}
 		args = append(args, "@"+objectList)
 	}
-	_, cpu, err := run(ctx, dir, t.path, append(args, flags...)...)
+	_, cpu, err := t.runCompiler(ctx, dir, append(args, flags...)...)
 	if err != nil {
 		return cache.Entry{}, t.blameAge(err)
 	}
@@ -132,14 +144,13 @@ func (t *Toolchain) build(
 const objectList = "objects"
 
 // listObjects writes a response file, since thousands of paths do not fit on a command line.
-func listObjects(dir string, objects []cache.Entry) (string, error) {
+func listObjects(dir string, objects []cache.Entry) error {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	var list strings.Builder
 	for _, object := range objects {
 		list.WriteString(`"` + escape.Replace(object.Path) + "\"\n")
 	}
-	path := filepath.Join(dir, objectList)
-	return path, os.WriteFile(path, []byte(list.String()), 0o666)
+	return os.WriteFile(filepath.Join(dir, objectList), []byte(list.String()), 0o666)
 }
 
 func textBytes(object []byte) (int, error) {
@@ -156,15 +167,15 @@ func textBytes(object []byte) (int, error) {
 	return size, nil
 }
 
-// withSymbols returns the entry's source, made to refer to the units' objects.
-func (t *Toolchain) withSymbols(entry string, units []Unit) string {
+// withSymbols returns the entry's source, made to refer to the files' objects.
+func withSymbols(entry string, files []file) string {
 	var source strings.Builder
-	for _, u := range units {
-		fmt.Fprintf(&source, "#define %s %s\n", u.Name, t.symbol(u))
-	}
-	// The full keys make the source's own key depend on every unit.
-	for _, u := range units {
-		fmt.Fprintf(&source, "// %s\n", t.unitKey(u))
+	for _, f := range files {
+		// The full key makes the source's own key depend on every unit.
+		fmt.Fprintf(&source, "// %s\n", f.key)
+		for _, u := range f.units {
+			fmt.Fprintf(&source, "#define %s %s\n", u.Name, f.symbol(u))
+		}
 	}
 	return source.String() + entry
 }
@@ -184,12 +195,13 @@ var systemLibraries = []string{"-pthread", "-Wl,--as-needed", "-lm"}
 func (t *Toolchain) link(
 	ctx context.Context, extension, entry string, units []Unit, progress Progress, flags ...string,
 ) (cache.Entry, error) {
-	source := t.withSymbols(entry, units)
+	files := t.files(units)
+	source := withSymbols(entry, files)
 	key := t.sourceKey(source, flags...)
 	if linked, ok := t.Cache.Get(key + extension); ok {
 		return linked, nil
 	}
-	objects, err := t.Compile(ctx, units, progress)
+	objects, err := t.compileAll(ctx, files, progress)
 	if err != nil {
 		return cache.Entry{}, err
 	}
@@ -201,32 +213,13 @@ func (t *Toolchain) traceRun(name string, start int64) {
 	t.Trace.Add(trace.CCompiler, "cc", name, start, trace.Now(), nil)
 }
 
-// Archive writes the static library of the same code as Library's, at an absolute path that must not exist.
-func (t *Toolchain) Archive(ctx context.Context, path, entry string, units []Unit) error {
-	entryUnit := Unit{Name: "nnc_entry", Source: t.withSymbols(entry, units), Baseline: true}
-	objects, err := t.Compile(ctx, append(slices.Clip(units), entryUnit), nil)
-	if err != nil {
-		return err
-	}
-	dir, remove, err := t.Cache.TempDir()
-	if err != nil {
-		return err
-	}
-	defer remove()
-	list, err := listObjects(dir, objects)
-	if err != nil {
-		return err
-	}
-	archiver, err := t.locate(ctx, "-print-prog-name=ar")
-	if err != nil {
-		return err
-	}
-	_, _, err = run(ctx, dir, archiver, "qcsD", path, "@"+list)
-	return err
-}
-
 // locate asks for the path of a tool or a library, since a cross compiler has its own.
 func (t *Toolchain) locate(ctx context.Context, question string) (string, error) {
-	path, _, err := run(ctx, "", t.path, append(slices.Clip(t.flags), question)...)
-	return string(bytes.TrimSpace(path)), err
+	path, err := t.ask(ctx, t.identity, append(slices.Clip(t.flags), question)...)
+	return strings.TrimSpace(path), err
 }
+
+type quietKey struct{}
+
+// Quietly returns a context whose builds report no progress, for those that nobody waits for.
+func Quietly(ctx context.Context) context.Context { return context.WithValue(ctx, quietKey{}, true) }

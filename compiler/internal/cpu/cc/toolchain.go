@@ -1,4 +1,4 @@
-// Package cc builds C with the system's gcc or clang, in parallel, through a cache that is keyed by content.
+// Package cc builds C with gcc, clang or zig, in parallel, through a cache that is keyed by content.
 package cc
 
 import (
@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -33,6 +32,9 @@ type Config struct {
 	Headers  map[string]string // what sources may include, by name
 	Cache    *cache.Cache
 	Trace    *trace.Recorder
+
+	// KeepApart gives each unit an object of its own, which is quicker for many libraries that differ in a few units.
+	KeepApart bool
 }
 
 // Toolchain is a C compiler with its flags. It is safe for concurrent use.
@@ -43,28 +45,22 @@ type Toolchain struct {
 	path     string
 	identity string // changes whenever the compiler or its flags do
 	flags    []string
+	absence  error // if set, the compiler is gone, and only what it left in the cache can be had
 
 	headerKeys sync.Map
 }
 
-// Find returns the toolchain. It runs the compiler only the first time that it meets it.
+// Find returns the toolchain. It runs the compiler only the first time that it meets it. If a compiler that it has met
+// is gone, only a build that is not in the cache fails.
 func Find(ctx context.Context, config Config) (*Toolchain, error) {
-	path, err := lookUp(config)
+	t := &Toolchain{Config: config}
+	found, err := t.identify(ctx)
 	if err != nil {
 		return nil, err
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	t := &Toolchain{Config: config, path: path}
-	program := cache.Key(path, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
-	banner, err := t.banner(ctx, program)
-	if err != nil {
-		return nil, err
-	}
-	if t.Version = versionLine.FindString(banner); t.Version == "" {
-		return nil, fmt.Errorf("the C compiler %s is neither gcc nor clang", path)
+	t.path = found.Path
+	if t.Version = versionLine.FindString(found.Banner); t.Version == "" {
+		return nil, fmt.Errorf("the C compiler %s is neither gcc nor clang", t.path)
 	}
 
 	// Never -ffast-math: results must keep IEEE's NaNs, infinities and order of sums.
@@ -75,49 +71,22 @@ func Find(ctx context.Context, config Config) (*Toolchain, error) {
 			t.flags = append(t.flags, "-fdebug-macro")
 		}
 	}
-	if config.Target.IsForeign() {
+	if t.isZig() {
+		t.flags = append(t.flags, t.zigFlags()...)
+	} else if config.Target.IsForeign() {
 		if strings.Contains(t.Version, "clang") {
 			t.flags = append(t.flags, "--target="+config.Target.Triple())
-		} else if !strings.Contains(banner, "Target: "+config.Target.Arch) {
+		} else if !strings.Contains(found.Banner, "Target: "+config.Target.Arch) {
 			return nil, fmt.Errorf("the C compiler %s does not build for %s; use clang or %s-gcc",
-				path, config.Target.Arch, config.Target.Triple())
+				t.path, config.Target.Arch, config.Target.Triple())
 		}
 	}
 	t.flags = append(t.flags, config.Flags...)
-	t.identity = cache.Key(slices.Concat([]string{program}, t.flags)...)
+	t.identity = cache.Key(slices.Concat([]string{found.Program}, t.flags)...)
 	return t, nil
 }
 
 var versionLine = regexp.MustCompile(`(?m)^.*\b(gcc|clang) version \S+`)
-
-func lookUp(config Config) (string, error) {
-	names := []string{"cc", "gcc", "clang"}
-	if config.Compiler != "" {
-		names = []string{config.Compiler}
-	} else if config.Target.IsForeign() {
-		names = []string{config.Target.Triple() + "-gcc", "clang"}
-	}
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return filepath.Abs(path)
-		}
-	}
-	return "", fmt.Errorf("no C compiler: cannot find %s; install gcc or clang, or name one with -cc",
-		strings.Join(names, " or "))
-}
-
-func (t *Toolchain) banner(ctx context.Context, program string) (string, error) {
-	name := program + ".version"
-	if entry, ok := t.Cache.Get(name); ok {
-		return string(entry.Data), nil
-	}
-	output, _, err := run(ctx, "", t.path, "-v")
-	if err != nil {
-		return "", err
-	}
-	_, err = t.Cache.Put(name, output, cache.Notes{})
-	return string(output), err
-}
 
 // CommandLine returns the flags that kernels are compiled with.
 func (t *Toolchain) CommandLine() []string { return slices.Concat(t.flags, t.Target.Flags()) }
@@ -125,14 +94,30 @@ func (t *Toolchain) CommandLine() []string { return slices.Concat(t.flags, t.Tar
 // processes keeps all the compilations of this process to one compiler for each core.
 var processes = semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
 
+func (t *Toolchain) runCompiler(ctx context.Context, dir string, args ...string) ([]byte, time.Duration, error) {
+	if t.isZig() {
+		args = append([]string{"cc"}, args...)
+		for i, arg := range args {
+			args[i] = zigSpelling(arg)
+		}
+	}
+	return t.run(ctx, dir, t.path, args...)
+}
+
 // run returns a tool's output and the CPU time that it took. Its temporary files go in dir.
-func run(ctx context.Context, dir, tool string, args ...string) ([]byte, time.Duration, error) {
+func (t *Toolchain) run(ctx context.Context, dir, tool string, args ...string) ([]byte, time.Duration, error) {
+	if t.absence != nil {
+		return nil, 0, t.absence
+	}
 	if err := processes.Acquire(ctx, 1); err != nil {
 		return nil, 0, err
 	}
 	defer processes.Release(1)
 	cmd := exec.CommandContext(ctx, tool, args...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "TMPDIR="+dir, "LC_ALL=C")
+	if t.isZig() {
+		cmd.Env = append(cmd.Env, t.zigFolders(dir)...)
+	}
 	// A compiler is several processes, and an interruption must end them all.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -56,7 +56,9 @@ func newWitness(r *Report, a advisor.Advisor, progress cc.Progress) *witness {
 }
 
 func (w *witness) built(done, total int) {
-	w.kernelsBuilt++
+	if done == total {
+		w.kernelsBuilt += total
+	}
 	if w.progress != nil {
 		w.progress(done, total)
 	}

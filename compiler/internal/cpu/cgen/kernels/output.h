@@ -61,7 +61,10 @@ NNC_INLINE vf vload_lanes(const float *p, int64_t lanes) { return lanes == NNC_L
 
 NNC_INLINE vf vload_operand(const void *p, int operand, int64_t step, int64_t lanes) {
   typedef int32_t any_word __attribute__((may_alias));
-  if (element_bytes(operand) == 4) return step ? vload_lanes(p, lanes) : (vf)((vi){0} + *(const any_word *)p);
+  // Asking the macro first spares most kernels the compiling of codes.h.
+  if (!BYTE_OPERANDS || element_bytes(operand) == 4) {
+    return step ? vload_lanes(p, lanes) : (vf)((vi){0} + *(const any_word *)p);
+  }
   const vi codes = vload_some_codes(p, SIGNED_OPERANDS >> operand & 1, step ? lanes : 1);
   return (vf)(step ? codes : (vi){0} + codes[0]);
 }
@@ -72,7 +75,7 @@ NNC_INLINE void finish_vector(const output_params *p, const output *o, vf x, int
     operands[i] = vload_operand(element_at(p, o, i, row, column), i, p->strides[i].column, lanes);
   }
   operands[0] = EPILOGUE(x, operands);
-  if (element_bytes(0) == 1) {
+  if (BYTE_OPERANDS & 1) {
     vstore_some_codes(element_at(p, o, 0, row, column), (vi)operands[0], lanes);
   } else {
     vstore_part(element_at(p, o, 0, row, column), operands[0], lanes);

@@ -1,0 +1,66 @@
+package cc
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/base/cache"
+)
+
+// Archive writes the static library of the same code as Library's.
+func (t *Toolchain) Archive(ctx context.Context, path, entry string, units []Unit) error {
+	files := t.files(units)
+	entryFile := t.fileOf(Unit{Name: "nnc_entry", Source: withSymbols(entry, files), Baseline: true})
+	name := entryFile.key + ".a"
+	archive, ok := t.Cache.Get(name)
+	if !ok {
+		objects, err := t.compileAll(ctx, append(files, entryFile), nil)
+		if err != nil {
+			return err
+		}
+		if archive, err = t.archive(ctx, name, objects); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(path, archive.Data, 0o666)
+}
+
+func (t *Toolchain) archive(ctx context.Context, name string, objects []cache.Entry) (cache.Entry, error) {
+	dir, remove, err := t.Cache.TempDir()
+	if err != nil {
+		return cache.Entry{}, err
+	}
+	defer remove()
+	// The cache's own files end with the time that they took, which is never the same twice.
+	members := slices.Clone(objects)
+	for i, object := range objects {
+		members[i].Path = filepath.Base(object.Path)
+		if err := os.WriteFile(filepath.Join(dir, members[i].Path), object.Data, 0o666); err != nil {
+			return cache.Entry{}, err
+		}
+	}
+	if err := listObjects(dir, members); err != nil {
+		return cache.Entry{}, err
+	}
+	archiver, args := t.path, []string{"qcsD", "output", "@" + objectList}
+	if t.isZig() {
+		args = append([]string{"ar"}, args...)
+	} else if archiver, err = t.locate(ctx, "-print-prog-name=ar"); err != nil {
+		return cache.Entry{}, err
+	}
+	if _, _, err := t.run(ctx, dir, archiver, args...); err != nil {
+		return cache.Entry{}, err
+	}
+	return t.keepOutput(dir, name)
+}
+
+// keepOutput stores the file called output that a tool has written.
+func (t *Toolchain) keepOutput(dir, name string) (cache.Entry, error) {
+	data, err := os.ReadFile(filepath.Join(dir, "output"))
+	if err != nil {
+		return cache.Entry{}, err
+	}
+	return t.Cache.Put(name, data, cache.Notes{})
+}
