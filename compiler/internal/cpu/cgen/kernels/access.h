@@ -21,7 +21,8 @@
     }                                                       \
   } while (0)
 
-// Likewise, for a statement that may visit an element twice. The last vector steps back, which is faster than a partial one.
+// Likewise, for a statement that may visit an element twice. The last vector steps back, which is faster than a partial
+// one.
 #define NNC_COVER(at, count, length, ...)                              \
   do {                                                                 \
     const int64_t last = (length) - NNC_LANES;                         \

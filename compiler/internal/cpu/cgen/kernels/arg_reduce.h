@@ -17,7 +17,8 @@ NNC_INLINE int64_t find_best(const element *x, int64_t length, int64_t step) {
   return found;
 }
 
-NNC_INLINE int arg_reduce_tasks(const group_params *p, void *const *args, int64_t begin, int64_t end, NNC_UNUSED void *scratch) {
+NNC_INLINE int arg_reduce_tasks(const group_params *p, void *const *args, int64_t begin, int64_t end,
+                                NNC_UNUSED void *scratch) {
   for (batch current = before_batches(p, begin, end), *b = &current; next_batch(p, b);) {
     for (int64_t group = 0; group < b->groups; group++) {
       *GROUP_START(int64_t, 0, group) = find_best(GROUP_START(const element, 1, group), p->run_length, p->within[1]);

@@ -28,7 +28,8 @@ NNC_INLINE vi vload_codes(const void *p, int is_signed) {
   }
   return x;
 #else
-  return is_signed ? __builtin_convertvector(*(const signed_lane_bytes *)p, vi) : __builtin_convertvector(*(const lane_bytes *)p, vi);
+  return is_signed ? __builtin_convertvector(*(const signed_lane_bytes *)p, vi)
+                   : __builtin_convertvector(*(const lane_bytes *)p, vi);
 #endif
 }
 
@@ -43,7 +44,8 @@ NNC_INLINE vs vload_code_pairs(const void *p, int is_signed) {
   }
   return x;
 #else
-  return is_signed ? __builtin_convertvector(*(const signed_pair_bytes *)p, vs) : __builtin_convertvector(*(const pair_bytes *)p, vs);
+  return is_signed ? __builtin_convertvector(*(const signed_pair_bytes *)p, vs)
+                   : __builtin_convertvector(*(const pair_bytes *)p, vs);
 #endif
 }
 
@@ -66,7 +68,9 @@ NNC_INLINE void vstore_codes(void *p, vi x) {
 NNC_INLINE vi vload_some_codes(const void *p, int is_signed, int64_t count) {
   if (count == NNC_LANES) return vload_codes(p, is_signed);
   vi x = {0};
-  NNC_ROLLED for (int i = 0; i < (count & (NNC_LANES - 1)); i++) x[i] = is_signed ? ((const int8_t *)p)[i] : ((const uint8_t *)p)[i];
+  NNC_ROLLED for (int i = 0; i < (count & (NNC_LANES - 1)); i++) {
+    x[i] = is_signed ? ((const int8_t *)p)[i] : ((const uint8_t *)p)[i];
+  }
   return x;
 }
 

@@ -54,10 +54,11 @@ NNC_INLINE void conv_stage(const conv_params *p, float *to, const float *image, 
   }
 }
 
-NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *band, const tile_weight *weights, int64_t panel,
-                           int64_t first_pixel) {
+NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *band, const tile_weight *weights,
+                           int64_t panel, int64_t first_pixel) {
   int64_t pixels = p->band_rows * p->x.output;
-  prefetcher ahead = prefetch_from(weights, p->outer_runs * p->inner_runs * p->run * PANEL, PANEL, ceil_div(pixels, TILE_ROWS));
+  prefetcher ahead =
+      prefetch_from(weights, p->outer_runs * p->inner_runs * p->run * PANEL, PANEL, ceil_div(pixels, TILE_ROWS));
   // The rows of such a tile lie at constant distances, and need no registers of their own.
   const int keeps_to_a_line = __builtin_constant_p(p->x.output) && p->x.output % TILE_ROWS == 0;
   NNC_ROLLED for (int64_t wanted = 0; wanted < pixels; wanted += TILE_ROWS) {

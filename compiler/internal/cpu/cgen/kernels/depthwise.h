@@ -37,8 +37,8 @@ typedef struct {
 #endif
 
 // Adds one row of the window to a strip whose first window starts at input column left.
-NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const input_element *line, int zero, const float *weights,
-                               int64_t left, int checks_edges, int64_t lanes) {
+NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const input_element *line, int zero,
+                               const float *weights, int64_t left, int checks_edges, int64_t lanes) {
   (void)weights;
 #ifdef WIDTH
   vf w[WIDTH];
@@ -73,7 +73,8 @@ typedef struct {
   int64_t first_vector, end_vector;
 } depthwise_row;
 
-NNC_INLINE void depthwise_strip(const depthwise_params *p, const depthwise_row *row, int64_t x, int checks_edges, int64_t lanes) {
+NNC_INLINE void depthwise_strip(const depthwise_params *p, const depthwise_row *row, int64_t x, int checks_edges,
+                                int64_t lanes) {
   int64_t top = row->y * p->y.stride - p->y.before, left = x * p->x.stride - p->x.before;
   NNC_ROLLED for (int64_t vector = row->first_vector; vector < row->end_vector; vector++) {
     int64_t c = moved_inside(vector * NNC_LANES, NNC_LANES, p->output.columns);
@@ -84,13 +85,16 @@ NNC_INLINE void depthwise_strip(const depthwise_params *p, const depthwise_row *
 #ifdef WEIGHTED_SUM
       weights = row->weights + (vector * p->y.size + tap) * p->x.size * NNC_LANES;
 #endif
-      depthwise_line(p, sums, row->image + (top + tap * p->y.dilation) * p->y.step + c, row->zero, weights, left, checks_edges, lanes);
+      depthwise_line(p, sums, row->image + (top + tap * p->y.dilation) * p->y.step + c, row->zero, weights, left,
+                     checks_edges, lanes);
     }
     int64_t pixel = row->y * p->x.output + x, count = p->is_ragged ? imin(STRIP, p->x.output) : STRIP;
     if (EPILOGUE_IS_ROLLED || p->is_ragged) {
       vf stored[STRIP];
       NNC_UNROLL for (int s = 0; s < STRIP; s++) stored[s] = sums[s];
-      NNC_ROLLED for (int64_t s = 0; s < count; s++) finish_vector(&p->output, &row->out, stored[s], pixel + s, c, lanes);
+      NNC_ROLLED for (int64_t s = 0; s < count; s++) {
+        finish_vector(&p->output, &row->out, stored[s], pixel + s, c, lanes);
+      }
     } else {
       NNC_UNROLL for (int s = 0; s < STRIP; s++) finish_vector(&p->output, &row->out, sums[s], pixel + s, c, lanes);
     }
@@ -122,12 +126,14 @@ NNC_INLINE void depthwise_strips(const depthwise_params *p, const depthwise_row 
   }
 }
 
-NNC_INLINE int depthwise_tasks(const depthwise_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
+NNC_INLINE int depthwise_tasks(const depthwise_params *p, void *const *args, int64_t begin, int64_t end,
+                               void *scratch) {
   (void)scratch;
   int64_t vectors = ceil_div(p->output.columns, NNC_LANES), blocks = ceil_div(vectors, p->block_vectors);
   for (int64_t task = begin; task < end; task++) {
     int64_t image = task / p->y.output / blocks;
-    depthwise_row row = {.out = output_of_batch(&p->output, args, image), .zero = input_zero(args), .y = task % p->y.output};
+    depthwise_row row =
+        {.out = output_of_batch(&p->output, args, image), .zero = input_zero(args), .y = task % p->y.output};
     row.image = (const input_element *)args[1] + batch_offset(&p->output, &p->input, image);
 #ifdef WEIGHTED_SUM
     row.weights = args[2];

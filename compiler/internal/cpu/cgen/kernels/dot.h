@@ -33,7 +33,8 @@ NNC_INLINE vf vsplat_step(const tile_element *p) {
 }
 
 #if NNC_LANES == 8
-#define NNC_VNNI(instruction, sum, x, w) __asm__ volatile("%{vex%} " instruction " %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w))
+#define NNC_VNNI(instruction, sum, x, w) \
+  __asm__ volatile("%{vex%} " instruction " %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w))
 #else
 #define NNC_VNNI(instruction, sum, x, w) __asm__(instruction " %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w))
 #endif
@@ -81,7 +82,8 @@ NNC_INLINE vs vunzip_pairs(vf x) {
   __asm__("smlal %0.4s, %1.4h, %2.h[0]\n\tsmlal2 %0.4s, %1.8h, %2.h[1]" : "+&w"(sum) : "w"(vunzip_pairs(w)), "x"(x))
 #elif defined(__SSE2__) && NNC_LANES == 4 && STEP_ELEMENTS == 2
 typedef short signed_shorts __attribute__((vector_size(16)));
-#define TILE_ACCUMULATE(sum, x, w) ((sum) = (vf)((vu)(sum) + (vu)__builtin_ia32_pmaddwd128((signed_shorts)(x), (signed_shorts)(w))))
+#define TILE_ACCUMULATE(sum, x, w) \
+  ((sum) = (vf)((vu)(sum) + (vu)__builtin_ia32_pmaddwd128((signed_shorts)(x), (signed_shorts)(w))))
 #else
 NNC_INLINE vf vdot(vf sum, vf x, vf w) {
   enum { BITS = 32 / STEP_ELEMENTS };

@@ -7,6 +7,7 @@ typedef struct {
 
 NNC_INLINE int entropy_tasks(const entropy_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
   (void)begin, (void)end, (void)scratch;
-  if (getentropy(args[0], (size_t)p->bytes) != 0) __builtin_trap(); // it waits and retries by itself, and fails only before Linux 3.17
+  // It waits and retries by itself, and fails only before Linux 3.17.
+  if (getentropy(args[0], (size_t)p->bytes) != 0) __builtin_trap();
   return NNC_KERNEL_OK;
 }

@@ -26,7 +26,8 @@ typedef enum {
 NNC_INLINE int fold_adds(fold_kind kind) { return kind == FOLD_sum || kind == FOLD_moments; }
 
 NNC_INLINE vf fold_neutral(fold_kind kind) {
-  return vsplat(fold_adds(kind) ? 0 : kind == FOLD_product ? 1 : kind == FOLD_min ? __builtin_inff() : -__builtin_inff());
+  return vsplat(fold_adds(kind) ? 0 : kind == FOLD_product ? 1 :
+                kind == FOLD_min ? __builtin_inff() : -__builtin_inff());
 }
 
 NNC_INLINE vf fold_merge(fold_kind kind, vf a, vf b) {
@@ -67,7 +68,8 @@ NNC_INLINE void total_add(fold_kind kind, total *t, partial x) {
 NNC_INLINE vf with_lost(vf kept, vf lost) { return vselect(vabs(kept) < __builtin_inff(), kept + lost, kept); }
 
 NNC_INLINE partial total_value(fold_kind kind, const total *t) {
-  return fold_adds(kind) ? (partial){with_lost(t->kept.value, t->lost.value), with_lost(t->kept.squares, t->lost.squares)} : t->kept;
+  return fold_adds(kind)
+      ? (partial){with_lost(t->kept.value, t->lost.value), with_lost(t->kept.squares, t->lost.squares)} : t->kept;
 }
 
 NNC_INLINE vf fold_read(int operand, const float *x, int64_t step, int64_t count) {
@@ -75,8 +77,8 @@ NNC_INLINE vf fold_read(int operand, const float *x, int64_t step, int64_t count
 }
 
 // Combines a number of vectors that start stride apart, in several chains to hide the latency.
-NNC_INLINE partial fold_chunk(fold_kind kind, int operand, const float *x, int64_t vectors, int64_t stride, int64_t step, int64_t count,
-                              vf centre) {
+NNC_INLINE partial fold_chunk(fold_kind kind, int operand, const float *x, int64_t vectors, int64_t stride,
+                              int64_t step, int64_t count, vf centre) {
   partial a = partial_empty(kind), b = a, c = a, d = a;
   const int64_t in_fours = __builtin_constant_p(count) ? vectors & -4 : 0;
   NNC_ROLLED for (int64_t i = 0; i < in_fours; i += 4, x += 4 * stride) {
@@ -86,7 +88,9 @@ NNC_INLINE partial fold_chunk(fold_kind kind, int operand, const float *x, int64
     d = partial_add(kind, d, fold_read(operand, x + 3 * stride, step, count) - centre);
   }
   a = partial_merge(kind, partial_merge(kind, a, b), partial_merge(kind, c, d));
-  NNC_ROLLED for (int64_t i = in_fours; i < vectors; i++, x += stride) a = partial_add(kind, a, fold_read(operand, x, step, count) - centre);
+  NNC_ROLLED for (int64_t i = in_fours; i < vectors; i++, x += stride) {
+    a = partial_add(kind, a, fold_read(operand, x, step, count) - centre);
+  }
   return a;
 }
 
@@ -107,7 +111,8 @@ typedef struct {
 
 #define FOLD_MERGE_LANES(a, b) fold_merge(kind, a, b)
 
-NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, void *const *args, const batch *b, folded *results) {
+NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, void *const *args, const batch *b,
+                           folded *results) {
   const int64_t step = p->within[operand], vectors = p->run_length / NNC_LANES, rest = p->run_length % NNC_LANES;
   const int is_long = p->run_count > 1 || vectors > FOLD_CHUNK;
   vstore(results->values, vsplat(1));
@@ -120,7 +125,8 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
       const float *x = GROUP_ELEMENT(const float, operand, group, run, 0);
       for (int64_t done = 0;; done += FOLD_CHUNK) {
         const int64_t chunk = imin(vectors - done, FOLD_CHUNK);
-        latest = fold_chunk(kind, operand, x + done * NNC_LANES * step, chunk, NNC_LANES * step, step, NNC_LANES, centre);
+        latest =
+            fold_chunk(kind, operand, x + done * NNC_LANES * step, chunk, NNC_LANES * step, step, NNC_LANES, centre);
         if (done + chunk == vectors) break;
         total_add(kind, &sum, latest);
       }
@@ -149,7 +155,8 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
   }
 
 // All groups advance a chunk at a time, so that memory is read nearly in order.
-NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, void *const *args, const batch *b, folded *results) {
+NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, void *const *args, const batch *b,
+                           folded *results) {
   total totals[FOLD_GROUPS / NNC_LANES];
   const int64_t vectors = ceil_div(b->groups, NNC_LANES);
   vstore(results->values, vsplat(1)); // gcc cannot tell that a batch is never empty
@@ -160,7 +167,8 @@ NNC_INLINE void fold_batch(fold_kind kind, int operand, const group_params *p, v
     NNC_EACH_VECTOR(group, count, b->groups, {
       const vf centre = kind == FOLD_moments ? vload(results->centres + group) : (vf){0};
       const float *x = GROUP_ELEMENT(const float, operand, group, run, position);
-      const partial latest = fold_chunk(kind, operand, x, chunk, p->within[operand], p->between[operand], count, centre);
+      const partial latest =
+          fold_chunk(kind, operand, x, chunk, p->within[operand], p->between[operand], count, centre);
       total_add(kind, &totals[group / NNC_LANES], latest);
     });
   }

@@ -15,14 +15,16 @@ NNC_INLINE int gather_patch(const gather_params *g, void *const *args, const pat
       int64_t index = *PATCH_ELEMENT(const int64_t, 2, line, column);
       if (index < 0) index += g->extent;
       if ((uint64_t)index >= (uint64_t)g->extent) return NNC_KERNEL_BAD_INDEX;
-      __builtin_memcpy(PATCH_ELEMENT(element, 0, line, column), PATCH_ELEMENT(const element, 1, line, column) + index * g->stride,
+      __builtin_memcpy(PATCH_ELEMENT(element, 0, line, column),
+                       PATCH_ELEMENT(const element, 1, line, column) + index * g->stride,
                        (copies_lines ? here->length : 1) * sizeof(element));
     }
   }
   return NNC_KERNEL_OK;
 }
 
-NNC_INLINE int gather_tasks(const gather_params *g, void *const *pointers, int64_t begin, int64_t end, NNC_UNUSED void *scratch) {
+NNC_INLINE int gather_tasks(const gather_params *g, void *const *pointers, int64_t begin, int64_t end,
+                            NNC_UNUSED void *scratch) {
   NNC_COPY_POINTERS(args, pointers);
   cursor c = nest_seek(&g->walk.patches, begin);
   NNC_ROLLED for (int64_t task = begin; task < end; task++, nest_advance(&g->walk.patches, &c)) {

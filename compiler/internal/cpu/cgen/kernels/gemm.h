@@ -1,5 +1,5 @@
-// Batches of A x B, which covers pointwise convolutions. A's rows are contiguous. B is packed already, or has any strides
-// and is packed into scratch. A task is a block of rows times a block of panels.
+// Batches of A x B, which covers pointwise convolutions. A's rows are contiguous. B is packed already, or has any
+// strides and is packed into scratch. A task is a block of rows times a block of panels.
 #include "pack.h"
 
 typedef struct {
@@ -14,26 +14,31 @@ typedef struct {
 
 enum { STREAMS = 4 };
 
-// A kernel that serves any number of rows may be given one, as a decoder's are. It then reads as a tile of one row does.
+// A kernel that serves any number of rows may be given one, as a decoder's are. It then reads as a tile of one row
+// does.
 NNC_INLINE void gemm_multiply_row(tile *t, const float *row, int64_t depth, const tile_weight *weights) {
   const int64_t apart = depth / STREAMS;
   vf sums[TILE_VECTORS] = {0};
   NNC_ROLLED for (int64_t first = 0; first < apart; first++) {
     NNC_UNROLL for (int stream = 0; stream < STREAMS; stream++) {
       const int64_t k = first + stream * apart;
-      NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[v] += vsplat(row[k]) * vload_weights(weights + k * PANEL + v * NNC_LANES);
+      NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+        sums[v] += vsplat(row[k]) * vload_weights(weights + k * PANEL + v * NNC_LANES);
+      }
     }
   }
   NNC_ROLLED for (int64_t k = STREAMS * apart; k < depth; k++) {
-    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[v] += vsplat(row[k]) * vload_weights(weights + k * PANEL + v * NNC_LANES);
+    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+      sums[v] += vsplat(row[k]) * vload_weights(weights + k * PANEL + v * NNC_LANES);
+    }
   }
   NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
     NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) t->at[r][v] = sums[v];
   }
 }
 
-NNC_INLINE void gemm_panel(const gemm_params *p, const output *o, const float *a, const tile_weight *weights, int64_t panel,
-                           int64_t first_row) {
+NNC_INLINE void gemm_panel(const gemm_params *p, const output *o, const float *a, const tile_weight *weights,
+                           int64_t panel, int64_t first_row) {
   prefetcher ahead = prefetch_from(weights, p->depth * PANEL, PANEL, p->block_rows / TILE_ROWS);
   if (p->fetches_rows) {
     int64_t panels = ceil_div(p->output.columns, PANEL), block = p->block_rows * p->a.row;

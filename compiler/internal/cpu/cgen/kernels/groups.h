@@ -25,7 +25,8 @@ typedef struct {
 
 NNC_INLINE batch before_batches(const group_params *p, int64_t begin, int64_t end) {
   const int64_t row_tasks = ceil_div(p->row_groups, p->task_groups);
-  return (batch){.row = nest_seek(&p->rows, begin / row_tasks), .first = begin % row_tasks * p->task_groups, .tasks_left = end - begin};
+  return (batch){.row = nest_seek(&p->rows, begin / row_tasks), .first = begin % row_tasks * p->task_groups,
+                 .tasks_left = end - begin};
 }
 
 NNC_INLINE int next_batch(const group_params *p, batch *b) {
@@ -46,6 +47,7 @@ NNC_INLINE int next_batch(const group_params *p, batch *b) {
   cursor run = {{0}, {0}};                       \
   NNC_ROLLED for (int64_t runs_left = p->run_count; runs_left > 0; runs_left--, nest_advance(&p->runs, &run))
 #define GROUP_START(type, i, group) ((type *)args[i] + (b->at[i] + (group) * p->between[i]))
-#define GROUP_ELEMENT(type, i, group, run, position) (GROUP_START(type, i, group) + (run.at[i] + (position) * p->within[i]))
+#define GROUP_ELEMENT(type, i, group, run, position) \
+  (GROUP_START(type, i, group) + (run.at[i] + (position) * p->within[i]))
 
 #endif

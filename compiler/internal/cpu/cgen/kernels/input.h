@@ -1,5 +1,5 @@
-// The first input of a product or window operator: floats, or 8-bit codes if the prelude defines INPUT_CODE, their type.
-// It then also defines INPUT_IS_SIGNED, and INPUT_HAS_ZERO if args[3] holds a zero point that may not be 0.
+// The first input of a product or window operator: floats, or 8-bit codes if the prelude defines INPUT_CODE, their
+// type. It then also defines INPUT_IS_SIGNED, and INPUT_HAS_ZERO if args[3] holds a zero point that may not be 0.
 #ifndef NNC_INPUT_H
 #define NNC_INPUT_H
 
@@ -16,7 +16,9 @@ NNC_INLINE vf vload_input(const input_element *p, int zero, int64_t lanes) {
 }
 
 // Likewise, two for each lane.
-NNC_INLINE vs vload_input_pairs(const input_element *p, int zero) { return vload_code_pairs(p, INPUT_IS_SIGNED) - (uint16_t)zero; }
+NNC_INLINE vs vload_input_pairs(const input_element *p, int zero) {
+  return vload_code_pairs(p, INPUT_IS_SIGNED) - (uint16_t)zero;
+}
 #else
 typedef float input_element;
 

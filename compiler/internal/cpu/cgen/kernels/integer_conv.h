@@ -61,19 +61,22 @@ NNC_INLINE void stage_padding(tile_element *to, int64_t count, int zero) {
 }
 
 NNC_INLINE void stage_line(const integer_conv_params *p, tile_element *to, const input_element *from, int zero) {
-  const int64_t width = window_span(&p->x, p->x.output), first = imin(p->x.before, width), count = imin(p->x.input, width - first);
+  const int64_t width = window_span(&p->x, p->x.output), first = imin(p->x.before, width);
+  const int64_t count = imin(p->x.input, width - first);
   stage_padding(to, first * p->channels, zero);
   to += first * p->channels;
   if (p->input.column == 1 && p->x.step == p->channels) {
     stage_codes(to, from, 1, count * p->channels, zero);
   } else {
-    for (int64_t x = 0; x < count; x++) stage_codes(to + x * p->channels, from + x * p->x.step, p->input.column, p->channels, zero);
+    for (int64_t x = 0; x < count; x++) {
+      stage_codes(to + x * p->channels, from + x * p->x.step, p->input.column, p->channels, zero);
+    }
   }
   stage_padding(to + count * p->channels, (width - first - count) * p->channels, zero);
 }
 
-NNC_INLINE void stage_band(const integer_conv_params *p, tile_element *to, const input_element *image, int64_t first_row,
-                           int64_t rows, int zero) {
+NNC_INLINE void stage_band(const integer_conv_params *p, tile_element *to, const input_element *image,
+                           int64_t first_row, int64_t rows, int zero) {
   const int64_t top = first_row * p->y.stride - p->y.before;
   NNC_ROLLED for (int64_t y = top; y < top + window_span(&p->y, rows); y++, to += p->line) {
     if (y < 0 || y >= p->y.input) {
@@ -89,37 +92,45 @@ NNC_INLINE void widen_panel(float *to, const float *packed, int64_t steps) {
   NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) zeros[v] = (vs)vload(packed + v * NNC_LANES);
   const int8_t *from = (const int8_t *)(packed + PANEL);
   NNC_ROLLED for (int64_t k = 0; k < steps; k++, from += 2 * PANEL, to += PANEL) {
-    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) vstore(to + v * NNC_LANES, (vf)(vload_code_pairs(from + 2 * v * NNC_LANES, 1) - zeros[v]));
+    NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+      vstore(to + v * NNC_LANES, (vf)(vload_code_pairs(from + 2 * v * NNC_LANES, 1) - zeros[v]));
+    }
   }
 }
 
 NNC_INLINE int64_t panel_steps(const integer_conv_params *p) { return p->outer_runs * p->inner_runs * p->run_steps; }
-NNC_INLINE int64_t panel_words(const integer_conv_params *p) { return PANEL + panel_steps(p) * (PANEL * STEP_ELEMENTS / 4); }
+NNC_INLINE int64_t panel_words(const integer_conv_params *p) {
+  return PANEL + panel_steps(p) * (PANEL * STEP_ELEMENTS / 4);
+}
 
-NNC_INLINE void add_extra_steps(const integer_conv_params *p, tile *t, const tile_element *const *rows, const float *weights,
-                                int64_t panel_in_all) {
+NNC_INLINE void add_extra_steps(const integer_conv_params *p, tile *t, const tile_element *const *rows,
+                                const float *weights, int64_t panel_in_all) {
   const int64_t panels = p->groups * ceil_div(p->output.columns, PANEL);
   const int32_t *starts = (const void *)(weights + panels * panel_words(p));
   const extra_step *steps = (const void *)(starts + panels * TILE_VECTORS + 1);
   starts += panel_in_all * TILE_VECTORS;
   NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
     NNC_ROLLED for (const extra_step *step = steps + starts[v]; step < steps + starts[v + 1]; step++) {
-      const int64_t at = (p->outer_runs > 1) * step->outer * p->outer_step + (p->inner_runs > 1) * step->inner * p->inner_step + step->element;
+      const int64_t at = (p->outer_runs > 1) * step->outer * p->outer_step +
+                         (p->inner_runs > 1) * step->inner * p->inner_step + step->element;
       const vf w = vload(step->weights);
       NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) TILE_ACCUMULATE(t->at[r][v], vsplat_step(rows[r] + at), w);
     }
   }
 }
 
-NNC_INLINE void integer_conv_panel(const integer_conv_params *p, const output *o, const tile_element *band, const float *weights,
-                                   float *widened, int64_t group, int64_t panel, int64_t first_pixel, int64_t pixels, int zero) {
+NNC_INLINE void integer_conv_panel(const integer_conv_params *p, const output *o, const tile_element *band,
+                                   const float *weights, float *widened, int64_t group, int64_t panel,
+                                   int64_t first_pixel, int64_t pixels, int zero) {
   const int64_t panel_in_all = group * ceil_div(p->output.columns, PANEL) + panel;
   const float *packed = weights + panel_in_all * panel_words(p);
   if (STEP_ELEMENTS == 2) widen_panel(widened, packed, panel_steps(p));
-  prefetcher ahead = prefetch_from(packed, panel_words(p), PANEL * STEP_ELEMENTS / 4, ceil_div(p->band_rows * p->x.output, TILE_ROWS));
+  prefetcher ahead =
+      prefetch_from(packed, panel_words(p), PANEL * STEP_ELEMENTS / 4, ceil_div(p->band_rows * p->x.output, TILE_ROWS));
   NNC_ROLLED for (int64_t wanted = 0; wanted < pixels; wanted += TILE_ROWS) {
     const int64_t first = moved_inside(wanted, TILE_ROWS, pixels), pixel = p->x.stride * p->channels;
-    int64_t x = (uint64_t)first % p->x.output, offset = (uint64_t)first / p->x.output * p->y.stride * p->line + x * pixel;
+    int64_t x = (uint64_t)first % p->x.output;
+    int64_t offset = (uint64_t)first / p->x.output * p->y.stride * p->line + x * pixel;
     const tile_element *rows[TILE_ROWS];
     NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
       rows[r] = band + offset;
@@ -147,7 +158,8 @@ NNC_INLINE void integer_conv_panel(const integer_conv_params *p, const output *o
   }
 }
 
-NNC_INLINE int integer_conv_tasks(const integer_conv_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
+NNC_INLINE int integer_conv_tasks(const integer_conv_params *p, void *const *args, int64_t begin, int64_t end,
+                                  void *scratch) {
   const int64_t panels = ceil_div(p->output.columns, PANEL), column_blocks = ceil_div(panels, p->block_panels);
   const int64_t bands = ceil_div(p->y.output, p->band_rows);
   // The last band is short, but not shorter than a tile.
@@ -157,13 +169,16 @@ NNC_INLINE int integer_conv_tasks(const integer_conv_params *p, void *const *arg
   for (int64_t task = begin; task < end; task++) {
     const int64_t first_panel = task % column_blocks * p->block_panels, batch = task / column_blocks / bands;
     const int64_t first_row = imin(task / column_blocks % bands * p->band_rows, p->y.output - fewest_rows);
-    const int64_t rows = p->y.output % p->band_rows ? imax(imin(p->y.output - first_row, p->band_rows), fewest_rows) : p->band_rows;
+    const int64_t rows =
+        p->y.output % p->band_rows ? imax(imin(p->y.output - first_row, p->band_rows), fewest_rows) : p->band_rows;
     if (task == begin || first_panel == 0) {
-      stage_band(p, band, (const input_element *)args[1] + batch_offset(&p->output, &p->input, batch), first_row, rows, zero);
+      stage_band(p, band, (const input_element *)args[1] + batch_offset(&p->output, &p->input, batch), first_row, rows,
+                 zero);
     }
     const output o = output_of_batch(&p->output, args, batch);
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
-      integer_conv_panel(p, &o, band, args[2], scratch, batch % p->groups, panel, first_row * p->x.output, rows * p->x.output, zero);
+      integer_conv_panel(p, &o, band, args[2], scratch, batch % p->groups, panel, first_row * p->x.output,
+                         rows * p->x.output, zero);
     }
   }
   return NNC_KERNEL_OK;

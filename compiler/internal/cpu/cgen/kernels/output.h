@@ -2,8 +2,8 @@
 // columns are channels, and the epilogue that is applied on the way there.
 //
 // The prelude defines EPILOGUE(x, operands), EPILOGUE_OPERANDS, and EPILOGUE_ARG, the first operand's place in args.
-// The result and the operands have elements of 4 bytes, but for those whose bit in BYTE_OPERANDS is set: they are codes,
-// and signed if it is set in SIGNED_OPERANDS too.
+// The result and the operands have elements of 4 bytes, but for those whose bit in BYTE_OPERANDS is set: they are
+// codes, and signed if it is set in SIGNED_OPERANDS too.
 //
 // A vector or tile that would hang over an edge is moved back inside, and computes some elements again, to the same
 // bits. So only matrices with fewer columns than a vector has lanes need partial loads and stores.
@@ -31,7 +31,8 @@ typedef struct {
 NNC_INLINE int64_t element_bytes(int operand) { return BYTE_OPERANDS >> operand & 1 ? 1 : 4; }
 
 NNC_INLINE void *element_at(const output_params *p, const output *o, int operand, int64_t row, int64_t column) {
-  return o->start[operand] + (row * p->strides[operand].row + column * p->strides[operand].column) * element_bytes(operand);
+  return o->start[operand] +
+         (row * p->strides[operand].row + column * p->strides[operand].column) * element_bytes(operand);
 }
 
 NNC_INLINE int64_t batch_offset(const output_params *p, const matrix_strides *strides, int64_t batch) {
@@ -57,7 +58,9 @@ NNC_INLINE int64_t moved_inside(int64_t start, int64_t length, int64_t limit) {
   return __builtin_constant_p(limit) && limit % length == 0 ? start : imax(imin(start, limit - length), 0);
 }
 
-NNC_INLINE vf vload_lanes(const float *p, int64_t lanes) { return lanes == NNC_LANES ? vload(p) : vload_part(p, lanes); }
+NNC_INLINE vf vload_lanes(const float *p, int64_t lanes) {
+  return lanes == NNC_LANES ? vload(p) : vload_part(p, lanes);
+}
 
 NNC_INLINE vf vload_operand(const void *p, int operand, int64_t step, int64_t lanes) {
   typedef int32_t any_word __attribute__((may_alias));
@@ -69,7 +72,8 @@ NNC_INLINE vf vload_operand(const void *p, int operand, int64_t step, int64_t la
   return (vf)(step ? codes : (vi){0} + codes[0]);
 }
 
-NNC_INLINE void finish_vector(const output_params *p, const output *o, vf x, int64_t row, int64_t column, int64_t lanes) {
+NNC_INLINE void finish_vector(const output_params *p, const output *o, vf x, int64_t row, int64_t column,
+                              int64_t lanes) {
   vf operands[1 + EPILOGUE_OPERANDS];
   NNC_UNROLL for (int i = 1; i <= EPILOGUE_OPERANDS; i++) {
     operands[i] = vload_operand(element_at(p, o, i, row, column), i, p->strides[i].column, lanes);

@@ -26,6 +26,7 @@ NNC_INLINE patch patch_at(const patch_params *p, const cursor *c) {
 }
 
 // The address of an element of operand i, where p, args and here are in scope.
-#define PATCH_ELEMENT(type, i, line, column) ((type *)args[i] + (here->at[i] + (line) * p->across[i] + (column) * p->along[i]))
+#define PATCH_ELEMENT(type, i, line, column) \
+  ((type *)args[i] + (here->at[i] + (line) * p->across[i] + (column) * p->along[i]))
 
 #endif

@@ -8,11 +8,13 @@ typedef patch_params plain_map_params;
 
 NNC_INLINE void map_patch(const patch_params *p, void *const *args, const patch *here) {
   NNC_ROLLED for (int64_t line = 0; line < here->lines; line++) {
-    NNC_INDEPENDENT(column, here->length, *PATCH_ELEMENT(result, 0, line, column) = expression(PLAIN_MAP_ARGUMENTS(PLAIN_MAP_READ)));
+    NNC_INDEPENDENT(column, here->length,
+                    *PATCH_ELEMENT(result, 0, line, column) = expression(PLAIN_MAP_ARGUMENTS(PLAIN_MAP_READ)));
   }
 }
 
-NNC_INLINE int plain_map_tasks(const patch_params *p, void *const *pointers, int64_t begin, int64_t end, NNC_UNUSED void *scratch) {
+NNC_INLINE int plain_map_tasks(const patch_params *p, void *const *pointers, int64_t begin, int64_t end,
+                               NNC_UNUSED void *scratch) {
   NNC_COPY_POINTERS(args, pointers);
   cursor c = nest_seek(&p->patches, begin);
   NNC_ROLLED for (int64_t task = begin; task < end; task++, nest_advance(&p->patches, &c)) {

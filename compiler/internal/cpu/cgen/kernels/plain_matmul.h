@@ -1,5 +1,5 @@
-// Multiplies row-major matrices of any type. The prelude defines element, accumulator, combine(a, b) and multiply(a, b).
-// A task is one row of the result, which is summed in the scratch.
+// Multiplies row-major matrices of any type. The prelude defines element, accumulator, combine(a, b) and multiply(a,
+// b). A task is one row of the result, which is summed in the scratch.
 #include "nest.h"
 
 typedef struct {
@@ -7,7 +7,8 @@ typedef struct {
   int64_t depth, columns;
 } plain_matmul_params;
 
-NNC_INLINE int plain_matmul_tasks(const plain_matmul_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
+NNC_INLINE int plain_matmul_tasks(const plain_matmul_params *p, void *const *args, int64_t begin, int64_t end,
+                                  void *scratch) {
   accumulator *sums = scratch;
   cursor c = nest_seek(&p->rows, begin);
   for (int64_t task = begin; task < end; task++, nest_advance(&p->rows, &c)) {

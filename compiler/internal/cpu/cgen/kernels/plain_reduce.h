@@ -3,12 +3,15 @@
 
 typedef group_params plain_reduce_params;
 
-NNC_INLINE int plain_reduce_tasks(const group_params *p, void *const *args, int64_t begin, int64_t end, NNC_UNUSED void *scratch) {
+NNC_INLINE int plain_reduce_tasks(const group_params *p, void *const *args, int64_t begin, int64_t end,
+                                  NNC_UNUSED void *scratch) {
   for (batch current = before_batches(p, begin, end), *b = &current; next_batch(p, b);) {
     for (int64_t group = 0; group < b->groups; group++) {
       accumulator result = NEUTRAL;
       EACH_RUN(run) {
-        for (int64_t i = 0; i < p->run_length; i++) result = combine(result, *GROUP_ELEMENT(const element, 1, group, run, i));
+        for (int64_t i = 0; i < p->run_length; i++) {
+          result = combine(result, *GROUP_ELEMENT(const element, 1, group, run, i));
+        }
       }
 #if REDUCE_MEAN
       result /= (accumulator)(p->run_count * p->run_length);

@@ -1,6 +1,6 @@
-// Convolution and pooling of any type and rank, on row-major operands. The prelude defines element, accumulator, NEUTRAL,
-// combine(a, b), WINDOW_RANK, WINDOW_WEIGHTED and, if that is 1, multiply(a, b).
-// A task is one line of the result along its last axis, which is accumulated in the scratch.
+// Convolution and pooling of any type and rank, on row-major operands. The prelude defines element, accumulator,
+// NEUTRAL, combine(a, b), WINDOW_RANK, WINDOW_WEIGHTED and, if that is 1, multiply(a, b). A task is one line of the
+// result along its last axis, which is accumulated in the scratch.
 typedef struct {
   int64_t groups;
   int64_t group_inputs, group_outputs; // channels
@@ -20,7 +20,8 @@ NNC_INLINE int64_t leading_product(const int64_t *extents) {
 NNC_INLINE int64_t input_line(const plain_window_params *p, int64_t output_line, int64_t window_line) {
   int64_t line = 0, lines = 1;
   for (int axis = LAST - 1; axis >= 0; axis--) {
-    const int64_t at = output_line % p->output[axis] * p->strides[axis] + window_line % p->size[axis] * p->dilations[axis] - p->before[axis];
+    const int64_t at = output_line % p->output[axis] * p->strides[axis] +
+                       window_line % p->size[axis] * p->dilations[axis] - p->before[axis];
     if (at < 0 || at >= p->input[axis]) return -1;
     line += at * lines;
     lines *= p->input[axis];
@@ -30,8 +31,10 @@ NNC_INLINE int64_t input_line(const plain_window_params *p, int64_t output_line,
   return line;
 }
 
-NNC_INLINE int plain_window_tasks(const plain_window_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
-  const int64_t input_lines = leading_product(p->input), output_lines = leading_product(p->output), window_lines = leading_product(p->size);
+NNC_INLINE int plain_window_tasks(const plain_window_params *p, void *const *args, int64_t begin, int64_t end,
+                                  void *scratch) {
+  const int64_t input_lines = leading_product(p->input), output_lines = leading_product(p->output);
+  const int64_t window_lines = leading_product(p->size);
   const int64_t width = p->output[LAST], stride = p->strides[LAST];
   accumulator *results = scratch;
   for (int64_t task = begin; task < end; task++) {
@@ -41,13 +44,18 @@ NNC_INLINE int plain_window_tasks(const plain_window_params *p, void *const *arg
       const int64_t line = input_line(p, task % output_lines, window_line);
       for (int64_t tap = 0; line >= 0 && tap < p->size[LAST]; tap++) {
         const int64_t shift = tap * p->dilations[LAST] - p->before[LAST];
-        const int64_t from = ceil_div(imax(-shift, 0), stride), to = imin(ceil_div(imax(p->input[LAST] - shift, 0), stride), width);
+        const int64_t from = ceil_div(imax(-shift, 0), stride);
+        const int64_t to = imin(ceil_div(imax(p->input[LAST] - shift, 0), stride), width);
         for (int64_t channel = 0; from < to && channel < p->group_inputs; channel++) {
-          const element *x = (const element *)args[1] + ((first_channel + channel) * input_lines + line) * p->input[LAST] + (from * stride + shift);
+          const element *x = (const element *)args[1] +
+                             ((first_channel + channel) * input_lines + line) * p->input[LAST] +
+                             (from * stride + shift);
 #if WINDOW_WEIGHTED
           const int64_t filter = plane % (p->groups * p->group_outputs) * p->group_inputs + channel;
-          const accumulator weight = ((const element *)args[2])[(filter * window_lines + window_line) * p->size[LAST] + tap];
-          NNC_INDEPENDENT(i, to - from, results[from + i] = combine(results[from + i], multiply(weight, x[i * stride])));
+          const accumulator weight =
+              ((const element *)args[2])[(filter * window_lines + window_line) * p->size[LAST] + tap];
+          NNC_INDEPENDENT(i, to - from,
+                          results[from + i] = combine(results[from + i], multiply(weight, x[i * stride])));
 #else
           NNC_INDEPENDENT(i, to - from, results[from + i] = combine(results[from + i], x[i * stride]));
 #endif

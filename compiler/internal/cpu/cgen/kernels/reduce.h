@@ -17,7 +17,8 @@ NNC_INLINE void reduce_batch(const group_params *p, void *const *args, const bat
   }
 }
 
-NNC_INLINE int reduce_tasks(const group_params *p, void *const *pointers, int64_t begin, int64_t end, NNC_UNUSED void *scratch) {
+NNC_INLINE int reduce_tasks(const group_params *p, void *const *pointers, int64_t begin, int64_t end,
+                            NNC_UNUSED void *scratch) {
   NNC_COPY_POINTERS(args, pointers);
   for (batch b = before_batches(p, begin, end); next_batch(p, &b);) reduce_batch(p, args, &b);
   return NNC_KERNEL_OK;

@@ -15,7 +15,8 @@
 // Runs a statement for i from 0 to count-1. The iterations must be independent.
 // At -O2 gcc vectorises only loops of a known length, so it is given those.
 #if defined(__clang__)
-#define NNC_INDEPENDENT(i, count, ...) _Pragma("clang loop unroll(disable)") for (int64_t i = 0; i < (count); i++) __VA_ARGS__
+#define NNC_INDEPENDENT(i, count, ...) \
+  _Pragma("clang loop unroll(disable)") for (int64_t i = 0; i < (count); i++) __VA_ARGS__
 #else
 #define NNC_INDEPENDENT(i, count, ...)                                     \
   do {                                                                     \
@@ -30,7 +31,9 @@
   } while (0)
 #endif
 
-NNC_INLINE int64_t div_signed(int64_t a, int64_t b) { return b == 0 ? 0 : b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b; }
+NNC_INLINE int64_t div_signed(int64_t a, int64_t b) {
+  return b == 0 ? 0 : b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b;
+}
 NNC_INLINE int64_t rem_signed(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
 NNC_INLINE uint64_t div_unsigned(uint64_t a, uint64_t b) { return b == 0 ? 0 : a / b; }
 NNC_INLINE uint64_t rem_unsigned(uint64_t a, uint64_t b) { return b == 0 ? 0 : a % b; }
@@ -52,10 +55,14 @@ NNC_INLINE uint64_t shift_left(uint64_t x, uint64_t count) { return count < 64 ?
 NNC_INLINE uint64_t shift_right_unsigned(uint64_t x, uint64_t count) { return count < 64 ? x >> count : 0; }
 NNC_INLINE int64_t shift_right_signed(int64_t x, uint64_t count) { return x >> (count < 64 ? count : 63); }
 
-NNC_INLINE int64_t truncate_signed(double x) { return __builtin_fabs(x) < 0x1p63 ? (int64_t)x : x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0; }
+NNC_INLINE int64_t truncate_signed(double x) {
+  return __builtin_fabs(x) < 0x1p63 ? (int64_t)x : x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0;
+}
 NNC_INLINE uint64_t truncate_unsigned(double x) { return x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)x : 0; }
 
-NNC_INLINE float saturate(float x, float low, float high) { return x > low ? __builtin_rintf(x < high ? x : high) : low; }
+NNC_INLINE float saturate(float x, float low, float high) {
+  return x > low ? __builtin_rintf(x < high ? x : high) : low;
+}
 
 NNC_INLINE float from_bfloat16(uint16_t x) { return NNC_BITCAST(uint32_t, float, (uint32_t)x << 16); }
 

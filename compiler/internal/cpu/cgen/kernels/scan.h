@@ -3,7 +3,8 @@
 
 typedef group_params scan_params;
 
-NNC_INLINE int scan_tasks(const group_params *p, void *const *args, int64_t begin, int64_t end, NNC_UNUSED void *scratch) {
+NNC_INLINE int scan_tasks(const group_params *p, void *const *args, int64_t begin, int64_t end,
+                          NNC_UNUSED void *scratch) {
   for (batch current = before_batches(p, begin, end), *b = &current; next_batch(p, b);) {
     for (int64_t group = 0; group < b->groups; group++) {
       const element *x = GROUP_START(const element, 1, group);

@@ -62,7 +62,8 @@ NNC_INLINE void vstore_narrow(void *p, vf x, int bytes) {
 // Reorders 2, 3 or 4 vectors so that, laid end to end, they hold lane 0 of each, then lane 1 of each, and so on.
 NNC_INLINE void vinterleave(vf *v, int count) {
   if (count == 3) {
-    const vf spread[] = {NNC_PERMUTE(v, NNC_PICK_SPREAD, 0), NNC_PERMUTE(v, NNC_PICK_SPREAD, 1), NNC_PERMUTE(v, NNC_PICK_SPREAD, 2)};
+    const vf spread[] =
+        {NNC_PERMUTE(v, NNC_PICK_SPREAD, 0), NNC_PERMUTE(v, NNC_PICK_SPREAD, 1), NNC_PERMUTE(v, NNC_PICK_SPREAD, 2)};
     v[0] = NNC_BLEND_THREE(spread, NNC_PICK_OWNER, 0);
     v[1] = NNC_BLEND_THREE(spread, NNC_PICK_OWNER, 1);
     v[2] = NNC_BLEND_THREE(spread, NNC_PICK_OWNER, 2);

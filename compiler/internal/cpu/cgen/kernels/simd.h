@@ -1,11 +1,12 @@
-// Vectors of NNC_LANES floats, on GNU vector types. No intrinsics header is used: it would cost more than a kernel to compile.
+// Vectors of NNC_LANES floats, on GNU vector types. No intrinsics header is used: it would cost more than a kernel to
+// compile.
 //
 // The header of each instruction set defines these:
 //
 //   vload_part(p, count), vstore_part(p, x, count)  the first count lanes, from 0 to NNC_LANES. Memory past them is not
 //                                                   touched, and loads give zero there.
-//   vkeep(x)                                        x, in a register. It stops the compiler from repeating a load in each
-//                                                   instruction that uses it, and from fusing a product into a sum.
+//   vkeep(x)                                        x, in a register. It stops the compiler from repeating a load in
+//                                                   each use, and from fusing a product into a sum.
 //   vmax_or_second(a, b), vmin_or_second(a, b)      the greater or lesser, and b if either is NaN.
 //   vat_least(x, low), vat_most(x, high)            x within a bound that is not NaN. A NaN in x stays.
 //   vselect(mask, yes, no)
@@ -40,7 +41,8 @@
 #elif NNC_LANES == 8
 #define NNC_EACH_LANE(f, n) NNC_FOUR_LANES(f, n, 0), NNC_FOUR_LANES(f, n, 4)
 #else
-#define NNC_EACH_LANE(f, n) NNC_FOUR_LANES(f, n, 0), NNC_FOUR_LANES(f, n, 4), NNC_FOUR_LANES(f, n, 8), NNC_FOUR_LANES(f, n, 12)
+#define NNC_EACH_LANE(f, n) \
+  NNC_FOUR_LANES(f, n, 0), NNC_FOUR_LANES(f, n, 4), NNC_FOUR_LANES(f, n, 8), NNC_FOUR_LANES(f, n, 12)
 #endif
 
 typedef float vf __attribute__((vector_size(4 * NNC_LANES)));
@@ -67,8 +69,8 @@ NNC_INLINE vf vblend_bits(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes)
 
 #include NNC_ISA_HEADER
 
-// NNC_ACCUMULATE adds a * b to a sum that a loop keeps in a register. NNC_EACH_SUM(f) is f(0) f(1) ..., for as many sums as
-// a register tile can have, and NNC_SUM_VARIABLE declares one.
+// NNC_ACCUMULATE adds a * b to a sum that a loop keeps in a register. NNC_EACH_SUM(f) is f(0) f(1) ..., for as many
+// sums as a register tile can have, and NNC_SUM_VARIABLE declares one.
 #define NNC_TWELVE_SUMS(f) f(0) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11)
 #if defined(__FMA__) && !defined(NNC_PORTABLE) && NNC_LANES == 8
 // A tile takes all 16 registers. Left to order the products and choose the registers, gcc spills, and loses a quarter.

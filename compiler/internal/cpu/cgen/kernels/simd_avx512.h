@@ -2,8 +2,12 @@
 
 NNC_INLINE uint16_t first_lane_bits(int64_t count) { return (uint16_t)((1u << count) - 1); }
 
-NNC_INLINE vf vload_part(const float *p, int64_t count) { return __builtin_ia32_loadups512_mask(p, (vf){0}, first_lane_bits(count)); }
-NNC_INLINE void vstore_part(float *p, vf x, int64_t count) { __builtin_ia32_storeups512_mask(p, x, first_lane_bits(count)); }
+NNC_INLINE vf vload_part(const float *p, int64_t count) {
+  return __builtin_ia32_loadups512_mask(p, (vf){0}, first_lane_bits(count));
+}
+NNC_INLINE void vstore_part(float *p, vf x, int64_t count) {
+  __builtin_ia32_storeups512_mask(p, x, first_lane_bits(count));
+}
 
 NNC_INLINE vf vkeep(vf x) {
   __asm__("" : "+v"(x));

@@ -1,5 +1,6 @@
 // The indices that order each row, stably. The prelude defines element, key (the unsigned integer of its size),
-// SORT_FLOAT, SORT_SIGNED and SORT_DESCENDING. A task is a row, and the scratch holds two entries for each of its elements.
+// SORT_FLOAT, SORT_SIGNED and SORT_DESCENDING. A task is a row, and the scratch holds two entries for each of its
+// elements.
 #include "scalar.h"
 
 typedef struct {
@@ -57,7 +58,8 @@ NNC_INLINE int sort_tasks(const sort_params *p, void *const *args, int64_t begin
     const element *x = (const element *)args[1] + row * p->length;
     int64_t *order = (int64_t *)args[0] + row * p->length;
     for (int64_t i = 0; i < p->length; i++) entries[i] = (entry){rank_of(x[i]), i};
-    const entry *sorted = p->length <= 64 ? insertion_sort(entries, p->length) : radix_sort(entries, entries + p->length, p->length);
+    const entry *sorted =
+        p->length <= 64 ? insertion_sort(entries, p->length) : radix_sort(entries, entries + p->length, p->length);
     for (int64_t i = 0; i < p->length; i++) order[i] = sorted[i].index;
   }
   return NNC_KERNEL_OK;

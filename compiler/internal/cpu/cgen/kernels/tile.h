@@ -2,8 +2,8 @@
 // a time, times a panel of weights that is TILE_VECTORS vectors wide and packed row after row.
 //
 // The prelude defines those two, DEPTH_UNROLL, and EPILOGUE_IS_ROLLED, which trades a trip through the stack for one
-// copy of the epilogue's code in each column of the tile. If it defines STEP_ELEMENTS the tile is an integer one: see dot.h.
-// If it defines HALF_PANELS the weights have 16 bits.
+// copy of the epilogue's code in each column of the tile. If it defines STEP_ELEMENTS the tile is an integer one: see
+// dot.h. If it defines HALF_PANELS the weights have 16 bits.
 #ifndef NNC_TILE_H
 #define NNC_TILE_H
 
@@ -44,7 +44,8 @@ typedef struct {
 NNC_INLINE prefetcher prefetch_elements(const void *start, int64_t size, int64_t offset, int64_t count, int64_t tiles) {
   int64_t step = ceil_div(DEPTH_UNROLL * count * size, tiles);
   int has_two_lines = DEPTH_UNROLL > 1 && (!__builtin_constant_p(tiles) || step > CACHE_LINE);
-  return (prefetcher){(uintptr_t)start + offset * size, (uintptr_t)imin(step, (1 + has_two_lines) * CACHE_LINE), has_two_lines};
+  return (prefetcher){(uintptr_t)start + offset * size, (uintptr_t)imin(step, (1 + has_two_lines) * CACHE_LINE),
+                      has_two_lines};
 }
 #define prefetch_from(start, offset, count, tiles) prefetch_elements(start, sizeof *(start), offset, count, tiles)
 
@@ -80,16 +81,18 @@ enum { HOLDS_WEIGHTS = TILE_VECTORS <= TILE_ROWS, HELD = HOLDS_WEIGHTS ? TILE_VE
     NNC_EACH_SUM(ADD_TO_SUM)                                                                                         \
   } while (0)
 
-NNC_INLINE vf tile_operand(int is_weight, int index, const tile_element *const *rows, int64_t k, const tile_weight *weights) {
+NNC_INLINE vf tile_operand(int is_weight, int index, const tile_element *const *rows, int64_t k,
+                           const tile_weight *weights) {
   return is_weight ? vkeep(vload_weights(weights + index * NNC_LANES)) : vsplat_step(rows[index] + k);
 }
 
 // Adds the products of so many steps along each row, from rows[r][first] on, with as many rows of the panel.
-NNC_INLINE void tile_multiply(tile *t, const tile_element *const *rows, int64_t first, int64_t depth, const tile_weight *weights,
-                              prefetcher *ahead) {
+NNC_INLINE void tile_multiply(tile *t, const tile_element *const *rows, int64_t first, int64_t depth,
+                              const tile_weight *weights, prefetcher *ahead) {
   // With one row the weights arrive no faster than memory gives them, and it gives more to several streams than to one.
   // Otherwise unrolling saves the loop's own instructions, which count when the core runs a second hardware thread.
-  const int64_t rounds = depth / DEPTH_UNROLL, apart = TILE_ROWS == 1 ? rounds : 1, advance = TILE_ROWS == 1 ? 1 : DEPTH_UNROLL;
+  const int64_t rounds = depth / DEPTH_UNROLL, apart = TILE_ROWS == 1 ? rounds : 1;
+  const int64_t advance = TILE_ROWS == 1 ? 1 : DEPTH_UNROLL;
   NNC_EACH_SUM(DECLARE_SUM)
   NNC_EACH_SUM(LOAD_SUM)
   NNC_ROLLED for (int64_t k = 0; k < rounds * advance; k += advance) {

@@ -25,7 +25,8 @@ NNC_INLINE vf vpower_of_two(vf rounded) { return (vf)((vu)rounded << 23); }
 // exp(x) for x up to 89. It is 0 below -87.
 NNC_INLINE vf vexp_bounded(vf x) {
   // exp(x) = 2^(n-1) * 2 exp(r). Using n-1 keeps the power finite at n = 128, and makes it 0 at n = -126.
-  static const float twice_exp[] = {2, 2 * 0.999999702f, 2 * 0.499991506f, 2 * 0.166676357f, 2 * 0.0418979749f, 2 * 0.00829033367f};
+  static const float twice_exp[] =
+      {2, 2 * 0.999999702f, 2 * 0.499991506f, 2 * 0.166676357f, 2 * 0.0418979749f, 2 * 0.00829033367f};
   x = vat_least(x, -87.5f);
   const vf rounded = x * NNC_LOG2_E + (NNC_ROUNDER - 1), n = rounded - (NNC_ROUNDER - 1);
   const vf r = x - n * NNC_LN_2_HIGH - n * NNC_LN_2_LOW;
@@ -63,7 +64,8 @@ NNC_INLINE vf vlog1p(vf x) {
 
 // sin(x + quarters * pi/2), for quarters of 0 or 1.
 NNC_INLINE vf vsin_shifted(vf x, int quarters) {
-  static const float sine[] = {-0.166666538f, 0.00833215099f, -0.000195139466f}, cosine[] = {1, -0.499998838f, 0.0416556858f, -0.00135906204f};
+  static const float sine[] = {-0.166666538f, 0.00833215099f, -0.000195139466f};
+  static const float cosine[] = {1, -0.499998838f, 0.0416556858f, -0.00135906204f};
   // Past this, the products below are not exact. It is rare enough to leave to libm.
   if (__builtin_expect(!(vmax_lanes(vabs(x)) <= 8192), 0)) {
     NNC_ROLLED for (int i = 0; i < NNC_LANES; i++) x[i] = quarters ? __builtin_cosf(x[i]) : __builtin_sinf(x[i]);
@@ -72,7 +74,8 @@ NNC_INLINE vf vsin_shifted(vf x, int quarters) {
   const vf rounded = x * 0.636619772f + 0x1.8p23f, n = rounded - 0x1.8p23f;
   const vf r = x - n * 1.5703125f - n * 0.000483989716f - n * -1.6292068e-07f, square = r * r;
   const vu quadrant = (vu)rounded + (uint32_t)quarters;
-  const vf magnitude = vselect((quadrant & 1) != 0, NNC_POLYNOMIAL(square, cosine), r + r * square * NNC_POLYNOMIAL(square, sine));
+  const vf magnitude =
+      vselect((quadrant & 1) != 0, NNC_POLYNOMIAL(square, cosine), r + r * square * NNC_POLYNOMIAL(square, sine));
   return (vf)((vu)magnitude ^ (quadrant & 2) << 30);
 }
 

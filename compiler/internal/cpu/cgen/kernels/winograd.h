@@ -79,7 +79,9 @@ NNC_INLINE int winograd_input(const winograd_params *p, float *to, const input_e
       NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload_channels(pixels.at[j][i] + c * STEP_ELEMENTS, zero);
       if (p->output.is_far) {
         uintptr_t to_next_patch = sizeof *input * (c * STEP_ELEMENTS + PATCH_X * p->x.step);
-        NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) __builtin_prefetch((const void *)((uintptr_t)pixels.at[j][i] + to_next_patch), 0, 2);
+        NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) {
+          __builtin_prefetch((const void *)((uintptr_t)pixels.at[j][i] + to_next_patch), 0, 2);
+        }
       }
 #ifndef INPUT_CODE
       energies += line_energy(line);
@@ -102,12 +104,15 @@ NNC_INLINE int winograd_input(const winograd_params *p, float *to, const input_e
 
 // For each step of each point, the tiles fetch so many bytes of the weights that come next.
 NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, const float *inputs, const float *weights,
-                                  int64_t tiles, int64_t points, int64_t weight_point, const char *next, int64_t step_bytes) {
+                                  int64_t tiles, int64_t points, int64_t weight_point, const char *next,
+                                  int64_t step_bytes) {
   NNC_ROLLED for (int64_t point = 0; point < points; point++, weights += weight_point) {
     prefetcher ahead = prefetch_from(next, point * p->channels * step_bytes, step_bytes, p->block_patches / TILE_ROWS);
     NNC_ROLLED for (int64_t first = 0; first < tiles * TILE_ROWS; first += TILE_ROWS) {
       const tile_element *rows[TILE_ROWS];
-      NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) rows[r] = (const void *)(inputs + point * p->input_point + (first + r) * p->channels);
+      NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+        rows[r] = (const void *)(inputs + point * p->input_point + (first + r) * p->channels);
+      }
       tile t;
       tile_clear(&t);
       tile_multiply(&t, rows, 0, p->channels, weights, &ahead);
@@ -119,14 +124,17 @@ NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, con
   }
 }
 
-NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, const float *products, int64_t panel, patch at) {
+NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, const float *products, int64_t panel,
+                                patch at) {
   output o = output_of_batch(&p->output, args, at.image);
   int64_t height = imin(PATCH_Y, p->y.output - at.y), width = p->x.output % PATCH_X ? p->x.output - at.x : PATCH_X;
   int64_t vectors = imin(TILE_VECTORS, ceil_div(p->output.columns, NNC_LANES) - panel * TILE_VECTORS);
   NNC_ROLLED for (int64_t v = 0; v < vectors; v++) {
     vf half[POINTS_X][PATCH_Y], line[MOST_POINTS];
     NNC_ROLLED for (int j = 0; j < POINTS_X; j++) {
-      NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) line[i] = vload(products + (i * POINTS_X + j) * p->product_point + v * NNC_LANES);
+      NNC_UNROLL for (int i = 0; i < POINTS_Y; i++) {
+        line[i] = vload(products + (i * POINTS_X + j) * p->product_point + v * NNC_LANES);
+      }
       transform_output(half[j], line, POINTS_Y, PATCH_Y);
     }
     int64_t column = panel_column(panel, v, p->output.columns);
@@ -135,7 +143,10 @@ NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, con
       NNC_UNROLL for (int j = 0; j < POINTS_X; j++) line[j] = half[j][i];
       transform_output(done, line, POINTS_X, PATCH_X);
       NNC_UNROLL for (int j = 0; j < PATCH_X; j++) {
-        if (j < width) finish_vector(&p->output, &o, transformed_sum(done[j]), (at.y + i) * p->x.output + at.x + j, column, NNC_LANES);
+        if (j < width) {
+          finish_vector(&p->output, &o, transformed_sum(done[j]), (at.y + i) * p->x.output + at.x + j, column,
+                        NNC_LANES);
+        }
       }
     }
   }
@@ -162,18 +173,21 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
     }
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
 #ifdef WEIGHTS_DOWN
-      const int64_t size = TAPS * p->channels * PANEL, step_bytes = ceil_div(TAPS * PANEL * sizeof(half_weight), POINTS);
+      const int64_t size = TAPS * p->channels * PANEL;
+      const int64_t step_bytes = ceil_div(TAPS * PANEL * sizeof(half_weight), POINTS);
       const half_weight *taps = (const half_weight *)args[2] + panel * size;
       NNC_ROLLED for (int64_t row = 0; row < POINTS_Y; row++) {
         transform_weights(transformed, p->weight_point, taps, p->channels, row);
-        winograd_multiply(p, products + row * POINTS_X * p->product_point, inputs + row * POINTS_X * p->input_point, transformed, tiles,
-                          POINTS_X, p->weight_point, (const char *)(taps + size) + row * POINTS_X * p->channels * step_bytes, step_bytes);
+        winograd_multiply(p, products + row * POINTS_X * p->product_point, inputs + row * POINTS_X * p->input_point,
+                          transformed, tiles, POINTS_X, p->weight_point,
+                          (const char *)(taps + size) + row * POINTS_X * p->channels * step_bytes, step_bytes);
       }
 #else
       const int64_t point = p->channels * PANEL;
       const float *weights = (const float *)args[2] + panel * POINTS * point;
       NNC_UNUSED const float *taps = (const float *)args[2] + (panels * POINTS + panel * TAPS) * point;
-      winograd_multiply(p, products, inputs, weights, tiles, POINTS, point, (const char *)(weights + point), PANEL * sizeof(float));
+      winograd_multiply(p, products, inputs, weights, tiles, POINTS, point, (const char *)(weights + point),
+                        PANEL * sizeof(float));
 #endif
       NNC_ROLLED for (int64_t i = 0; i < count; i++) {
 #ifndef INPUT_CODE

@@ -1,9 +1,10 @@
 // What winograd_transforms.h defines, for 8-bit codes, three taps, and 4 or 6 points. The results are exact.
 //
-// Inputs are transformed in 16 bits, two channels to a lane: they grow at most a hundredfold. The weights' transform has
-// been scaled to whole numbers, so the output's gives a multiple of each sum. That may wrap in 32 bits on the way.
-// The prelude defines the multiple as 2^WINOGRAD_SHIFT times an odd number, whose inverse modulo 2^32 is WINOGRAD_INVERSE.
-// So a sum is recovered if it fits the bits that the shift leaves, which the schedule checks against the weights.
+// Inputs are transformed in 16 bits, two channels to a lane: they grow at most a hundredfold. The weights' transform
+// has been scaled to whole numbers, so the output's gives a multiple of each sum. That may wrap in 32 bits on the way.
+// The prelude defines the multiple as 2^WINOGRAD_SHIFT times an odd number, whose inverse modulo 2^32 is
+// WINOGRAD_INVERSE. So a sum is recovered if it fits the bits that the shift leaves, which the schedule checks against
+// the weights.
 #ifndef NNC_WINOGRAD_INTEGER_H
 #define NNC_WINOGRAD_INTEGER_H
 

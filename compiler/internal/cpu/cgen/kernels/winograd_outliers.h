@@ -1,5 +1,5 @@
-// Winograd's transforms mix all the inputs of a patch. So one that is not finite, or that dwarfs what some window holds,
-// would reach outputs that do not depend on it. This file finds such patches, and convolves them directly.
+// Winograd's transforms mix all the inputs of a patch. So one that is not finite, or that dwarfs what some window
+// holds, would reach outputs that do not depend on it. This file finds such patches, and convolves them directly.
 //
 // Sizes are compared as energies, the sums of squares. Those cost one multiply-add for an input, keep NaN, and overflow
 // long before a transform would.

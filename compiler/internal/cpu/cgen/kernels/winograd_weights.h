@@ -15,7 +15,9 @@ NNC_INLINE void transform_weights(float *to, int64_t point, const half_weight *t
       vf line[TAPS_X];
       NNC_UNROLL for (int x = 0; x < TAPS_X; x++) {
         line[x] = factors[0] * vload_half(taps + x * PANEL + v * NNC_LANES);
-        NNC_UNROLL for (int y = 1; y < TAPS_Y; y++) line[x] += factors[y] * vload_half(taps + (y * TAPS_X + x) * PANEL + v * NNC_LANES);
+        NNC_UNROLL for (int y = 1; y < TAPS_Y; y++) {
+          line[x] += factors[y] * vload_half(taps + (y * TAPS_X + x) * PANEL + v * NNC_LANES);
+        }
       }
       // The first and last points take one tap. Those between come in pairs of opposite sign.
       float *at = to + v * NNC_LANES;

@@ -28,8 +28,10 @@ NNC_INLINE vi vto_bfloat16(vf x) {
 }
 
 NNC_INLINE vf vfrom_float16(vi x) {
-  const vi magnitude = x & 0x7fff, normal = ((magnitude << 13) + ((127 - 15) << 23)) | ((magnitude >= 0x7c00) & 0x7f800000);
-  return vwith_sign(vselect(magnitude < 0x400, __builtin_convertvector(magnitude, vf) * 0x1p-24f, (vf)normal), (vf)((vu)x << 16));
+  const vi magnitude = x & 0x7fff;
+  const vi normal = ((magnitude << 13) + ((127 - 15) << 23)) | ((magnitude >= 0x7c00) & 0x7f800000);
+  return vwith_sign(vselect(magnitude < 0x400, __builtin_convertvector(magnitude, vf) * 0x1p-24f, (vf)normal),
+                    (vf)((vu)x << 16));
 }
 
 NNC_INLINE vi vto_float16(vf x) {
