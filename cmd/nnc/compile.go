@@ -41,6 +41,8 @@ type compileReport struct {
 	Output  string       `json:"output,omitempty"`
 	Seconds float64      `json:"seconds"`
 	Plans   []planReport `json:"plans"`
+
+	Needs *compiler.Needs `json:"needs,omitempty"` // of a folder
 }
 
 type planReport struct {
@@ -112,6 +114,13 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 		for _, plan := range plans {
 			report.Plans = append(report.Plans, reportPlan(plan))
 		}
+		if *output != "" {
+			needs, err := compiler.NeedsOf(*output)
+			if err != nil {
+				return err
+			}
+			report.Needs = &needs
+		}
 		return call.Result(report, func() {
 			printCompiled(call, report, plans)
 			if q := plans[len(plans)-1].Quantization; q != nil {
@@ -167,6 +176,9 @@ func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan)
 		destination = " to " + report.Output
 	}
 	call.Printf("Compiled %s in %.2f s%s\n", report.Model, report.Seconds, destination)
+	if report.Needs != nil {
+		call.Printf("It needs %s.\n", describeNeeds(*report.Needs))
+	}
 	for i, plan := range plans {
 		var rows [][]string
 		for _, port := range plan.Inputs {
@@ -192,4 +204,18 @@ func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan)
 		}
 		call.Printf("\n%s", cli.Table(rows))
 	}
+}
+
+func describeNeeds(needs compiler.Needs) string {
+	text := "any " + needs.Arch + " processor"
+	if needs.InstructionSet != "portable" {
+		text = needs.Arch + " with " + needs.InstructionSet
+	}
+	if needs.DotProducts {
+		text += " and its dot products"
+	}
+	if needs.Glibc != "" {
+		text += ", and glibc " + needs.Glibc + " or later"
+	}
+	return text
 }

@@ -36,7 +36,15 @@ func setUpServePython(flags *pflag.FlagSet) func(*cli.Call) error {
 			err = fmt.Errorf("objective %q: %w", objective.text, err)
 		} else {
 			err = modelFlags.withOptions(call, func(options compiler.Options) error {
-				served, options.Progress = true, nil
+				line := call.Line()
+				defer line.Erase()
+				served, options.Progress = true, func(done, total int) {
+					if done < total {
+						line.Showf("compiling: built %d of %d kernels", done, total)
+					} else {
+						line.Erase()
+					}
+				}
 				return compiler.ServePython(call.Context, call.Args[0], options, call.Stdin, call.Stdout)
 			})
 		}

@@ -5,6 +5,7 @@ from ._logs import TrainingLog, read_training_log
 from ._onnxruntime import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions, get_available_providers
 from ._ports import NodeArg
 from ._profile import profile
+from ._save import compile
 from ._session import InferenceSession
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "TrainingLog",
+    "compile",
     "get_available_providers",
     "profile",
     "read_training_log",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import importlib.util
 import io
 import json
 import os
@@ -29,6 +30,15 @@ _CHUNK_HEADER = struct.Struct("=3q")
 def program() -> str:
     packaged = os.path.join(os.path.dirname(__file__), "bin", "nnc")
     return packaged if os.path.exists(packaged) else "nnc"
+
+
+def environment() -> dict[str, str] | None:
+    """Ends PATH with the folder of the C compiler that the extra `cc` installs, so that any other comes first."""
+    package = importlib.util.find_spec("ziglang")
+    if package is None or package.origin is None:
+        return None
+    folders = [*filter(None, os.get_exec_path()), os.path.dirname(package.origin)]
+    return {**os.environ, "PATH": os.pathsep.join(folders)}
 
 
 def command_line(flags: Mapping[str, object], model: str) -> list[str]:
@@ -100,6 +110,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 cwd=folder,
+                env=environment(),
                 pass_fds=descriptors,
                 start_new_session=True,
             )

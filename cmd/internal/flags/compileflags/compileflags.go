@@ -36,7 +36,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	objectives, _ := compiler.Objectives()
 	f.Objective = cli.Choice(flags, "objective", "what to optimise", objectives...)
 	f.advisor.Register(flags, "default")
-	flags.StringVar(&f.Options.CC, "cc", "", "the C `COMPILER`, gcc or clang (default cc)")
+	flags.StringVar(&f.Options.CC, "cc", "", "the C `COMPILER`, gcc, clang or zig (default cc)")
 	flags.StringVar(&f.Options.Target, "target", "", "compile for this `CPU_OR_TRIPLE` (default this machine)")
 	flags.BoolVar(&f.Options.Debug, "g", false, "keep sources and full debug information")
 	flags.StringVar(&f.Options.Trace, "trace", "", "write a Chrome trace to `FILE`")

@@ -13,9 +13,9 @@ import (
 func (t *Toolchain) isZig() bool { return filepath.Base(t.path) == "zig" }
 
 // zigFlags name the system, or else even a baseline unit would get all of this processor's instructions. The glibc is
-// that of the manylinux_2_28 wheels.
+// that of the manylinux_2_28 wheels. Kernels call no support routines, which zig would take seconds to build.
 func (t *Toolchain) zigFlags() []string {
-	flags := []string{"--target=" + t.Target.Triple() + ".2.28"}
+	flags := []string{"--target=" + t.Target.Triple() + ".2.28", "-rtlib=none"}
 	if !t.Debug {
 		flags = append(flags, "-g0", "-fomit-frame-pointer")
 	}
@@ -33,7 +33,7 @@ func zigSpelling(flag string) string {
 	return "-march=" + strings.ReplaceAll(processor, "-", "_") // to zig, a dash takes a feature away
 }
 
-// zigFolders keep the support libraries that zig builds in nnc's cache, and its copies of objects out of it.
+// zigFolders keep the C library's stubs that zig builds in nnc's cache, and its copies of objects out of it.
 func (t *Toolchain) zigFolders(scratch string) []string {
 	lasting := t.Cache.Path("zig")
 	cache.Touch(lasting)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/cache"
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/cpu/weights"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
@@ -203,7 +204,7 @@ func (s *server) specialise(ctx context.Context, id int, shared *driver.Plan) (*
 	s.specialising = j
 	s.background.Go(func() {
 		defer close(j.done)
-		j.plan, j.err = s.planner.Plan(ctx, shared.Request, driver.Specialised)
+		j.plan, j.err = s.planner.Plan(cc.Quietly(ctx), shared.Request, driver.Specialised)
 	})
 	return nil, nil
 }
