@@ -42,7 +42,8 @@ func TestArchivesThatShareAKernelLinkTogether(t *testing.T) {
 	var archives []string
 	for _, other := range []int{5, 7} {
 		path := filepath.Join(dir, fmt.Sprintf("lib%d.a", other))
-		source := fmt.Sprintf("int k2_1(void), k2_%d(void);\nint sum%[1]d(void) { return k2_1() + k2_%[1]d(); }\n", other)
+		source := fmt.Sprintf("int k2_1(void), k2_%d(void);\n"+
+			"int sum%[1]d(void) { return k2_1() + k2_%[1]d(); }\n", other)
 		require.NoError(t, toolchain.Archive(t.Context(), path, source, []Unit{scaled(2, 1), scaled(2, other)}))
 		archives = append(archives, path)
 	}
