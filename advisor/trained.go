@@ -36,12 +36,13 @@ type binding struct {
 func NewTrained(policy *modelrunner.Policy, schemas []*features.Schema) (*Trained, error) {
 	t := &Trained{name: policy.Name, bindings: map[string]*binding{}}
 	var wanted, problems []string
+	example := ""
 	for _, schema := range schemas {
 		if err := schema.Validate(); err != nil {
 			return nil, err
 		}
-		wanted = append(wanted, schema.SignatureName())
-		if signature := policy.Signature(schema.SignatureName()); signature != nil {
+		wanted, example = append(wanted, schema.SignatureName()), schema.DecisionName()
+		if signature := policy.SignatureFor(schema); signature != nil {
 			b, wrong := bind(signature, schema)
 			t.bindings[schema.Kind] = b
 			for _, problem := range append(wrong, renumbered(policy.Info.Schemas, schema)...) {
@@ -51,8 +52,8 @@ func NewTrained(policy *modelrunner.Policy, schemas []*features.Schema) (*Traine
 	}
 	if len(t.bindings) == 0 {
 		return nil, fmt.Errorf("policy %s takes none of this compiler's decisions: "+
-			"it needs a signature named one of %q, and has %q",
-			policy.Name, wanted, policy.SignatureNames())
+			"it needs a signature named one of %q, and has %q; in ONNX, an output such as %q makes one",
+			policy.Name, wanted, policy.SignatureNames(), example)
 	}
 	if problems != nil {
 		return nil, fmt.Errorf("policy %s cannot be used:\n  %s", policy.Name, strings.Join(problems, "\n  "))

@@ -115,7 +115,7 @@ func (c *Compilation) follow(talk conversation, o Options) (conversation, error)
 	if err != nil {
 		return talk, err
 	}
-	signature := o.Policy.Signature(inlining.SignatureName())
+	signature := o.Policy.SignatureFor(inlining)
 	uses := func(name string) bool {
 		return slices.ContainsFunc(signature.Inputs, func(s features.Spec) bool {
 			return s.Name == name || signature.Aliases[s.Name] == name

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	formatVersion  = 1
+	formatVersion  = 2 // which only logs of episodes need, so that older readers still open the others
 	maxRecordBytes = 1 << 24
 )
 
@@ -35,6 +35,45 @@ func NewHeader(schema *features.Schema, withReward bool) Header {
 		header.Score = &features.Spec{Name: "reward", Type: features.Float32, Shape: []int{1}}
 	}
 	return header
+}
+
+// NewEpisodeHeader lays out a log with rewards, whose records end with the values of an [Episode].
+func NewEpisodeHeader(schema *features.Schema) Header {
+	header := NewHeader(schema, true)
+	add := func(t features.Type, names ...string) {
+		for _, name := range names {
+			spec := features.Spec{Name: schema.Kind + "_" + name, Type: t, Shape: []int{1}}
+			header.Features = append(header.Features, spec)
+		}
+	}
+	add(features.Int64, "episode", "step")
+	add(features.Float32, "probability", "credit", "return")
+	return header
+}
+
+// An Episode places a decision in the compilation that took it, for a learner that was not there.
+type Episode struct {
+	Number      int     // the same in the logs of all kinds in a folder
+	Step        int     // among the episode's decisions of all kinds
+	Probability float64 // with which the choice was drawn
+	Credit      float64 // the site's part of Return
+	Return      float64 // the reward of the whole episode
+}
+
+// Values gives the last tensors of a record under [NewEpisodeHeader].
+func (e Episode) Values() []features.Values {
+	return []features.Values{{float64(e.Number)}, {float64(e.Step)}, {e.Probability}, {e.Credit}, {e.Return}}
+}
+
+// HasEpisodes reports whether the header is one of [NewEpisodeHeader]'s.
+func (h *Header) HasEpisodes() bool {
+	return h.Schema != nil && slices.EqualFunc(h.Features, NewEpisodeHeader(h.Schema).Features, features.Spec.Equal)
+}
+
+// Episode reads what [Episode.Values] added to a record. The header must have episodes.
+func (r *Record) Episode() Episode {
+	v := r.Values[len(r.Values)-len(Episode{}.Values()):]
+	return Episode{int(v[0][0]), int(v[1][0]), v[2][0], v[3][0], v[4][0]}
 }
 
 // Index returns the position of the named feature, or -1.
@@ -101,8 +140,14 @@ func (h *Header) validate() error {
 		if err := h.Schema.Validate(); err != nil {
 			return err
 		}
-		if !slices.EqualFunc(h.Features, NewHeader(h.Schema, false).Features, features.Spec.Equal) {
+		plain := NewHeader(h.Schema, false).Features
+		if !slices.EqualFunc(h.Features, plain, features.Spec.Equal) && !h.HasEpisodes() {
 			return errors.New("its features do not follow its schema")
+		}
+		for i, spec := range h.Features[len(plain):] {
+			if h.Index(spec.Name) != len(plain)+i {
+				return fmt.Errorf("the feature name %q is taken in a log of episodes", spec.Name)
+			}
 		}
 	}
 	return nil

@@ -116,8 +116,8 @@ func TestAppendLeavesOtherFilesAlone(t *testing.T) {
 
 func TestANewerLogIsNamedWhateverItsHeaderHolds(t *testing.T) {
 	good := string(encode(t, sample()))
-	newer := strings.Replace(good, `"nnc_format":1`, `"nnc_format":2`, 1)
-	for _, text := range []string{`{"features":{},"nnc_format":2}` + "\n", good + newer} {
+	newer := strings.Replace(good, `"nnc_format":1`, `"nnc_format":3`, 1)
+	for _, text := range []string{`{"features":{},"nnc_format":3}` + "\n", good + newer} {
 		_, err := logger.Read(store(t, []byte(text)))
 		require.ErrorContains(t, err, "use a newer nnc")
 	}
@@ -139,7 +139,7 @@ func TestBadLogsAreExplained(t *testing.T) {
 		"not a training log":  "PK\x03\x04",
 		"lists no features":   "{}\n",
 		"CRLF":                strings.ReplaceAll(good, "\n", "\r\n"),
-		"use a newer nnc":     strings.Replace(good, `"nnc_format":1`, `"nnc_format":2`, 1),
+		"use a newer nnc":     strings.Replace(good, `"nnc_format":1`, `"nnc_format":3`, 1),
 		"impossible shape":    strings.Replace(good, "[1,2]", "[4611686018427387904,4]", 1),
 		"follow its schema":   strings.Replace(good, `"width":2`, `"width":3`, 1),
 		"by its outcome":      strings.Replace(good, `{"outcome":1}`, `{"outcome":7}`, 1),
@@ -163,4 +163,38 @@ func FuzzReader(f *testing.F) {
 			}
 		}
 	})
+}
+
+func episodes() []logger.Record {
+	list := append(records("first", 2), sample()...)
+	for i := range list {
+		at := logger.Episode{Number: i / 2, Step: i % 2, Probability: 0.5, Credit: 0.125, Return: 0.25}
+		list[i].Values = append(list[i].Values, at.Values()...)
+	}
+	return list
+}
+
+func TestFormatVersion2Reads(t *testing.T) {
+	log, err := logger.Read("testdata/v2.log")
+	require.NoError(t, err)
+	require.Equal(t, episodes(), log.Records)
+	require.Equal(t, logger.Episode{Number: 2, Probability: 0.5, Credit: 0.125, Return: 0.25}, log.Records[4].Episode())
+}
+
+func TestTheEndOfALogIsItsLastWholeEpisode(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tile.log")
+	require.NoError(t, logger.Append(path, logger.NewEpisodeHeader(header.Schema), episodes()))
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, 3, bytes.Count(data, []byte(`{"context":`)), "each episode starts a context")
+	for size := range len(data) + 1 {
+		require.NoError(t, os.WriteFile(path, data[:size], 0o666))
+		end, err := logger.ReadEnd(path)
+		require.NoError(t, err)
+		if whole, err := logger.Read(path); err != nil || len(whole.Records) == 0 {
+			require.True(t, end == nil || len(end.Records) == 0)
+		} else {
+			require.Equal(t, whole.Records[(len(whole.Records)-1)/2*2:], end.Records)
+		}
+	}
 }

@@ -192,17 +192,21 @@ func Read(path string) (_ *Log, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	log := &Log{Header: reader.Header}
+	log, err := reader.rest()
+	if err == nil && log.Cut {
+		slog.Warn(fmt.Sprintf("%s is cut short; using the %d records before the cut", path, len(log.Records)))
+	}
+	return log, err
+}
+
+func (r *Reader) rest() (*Log, error) {
+	log := &Log{Header: r.Header}
 	for {
-		record, err := reader.Next()
-		switch {
+		record, err := r.Next()
+		switch log.Cut = errors.Is(err, ErrCut); {
 		case err == nil:
 			log.Records = append(log.Records, record)
-		case errors.Is(err, ErrCut):
-			slog.Warn(fmt.Sprintf("%s is cut short; using the %d records before the cut", path, len(log.Records)))
-			log.Cut = true
-			return log, nil
-		case err == io.EOF:
+		case log.Cut || err == io.EOF:
 			return log, nil
 		default:
 			return nil, err

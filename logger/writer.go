@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/gofrs/flock"
 
@@ -16,7 +18,9 @@ import (
 )
 
 func encodeHeader(header Header) ([]byte, error) {
-	header.Format = formatVersion
+	if header.Format = 1; header.HasEpisodes() {
+		header.Format = formatVersion
+	}
 	if err := header.validate(); err != nil {
 		return nil, err
 	}
@@ -28,9 +32,6 @@ func encodeRecords(header Header, records []Record) ([]byte, error) {
 	var out bytes.Buffer
 	lines := json.NewEncoder(&out)
 	tensors := func(e event, specs []features.Spec, values []features.Values) error {
-		if len(values) != len(specs) {
-			return fmt.Errorf("a record has %d tensors for %d features", len(values), len(specs))
-		}
 		if err := lines.Encode(e); err != nil {
 			return err
 		}
@@ -42,9 +43,12 @@ func encodeRecords(header Header, records []Record) ([]byte, error) {
 		}
 		return out.WriteByte('\n')
 	}
-	number := 0
+	number, hasEpisodes := 0, header.HasEpisodes()
 	for i, record := range records {
-		if i == 0 || record.Context != records[i-1].Context {
+		if len(record.Values) != len(header.Features) {
+			return nil, fmt.Errorf("a record has %d tensors for %d features", len(record.Values), len(header.Features))
+		}
+		if i == 0 || record.Context != records[i-1].Context || hasEpisodes && !inOneEpisode(record, records[i-1]) {
 			number = 0
 			if err := lines.Encode(event{Context: &record.Context}); err != nil {
 				return nil, err
@@ -63,6 +67,11 @@ func encodeRecords(header Header, records []Record) ([]byte, error) {
 		number++
 	}
 	return out.Bytes(), nil
+}
+
+func inOneEpisode(a, b Record) bool {
+	at := len(a.Values) - len(Episode{}.Values())
+	return slices.Equal(a.Values[at], b.Values[at])
 }
 
 // Append adds records to the log at path, which it creates if need be. Processes may append at the same
@@ -131,11 +140,9 @@ func soundLength(file io.ReaderAt, size int64, header *Header, headerLine []byte
 		return 0, errors.New("it already holds other features or choices, or differs in having rewards; " +
 			"log to a new folder")
 	}
-	// Reading the last context alone keeps a build of many modules from taking quadratic time.
-	if reader.offset, err = lastContext(file, reader.offset, size); err != nil {
+	if err := reader.skipToLastContext(file, size); err != nil {
 		return 0, err
 	}
-	reader.in = bufio.NewReader(io.NewSectionReader(file, reader.offset, size-reader.offset))
 	for {
 		end := reader.offset
 		switch _, err := reader.Next(); {
@@ -147,6 +154,47 @@ func soundLength(file io.ReaderAt, size int64, header *Header, headerLine []byte
 			return 0, err
 		}
 	}
+}
+
+// ReadEnd reads a log's header, and the whole records of the last context that has any.
+// It returns nil if there is no log yet.
+func ReadEnd(path string) (log *Log, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err = errors.Join(err, file.Close()); err != nil {
+			err = fmt.Errorf("training log %s: %w", path, err)
+		}
+	}()
+	size, err := file.Seek(0, io.SeekEnd)
+	for err == nil {
+		reader, err := NewReader(io.NewSectionReader(file, 0, size))
+		if err == io.EOF || errors.Is(err, ErrCut) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		first := reader.offset
+		if err := reader.skipToLastContext(file, size); err != nil {
+			return nil, err
+		}
+		size = reader.offset
+		if log, err = reader.rest(); err != nil || len(log.Records) > 0 || size == first {
+			return log, err
+		}
+	}
+	return nil, err
+}
+
+// skipToLastContext keeps a build of many modules from taking quadratic time.
+func (r *Reader) skipToLastContext(file io.ReaderAt, size int64) (err error) {
+	r.offset, err = lastContext(file, r.offset, size)
+	r.in = bufio.NewReader(io.NewSectionReader(file, r.offset, size-r.offset))
+	return err
 }
 
 func lastContext(file io.ReaderAt, first, size int64) (int64, error) {

@@ -15,26 +15,20 @@ import (
 	"github.com/nnc/nnc/modelrunner/internal/program"
 )
 
-// Generate prints the SavedModel in dir as one Go file, which needs a package to itself. The file
+// Generate prints the policy at path as one Go file, which needs a package to itself. The file
 // exports `func Policy() *modelrunner.Policy`, whose runners give exactly the evaluator's answers,
 // read nothing and do not allocate. Open extents are fixed at 1.
-func Generate(dir, packageName string) ([]byte, error) {
+func Generate(path, packageName string) ([]byte, error) {
 	if !token.IsIdentifier(packageName) {
 		return nil, fmt.Errorf("%q cannot be the name of a Go package", packageName)
 	}
-	policy, src, err := load(dir)
+	policy, programs, err := compileAll(path)
 	if err != nil {
 		return nil, err
 	}
 	var signatures, functions strings.Builder
-	var problems []error
 	for i, signature := range policy.Signatures {
-		shapes := signature.smallestShapes()
-		compiled, err := src.compile(&signature, shapes)
-		if err != nil {
-			problems = append(problems, fmt.Errorf("policy %s: signature %q: %w", dir, signature.Name, err))
-			continue
-		}
+		shapes, compiled := signature.smallestShapes(), programs[i]
 		start := fmt.Sprint("start", i)
 		fmt.Fprintf(&signatures,
 			"{\nName: %q,\nInputs: %s,\nOutputs: %s,\nAliases: %#v,\nStart: starter(%s, %#v),\n},\n", signature.Name,
@@ -42,14 +36,29 @@ func Generate(dir, packageName string) ([]byte, error) {
 			signature.Aliases, start, compiled.OutputShapes)
 		fmt.Fprintf(&functions, "\n// %s prepares the signature %q.\n%s", start, signature.Name, compiled.Source(start))
 	}
-	if problems != nil {
-		return nil, errors.Join(problems...)
-	}
 	info := policy.Info
+	if strings.HasPrefix(filepath.Base(path), "saved_model.pb") {
+		path = filepath.Dir(path)
+	}
 	return format.Source(fmt.Appendf(nil, fileTemplate, packageName,
-		reflect.TypeFor[features.Spec]().PkgPath(), reflect.TypeFor[Policy]().PkgPath(), filepath.Base(src.model.Dir),
+		reflect.TypeFor[features.Spec]().PkgPath(), reflect.TypeFor[Policy]().PkgPath(), filepath.Base(path),
 		info.Objective, info.InstructionSet, info.Compiler, info.Training, domainsSource(info.Domains),
 		&signatures, &functions, program.Support()))
+}
+
+// compileAll gives a program for each signature, or all that is wrong with them.
+func compileAll(path string) (policy *Policy, programs []*program.Program, err error) {
+	policy, compile, err := load(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, signature := range policy.Signatures {
+		compiled, problem := compile(&signature, signature.smallestShapes())
+		if programs = append(programs, compiled); problem != nil {
+			err = errors.Join(err, fmt.Errorf("policy %s: signature %q: %w", path, signature.Name, problem))
+		}
+	}
+	return policy, programs, err
 }
 
 func domainsSource(domains map[string]Domain) string {

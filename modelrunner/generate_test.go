@@ -17,7 +17,7 @@ import (
 
 // TestGeneratedCodeEqualsTheEvaluator builds testdata/compare with a generated package for each model.
 func TestGeneratedCodeEqualsTheEvaluator(t *testing.T) {
-	dirs := []string{filepath.Join(testenv.Root(t), "internal/policyfile/testdata/v1")}
+	dirs := []string{filepath.Join(testenv.Root(t), "internal/policyfile/testdata/v1"), jobsPolicy}
 	for _, name := range fixtures {
 		dirs = append(dirs, testenv.Data(t, "savedmodels", name))
 	}

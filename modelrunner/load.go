@@ -13,30 +13,54 @@ import (
 
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/internal/jsonfile"
+	"github.com/nnc/nnc/internal/onnxfile"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/savedmodel/tfpb"
 	"github.com/nnc/nnc/modelrunner/internal/program"
 )
 
-// Load reads the SavedModel in dir, to be evaluated in Go. Ops that the evaluator lacks are reported
+// Load reads a SavedModel's folder or an ONNX file, to be evaluated in Go. Ops that the evaluator lacks are reported
 // when a signature that needs them is started.
-func Load(dir string) (*Policy, error) {
-	policy, _, err := load(dir)
+func Load(path string) (*Policy, error) {
+	policy, _, err := load(path)
 	return policy, err
 }
 
-// A source is the file behind a loaded policy.
+// A compileFunc compiles one of a loaded policy's signatures, for inputs of the given shapes.
+type compileFunc func(signature *Signature, shapes [][]int) (*program.Program, error)
+
+func load(path string) (*Policy, compileFunc, error) {
+	read := loadSavedModel
+	if onnxfile.Is(path) {
+		read = loadONNX
+	}
+	policy, compile, err := read(path)
+	if err != nil {
+		return nil, nil, fmt.Errorf("policy %s: %w", path, err)
+	}
+	for i, signature := range policy.Signatures {
+		policy.Signatures[i].Start = func(shapes [][]int) (*Runner, error) {
+			compiled, err := compile(&signature, shapes)
+			if err != nil {
+				return nil, err
+			}
+			inputs, outputs, run := compiled.Start()
+			return &Runner{
+				Inputs: inputs, Outputs: outputs, OutputShapes: compiled.OutputShapes,
+				Run: func() error { run(); return nil },
+			}, nil
+		}
+	}
+	return policy, compile, nil
+}
+
+// A source is the SavedModel behind a loaded policy.
 type source struct {
 	mutex sync.Mutex
 	model *savedmodel.Model
 }
 
-func load(dir string) (_ *Policy, _ *source, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("policy %s: %w", dir, err)
-		}
-	}()
+func loadSavedModel(dir string) (*Policy, compileFunc, error) {
 	model, err := savedmodel.Load(dir)
 	if err != nil {
 		return nil, nil, err
@@ -54,17 +78,6 @@ func load(dir string) (_ *Policy, _ *source, err error) {
 		signature := Signature{
 			Name: name, Inputs: specs(definition.GetInputs()), Outputs: specs(definition.GetOutputs()),
 		}
-		signature.Start = func(shapes [][]int) (*Runner, error) {
-			compiled, err := src.compile(&signature, shapes)
-			if err != nil {
-				return nil, err
-			}
-			inputs, outputs, run := compiled.Start()
-			return &Runner{
-				Inputs: inputs, Outputs: outputs, OutputShapes: compiled.OutputShapes,
-				Run: func() error { run(); return nil },
-			}, nil
-		}
 		if name == savedmodel.LLVMSignature {
 			if signature.Aliases, err = llvmAliases(model.Dir, definition); err != nil {
 				return nil, nil, err
@@ -72,7 +85,7 @@ func load(dir string) (_ *Policy, _ *source, err error) {
 		}
 		policy.Signatures = append(policy.Signatures, signature)
 	}
-	return policy, src, nil
+	return policy, src.compile, nil
 }
 
 func specs(tensors map[string]*tfpb.TensorInfo) []features.Spec {

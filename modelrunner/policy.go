@@ -1,6 +1,6 @@
-// Package modelrunner evaluates policies. [Load] reads a TensorFlow SavedModel and runs it in pure Go,
-// [Generate] prints one as Go source, and the package libtensorflow runs one in TensorFlow itself.
-// All three give a [Policy].
+// Package modelrunner evaluates policies. [Load] reads a TensorFlow SavedModel or an ONNX file and runs it in pure Go,
+// [Generate] prints one as Go source, and the package libtensorflow runs a SavedModel in TensorFlow itself.
+// All three give a [Policy]. [GenerateC] prints one for a compiler that is not written in Go.
 package modelrunner
 
 import (
@@ -17,7 +17,8 @@ type Policy struct {
 	Signatures []Signature // sorted by name
 }
 
-// Info is what a policy records about its making. It is empty unless nnc trained the policy.
+// Info is what a policy records about its making. Of one that nnc did not train, it holds at most an
+// ONNX file's metadata, in Training.
 type Info struct {
 	Objective string `json:"objective,omitempty"`
 	// InstructionSet may list several, with commas. It is empty if the policy suits any.
@@ -42,7 +43,7 @@ type Signature struct {
 	// Inputs and Outputs are sorted by name. An extent of -1 is open, and so is the rank of a nil shape.
 	Inputs, Outputs []features.Spec
 
-	// Aliases gives the name by which LLVM knows an input or output, where that is not its own.
+	// Aliases gives the name by which the compiler knows an input or output, where that is not its own.
 	Aliases map[string]string
 
 	// Start makes a runner for inputs of the given shapes. Call it through [Signature.NewRunner].
@@ -63,6 +64,16 @@ func (p *Policy) Signature(name string) *Signature {
 		return &p.Signatures[i]
 	}
 	return nil
+}
+
+// SignatureFor returns the signature that takes a decision, or nil. A policy that records no compiler may always name
+// it after the kind, as an ONNX file does.
+func (p *Policy) SignatureFor(schema *features.Schema) *Signature {
+	signature := p.Signature(schema.SignatureName())
+	if signature == nil && p.Info.Compiler == "" && p.Info.Schemas == nil {
+		return p.Signature(schema.Kind)
+	}
+	return signature
 }
 
 // SignatureNames lists the policy's signatures.

@@ -5,8 +5,10 @@
 package policies
 
 import (
+	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"slices"
@@ -42,10 +44,24 @@ func Policy(name string) (*modelrunner.Policy, error) {
 	return policy(), nil
 }
 
+//go:embed speed size clang
+var savedModels embed.FS
+
+// Files returns the folder of the named policy's SavedModel.
+func Files(name string) (fs.FS, error) {
+	if _, err := Policy(name); err != nil {
+		return nil, err
+	}
+	return fs.Sub(savedModels, name)
+}
+
+// IsUntrained reports whether the name is that of an objective which has no policy, and so keeps its heuristic.
+func IsUntrained(name string) bool { return slices.Contains(untrained, name) }
+
 // Advisor is what -advisor=release uses: the named policy under [advisor.Release], which leaves to the heuristic
 // whatever the policy was not trained for.
 func Advisor(name, instructionSet string, schemas []*features.Schema) (advisor.Advisor, error) {
-	if slices.Contains(untrained, name) {
+	if IsUntrained(name) {
 		slog.Warn(fmt.Sprintf("there is no built-in policy for %s; using the heuristic", name))
 		return advisor.Default(), nil
 	}

@@ -2,6 +2,7 @@ package policies
 
 import (
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/require"
 )
@@ -11,6 +12,9 @@ func TestEachNameGivesItsOwnPolicy(t *testing.T) {
 		policy, err := Policy(name)
 		require.NoError(t, err)
 		require.Equal(t, name, policy.Name)
+		files, err := Files(name)
+		require.NoError(t, err)
+		require.NoError(t, fstest.TestFS(files, "saved_model.pb"))
 	}
 }
 

@@ -21,7 +21,7 @@ type Dispatcher interface {
 // and change the two names to match.
 type Job struct {
 	Module string
-	Policy string // a SavedModel's folder; empty for the heuristic
+	Policy string // a SavedModel's folder or an ONNX file; empty for the heuristic
 	Data   []byte // the rest, which only the same version of this package reads
 }
 

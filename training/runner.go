@@ -102,6 +102,14 @@ func play(ctx context.Context, environment Environment, episode learn.Episode, p
 			}
 		}
 	}
+	if episode.Logged {
+		if !episode.Sample {
+			policy = nil
+		}
+		if err := annotate(&rollout, result.Parts, witness, policy, environment.Describe().Schemas); err != nil {
+			return learn.Rollout{Failure: err.Error()}
+		}
+	}
 	if math.IsNaN(total) || math.IsInf(total, 0) {
 		return learn.Rollout{Failure: fmt.Sprintf("the reward is %v", total)}
 	}

@@ -92,6 +92,13 @@ def test_ml_compiler_opt_reads_our_rewards():
     check_log_reader(ROOT / "logger/testdata/v1.log")
 
 
+def test_ml_compiler_opt_reads_our_episodes(tmp_path):
+    nnc("collect", MODEL, "-objective=memory", "-trained-model=random", "-episodes=2", "-o", tmp_path)
+    check_log_reader(tmp_path / "schedule.log")
+    tensors = log_reader.read_log_as_sequence_examples(str(tmp_path / "schedule.log"))[MODEL].feature_lists.feature_list
+    assert {step.int64_list.value[0] for step in tensors["schedule_episode"].feature} == {0, 1}
+
+
 def test_the_three_runners_drive_the_compiler_alike(tmp_path):
     source, overlay, program = tmp_path / "policy.go", tmp_path / "overlay.json", tmp_path / "nnc"
 

@@ -38,7 +38,7 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 	choice.RegisterModes(flags, "release")
 	flags.StringVar(&choice.Mode, "enable-ml-inliner", "release", "LLVM's spelling of -advisor (`mode`)")
 	for _, alias := range []string{"ml-inliner-trained-model", "ml-inliner-model-under-training"} {
-		flags.StringVar(&choice.TrainedModel, alias, "", "LLVM's spelling of -trained-model (`folder`)")
+		flags.StringVar(&choice.TrainedModel, alias, "", "LLVM's spelling of -trained-model (`policy`)")
 	}
 	search := flags.Uint16("search", 1,
 		"try `N` objects beside the policy's, the heuristic's first, and keep the smallest; 0 keeps the policy's")
@@ -65,13 +65,14 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 		options := clang.Options{
 			TrainingLog: choice.TrainingLog, Search: int(*search), Stdout: call.Stdout, Stderr: call.Stderr,
 		}
-		if choice.Mode == "release" {
+		if choice.Mode == "release" || advisorflags.Word(choice.TrainedModel) == advisorflags.Release {
 			if options.Policy, err = policies.Policy(policies.Clang); err != nil {
 				return err
 			}
 		} else if choice.TrainedModel != "" {
 			var closePolicy func() error
-			if options.Policy, closePolicy, err = choice.Runner.Load(choice.TrainedModel); err != nil {
+			advised := advisorflags.Compiler{Schemas: clang.Schemas()}
+			if options.Policy, closePolicy, err = choice.Runner.Load(choice.TrainedModel, advised); err != nil {
 				return err
 			}
 			defer func() { _ = closePolicy() }() // the object is made by then

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -10,16 +9,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
-	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
 	"github.com/nnc/nnc/cmd/internal/inspect"
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/internal/outfile"
-	"github.com/nnc/nnc/internal/savedmodel"
+	"github.com/nnc/nnc/internal/policyfile"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/modelrunner"
-	"github.com/nnc/nnc/training/pipe"
 )
+
+const policyArgument = "POLICY is " + advisorflags.PolicyHelp + ". "
 
 func init() {
 	register(cli.Command{
@@ -32,16 +31,16 @@ func init() {
 		Name:    "policy show",
 		Args:    "POLICY",
 		Summary: "Describe a policy, and which features matter to it",
-		Details: "A feature's influence is the share of decisions that change " +
+		Details: policyArgument + "A feature's influence is the share of decisions that change " +
 			"when it takes its value from another site. " +
 			"It is best measured on real sites, with -log.",
-		Examples: []string{"nnc policy show policy", "nnc policy show policy -log=logs"},
+		Examples: []string{"nnc policy show policy -log=logs", "nnc policy show release -objective=size"},
 		Setup:    setUpPolicyShow,
 	}, cli.Command{
 		Name:    "policy eval",
 		Args:    "POLICY",
-		Summary: "Evaluate a SavedModel on lines of JSON",
-		Details: "Each line of standard input maps input names to {dtype, shape, data}, " +
+		Summary: "Evaluate a policy on lines of JSON",
+		Details: policyArgument + "Each line of standard input maps input names to {dtype, shape, data}, " +
 			"with the data as one flat list. " +
 			"The outputs are printed in the same form.",
 		Examples: []string{
@@ -50,29 +49,27 @@ func init() {
 		},
 		Setup: setUpPolicyEval,
 	}, cli.Command{
-		Name:     "policy aot",
-		Args:     "POLICY",
-		Summary:  "Write a SavedModel as Go source, for release mode",
-		Details:  "The file needs a package to itself. Pass its Policy() to advisor.Release.",
-		Examples: []string{"nnc policy aot policy -o mypolicy/policy.go"},
-		Setup:    setUpPolicyAOT,
+		Name:    "policy aot",
+		Args:    "POLICY",
+		Summary: "Write a policy as Go or C source, to build it into a compiler",
+		Details: policyArgument + "The Go file needs a package to itself. Pass its Policy() to advisor.Release. " +
+			"The C header needs no library, and explains itself.",
+		Examples: []string{
+			"nnc policy aot policy -o mypolicy/policy.go",
+			"nnc policy aot policy.onnx -language=c -o policy.h",
+		},
+		Setup: setUpPolicyAOT,
 	})
 }
 
 func setUpPolicySpec(flags *pflag.FlagSet) func(*cli.Call) error {
-	var names []string
-	for _, compiler := range corpus.Compilers {
-		if compiler.Schemas != nil {
-			names = append(names, compiler.Name)
-		}
-	}
-	which := cli.Choice(flags, "compiler", "whose decisions to list", names...)
-	command := flags.String(corpus.ProgramFlag, "", "list those of this shell `command`, which speaks the pipe protocol")
+	which := registerAdvised(flags, false)
 	return func(call *cli.Call) error {
-		schemas, err := schemasOf(call, *which, *command)
+		advised, err := which.open(call)
 		if err != nil {
 			return err
 		}
+		schemas := advised.Schemas
 		if len(call.Args) > 0 {
 			var kinds []string
 			for _, schema := range schemas {
@@ -103,24 +100,6 @@ func setUpPolicySpec(flags *pflag.FlagSet) func(*cli.Call) error {
 	}
 }
 
-func schemasOf(call *cli.Call, compilerName, command string) ([]*features.Schema, error) {
-	if command == "" {
-		compiler, err := corpus.Named(compilerName)
-		if err != nil {
-			return nil, err
-		}
-		return compiler.Schemas(), nil
-	}
-	if call.Flags.Changed("compiler") {
-		return nil, cli.Usagef("give either -compiler or -env")
-	}
-	program, err := pipe.Open(call.Context, command, pipe.Options{})
-	if err != nil {
-		return nil, err
-	}
-	return program.Describe().Schemas, program.Close()
-}
-
 func printSchema(call *cli.Call, s *features.Schema) {
 	options := fmt.Sprintf("one of up to %d options", s.Width)
 	if s.Width == 0 {
@@ -145,6 +124,7 @@ func printSchema(call *cli.Call, s *features.Schema) {
 func setUpPolicyShow(flags *pflag.FlagSet) func(*cli.Call) error {
 	var runner advisorflags.Runner
 	runner.Register(flags)
+	which := registerAdvised(flags, true)
 	logs := flags.String("log", "", "measure influences on this training log, or folder of logs (`path`)")
 	return func(call *cli.Call) (err error) {
 		var files []string
@@ -153,15 +133,13 @@ func setUpPolicyShow(flags *pflag.FlagSet) func(*cli.Call) error {
 				return err
 			}
 		}
-		policy, closePolicy, err := runner.Load(call.Args[0])
-		if err != nil {
-			return err
-		}
-		description, err := inspect.Describe(policy, call.Args[0], files)
-		if err := errors.Join(err, closePolicy()); err != nil {
-			return err
-		}
-		return call.Result(description, func() { printPolicy(call, description) })
+		return which.withLoaded(call, &runner, func(policy *modelrunner.Policy, path string) error {
+			description, err := inspect.Describe(policy, path, files)
+			if err != nil {
+				return err
+			}
+			return call.Result(description, func() { printPolicy(call, description) })
+		})
 	}
 }
 
@@ -207,38 +185,46 @@ func printPolicy(call *cli.Call, d *inspect.Description) {
 func setUpPolicyEval(flags *pflag.FlagSet) func(*cli.Call) error {
 	var runner advisorflags.Runner
 	runner.Register(flags)
+	which := registerAdvised(flags, true)
 	name := flags.String("signature", "", "`name` of the signature to run; needless if there is only one")
-	return func(call *cli.Call) (err error) {
-		policy, closePolicy, err := runner.Load(call.Args[0])
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, closePolicy()) }()
-		names := policy.SignatureNames()
-		if *name == "" && len(names) == 1 {
-			*name = names[0]
-		}
-		signature := policy.Signature(*name)
-		if signature == nil {
-			return cli.Usagef("-signature must be one of %q, the signatures of %s%s",
-				names, policy.Name, suggest.Hint(*name, names))
-		}
-		if err := inspect.Evaluate(signature, call.Stdin, call.Stdout); err != nil {
-			return fmt.Errorf("policy %s: %w", policy.Name, err)
-		}
-		return nil
+	return func(call *cli.Call) error {
+		return which.withLoaded(call, &runner, func(policy *modelrunner.Policy, _ string) error {
+			names := policy.SignatureNames()
+			if *name == "" && len(names) == 1 {
+				*name = names[0]
+			}
+			signature := policy.Signature(*name)
+			if signature == nil {
+				return cli.Usagef("-signature must be one of %q, the signatures of %s%s",
+					names, policy.Name, suggest.Hint(*name, names))
+			}
+			if err := inspect.Evaluate(signature, call.Stdin, call.Stdout); err != nil {
+				return fmt.Errorf("policy %s: %w", policy.Name, err)
+			}
+			return nil
+		})
 	}
 }
 
 func setUpPolicyAOT(flags *pflag.FlagSet) func(*cli.Call) error {
 	output := flags.StringP("output", "o", "", "write the source to this `file` instead of standard output")
-	packageName := flags.String("package", "policy", "`name` of the Go package")
+	language := cli.Choice(flags, "language", "what to write: a Go package, or one C header", "go", "c")
+	packageName := flags.String("package", "policy", "`name` of the Go package, or the start of each name in C")
+	which := registerAdvised(flags, true)
 	cli.Writes(flags, "output")
 	return func(call *cli.Call) error {
-		if err := call.Reads("the policy", func() []string { return savedmodel.Files(call.Args[0]) }); err != nil {
+		if err := call.Reads("the policy", func() []string { return policyfile.Files(call.Args[0]) }); err != nil {
 			return err
 		}
-		source, err := modelrunner.Generate(call.Args[0], *packageName)
+		generate := modelrunner.Generate
+		if *language == "c" {
+			generate = modelrunner.GenerateC
+		}
+		var source []byte
+		err := which.withPolicy(call, func(path string) (err error) {
+			source, err = generate(path, *packageName)
+			return err
+		})
 		if err != nil {
 			return err
 		}

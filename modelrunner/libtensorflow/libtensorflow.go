@@ -13,6 +13,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/internal/onnxfile"
 	"github.com/nnc/nnc/internal/savedmodel"
 	"github.com/nnc/nnc/internal/savedmodel/tfpb"
 	"github.com/nnc/nnc/modelrunner"
@@ -113,6 +114,9 @@ var singleThreaded = []byte{2 << 3, 1, 5 << 3, 0xff, 0xff, 0xff, 0xff, 0xff, 0xf
 // Load opens the SavedModel in dir with the given library: a libtensorflow.so, or the
 // libtensorflow_cc.so.2 of TensorFlow's Python package. The function that it returns frees the model.
 func Load(library, dir string) (policy *modelrunner.Policy, closeModel func() error, err error) {
+	if onnxfile.Is(dir) {
+		return nil, nil, fmt.Errorf("policy %s: TensorFlow runs only SavedModels; leave out -runner", dir)
+	}
 	if policy, err = modelrunner.Load(dir); err != nil {
 		return nil, nil, err
 	}

@@ -13,7 +13,7 @@ import numpy as np
 from ._errors import Error
 from ._ports import Array, Json
 
-_FORMAT = 1
+_FORMAT = 2
 _MAX_RECORD_BYTES = 1 << 24
 _FLOAT_TYPES = {"float": "float32", "double": "float64"}
 

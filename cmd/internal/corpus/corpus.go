@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
 	"github.com/nnc/nnc/training"
 )
 
@@ -24,6 +25,20 @@ func (c *Compiler) open(ctx context.Context, r recipe) (*Corpus, error) {
 
 // ReleasePolicy names the built-in policy that suits the corpus.
 func (c *Corpus) ReleasePolicy() string { return c.Compiler.releasePolicy(c.Describe()) }
+
+// Advised describes the corpus's compiler to whatever opens an advisor for it.
+func (c *Corpus) Advised() advisorflags.Compiler {
+	description := c.Describe()
+	return advisorflags.Compiler{
+		Schemas: description.Schemas, Policy: c.ReleasePolicy(), InstructionSet: description.InstructionSet,
+	}
+}
+
+// Advised is [Corpus.Advised] where there is no corpus. The compiler must know its schemas.
+func (c *Compiler) Advised(objective string) advisorflags.Compiler {
+	policy := c.releasePolicy(training.Description{Objective: objective})
+	return advisorflags.Compiler{Schemas: c.Schemas(), Policy: policy}
+}
 
 // Close frees the environment. No episode may be running.
 func (c *Corpus) Close() error {

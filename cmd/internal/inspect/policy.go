@@ -65,8 +65,11 @@ func Describe(policy *modelrunner.Policy, dir string, logFiles []string) (*Descr
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
-		if sites != nil {
-			logged[log.Header.Schema.SignatureName()] = sample{sites, fmt.Sprintf("%d sites of %s", len(sites), file)}
+		if sites == nil {
+			continue
+		}
+		if signature := policy.SignatureFor(log.Header.Schema); signature != nil {
+			logged[signature.Name] = sample{sites, fmt.Sprintf("%d sites of %s", len(sites), file)}
 		}
 	}
 	for _, signature := range policy.Signatures {

@@ -13,8 +13,9 @@ import (
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
+	"github.com/nnc/nnc/internal/onnxfile"
 	"github.com/nnc/nnc/internal/outfile"
-	"github.com/nnc/nnc/internal/savedmodel"
+	"github.com/nnc/nnc/internal/policyfile"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/training"
 )
@@ -25,7 +26,7 @@ func AB() cli.Command {
 		Name:    "ab",
 		Args:    "A B CORPUS...",
 		Summary: "Compare two advisors by measurement",
-		Details: "A and B are default, release, random, a policy's folder or a replay file. " +
+		Details: "A and B are default, release, random, a policy's folder or ONNX file, or a replay file. " +
 			corpus.Help(corpus.Judging) + "\n\n" +
 			"Each ratio is B over A, with a 95% interval over measurements and one over modules. " +
 			"With five modules or more, the second gives the verdict. " +
@@ -54,7 +55,7 @@ func setUpAB(flags *pflag.FlagSet) func(*cli.Call) error {
 			return fmt.Errorf("-html: %w", err)
 		}
 		for _, name := range call.Args[:2] {
-			if err := call.Reads("an advisor", func() []string { return savedmodel.Files(name) }); err != nil {
+			if err := call.Reads("an advisor", func() []string { return policyfile.Files(name) }); err != nil {
 				return err
 			}
 		}
@@ -117,15 +118,12 @@ func (s *Contenders) Open(name string, c *corpus.Corpus) (training.Contender, er
 		hint := suggest.Hint(name, []string{"default", "release", "random"})
 		return training.Contender{}, fmt.Errorf("%q is not default, release, random, a policy or a replay file%s",
 			name, hint)
-	case info.IsDir() || filepath.Ext(name) == ".pb":
+	case info.IsDir() || filepath.Ext(name) == ".pb" || onnxfile.Is(name):
 		flags.Mode, flags.TrainedModel = "development", name
 	default:
 		flags.Replay = name
 	}
-	description := c.Describe()
-	a, closer, err := flags.Open(advisorflags.Compiler{
-		Schemas: description.Schemas, Policy: c.ReleasePolicy(), InstructionSet: description.InstructionSet,
-	})
+	a, closer, err := flags.Open(c.Advised())
 	if err == nil {
 		s.closers = append(s.closers, closer)
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
-	"github.com/nnc/nnc/internal/savedmodel"
+	"github.com/nnc/nnc/internal/policyfile"
+	"github.com/nnc/nnc/policies"
 	"github.com/nnc/nnc/training"
 )
 
@@ -35,8 +36,9 @@ func setUpCollect(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	var options training.CollectOptions
 	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the `folder` of the logs")
-	flags.StringVar(&options.Policy, "trained-model", "", "sample decisions from the SavedModel in this `folder`")
-	cli.Reads(flags, "trained-model", savedmodel.Files)
+	flags.StringVar(&options.Policy, "trained-model", "", "sample decisions from this `policy`: "+
+		advisorflags.PolicyHelp)
+	cli.Reads(flags, "trained-model", policyfile.Files)
 	flags.BoolVar(&options.Greedy, "greedy", false, "take the policy's best option instead of sampling")
 	flags.IntVar(&options.Episodes, "episodes", 1, "compilations of each module")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of the sampling")
@@ -47,6 +49,8 @@ func setUpCollect(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 			return cli.Usagef("collect needs -o DIR")
 		case options.Episodes < 1 || options.Workers < 0:
 			return cli.Usagef("-episodes and -workers must be positive")
+		case options.Greedy && advisorflags.Word(options.Policy) == advisorflags.Random:
+			return cli.Usagef("-greedy takes a policy's best option, and random has none")
 		}
 		c, err := source.Open(call, call.Args, corpus.Collecting)
 		if err != nil {
@@ -56,6 +60,15 @@ func setUpCollect(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 		if err := call.Writes("-o", *output, advisorflags.LogNames(c.Describe().Schemas)...); err != nil {
 			return err
 		}
+		if advisorflags.Word(options.Policy) == advisorflags.Release && policies.IsUntrained(c.ReleasePolicy()) {
+			call.Notef("there is no built-in policy for %s; using the heuristic", c.ReleasePolicy())
+			options.Policy = ""
+		}
+		var remove func() error
+		if options.Policy, remove, err = advisorflags.Locate(options.Policy, c.Advised()); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, remove()) }()
 		if cluster != nil {
 			defer func() { err = errors.Join(err, cluster.Close()) }()
 			if options.Dispatcher, err = cluster.Join(call, c, options.Workers); err != nil {

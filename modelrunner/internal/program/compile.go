@@ -25,6 +25,8 @@ type compiler struct {
 	program Program
 	model   *savedmodel.Model
 	memory  int
+	// unsupported ends the refusal of a graph that is sound.
+	unsupported error
 
 	node *savedmodel.Node // being compiled
 	args []value          // its inputs
@@ -38,16 +40,8 @@ func Compile(model *savedmodel.Model, graph *savedmodel.Graph, feeds []features.
 	if err := checkSupport(graph); err != nil {
 		return nil, err
 	}
-	c := &compiler{model: model}
-	defer func() {
-		switch problem := recover().(type) {
-		case nil:
-		case refusal:
-			err = fmt.Errorf("node %q (%s): %w", c.node.Name, c.node.Op, problem.error)
-		default:
-			panic(problem)
-		}
-	}()
+	c := &compiler{model: model, unsupported: ErrUnsupported}
+	defer catchRefusal(&err, func() string { return fmt.Sprintf("node %q (%s)", c.node.Name, c.node.Op) })
 	results := map[*savedmodel.Node][]value{}
 	at := func(port savedmodel.Port) value {
 		if port.Index >= len(results[port.Node]) {
@@ -57,12 +51,7 @@ func Compile(model *savedmodel.Model, graph *savedmodel.Graph, feeds []features.
 	}
 	for i, node := range graph.Feeds {
 		c.node = node
-		input := c.allocate(feeds[i].Type, feeds[i].Shape)
-		c.program.inputs = append(c.program.inputs, input.buffer)
-		if input.typ == features.Float32 {
-			input = c.narrow(input) // an integer feature may be fed to it
-		}
-		results[node] = []value{input}
+		results[node] = []value{c.feed(feeds[i].Type, feeds[i].Shape)}
 	}
 	for _, node := range graph.Nodes {
 		c.node, c.args = node, nil
@@ -76,12 +65,35 @@ func Compile(model *savedmodel.Model, graph *savedmodel.Graph, feeds []features.
 		}
 	}
 	for _, port := range graph.Fetches {
-		output := at(port)
-		c.program.outputs = append(c.program.outputs, output.buffer)
-		c.program.OutputShapes = append(c.program.OutputShapes, output.shape)
+		c.fetch(at(port))
 	}
 	c.program.prune()
 	return &c.program, nil
+}
+
+// catchRefusal is deferred by whatever compiles.
+func catchRefusal(err *error, place func() string) {
+	switch problem := recover().(type) {
+	case nil:
+	case refusal:
+		*err = fmt.Errorf("%s: %w", place(), problem.error)
+	default:
+		panic(problem)
+	}
+}
+
+func (c *compiler) feed(t features.Type, shape []int) value {
+	input := c.allocate(t, shape)
+	c.program.inputs = append(c.program.inputs, input.buffer)
+	if input.typ == features.Float32 {
+		return c.narrow(input) // an integer feature may be fed to it
+	}
+	return input
+}
+
+func (c *compiler) fetch(output value) {
+	c.program.outputs = append(c.program.outputs, output.buffer)
+	c.program.OutputShapes = append(c.program.OutputShapes, output.shape)
 }
 
 // ErrUnsupported marks a graph that is sound, but beyond this evaluator.
@@ -109,8 +121,10 @@ func (c *compiler) check(err error) {
 	}
 }
 
+func (c *compiler) has(i int) bool { return i < len(c.args) && c.args[i].buffer != nil }
+
 func (c *compiler) arg(i int) value {
-	if i >= len(c.args) {
+	if !c.has(i) {
 		c.refuse("input %d is missing", i)
 	}
 	return c.args[i]
@@ -120,7 +134,7 @@ func (c *compiler) arg(i int) value {
 func (c *compiler) ints(i int) []int {
 	v := c.arg(i)
 	if v.constant == nil {
-		c.refuse("input %d is computed at run time (%w)", i, ErrUnsupported)
+		c.refuse("input %d is computed at run time (%w)", i, c.unsupported)
 	}
 	list := make([]int, v.size)
 	for j, x := range v.constant {
@@ -162,11 +176,11 @@ func (c *compiler) elements(shape []int) int {
 
 func (c *compiler) allocate(t features.Type, shape []int) value {
 	if t.Size() == 0 {
-		c.refuse("it has type %s (%w)", t, ErrUnsupported)
+		c.refuse("it has type %s (%w)", t, c.unsupported)
 	}
 	v := value{&buffer{size: c.elements(shape)}, t, shape}
 	if c.memory += v.size; c.memory > maxMemory {
-		c.refuse("the graph holds more than %d numbers (%w)", maxMemory, ErrUnsupported)
+		c.refuse("the graph holds more than %d numbers (%w)", maxMemory, c.unsupported)
 	}
 	if v.size == 0 {
 		v.constant = []float64{}

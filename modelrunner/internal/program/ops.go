@@ -143,12 +143,14 @@ func binary(f func(x, y float64) float64) op {
 	return func(c *compiler) value { return c.narrow(c.zip(f, c.arg(0), c.arg(1))) }
 }
 
+func (c *compiler) test(f func(x, y float64) float64, a, b value) value {
+	result := c.zip(f, a, b)
+	result.typ = features.Boolean
+	return result
+}
+
 func compare(f func(x, y float64) float64) op {
-	return func(c *compiler) value {
-		result := c.zip(f, c.arg(0), c.arg(1))
-		result.typ = features.Boolean
-		return result
-	}
+	return func(c *compiler) value { return c.test(f, c.arg(0), c.arg(1)) }
 }
 
 func (c *compiler) add(x, y value) value {
@@ -191,6 +193,10 @@ func selectOp(c *compiler) value {
 			condition.shape = append(slices.Clone(condition.shape), 1)
 		}
 	}
+	return c.where(condition, a, b)
+}
+
+func (c *compiler) where(condition, a, b value) value {
 	shape := c.broadcastShape(condition.shape, c.broadcastShape(a.shape, b.shape))
 	return c.emit(a.typ, shape, step{kernel: choose, selects: true},
 		c.broadcast(condition, shape), c.broadcast(a, shape), c.broadcast(b, shape))
@@ -209,19 +215,22 @@ func matMulOp(transposeA, transposeB string) op {
 			}
 			return x
 		}
-		a, b := operand(0, transposeA), operand(1, transposeB)
-		last := len(a.shape) - 1
-		k, n := b.shape[len(b.shape)-2], b.shape[len(b.shape)-1]
-		if a.shape[last] != k {
-			c.refuse("cannot multiply shapes %v and %v", a.shape, b.shape)
-		}
-		if b.size != k*n || len(b.shape) > len(a.shape) {
-			c.refuse("its second input is a batch of matrices (%w)", ErrUnsupported)
-		}
-		shape := append(slices.Clone(a.shape[:last]), n)
-		product := step{kernel: matMul, ints: []int{k, n}, row: n, rowwise: []bool{true}}
-		return c.narrow(c.emit(a.typ, shape, product, a, b))
+		return c.narrow(c.product(operand(0, transposeA), operand(1, transposeB)))
 	}
+}
+
+// product multiplies the rows of a by the one matrix in b. Both have two axes or more.
+func (c *compiler) product(a, b value) value {
+	last := len(a.shape) - 1
+	k, n := b.shape[len(b.shape)-2], b.shape[len(b.shape)-1]
+	if a.shape[last] != k {
+		c.refuse("cannot multiply shapes %v and %v", a.shape, b.shape)
+	}
+	if b.size != k*n || len(b.shape) > len(a.shape) {
+		c.refuse("its second input is a batch of matrices (%w)", c.unsupported)
+	}
+	shape := append(slices.Clone(a.shape[:last]), n)
+	return c.emit(a.typ, shape, step{kernel: matMul, ints: []int{k, n}, row: n, rowwise: []bool{true}}, a, b)
 }
 
 func bucketizeOp(c *compiler) value {
@@ -259,10 +268,15 @@ func multinomial(c *compiler) value {
 
 // reduce folds x over the axes in input 1, and also returns how many elements each result covers.
 func (c *compiler) reduce(x value, f func(x, y float64) float64, initial float64) (value, int) {
-	var axes, shape []int
+	var axes []int
 	for _, axis := range c.ints(1) {
 		axes = append(axes, c.axis(axis, len(x.shape)))
 	}
+	return c.fold(x, axes, c.node.Attr["keep_dims"].GetB(), f, initial)
+}
+
+func (c *compiler) fold(x value, axes []int, keep bool, f func(x, y float64) float64, initial float64) (value, int) {
+	var shape []int
 	n := 1
 	for axis, extent := range x.shape {
 		if !slices.Contains(axes, axis) {
@@ -270,7 +284,7 @@ func (c *compiler) reduce(x value, f func(x, y float64) float64, initial float64
 			continue
 		}
 		n *= extent
-		if c.node.Attr["keep_dims"].GetB() {
+		if keep {
 			shape = append(shape, 1)
 		}
 	}
@@ -291,8 +305,11 @@ func mean(c *compiler) value {
 }
 
 func (c *compiler) argMax(x value) value {
-	axis := c.axis(c.scalar(1), len(x.shape))
-	return c.emit(c.typeAttr("output_type", features.Int64), slices.Delete(slices.Clone(x.shape), axis, axis+1),
+	return c.largest(x, c.axis(c.scalar(1), len(x.shape)), c.typeAttr("output_type", features.Int64))
+}
+
+func (c *compiler) largest(x value, axis int, t features.Type) value {
+	return c.emit(t, slices.Delete(slices.Clone(x.shape), axis, axis+1),
 		step{kernel: argMax, ints: []int{x.shape[axis]}}, c.moveLast(x, []int{axis}))
 }
 

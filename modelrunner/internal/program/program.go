@@ -1,5 +1,5 @@
-// Package program turns a flat TensorFlow graph, with its input shapes fixed, into a straight line of
-// kernel calls. A program can be run, or printed as Go source that makes the very same calls.
+// Package program turns a flat TensorFlow or ONNX graph, with its input shapes fixed, into a straight line of
+// kernel calls. A program can be run, or printed as Go or C source that makes the very same calls.
 package program
 
 import (

@@ -170,8 +170,10 @@ func pack(c *compiler) value {
 
 func expandDims(c *compiler) value { return c.insertAxis(c.arg(0), c.scalar(1)) }
 
-func reshapeOp(c *compiler) value {
-	x, shape := c.arg(0), c.ints(1)
+func reshapeOp(c *compiler) value { return c.reshapeOpen(c.arg(0), c.ints(1)) }
+
+// reshapeOpen works out an extent that is -1.
+func (c *compiler) reshapeOpen(x value, shape []int) value {
 	if open := slices.Index(shape, -1); open >= 0 {
 		shape[open] = 1
 		shape[open] = x.size / max(c.elements(shape), 1)
@@ -181,10 +183,16 @@ func reshapeOp(c *compiler) value {
 
 func squeeze(c *compiler) value {
 	x := c.arg(0)
-	var listed, shape []int
+	var listed []int
 	for _, axis := range c.node.Attr["squeeze_dims"].GetList().GetI() {
 		listed = append(listed, c.axis(int(axis), len(x.shape)))
 	}
+	return c.dropAxes(x, listed)
+}
+
+// dropAxes drops the listed axes, or else all of extent 1.
+func (c *compiler) dropAxes(x value, listed []int) value {
+	var shape []int
 	for axis, extent := range x.shape {
 		if dropped := slices.Contains(listed, axis) || listed == nil && extent == 1; !dropped {
 			shape = append(shape, extent)

@@ -21,6 +21,7 @@ type Episode struct {
 
 	Steadiness float64 // the share of sites at which a sampling episode takes the best option all the same
 	Kin        bool    // sites that are kin share their draws
+	Logged     bool    // the rollout is for a training log
 }
 
 // A Rollout is what came of an episode.
@@ -31,6 +32,8 @@ type Rollout struct {
 	Parts      []Part            // if it tells what each part of its output costs
 	Departures map[int]Departure // by step
 	Failure    string            // if not empty, the rest is
+
+	Probabilities []float64 // of each step's choice, if the episode is logged
 }
 
 // A Credit is the part of a reward that some steps earned together.

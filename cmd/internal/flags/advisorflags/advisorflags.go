@@ -14,7 +14,7 @@ import (
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/features"
-	"github.com/nnc/nnc/internal/savedmodel"
+	"github.com/nnc/nnc/internal/policyfile"
 	"github.com/nnc/nnc/internal/suggest"
 	"github.com/nnc/nnc/policies"
 )
@@ -44,8 +44,8 @@ func (f *Flags) Register(flags *pflag.FlagSet, mode string) {
 func (f *Flags) RegisterModes(flags *pflag.FlagSet, mode string) {
 	flags.StringVar(&f.Mode, "advisor", mode,
 		"`mode` of deciding: default (the heuristic), release (the built-in policy) or development")
-	flags.StringVar(&f.TrainedModel, "trained-model", "", "in development mode, the SavedModel `folder` that decides")
-	cli.Reads(flags, "trained-model", savedmodel.Files)
+	flags.StringVar(&f.TrainedModel, "trained-model", "", "in development mode, the `policy` that decides: "+PolicyHelp)
+	cli.Reads(flags, "trained-model", policyfile.Files)
 	flags.StringVar(&f.TrainingLog, "training-log", "",
 		"in development mode, add the decisions to logs in this `folder`")
 	f.Runner.Register(flags)
@@ -129,14 +129,17 @@ func (f *Flags) name(c Compiler) string {
 }
 
 func (f *Flags) openPolicy(c Compiler) (advisor.Advisor, func() error, error) {
-	if f.Mode == "release" {
+	if f.Mode == "release" || Word(f.TrainedModel) == Release {
 		a, err := policies.Advisor(c.Policy, c.InstructionSet, c.Schemas)
 		return a, closeNothing, err
 	}
 	if f.TrainedModel == "" {
 		return advisor.Default(), closeNothing, nil
 	}
-	policy, closePolicy, err := f.Runner.Load(f.TrainedModel)
+	if Word(f.TrainedModel) == Random {
+		return advisor.Random(0), closeNothing, nil
+	}
+	policy, closePolicy, err := f.Runner.Load(f.TrainedModel, c)
 	if err != nil {
 		return nil, nil, err
 	}

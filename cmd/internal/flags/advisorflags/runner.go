@@ -2,6 +2,7 @@ package advisorflags
 
 import (
 	"cmp"
+	"errors"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -31,14 +32,26 @@ func (r *Runner) check() error {
 
 func closeNothing() error { return nil }
 
-// Load opens a SavedModel. The function that it returns frees it.
-func (r *Runner) Load(dir string) (*modelrunner.Policy, func() error, error) {
+// Load opens a policy, which is the compiler's if it is named by a [Word]. The function that it returns frees it.
+func (r *Runner) Load(name string, c Compiler) (*modelrunner.Policy, func() error, error) {
 	if err := r.check(); err != nil {
 		return nil, nil, err
 	}
-	if r.Name == "tensorflow" {
-		return libtensorflow.Load(cmp.Or(r.Library, os.Getenv("NNC_LIBTENSORFLOW"), "libtensorflow.so"), dir)
+	path, remove, err := Locate(name, c)
+	if err != nil {
+		return nil, nil, err
 	}
-	policy, err := modelrunner.Load(dir)
-	return policy, closeNothing, err
+	var policy *modelrunner.Policy
+	free := closeNothing
+	if r.Name == "tensorflow" {
+		library := cmp.Or(r.Library, os.Getenv("NNC_LIBTENSORFLOW"), "libtensorflow.so")
+		policy, free, err = libtensorflow.Load(library, path)
+	} else {
+		policy, err = modelrunner.Load(path)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, remove())
+	}
+	policy.Name = name
+	return policy, func() error { return errors.Join(free(), remove()) }, nil
 }

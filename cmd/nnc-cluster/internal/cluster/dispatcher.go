@@ -112,21 +112,21 @@ func (d *Dispatcher) Dispatch(ctx context.Context, jobs []training.Job) ([]train
 }
 
 func (d *Dispatcher) putJobs(ctx context.Context, jobs []training.Job) ([]store.Ref, error) {
-	policies := map[string]func() (store.Tree, error){"": func() (store.Tree, error) { return nil, nil }}
+	policies := map[string]func() (storedPolicy, error){"": func() (storedPolicy, error) { return storedPolicy{}, nil }}
 	tickets := make([]store.Ref, len(jobs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(store.Transfers)
 	for i, job := range jobs {
 		if policies[job.Policy] == nil {
-			policies[job.Policy] = sync.OnceValues(func() (store.Tree, error) {
+			policies[job.Policy] = sync.OnceValues(func() (storedPolicy, error) {
 				return putPolicy(ctx, d.store, job.Policy)
 			})
 		}
 		policy := policies[job.Policy]
 		group.Go(func() error {
-			tree, err := policy()
+			stored, err := policy()
 			if err == nil {
-				t := ticket{d.shipment, d.modules[job.Module], tree, job.Data}
+				t := ticket{d.shipment, d.modules[job.Module], stored, job.Data}
 				tickets[i], err = d.store.PutJSON(ctx, store.Episodes, t)
 			}
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -72,14 +73,16 @@ func (w *episodeWorker) play(ctx context.Context, ref store.Ref, compiler string
 		return result{}, fmt.Errorf("its compiler has changed since it started: it now fits %q, not %q", has, wants)
 	}
 	job := training.Job{Module: c.Describe().Modules[t.Module].Name, Data: t.Data}
-	if len(t.Policy) > 0 {
-		if job.Policy, err = os.MkdirTemp("", "nnc-policy"); err != nil {
+	if len(t.Policy.Files) > 0 {
+		var dir string
+		if dir, err = os.MkdirTemp("", "nnc-policy"); err != nil {
 			return result{}, err
 		}
-		defer func() { err = errors.Join(err, os.RemoveAll(job.Policy)) }()
-		if err := w.store.GetFiles(ctx, t.Policy, job.Policy); err != nil {
+		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+		if err := w.store.GetFiles(ctx, t.Policy.Files, dir); err != nil {
 			return result{}, err
 		}
+		job.Policy = filepath.Join(dir, t.Policy.Path)
 	}
 	outcome, err := job.Run(memo.With(ctx, w.store), c.Environment)
 	if err != nil || outcome.Failure != "" {

@@ -1,9 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -11,6 +11,7 @@ import (
 	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/cmd/nnc-cluster/internal/store"
 	"github.com/nnc/nnc/internal/cachedir"
+	"github.com/nnc/nnc/internal/policyfile"
 )
 
 // A shipment is a corpus in the store.
@@ -23,7 +24,7 @@ type shipment struct {
 type ticket struct {
 	Shipment store.Ref
 	Module   int // among the corpus's; a worker has other paths, and so other names
-	Policy   store.Tree
+	Policy   storedPolicy
 	Data     []byte
 }
 
@@ -60,17 +61,28 @@ func unpack(ctx context.Context, s *store.Store, ref store.Ref, compiler string)
 	})
 }
 
-// putPolicy stores a SavedModel's folder.
-func putPolicy(ctx context.Context, s *store.Store, dir string) (store.Tree, error) {
-	files := map[string]string{}
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files[name] = filepath.Join(dir, name)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("the policy %s: %w", dir, err)
+// A storedPolicy is a policy's files. The heuristic has none.
+type storedPolicy struct {
+	Files store.Tree
+	Path  string // of the policy among them: a SavedModel's folder, or an ONNX file
+}
+
+func putPolicy(ctx context.Context, s *store.Store, path string) (p storedPolicy, _ error) {
+	dir := path
+	if info, err := os.Stat(path); err != nil {
+		return p, fmt.Errorf("the policy: %w", err)
+	} else if !info.IsDir() {
+		dir, p.Path = filepath.Dir(path), filepath.Base(path)
 	}
-	return s.PutFiles(ctx, store.Policies, files, nil)
+	files := map[string]string{}
+	for _, file := range policyfile.Files(path) {
+		name, err := filepath.Rel(dir, file)
+		if info, problem := os.Stat(file); err != nil || problem != nil {
+			return p, fmt.Errorf("the policy %s: %w", path, cmp.Or(err, problem))
+		} else if !info.IsDir() {
+			files[name] = file
+		}
+	}
+	tree, err := s.PutFiles(ctx, store.Policies, files, nil)
+	return storedPolicy{tree, p.Path}, err
 }

@@ -1,0 +1,163 @@
+package modelrunner
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nnc/nnc/features"
+	"github.com/nnc/nnc/modelrunner/internal/program"
+)
+
+// GenerateC prints the policy at path as one header for C99 or C++, in which every name starts with the prefix.
+// Its functions do the evaluator's arithmetic, and allocate nothing. Open extents are fixed as in [Generate].
+func GenerateC(path, prefix string) ([]byte, error) {
+	if prefix == "" || notInNames.MatchString(prefix) || prefix[0] <= '9' {
+		return nil, fmt.Errorf("%q cannot be the start of a name in C", prefix)
+	}
+	policy, programs, err := compileAll(path)
+	if err != nil {
+		return nil, err
+	}
+	var functions strings.Builder
+	var taken cNames
+	for i, signature := range policy.Signatures {
+		at := slices.IndexFunc(policy.Info.Schemas, func(s *features.Schema) bool {
+			return s.SignatureName() == signature.Name
+		})
+		var schema *features.Schema
+		if at >= 0 && policy.Info.Schemas[at].Validate() == nil {
+			schema = policy.Info.Schemas[at]
+		}
+		name := taken.add(prefix + "_" + signature.Name)
+		functions.WriteString(signatureInC(prefix, name, &signature, schema, programs[i]))
+	}
+	return fmt.Appendf(nil, headerTemplate, prefix, program.SupportC(prefix+"_kernel_"), &functions), nil
+}
+
+// signatureInC takes the schema if the policy records it. Then there is a field for each feature, used or not, so that
+// the caller's code outlasts a policy that ignores others.
+func signatureInC(prefix, name string, s *Signature, schema *features.Schema, compiled *program.Program) string {
+	var in, out cStruct
+	inputs := make([]program.Port, len(s.Inputs))
+	if schema != nil {
+		for _, spec := range schema.Inputs() {
+			in.field("in", spec, len(spec.Shape) > 1)
+		}
+	}
+	for i, shape := range s.smallestShapes() {
+		spec := s.Inputs[i]
+		spec.Name, spec.Shape = cmp.Or(s.Aliases[spec.Name], spec.Name), shape
+		inputs[i] = in.field("in", spec, spec.Len() > 1)
+	}
+	var outputs []program.Port
+	decide := ""
+	for i, spec := range s.Outputs {
+		spec.Name, spec.Shape = cmp.Or(s.Aliases[spec.Name], spec.Name), compiled.OutputShapes[i]
+		outputs = append(outputs, out.field("out", spec, spec.Len() > 1))
+		if strings.HasSuffix(spec.Name, decisionSuffix) && spec.Len() == 1 && decide == "" {
+			decide = fmt.Sprintf(decideTemplate, name, outputs[i].Place)
+		}
+	}
+	body, scratch := compiled.SourceC(prefix+"_kernel_", inputs, outputs)
+	choices := ""
+	if schema != nil && schema.Width == 0 {
+		choices = fmt.Sprintf("\n// The decision is an index into %+q.", schema.Choices)
+	}
+	fields := cmp.Or(in.fields, "    char unused;\n")
+	return choices + fmt.Sprintf(signatureTemplate, name, fields, out.fields, scratch, body) + decide
+}
+
+type cStruct struct {
+	fields string
+	names  cNames
+	specs  []features.Spec
+	ports  []program.Port
+}
+
+// field declares a field, unless there is one for that tensor.
+func (c *cStruct) field(pointer string, spec features.Spec, isArray bool) program.Port {
+	at := slices.IndexFunc(c.specs, func(s features.Spec) bool { return s.Name == spec.Name && s.Len() == spec.Len() })
+	if at >= 0 {
+		return c.ports[at]
+	}
+	name, extent := c.names.add(spec.Name), ""
+	if isArray {
+		extent = fmt.Sprintf("[%d]", spec.Len())
+	}
+	c.fields += fmt.Sprintf("    %s %s%s;\n", program.CType(spec.Type), name, extent)
+	port := program.Port{Place: pointer + "->" + name, Type: spec.Type, IsArray: isArray}
+	c.specs, c.ports = append(c.specs, spec), append(c.ports, port)
+	return port
+}
+
+// cNames holds the names in one scope.
+type cNames []string
+
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9_]`)
+
+// reservedInC lists the keywords of C and C++, and the macros and types that a header is likely to meet.
+var reservedInC = strings.Fields(`alignas alignof and and_eq asm auto bitand bitor bool break case catch char class
+	co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default
+	delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable
+	namespace new noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires
+	restrict return short signed sizeof static static_assert static_cast struct switch template this thread_local throw
+	true try typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
+	errno linux unix stdin stdout stderr INFINITY NAN NULL int32_t int64_t uint8_t`)
+
+// add spells text as an identifier, with underscores after it until it is free.
+func (n *cNames) add(text string) string {
+	name := notInNames.ReplaceAllString(text, "_")
+	if name == "" || name[0] <= '9' {
+		name = "_" + name
+	}
+	for slices.Contains(*n, name) || slices.Contains(reservedInC, name) {
+		name += "_"
+	}
+	*n = append(*n, name)
+	return name
+}
+
+const headerTemplate = `/* Code generated by nnc policy aot. DO NOT EDIT.
+
+   For each kind of decision, zero a %[1]s_KIND_inputs, fill in its features, and call %[1]s_KIND_decide, which
+   returns the index of the option to take. If the options vary, fill in each one's element of the arrays, and set its
+   element of mask to 1. %[1]s_KIND_run gives all the outputs, and works in memory of your own instead of the stack.
+
+   It needs only the standard library. Link with -lm if the policy uses such functions as tanh, which those that nnc
+   trains do not. The functions keep no state, unless the policy draws random numbers. Avoid -ffast-math. */
+
+#ifndef NNC_POLICY_%[1]s_H
+#define NNC_POLICY_%[1]s_H
+
+#include <math.h>
+#include <stdint.h>
+
+%[2]s%[3]s
+#endif
+`
+
+const signatureTemplate = `
+typedef struct {
+%[2]s} %[1]s_inputs;
+
+typedef struct {
+%[3]s} %[1]s_outputs;
+
+enum { %[1]s_scratch = %[4]d }; /* doubles */
+
+static inline void %[1]s_run(const %[1]s_inputs *in, %[1]s_outputs *out, double *scratch) {
+    (void)in, (void)out, (void)scratch;
+%[5]s}
+`
+
+const decideTemplate = `
+static inline int64_t %[1]s_decide(const %[1]s_inputs *in) {
+    double scratch[%[1]s_scratch];
+    %[1]s_outputs out[1];
+    %[1]s_run(in, out, scratch);
+    return (int64_t)%[2]s;
+}
+`
