@@ -191,7 +191,9 @@ func (e *Environment) lower(
 	e.cores.RLock()
 	defer e.cores.RUnlock()
 	config := m.Config
-	config.Objective, config.Advisor = objective, a
+	if config.Objective, config.Advisor = objective, a; a != nil {
+		config.Advisor = yielding{a, &e.cores}
+	}
 	c, err := driver.NewCompiler(config)
 	if err != nil {
 		return nil, err
@@ -199,4 +201,16 @@ func (e *Environment) lower(
 	lowering := m.whole.Lowering
 	lowering.Graph = lowering.Graph.Clone()
 	return c.Lower(ctx, lowering)
+}
+
+// yielding lets go of the cores while an advisor decides, since that may wait for another episode to be timed.
+type yielding struct {
+	advisor.Advisor
+	cores *sync.RWMutex
+}
+
+func (y yielding) Advise(q *advisor.Query) (*advisor.Advice, error) {
+	y.cores.RUnlock()
+	defer y.cores.RLock()
+	return y.Advisor.Advise(q)
 }

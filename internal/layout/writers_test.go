@@ -14,9 +14,11 @@ import (
 	"github.com/nnc/nnc/internal/testenv"
 )
 
-// mayRename lists the code that may rename over a path. All but the first do so only to paths that nnc chose.
+// mayRename lists the code that may rename over a path. The first two heed links and devices, in Go and in Python.
+// The others rename only to paths that nnc chose.
 var mayRename = []string{
-	"internal/outfile/", "compiler/internal/base/cache/", "compiler/internal/cpu/bundle/install.go",
+	"internal/outfile/", "python/nnc/gym/_export.py",
+	"compiler/internal/base/cache/", "compiler/internal/cpu/bundle/install.go",
 }
 
 func TestOnlyOutfileReplacesWhatUsersName(t *testing.T) {
