@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Sequence
 from typing import IO, Any, cast
 
-from .._child import cannot_start, program
+from .._child import cannot_start, environment, program
 from .._errors import Error, InvalidArgument
 
 _PROTOCOL = 1
@@ -44,6 +44,7 @@ class Server:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd=folder,
+                env=environment(),
                 start_new_session=True,
             )
         except OSError as error:
