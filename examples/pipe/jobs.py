@@ -13,6 +13,7 @@ import random
 import sys
 
 WIDTH = 6  # the jobs that wait at once
+DECISION = {"kind": "next", "width": WIDTH, "features": ["waiting"], "option_features": ["length", "weight"]}
 
 
 def say(**message: object) -> None:
@@ -40,8 +41,7 @@ def main() -> None:
     parser.add_argument("--noise", type=float, default=0, help="of the costs, such as 0.05")
     args = parser.parse_args()
     modules = [f"queue-{args.first + i}" for i in range(args.modules)]
-    decision = {"kind": "next", "width": WIDTH, "features": ["waiting"], "option_features": ["length", "weight"]}
-    say(nnc_env=1, compiler="jobs", objective="waiting", modules=modules, decisions=[decision])
+    say(nnc_env=1, compiler="jobs", objective="waiting", modules=modules, decisions=[DECISION])
     for line in sys.stdin:
         say(cost=schedule(json.loads(line)["run"]) * random.lognormvariate(0, args.noise))
 
