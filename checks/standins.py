@@ -1,6 +1,7 @@
 """Small files under the names that the manual's commands use."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -36,6 +37,7 @@ def write_all(folder):
     write_case(folder)
     write_caffe_models(folder)
     write_project(folder)
+    shutil.copy(Path(__file__).parent.parent / "examples/pipe/jobs.py", folder)
 
 
 def write_inputs(folder, random):
