@@ -14,6 +14,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler"
@@ -36,6 +37,8 @@ type Options struct {
 	Weights  string // as in [compiler.Options], for a corpus of one model
 	// Shapes settles open inputs. In a corpus of several models, each takes the entries that name something of its own.
 	Shapes compiler.Shapes
+	// Estimate takes an episode's latency from the cost model, so that only [Environment.Measure] times anything.
+	Estimate bool
 }
 
 // Environment implements [training.Environment] and [training.Measurer].
@@ -44,6 +47,7 @@ type Environment struct {
 	aim         *decide.Aim
 	description training.Description
 	machines    []*machine
+	now         func() time.Time
 
 	// Timing holds this for writing and all other work for reading, so nothing is timed while anything compiles.
 	cores  sync.RWMutex
@@ -66,8 +70,8 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	if err != nil {
 		return nil, err
 	}
-	e := &Environment{options: options, aim: aim}
-	if e.models.room = keptWhenTiming; aim.Cost.IsPlanned() {
+	e := &Environment{options: options, aim: aim, now: time.Now}
+	if e.models.room = keptWhenTiming; e.plans() {
 		e.models.room = keptWhenPlanning
 	}
 	for _, target := range options.Targets {
@@ -80,10 +84,13 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	e.description = training.Description{
 		Compiler: "nnc", Objective: string(aim.Name), InstructionSet: instructionSets(e.machines),
 		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Processor: processor(),
-		Credits: !aim.Cost.IsPlanned(), Fast: aim.Cost.IsPlanned(), Unbounded: decide.Unbounded(),
+		Credits: true, Fast: e.plans() && !e.forSize(), Unbounded: decide.Unbounded(),
 	}
 	if !aim.Cost.IsPlanned() {
 		e.description.Compiler += " with " + e.machines[0].toolchain.Version
+		if options.Estimate {
+			e.description.Compiler += "; latency estimated"
+		}
 	}
 	return e, nil
 }
@@ -94,6 +101,9 @@ func (e *Environment) config(target string, threads int) driver.Config {
 		FixedDraws: true,
 	}
 }
+
+// plans tells whether episodes take their latency from the cost model.
+func (e *Environment) plans() bool { return e.options.Estimate || e.aim.Cost.IsPlanned() }
 
 func (e *Environment) forSize() bool { return e.aim.Cost == decide.MachineCode }
 
@@ -121,11 +131,11 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 	if e.aim.Cost.IsPlanned() {
 		return e.runPlanned(ctx, m, a)
 	}
-	chosen, err := e.lower(ctx, m, m.Objective, a)
+	chosen, err := e.lowerEpisode(ctx, m, m.Objective, a)
 	if err != nil {
 		return training.Result{}, err
 	}
-	change, err := e.judge(ctx, m, m.heuristic, chosen)
+	change, err := e.judgeEpisode(ctx, m, m.heuristic, chosen)
 	if err != nil {
 		return training.Result{}, err
 	}
@@ -137,11 +147,11 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 		result.Reward = -math.Log(change.latencyRatio())
 		return result, nil
 	}
-	fastest, err := e.lower(ctx, m, decide.Speed, nil)
+	fastest, err := e.lowerEpisode(ctx, m, decide.Speed, nil)
 	if err != nil {
 		return training.Result{}, err
 	}
-	paid, err := e.judge(ctx, m, fastest, m.heuristic)
+	paid, err := e.judgeEpisode(ctx, m, fastest, m.heuristic)
 	if err != nil {
 		return training.Result{}, err
 	}

@@ -1,6 +1,7 @@
 package env
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"math"
@@ -17,6 +18,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/compiler/internal/tools/stopwatch"
+	"github.com/nnc/nnc/internal/memo"
 	"github.com/nnc/nnc/training"
 )
 
@@ -78,6 +80,40 @@ func TestADepartureIsCreditedToItsSiteAndThenLookedUp(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, first, again)
 	}
+}
+
+type rememberedKeys map[string]bool
+
+func (rememberedKeys) Recall(context.Context, string) ([]byte, bool)      { return nil, false }
+func (r rememberedKeys) Remember(_ context.Context, key string, _ []byte) { r[key] = true }
+
+func TestATimingIsTakenAgainAfterADay(t *testing.T) {
+	var site training.Site
+	e, timed, day := open(t, Options{CacheDir: t.TempDir()}), rememberedKeys{}, time.Unix(1e9, 0)
+	run := func(now time.Time) int {
+		e.now = func() time.Time { return now }
+		clear(timed)
+		_, err := e.Run(memo.With(t.Context(), timed), tiny, flipping("fusion", &site))
+		require.NoError(t, err)
+		return len(timed)
+	}
+	require.Positive(t, run(day))
+	require.Zero(t, run(day))
+	require.Positive(t, run(day.Add(timingLife)))
+}
+
+func TestPairsOfOneBlockCountAsOneSample(t *testing.T) {
+	weigh := func(seconds ...time.Duration) float64 {
+		var blocks [][]stopwatch.Pair
+		for _, second := range seconds {
+			blocks = append(blocks, slices.Repeat([]stopwatch.Pair{{{1000}, {second}}}, 50))
+		}
+		r := &region{calls: [2][]int{{0}, {0}}}
+		weighLatency([]*region{r}, blocks)
+		return r.latency
+	}
+	require.Zero(t, weigh(900, 1080, 920, 1040), "the blocks disagree, however many pairs each has")
+	require.InDelta(t, -0.1, weigh(900, 902, 898, 900), 0.005)
 }
 
 func TestAKernelThatIsWrongCrashesOrHangsFailsItsMeasurement(t *testing.T) {

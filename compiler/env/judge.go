@@ -3,11 +3,14 @@ package env
 import (
 	"cmp"
 	"context"
+	"hash/crc32"
 	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/nnc/nnc/compiler/internal/base/cache"
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
@@ -22,6 +25,8 @@ import (
 const (
 	buildLimit = 10 * time.Minute
 	blockLimit = 5 * time.Minute
+	// No timing is used for longer than this, so a lucky one, or one from a busy hour, cannot mislead run after run.
+	timingLife = 24 * time.Hour
 )
 
 // judge finds what the second program adds to the first's latency and, for the size objective, to its code.
@@ -31,22 +36,22 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 	if c.isEmpty() {
 		return c, nil
 	}
-	context := []string{"latency 1", m.key, strconv.Itoa(m.Threads)}
+	context := []string{"latency 2", m.key, strconv.Itoa(m.Threads)}
 	for _, call := range first.Calls() {
 		context = append(context, describe(call))
 	}
-	baseline := cache.Key(context...)
+	baseline := dated(cache.Key(context...), e.now())
 	key := func(r *region) string { return cache.Key(baseline, r.hashes[0], r.hashes[1]) + ".ratio" }
 	unknown := slices.DeleteFunc(slices.Clone(c), func(r *region) bool {
 		return !r.changed() || m.recall(ctx, key(r), &r.latency)
 	})
 	if len(unknown) > 0 {
-		request := stopwatch.Request{Blocks: 2, Pairs: 4, Duration: 100 * time.Millisecond, PerCall: true}
+		request := stopwatch.Request{Blocks: 4, Pairs: 2, Duration: 50 * time.Millisecond, PerCall: true}
 		_, blocks, err := e.race(ctx, m, programs, request)
 		if err != nil {
 			return nil, err
 		}
-		weighLatency(unknown, slices.Concat(blocks...))
+		weighLatency(unknown, blocks)
 		for _, r := range unknown {
 			ratio := strconv.AppendFloat(nil, r.latency, 'g', -1, 64)
 			memo.Of(ctx).Remember(ctx, key(r), ratio)
@@ -59,6 +64,14 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 		return c, e.weighCode(ctx, m, c, programs)
 	}
 	return c, nil
+}
+
+// dated returns a key that changes once in each timingLife. Keys change at different moments, so that no iteration has
+// to time everything again. The date is in the key, since a cluster's store never changes what it holds.
+func dated(key string, now time.Time) string {
+	life := int64(timingLife.Seconds())
+	period := (now.Unix() + int64(crc32.ChecksumIEEE([]byte(key)))%life) / life
+	return cache.Key(key, strconv.FormatInt(period, 10))
 }
 
 func (m *machine) recall(ctx context.Context, key string, ratio *float64) bool {
@@ -110,8 +123,9 @@ func (e *Environment) build(
 	})
 }
 
-func weighLatency(regions []*region, pairs []stopwatch.Pair) {
-	samples := func(side int, calls ...int) []float64 {
+// weighLatency takes one sample from each block. A block's pairs share a process and its memory, so they err alike.
+func weighLatency(regions []*region, blocks [][]stopwatch.Pair) {
+	samples := func(pairs []stopwatch.Pair, side int, calls ...int) []float64 {
 		sums := make([]float64, len(pairs))
 		for i, pair := range pairs {
 			for _, call := range calls {
@@ -121,14 +135,16 @@ func weighLatency(regions []*region, pairs []stopwatch.Pair) {
 		return sums
 	}
 	// Call by call, since an interruption spoils few samples of a call but most samples of a whole run.
-	whole := 1e-9
-	for call := range pairs[0][0] {
-		whole += stats.Median(samples(0, call))
+	whole, all := 1e-9, slices.Concat(blocks...)
+	for call := range all[0][0] {
+		whole += stats.Median(samples(all, 0, call))
 	}
 	for _, r := range regions {
-		before, added := samples(0, r.calls[0]...), samples(1, r.calls[1]...)
-		for i := range added {
-			added[i] = (added[i] - before[i]) / whole
+		var added []float64
+		for _, pairs := range blocks {
+			differences := samples(pairs, 1, r.calls[1]...)
+			floats.Sub(differences, samples(pairs, 0, r.calls[0]...))
+			added = append(added, stats.Median(differences)/whole)
 		}
 		// Search keeps whatever looks best, so a difference earns only what it has beyond its standard error.
 		estimate := stats.Trimmed(added)

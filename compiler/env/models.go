@@ -41,8 +41,8 @@ type model struct {
 	*machine
 	*driver.Planner
 	whole     *driver.Whole
-	heuristic *driver.Lowered // if the cost is measured
-	*planned                  // if it is read from the plan
+	heuristic *driver.Lowered
+	*planned  // if latency is read from the plan
 
 	opening sync.Mutex
 	isOpen  bool
@@ -129,11 +129,13 @@ func (e *Environment) open(ctx context.Context, m *model) (err error) {
 	if err := e.importModel(ctx, m, e.options.Threads[at%len(e.options.Threads)]); err != nil {
 		return err
 	}
-	if e.aim.Cost.IsPlanned() {
-		m.planned, err = openPlanned(ctx, m)
-	} else {
-		m.heuristic, err = e.lower(ctx, m, m.Objective, nil)
+	if e.plans() {
+		if m.planned, err = openPlanned(ctx, m); err != nil {
+			return err
+		}
+		m.usualGraph = e.graphCost(m, tallyOf(m.usual))
 	}
+	m.heuristic, err = e.lowerEpisode(ctx, m, m.Objective, nil)
 	return err
 }
 

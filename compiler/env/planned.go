@@ -14,6 +14,7 @@ import (
 type planned struct {
 	sketcher       *driver.Sketcher
 	usual, fastest *driver.Sketch // under the heuristics of the objective, and of speed
+	usualGraph     float64        // the graphCost of usual
 }
 
 func openPlanned(ctx context.Context, m *model) (p *planned, err error) {
@@ -31,9 +32,13 @@ func openPlanned(ctx context.Context, m *model) (p *planned, err error) {
 // slowdown is the cost model's latency over that of the default speed build.
 func (p *planned) slowdown(s *driver.Sketch) float64 { return (s.Cycles + 1) / (p.fastest.Cycles + 1) }
 
-// logCost is that of the working memory, with the price of any latency past the allowance.
 func (e *Environment) logCost(m *model, s *driver.Sketch) float64 {
-	return math.Log(float64(max(s.WorkingBytes, 1))) + e.penalty(m.slowdown(s))
+	return e.logCostOf(m, s.WorkingBytes(), s.Cycles)
+}
+
+// logCostOf is the logarithm of the working memory, with the price of any latency past the allowance.
+func (e *Environment) logCostOf(m *model, bytes int, cycles float64) float64 {
+	return math.Log(float64(max(bytes, 1))) + e.penalty((cycles+1)/(m.fastest.Cycles+1))
 }
 
 func (e *Environment) runPlanned(ctx context.Context, m *model, a advisor.Advisor) (training.Result, error) {
@@ -41,7 +46,8 @@ func (e *Environment) runPlanned(ctx context.Context, m *model, a advisor.Adviso
 	if err != nil {
 		return training.Result{}, err
 	}
-	return training.Result{Reward: e.logCost(m, m.usual) - e.logCost(m, chosen)}, nil
+	reward := e.logCost(m, m.usual) - e.logCost(m, chosen)
+	return training.Result{Reward: reward, Credits: e.plannedCredits(m, chosen)}, nil
 }
 
 func (e *Environment) measurePlanned(
@@ -60,7 +66,7 @@ func (e *Environment) measurePlanned(
 	cost := exact("cost", "", func(s *driver.Sketch) float64 { return math.Exp(e.logCost(m, s) - usual) })
 	cost.Decisive = true
 	return training.Measurement{Metrics: []training.Metric{
-		cost, exact("arena", "bytes", func(s *driver.Sketch) float64 { return float64(max(s.WorkingBytes, 1)) }),
+		cost, exact("arena", "bytes", func(s *driver.Sketch) float64 { return float64(max(s.WorkingBytes(), 1)) }),
 		exact("estimated_latency", "", m.slowdown),
 	}}, nil
 }

@@ -1,7 +1,9 @@
 package env
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -9,7 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/cpu/crt"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/zoo"
+	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/training"
 )
 
@@ -39,6 +45,90 @@ func TestMemoryIsRewardedAndComparedWithNoCCompiler(t *testing.T) {
 	require.InDelta(t, result.Reward, math.Log(cost.A[0]/cost.B[0]), 1e-12)
 }
 
+func TestASketchHasTheWorkingMemoryOfTheCompiledPlan(t *testing.T) {
+	for _, name := range []string{"zoo:residual-0", "zoo:inverted-0", "zoo:encoder-0", "zoo:lstm-0"} {
+		e := openForMemory(t, Options{Threads: []int{2}}, training.Module{Name: name})
+		m, err := e.acquire(t.Context(), name)
+		require.NoError(t, err)
+		for _, a := range []advisor.Advisor{advisor.Default(), advisor.Random(1), advisor.Random(2)} {
+			sketch, err := m.sketcher.Sketch(t.Context(), decide.Memory, a)
+			require.NoError(t, err)
+			whole, err := e.lower(t.Context(), m, decide.Memory, a)
+			require.NoError(t, err)
+			table := crt.Encode(whole.Program, crt.Placement{
+				Kernels: whole.Kernels(), Threads: 2,
+				Buffer: func(*instr.Buffer) (_, _ int, _ bool) { return 0, 0, false },
+			})
+			require.Equal(t, table.ArenaBytes, sketch.WorkingBytes(), name)
+			require.Equal(t, whole.Cycles, sketch.Cycles, name)
+		}
+		require.NoError(t, e.models.release(m))
+	}
+}
+
+func TestTheMemoryHeuristicSavesMemoryWithinItsAllowance(t *testing.T) {
+	for name, means := range map[string]string{
+		"zoo:unet-0": "scratch", "zoo:inverted-1": "bands", "zoo:encoder-3": "attention in parts",
+	} {
+		e := openForMemory(t, Options{Threads: []int{1}, Targets: []string{"avx2"}}, training.Module{Name: name})
+		m, err := e.acquire(t.Context(), name)
+		require.NoError(t, err)
+		require.Less(t, float64(m.usual.WorkingBytes()), 0.9*float64(m.fastest.WorkingBytes()), means)
+		require.LessOrEqual(t, m.slowdown(m.usual), 1.25, means)
+		require.NoError(t, e.models.release(m))
+	}
+}
+
+func TestAScheduleThatRaisesTheScratchIsCreditedWithThatAlone(t *testing.T) {
+	const name = "zoo:residual-0"
+	e := openForMemory(t, Options{Threads: []int{1}, Targets: []string{"avx2"}}, training.Module{Name: name})
+	var raised training.Site
+	var decisions []advisor.Decision
+	recorder := advisor.NewRecorder(advisor.Default())
+	result, err := e.Run(t.Context(), name, recorder)
+	require.NoError(t, err)
+	require.Empty(t, result.Credits)
+	largest := 0.0
+	_, err = e.Run(t.Context(), name, advisor.Func(func(q *advisor.Query) (int, error) {
+		isScratch := func(f features.Feature) bool { return f.Name == "scratch_bytes" }
+		scratch := slices.IndexFunc(q.Schema.PerOption, isScratch)
+		for i, option := range q.Options {
+			if option[scratch] > largest {
+				largest, raised = option[scratch], training.Site{Kind: q.Schema.Kind, Name: q.Site}
+				widest := advisor.Decision{Kind: raised.Kind, Site: q.Site, Option: q.Names[i]}
+				decisions = append(recorder.Decisions(), widest)
+			}
+		}
+		return q.Default, nil
+	}))
+	require.NoError(t, err)
+	result, err = e.Run(t.Context(), name, advisor.Replay(decisions, advisor.Default()))
+	require.NoError(t, err)
+	require.Negative(t, result.Reward)
+	worst := slices.MinFunc(result.Credits, func(a, b training.Credit) int { return cmp.Compare(a.Reward, b.Reward) })
+	require.Equal(t, []training.Site{raised}, worst.Sites)
+	require.InEpsilon(t, result.Reward, worst.Reward, 0.2)
+}
+
+func TestEstimatedEpisodesTimeNothingAndBuildOnlyForSize(t *testing.T) {
+	var site training.Site
+	cache := t.TempDir()
+	e := open(t, Options{Estimate: true, CacheDir: cache})
+	require.True(t, e.Describe().Fast)
+	result, err := e.Run(t.Context(), tiny, flipping("fusion", &site))
+	require.NoError(t, err)
+	require.Negative(t, result.Reward, "a value that is stored and loaded again takes longer")
+	require.Contains(t, result.Credits[0].Sites, site)
+	require.Empty(t, filesEndingIn(t, cache, ".o"))
+
+	e = open(t, Options{Estimate: true, Objective: "size", CacheDir: cache})
+	result, err = e.Run(t.Context(), tiny, flipping("fusion", &site))
+	require.NoError(t, err)
+	require.NotZero(t, result.Reward)
+	require.NotEmpty(t, filesEndingIn(t, cache, ".o"))
+	require.Empty(t, filesEndingIn(t, cache, ".ratio"))
+}
+
 func processorTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
 	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
@@ -54,7 +144,7 @@ func BenchmarkPlannedEpisodes(b *testing.B) {
 			modules = append(modules, training.Module{Name: model.Name})
 		}
 	}
-	e, seed := openForMemory(b, Options{Threads: []int{1}}, modules...), uint64(0)
+	e, seed := openForMemory(b, Options{Threads: []int{1}, Targets: []string{"avx2"}}, modules...), uint64(0)
 	sweep := func() {
 		seed++
 		for _, module := range modules {

@@ -39,6 +39,8 @@ func registerModelFlags(flags *pflag.FlagSet) reader {
 	flags.UintVar(&f.limit, "limit", 0, "use only the first `N` models of each folder or part of the zoo")
 	flags.StringVar(&f.options.Weights, "weights", "",
 		"the `file` of a lone Caffe or Caffe2 model's weights (default the one beside it)")
+	flags.BoolVar(&f.options.Estimate, "estimate", false,
+		"reward episodes by the cost model's latency, and time nothing; a comparison still measures")
 	f.shapes.Register(flags)
 	return f
 }

@@ -32,7 +32,8 @@ var models = Compiler{
 
 	newRecipe: func() recipe { return &modelRecipe{} },
 	needs: func(d training.Description) string {
-		return cmp.Or(d.Processor, "any processor") + "; " + strings.TrimPrefix(d.Compiler, "nnc with ")
+		cc := strings.TrimSuffix(strings.TrimPrefix(d.Compiler, "nnc with "), "; latency estimated")
+		return cmp.Or(d.Processor, "any processor") + "; " + cc
 	},
 	offers:       modelOffers,
 	workerSearch: "cc for models",

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
@@ -74,6 +76,7 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 		args[2] = given(tensor.New(tensor.Float32, tensor.Shape{p.Floats}))
 		p.Fill(tensor.Elements[float32](args[2].buffer))
 	}
+	require.Equal(r, tuned.Launch(s).Scratch, ScratchBytes(tuned, s), "%v under %+v", op, s)
 	// Winograd's transforms multiply by up to 32, and round accordingly.
 	check := r.expect(want, out, map[int]float64{0: 1e-5, 4: 1e-5, 6: 1e-4, 8: 3e-4}[s.Winograd])
 	alsoBaked := len(r.trials) < 4 || *thorough && r.random.IntN(3+9*flag(kind.IsInteger(n))) == 0

@@ -26,7 +26,7 @@ func (l *lowerer) emit(pending *launch, call *instr.Call) {
 	if l.decider.ShareKernels {
 		call.Kernel, call.Params = pending.Kernel(false)
 	}
-	pending.call, pending.repeats = call, l.repeats
+	pending.call, pending.repeats, call.Cycles = call, l.repeats, pending.cycles*l.repeats
 	l.launches, l.body = append(l.launches, pending), append(l.body, call)
 }
 
@@ -42,6 +42,9 @@ type kernelUse struct {
 
 // chooseKernels gives each call its baked or its shared kernel.
 func (l *lowerer) chooseKernels() error {
+	if l.decider.SkipKernels {
+		return nil
+	}
 	if l.decider.ShareKernels {
 		return nil // emit has done it
 	}
@@ -88,6 +91,8 @@ func (l *lowerer) chooseKernels() error {
 		forms[i][decision.Index].isUsed, forms[i][1-decision.Index].isPassed = true, true
 		if decision.Index == 1 {
 			call.Kernel, call.Params = baked.kernel, nil
+		} else {
+			call.Cycles *= 1 + pending.family.SharingSlowdown(pending.inner)
 		}
 	}
 	return nil

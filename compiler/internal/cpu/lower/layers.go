@@ -10,6 +10,7 @@ import (
 type layers struct {
 	byLabel map[string]layer
 	alike   map[likeness]int
+	peak    int // of the arena, roughly
 }
 
 type layer struct {
@@ -23,7 +24,7 @@ type likeness struct {
 }
 
 func listLayers(g *graph.Graph) layers {
-	list := layers{map[string]layer{}, map[likeness]int{}}
+	list := layers{map[string]layer{}, map[likeness]int{}, kind.PeakBytes(g)}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
 			if _, isKnown := list.byLabel[n.Label()]; !isKnown && kind.IsTuned(n) {
@@ -41,5 +42,5 @@ func listLayers(g *graph.Graph) layers {
 func (l layers) place(n *graph.Node, loops *decide.Loops) {
 	found := l.byLabel[n.Label()]
 	loops.ModelLayers, loops.AlikeLayers = len(l.byLabel), l.alike[found.likeness]
-	loops.AlikeLeft = loops.AlikeLayers - found.position
+	loops.AlikeLeft, loops.PeakBytes = loops.AlikeLayers-found.position, l.peak
 }

@@ -39,7 +39,11 @@ func (p *Planner) Options(family kind.Family, kernel cgen.Tuned) (decide.Loops, 
 	loops, options := p.list(kernel, family.Tiles(p.Target, isInteger))
 	loops.Family, loops.ModelWeightBytes = family, p.machine.WeightBytes
 	loops.OutputBytes = kernel.ElementBytes() * loops.Batches * loops.Rows * loops.Columns
-	return loops, p.withFetching(&loops, shortlist(options))
+	options = shortlist(options)
+	for _, o := range options {
+		o.ScratchBytes = cgen.ScratchBytes(kernel, o.Tiling)
+	}
+	return loops, p.withFetching(&loops, options)
 }
 
 // list goes by the kernel's loops, which several families may have in common.

@@ -86,6 +86,7 @@ type Call struct {
 	Flops, Bytes int      // of the plain algorithm
 	Tensors      []Tensor // for debuggers
 	IsCopy       bool     // it only moves elements
+	Cycles       float64  // that the cost model expects of it in a run, with the price of a shared kernel
 }
 
 // Tensor describes one of a call's arguments. The argument points to element 0, so Offset is not used.

@@ -22,6 +22,9 @@ type Config struct {
 	Compiler  string   // the C compiler's name or version line
 	Traits    []string // see TraitsOf
 
+	// SkipKernels leaves the program's calls without kernels, for a plan that is only to be weighed.
+	SkipKernels bool
+
 	// ShareKernels makes a plan whose kernels do not depend on the input shapes, so that the next shape needs no
 	// C compiler. That leaves nothing to choose, so the advisor is not asked.
 	ShareKernels bool
@@ -37,6 +40,8 @@ type Decider struct {
 	query     advisor.Query
 	asked     map[string]int
 	decisions []Decision
+	ledger    ledger
+	trades    []Trade
 }
 
 // Decision records a choice.

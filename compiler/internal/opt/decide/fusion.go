@@ -70,13 +70,30 @@ var edgeFeatures = slices.Concat(
 			func(e *Edge) int { return e.WeightBytes }),
 	})
 
+// These follow the machine's features, because checkpoints hold values by their places.
+var laterEdgeFeatures = features.Table[*Edge]{
+	features.Float("score_row_ratio", "length of a row of attention's scores over that of a key and a value, or 0",
+		(*Edge).scoreRowRatio),
+}
+
+func (e *Edge) scoreRowRatio() float64 {
+	if e.Consumer != kind.Attention {
+		return 0
+	}
+	return float64(e.ConsumerCost) / float64(max(e.ProducerCost+e.Channels, 1))
+}
+
 var fusionSchema = &features.Schema{
-	Kind: "fusion", Version: 1, Choices: []string{"separate", "fuse"}, Shared: withMachine(edgeFeatures.Features()),
+	Kind: "fusion", Version: 1, Choices: []string{"separate", "fuse"},
+	Shared: append(withMachine(edgeFeatures.Features()), laterEdgeFeatures.Features()...),
 }
 
 // Fuse decides about an edge. Index 1 fuses it.
 func (d *Decider) Fuse(name string, edge *Edge) (Decision, error) {
-	begin(d, fusionSchema, name, edgeFeatures, edge)
+	q := begin(d, fusionSchema, name, edgeFeatures, edge)
+	if !d.ShareKernels {
+		q.Shared = append(q.Shared, laterEdgeFeatures.Measure(nil, edge)...)
+	}
 	return d.ask(oneIf(d.shouldFuse(edge)))
 }
 
@@ -84,6 +101,8 @@ func (d *Decider) shouldFuse(e *Edge) bool {
 	switch {
 	case e.IsBanded:
 		return d.aim.bands(d, e)
+	case e.Consumer == kind.Attention && d.aim.attends != nil:
+		return d.aim.attends(e)
 	case e.Producer != kind.Elementwise || e.Consumer != kind.Elementwise:
 		return true
 	case e.Devectorizes:
@@ -108,7 +127,9 @@ func bandsForSpeed(d *Decider, e *Edge) bool {
 // Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
 func bandsForSize(d *Decider, e *Edge) bool { return e.Bytes >= kind.L3Bytes && bandsForSpeed(d, e) }
 
-// Bands save most of the image between two layers, unless they overlap much. Each reads the weights again.
-func bandsForMemory(d *Decider, e *Edge) bool {
-	return e.WeightBytes < d.Target.L2 && 2*(e.SharedRows+2)*e.RowBytes < e.Bytes
-}
+// Bands save most of the image between two layers, unless they overlap much.
+func bandsForMemory(_ *Decider, e *Edge) bool { return 2*(e.SharedRows+2)*e.RowBytes < e.Bytes }
+
+// One kernel for attention never stores the scores, but packs a head's keys and values in scratch. Scores raise the
+// peak only if a row of them is longer than a key and a value together.
+func attendsForMemory(e *Edge) bool { return e.scoreRowRatio() > 1 }

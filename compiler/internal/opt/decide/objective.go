@@ -43,7 +43,11 @@ type Aim struct {
 type Heuristics struct {
 	bakes       func(*CallSite) bool       // whether a call gets a new baked copy of its kernel
 	bands       func(*Decider, *Edge) bool // whether two layers take turns, band by band
+	attends     func(*Edge) bool           // whether attention is one kernel; nil means always
 	kernelPrice float64                    // the share of latency that a schedule may give up to save one usual kernel
+
+	scratchPrice float64 // the share of latency that a schedule may give up to save scratch of the arena's size
+	mostDelay    float64 // the share that all schedules together may give up, or 0 for no limit
 
 	CompactKernels bool // schedules include variants that unroll as little as they can
 	PackedTables   bool // a saved folder's table of calls is packed, which makes its source harder to read
@@ -64,7 +68,10 @@ var Aims = []Aim{
 	},
 	{
 		Name: Memory, Minimizes: "working memory within 25% of the best latency", Cost: WorkingMemory, Allowance: 0.25,
-		Heuristics: Heuristics{bakes: bakesForSpeed, bands: bandsForMemory},
+		// The rest of the allowance is for bands, and for the error in each layer's share of the time.
+		Heuristics: Heuristics{
+			bakes: bakesForSpeed, bands: bandsForMemory, attends: attendsForMemory, scratchPrice: 1, mostDelay: 0.2,
+		},
 	},
 }
 

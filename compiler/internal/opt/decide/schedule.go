@@ -27,6 +27,7 @@ type Loops struct {
 	PacksAtRunTime                bool
 	IsInteger                     bool
 	Share                         float64 // roughly, of the model's time
+	PeakBytes                     int     // roughly, the most that the model's arena holds at once
 }
 
 // Schedule describes one way to run a kernel.
@@ -49,11 +50,16 @@ type Schedule struct {
 	CodeBytes             int     // estimated
 	IsCompact             bool
 	FetchesAhead          bool
+	ScratchBytes          int // for each thread
 
 	slowdown  float64
 	cacheFill float64
 	regret    float64
 	isDefault bool
+	overdraws bool
+
+	delay, totalDelay          float64 // shares of the model's latency
+	spareScratch, addedScratch float64 // shares of its arena
 }
 
 var loopFeatures = slices.Concat(
@@ -122,6 +128,18 @@ var scheduleFeatures = features.Table[*Schedule]{
 	features.Bool("fetches_ahead", "tiles ask for the lines of their images before they need them",
 		func(s *Schedule) bool { return s.FetchesAhead }),
 	features.Bool("is_default", "the heuristic picks this option", func(s *Schedule) bool { return s.isDefault }),
+	features.Int("scratch_bytes", "working memory that each thread needs for itself",
+		func(s *Schedule) int { return s.ScratchBytes }),
+	features.Float("spare_scratch", "all threads' scratch beyond the leanest option's, over the estimated arena",
+		func(s *Schedule) float64 { return s.spareScratch }),
+	features.Float("added_scratch", "the part of that which no earlier schedule has paid for",
+		func(s *Schedule) float64 { return s.addedScratch }),
+	features.Float("added_latency", "estimated latency beyond the fastest option's, as a share of the model's",
+		func(s *Schedule) float64 { return s.delay }),
+	features.Float("total_added_latency", "that, with the same for all earlier schedules",
+		func(s *Schedule) float64 { return s.totalDelay }),
+	features.Bool("overdraws", "the option adds latency, and that total is past the objective's allowance",
+		func(s *Schedule) bool { return s.overdraws }),
 }
 
 var scheduleSchema = &features.Schema{
@@ -135,28 +153,43 @@ func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Deci
 	for _, option := range options {
 		fastest = min(fastest, option.Cycles)
 	}
+	for _, option := range options {
+		option.slowdown = math.Log(option.Cycles / fastest)
+	}
+	d.ledger.weigh(loops, options, d.Threads)
 	best := 0
 	for i, option := range options {
-		option.slowdown = math.Log(option.Cycles / fastest)
-		if d.scheduleCost(loops, option) < d.scheduleCost(loops, options[best]) {
+		if d.scheduleCost(option) < d.scheduleCost(options[best]) {
 			best = i
 		}
 	}
 	q := begin(d, scheduleSchema, name, loopFeatures, loops)
 	for i, option := range options {
-		option.isDefault, option.regret = i == best, d.scheduleCost(loops, option)-d.scheduleCost(loops, options[best])
+		option.isDefault, option.regret = i == best, d.scheduleCost(option)-d.scheduleCost(options[best])
+		option.overdraws = option.slowdown > 0 && option.totalDelay > d.aim.Allowance
 		option.cacheFill = float64(option.WorkingSet) / float64(d.Target.L2)
 		advisor.AddOption(q, option.Name, scheduleFeatures, option)
 	}
-	return d.ask(best)
+	decision, err := d.ask(best)
+	if err != nil {
+		return decision, err
+	}
+	if d.ledger.enter(options[decision.Index]); d.SkipKernels {
+		d.trades = append(d.trades, tradeOf(decision, options, best))
+	}
+	return decision, nil
 }
 
 // Even a site whose share rounds to nothing prefers the faster option.
 const leastShare = 1e-9
 
-// scheduleCost is in shares of the model's latency. New code is priced in the same unit.
-func (d *Decider) scheduleCost(loops *Loops, option *Schedule) float64 {
-	cost := max(loops.Share, leastShare) * math.Expm1(option.slowdown)
+// scheduleCost is in shares of the model's latency. New code and scratch are priced in the same unit.
+func (d *Decider) scheduleCost(option *Schedule) float64 {
+	cost := option.delay + d.aim.scratchPrice*option.addedScratch
+	if d.aim.mostDelay > 0 {
+		const prohibitive = 1000
+		cost += prohibitive * max(option.totalDelay-d.aim.mostDelay, 0)
+	}
 	if option.KernelUsers == 0 {
 		cost += d.aim.kernelPrice * float64(option.CodeBytes) / kind.TypicalKernelBytes
 	}

@@ -24,16 +24,20 @@ type Sketcher struct {
 
 // A Sketch is what a plan would cost.
 type Sketch struct {
-	WorkingBytes int     // the arena with every thread's scratch
-	Cycles       float64 // that the cost model expects of a run
+	*Lowered             // its calls have no kernels, if the objective's cost is planned
+	Threads, Scratch int // the most threads that a call uses, and the most scratch that one of them needs
+	Trades           []decide.Trade
 }
+
+// WorkingBytes returns the arena with every thread's scratch.
+func (s *Sketch) WorkingBytes() int { return s.ArenaSize + s.Threads*s.Scratch }
 
 // NewSketcher leaves the graph as it is.
 func (c *Compiler) NewSketcher(ctx context.Context, l Lowering) (_ *Sketcher, err error) {
 	defer reportBug(&err)
 	s := &Sketcher{folder: l.Folder, graph: l.Graph, config: decide.Config{
 		Model: cmp.Or(l.Context, l.Graph.Name), Target: c.Machine, Threads: c.Threads, Compiler: c.CC,
-		Traits: decide.TraitsOf(l.Graph),
+		Traits: decide.TraitsOf(l.Graph), SkipKernels: c.Objective.Aim().Cost.IsPlanned(),
 	}}
 	decider, decided := decide.New(s.config), errors.New("a decision was taken")
 	err = passes.Optimize(ctx, l.Graph.Clone(), passes.Config{
@@ -71,5 +75,5 @@ func (s *Sketcher) Sketch(ctx context.Context, objective decide.Objective, a adv
 	for _, call := range program.Calls() {
 		threads, scratch = max(threads, min(call.Threads, call.Tasks)), max(scratch, instr.Align(call.Scratch))
 	}
-	return &Sketch{program.ArenaSize + threads*scratch, program.Cycles}, nil
+	return &Sketch{&Lowered{program, decider.Decisions()}, threads, scratch, decider.Trades()}, nil
 }
