@@ -7,11 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -19,13 +18,12 @@ import (
 	"github.com/nnc/nnc/internal/outfile"
 	"github.com/nnc/nnc/internal/policyfile"
 	"github.com/nnc/nnc/modelrunner"
-	"github.com/nnc/nnc/training/internal/tensorboard"
 )
 
 // A checkpoint file is this line, then the gob of a checkpoint in gzip, whose checksum shows damage.
 const (
 	checkpointHeader  = "nnc checkpoint %d\n"
-	checkpointVersion = 1
+	checkpointVersion = 2
 )
 
 // A checkpoint is the whole state of a run between two iterations.
@@ -49,11 +47,15 @@ func (c *checkpoint) best() (best Iteration) {
 	return best
 }
 
-func (c *checkpoint) elapsed() time.Duration {
-	if len(c.History) == 0 {
-		return 0
+func (c *checkpoint) last() (last Iteration) {
+	if len(c.History) > 0 {
+		last = c.History[len(c.History)-1]
 	}
-	return c.History[len(c.History)-1].Elapsed
+	return last
+}
+
+func (c *checkpoint) isValidatedOnItself() bool {
+	return slices.ContainsFunc(c.Validation, func(module string) bool { return slices.Contains(c.Training, module) })
 }
 
 // A workspace is the folder beside a policy in which one trainer at a time keeps its state.
@@ -122,32 +124,7 @@ func (w *workspace) save(state *checkpoint) error {
 	if err := outfile.Write(filepath.Join(w.dir, "checkpoint"), file.Bytes()); err != nil {
 		return err
 	}
-	return w.saveMetrics(state.History)
-}
-
-// saveMetrics appends where it can, because a running TensorBoard keeps the file open.
-func (w *workspace) saveMetrics(history []Iteration) error {
-	events := tensorboard.Header()
-	for _, iteration := range history {
-		figures := map[string]float64{
-			"reward/validation": iteration.Validation,
-			"episodes/run":      float64(iteration.Episodes),
-			"episodes/failed":   float64(iteration.Failures),
-		}
-		maps.Copy(figures, iteration.Figures)
-		events = tensorboard.AppendScalars(events, iteration.Time, iteration.Number, figures)
-	}
-	path := filepath.Join(w.dir, tensorboard.FileName)
-	written, err := os.ReadFile(path)
-	if err != nil || !bytes.HasPrefix(events, written) {
-		return outfile.Write(path, events)
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(events[len(written):])
-	return errors.Join(err, file.Close())
+	return errors.Join(w.saveEvents(state.History), w.saveCurves(state.History))
 }
 
 func (w *workspace) load() (*checkpoint, error) {
@@ -167,6 +144,11 @@ func (w *workspace) load() (*checkpoint, error) {
 	state, err := decodeCheckpoint(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged (%v): delete it and the policy to start again", path, err)
+	}
+	if version < 2 { // each iteration was one update
+		for i := range state.History {
+			state.History[i].Updates = i
+		}
 	}
 	return state, nil
 }

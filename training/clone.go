@@ -58,7 +58,7 @@ func Clone(ctx context.Context, logs []string, dir string, options CloneOptions)
 		if len(seen) == 0 {
 			continue
 		}
-		head, err := newHead(schema, seen, options.Ignore, random)
+		head, err := newHead(schema, seen, defaultSettings(Description{}, Cloning).Hidden, options.Ignore, random)
 		if err != nil {
 			return nil, err
 		}

@@ -8,50 +8,48 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/nnc/nnc/features"
 )
 
-// mostValidated keeps validation, which runs at every iteration, from costing much beside the iteration.
-// One that learns from parts has several times the episodes of the others.
-func mostValidated(d Description) int {
-	if d.Parts {
-		return 40
-	}
-	return 16
-}
+// With fewer families than this, to hold one back would take too much from training.
+const leastFamilies = 5
 
-// split divides a corpus by family, and shuffles both parts. A corpus of under five families is too
-// small to spare one, and is validated on itself.
+// split holds back the modules that are marked for validation, or else a fifth of the families, or else a fifth of the
+// modules. It shuffles both parts. Only a lone module is in both.
 func split(modules []Module, mostValidated int, random *rand.Rand) (training, validation []string) {
 	modules = slices.Clone(modules)
 	random.Shuffle(len(modules), func(i, j int) { modules[i], modules[j] = modules[j], modules[i] })
-	family := func(m Module) string { return cmp.Or(m.Family, m.Name) }
-	if !slices.ContainsFunc(modules, func(m Module) bool { return m.Validation }) {
-		var families []string
-		seen := map[string]bool{}
-		for _, m := range modules {
-			if !seen[family(m)] {
-				seen[family(m)], families = true, append(families, family(m))
-			}
+	isSpared := func(m Module) bool { return m.Validation }
+	if kept := slices.DeleteFunc(slices.Clone(modules), isSpared); len(kept) == 0 || len(kept) == len(modules) {
+		group := func(m Module) string { return cmp.Or(m.Family, m.Name) }
+		if len(groupsOf(modules, group)) < leastFamilies {
+			group = func(m Module) string { return m.Name }
 		}
-		spared := families[:min(len(families)/5, mostValidated)]
-		for i, m := range modules {
-			modules[i].Validation = slices.Contains(spared, family(m))
-		}
+		groups := groupsOf(modules, group)
+		spared := groups[:min(max(len(groups)/leastFamilies, 1), mostValidated)]
+		isSpared = func(m Module) bool { return slices.Contains(spared, group(m)) }
 	}
 	for _, m := range modules {
-		if m.Validation {
+		if isSpared(m) {
 			validation = append(validation, m.Name)
 		} else {
 			training = append(training, m.Name)
 		}
 	}
-	if len(training) == 0 || len(validation) == 0 {
-		training = append(training, validation...)
-		validation = slices.Clone(training)
+	if len(training) == 0 {
+		training = slices.Clone(validation)
 	}
 	return training, validation[:min(len(validation), mostValidated)]
+}
+
+// groupsOf lists the groups in the order in which they first appear.
+func groupsOf(modules []Module, group func(Module) string) (groups []string) {
+	seen := map[string]bool{}
+	for _, m := range modules {
+		if !seen[group(m)] {
+			seen[group(m)], groups = true, append(groups, group(m))
+		}
+	}
+	return groups
 }
 
 // deal takes count modules from position first of an endless series of shuffles.
@@ -79,13 +77,4 @@ func describeCorpus(modules []Module) string {
 	}
 	sum := sha256.Sum256([]byte(strings.Join(names, "\x00")))
 	return fmt.Sprintf("%d modules (%s; names hash to %x)", len(modules), strings.Join(families, ", "), sum[:4])
-}
-
-func describeSchemas(schemas []*features.Schema) string {
-	var parts []string
-	for _, schema := range schemas {
-		sum := sha256.Sum256(fmt.Append(nil, schema.Inputs()))
-		parts = append(parts, fmt.Sprintf("%s (features hash to %x)", schema.Kind, sum[:4]))
-	}
-	return strings.Join(parts, ", ")
 }

@@ -38,7 +38,11 @@ func (j Job) Run(ctx context.Context, environment Environment) (Outcome, error) 
 		return Outcome{}, fmt.Errorf("the job for %s is damaged: %w", j.Module, err)
 	}
 	episode.Module, episode.Policy = j.Module, j.Policy
-	policy, err := loadPolicy(j.Policy, environment.Describe().Schemas)
+	load := loadPolicy
+	if episode.IsDraft {
+		load = loadDraft
+	}
+	policy, err := load(j.Policy, environment.Describe().Schemas)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -60,7 +64,7 @@ func newRunner(environment Environment, workers int, dispatcher Dispatcher) runn
 	if dispatcher != nil {
 		return remoteRunner{dispatcher}
 	}
-	return localRunner{environment, workers}
+	return localRunner{environment, workers, map[string]scorer{}}
 }
 
 // remoteRunner runs episodes through a dispatcher.

@@ -46,7 +46,7 @@ type Module struct {
 	// ones. It may be empty.
 	Family string
 	// Validation keeps the module out of training, to choose the best policy by. If no module has
-	// it, a fifth of the families do.
+	// it, or all do, a fifth of the families are kept out; or with under five families, a fifth of the modules.
 	Validation bool
 }
 

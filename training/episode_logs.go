@@ -146,7 +146,7 @@ func creditParts(ctx context.Context, r runner, episodes []learn.Episode, rollou
 // annotate adds to a rollout what only a log needs: how likely each choice was, and each part's steps that left the
 // heuristic. The policy is nil unless the choices were drawn from it.
 func annotate(
-	rollout *learn.Rollout, parts []Part, w *witness, policy *advisor.Trained, schemas []*features.Schema,
+	rollout *learn.Rollout, parts []Part, w *witness, policy scorer, schemas []*features.Schema,
 ) error {
 	for i, part := range parts {
 		rollout.Parts[i].Steps = slices.DeleteFunc(w.find(part.Sites), func(at int) bool {

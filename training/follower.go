@@ -15,7 +15,7 @@ import (
 
 // A follower takes a policy's best option, or samples from its distribution.
 type follower struct {
-	policy  *advisor.Trained
+	policy  scorer
 	episode learn.Episode
 	kin     []string
 
@@ -23,7 +23,7 @@ type follower struct {
 	departures map[Site]learn.Departure
 }
 
-func newFollower(policy *advisor.Trained, episode learn.Episode, kin []string) *follower {
+func newFollower(policy scorer, episode learn.Episode, kin []string) *follower {
 	return &follower{policy: policy, episode: episode, kin: kin, departures: map[Site]learn.Departure{}}
 }
 

@@ -28,13 +28,17 @@ type runner interface {
 type localRunner struct {
 	environment Environment
 	workers     int
+	drafts      map[string]scorer // that episodes may name in place of a folder
 }
 
 func (r localRunner) run(ctx context.Context, episodes []learn.Episode) ([]learn.Rollout, error) {
 	schemas := r.environment.Describe().Schemas
-	policies := map[string]func() (*advisor.Trained, error){}
+	policies := map[string]func() (scorer, error){}
 	for _, episode := range episodes {
-		policies[episode.Policy] = sync.OnceValues(func() (*advisor.Trained, error) {
+		policies[episode.Policy] = sync.OnceValues(func() (scorer, error) {
+			if episode.IsDraft {
+				return r.drafts[episode.Policy], nil
+			}
 			return loadPolicy(episode.Policy, schemas)
 		})
 	}
@@ -58,7 +62,7 @@ func (r localRunner) run(ctx context.Context, episodes []learn.Episode) ([]learn
 }
 
 // loadPolicy loads a SavedModel as development mode does. It returns nil for the heuristic.
-func loadPolicy(dir string, schemas []*features.Schema) (*advisor.Trained, error) {
+func loadPolicy(dir string, schemas []*features.Schema) (scorer, error) {
 	if dir == "" {
 		return nil, nil
 	}
@@ -69,7 +73,7 @@ func loadPolicy(dir string, schemas []*features.Schema) (*advisor.Trained, error
 	return advisor.NewTrained(policy, schemas)
 }
 
-func play(ctx context.Context, environment Environment, episode learn.Episode, policy *advisor.Trained) learn.Rollout {
+func play(ctx context.Context, environment Environment, episode learn.Episode, policy scorer) learn.Rollout {
 	chooser, follower := advisor.Default(), newFollower(policy, episode, environment.Describe().Kin)
 	if policy != nil {
 		chooser = follower

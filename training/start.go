@@ -29,20 +29,11 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 	if err != nil {
 		return nil, err
 	}
-	training, validation := split(t.description.Modules, mostValidated(t.description), random)
-	seen, err := t.survey(ctx, &training)
+	seen, unseen, err := t.divide(ctx, random)
 	if err != nil {
 		return nil, err
 	}
-	// A small corpus is validated on itself.
-	validation = slices.DeleteFunc(validation, func(module string) bool {
-		return slices.Contains(t.state.SetAside, module)
-	})
-	unseen, err := t.survey(ctx, &validation)
-	if err != nil {
-		return nil, err
-	}
-	t.state.Training, t.state.Validation = training, validation
+	t.warnIfValidatedOnItself()
 	t.state.Domains = domainsOf(t.schemas, seen, slices.Concat(t.options.Ignore, t.description.Unbounded))
 	policy := &learn.Policy{}
 	for _, schema := range t.schemas {
@@ -68,6 +59,32 @@ func (t *trainer) start(ctx context.Context, random *rand.Rand) (*learn.Policy, 
 	return policy, nil
 }
 
+// divide splits the corpus, and returns the surveys of both parts. If all of one part is set aside, it splits the rest.
+func (t *trainer) divide(ctx context.Context, random *rand.Rand) (seen, unseen []learn.Rollout, err error) {
+	s, modules, first := t.state, slices.Clone(t.description.Modules), ""
+	for len(s.Training) == 0 || len(s.Validation) == 0 {
+		modules = slices.DeleteFunc(modules, func(m Module) bool { return slices.Contains(s.SetAside, m.Name) })
+		if len(modules) == 0 {
+			return nil, nil, fmt.Errorf("%s does not compile under the heuristic: %s", first, seen[0].Failure)
+		}
+		s.Training, s.Validation = split(modules, t.settings.ValidationModules, random)
+		first = s.Training[0]
+		if seen, err = t.survey(ctx, &s.Training); err != nil {
+			return nil, nil, err
+		}
+		if unseen, err = t.survey(ctx, &s.Validation); err != nil {
+			return nil, nil, err
+		}
+	}
+	return seen, unseen, nil
+}
+
+func (t *trainer) warnIfValidatedOnItself() {
+	if t.state.isValidatedOnItself() {
+		slog.Warn("no module is held back, so validation runs on what was trained on and says nothing of others")
+	}
+}
+
 func (t *trainer) startsFromFolder() bool {
 	return t.options.Teacher == nil &&
 		!slices.Contains([]string{StartHeuristic, StartRandom, StartFirst}, t.options.Start)
@@ -83,10 +100,13 @@ func (t *trainer) checkStartIsSpared() error {
 }
 
 func (t *trainer) storedNetworks() (*learn.Policy, error) {
-	if !t.startsFromFolder() {
+	dir := t.options.TeacherPolicy
+	if t.startsFromFolder() {
+		dir = t.options.Start
+	} else if dir == "" {
 		return &learn.Policy{}, nil
 	}
-	networks, _, err := policyfile.Read(t.options.Start)
+	networks, _, err := policyfile.Read(dir)
 	if err != nil {
 		return nil, fmt.Errorf("the policy to start from: %w", err)
 	}
@@ -105,9 +125,6 @@ func (t *trainer) survey(ctx context.Context, modules *[]string) ([]learn.Rollou
 			t.setAside(episodes[i].Module, modules)
 		}
 	}
-	if len(*modules) == 0 {
-		return nil, fmt.Errorf("%s does not compile under the heuristic: %s", episodes[0].Module, rollouts[0].Failure)
-	}
 	return rollouts, nil
 }
 
@@ -116,17 +133,45 @@ func (t *trainer) startHead(
 	schema *features.Schema, stored *learn.Policy, steps []*learn.Step, random *rand.Rand,
 ) (*learn.Head, error) {
 	if at := slices.IndexFunc(stored.Heads, func(h learn.Head) bool { return h.Kind == schema.Kind }); at >= 0 {
-		return &stored.Heads[at], nil
+		if head := &stored.Heads[at]; t.keeps(schema, *head, steps) {
+			return head, nil
+		}
 	}
 	if len(steps) == 0 {
 		return nil, nil
 	}
-	head, err := newHead(schema, steps, t.options.Ignore, random)
+	head, err := newHead(schema, steps, t.settings.Hidden, t.options.Ignore, random)
 	if err != nil || t.options.Start == StartRandom {
 		return head, err
 	}
 	bc.Fit(*head, steps, random)
 	return head, nil
+}
+
+// keeps tells whether training starts from a stored network as it is, and says where that is not what was asked for.
+func (t *trainer) keeps(schema *features.Schema, head learn.Head, steps []*learn.Step) bool {
+	isRead := func(name string) bool {
+		isNamed := func(input network.Input) bool { return input.Name == name }
+		return slices.ContainsFunc(slices.Concat(head.Shared, head.PerOption), isNamed) ||
+			head.MarksDefault && name == schema.DefaultName()
+	}
+	hasTeacher := t.options.Teacher != nil
+	switch at := slices.IndexFunc(t.options.Ignore, isRead); {
+	case at >= 0 && hasTeacher:
+		slog.Warn("the policy to start from reads an ignored feature, so the start is only a clone of it",
+			"kind", schema.Kind, "feature", t.options.Ignore[at])
+		return false
+	case at >= 0:
+		slog.Warn("the policy to start from reads an ignored feature, and will go on reading it",
+			"kind", schema.Kind, "feature", t.options.Ignore[at])
+	case hasTeacher && len(steps) > 0:
+		if agreement := bc.Agreement(head, steps); agreement < 1 {
+			slog.Warn(fmt.Sprintf("the start has the networks of %s, but differs from it at %.1f%% of the %s "+
+				"decisions: a policy in training leaves none to the heuristic",
+				t.options.Start, 100*(1-agreement), schema.Kind))
+		}
+	}
+	return true
 }
 
 // relabel gives steps the choices that the start is to copy.
@@ -148,8 +193,10 @@ func (t *trainer) relabel(schema *features.Schema, steps []*learn.Step) error {
 	return nil
 }
 
-func newHead(schema *features.Schema, steps []*learn.Step, ignored []string, random *rand.Rand) (*learn.Head, error) {
-	fresh := learn.NewNetwork(schema, steps, ignored, random)
+func newHead(
+	schema *features.Schema, steps []*learn.Step, hidden []int, ignored []string, random *rand.Rand,
+) (*learn.Head, error) {
+	fresh := learn.NewNetwork(schema, steps, hidden, ignored, random)
 	policy, err := learn.Bind([]*network.Network{fresh}, []*features.Schema{schema})
 	if err != nil {
 		return nil, err

@@ -22,6 +22,8 @@ import (
 type toy struct {
 	first, modules int
 	credits, parts bool
+	fast           bool
+	families       int    // that the modules are dealt out among, if any
 	broken         string // a module that fails
 }
 
@@ -68,10 +70,14 @@ const loopsPerModule = 4
 
 func (e toy) Describe() training.Description {
 	description := training.Description{
-		Compiler: "toy", Objective: "speed", Schemas: schemas, Credits: e.credits, Parts: e.parts,
+		Compiler: "toy", Objective: "speed", Schemas: schemas, Credits: e.credits, Parts: e.parts, Fast: e.fast,
 	}
 	for i := range e.modules {
-		description.Modules = append(description.Modules, training.Module{Name: fmt.Sprint("m", e.first+i)})
+		module := training.Module{Name: fmt.Sprint("m", e.first+i)}
+		if e.families > 0 {
+			module.Family = fmt.Sprint("f", i%e.families)
+		}
+		description.Modules = append(description.Modules, module)
 	}
 	return description
 }

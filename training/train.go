@@ -3,14 +3,14 @@ package training
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nnc/nnc/advisor"
@@ -44,18 +44,23 @@ const (
 
 // TrainOptions are the settings of [Train]. The zero value trains every kind of decision for ten minutes.
 type TrainOptions struct {
-	// Algorithm is by default Imitation if the environment gives credits or parts, and otherwise PPO.
+	// Algorithm is by default Imitation if the environment gives credits or parts and is not fast, and otherwise PPO.
 	Algorithm Algorithm
 	Start     string // one of the Start constants, or the folder of a policy that Train wrote
 	// Teacher, if set, is cloned instead of the heuristic. Start is then only its name in the record.
 	Teacher advisor.Advisor
-	Kinds   []string // the decisions to learn; the heuristic takes the others
-	Ignore  []string // features that the policy must do without
-	Seed    uint64
-	Batch   int // modules in an iteration; 0 for the algorithm's own number, which suits one machine
+	// TeacherPolicy is the folder of the policy that Teacher follows, if Train wrote it. Training then starts from
+	// those very networks, and clones Teacher only for other kinds of decision.
+	TeacherPolicy string
+	Kinds         []string // the decisions to learn; the heuristic takes the others
+	Ignore        []string // features that the policy must do without
+	Seed          uint64
+	Batch         int // modules in an update; 0 for the algorithm's own number, which suits one machine
+	// Settings names a JSON file of the numbers that steer learning. It may leave out any of them.
+	Settings string
 
 	// Training ends at Budget or after Iterations, whichever is set and comes first. Both count
-	// from the start of the run that is resumed.
+	// from the start of the run that is resumed. It also ends when validation has stalled.
 	Budget     time.Duration
 	Iterations int
 	Resume     bool
@@ -66,14 +71,16 @@ type TrainOptions struct {
 	Dispatcher Dispatcher // if set, it runs the episodes
 }
 
-// An Iteration reports one round of training. Number 0 is the policy that training starts from.
+// An Iteration reports one or more updates, and the validation after them.
+// Number 0 is the policy that training starts from.
 type Iteration struct {
 	Number     int                `json:"number"`
+	Updates    int                `json:"updates"`    // so far
 	Episodes   int                `json:"episodes"`   // so far
 	Failures   int                `json:"failures"`   // so far
 	Validation float64            `json:"validation"` // the policy's mean reward on the validation modules
 	Best       bool               `json:"best"`       // so far
-	Figures    map[string]float64 `json:"figures"`    // the algorithm's own
+	Figures    map[string]float64 `json:"figures"`    // the algorithm's own, as means over the updates
 	Time       time.Time          `json:"time"`
 	Elapsed    time.Duration      `json:"elapsed_ns"`
 	Left       time.Duration      `json:"-"` // an estimate
@@ -81,12 +88,16 @@ type Iteration struct {
 
 // A Summary describes a finished run.
 type Summary struct {
-	Algorithm  Algorithm   `json:"algorithm"`
-	Best       Iteration   `json:"best"`
-	History    []Iteration `json:"history"`
-	Validation []string    `json:"validation_modules"`
-	Metrics    string      `json:"metrics"`             // the folder to open in TensorBoard
-	SetAside   []string    `json:"set_aside,omitempty"` // modules that fail even under the heuristic
+	Algorithm  Algorithm       `json:"algorithm"`
+	Best       Iteration       `json:"best"`
+	History    []Iteration     `json:"history"`
+	Validation []string        `json:"validation_modules"`
+	Metrics    string          `json:"metrics"`             // the folder to open in TensorBoard
+	SetAside   []string        `json:"set_aside,omitempty"` // modules that fail even under the heuristic
+	Settings   json.RawMessage `json:"settings"`            // all of them, as a file would give them
+	Stalled    bool            `json:"stalled"`             // it ended because validation no longer improved
+	// ValidatedOnTraining says that no module could be held back, so the validation figures flatter.
+	ValidatedOnTraining bool `json:"validated_on_training"`
 }
 
 const (
@@ -114,7 +125,7 @@ func Train(ctx context.Context, environment Environment, dir string, options Tra
 	if err := t.restore(); err != nil {
 		return nil, err
 	}
-	t.began = time.Now().Add(-t.state.elapsed())
+	t.began = time.Now().Add(-t.state.last().Elapsed)
 	if err := t.iterate(ctx); err != nil {
 		return nil, err
 	}
@@ -124,12 +135,14 @@ func Train(ctx context.Context, environment Environment, dir string, options Tra
 	}
 	return &Summary{
 		t.options.Algorithm, t.state.best(), t.state.History, t.state.Validation, t.workspace.dir, t.state.SetAside,
+		t.settings.text(), t.hasStalled(), t.state.isValidatedOnItself(),
 	}, nil
 }
 
 type trainer struct {
 	options     TrainOptions
 	description Description
+	settings    settings
 	schemas     []*features.Schema // of the kinds to learn
 	dir         string
 	runner      runner
@@ -141,7 +154,7 @@ type trainer struct {
 
 func (t *trainer) configure() (err error) {
 	o := &t.options
-	if o.Algorithm == "" && (t.description.Credits || t.description.Parts) {
+	if o.Algorithm == "" && (t.description.Credits || t.description.Parts) && !t.description.Fast {
 		o.Algorithm = Imitation
 	}
 	o.Algorithm, o.Start = cmp.Or(o.Algorithm, PPO), cmp.Or(o.Start, StartHeuristic)
@@ -156,48 +169,13 @@ func (t *trainer) configure() (err error) {
 	case o.Batch < 0 || o.Batch > largestBatch:
 		return fmt.Errorf("a batch has from 1 to %d modules", largestBatch)
 	}
+	if t.settings, err = settingsFor(t.description, *o); err != nil {
+		return err
+	}
 	if t.schemas, err = selectSchemas(t.description.Schemas, o.Kinds, o.Ignore); err != nil {
 		return err
 	}
 	return cmp.Or(t.description.validate(), policyfile.CheckReplaceable(t.dir))
-}
-
-// settings are what a resumed run must have in common with the first.
-func (t *trainer) settings() map[string]string {
-	d, o := t.description, t.options
-	return map[string]string{
-		"algorithm":        string(o.Algorithm),
-		"seed":             strconv.FormatUint(o.Seed, 10),
-		"start":            filepath.Base(o.Start),
-		"corpus":           describeCorpus(d.Modules),
-		"decisions":        describeSchemas(t.schemas),
-		"ignored features": fmt.Sprint(o.Ignore),
-		"compiler":         d.Compiler,
-		"objective":        d.Objective,
-		"instruction set":  d.InstructionSet,
-		"processor":        d.Processor,
-		"batch":            strconv.Itoa(o.Batch),
-	}
-}
-
-func (t *trainer) restore() error {
-	settings := t.settings()
-	stored, err := t.workspace.load()
-	switch {
-	case !t.options.Resume || errors.Is(err, os.ErrNotExist): // a run may be killed before its first checkpoint
-		t.state = &checkpoint{Settings: settings}
-		return cmp.Or(checkNoRun(t.dir), t.checkStartIsSpared())
-	case err != nil:
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if was := stored.Settings[name]; was != settings[name] {
-			return fmt.Errorf("cannot resume %s: its %s was %s, and is now %s",
-				t.workspace.dir, name, was, settings[name])
-		}
-	}
-	t.state, stored.Finished = stored, false
-	return t.export() // the run may have been killed between its checkpoint and its policy
 }
 
 func (t *trainer) iterate(ctx context.Context) error {
@@ -213,7 +191,8 @@ func (t *trainer) iterate(ctx context.Context) error {
 		budgeted, cancel = context.WithDeadline(ctx, t.began.Add(t.options.Budget))
 		defer cancel()
 	}
-	for t.options.Algorithm != Cloning && (t.options.Iterations == 0 || len(t.state.History) <= t.options.Iterations) {
+	for t.options.Algorithm != Cloning && !t.hasStalled() &&
+		(t.options.Iterations == 0 || len(t.state.History) <= t.options.Iterations) {
 		if err := t.iteration(budgeted, t.improve); err != nil {
 			if budgeted.Err() == nil || ctx.Err() != nil {
 				return err
@@ -225,14 +204,18 @@ func (t *trainer) iterate(ctx context.Context) error {
 	return nil
 }
 
+func (t *trainer) hasStalled() bool {
+	return t.settings.Patience > 0 && t.state.last().Updates-t.state.best().Updates >= t.settings.Patience
+}
+
 type phase func(context.Context, *rand.Rand) (*learn.Policy, error)
 
 // iteration makes the next policy, validates it and stores everything.
 func (t *trainer) iteration(ctx context.Context, next phase) error {
-	number := len(t.state.History)
-	t.current = Iteration{Number: number, Figures: map[string]float64{}}
-	if number > 0 {
-		t.current.Episodes, t.current.Failures = t.state.History[number-1].Episodes, t.state.History[number-1].Failures
+	number, last := len(t.state.History), t.state.last()
+	t.current = Iteration{
+		Number: number, Updates: last.Updates, Episodes: last.Episodes, Failures: last.Failures,
+		Figures: map[string]float64{},
 	}
 	if err := cmp.Or(ctx.Err(), t.workspace.clearScratch()); err != nil {
 		return err
@@ -285,21 +268,52 @@ func (t *trainer) improve(ctx context.Context, random *rand.Rand) (*learn.Policy
 	if err != nil {
 		return nil, err
 	}
-	learner := t.learner()
-	round := &learn.Round{Policy: policy, Credited: t.description.Credits, Random: random, Publish: t.publish}
-	count := cmp.Or(t.options.Batch, learner.ModulesPerRound(len(t.state.Training)))
-	round.Modules = deal(t.state.Training, (t.current.Number-1)*count, count, t.options.Seed)
+	counts := map[string]float64{}
+	for range t.settings.UpdatesPerIteration {
+		figures, err := t.update(ctx, policy, random)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range figures {
+			counts[name]++
+			t.current.Figures[name] += (value - t.current.Figures[name]) / counts[name]
+		}
+	}
+	return policy, nil
+}
+
+func (t *trainer) update(ctx context.Context, policy *learn.Policy, random *rand.Rand) (map[string]float64, error) {
+	learner, figures := t.learner(), map[string]float64{}
+	round := &learn.Round{
+		Policy: policy, Done: t.current.Updates, Credited: t.description.Credits, Random: random, Publish: t.publish,
+	}
+	if local, isLocal := t.runner.(localRunner); isLocal {
+		defer clear(local.drafts)
+		round.Publish = func(policy *learn.Policy) (string, error) {
+			name := strconv.Itoa(len(local.drafts))
+			local.drafts[name] = newDraft(policy)
+			return name, nil
+		}
+	} else if err := t.workspace.clearScratch(); err != nil {
+		return nil, err
+	}
+	count := cmp.Or(t.settings.Batch, learner.ModulesPerRound(len(t.state.Training)))
+	round.Modules = deal(t.state.Training, round.Done*count, count, t.options.Seed)
 	round.Run = func(episodes []learn.Episode) ([]learn.Rollout, error) {
+		for i := range episodes {
+			episodes[i].IsDraft = episodes[i].Policy != ""
+		}
 		rollouts, err := t.run(ctx, episodes)
-		t.current.Figures["reward/training"] = meanReward(rollouts)
+		figures["reward/training"] = meanReward(rollouts)
 		if err == nil {
 			err = t.setAsideBroken(ctx, episodes, rollouts)
 		}
 		return rollouts, err
 	}
-	figures, err := learner.Improve(round)
-	maps.Copy(t.current.Figures, figures)
-	return policy, err
+	own, err := learner.Improve(round)
+	maps.Copy(figures, own)
+	t.current.Updates++
+	return figures, err
 }
 
 // learners holds the state of whichever algorithm is in use.
@@ -314,9 +328,9 @@ type learners struct {
 func (t *trainer) learner() learn.Learner {
 	switch all := &t.state.Learners; {
 	case t.options.Algorithm == PPO:
-		return &all.PPO
+		return all.PPO.With(t.settings.PPO)
 	case t.options.Algorithm == ES:
-		return &all.ES
+		return all.ES.With(t.settings.ES)
 	case t.description.Credits:
 		return &all.Sites
 	case t.description.Parts:
@@ -374,6 +388,13 @@ func (t *trainer) export() error {
 	info.Training = map[string]string{
 		"iteration": strconv.Itoa(best.Number), "episodes": strconv.Itoa(best.Episodes),
 		"validation reward": fmt.Sprintf("%.4f on %d modules", best.Validation, len(t.state.Validation)),
+		"updates":           strconv.Itoa(best.Updates), "settings": string(t.settings.text()),
+	}
+	if t.state.isValidatedOnItself() {
+		info.Training["validation reward"] += " that it was trained on"
+	}
+	if len(t.options.Ignore) > 0 {
+		info.Training["ignored features"] = strings.Join(t.options.Ignore, ",")
 	}
 	for _, name := range []string{"algorithm", "seed", "start", "corpus"} {
 		info.Training[name] = t.state.Settings[name]

@@ -226,12 +226,18 @@ var sampleOptions = training.TrainOptions{
 	Start: training.StartRandom, Kinds: []string{"peel"}, Iterations: 2, Resume: true,
 }
 
-func resumeFrom(t *testing.T, checkpoint []byte) (*training.Summary, error) {
+// withCheckpoint returns the folder of a policy that has it.
+func withCheckpoint(t *testing.T, checkpoint []byte) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "policy")
 	require.NoError(t, os.Mkdir(dir+".training", 0o777))
 	require.NoError(t, os.WriteFile(filepath.Join(dir+".training", "checkpoint"), checkpoint, 0o666))
-	return training.Train(t.Context(), toy{modules: 3, credits: true}, dir, sampleOptions)
+	return dir
+}
+
+func resumeFrom(t *testing.T, checkpoint []byte) (*training.Summary, error) {
+	t.Helper()
+	return training.Train(t.Context(), toy{modules: 3, credits: true}, withCheckpoint(t, checkpoint), sampleOptions)
 }
 
 func TestStoredCheckpointsResumeAndDamagedOnesAreNamed(t *testing.T) {
@@ -242,6 +248,8 @@ func TestStoredCheckpointsResumeAndDamagedOnesAreNamed(t *testing.T) {
 	require.Len(t, summary.History, 3)
 	gap := summary.History[2].Time.Sub(summary.History[1].Time)
 	require.Greater(t, gap, time.Second, "iteration 1 comes from the file")
+	require.Equal(t, 2, summary.History[2].Updates)
+	require.True(t, summary.ValidatedOnTraining, "that release did not split three modules")
 
 	flipped := append([]byte{}, sample...)
 	flipped[len(flipped)/2] ^= 1

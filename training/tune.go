@@ -50,7 +50,7 @@ func Tune(ctx context.Context, environment Environment, module string, options T
 	}
 	s := &search{
 		options: options, module: module, credited: description.Credits,
-		runner: localRunner{environment, options.Workers},
+		runner: localRunner{environment: environment, workers: options.Workers},
 		random: rand.New(rand.NewPCG(options.Seed, 0)), tried: map[move]bool{}, rounds: map[learn.Situation]int{},
 	}
 	began := time.Now()

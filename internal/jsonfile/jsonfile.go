@@ -35,6 +35,6 @@ func Decode(data []byte, into any) error {
 }
 
 var kindNames = map[reflect.Kind]string{
-	reflect.Bool: "true or false", reflect.Int: "a whole number",
+	reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Float64: "a number",
 	reflect.String: "a string", reflect.Slice: "an array", reflect.Struct: "an object",
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/nnc/nnc/features"
 )
@@ -22,7 +21,14 @@ type Input struct {
 func (in Input) Scale() float32 { return 2 / float32(len(in.Boundaries)) }
 
 func (in Input) rank(value float64) float32 {
-	count := sort.Search(len(in.Boundaries), func(i int) bool { return in.Boundaries[i] > float32(value) })
+	count, x := 0, float32(value)
+	for end := len(in.Boundaries); count < end; {
+		if middle := (count + end) / 2; in.Boundaries[middle] > x {
+			end = middle
+		} else {
+			count = middle + 1
+		}
+	}
 	return float32(count)*in.Scale() - 1
 }
 
@@ -96,10 +102,15 @@ func (e *Encoder) Encode(shared features.Values, options []features.Values, heur
 		}
 		example.Shared[i] = n.Shared[i].rank(value)
 	}
+	rows := make([]float32, len(options)*n.optionWidth())
 	for o, values := range options {
-		row := make([]float32, n.optionWidth())
+		row := rows[o*n.optionWidth():][:n.optionWidth()]
 		for i, at := range e.perOption {
-			row[i] = n.PerOption[i].rank(values[at])
+			if o > 0 && values[at] == options[o-1][at] { // most features are the same for neighbours
+				row[i] = example.Options[o-1][i]
+			} else {
+				row[i] = n.PerOption[i].rank(values[at])
+			}
 		}
 		if n.MarksDefault && o == heuristic {
 			row[len(row)-1] = 1

@@ -36,6 +36,9 @@ func cloneLogs(call *cli.Call, logs []string, dir string, options training.Train
 	if options.Algorithm != "" && options.Algorithm != training.Cloning {
 		return cli.Usagef("-algorithm=%s needs a corpus to compile; logs can only be cloned", options.Algorithm)
 	}
+	if options.Settings != "" {
+		return cli.Usagef("-settings needs a corpus to compile; logs can only be cloned")
+	}
 	if err := call.Reads("a log", func() []string { return logs }); err != nil {
 		return err
 	}

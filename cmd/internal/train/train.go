@@ -15,7 +15,6 @@ import (
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/internal/corpus"
 	"github.com/nnc/nnc/internal/savedmodel"
-	"github.com/nnc/nnc/policies"
 	"github.com/nnc/nnc/training"
 )
 
@@ -27,13 +26,14 @@ func Train(cluster Cluster) cli.Command {
 		Summary: "Train a policy",
 		Details: corpus.Help(corpus.Training) +
 			" Training logs, or a folder of them, can be cloned with no compiler.\n\n" +
-			"Training starts from a clone of the heuristic or of the built-in policy, " +
+			"Training starts from a clone of the heuristic or from the built-in policy, " +
 			"and writes the policy that did best on the validation modules. " +
-			"Its checkpoint and TensorBoard metrics are in POLICY.training. " +
+			"Its checkpoint and learning curves are in POLICY.training. " +
 			"With -resume, -budget and -iterations count from the first start.",
 		Examples: []string{
 			"nnc train zoo -threads=1 -budget=30m -o policy",
 			"nnc train zoo -threads=1 -budget=1h -o policy -resume",
+			"nnc train zoo -objective=memory -algorithm=ppo -settings=settings.json -o policy",
 			"nnc train logs -o policy",
 		},
 		InPlaceOfLast: corpus.ProgramFlag,
@@ -46,17 +46,20 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	var options training.TrainOptions
 	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the `folder` of the policy")
-	algorithm := cli.Choice(flags, "algorithm", "how to learn; auto is imitation, or bc for logs",
+	algorithm := cli.Choice(flags, "algorithm",
+		"how to learn; auto is imitation, or ppo where episodes are fast, or bc for logs",
 		"auto", "bc", "ppo", "es", "imitation")
 	flags.DurationVar(&options.Budget, "budget", 0, "stop after this time (default 10m, or none with -iterations)")
 	flags.IntVar(&options.Iterations, "iterations", 0, "stop after `N` iterations")
 	flags.IntVar(&options.Batch, "batch", 0,
-		"learn from `N` modules in each iteration (default what suits the algorithm on one machine)")
+		"learn from `N` modules in each update (default what suits the algorithm on one machine)")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of all random choices")
 	flags.BoolVar(&options.Resume, "resume", false, "continue from the last checkpoint")
 	flags.StringVar(&options.Start, "start", "", startHelp())
 	flags.StringSliceVar(&options.Kinds, "decisions", nil, "the `kinds` of decision to learn (default all)")
 	flags.StringSliceVar(&options.Ignore, "ignore", nil, "`features` that the policy must do without")
+	flags.StringVar(&options.Settings, "settings", "", "a JSON `file` of the numbers that steer learning")
+	cli.Reads(flags, "settings", nil)
 	cli.Writes(flags, "output", savedmodel.Written...)
 	registerWorkers(flags, &options.Workers, cluster)
 	return func(call *cli.Call) (err error) {
@@ -82,11 +85,11 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 			options.Start = "release"
 		}
 		if options.Start == "release" {
-			description := c.Describe()
-			options.Teacher, err = policies.Advisor(c.ReleasePolicy(), description.InstructionSet, description.Schemas)
-			if err != nil {
+			var remove func() error
+			if remove, err = startFromRelease(c, &options); err != nil {
 				return err
 			}
+			defer func() { err = errors.Join(err, remove()) }()
 		}
 		if cluster != nil {
 			defer func() { err = errors.Join(err, cluster.Close()) }()
@@ -149,8 +152,12 @@ func CostChange(reward float64) string { return fmt.Sprintf("%+.2f%%", 100*(math
 // DescribeTraining sums up a run that wrote its policy to dir.
 func DescribeTraining(summary *training.Summary, dir string) string {
 	last := summary.History[len(summary.History)-1]
-	text := fmt.Sprintf("%s: %d iterations of %s in %v; %d episodes, of which %d failed\n",
-		dir, last.Number, summary.Algorithm, last.Elapsed.Round(time.Second), last.Episodes, last.Failures)
+	updates := ""
+	if last.Updates != last.Number {
+		updates = fmt.Sprintf(" with %d updates", last.Updates)
+	}
+	text := fmt.Sprintf("%s: %d iterations of %s%s in %v; %d episodes, of which %d failed\n",
+		dir, last.Number, summary.Algorithm, updates, last.Elapsed.Round(time.Second), last.Episodes, last.Failures)
 	text += fmt.Sprintf("kept iteration %d, whose cost on %d validation modules is %s against the heuristic\n",
 		summary.Best.Number, len(summary.Validation), CostChange(summary.Best.Validation))
 	if last.Number > 0 {
@@ -159,6 +166,13 @@ func DescribeTraining(summary *training.Summary, dir string) string {
 	if last.Number == 0 && summary.Algorithm != training.Cloning {
 		text = dir + ": the budget ran out within the first iteration, so this is only the starting policy; " +
 			"give a larger -budget\n"
+	}
+	if summary.Stalled {
+		text += fmt.Sprintf("stopped, since %d updates did not improve on it; the setting \"patience\" allows more\n",
+			last.Updates-summary.Best.Updates)
+	}
+	if summary.ValidatedOnTraining {
+		text += "no module was held back, so it was validated on what it was trained on\n"
 	}
 	if len(summary.SetAside) > 0 {
 		text += fmt.Sprintf("set aside, since they fail even under the heuristic: %s\n",

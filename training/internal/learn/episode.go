@@ -15,6 +15,7 @@ import (
 type Episode struct {
 	Module    string
 	Policy    string             // a SavedModel's folder; empty for the heuristic
+	IsDraft   bool               // the policy is one that training is still changing
 	Sample    bool               // draw from the policy's distribution, instead of taking its best option
 	Seed      uint64             // of the draws
 	Overrides []advisor.Decision // these come before the policy
@@ -100,9 +101,10 @@ func (s *Step) Situation() Situation {
 	return Situation(sum[:len(Situation{})])
 }
 
-// A Round is one iteration of training, as an algorithm sees it. The algorithm changes Policy in place.
+// A Round is one update of the policy, as an algorithm sees it. The algorithm changes Policy in place.
 type Round struct {
 	Policy   *Policy
+	Done     int // the rounds before it
 	Modules  []string
 	Credited bool // rollouts have credits
 	Random   *rand.Rand
@@ -110,6 +112,15 @@ type Round struct {
 	Publish func(*Policy) (string, error)
 	// Run returns a rollout for each episode, in order.
 	Run func([]Episode) ([]Rollout, error)
+}
+
+// Cooling is a factor that has fallen from 1 to a half after so many rounds, and to a third after twice as many. It
+// does not depend on when the run is to end, so a run can be extended. A halfLife of 0 keeps it at 1.
+func (r *Round) Cooling(halfLife int) float64 {
+	if halfLife == 0 {
+		return 1
+	}
+	return float64(halfLife) / float64(halfLife+r.Done)
 }
 
 // A Learner improves a policy round by round. Its exported fields are its whole state, and are checkpointed.

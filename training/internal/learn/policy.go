@@ -8,9 +8,6 @@ import (
 	"github.com/nnc/nnc/internal/network"
 )
 
-// With 60 inputs this is about 3,400 multiplications an option, which compiled code does in a few microseconds.
-var hidden = []int{40, 24}
-
 // A Policy has a network for each kind of decision that it takes.
 type Policy struct {
 	Heads []Head
@@ -78,8 +75,11 @@ func OfKind(kind string, rollouts []Rollout) (steps []*Step) {
 
 // NewNetwork returns an untrained network, normalised for the features of steps. It leaves out those
 // that are ignored, and those that never vary: it could learn nothing about their other values.
-func NewNetwork(schema *features.Schema, steps []*Step, ignored []string, random *rand.Rand) *network.Network {
-	n := &network.Network{Kind: schema.Kind, Choices: len(schema.Choices), Hidden: hidden}
+func NewNetwork(
+	schema *features.Schema, steps []*Step, hidden []int, ignored []string, random *rand.Rand,
+) *network.Network {
+	n := &network.Network{Kind: schema.Kind, Choices: len(schema.Choices)}
+	n.Hidden = append(n.Hidden, hidden...) // nil if empty, as it would come back from a checkpoint
 	if schema.SignatureName() == "action" { // LLVM's contract, under which the heuristic's choice is not fed
 		ignored = append(slices.Clone(ignored), schema.DefaultName())
 	}
