@@ -33,7 +33,7 @@ def judge(policy: object) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=1)
-    args = parser.parse_args()
+    args, others = parser.parse_known_args()  # the others are the example's
     with tempfile.TemporaryDirectory() as scratch:
         engines.build_nnc(scratch)
         os.environ["PYTHONPATH"] = str(engines.ROOT / "python")
@@ -41,7 +41,7 @@ def main() -> None:
         for seed in range(args.seeds):
             policy, began, spent = Path(scratch, f"{seed}.onnx"), time.monotonic(), processor_seconds()
             example = [sys.executable, str(engines.ROOT / "examples/gym/train_sb3.py"), f"--seed={seed}", f"-o{policy}"]
-            subprocess.run(example, check=True, stdout=sys.stderr)
+            subprocess.run([*example, *others], check=True, stdout=sys.stderr)
             took = f"{time.monotonic() - began:.0f} s, of the processor {processor_seconds() - spent:.0f} s"
             print(f"seed {seed}: {took}; {judge(policy)}", flush=True)
 

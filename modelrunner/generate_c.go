@@ -99,13 +99,13 @@ type cNames []string
 var notInNames = regexp.MustCompile(`[^A-Za-z0-9_]`)
 
 // reservedInC lists the keywords of C and C++, and the macros and types that a header is likely to meet.
-var reservedInC = strings.Fields(`alignas alignof and and_eq asm auto bitand bitor bool break case catch char class
-	co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default
-	delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable
-	namespace new noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires
-	restrict return short signed sizeof static static_assert static_cast struct switch template this thread_local throw
-	true try typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
-	errno linux unix stdin stdout stderr INFINITY NAN NULL int32_t int64_t uint8_t`)
+var reservedInC = strings.Fields(`alignas alignof and and_eq asm auto bitand bitor bool break case catch char
+	class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue
+	decltype default delete do double dynamic_cast else enum explicit export extern false float for friend goto if
+	inline int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public
+	register reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct
+	switch template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual
+	void volatile while xor xor_eq errno linux unix stdin stdout stderr INFINITY NAN NULL int32_t int64_t uint8_t`)
 
 // add spells text as an identifier, with underscores after it until it is free.
 func (n *cNames) add(text string) string {

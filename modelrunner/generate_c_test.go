@@ -76,7 +76,8 @@ func checkC(t *testing.T, paths []string, tolerance float64, command ...string) 
 	source := includes + includes + "#include <stdio.h>\nstatic void show(double x) { printf(\"%.17g \", x); }\n" +
 		"int main(void) {\n" + body + "}\n"
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "main.c"), []byte(source), 0o666))
-	build := exec.Command(testenv.Tool(t, command[0]), append(command[1:], "-Wall", "-Wextra", "-pedantic", "-Werror")...)
+	flags := append(command[1:], "-Wall", "-Wextra", "-pedantic", "-Werror")
+	build := exec.Command(testenv.Tool(t, command[0]), flags...)
 	build.Dir = dir
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)
@@ -134,7 +135,8 @@ func TestEachKernelHasATwinInC(t *testing.T) {
 	}
 	header, err := os.ReadFile("internal/program/kernels.h")
 	require.NoError(t, err)
-	for name := range strings.FieldsSeq(strings.NewReplacer("truth", "", "Sqrt2", "", "Pi", "").Replace(string(goSource))) {
+	notKernels := strings.NewReplacer("truth", "", "Sqrt2", "", "Pi", "")
+	for name := range strings.FieldsSeq(notKernels.Replace(string(goSource))) {
 		require.Contains(t, strings.ReplaceAll(string(header), "_", ""), " nnc"+strings.ToLower(name)+"(", name)
 	}
 }

@@ -54,7 +54,8 @@ func overModules(whole Ratio, modules []ModuleComparison) *ModuleInterval {
 
 func (i *ModuleInterval) widen(logarithm float64, influences []float64) {
 	n := float64(len(influences))
-	_, low, high := stats.Estimate{Value: logarithm, Variance: n * stat.Variance(influences, nil), Freedom: n - 1}.Ratio()
+	spread := stats.Estimate{Value: logarithm, Variance: n * stat.Variance(influences, nil), Freedom: n - 1}
+	_, low, high := spread.Ratio()
 	i.Low, i.High = math.Min(i.Low, low), math.Max(i.High, high)
 }
 

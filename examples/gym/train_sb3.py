@@ -27,11 +27,11 @@ WIDTH = 64
 
 
 class Scorer(BaseFeaturesExtractor):
-    """Scores each action. Its last outputs describe the site, for the critic."""
+    """Scores each action."""
 
     def __init__(self, space: gymnasium.spaces.Dict, samples: dict[str, torch.Tensor]) -> None:
         actions = samples["action_mask"].shape[1]
-        super().__init__(space, actions + WIDTH)
+        super().__init__(space, actions)
         # Features run from shares to gigabytes, so their logarithms are standardised.
         sites = self.compress(samples["features"])
         options = self.compress(samples["options"][samples["options"].any(dim=-1)])
@@ -53,15 +53,7 @@ class Scorer(BaseFeaturesExtractor):
         # Schedules have no lasting order, so one small network scores each by its features. The other kinds have none.
         varied = self.option_score((site[:, None] + self.option(options)).relu())[..., 0]
         is_schedule = observation["kind"][:, -1:]
-        scores = is_schedule * varied + (1 - is_schedule) * self.fixed_scores(site.relu())
-        return torch.cat([scores, site.relu()], dim=-1)
-
-
-class Scores(torch.nn.Module):
-    """Takes the place of the last layer of Stable-Baselines3's actor."""
-
-    def forward(self, outputs: torch.Tensor) -> torch.Tensor:
-        return outputs[:, :-WIDTH]
+        return is_schedule * varied + (1 - is_schedule) * self.fixed_scores(site.relu())
 
 
 class Exported(torch.nn.Module):
@@ -70,7 +62,30 @@ class Exported(torch.nn.Module):
         self.scorer = scorer
 
     def forward(self, features: torch.Tensor, options: torch.Tensor, kind: torch.Tensor) -> torch.Tensor:
-        return Scores()(self.scorer({"features": features, "options": options, "kind": kind}))
+        return self.scorer({"features": features, "options": options, "kind": kind})
+
+
+class Revisit(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Favours the modules on which the policy last made mistakes. On most, hardly any choice matters."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], weights: dict[str, float]) -> None:
+        super().__init__(env)
+        self.weights = weights  # which all the environments share
+        self.losses: list[float] = []
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self.losses = []
+        if seed is not None:
+            return super().reset(seed=seed)
+        weights = np.array(list(self.weights.values()))
+        return super().reset(options={"module": self.np_random.choice(list(self.weights), p=weights / weights.sum())})
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, over, failed, info = super().step(action)
+        self.losses.append(max(-float(reward), 0))
+        if over:
+            self.weights[info["module"]] = (min(sum(self.losses), 0.5) + 0.03) / len(self.losses)
+        return observation, reward, over, failed, info
 
 
 def sample_observations(env: gymnasium.Env[Any, Any], episodes: int, seed: int) -> dict[str, torch.Tensor]:
@@ -86,7 +101,7 @@ def sample_observations(env: gymnasium.Env[Any, Any], episodes: int, seed: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", type=int, default=40_000)
+    parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--limit", type=int, default=0, help="models to train on and to judge on (default all)")
     parser.add_argument("--judge", default="zoo:held-out", help="the corpus of the comparison")
@@ -99,27 +114,36 @@ def main() -> None:
         return gymnasium.make("nnc/Compile-v0", corpus=["zoo:training"], ignore=HIDDEN, dense=dense, **flags)
 
     env = make(dense=False)
+    weights = dict.fromkeys(env.get_wrapper_attr("modules"), 0.02)
     samples = sample_observations(env, 30, args.seed)
     # A dense reward already holds what a choice does to the rest of the episode, so nothing is discounted into it.
+    # It is 0 for most choices, where a critic would only add noise, so the critic stays at 0.
     model = MaskablePPO(
         "MultiInputPolicy",
-        VecMonitor(DummyVecEnv([make] * 16)),
+        VecMonitor(DummyVecEnv([lambda: Revisit(make(), weights)] * 16)),
         policy_kwargs={
             "features_extractor_class": Scorer,
             "features_extractor_kwargs": {"samples": samples},
             "net_arch": [],
             "ortho_init": False,
+            "optimizer_kwargs": {"betas": (0.9, 0.99)},
         },
         gamma=0,
+        vf_coef=0,
         n_steps=32,
         batch_size=128,
         n_epochs=4,
+        clip_range=0.5,  # the rewards have no noise
+        normalize_advantage=False,  # most choices change little, and the few that change much must weigh as much
+        ent_coef=0.001,
         learning_rate=lambda left: 2e-3 * left,
         seed=args.seed,
         device="cpu",
         verbose=1,
     )
-    model.policy.action_net = Scores()
+    model.policy.action_net = torch.nn.Identity()
+    for parameter in model.policy.value_net.parameters():
+        torch.nn.init.zeros_(parameter)
     model.learn(args.steps, log_interval=10)
 
     names = ["features", "options", "kind"]

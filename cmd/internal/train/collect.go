@@ -25,7 +25,10 @@ func Collect(cluster Cluster) cli.Command {
 		Summary: "Write training logs with rewards",
 		Details: corpus.Help(corpus.Collecting) + " Decisions are added to DIR/KIND.log. " +
 			"The heuristic decides, and earns 0 by definition, unless -trained-model names a policy to sample from.",
-		Examples:      []string{"nnc collect zoo -o logs", "nnc collect models/ -trained-model=policy -episodes=8 -o logs"},
+		Examples: []string{
+			"nnc collect zoo -o logs",
+			"nnc collect models/ -trained-model=policy -episodes=8 -o logs",
+		},
 		InPlaceOfLast: corpus.ProgramFlag,
 		Setup:         func(flags *pflag.FlagSet) func(*cli.Call) error { return setUpCollect(flags, cluster) },
 	}

@@ -55,7 +55,7 @@ class Layout:
         self._shared = {kind.name: _columns(kind.shared, self.features) for kind in kinds}
         self._per_option = {kind.name: _columns(kind.per_option, self.option_features) for kind in kinds}
 
-    def space(self) -> spaces.Dict:
+    def space(self) -> Any:  # Gymnasium's Dict has no type for a dictionary of arrays
         parts: dict[str, spaces.Space[Any]] = {
             "kind": spaces.MultiBinary(len(self.kinds)),
             "action_mask": spaces.MultiBinary(self.width),
