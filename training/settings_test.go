@@ -1,6 +1,7 @@
 package training_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/csv"
 	"os"
@@ -85,10 +86,9 @@ func TestTrainingStopsWhenValidationStallsAndCanBeGivenMorePatience(t *testing.T
 	require.NoError(t, err)
 	require.False(t, summary.Stalled)
 
-	file, err := os.Open(filepath.Join(summary.Metrics, "curves.csv"))
+	curves, err := os.ReadFile(filepath.Join(summary.Metrics, "curves.csv"))
 	require.NoError(t, err)
-	defer file.Close()
-	rows, err := csv.NewReader(file).ReadAll()
+	rows, err := csv.NewReader(bytes.NewReader(curves)).ReadAll()
 	require.NoError(t, err)
 	require.Len(t, rows, 1+5)
 	require.Equal(t, "8", rows[5][slices.Index(rows[0], "updates")])

@@ -79,7 +79,7 @@ func NewNetwork(
 	schema *features.Schema, steps []*Step, hidden []int, ignored []string, random *rand.Rand,
 ) *network.Network {
 	n := &network.Network{Kind: schema.Kind, Choices: len(schema.Choices)}
-	n.Hidden = append(n.Hidden, hidden...) // nil if empty, as it would come back from a checkpoint
+	n.Hidden = append(n.Hidden, hidden...)  // nil if empty, as it would come back from a checkpoint
 	if schema.SignatureName() == "action" { // LLVM's contract, under which the heuristic's choice is not fed
 		ignored = append(slices.Clone(ignored), schema.DefaultName())
 	}
