@@ -20,8 +20,8 @@ def processor_seconds() -> float:
     return os.times().children_user + os.times().children_system
 
 
-def judge(policy: object) -> str:
-    command = ["nnc", "ab", "default", str(policy), "zoo:held-out", "-objective=memory", "-threads=1", "-json"]
+def judge(policy: object, corpus: str = "zoo:held-out") -> str:
+    command = ["nnc", "ab", "default", str(policy), corpus, "-objective=memory", "-threads=1", "-json"]
     comparison = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     figures = [
         "{} {ratio:.3f} [{over_modules[low]:.3f}, {over_modules[high]:.3f}]".format(name, **comparison[name])
@@ -44,6 +44,7 @@ def main() -> None:
             subprocess.run([*example, *others], check=True, stdout=sys.stderr)
             took = f"{time.monotonic() - began:.0f} s, of the processor {processor_seconds() - spent:.0f} s"
             print(f"seed {seed}: {took}; {judge(policy)}", flush=True)
+            print("  on the validation families:", judge(policy, "zoo:validation"), flush=True)
 
 
 if __name__ == "__main__":
