@@ -3,6 +3,7 @@ package graph
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -12,7 +13,7 @@ func (b *Builder) Constant(t *tensor.Tensor) *Value {
 	if err := t.Check(); err != nil {
 		Failf("%w", err)
 	}
-	n := b.newNode(Constant{t}, nil, t.Type)
+	n := b.newNode(Constant{t}, nil, sym.TypeOf(t.Type))
 	b.graph.Nodes = append(b.graph.Nodes, n)
 	return n.Output()
 }
@@ -83,15 +84,15 @@ func (b *Builder) WithRank(x *Value, rank int) *Value {
 	if x.Rank() >= rank {
 		return x
 	}
-	return b.Reshape(x, append(slices.Repeat(tensor.Shape{1}, rank-x.Rank()), x.Shape...))
+	return b.Reshape(x, append(sym.Ones(rank-x.Rank()), x.Shape...))
 }
 
 // Reshape returns x's elements, in row-major order, under another shape.
-func (b *Builder) Reshape(x *Value, shape tensor.Shape) *Value {
+func (b *Builder) Reshape(x *Value, shape sym.Shape) *Value {
 	if _, reshaped := ProducedBy[Reshape](x); reshaped {
 		x = x.Node.Inputs[0]
 	}
-	if x.Shape.Equal(shape) {
+	if x.Shape.Same(shape) {
 		return x
 	}
 	return b.Node(Reshape{shape}, x)[0]
@@ -106,29 +107,29 @@ func (b *Builder) Transpose(x *Value, perm ...int) *Value {
 }
 
 // Narrow returns count elements along one axis, from start.
-func (b *Builder) Narrow(x *Value, axis, start, count int) *Value {
+func (b *Builder) Narrow(x *Value, axis int, start, count sym.Int) *Value {
 	return b.SliceAxis(x, axis, start, 1, count)
 }
 
 // SliceAxis returns count elements along one axis, from start in steps of step.
-func (b *Builder) SliceAxis(x *Value, axis, start, step, count int) *Value {
+func (b *Builder) SliceAxis(x *Value, axis int, start sym.Int, step int, count sym.Int) *Value {
 	if err := checkAxes(x.Type, axis); err != nil {
 		Failf("%w", err)
 	}
-	if count <= 1 {
+	if count.Is(0) || count.Is(1) {
 		step = 1
 	}
-	if start == 0 && step == 1 && count == x.Shape[axis] {
+	if sym.Same(start, 0) && step == 1 && sym.Same(count, x.Shape[axis]) {
 		return x
 	}
-	op := Slice{make([]int, x.Rank()), slices.Repeat([]int{1}, x.Rank()), x.Shape.With(axis, count)}
+	op := Slice{make([]sym.Int, x.Rank()), slices.Repeat([]int{1}, x.Rank()), x.Shape.With(axis, count)}
 	op.Start[axis], op.Step[axis] = start, step
 	return b.Node(op, x)[0]
 }
 
 // Broadcast repeats x up to shape, by NumPy's rules.
-func (b *Builder) Broadcast(x *Value, shape tensor.Shape) *Value {
-	if x = b.WithRank(x, len(shape)); x.Shape.Equal(shape) {
+func (b *Builder) Broadcast(x *Value, shape sym.Shape) *Value {
+	if x = b.WithRank(x, len(shape)); x.Shape.Same(shape) {
 		return x
 	}
 	return b.Node(Broadcast{shape}, x)[0]
@@ -139,7 +140,7 @@ func (b *Builder) Concat(axis int, parts ...*Value) *Value {
 	if _, err := (Concat{axis}).Infer(TypesOf(parts)); err != nil {
 		Failf("%w", err)
 	}
-	filled := slices.DeleteFunc(slices.Clone(parts), func(v *Value) bool { return v.Shape[axis] == 0 })
+	filled := slices.DeleteFunc(slices.Clone(parts), func(v *Value) bool { return v.Shape[axis].Is(0) })
 	switch len(filled) {
 	case 0:
 		return parts[0]
@@ -159,7 +160,7 @@ func (b *Builder) MatMul(x, y *Value) *Value { return b.Node(MatMul{}, b.alignRa
 
 // Gather replaces one axis of x by the axes of indices, which have any integer type, as NumPy's take does.
 func (b *Builder) Gather(x *Value, axis int, indices *Value) *Value {
-	flat := b.Reshape(b.Cast(indices, tensor.Int64), tensor.Shape{indices.Count()})
+	flat := b.Reshape(b.Cast(indices, tensor.Int64), sym.Shape{indices.Count()})
 	picked := b.Node(Gather{axis}, x, flat)[0]
 	return b.Reshape(picked, slices.Concat(x.Shape[:axis], indices.Shape, x.Shape[axis+1:]))
 }
@@ -169,5 +170,5 @@ func (b *Builder) PerChannel(vector, like *Value) *Value {
 	if like.Rank() < 2 {
 		Failf("%v has no channel axis", like.Type)
 	}
-	return b.Reshape(vector, slices.Repeat(tensor.Shape{1}, like.Rank()).With(1, vector.Count()))
+	return b.Reshape(vector, sym.Ones(like.Rank()).With(1, vector.Count()))
 }

@@ -3,7 +3,7 @@ package graph
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // Attention takes queries, transposed keys, values and further operands, and gives
@@ -16,7 +16,7 @@ const AttentionArity = 3
 func (op Attention) scores() Fused { return Fused{MatMul{}, 2, op.Scores} }
 
 // Infer implements Op.
-func (op Attention) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Attention) Infer(in []sym.Type) ([]sym.Type, error) {
 	if len(in) < AttentionArity {
 		return nil, arity(in, AttentionArity)
 	}
@@ -24,7 +24,7 @@ func (op Attention) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	return MatMul{}.Infer([]tensor.Type{scores[0], in[2]})
+	return MatMul{}.Infer([]sym.Type{scores[0], in[2]})
 }
 
 // Expand implements Composite.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/internal/room"
 )
@@ -22,7 +23,7 @@ type Builder struct {
 
 	graph  *Graph
 	folder Folder
-	types  []tensor.Type // room for a node's input types
+	types  []sym.Type // room for a node's input types
 }
 
 // NewBuilder starts an empty graph. Without a folder, nothing is folded.
@@ -58,7 +59,7 @@ func Catch(build func()) (err error) {
 }
 
 // Input adds an input to the graph.
-func (b *Builder) Input(name string, typ tensor.Type) *Value {
+func (b *Builder) Input(name string, typ sym.Type) *Value {
 	if err := typ.Check(); err != nil {
 		Failf("input %q: %w", name, err)
 	}
@@ -83,6 +84,7 @@ func (b *Builder) Node(op Op, inputs ...*Value) []*Value {
 		}
 	}
 	n := b.newNode(op, inputs, types...)
+	b.simplifyOpen(n)
 	if contents := b.fold(n); len(contents) == 1 {
 		clear(n.Inputs) // or the node's block would keep the weights that it was folded from
 		n.Op, n.Inputs = Constant{contents[0]}, nil
@@ -100,7 +102,7 @@ func (b *Builder) Node(op Op, inputs ...*Value) []*Value {
 }
 
 // newNode takes one allocation for a usual node, its value and their lists.
-func (b *Builder) newNode(op Op, inputs []*Value, types ...tensor.Type) *Node {
+func (b *Builder) newNode(op Op, inputs []*Value, types ...sym.Type) *Node {
 	block := new(struct {
 		node    Node
 		value   Value
@@ -124,8 +126,9 @@ func (b *Builder) newNode(op Op, inputs []*Value, types ...tensor.Type) *Node {
 func (b *Builder) fold(n *Node) []*tensor.Tensor {
 	switch _, isConstant := n.Op.(Constant); {
 	case isConstant:
-	case len(n.Outputs) == 1 && n.Output().Count() == 0:
-		return []*tensor.Tensor{tensor.New(n.Output().DType, n.Output().Shape)}
+	case n.IsOpen():
+	case len(n.Outputs) == 1 && n.Output().Shape.IsEmpty():
+		return []*tensor.Tensor{tensor.New(n.Output().DType, n.Output().Shape.Fix())}
 	case b.folder != nil && !slices.ContainsFunc(n.Inputs, func(v *Value) bool { return v.Constant() == nil }):
 		return b.folder.Fold(n)
 	}

@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -11,16 +12,16 @@ import (
 type Centered struct{ Product Op }
 
 // Infer implements Op.
-func (op Centered) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Centered) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := arity(in, 4); err != nil {
 		return nil, err
 	}
-	var factors []tensor.Type
+	var factors []sym.Type
 	for i, codes := range in[:2] {
 		if zero := in[2+i]; !IsCode(codes.DType) || zero.DType != codes.DType || !repeatsTo(zero.Shape, codes.Shape) {
 			return nil, fmt.Errorf("%v and %v are not 8-bit codes and their zero point", codes, zero)
 		}
-		factors = append(factors, tensor.Type{DType: tensor.Int32, Shape: codes.Shape})
+		factors = append(factors, sym.Type{DType: tensor.Int32, Shape: codes.Shape})
 	}
 	return op.Product.Infer(factors)
 }

@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -30,7 +31,7 @@ func (f Fault) Error() string {
 type Check struct{ Fault Fault }
 
 // Infer implements Op.
-func (Check) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (Check) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := arity(in, 1); err != nil {
 		return nil, err
 	}
@@ -42,7 +43,7 @@ func (Check) Infer(in []tensor.Type) ([]tensor.Type, error) {
 
 // Checked returns x, in a form whose readers fail the run unless all of isValid is true.
 func (b *Builder) Checked(x, isValid *Value, fault Fault) *Value {
-	if isValid.Count() == 0 {
+	if isValid.Shape.IsEmpty() {
 		return x
 	}
 	all := b.Reshape(b.Reduce(Min, isValid, tensor.Axes(isValid.Rank())...), nil)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -12,7 +13,7 @@ import (
 type Softmax struct{ Axis int }
 
 // Infer implements Op.
-func (op Softmax) Infer(in []tensor.Type) ([]tensor.Type, error) { return inferAlong(in, op.Axis) }
+func (op Softmax) Infer(in []sym.Type) ([]sym.Type, error) { return inferAlong(in, op.Axis) }
 
 // Expand implements Composite.
 func (op Softmax) Expand(b *Builder, in []*Value) []*Value {
@@ -29,7 +30,7 @@ type Normalize struct {
 }
 
 // Infer implements Op.
-func (op Normalize) Infer(in []tensor.Type) ([]tensor.Type, error) { return inferAlong(in, op.Axes...) }
+func (op Normalize) Infer(in []sym.Type) ([]sym.Type, error) { return inferAlong(in, op.Axes...) }
 
 // Expand implements Composite.
 func (op Normalize) Expand(b *Builder, in []*Value) []*Value {
@@ -41,7 +42,7 @@ func (op Normalize) Expand(b *Builder, in []*Value) []*Value {
 	return []*Value{b.Mul(x, b.Div(b.Scalar(x, 1), b.Apply(Sqrt, b.Add(variance, b.Scalar(x, op.Epsilon)))))}
 }
 
-func inferAlong(in []tensor.Type, axes ...int) ([]tensor.Type, error) {
+func inferAlong(in []sym.Type, axes ...int) ([]sym.Type, error) {
 	if err := errors.Join(arity(in, 1), computable(in)); err != nil {
 		return nil, err
 	}
@@ -52,22 +53,22 @@ func inferAlong(in []tensor.Type, axes ...int) ([]tensor.Type, error) {
 }
 
 // Pad takes x and a rank-0 value, and puts Before and After copies of that value around each axis.
-type Pad struct{ Before, After []int }
+type Pad struct{ Before, After []sym.Int }
 
 // Infer implements Op.
-func (op Pad) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Pad) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := arity(in, 2); err != nil {
 		return nil, err
 	}
 	x := in[0]
-	outOfRange := func(pad int) bool { return pad < 0 || pad > tensor.MaxBytes }
-	if len(op.Before) != x.Rank() || len(op.After) != x.Rank() || !in[1].Equal(tensor.Type{DType: x.DType}) ||
+	outOfRange := func(pad sym.Int) bool { return sym.Less(pad, 0) || pad.Example() > tensor.MaxBytes }
+	if len(op.Before) != x.Rank() || len(op.After) != x.Rank() || !in[1].Equal(sym.Type{DType: x.DType}) ||
 		slices.ContainsFunc(slices.Concat(op.Before, op.After), outOfRange) {
 		return nil, fmt.Errorf("cannot pad %v by %v and %v with %v", x, op.Before, op.After, in[1])
 	}
 	shape := slices.Clone(x.Shape)
 	for axis := range shape {
-		shape[axis] += op.Before[axis] + op.After[axis]
+		shape[axis] = sym.Add(shape[axis], sym.Add(op.Before[axis], op.After[axis]))
 	}
 	return result(x.DType, shape), nil
 }
@@ -76,7 +77,7 @@ func (op Pad) Infer(in []tensor.Type) ([]tensor.Type, error) {
 func (op Pad) Expand(b *Builder, in []*Value) []*Value {
 	x := in[0]
 	for axis := range x.Shape {
-		border := func(extent int) *Value { return b.Broadcast(in[1], x.Shape.With(axis, extent)) }
+		border := func(extent sym.Int) *Value { return b.Broadcast(in[1], x.Shape.With(axis, extent)) }
 		x = b.Concat(axis, border(op.Before[axis]), x, border(op.After[axis]))
 	}
 	return []*Value{x}
@@ -91,7 +92,7 @@ type Fused struct {
 }
 
 // Infer implements Op.
-func (op Fused) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Fused) Infer(in []sym.Type) ([]sym.Type, error) {
 	anchor, err := op.Anchor.Infer(in[:min(op.Arity, len(in))])
 	if err != nil {
 		return nil, err

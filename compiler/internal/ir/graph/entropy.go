@@ -3,6 +3,7 @@ package graph
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -14,7 +15,7 @@ type Entropy struct {
 }
 
 // Infer implements Op.
-func (Entropy) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (Entropy) Infer(in []sym.Type) ([]sym.Type, error) {
 	return result(tensor.Uint64, nil), arity(in, 0)
 }
 

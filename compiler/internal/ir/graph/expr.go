@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -116,7 +117,7 @@ func (e *Expr) Add(step Step) int {
 	return len(*e) - 1
 }
 
-func (e Expr) check(operands []tensor.Type) error {
+func (e Expr) check(operands []sym.Type) error {
 	if len(e) == 0 {
 		return fmt.Errorf("empty expression")
 	}
@@ -135,7 +136,7 @@ func (e Expr) check(operands []tensor.Type) error {
 	return nil
 }
 
-func (s Step) accepts(args []tensor.DType, operands []tensor.Type) bool {
+func (s Step) accepts(args []tensor.DType, operands []sym.Type) bool {
 	switch s.Op {
 	case Operand:
 		return s.Args[0] >= 0 && s.Args[0] < len(operands) && operands[s.Args[0]].DType == s.DType

@@ -1,10 +1,11 @@
-// Package graph is the typed graph IR: statically shaped values, computed by a few primitive operators
+// Package graph is the typed graph IR: values of known rank, computed by a few primitive operators
 // and by composites that expand into them.
 package graph
 
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -28,7 +29,7 @@ type Node struct {
 
 // Value is a tensor that is computed once and never changed.
 type Value struct {
-	tensor.Type
+	sym.Type
 	Node *Node
 	Name string // the model's name for this tensor, if it has one
 
@@ -38,20 +39,21 @@ type Value struct {
 	// Place is nil until layouts are chosen.
 	Place *Place
 
-	uses int
+	uses    int
+	numbers []number // its contents, if they follow from shapes alone and it is no constant
 }
 
 // Place says where a value lies in memory. Views, and the parts of a concatenation, lie in another value's storage.
 type Place struct {
 	Storage *Value
-	tensor.Layout
+	sym.Layout
 }
 
 // Op is an operator with its attributes. Ops are never modified, and two that print alike with %v mean the same,
 // except for Constant and those that hold graphs. Each type of operator has a row in info.go.
 type Op interface {
 	// Infer checks the input types and returns the output types.
-	Infer(inputs []tensor.Type) ([]tensor.Type, error)
+	Infer(inputs []sym.Type) ([]sym.Type, error)
 }
 
 // Composite is an operator that is defined by other operators. A backend may have a kernel for it.
@@ -90,8 +92,8 @@ func ProducedBy[T Op](v *Value) (op T, ok bool) {
 }
 
 // TypesOf returns the types of values.
-func TypesOf(values []*Value) []tensor.Type {
-	types := make([]tensor.Type, len(values))
+func TypesOf(values []*Value) []sym.Type {
+	types := make([]sym.Type, len(values))
 	for i, v := range values {
 		types[i] = v.Type
 	}

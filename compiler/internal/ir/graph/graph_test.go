@@ -7,18 +7,19 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-func floatType(shape ...int) tensor.Type { return tensor.Type{DType: tensor.Float32, Shape: shape} }
+func floatType(shape ...int) sym.Type { return sym.Type{DType: tensor.Float32, Shape: sym.Dims(shape)} }
 
 func TestInferRefuses(t *testing.T) {
-	types := func(list ...tensor.Type) []tensor.Type { return list }
-	half := tensor.Type{DType: tensor.Float16, Shape: tensor.Shape{2, 2}}
-	indices := tensor.Type{DType: tensor.Int64, Shape: tensor.Shape{2}}
+	types := func(list ...sym.Type) []sym.Type { return list }
+	half := sym.Type{DType: tensor.Float16, Shape: sym.Dims(2, 2)}
+	indices := sym.Type{DType: tensor.Int64, Shape: sym.Dims(2)}
 	for _, c := range []struct {
 		op      Op
-		in      []tensor.Type
+		in      []sym.Type
 		message string
 	}{
 		{MatMul{}, types(floatType(2, 3), floatType(2, 3)), "cannot multiply"},
@@ -29,12 +30,12 @@ func TestInferRefuses(t *testing.T) {
 		{Concat{0}, types(floatType(2, 3), floatType(2, 4)), "cannot join"},
 		{Gather{0}, types(floatType(2), floatType(2)), "indices"},
 		{Scatter{Sum}, types(floatType(2), indices, floatType(2)), "cannot scatter"},
-		{Reshape{tensor.Shape{5}}, types(floatType(2, 3)), "cannot reshape"},
+		{Reshape{sym.Dims(5)}, types(floatType(2, 3)), "cannot reshape"},
 		{Transpose{[]int{0, 0}}, types(floatType(2, 3)), "not an order"},
-		{Slice{[]int{1}, []int{2}, tensor.Shape{3}}, types(floatType(5)), "cannot slice"},
-		{Slice{[]int{1}, []int{math.MinInt}, tensor.Shape{2}}, types(floatType(5)), "cannot slice"},
-		{Broadcast{tensor.Shape{4}}, types(floatType(2)), "cannot broadcast"},
-		{Pad{[]int{-1}, []int{0}}, types(floatType(2), floatType()), "cannot pad"},
+		{Slice{sym.Ints(1), []int{2}, sym.Dims(3)}, types(floatType(5)), "cannot slice"},
+		{Slice{sym.Ints(1), []int{math.MinInt}, sym.Dims(2)}, types(floatType(5)), "cannot slice"},
+		{Broadcast{sym.Dims(4)}, types(floatType(2)), "cannot broadcast"},
+		{Pad{sym.Ints(-1), sym.Ints(0)}, types(floatType(2), floatType()), "cannot pad"},
 		{Conv{NewWindow(3), 1}, types(floatType(1, 2, 2), floatType(4, 2, 3)), "larger than the padded input"},
 		{Conv{NewWindow(1), 2}, types(floatType(1, 2, 2), floatType(3, 1, 1)), "do not fit"},
 		{Pool{NewWindow(0), Max}, types(floatType(1, 2, 2)), "does not fit"},
@@ -49,10 +50,10 @@ func TestInferRefuses(t *testing.T) {
 
 func TestCatchTurnsOnlyBuildFailuresIntoErrors(t *testing.T) {
 	b := NewBuilder("", nil)
-	require.ErrorContains(t, Catch(func() { b.Add(b.Input("x", floatType(2)), b.Input("y", floatType(3))) }),
-		"do not broadcast")
-	require.ErrorContains(t, Catch(func() { b.Broadcast(b.Input("x", floatType(1)), tensor.Shape{1 << 40}) }),
-		"past the limit")
+	err := Catch(func() { b.Add(b.Input("x", floatType(2)), b.Input("y", floatType(3))) })
+	require.ErrorContains(t, err, "do not broadcast")
+	err = Catch(func() { b.Broadcast(b.Input("x", floatType(1)), sym.Dims(1<<40)) })
+	require.ErrorContains(t, err, "past the limit")
 	require.PanicsWithValue(t, "bug", func() { _ = Catch(func() { panic("bug") }) })
 }
 
@@ -103,7 +104,7 @@ func TestVerifyFindsBrokenGraphs(t *testing.T) {
 		"belongs to another node":    func(g *Graph) { g.Nodes = append(g.Nodes, g.Nodes[1]) },
 		"outputs are":                func(g *Graph) { g.Outputs[0].Type = floatType(3) },
 		"outside its storage": func(g *Graph) {
-			g.Outputs[0].Place = &Place{g.Inputs[0], tensor.Layout{Shape: tensor.Shape{2}, Strides: []int{2}}}
+			g.Outputs[0].Place = &Place{g.Inputs[0], sym.Layout{Shape: sym.Dims(2), Strides: sym.Ints(2)}}
 		},
 	} {
 		body := tanhOfExp()

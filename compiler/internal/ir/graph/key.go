@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,7 +23,7 @@ func AppendKey(key []byte, op Op) []byte {
 		}(op)
 		return AppendKey(fused.Epilogue.AppendKey(append(key, 2, byte(fused.Arity))), fused.Anchor)
 	case Reshape:
-		return AppendInts(append(key, 3), struct{ Shape tensor.Shape }(op).Shape)
+		return struct{ Shape sym.Shape }(op).Shape.AppendKey(append(key, 3))
 	case Transpose:
 		return AppendInts(append(key, 4), struct{ Perm []int }(op).Perm)
 	}

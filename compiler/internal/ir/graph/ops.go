@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -16,19 +17,19 @@ func OpName(op Op) string { return reflect.TypeOf(op).Name() }
 type Constant struct{ Value *tensor.Tensor }
 
 // Infer implements Op.
-func (op Constant) Infer(in []tensor.Type) ([]tensor.Type, error) {
-	return result(op.Value.DType, op.Value.Shape), arity(in, 0)
+func (op Constant) Infer(in []sym.Type) ([]sym.Type, error) {
+	return []sym.Type{sym.TypeOf(op.Value.Type)}, arity(in, 0)
 }
 
 // Map evaluates Expr at every index. Its inputs have one rank, and are repeated along their axes of extent 1.
 type Map struct{ Expr Expr }
 
 // Infer implements Op.
-func (op Map) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Map) Infer(in []sym.Type) ([]sym.Type, error) {
 	if len(in) == 0 {
 		return nil, errors.New("no inputs")
 	}
-	shapes := make([]tensor.Shape, len(in))
+	shapes := make([]sym.Shape, len(in))
 	for i, t := range in {
 		if t.Rank() != in[0].Rank() {
 			return nil, fmt.Errorf("inputs %v differ in rank", in)
@@ -38,7 +39,7 @@ func (op Map) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	if err := op.Expr.check(in); err != nil {
 		return nil, err
 	}
-	shape, err := tensor.Broadcast(shapes...)
+	shape, err := sym.Broadcast(shapes...)
 	return result(op.Expr.DType(), shape), err
 }
 
@@ -66,7 +67,7 @@ type Reduce struct {
 }
 
 // Infer implements Op.
-func (op Reduce) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Reduce) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := errors.Join(arity(in, 1), computable(in)); err != nil {
 		return nil, err
 	}
@@ -76,7 +77,7 @@ func (op Reduce) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	dtype, shape := in[0].DType, slices.Clone(in[0].Shape)
 	switch op.Kind {
 	case ArgMax, ArgMin:
-		if len(op.Axes) != 1 || shape[op.Axes[0]] == 0 {
+		if len(op.Axes) != 1 || sym.Equal(shape[op.Axes[0]], 0) {
 			return nil, fmt.Errorf("%s needs one axis with elements, not axes %v of %v", op.Kind, op.Axes, in[0])
 		}
 		dtype = tensor.Int64
@@ -90,7 +91,7 @@ func (op Reduce) Infer(in []tensor.Type) ([]tensor.Type, error) {
 		}
 	}
 	for _, axis := range op.Axes {
-		shape[axis] = 1
+		shape[axis] = sym.Of(1)
 	}
 	return result(dtype, shape), nil
 }
@@ -102,7 +103,7 @@ type Scan struct {
 }
 
 // Infer implements Op.
-func (op Scan) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Scan) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := errors.Join(arity(in, 1), computable(in)); err != nil {
 		return nil, err
 	}
@@ -113,16 +114,16 @@ func (op Scan) Infer(in []tensor.Type) ([]tensor.Type, error) {
 type MatMul struct{}
 
 // Infer implements Op.
-func (MatMul) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (MatMul) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := errors.Join(arity(in, 2), numeric(in)); err != nil {
 		return nil, err
 	}
 	a, b := in[0].Shape, in[1].Shape
 	rank := len(a)
-	if rank < 2 || len(b) != rank || a[rank-1] != b[rank-2] {
+	if rank < 2 || len(b) != rank || !sym.Equal(a[rank-1], b[rank-2]) {
 		return nil, fmt.Errorf("cannot multiply %v by %v", in[0], in[1])
 	}
-	batch, err := tensor.Broadcast(a[:rank-2], b[:rank-2])
+	batch, err := sym.Broadcast(a[:rank-2], b[:rank-2])
 	return result(in[0].DType, append(batch, a[rank-2], b[rank-1])), err
 }
 
@@ -130,19 +131,19 @@ func (MatMul) Infer(in []tensor.Type) ([]tensor.Type, error) {
 type Concat struct{ Axis int }
 
 // Infer implements Op.
-func (op Concat) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Concat) Infer(in []sym.Type) ([]sym.Type, error) {
 	if len(in) == 0 {
 		return nil, errors.New("no inputs")
 	}
-	extent := 0
+	var extent, none sym.Int
 	for _, t := range in {
 		if err := checkAxes(t, op.Axis); err != nil {
 			return nil, err
 		}
-		if t.DType != in[0].DType || !t.Shape.With(op.Axis, 0).Equal(in[0].Shape.With(op.Axis, 0)) {
+		if t.DType != in[0].DType || !t.Shape.With(op.Axis, none).Equal(in[0].Shape.With(op.Axis, none)) {
 			return nil, fmt.Errorf("cannot join %v and %v along axis %d", in[0], t, op.Axis)
 		}
-		extent += t.Shape[op.Axis]
+		extent = sym.Add(extent, t.Shape[op.Axis])
 	}
 	return result(in[0].DType, in[0].Shape.With(op.Axis, extent)), nil
 }
@@ -152,7 +153,7 @@ func (op Concat) Infer(in []tensor.Type) ([]tensor.Type, error) {
 type Gather struct{ Axis int }
 
 // Infer implements Op.
-func (op Gather) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Gather) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := arity(in, 2); err != nil {
 		return nil, err
 	}
@@ -167,7 +168,7 @@ func (op Gather) Infer(in []tensor.Type) ([]tensor.Type, error) {
 type Scatter struct{ Kind Reduction }
 
 // Infer implements Op.
-func (op Scatter) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Scatter) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := errors.Join(arity(in, 3), computable(in)); err != nil {
 		return nil, err
 	}
@@ -175,7 +176,7 @@ func (op Scatter) Infer(in []tensor.Type) ([]tensor.Type, error) {
 		return nil, err
 	}
 	data, updates := in[0], in[2]
-	if data.Rank() != 2 || !updates.Equal(tensor.Type{DType: data.DType, Shape: data.Shape.With(0, in[1].Shape[0])}) {
+	if data.Rank() != 2 || !updates.Equal(sym.Type{DType: data.DType, Shape: data.Shape.With(0, in[1].Shape[0])}) {
 		return nil, fmt.Errorf("cannot scatter %v into %v at %v", updates, data, in[1])
 	}
 	return in[:1], checkKind(op.Kind, data.DType, Overwrite, Sum, Product, Max, Min)
@@ -185,25 +186,25 @@ func (op Scatter) Infer(in []tensor.Type) ([]tensor.Type, error) {
 type Sort struct{ Descending bool }
 
 // Infer implements Op.
-func (Sort) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (Sort) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := errors.Join(arity(in, 1), computable(in)); err != nil {
 		return nil, err
 	}
 	return result(tensor.Int64, in[0].Shape), checkAxes(in[0], 0)
 }
 
-func result(dtype tensor.DType, shape tensor.Shape) []tensor.Type {
-	return []tensor.Type{{DType: dtype, Shape: shape}}
+func result(dtype tensor.DType, shape sym.Shape) []sym.Type {
+	return []sym.Type{{DType: dtype, Shape: shape}}
 }
 
-func arity(in []tensor.Type, want int) error {
+func arity(in []sym.Type, want int) error {
 	if len(in) != want {
 		return fmt.Errorf("takes %d inputs, not %d", want, len(in))
 	}
 	return nil
 }
 
-func computable(in []tensor.Type) error {
+func computable(in []sym.Type) error {
 	for _, t := range in {
 		if t.DType.IsHalf() {
 			return fmt.Errorf("%v is only stored: cast it to float32 first", t.DType)
@@ -213,7 +214,7 @@ func computable(in []tensor.Type) error {
 }
 
 // numeric checks that all inputs have one type, in which arithmetic is defined.
-func numeric(in []tensor.Type) error {
+func numeric(in []sym.Type) error {
 	for _, t := range in {
 		if t.DType != in[0].DType || t.DType == tensor.Bool {
 			return fmt.Errorf("inputs %v need one numeric type", in)
@@ -222,7 +223,7 @@ func numeric(in []tensor.Type) error {
 	return computable(in)
 }
 
-func checkAxes(t tensor.Type, axes ...int) error {
+func checkAxes(t sym.Type, axes ...int) error {
 	for i, axis := range axes {
 		if axis < 0 || axis >= t.Rank() || i > 0 && axis <= axes[i-1] {
 			return fmt.Errorf("axes %v do not fit %v", axes, t)
@@ -231,7 +232,7 @@ func checkAxes(t tensor.Type, axes ...int) error {
 	return nil
 }
 
-func checkIndices(t tensor.Type) error {
+func checkIndices(t sym.Type) error {
 	if t.DType != tensor.Int64 || t.Rank() != 1 {
 		return fmt.Errorf("indices are %v, not int64 of rank 1", t)
 	}

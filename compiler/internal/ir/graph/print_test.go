@@ -5,12 +5,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 func TestValuesKeepTheirNumbersAsAGraphChanges(t *testing.T) {
 	b := NewBuilder("g", nil)
-	y := b.Apply(Exp, b.Apply(Neg, b.Input("x", tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{2}})))
+	y := b.Apply(Exp, b.Apply(Neg, b.Input("x", sym.Type{DType: tensor.Float32, Shape: sym.Dims(2)})))
 	y.Name = "y"
 	g := b.Finish([]*Value{b.Apply(Abs, y)}, nil)
 	var p Printer

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -14,7 +15,7 @@ import (
 type Quantize struct{}
 
 // Infer implements Op.
-func (Quantize) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (Quantize) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := checkQuantization(in); err != nil {
 		return nil, err
 	}
@@ -38,7 +39,7 @@ func (Quantize) Expand(b *Builder, in []*Value) []*Value {
 type Dequantize struct{}
 
 // Infer implements Op.
-func (Dequantize) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (Dequantize) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := checkQuantization(in); err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func isZero(v *Value) bool {
 	return v.Constant() != nil && !slices.ContainsFunc(v.Constant().Data, func(b byte) bool { return b != 0 })
 }
 
-func checkQuantization(in []tensor.Type) error {
+func checkQuantization(in []sym.Type) error {
 	if err := arity(in, 3); err != nil {
 		return err
 	}
@@ -73,8 +74,8 @@ func checkQuantization(in []tensor.Type) error {
 	return nil
 }
 
-func repeatsTo(from, to tensor.Shape) bool {
-	_, err := Broadcast{to}.Infer([]tensor.Type{{Shape: from}})
+func repeatsTo(from, to sym.Shape) bool {
+	_, err := Broadcast{to}.Infer([]sym.Type{{Shape: from}})
 	return err == nil
 }
 

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Types of the scalars that steer regions.
 var (
-	ConditionType = tensor.Type{DType: tensor.Bool}
-	CounterType   = tensor.Type{DType: tensor.Int64}
+	ConditionType = sym.Type{DType: tensor.Bool}
+	CounterType   = sym.Type{DType: tensor.Int64}
 )
 
 // Region is an operator that holds graphs.
@@ -30,9 +31,9 @@ type Region interface {
 type If struct{ Then, Else *Graph }
 
 // Infer implements Op.
-func (op If) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op If) Infer(in []sym.Type) ([]sym.Type, error) {
 	out := TypesOf(op.Then.Outputs)
-	condition := []tensor.Type{ConditionType}
+	condition := []sym.Type{ConditionType}
 	return out, errors.Join(
 		matchTypes("inputs", in, slices.Concat(condition, TypesOf(op.Then.Inputs))),
 		matchTypes("inputs", in, slices.Concat(condition, TypesOf(op.Else.Inputs))),
@@ -58,22 +59,22 @@ func (If) Steering() int { return 1 }
 type Loop struct {
 	Body     *Graph
 	Carried  int
-	Capacity int
+	Capacity sym.Int
 }
 
 // Infer implements Op.
-func (op Loop) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Loop) Infer(in []sym.Type) ([]sym.Type, error) {
 	takes, gives := TypesOf(op.Body.Inputs), TypesOf(op.Body.Outputs)
 	if op.Carried < 0 || len(takes) <= op.Carried || len(gives) <= op.Carried {
 		return nil, fmt.Errorf("the body does not carry %d values", op.Carried)
 	}
 	out := slices.Clone(takes[1 : 1+op.Carried])
 	err := errors.Join(
-		matchTypes("counter", takes[:1], []tensor.Type{CounterType}),
-		matchTypes("inputs", in, slices.Concat([]tensor.Type{CounterType, ConditionType}, takes[1:])),
-		matchTypes("outputs of the body", gives[:1+op.Carried], slices.Concat([]tensor.Type{ConditionType}, out)))
+		matchTypes("counter", takes[:1], []sym.Type{CounterType}),
+		matchTypes("inputs", in, slices.Concat([]sym.Type{CounterType, ConditionType}, takes[1:])),
+		matchTypes("outputs of the body", gives[:1+op.Carried], slices.Concat([]sym.Type{ConditionType}, out)))
 	for _, step := range gives[1+op.Carried:] {
-		out = append(out, tensor.Type{DType: step.DType, Shape: slices.Concat(tensor.Shape{op.Capacity}, step.Shape)})
+		out = append(out, sym.Type{DType: step.DType, Shape: slices.Concat(sym.Shape{op.Capacity}, step.Shape)})
 	}
 	return out, err
 }
@@ -92,7 +93,7 @@ func (op Loop) Steering() int { return 2 + op.Carried }
 type Call struct{ Body *Graph }
 
 // Infer implements Op.
-func (op Call) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Call) Infer(in []sym.Type) ([]sym.Type, error) {
 	return TypesOf(op.Body.Outputs), matchTypes("inputs", in, TypesOf(op.Body.Inputs))
 }
 
@@ -129,8 +130,8 @@ func cloneOp(op Op) Op {
 	return region.WithBodies(bodies)
 }
 
-func matchTypes(what string, got, want []tensor.Type) error {
-	if !slices.EqualFunc(got, want, tensor.Type.Equal) {
+func matchTypes(what string, got, want []sym.Type) error {
+	if !slices.EqualFunc(got, want, sym.Type.Equal) {
 		return fmt.Errorf("%s are %v, not %v", what, got, want)
 	}
 	return nil

@@ -40,8 +40,9 @@ func (n *Node) verify(defined map[*Value]bool) error {
 		if v.Node != n || defined[v] {
 			return fmt.Errorf("output %d belongs to another node", i)
 		}
-		if place := v.Place; place != nil && v.Count() > 0 {
-			if low, high := place.Span(); !place.Shape.Equal(v.Shape) || low < 0 || high > place.Storage.Count() {
+		if place := v.Place; place != nil && v.Count().Example() > 0 {
+			low, high := place.ExampleSpan()
+			if !place.Shape.Equal(v.Shape) || low < 0 || high > place.Storage.Count().Example() {
 				return fmt.Errorf("output %d lies outside its storage", i)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -11,25 +12,27 @@ import (
 type View interface {
 	Op
 	// Apply returns the output's layout, given the input's. Only Reshape can fail, and never on a row-major input.
-	Apply(tensor.Layout) (tensor.Layout, bool)
+	Apply(sym.Layout) (sym.Layout, bool)
 }
 
 // Reshape keeps the elements in row-major order.
-type Reshape struct{ Shape tensor.Shape }
+type Reshape struct{ Shape sym.Shape }
 
 // Infer implements Op.
-func (op Reshape) Infer(in []tensor.Type) ([]tensor.Type, error) {
-	return inferView(in, op.Shape, "reshape", func(x tensor.Shape) bool { return x.Count() == op.Shape.Count() })
+func (op Reshape) Infer(in []sym.Type) ([]sym.Type, error) {
+	return inferView(in, op.Shape, "reshape", func(x sym.Shape) bool {
+		return sym.Equal(x.Count(), op.Shape.Count())
+	})
 }
 
 // Apply implements View.
-func (op Reshape) Apply(l tensor.Layout) (tensor.Layout, bool) { return l.Reshaped(op.Shape) }
+func (op Reshape) Apply(l sym.Layout) (sym.Layout, bool) { return l.Reshaped(op.Shape) }
 
 // Transpose makes input axis Perm[i] its axis i.
 type Transpose struct{ Perm []int }
 
 // Infer implements Op.
-func (op Transpose) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Transpose) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := arity(in, 1); err != nil {
 		return nil, err
 	}
@@ -40,27 +43,23 @@ func (op Transpose) Infer(in []tensor.Type) ([]tensor.Type, error) {
 }
 
 // Apply implements View.
-func (op Transpose) Apply(l tensor.Layout) (tensor.Layout, bool) { return l.Transposed(op.Perm), true }
+func (op Transpose) Apply(l sym.Layout) (sym.Layout, bool) { return l.Transposed(op.Perm), true }
 
 // Slice takes Shape[a] elements along each axis a, from Start[a] in steps of Step[a], which may be negative.
 type Slice struct {
-	Start, Step []int
-	Shape       tensor.Shape
+	Start []sym.Int
+	Step  []int
+	Shape sym.Shape
 }
 
 // Infer implements Op.
-func (op Slice) Infer(in []tensor.Type) ([]tensor.Type, error) {
-	types, err := inferView(in, op.Shape, "slice", func(x tensor.Shape) bool {
+func (op Slice) Infer(in []sym.Type) ([]sym.Type, error) {
+	types, err := inferView(in, op.Shape, "slice", func(x sym.Shape) bool {
 		if len(op.Start) != len(x) || len(op.Step) != len(x) || len(op.Shape) != len(x) {
 			return false
 		}
 		for axis, extent := range x {
-			first, step, count := op.Start[axis], op.Step[axis], op.Shape[axis]
-			if count == 0 {
-				continue
-			}
-			if first < 0 || first >= extent || step == 0 ||
-				step > 0 && count-1 > (extent-1-first)/step || step < 0 && count-1 > -(first/step) {
+			if !liesWithin(op.Start[axis], op.Step[axis], op.Shape[axis], extent) {
 				return false
 			}
 		}
@@ -72,25 +71,41 @@ func (op Slice) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	return types, nil
 }
 
+// liesWithin reports whether so many elements from first are all on an axis. Its guards let the count fall to 0.
+func liesWithin(first sym.Int, step int, count, extent sym.Int) bool {
+	if count.Is(0) {
+		return true
+	}
+	if step == 0 || count.Example()-1 > max(extent.Example()/step, -(extent.Example()/step)) { // or last could overflow
+		return false
+	}
+	lowest, highest := first, sym.Add(first, sym.Mul(sym.Sub(count, 1), step))
+	if step < 0 {
+		lowest, highest = highest, lowest
+	}
+	return sym.AtMost(0, lowest) && sym.Less(highest, extent)
+}
+
 // Apply implements View.
-func (op Slice) Apply(l tensor.Layout) (tensor.Layout, bool) {
+func (op Slice) Apply(l sym.Layout) (sym.Layout, bool) {
 	return l.Sliced(op.Start, op.Step, op.Shape), true
 }
 
 // Broadcast repeats axes of extent 1 up to Shape, which has the input's rank.
-type Broadcast struct{ Shape tensor.Shape }
+type Broadcast struct{ Shape sym.Shape }
 
 // Infer implements Op.
-func (op Broadcast) Infer(in []tensor.Type) ([]tensor.Type, error) {
-	return inferView(in, op.Shape, "broadcast", func(x tensor.Shape) bool {
-		return slices.EqualFunc(x, op.Shape, func(from, to int) bool { return from == 1 || from == to })
+func (op Broadcast) Infer(in []sym.Type) ([]sym.Type, error) {
+	repeats := func(from, to sym.Int) bool { return sym.Same(from, to) || from.Is(1) || sym.Equal(from, to) }
+	return inferView(in, op.Shape, "broadcast", func(x sym.Shape) bool {
+		return slices.EqualFunc(x, op.Shape, repeats)
 	})
 }
 
 // Apply implements View.
-func (op Broadcast) Apply(l tensor.Layout) (tensor.Layout, bool) { return l.Broadcast(op.Shape), true }
+func (op Broadcast) Apply(l sym.Layout) (sym.Layout, bool) { return l.Broadcast(op.Shape), true }
 
-func inferView(in []tensor.Type, shape tensor.Shape, verb string, fits func(tensor.Shape) bool) ([]tensor.Type, error) {
+func inferView(in []sym.Type, shape sym.Shape, verb string, fits func(sym.Shape) bool) ([]sym.Type, error) {
 	if err := arity(in, 1); err != nil {
 		return nil, err
 	}

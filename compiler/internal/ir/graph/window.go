@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // Window slides over the spatial axes of [N, C, spatial...]. Each list has one entry for each of those axes.
@@ -33,7 +33,7 @@ func (w Window) IsPadded() bool {
 const maxWindowField = 1 << 30
 
 // slide returns the shape that the window makes of x, with x's batch and channels.
-func (w Window) slide(x tensor.Shape) (tensor.Shape, error) {
+func (w Window) slide(x sym.Shape) (sym.Shape, error) {
 	for i, list := range [][]int{w.Size, w.Strides, w.Dilations, w.Before, w.After} {
 		if len(list) == 0 || len(list) != len(x)-2 ||
 			slices.Min(list) < 0 || i < 3 && slices.Min(list) == 0 || slices.Max(list) > maxWindowField {
@@ -42,11 +42,11 @@ func (w Window) slide(x tensor.Shape) (tensor.Shape, error) {
 	}
 	shape := slices.Clone(x)
 	for axis := range w.Size {
-		padded := x[axis+2] + w.Before[axis] + w.After[axis]
-		if padded < w.Reach(axis) {
+		padded := sym.Add(x[axis+2], w.Before[axis]+w.After[axis])
+		if sym.Less(padded, w.Reach(axis)) {
 			return nil, fmt.Errorf("a window of size %v is larger than the padded input %v", w.Size, x)
 		}
-		shape[axis+2] = (padded-w.Reach(axis))/w.Strides[axis] + 1
+		shape[axis+2] = sym.Add(sym.Div(sym.Sub(padded, w.Reach(axis)), w.Strides[axis]), 1)
 	}
 	return shape, nil
 }
@@ -58,7 +58,7 @@ type Conv struct {
 }
 
 // Infer implements Op.
-func (op Conv) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Conv) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := errors.Join(arity(in, 2), numeric(in)); err != nil {
 		return nil, err
 	}
@@ -67,8 +67,8 @@ func (op Conv) Infer(in []tensor.Type) ([]tensor.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(w) != len(x) || op.Groups < 1 || w[0]%op.Groups != 0 || x[1]%op.Groups != 0 ||
-		w[1] != x[1]/op.Groups || !w[2:].Equal(op.Size) {
+	if len(w) != len(x) || op.Groups < 1 || !sym.Equal(sym.Mod(w[0], op.Groups), 0) ||
+		!sym.Equal(sym.Mul(w[1], op.Groups), x[1]) || !w[2:].Equal(sym.Ints(op.Size...)) {
 		return nil, fmt.Errorf("weights %v do not fit input %v with %d groups and a window of %v",
 			w, x, op.Groups, op.Size)
 	}
@@ -82,7 +82,7 @@ type Pool struct {
 }
 
 // Infer implements Op.
-func (op Pool) Infer(in []tensor.Type) ([]tensor.Type, error) {
+func (op Pool) Infer(in []sym.Type) ([]sym.Type, error) {
 	if err := errors.Join(arity(in, 1), numeric(in)); err != nil {
 		return nil, err
 	}

@@ -3,23 +3,37 @@ package instr
 import (
 	"cmp"
 	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
-// PlanArena gives every arena buffer its offset, and sets ArenaSize.
+// PlanArena gives every arena buffer its offset, and sets ArenaSize. Buffers of constant size come first.
+func (p *Program) PlanArena() {
+	var fixed, open []Lifetime
+	for _, life := range p.Lifetimes() {
+		if life.Buffer.Size.IsConst() {
+			fixed = append(fixed, life)
+		} else {
+			open = append(open, life)
+		}
+	}
+	p.ArenaSize = placeOnShelves(open, placeInHeap(fixed))
+}
+
+// placeInHeap returns the memory that buffers of constant size take.
 //
 // Memory that was freed last is likeliest to be in cache, so it is reused first, unless that
 // scatters the buffers over much more memory than packing them tightly would.
-func (p *Program) PlanArena() {
-	lives := p.Lifetimes()
+func placeInHeap(lives []Lifetime) int {
 	offsets, size := allocate(lives, func(a, b hole) bool { return a.freedAt > b.freedAt })
 	tight, tightSize := allocate(lives, func(a, b hole) bool { return a.size < b.size })
 	if size > tightSize+tightSize/16 {
 		offsets, size = tight, tightSize
 	}
 	for i, life := range lives {
-		life.Buffer.Offset = offsets[i]
+		life.Buffer.Offset = sym.Of(offsets[i])
 	}
-	p.ArenaSize = size
+	return size
 }
 
 // event is the start or the end of a lifetime.
@@ -45,7 +59,7 @@ func allocate(lives []Lifetime, better func(a, b hole) bool) (offsets []int, siz
 	offsets = make([]int, len(lives))
 	var memory heap
 	for _, e := range timeline(lives) {
-		switch size := Align(lives[e.life].Buffer.Size); {
+		switch size := Align(lives[e.life].Buffer.Size.Fix()); {
 		case size == 0:
 		case e.ends:
 			memory.free(hole{offsets[e.life], size, e.step})

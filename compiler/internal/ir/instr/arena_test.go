@@ -7,13 +7,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-func buffer(size int) Ref { return Ref{Buffer: &Buffer{Name: "t", Size: size}} }
+func buffer(size int) Ref { return Ref{Buffer: &Buffer{Name: "t", Size: sym.Of(size)}} }
 
 func call(args ...Ref) *Call {
-	return &Call{Kernel: &Kernel{Name: "k"}, Args: args, Tasks: 1, Threads: 1}
+	return &Call{Kernel: &Kernel{Name: "k"}, Args: args, Tasks: sym.Of(1), Threads: sym.Of(1)}
 }
 
 func chain(sizes ...int) *Program {
@@ -31,7 +32,7 @@ func TestAChainAlternatesBetweenTwoPlaces(t *testing.T) {
 	p := chain(1000, 1000, 1000, 1000, 1000)
 	p.PlanArena()
 	require.NoError(t, p.Verify())
-	assert.Equal(t, 2*1024, p.ArenaSize)
+	assert.Equal(t, 2*1024, p.ArenaSize.Fix())
 }
 
 func TestTheMemoryFreedLastIsReusedFirst(t *testing.T) {
@@ -71,7 +72,7 @@ func randomBlock(random *rand.Rand, visible []Ref, depth int) ([]Instr, []Ref) {
 
 // simulate runs each loop twice, and fails if a read finds bytes that another buffer wrote.
 func simulate(t *testing.T, body []Instr, owners []*Buffer, takeThen bool) {
-	memory := func(r Ref) []*Buffer { return owners[r.Buffer.Offset:][:r.Buffer.Size] }
+	memory := func(r Ref) []*Buffer { return owners[r.Buffer.Offset.Example():][:r.Buffer.Size.Example()] }
 	write := func(r Ref) {
 		for i := range memory(r) {
 			memory(r)[i] = r.Buffer
@@ -107,27 +108,33 @@ func simulate(t *testing.T, body []Instr, owners []*Buffer, takeThen bool) {
 
 func TestRandomProgramsKeepTheirValues(t *testing.T) {
 	for seed := range uint64(300) {
-		first := buffer(8)
-		body, _ := randomBlock(rand.New(rand.NewPCG(seed, 0)), []Ref{first}, 0)
+		random, first := rand.New(rand.NewPCG(seed, 0)), buffer(8)
+		body, _ := randomBlock(random, []Ref{first}, 0)
 		p := &Program{Body: append([]Instr{call(first)}, body...)}
+		scope := sym.NewScope()
+		factors := sym.Dims(1, scope.Symbol("a", sym.AnyExtent, 2, 2), scope.Symbol("b", sym.AnyExtent, 3, 3))
+		for _, b := range p.Buffers(Arena) {
+			b.Size = sym.Mul(b.Size, factors[random.IntN(1+int(seed%3))])
+		}
 		p.PlanArena()
+		require.NoError(t, scope.Move([]int{random.IntN(6), random.IntN(6)}))
 		require.NoError(t, p.Verify(), "seed %d", seed)
-		simulate(t, p.Body, make([]*Buffer, p.ArenaSize), seed%2 == 0)
+		simulate(t, p.Body, make([]*Buffer, p.ArenaSize.Example()), seed%2 == 0)
 	}
 }
 
 func TestVerifyFindsEachFault(t *testing.T) {
-	port := Port{"y", tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{4}}}
+	port := Port{"y", sym.Type{DType: tensor.Float32, Shape: sym.Dims(4)}}
 	for want, spoil := range map[string]func(*Program, *Call){
 		"share memory":              func(_ *Program, c *Call) { c.Args[0].Buffer.Offset = c.Args[1].Buffer.Offset },
-		"not an aligned place":      func(_ *Program, c *Call) { c.Args[0].Buffer.Offset += 4 },
-		"outside its 64 bytes":      func(_ *Program, c *Call) { c.Args[1].Offset = 65 },
+		"not an aligned place":      func(_ *Program, c *Call) { c.Args[0].Buffer.Offset = sym.Of(68) },
+		"outside its 64 bytes":      func(_ *Program, c *Call) { c.Args[1].Offset = sym.Of(65) },
 		"read before it is written": func(p *Program, _ *Call) { p.Body = p.Body[1:] },
 		"never written":             func(p *Program, _ *Call) { p.Outputs = []Port{port} },
 		"has no contents":           func(_ *Program, c *Call) { c.Args[1].Buffer = &Buffer{Space: Weights} },
 		"do not fit port 0":         func(_ *Program, c *Call) { c.Args[1].Buffer = &Buffer{Space: Input} },
 		"writes the read-only": func(p *Program, c *Call) {
-			p.Inputs, c.Args[0].Buffer = []Port{port}, &Buffer{Space: Input, Size: 16}
+			p.Inputs, c.Args[0].Buffer = []Port{port}, &Buffer{Space: Input, Size: sym.Of(16)}
 		},
 	} {
 		p := chain(64, 64)
@@ -140,7 +147,7 @@ func TestVerifyFindsEachFault(t *testing.T) {
 func TestPrint(t *testing.T) {
 	x, counter := buffer(1), buffer(8)
 	inner := call(x, counter)
-	inner.Sources, inner.Summary, inner.Params = []string{"a\nb"}, "map", []int64{3}
+	inner.Sources, inner.Summary, inner.Params = []string{"a\nb"}, "map", sym.Ints(3)
 	loop := &Loop{counter, x, x, []Instr{&If{Condition: x, Then: []Instr{inner}}}}
 	p := &Program{Name: "p", Body: []Instr{call(x), loop}}
 	p.PlanArena()

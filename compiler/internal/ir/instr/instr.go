@@ -4,6 +4,7 @@ package instr
 import (
 	"strings"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -11,19 +12,19 @@ import (
 // Inputs and outputs are only aligned to their element size. Kernels touch nothing outside their operands.
 const Alignment = 64
 
-// Program computes a model's outputs for one set of input shapes.
+// Program computes a model's outputs for the shapes that pass its scope's guards.
 type Program struct {
 	Name            string
 	Inputs, Outputs []Port
 	Body            []Instr
-	ArenaSize       int     // set when the arena is planned
+	ArenaSize       sym.Int // set when the arena is planned
 	Cycles          float64 // that the cost model expects of a run
 }
 
 // Port is a dense row-major input or output, in memory that the caller owns.
 type Port struct {
 	Name string
-	tensor.Type
+	sym.Type
 }
 
 // Space is a kind of memory.
@@ -42,10 +43,10 @@ const (
 type Buffer struct {
 	Name   string
 	Space  Space
-	Size   int     // in bytes
+	Size   sym.Int // in bytes
 	Port   int     // Input and Output: which one
 	Weight *Weight // Weights: the contents
-	Offset int     // Arena and Weights: set when memory is planned
+	Offset sym.Int // Arena and Weights: set when memory is planned
 }
 
 // Weight is a constant in the arrangement that a kernel wants. Plans for other shapes share those of equal key.
@@ -64,7 +65,7 @@ type WeightKey struct {
 // Ref is an address.
 type Ref struct {
 	Buffer *Buffer
-	Offset int // in bytes
+	Offset sym.Int // in bytes
 }
 
 // Instr is a *Call, an *If or a *Loop.
@@ -74,16 +75,16 @@ type Instr interface{ isInstr() }
 // They are independent, and their results do not depend on how they are split.
 type Call struct {
 	Kernel  *Kernel
-	Params  []int64 // the extents that the kernel takes at run time
-	Args    []Ref   // the first is written; the others are only read
-	Tasks   int
-	Threads int // the most threads worth using
-	Scratch int // bytes that each thread needs for itself
+	Params  []sym.Int // the extents that the kernel takes at run time
+	Args    []Ref     // the first is written; the others are only read
+	Tasks   sym.Int
+	Threads sym.Int // the most threads worth using
+	Scratch sym.Int // bytes that each thread needs for itself
 
 	Sources      []string // the model's nodes that it computes
 	Sites        []string // the decisions that shaped it
 	Summary      string   // shapes and schedule, for people
-	Flops, Bytes int      // of the plain algorithm
+	Flops, Bytes int      // of the plain algorithm, at the usual shapes
 	Tensors      []Tensor // for debuggers
 	IsCopy       bool     // it only moves elements
 	Cycles       float64  // that the cost model expects of it in a run, with the price of a shared kernel
@@ -94,7 +95,7 @@ type Tensor struct {
 	Arg   int
 	Name  string // the model's, if it has one
 	DType tensor.DType
-	tensor.Layout
+	sym.Layout
 }
 
 // If runs Then if the bool at Condition is set, and otherwise Else.

@@ -3,6 +3,8 @@ package instr
 import (
 	"fmt"
 	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // String prints the program, an instruction to a line.
@@ -15,7 +17,7 @@ func (p *Program) String() string {
 // Listing is String that also gives the line of each call, counted from 1.
 func (p *Program) Listing() (text string, callLines []int) {
 	out := printer{numbers: map[*Buffer]int{}}
-	fmt.Fprintf(&out.Builder, "program %q(%s) -> (%s), arena %d {\n",
+	fmt.Fprintf(&out.Builder, "program %q(%s) -> (%s), arena %v {\n",
 		p.Name, portList(p.Inputs), portList(p.Outputs), p.ArenaSize)
 	out.body(p.Body, "  ")
 	return out.String() + "}\n", out.callLines
@@ -42,7 +44,7 @@ func (p *printer) body(body []Instr, indent string) {
 		case *Call:
 			p.lines, p.counted = p.lines+strings.Count(p.String()[p.counted:], "\n"), p.Len()
 			p.callLines = append(p.callLines, p.lines+1)
-			fmt.Fprintf(&p.Builder, "%s%s = %s(%s) tasks %d threads %d",
+			fmt.Fprintf(&p.Builder, "%s%s = %s(%s) tasks %v threads %v",
 				indent, p.refs(in.Args[0]), in.Kernel.Name, p.refs(in.Args[1:]...), in.Tasks, in.Threads)
 			if len(in.Params) > 0 {
 				fmt.Fprintf(&p.Builder, " params %v", in.Params)
@@ -67,8 +69,8 @@ func (p *printer) refs(refs ...Ref) string {
 	texts := make([]string, len(refs))
 	for i, ref := range refs {
 		texts[i] = p.buffer(ref.Buffer)
-		if ref.Offset != 0 {
-			texts[i] += fmt.Sprintf("+%d", ref.Offset)
+		if !sym.Same(ref.Offset, 0) {
+			texts[i] += fmt.Sprintf("+%v", ref.Offset)
 		}
 	}
 	return strings.Join(texts, ", ")
@@ -81,10 +83,10 @@ func (p *printer) buffer(b *Buffer) string {
 	case Output:
 		return fmt.Sprintf("out%d", b.Port)
 	case Weights:
-		return fmt.Sprintf("weight[%d]", b.Size)
+		return fmt.Sprintf("weight[%v]", b.Size)
 	}
 	if _, ok := p.numbers[b]; !ok {
 		p.numbers[b] = len(p.numbers)
 	}
-	return fmt.Sprintf("%%%d@%d", p.numbers[b], b.Offset)
+	return fmt.Sprintf("%%%d@%v", p.numbers[b], b.Offset)
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Verify checks the invariants of a program whose arena is planned.
+// Verify checks the invariants of a program whose arena is planned, at the example of its shapes.
 func (p *Program) Verify() error {
 	var err error
 	written := map[*Buffer]bool{}
@@ -29,7 +29,7 @@ func (p *Program) Verify() error {
 		}
 	}
 	for i, port := range p.Outputs {
-		if !given[i] && port.Bytes() > 0 {
+		if !given[i] && port.Bytes().Example() > 0 {
 			return fmt.Errorf("output %q is never written", port.Name)
 		}
 	}
@@ -53,7 +53,8 @@ func (p *Program) verify(in Instr, written map[*Buffer]bool) error {
 			return fmt.Errorf("buffer %q: %w", ref.Buffer.Name, err)
 		}
 	}
-	if call, ok := in.(*Call); ok && (call.Kernel == nil || len(call.Args) == 0 || call.Tasks < 0 || call.Scratch < 0) {
+	call, isCall := in.(*Call)
+	if isCall && (call.Kernel == nil || len(call.Args) == 0 || min(call.Tasks.Example(), call.Scratch.Example()) < 0) {
 		return errors.New("it lacks a kernel, an output or its counts")
 	}
 	if _, isIf := in.(*If); !isIf {
@@ -64,7 +65,7 @@ func (p *Program) verify(in Instr, written map[*Buffer]bool) error {
 		written[result] = true
 	}
 	for _, ref := range operands {
-		if b := ref.Buffer; b.Space == Arena && b.Size > 0 && !written[b] {
+		if b := ref.Buffer; b.Space == Arena && b.Size.Example() > 0 && !written[b] {
 			return fmt.Errorf("buffer %q is read before it is written", b.Name)
 		}
 	}
@@ -73,14 +74,14 @@ func (p *Program) verify(in Instr, written map[*Buffer]bool) error {
 
 func (p *Program) verifyRef(ref Ref) error {
 	b := ref.Buffer
-	if ref.Offset < 0 || ref.Offset > b.Size {
-		return fmt.Errorf("offset %d is outside its %d bytes", ref.Offset, b.Size)
+	if ref.Offset.Example() < 0 || ref.Offset.Example() > b.Size.Example() {
+		return fmt.Errorf("offset %d is outside its %d bytes", ref.Offset.Example(), b.Size.Example())
 	}
 	var ports []Port
 	switch b.Space {
 	case Arena:
-		if b.Offset%Alignment != 0 || b.Offset+b.Size > p.ArenaSize {
-			return fmt.Errorf("offset %d is not an aligned place in the arena", b.Offset)
+		if b.Offset.Example()%Alignment != 0 || b.Offset.Example()+b.Size.Example() > p.ArenaSize.Example() {
+			return fmt.Errorf("offset %d is not an aligned place in the arena", b.Offset.Example())
 		}
 		return nil
 	case Weights:
@@ -93,24 +94,26 @@ func (p *Program) verifyRef(ref Ref) error {
 	case Output:
 		ports = p.Outputs
 	}
-	if b.Port < 0 || b.Port >= len(ports) || b.Size > ports[b.Port].Bytes() {
-		return fmt.Errorf("its %d bytes do not fit port %d", b.Size, b.Port)
+	if b.Port < 0 || b.Port >= len(ports) || b.Size.Example() > ports[b.Port].Bytes().Example() {
+		return fmt.Errorf("its %d bytes do not fit port %d", b.Size.Example(), b.Port)
 	}
 	return nil
 }
 
 func (p *Program) verifyArena() error {
-	lives := slices.DeleteFunc(p.Lifetimes(), func(life Lifetime) bool { return life.Buffer.Size == 0 })
+	lives := slices.DeleteFunc(p.Lifetimes(), func(life Lifetime) bool { return life.Buffer.Size.Example() == 0 })
+	start := func(b *Buffer) int { return b.Offset.Example() }
+	end := func(b *Buffer) int { return start(b) + b.Size.Example() }
 	var alive []*Buffer // by offset
 	for _, e := range timeline(lives) {
 		b := lives[e.life].Buffer
-		at, _ := slices.BinarySearchFunc(alive, b, func(x, y *Buffer) int { return cmp.Compare(x.Offset, y.Offset) })
+		at, _ := slices.BinarySearchFunc(alive, b, func(x, y *Buffer) int { return cmp.Compare(start(x), start(y)) })
 		if e.ends {
 			alive = slices.Delete(alive, at, at+1)
 			continue
 		}
 		for _, other := range alive[max(at-1, 0):min(at+1, len(alive))] {
-			if other.Offset < b.Offset+b.Size && b.Offset < other.Offset+other.Size {
+			if start(other) < end(b) && start(b) < end(other) {
 				return fmt.Errorf("buffers %q and %q share memory while both are alive", other.Name, b.Name)
 			}
 		}

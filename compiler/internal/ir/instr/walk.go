@@ -1,6 +1,6 @@
 package instr
 
-import "github.com/nnc/nnc/compiler/internal/ir/tensor"
+import "github.com/nnc/nnc/compiler/internal/ir/sym"
 
 // Walk visits every instruction in order, each before those nested in it.
 func Walk(body []Instr, visit func(Instr)) {
@@ -67,8 +67,8 @@ func (p *Program) Buffers(space Space) (buffers []*Buffer) {
 func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
 
 // TypesOf returns the types of ports.
-func TypesOf(ports []Port) []tensor.Type {
-	types := make([]tensor.Type, len(ports))
+func TypesOf(ports []Port) []sym.Type {
+	types := make([]sym.Type, len(ports))
 	for i, port := range ports {
 		types[i] = port.Type
 	}

@@ -27,7 +27,8 @@ func NewFolder() *Folder { return &Folder{newMemo()} }
 // Fold implements graph.Folder. It leaves for run time what would fail, what might not end, and what would turn
 // small constants into a huge one. It also leaves 8-bit weights as they are, for the pass that makes integer products.
 func (f *Folder) Fold(n *graph.Node) []*tensor.Tensor {
-	if _, isBroadcast := n.Op.(graph.Broadcast); isBroadcast && n.Output().Count() > maxBroadcast || !isBounded(n) {
+	_, isBroadcast := n.Op.(graph.Broadcast)
+	if isBroadcast && n.Output().Count().Example() > maxBroadcast || !isBounded(n) {
 		return nil
 	}
 	_, dequantizes := n.Op.(graph.Dequantize)
@@ -60,15 +61,15 @@ func isBounded(n *graph.Node) bool {
 func growth(n *graph.Node) int {
 	elements := 0
 	for _, v := range n.Outputs {
-		elements += v.Count()
+		elements += v.Count().Example()
 	}
 	for _, v := range n.Inputs {
-		elements -= v.Count()
+		elements -= v.Count().Example()
 	}
 	return elements
 }
 
-// ErrNotConstant is Force's answer for a value that depends on an input of its graph.
+// ErrNotConstant is Force's answer for a value that depends on an input of its graph, or on an open shape.
 var ErrNotConstant = errors.New("the value depends on an input")
 
 // Force computes a value that depends only on constants, even through nodes that Fold left for run time.
@@ -96,7 +97,7 @@ func (f *Folder) Force(ctx context.Context, v *graph.Value) (*tensor.Tensor, err
 	return known[v], nil
 }
 
-// ancestors returns the nodes that compute v, in order, unless it depends on an input or on chance.
+// ancestors returns the nodes that compute v, in order, unless it depends on an input, an open shape or chance.
 func ancestors(v *graph.Value) (nodes []*graph.Node, ok bool) {
 	seen := map[*graph.Node]bool{}
 	var readsInput func(*graph.Value) bool
@@ -105,7 +106,7 @@ func ancestors(v *graph.Value) (nodes []*graph.Node, ok bool) {
 			return v.Node == nil
 		}
 		seen[v.Node] = true
-		if v.Node.IsRandom() || slices.ContainsFunc(v.Node.Inputs, readsInput) {
+		if v.Node.IsRandom() || v.Node.IsOpen() || slices.ContainsFunc(v.Node.Inputs, readsInput) {
 			return true
 		}
 		nodes = append(nodes, v.Node)

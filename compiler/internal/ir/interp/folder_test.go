@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -56,8 +57,8 @@ func TestFolderKeepsNoWeightAlive(t *testing.T) {
 
 func TestFolderLeavesHugeFailingAndEndlessNodes(t *testing.T) {
 	b := graph.NewBuilder("", NewFolder())
-	require.NotNil(t, b.Broadcast(b.Constant(counting(1)), shape{8}).Constant())
-	require.Nil(t, b.Broadcast(b.Constant(counting(1)), shape{1 << 20}).Constant())
+	require.NotNil(t, b.Broadcast(b.Constant(counting(1)), sym.Dims(8)).Constant())
+	require.Nil(t, b.Broadcast(b.Constant(counting(1)), sym.Dims(1<<20)).Constant())
 	require.Nil(t, b.Add(b.Constant(counting(1<<14, 1)), b.Constant(counting(1, 1<<14))).Constant())
 	require.Nil(t, b.Gather(b.Constant(counting(3)), 0, b.Constant(vector[int64](3))).Constant())
 	require.Nil(t, endless(b).Constant())
@@ -66,7 +67,7 @@ func TestFolderLeavesHugeFailingAndEndlessNodes(t *testing.T) {
 func TestForce(t *testing.T) {
 	f := NewFolder()
 	b := graph.NewBuilder("", f)
-	total := b.Reduce(graph.Sum, b.Broadcast(b.Constant(counting(1)), shape{5000}), 0)
+	total := b.Reduce(graph.Sum, b.Broadcast(b.Constant(counting(1)), sym.Dims(5000)), 0)
 	require.Nil(t, total.Constant())
 	forced, err := f.Force(t.Context(), b.Add(total, total))
 	require.NoError(t, err)
@@ -74,7 +75,7 @@ func TestForce(t *testing.T) {
 
 	_, err = f.Force(t.Context(), b.Add(total, b.Input("x", total.Type)))
 	require.ErrorIs(t, err, ErrNotConstant)
-	_, err = f.Force(t.Context(), b.Broadcast(total, shape{1 << 32}))
+	_, err = f.Force(t.Context(), b.Broadcast(total, sym.Dims(1<<32)))
 	require.ErrorContains(t, err, "too large")
 }
 

@@ -11,11 +11,13 @@ import (
 	"math/rand/v2"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/internal/room"
 )
 
-// Run returns g's outputs. They may share memory with the inputs and with g's constants.
+// Run returns g's outputs, and fixes any open shape. The outputs may share memory with the inputs and with g's
+// constants.
 func Run(ctx context.Context, g *graph.Graph, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	return Trace(ctx, g, inputs, func(*graph.Value, *tensor.Tensor) {})
 }
@@ -36,7 +38,7 @@ func Trace(
 	}
 	live := values{}
 	for i, v := range g.Inputs {
-		if !inputs[i].Equal(v.Type) {
+		if !inputs[i].Equal(v.Fix()) {
 			return nil, fmt.Errorf("input %q is %v, not %v", v.Name, inputs[i].Type, v.Type)
 		}
 		live[v] = inputs[i]
@@ -93,6 +95,8 @@ func evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor) (_ []*ten
 	switch op := n.Op.(type) {
 	case graph.Constant:
 		return []*tensor.Tensor{op.Value}, nil
+	case graph.Source:
+		return []*tensor.Tensor{op.Contents()}, nil
 	case graph.Check:
 		if in[0].Int(0) == 0 {
 			return nil, op.Fault
@@ -116,10 +120,10 @@ func evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor) (_ []*ten
 	case graph.Composite:
 		return expand(ctx, op, n.Sources, in)
 	case graph.View:
-		layout, _ := op.Apply(tensor.RowMajor(in[0].Shape))
-		return []*tensor.Tensor{in[0].Select(layout)}, nil
+		layout, _ := op.Apply(sym.LayoutOf(in[0]))
+		return []*tensor.Tensor{layout.Select(in[0])}, nil
 	}
-	out := tensor.New(n.Output().DType, n.Output().Shape)
+	out := tensor.New(n.Output().DType, n.Output().Shape.Fix())
 	if out.Count() == 0 {
 		return []*tensor.Tensor{out}, nil
 	}
@@ -175,7 +179,7 @@ func expand(ctx context.Context, op graph.Composite, sources []string, in []*ten
 		b.Sources = sources
 		inputs := make([]*graph.Value, len(in))
 		for i, t := range in {
-			inputs[i] = b.Input("", t.Type)
+			inputs[i] = b.Input("", sym.TypeOf(t.Type))
 		}
 		body = b.Finish(op.Expand(b, inputs), nil)
 	}); err != nil {
@@ -184,13 +188,13 @@ func expand(ctx context.Context, op graph.Composite, sources []string, in []*ten
 	return Run(ctx, body, in)
 }
 
-func loop(ctx context.Context, op graph.Loop, in []*tensor.Tensor, types []tensor.Type) ([]*tensor.Tensor, error) {
+func loop(ctx context.Context, op graph.Loop, in []*tensor.Tensor, types []sym.Type) ([]*tensor.Tensor, error) {
 	limit, condition := in[0].Int(0), in[1]
 	args := append([]*tensor.Tensor{nil}, in[2:]...)
 	var stacks []*tensor.Tensor
 	for _, typ := range types[op.Carried:] {
-		stacks = append(stacks, tensor.New(typ.DType, typ.Shape))
-		limit = min(limit, int64(op.Capacity))
+		stacks = append(stacks, tensor.New(typ.DType, typ.Shape.Fix()))
+		limit = min(limit, int64(op.Capacity.Fix()))
 	}
 	for counter := int64(0); counter < limit && condition.Int(0) != 0; counter++ {
 		if err := ctx.Err(); err != nil {

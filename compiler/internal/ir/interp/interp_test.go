@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -40,7 +41,7 @@ func run(
 	b := graph.NewBuilder("test", nil)
 	var in []*graph.Value
 	for _, input := range inputs {
-		in = append(in, b.Input("x", input.Type))
+		in = append(in, b.Input("x", sym.TypeOf(input.Type)))
 	}
 	return Run(t.Context(), b.Finish(build(b, in), nil), inputs)
 }
@@ -93,11 +94,18 @@ func TestOperators(t *testing.T) {
 			tensor.Of(shape{1, 1, 2}, []int8{-2, -2})},
 		{graph.Concat{Axis: 1}, all(counting(2, 1), counting(2, 2)), tensor.Of(shape{2, 3}, floats{1, 1, 2, 2, 3, 4})},
 		{graph.Gather{Axis: 1}, all(counting(2, 3), vector[int64](-1, 0)), tensor.Of(shape{2, 2}, floats{3, 1, 6, 4})},
-		{graph.Scatter{Kind: graph.Sum}, all(counting(2, 1), vector[int64](1, -1), counting(2, 1)),
-			tensor.Of(shape{2, 1}, floats{1, 5})},
-		{graph.Slice{Start: []int{4}, Step: []int{-2}, Shape: shape{3}}, all(counting(5)), vector[float32](5, 3, 1)},
-		{graph.Pad{Before: []int{1}, After: []int{2}}, all(counting(1), tensor.Scalar(tensor.Float32, 7)),
-			vector[float32](7, 1, 7, 7)},
+		{
+			graph.Scatter{Kind: graph.Sum},
+			all(counting(2, 1), vector[int64](1, -1), counting(2, 1)), tensor.Of(shape{2, 1}, floats{1, 5}),
+		},
+		{
+			graph.Slice{Start: sym.Ints(4), Step: []int{-2}, Shape: sym.Dims(3)},
+			all(counting(5)), vector[float32](5, 3, 1),
+		},
+		{
+			graph.Pad{Before: sym.Ints(1), After: sym.Ints(2)},
+			all(counting(1), tensor.Scalar(tensor.Float32, 7)), vector[float32](7, 1, 7, 7),
+		},
 		{graph.Softmax{}, all(vector(1000, 1000, -inf)), vector[float32](0.5, 0.5, 0)},
 		{graph.Normalize{Axes: []int{0}, Epsilon: 3, Centered: true}, all(vector[float32](1, 3)),
 			vector[float32](-0.5, 0.5)},
@@ -164,10 +172,10 @@ func TestMapBroadcastsAcrossBlocks(t *testing.T) {
 // doubling doubles its value while it is under 8, and stacks the counter.
 func doubling(capacity int) graph.Loop {
 	b := graph.NewBuilder("body", nil)
-	counter, x := b.Input("counter", graph.CounterType), b.Input("x", tensor.Type{DType: tensor.Float32})
+	counter, x := b.Input("counter", graph.CounterType), b.Input("x", sym.Type{DType: tensor.Float32})
 	x = b.Add(x, x)
 	body := b.Finish([]*graph.Value{b.Apply(graph.Less, x, b.Scalar(x, 8)), x, counter}, nil)
-	return graph.Loop{Body: body, Carried: 1, Capacity: capacity}
+	return graph.Loop{Body: body, Carried: 1, Capacity: sym.Of(capacity)}
 }
 
 func TestLoopEndsAtItsConditionLimitOrCapacity(t *testing.T) {
@@ -202,7 +210,8 @@ func TestRunCanBeCancelled(t *testing.T) {
 func TestErrorsNameTheNodeOrInput(t *testing.T) {
 	b := graph.NewBuilder("", nil)
 	b.Sources = []string{"lookup"}
-	g := b.Finish([]*graph.Value{b.Gather(b.Constant(counting(3)), 0, b.Input("ids", vector[int64](0).Type))}, nil)
+	ids := b.Input("ids", sym.TypeOf(vector[int64](0).Type))
+	g := b.Finish([]*graph.Value{b.Gather(b.Constant(counting(3)), 0, ids)}, nil)
 	_, err := Run(t.Context(), g, all(vector[int64](-4)))
 	require.EqualError(t, err, `node "lookup": index -4 is out of range for an axis of 3 elements`)
 	_, err = Run(t.Context(), g, all(vector[int32](0)))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -13,14 +14,17 @@ const blockSize = 4096
 
 // mapElements cuts the output into blocks along its outer axes.
 func mapElements(ctx context.Context, expr graph.Expr, in []*tensor.Tensor, out *tensor.Tensor) error {
-	rest := out.Data
+	rest, steps := out.Data, slices.Repeat([]int{1}, out.Rank())
+	layouts := make([]sym.Layout, len(in))
+	for i, t := range in {
+		layouts[i] = sym.LayoutOf(t).Broadcast(sym.Ints(out.Shape...))
+	}
 	var fill func(start []int, shape tensor.Shape) error
 	fill = func(start []int, shape tensor.Shape) error {
 		if shape.Count() <= blockSize {
 			operands := make([]*tensor.Tensor, len(in))
 			for i, t := range in {
-				steps := slices.Repeat([]int{1}, len(shape))
-				operands[i] = t.Select(tensor.RowMajor(t.Shape).Broadcast(out.Shape).Sliced(start, steps, shape))
+				operands[i] = layouts[i].Sliced(sym.Ints(start...), steps, sym.Ints(shape...)).Select(t)
 			}
 			rest = rest[copy(rest, evaluateExpr(expr, operands, shape).Data):]
 			return ctx.Err()

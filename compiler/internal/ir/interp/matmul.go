@@ -3,6 +3,7 @@ package interp
 import (
 	"context"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -10,7 +11,7 @@ func matMul[W wide](ctx context.Context, a, b, out *tensor.Tensor) error {
 	batchRank := out.Rank() - 2
 	m, k, n := out.Shape[batchRank], a.Shape[batchRank+1], out.Shape[batchRank+1]
 	swapped := append(tensor.Axes(batchRank), batchRank+1, batchRank)
-	rows, columns := widen[W](a), widen[W](b.Select(tensor.RowMajor(b.Shape).Transposed(swapped)))
+	rows, columns := widen[W](a), widen[W](sym.LayoutOf(b).Transposed(swapped).Select(b))
 	batch := out.Shape[:batchRank]
 	results := make([]W, 0, out.Count())
 	for index := range indicesOf(batch) {

@@ -54,7 +54,7 @@ func newMemo() *memo {
 }
 
 func (m *memo) evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	isLarge := func(v *graph.Value) bool { return v.Bytes() > smallBytes }
+	isLarge := func(v *graph.Value) bool { return v.Bytes().Example() > smallBytes }
 	if len(in) == 0 || len(n.Outputs) != 1 || n.Info().Region ||
 		!isLarge(n.Output()) && !slices.ContainsFunc(n.Inputs, isLarge) {
 		return evaluate(ctx, n, in)

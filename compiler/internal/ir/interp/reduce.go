@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -40,7 +41,7 @@ func limits[W wide](dtype tensor.DType) (lowest, highest W) {
 
 func reduce[W wide](op graph.Reduce, x, out *tensor.Tensor) {
 	kept := slices.DeleteFunc(tensor.Axes(x.Rank()), func(axis int) bool { return slices.Contains(op.Axes, axis) })
-	rows := widen[W](x.Select(tensor.RowMajor(x.Shape).Transposed(slices.Concat(kept, op.Axes))))
+	rows := widen[W](sym.LayoutOf(x).Transposed(slices.Concat(kept, op.Axes)).Select(x))
 	length := len(rows) / out.Count()
 	if op.Kind == graph.ArgMax || op.Kind == graph.ArgMin {
 		for i := range out.Count() {

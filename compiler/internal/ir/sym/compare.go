@@ -39,6 +39,11 @@ func NeverMore[A, B Number](a A, b B) bool {
 		room.open.scope.someGuard(IsNotNegative, func(less Int) bool { return Sub(room, less).span().low >= 0 })
 }
 
+// AlwaysLess is NeverMore for a < b.
+func AlwaysLess[A, B Number](a A, b B) bool {
+	return Of(a).Example() < Of(b).Example() && NeverMore(Add(a, 1), b)
+}
+
 // someGuard reports whether the value of a guard, in its current form, proves something.
 func (s *Scope) someGuard(test Test, proves func(Int) bool) bool {
 	if s.isUpdating > 0 { // a guard's own value may be what is being brought up to date

@@ -1,9 +1,9 @@
 // Package sym has the integers, shapes and layouts that may be known only when a model runs.
 //
 // An Int is a constant or an expression over the symbols of a Scope, which holds one example of their values. Code that
-// must branch on an Int asks Equal, Less or Fix. Those answer for the example, and record a guard, so that the plan being
-// made is used only for values that give the same answer. Code that merely estimates asks Usual, and code that may miss
-// a chance asks Same or Const; those record nothing.
+// must branch on an Int asks Equal, Less or Fix. Those answer for the example, and record a guard, so that the plan
+// being made is used only for values that give the same answer. Code that merely estimates asks Usual, and code that
+// may miss a chance asks Same or Const; those record nothing.
 package sym
 
 import (

@@ -146,8 +146,10 @@ func TestAnswersHoldWhereverTheGuardsPass(t *testing.T) {
 			at := []int{point % limit, point / limit % limit, point / limit / limit}
 			if !slices.ContainsFunc(s.Guards(), func(g Guard) bool { return !g.Holds(at) }) {
 				passed++
-				if wrong := slices.IndexFunc(claims, func(holds func([]int) bool) bool { return !holds(at) }); wrong >= 0 {
-					t.Fatalf("seed %d: claim %d fails at %v under %v", seed, wrong, at, s.Guards())
+				for i, holds := range claims {
+					if !holds(at) {
+						t.Fatalf("seed %d: claim %d fails at %v under %v", seed, i, at, s.Guards())
+					}
 				}
 			}
 		}

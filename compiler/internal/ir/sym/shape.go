@@ -79,7 +79,9 @@ func (s Shape) With(axis int, extent Int) Shape {
 }
 
 // IsConst reports whether the shape is the same in every run.
-func (s Shape) IsConst() bool { return !slices.ContainsFunc(s, func(x Int) bool { return !x.IsConst() }) }
+func (s Shape) IsConst() bool {
+	return !slices.ContainsFunc(s, func(x Int) bool { return !x.IsConst() })
+}
 
 // Fix returns the extents, and guards them: see Int.Fix.
 func (s Shape) Fix() tensor.Shape { return s.each(Int.Fix) }

@@ -43,26 +43,6 @@ func (s Shape) String() string {
 	return "[" + strings.Join(extents, ",") + "]"
 }
 
-// Broadcast returns the shape that NumPy's rules give to operands of these shapes.
-func Broadcast(shapes ...Shape) (Shape, error) {
-	rank := 0
-	for _, shape := range shapes {
-		rank = max(rank, len(shape))
-	}
-	result := slices.Repeat(Shape{1}, rank)
-	for _, shape := range shapes {
-		for i, extent := range shape {
-			joined := &result[rank-len(shape)+i]
-			if *joined == 1 {
-				*joined = extent
-			} else if extent != 1 && extent != *joined {
-				return nil, fmt.Errorf("shapes %v do not broadcast", shapes)
-			}
-		}
-	}
-	return result, nil
-}
-
 // Type is an element type with a shape.
 type Type struct {
 	DType DType

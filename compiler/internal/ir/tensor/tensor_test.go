@@ -32,14 +32,6 @@ func TestSetFloatRoundsToEven(t *testing.T) {
 	require.True(t, math.IsNaN(Scalar(BFloat16, math.NaN()).Float(0)))
 }
 
-func TestBroadcast(t *testing.T) {
-	shape, err := Broadcast(Shape{3, 1}, nil, Shape{2, 1, 0})
-	require.NoError(t, err)
-	require.Equal(t, Shape{2, 3, 0}, shape)
-	_, err = Broadcast(Shape{2}, Shape{0})
-	require.Error(t, err)
-}
-
 func TestCheckRefusesWhatCouldOverflow(t *testing.T) {
 	require.NoError(t, Type{Float32, Shape{1 << 17, 1 << 17}}.Check())
 	for _, shape := range []Shape{
