@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -17,9 +16,9 @@ type Model interface {
 	Inputs() []Port
 	Outputs() []Port
 
-	// Import returns the first stage for inputs of these types, which fit the ports. It may run in several goroutines.
+	// Import returns one stage. It may run in several goroutines, each with a scope of its own.
 	// A weight must be the same *tensor.Tensor in every import: that is how plans come to share its packed form.
-	Import(ctx context.Context, inputs []tensor.Type, folder *interp.Folder) (*Stage, error)
+	Import(ctx context.Context, r Request) (*Stage, error)
 
 	// Weights returns the model's weights by name, with 16-bit floats widened.
 	Weights() map[string]*tensor.Tensor
@@ -106,31 +105,6 @@ func (p Port) String() string {
 	return p.DType.String() + "[" + strings.Join(dims, ",") + "]"
 }
 
-// Stage is a part of a model in which every shape is known. Most models are a single stage.
-//
-// A run keeps a list of tensors: the model's inputs, followed by the outputs of each stage so far.
-// The indices here point into that list.
-type Stage struct {
-	// Graph is nil if there is nothing to compute, as when the value that import needs is an input of the model.
-	// It belongs to the driver, which changes it.
-	Graph *graph.Graph
-	Reads []int // one for each input of Graph
-
-	// Results are the model's outputs, in the last stage. They must be all of Graph's outputs, in order.
-	Results []int
-
-	// Next is nil in the last stage. Otherwise it imports what follows, given the tensors at Needs once Graph has run.
-	// The driver calls it for each new set of contents, maybe in several goroutines. It may keep the tensors.
-	Needs []int
-	Next  func(ctx context.Context, needed []*tensor.Tensor) (*Stage, error)
-}
-
-// Whole returns the only stage of a model whose inputs and outputs are g's.
-func Whole(g *graph.Graph) *Stage {
-	all := tensor.Axes(len(g.Inputs) + len(g.Outputs))
-	return &Stage{Graph: g, Reads: all[:len(g.Inputs)], Results: all[len(g.Inputs):]}
-}
-
 // Fixed returns the model that is g. It leaves g unchanged.
 func Fixed(g *graph.Graph) Model { return fixed{g} }
 
@@ -138,21 +112,19 @@ type fixed struct{ graph *graph.Graph }
 
 func (f fixed) Inputs() (ports []Port) {
 	for _, v := range f.graph.Inputs {
-		ports = append(ports, PortOf(v.Name, v.Type))
+		ports = append(ports, PortOf(v.Name, v.Fix()))
 	}
 	return ports
 }
 
 func (f fixed) Outputs() (ports []Port) {
 	for i, v := range f.graph.Outputs {
-		ports = append(ports, PortOf(f.graph.OutputNames[i], v.Type))
+		ports = append(ports, PortOf(f.graph.OutputNames[i], v.Fix()))
 	}
 	return ports
 }
 
-func (f fixed) Import(context.Context, []tensor.Type, *interp.Folder) (*Stage, error) {
-	return Whole(f.graph.Clone()), nil
-}
+func (f fixed) Import(context.Context, Request) (*Stage, error) { return Whole(f.graph.Clone()), nil }
 
 func (f fixed) Weights() map[string]*tensor.Tensor {
 	weights := map[string]*tensor.Tensor{}
