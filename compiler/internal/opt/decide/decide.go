@@ -28,7 +28,7 @@ type Config struct {
 	// ShareKernels makes a plan whose kernels do not depend on the input shapes, so that the next shape needs no
 	// C compiler. That leaves nothing to choose, so the advisor is not asked.
 	ShareKernels bool
-	// Packings is read with ShareKernels, and otherwise written.
+	// Packings, if not nil, makes every later plan pack weights as the first did.
 	Packings *Packings
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -36,7 +37,8 @@ func isConvolution(n *graph.Node, core graph.Op) bool {
 
 func isDepthwise(n *graph.Node, core graph.Op) bool {
 	op, ok := planarConv(n, core)
-	return ok && op.Groups > 1 && op.Groups == n.Inputs[0].Shape[1] && op.Groups == n.Output().Shape[1] &&
+	return ok && op.Groups > 1 && sym.Equal(op.Groups, n.Inputs[0].Shape[1]) &&
+		sym.Equal(op.Groups, n.Output().Shape[1]) &&
 		(!IsInteger(n) || tensor.Shape(op.Size).Count() <= exactTaps)
 }
 
@@ -54,7 +56,7 @@ func planarConv(n *graph.Node, core graph.Op) (graph.Conv, bool) {
 // hasTunedInput reports whether the tuned kernels, if they take a node's shapes, take its types.
 func hasTunedInput(n *graph.Node) bool {
 	x := n.Inputs[0]
-	return (x.DType == tensor.Float32 || takesCodes(n)) && x.Count() > 0
+	return (x.DType == tensor.Float32 || takesCodes(n)) && !x.Shape.IsEmpty()
 }
 
 func takesCodes(n *graph.Node) bool {
@@ -65,24 +67,24 @@ func takesCodes(n *graph.Node) bool {
 		w, zero := n.Inputs[1], n.Inputs[3]
 		filterAxis := 0
 		if _, isMatMul := op.Product.(graph.MatMul); isMatMul {
-			if filterAxis = w.Rank() - 1; w.Shape[:filterAxis-1].Count() > 1 {
+			if filterAxis = w.Rank() - 1; !sym.NeverMore(w.Shape[:filterAxis-1].Count(), 1) {
 				return false
 			}
 		}
 		areConstant := w.Constant() != nil && zero.Constant() != nil
-		return areConstant && n.Inputs[2].Count() == 1 && zero.Count() == zero.Shape[filterAxis]
+		return areConstant && n.Inputs[2].Shape.IsSingle() && sym.Same(zero.Count(), zero.Shape[filterAxis])
 	}
 	return false
 }
 
 // IsPixelMatrix reports whether an image's pixels lie at one stride, with channels that are adjacent or all the same.
 // Tuned kernels need that of their results and of their epilogues' operands.
-func IsPixelMatrix(l tensor.Layout) bool {
+func IsPixelMatrix(l sym.Layout) bool {
 	_, merges := l.Merge(tensor.Axes(len(l.Shape))[2:]...)
 	return merges && HasVectorAxis(l, 1)
 }
 
 // HasVectorAxis reports whether the elements along an axis are adjacent or all the same.
-func HasVectorAxis(l tensor.Layout, axis int) bool {
-	return l.IsContiguous(axis) || l.Strides[axis] == 0
+func HasVectorAxis(l sym.Layout, axis int) bool {
+	return l.IsContiguous(axis) || l.Strides[axis].Is(0)
 }

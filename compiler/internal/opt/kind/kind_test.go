@@ -7,16 +7,17 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 func floats(shape ...int) *graph.Value {
-	return &graph.Value{Type: tensor.Type{DType: tensor.Float32, Shape: shape}}
+	return &graph.Value{Type: sym.Type{DType: tensor.Float32, Shape: sym.Ints(shape...)}}
 }
 
 func weights(shape ...int) *graph.Value {
 	v := floats(shape...)
-	v.Node = &graph.Node{Op: graph.Constant{Value: tensor.Of(shape, make([]float32, v.Count()))}}
+	v.Node = &graph.Node{Op: graph.Constant{Value: tensor.Of(shape, make([]float32, v.Count().Fix()))}}
 	return v
 }
 
@@ -26,7 +27,7 @@ func node(op graph.Op, out *graph.Value, in ...*graph.Value) *graph.Node {
 
 func TestEachNodeHasOneFamily(t *testing.T) {
 	image, smaller, matrix := floats(1, 8, 5, 5), floats(1, 8, 3, 3), floats(4, 4)
-	doubles := &graph.Value{Type: tensor.Type{DType: tensor.Float64, Shape: matrix.Shape}}
+	doubles := &graph.Value{Type: sym.Type{DType: tensor.Float64, Shape: matrix.Shape}}
 	conv := func(size, groups int) graph.Op {
 		return graph.Conv{Window: graph.NewWindow(size, size), Groups: groups}
 	}

@@ -5,24 +5,24 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// Flops counts the arithmetic of a node's plain algorithm, without its epilogue.
+// Flops counts the arithmetic of a node's plain algorithm, without its epilogue, at the usual shapes.
 func Flops(n *graph.Node) int {
-	count := n.Output().Count()
+	out := n.Output().Shape.Usual()
+	in := func(i int) tensor.Shape { return n.Inputs[i].Shape.Usual() }
+	count, last := out.Count(), len(out)-1
 	switch op := graph.CoreOf(n).(type) {
 	case graph.MatMul:
-		return 2 * count * n.Inputs[0].Shape[n.Inputs[0].Rank()-1]
+		return 2 * count * in(0)[last]
 	case graph.Attention:
-		last := n.Output().Rank() - 1
-		width := n.Output().Shape[last]
-		return 2 * count / width * n.Inputs[1].Shape[last] * (n.Inputs[0].Shape[last] + width)
+		return 2 * out[:last].Count() * in(1)[last] * (in(0)[last] + out[last])
 	case graph.Conv:
-		return 2 * count * n.Inputs[1].Shape[1:].Count()
+		return 2 * count * in(1)[1:].Count()
 	case graph.Pool:
 		return count * tensor.Shape(op.Size).Count()
 	case graph.Map:
 		return count * op.Expr.Cost()
 	case graph.Reduce, graph.Scan:
-		return n.Inputs[0].Count()
+		return in(0).Count()
 	case graph.Softmax:
 		return 18 * count
 	case graph.Normalize:
@@ -31,14 +31,14 @@ func Flops(n *graph.Node) int {
 	return 0
 }
 
-// Traffic counts the bytes that a node's kernel must read and write.
+// Traffic counts the bytes that a node's kernel must read and write, at the usual shapes.
 func Traffic(n *graph.Node) int {
-	bytes := n.Output().Bytes()
+	bytes := n.Output().Usual().Bytes()
 	if _, isGather := n.Op.(graph.Gather); isGather {
-		return 2*bytes + n.Inputs[1].Bytes()
+		return 2*bytes + n.Inputs[1].Usual().Bytes()
 	}
 	for _, v := range n.Inputs {
-		bytes += v.Bytes()
+		bytes += v.Usual().Bytes()
 	}
 	return bytes
 }
