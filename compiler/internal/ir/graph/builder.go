@@ -136,7 +136,9 @@ func (b *Builder) fold(n *Node) []*tensor.Tensor {
 }
 
 // Splice copies body's nodes into the graph, reading args for its inputs, and returns its outputs.
-func (b *Builder) Splice(body *Graph, args []*Value) []*Value {
+func (b *Builder) Splice(body *Graph, args []*Value) []*Value { return b.splice(body, args, cloneOp) }
+
+func (b *Builder) splice(body *Graph, args []*Value, copyOp func(Op) Op) []*Value {
 	defer func(sources []string) { b.Sources = sources }(b.Sources)
 	copies := make(map[*Value]*Value, len(body.Nodes))
 	lookUp := func(values []*Value) []*Value {
@@ -151,7 +153,7 @@ func (b *Builder) Splice(body *Graph, args []*Value) []*Value {
 	}
 	for _, n := range body.Nodes {
 		b.Sources = n.Sources
-		for i, v := range b.Node(cloneOp(n.Op), lookUp(n.Inputs)...) {
+		for i, v := range b.Node(copyOp(n.Op), lookUp(n.Inputs)...) {
 			v.Name, v.Aliases = n.Outputs[i].Name, slices.Clip(n.Outputs[i].Aliases)
 			copies[n.Outputs[i]] = v
 		}

@@ -62,3 +62,18 @@ func TestARoundedQuotientIsNotCalculatedWith(t *testing.T) {
 	_, ok := b.Calculate(b.Cast(b.Mul(b.Div(n, b.Scalar(n, 3)), b.Scalar(n, 3)), tensor.Int64))
 	assert.False(t, ok)
 }
+
+func TestAnOpenGraphRunsAtOtherShapesWithoutGuards(t *testing.T) {
+	scope, b := sym.NewScope(), graph.NewBuilder("", NewFolder())
+	n := scope.Symbol("n", sym.AnyExtent, 5, 5)
+	g := b.Finish([]*graph.Value{b.Add(b.Narrow(b.Iota(sym.Mul(n, 2)), 0, n, n), b.Number(n))}, nil)
+	guards := len(scope.Guards())
+	for n, want := range [][]int{{}, {2}, {4, 5}} {
+		fixed, err := g.At([]int{n})
+		require.NoError(t, err)
+		got, err := Run(t.Context(), fixed, nil)
+		require.NoError(t, err)
+		assert.Equal(t, want, got[0].Ints())
+	}
+	assert.Len(t, scope.Guards(), guards)
+}
