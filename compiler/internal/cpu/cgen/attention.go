@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // Attention is the product that gives the scores, and the one with values of that Width which follows their softmax.
@@ -12,27 +12,27 @@ type Attention struct {
 	Scores Gemm
 	Width  int
 
+	width          sym.Int
 	values, result matrixStrides
 }
 
 func describeAttention(n *graph.Node) *Attention {
 	out, queries, keys := n.Output(), n.Inputs[0], n.Inputs[1]
 	last := out.Rank() - 1
-	a := &Attention{Width: out.Shape[last], Scores: Gemm{
-		Result: Result{Columns: keys.Shape[last], Epilogue: n.Op.(graph.Attention).Scores, arity: graph.AttentionArity},
-		Rows:   out.Shape[last-1], Depth: queries.Shape[last],
-	}}
-	var leading []tensor.Layout
+	a := &Attention{Width: out.Shape[last].Usual(), width: out.Shape[last]}
+	a.Scores.Result = Result{Epilogue: n.Op.(graph.Attention).Scores, arity: graph.AttentionArity}
+	a.Scores.setExtents(out.Shape[last-1], queries.Shape[last], keys.Shape[last])
+	var leading []sym.Layout
 	var strides []matrixStrides
 	for i, v := range slices.Concat(n.Outputs, n.Inputs) {
 		l := v.Place.Broadcast(slices.Concat(out.Shape[:last-1], v.Shape[last-1:]))
 		if i > graph.AttentionArity {
-			l = l.Broadcast(out.Shape.With(last, a.Scores.Columns))
+			l = l.Broadcast(out.Shape.With(last, a.Scores.columns))
 		}
-		leading = append(leading, tensor.Layout{Shape: l.Shape[:last-1], Strides: l.Strides[:last-1]})
+		leading = append(leading, sym.Layout{Shape: l.Shape[:last-1], Strides: l.Strides[:last-1]})
 		strides = append(strides, matrixStrides{row: l.Strides[last-1], column: unitIfSingle(l, last)})
 	}
-	a.Scores.setBatches(tensor.Collapse(leading...), strides)
+	a.Scores.setBatches(sym.Collapse(leading...), strides)
 	a.result, a.Scores.a, a.Scores.b, a.values = strides[0], strides[1], strides[2], strides[3]
 	a.Scores.strides = strides[graph.AttentionArity:]
 	return a
@@ -43,20 +43,21 @@ func (a *Attention) ElementBytes() int { return 4 }
 
 // Launch implements Tuned.
 func (a *Attention) Launch(s Tiling) Launch {
-	scores, block := a.Scores, min(s.BlockRows, a.Scores.Rows)
-	padded := pointStride(scores.Columns)
-	scores.strides = slices.Concat([]matrixStrides{{row: padded, column: 1}}, scores.strides[1:])
+	scores, block := a.Scores, sym.Min(s.block(a.Scores.rows, s.Rows), a.Scores.rows)
+	padded := pointStride(scores.columns)
+	scores.strides = slices.Concat([]matrixStrides{{row: padded, column: sym.Of(1)}}, scores.strides[1:])
 	product := scores.Launch(s)
 	for i := range product.Params {
 		product.Params[i].Name = "scores." + product.Params[i].Name
 	}
+	keys := sym.Mul(sym.RoundUp(scores.columns, s.Panel()), scores.depth)
+	values := sym.Mul(sym.RoundUp(a.width, s.Panel()), scores.columns)
 	return Launch{
 		Family: "attention", Prelude: product.Prelude,
 		Params: slices.Concat(product.Params, a.values.params("values", param),
-			a.result.params("result", fixedParam), []Param{param("width", a.Width)}),
-		Tasks: scores.Batches() * tensor.CeilDiv(scores.Rows, block),
-		Scratch: 4 * (s.Panel()*(s.Panels(scores.Columns)*scores.Depth+s.Panels(a.Width)*scores.Columns) +
-			block*(padded+1)),
+			a.result.params("result", fixedParam), []Param{param("width", a.width)}),
+		Tasks:   sym.Mul(scores.batchCount(), sym.CeilDiv(scores.rows, block)),
+		Scratch: sym.Mul(4, sym.Add(sym.Add(keys, values), sym.Mul(block, sym.Add(padded, 1)))),
 	}
 }
 

@@ -2,6 +2,7 @@ package cgen
 
 import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -42,17 +43,17 @@ func (d *Depthwise) SharesLoads(s Tiling) bool {
 
 // IsRagged reports whether strips of that length need edge checks anywhere but at the two ends of a row.
 func (d *Depthwise) IsRagged(strip int) bool {
-	last := d.X.Output - strip
-	if last < 0 {
-		return true
-	}
-	touchesLeft := func(x int) bool { return x*d.X.Stride < d.X.Before }
-	touchesRight := func(x int) bool { return d.X.Span(x+strip)-d.X.Before > d.X.Input }
-	if last == 0 {
-		return false
-	}
-	second, lastButOne := min(strip, last), (last-1)/strip*strip
-	return touchesLeft(second) || touchesRight(lastButOne)
+	return d.X.raggedness(sym.Of(d.X.Input), sym.Of(d.X.Output), strip).Is(1)
+}
+
+// raggedness is IsRagged as 1 or 0. It is arithmetic, so that a run can find it for open extents.
+func (a WindowAxis) raggedness(input, output sym.Int, strip int) sym.Int {
+	isPositive := func(x sym.Int) sym.Int { return sym.Min(sym.Max(x, 0), 1) }
+	last := sym.Sub(output, strip)
+	second, lastButOne := sym.Min(strip, last), sym.Mul(sym.Div(sym.Sub(last, 1), strip), strip)
+	overLeft := sym.Sub(a.Before, sym.Mul(second, a.Stride))
+	overRight := sym.Sub(a.span(sym.Add(lastButOne, strip)), sym.Add(input, a.Before))
+	return isPositive(sym.Max(sym.Mul(last, -1), sym.Min(last, sym.Max(overLeft, overRight))))
 }
 
 // Launch implements Tuned.
@@ -61,12 +62,13 @@ func (d *Depthwise) Launch(s Tiling) Launch {
 	if d.SharesLoads(s) {
 		prelude += defineInt("WIDTH", d.X.Size) + defineInt("STRIDE", d.X.Stride)
 	}
+	isRagged := sym.Max(flag(s.Compact), d.X.raggedness(d.X.input, d.X.output, s.Rows))
 	return Launch{
 		Family:  "depthwise",
 		Prelude: prelude,
 		Params: append(d.imageParams(s),
-			param("block_vectors", s.BlockPanels), param("is_ragged", flag(s.Compact || d.IsRagged(s.Rows)))),
-		Tasks: d.Batches() * d.Y.Output * s.columnBlocks(d.Columns),
+			param("block_vectors", s.BlockPanels), param("is_ragged", isRagged)),
+		Tasks: d.tasks(d.Y.output, s),
 	}
 }
 

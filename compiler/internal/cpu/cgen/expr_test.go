@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -95,7 +96,7 @@ func applyAll(dtype tensor.DType, wanted func(graph.Expr) bool) (*exprBuilder, [
 		if op.IsComparison() {
 			one.cast(result, dtype)
 		}
-		_, err := (graph.Map{Expr: one.Expr}).Infer([]tensor.Type{{DType: dtype}, {DType: dtype}})
+		_, err := (graph.Map{Expr: one.Expr}).Infer([]sym.Type{{DType: dtype}, {DType: dtype}})
 		if err == nil && wanted(one.Expr) {
 			results = append(results, all.Append(one.Expr, func(i int) int { return all.operand(dtype, i) }))
 		}

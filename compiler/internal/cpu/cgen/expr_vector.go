@@ -1,7 +1,6 @@
 package cgen
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -14,13 +13,6 @@ import (
 // vectorFunction prints an expression that FitsLanes as NNC_INLINE vf name(vf x0, vf x1, ...), after the headers it
 // needs. Operands and results other than float32 travel as the bits of a vf, as elements.h reads and writes them.
 func vectorFunction(name string, e graph.Expr, operands int) string {
-	key := binary.AppendUvarint(e.AppendKey(appendText(make([]byte, 0, 512), name)), uint64(operands))
-	return vectorFunctions.get(key, func() string { return printVectorFunction(name, e, operands) })
-}
-
-var vectorFunctions memo[string]
-
-func printVectorFunction(name string, e graph.Expr, operands int) string {
 	vectors := dialect{
 		typeName: vectorType, step: vectorStep, roundNow: "%s = vkeep(%[1]s)", unpack: unpackLanes, pack: packLanes,
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -57,9 +58,10 @@ const (
 
 // newFold chooses the direction of the vectors, and batches that stay in cache if there are several passes over them.
 func newFold(t *target.Target, walk groupWalk, passes int) fold {
-	size := max(walk.groupSize(), 1)
-	isShort := isShortAxis(size, 4, size*walk.groupCount()) && walk.between.extent >= t.Lanes
-	isWithin := walk.within.strides[1] == 1 || walk.between.extent == 1
+	size := max(walk.groupSize().Usual(), 1)
+	isShort := isShortAxis(walk.groupSize(), 4, sym.Mul(size, walk.groupCount())) &&
+		walk.between.extent.Usual() >= t.Lanes
+	isWithin := walk.within.strides[1].Is(1) || walk.between.extent.Is(1)
 	if isWithin && !isShort {
 		walk.taskGroups = min(max(t.L1/16/size, 1), t.Lanes)
 		return fold{walk, true}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -13,8 +14,8 @@ import (
 var groupShapes = []tensor.Shape{{2, 19, 37}, {1, 2, 2}, {3, 5, 8}, {2, 9, 7}, {2, 530, 35}, {1, 3, 2100}, {1, 1030, 3}}
 
 // bothDirections puts the last axis innermost, and then the one before it.
-var bothDirections = []func(...int) tensor.Layout{
-	dense, func(shape ...int) tensor.Layout { return tensor.Ordered(shape, []int{0, 2, 1}) },
+var bothDirections = []func(...int) sym.Layout{
+	dense, func(shape ...int) sym.Layout { return sym.Ordered(sym.Dims(shape), []int{0, 2, 1}) },
 }
 
 // withSpecials starts a few groups with NaN, infinities and huge values.

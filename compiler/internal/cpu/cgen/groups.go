@@ -3,7 +3,7 @@ package cgen
 import (
 	"slices"
 
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // groupWalk is work along some axes of operand 1, as groups.h walks it.
@@ -19,20 +19,20 @@ func newGroupWalk(axes []int, out Operand, in ...Operand) groupWalk {
 	isReduced := func(axis int) bool { return slices.Contains(axes, axis) }
 	kept := loopsOver(layouts, slices.DeleteFunc(in[0].Order(), isReduced))
 	reduced := loopsOver(layouts, slices.DeleteFunc(in[0].Order(), func(axis int) bool { return !isReduced(axis) }))
-	if iterations(reduced) == 0 {
-		reduced = []loop{{0, make([]int, len(layouts))}}
+	if iterations(reduced).Is(0) {
+		reduced = []loop{{strides: make([]sym.Int, len(layouts))}}
 	}
 	w := groupWalk{
 		rows: kept[:len(kept)-1], between: kept[len(kept)-1],
 		runs: reduced[:len(reduced)-1], within: reduced[len(reduced)-1],
 	}
-	w.taskGroups, w.batchTasks = max(patchElements/max(w.groupSize(), 1), 1), 1
+	w.taskGroups, w.batchTasks = max(patchElements/max(w.groupSize().Usual(), 1), 1), 1
 	return w
 }
 
-func (w groupWalk) groupSize() int { return iterations(w.runs) * w.within.extent }
+func (w groupWalk) groupSize() sym.Int { return sym.Mul(iterations(w.runs), w.within.extent) }
 
-func (w groupWalk) groupCount() int { return iterations(w.rows) * w.between.extent }
+func (w groupWalk) groupCount() sym.Int { return sym.Mul(iterations(w.rows), w.between.extent) }
 
 // launch completes a launch with group_params. The kernel's innermost loop steps "between" groups or "within" them.
 func (w groupWalk) launch(family, prelude, innermost string) Launch {
@@ -56,6 +56,6 @@ func (w groupWalk) launch(family, prelude, innermost string) Launch {
 				param("row_groups", w.between.extent), param("run_length", w.within.extent),
 				param("task_groups", w.taskGroups), param("batch_tasks", w.batchTasks),
 			}),
-		Tasks: iterations(w.rows) * tensor.CeilDiv(w.between.extent, w.taskGroups),
+		Tasks: sym.Mul(iterations(w.rows), sym.CeilDiv(w.between.extent, w.taskGroups)),
 	}
 }

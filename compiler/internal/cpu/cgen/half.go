@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -53,7 +54,7 @@ func (c *Convolution) withWeightTransform(launch Launch, s Tiling) Launch {
 		defineMatrix("WEIGHTS_DOWN", weightTransform(patch.PointsY, c.Y.Size)) +
 		defineMatrix("WEIGHTS_ACROSS", weightTransform(patch.PointsX, c.X.Size))
 	launch.Params = append(launch.Params, param("weight_point", point))
-	launch.Scratch += 4 * patch.PointsX * point
+	launch.Scratch = sym.Add(launch.Scratch, sym.Mul(4*patch.PointsX, point))
 	return launch
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/internal/testenv"
 )
@@ -163,14 +164,14 @@ func (r *rig) encode() (input []byte, kernels []cc.Unit) {
 		for _, value := range params {
 			put(int(value))
 		}
-		put(call.launch.Scratch, len(call.args))
+		put(call.launch.Scratch.Fix(), len(call.args))
 		for _, arg := range call.args {
 			put(len(arg.buffer.Data))
 			input = append(input, arg.buffer.Data...)
 			put(arg.Offset * arg.DType.Size())
 		}
 		// The tasks run in a few ranges, from the last to the first.
-		cuts := []int{0, r.random.IntN(call.launch.Tasks), r.random.IntN(call.launch.Tasks), call.launch.Tasks}
+		cuts := []int{0, r.random.IntN(call.launch.Tasks.Fix()), r.random.IntN(call.launch.Tasks.Fix()), call.launch.Tasks.Fix()}
 		slices.Sort(cuts)
 		cuts = slices.Compact(cuts)
 		put(len(cuts) - 1)
@@ -210,7 +211,7 @@ func (r *rig) build(kernels []cc.Unit) (program string) {
 }
 
 // place puts random elements wherever a layout reaches, in a buffer that is no larger than it must be.
-func (r *rig) place(dtype tensor.DType, layout tensor.Layout) placed {
+func (r *rig) place(dtype tensor.DType, layout sym.Layout) placed {
 	low, high := layout.Span()
 	layout.Offset -= low
 	buffer := tensor.New(dtype, tensor.Shape{high - low})
@@ -227,18 +228,18 @@ func (r *rig) place(dtype tensor.DType, layout tensor.Layout) placed {
 	return placed{Operand{dtype, layout}, buffer}
 }
 
-func (r *rig) floats(layout tensor.Layout) placed { return r.place(tensor.Float32, layout) }
+func (r *rig) floats(layout sym.Layout) placed { return r.place(tensor.Float32, layout) }
 
 func given(value *tensor.Tensor) placed {
-	return placed{Operand{value.DType, tensor.RowMajor(value.Shape)}, value}
+	return placed{Operand{value.DType, sym.RowMajor(sym.Dims(value.Shape))}, value}
 }
 
-func dense(shape ...int) tensor.Layout { return tensor.RowMajor(shape) }
+func dense(shape ...int) sym.Layout { return sym.RowMajor(sym.Dims(shape)) }
 
-func channelsLast(shape ...int) tensor.Layout { return tensor.Ordered(shape, []int{0, 2, 3, 1}) }
+func channelsLast(shape ...int) sym.Layout { return sym.Ordered(sym.Dims(shape), []int{0, 2, 3, 1}) }
 
 // anyLayout returns axes in a random order, some of them reversed, stepped or cut from longer ones.
-func (r *rig) anyLayout(shape tensor.Shape, steps ...int) tensor.Layout {
+func (r *rig) anyLayout(shape tensor.Shape, steps ...int) sym.Layout {
 	whole, start, step := slices.Clone(shape), make([]int, len(shape)), make([]int, len(shape))
 	for axis, extent := range shape {
 		step[axis] = steps[r.random.IntN(len(steps))]
@@ -247,7 +248,7 @@ func (r *rig) anyLayout(shape tensor.Shape, steps ...int) tensor.Layout {
 			start[axis] = whole[axis] - 1
 		}
 	}
-	return tensor.Ordered(whole, r.random.Perm(len(shape))).Sliced(start, step, shape)
+	return sym.Ordered(sym.Dims(whole), r.random.Perm(len(shape))).Sliced(sym.Dims(start), step, sym.Dims(shape))
 }
 
 func (r *rig) reference(op graph.Op, in []placed) *tensor.Tensor {
@@ -256,7 +257,7 @@ func (r *rig) reference(op graph.Op, in []placed) *tensor.Tensor {
 	var inputs []*tensor.Tensor
 	for i, p := range in {
 		inputs = append(inputs, p.value())
-		values = append(values, b.Input(fmt.Sprint("x", i), inputs[i].Type))
+		values = append(values, b.Input(fmt.Sprint("x", i), sym.TypeOf(inputs[i].Type)))
 	}
 	outputs, err := interp.Run(r.Context(), b.Finish(b.Node(op, values...), []string{"y"}), inputs)
 	require.NoError(r, err)
@@ -282,7 +283,7 @@ func (r *rig) add(op graph.Op, out placed, in []placed, check func(name string, 
 
 // agree checks that op's kernel writes the interpreter's result, in the layout that arrange gives its
 // shape, and nothing else.
-func (r *rig) agree(op graph.Op, arrange func(...int) tensor.Layout, in ...placed) {
+func (r *rig) agree(op graph.Op, arrange func(...int) sym.Layout, in ...placed) {
 	want := r.reference(op, in)
 	out := r.place(want.DType, arrange(want.Shape...))
 	tolerance := map[tensor.DType]float64{tensor.Float32: 1e-5, tensor.Float64: 1e-12}[want.DType]

@@ -4,15 +4,15 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // Gather takes operands of any strides.
 func Gather(op graph.Gather, out, data, indices Operand) Launch {
-	still := tensor.Layout{Shape: out.Shape, Strides: slices.Clone(data.Strides)}
-	picks := tensor.Layout{Shape: out.Shape, Strides: make([]int, len(out.Shape))}
-	still.Strides[op.Axis], picks.Strides[op.Axis] = 0, indices.Strides[0]
-	walk := inMemoryOrder(loopsOver([]tensor.Layout{out.Layout, still, picks}, out.Order()))
+	still := sym.Layout{Shape: out.Shape, Strides: slices.Clone(data.Strides)}
+	picks := sym.Layout{Shape: out.Shape, Strides: make([]sym.Int, len(out.Shape))}
+	still.Strides[op.Axis], picks.Strides[op.Axis] = sym.Int{}, indices.Strides[0]
+	walk := inMemoryOrder(loopsOver([]sym.Layout{out.Layout, still, picks}, out.Order()))
 	launch := walk.launch("gather", typedef("element", bitsType(out.DType)), "walk.")
 	launch.Params = append(launch.Params, param("extent", data.Shape[op.Axis]), param("stride", data.Strides[op.Axis]))
 	return launch
@@ -29,7 +29,7 @@ func Scatter(op graph.Scatter, out, _, _, updates Operand) Launch {
 			param("rows", rows), param("columns", columns),
 			param("updates", updates.Shape[0]), fixedParam("task_columns", taskColumns),
 		},
-		Tasks: tensor.CeilDiv(columns, taskColumns),
+		Tasks: sym.CeilDiv(columns, taskColumns),
 	}
 }
 
@@ -44,7 +44,7 @@ func Sort(op graph.Sort, _, x Operand) Launch {
 			macro("SORT_SIGNED", x.DType.IsInteger() && !x.DType.IsUnsigned()) +
 			macro("SORT_DESCENDING", op.Descending),
 		Params:  []Param{param("length", length)},
-		Tasks:   x.Shape.Count() / length,
-		Scratch: 2 * entryBytes * length,
+		Tasks:   x.Shape[:len(x.Shape)-1].Count(),
+		Scratch: sym.Mul(2*entryBytes, length),
 	}
 }

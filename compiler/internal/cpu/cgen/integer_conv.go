@@ -3,6 +3,7 @@ package cgen
 import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -20,23 +21,24 @@ func describeIntegerProduct(n *graph.Node) *IntegerProduct {
 		c := describeConvolution(n)
 		c.Y.skipUnread()
 		c.X.skipUnread()
+		c.grid = c.runs(sym.Of(1))
 		return &IntegerProduct{Convolution: *c, depthStride: 1, filterStride: c.Depth()}
 	}
 	g := describeGemm(n)
-	axis := func(extent, step int) WindowAxis {
-		return WindowAxis{Input: extent, Output: extent, Size: 1, Stride: 1, Dilation: 1, step: step}
-	}
 	image := Image{
-		Result: g.Result, Y: axis(g.Rows, g.a.row), X: axis(1, g.Depth),
+		Result: g.Result, Y: plainAxis(g.rows, g.a.row), X: plainAxis(sym.Of(1), g.depth),
 		Weights: g.Weights, Codes: codesOf(n), input: g.a,
 	}
-	return &IntegerProduct{Convolution{image, 1, g.Depth}, true, g.b.row, g.b.column}
+	c := Convolution{Image: image, Groups: 1, Channels: g.depth.Fix()}
+	c.grid = c.runs(sym.Of(1))
+	return &IntegerProduct{c, true, g.b.row.Fix(), g.b.column.Fix()}
 }
 
 // skipUnread makes the stride of a single tap part of the input's layout, so that what it skips is not staged.
 func (a *WindowAxis) skipUnread() {
 	if a.Size == 1 && !a.isPadded() {
-		a.Input, a.Stride, a.step = a.Output, 1, a.step*a.Stride
+		a.setExtents(a.output, a.output)
+		a.Stride, a.step, a.after = 1, sym.Mul(a.step, a.Stride), 0
 	}
 }
 
@@ -55,7 +57,8 @@ func (p *IntegerProduct) Launch(s Tiling) Launch {
 		launch.Prelude += p.winogradPrelude(s.Winograd)
 		return launch
 	}
-	r, widened := p.runs(s.BlockRows), 0
+	band := p.bandRows(s)
+	r, widened := p.runs(band), 0
 	if s.StepCodes == 2 {
 		widened = instr.Align(4 * p.Steps(s) * s.Panel())
 	}
@@ -67,9 +70,9 @@ func (p *IntegerProduct) Launch(s Tiling) Launch {
 			param("outer_runs", r.outer), param("outer_step", r.outerStep),
 			param("inner_runs", r.inner), param("inner_step", r.innerStep),
 			param("run_steps", tensor.CeilDiv(r.runLength, s.StepCodes)),
-			param("band_rows", s.BlockRows), param("block_panels", s.BlockPanels), param("band_offset", widened)),
-		Tasks: p.Batches() * tensor.CeilDiv(p.Y.Output, s.BlockRows) * s.columnBlocks(p.Columns),
+			param("band_rows", band), param("block_panels", s.BlockPanels), param("band_offset", widened)),
+		Tasks: p.tasks(sym.CeilDiv(p.Y.output, band), s),
 		// The last step of the last run may read past the band.
-		Scratch: widened + p.StagedBytes(s.BlockRows, s) + 4,
+		Scratch: sym.Add(sym.Div(p.bandBytes(band), s.StepCodes), widened+4),
 	}
 }

@@ -159,7 +159,7 @@ func (p *integerPacker) reserveExtras(index, vector int) (steps []int, room []in
 	starts := p.starts[index*s.Vectors+vector:]
 	starts[1] = starts[0] + int32(len(steps))
 	room = p.extras[int(starts[0])*(extraHeader+s.Lanes):]
-	runSteps, innerRuns := tensor.CeilDiv(p.Run(), 4), p.runs(1).inner
+	runSteps, innerRuns := tensor.CeilDiv(p.Run(), 4), p.grid.inner
 	for i, step := range steps {
 		run := step / runSteps
 		header := []int32{int32(run / innerRuns), int32(run % innerRuns), int32(step % runSteps * 4)}

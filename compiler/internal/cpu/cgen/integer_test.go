@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -15,7 +16,7 @@ func (r *rig) codeType() tensor.DType {
 }
 
 // codes are half of them at the ends of their range, where sums of 16 bits would saturate.
-func (r *rig) codes(dtype tensor.DType, layout tensor.Layout) placed {
+func (r *rig) codes(dtype tensor.DType, layout sym.Layout) placed {
 	p := r.place(dtype, layout)
 	low, high := graph.CodeRange(dtype)
 	for i := range p.buffer.Count() {

@@ -5,12 +5,12 @@ package cgen
 import (
 	"crypto/sha256"
 	"embed"
-	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,7 +22,7 @@ var Headers embed.FS
 // Operand is a tensor as a kernel sees it. The kernel's pointer is to the element at index 0, so Offset is not used.
 type Operand struct {
 	DType tensor.DType
-	tensor.Layout
+	sym.Layout
 }
 
 // Launch is one use of a kernel family. The family FAMILY is the header FAMILY.h, which defines
@@ -37,64 +37,43 @@ type Launch struct {
 	// and holds no extents.
 	Prelude string
 	Params  []Param
-	Tasks   int
-	Scratch int // bytes for each thread
+	Tasks   sym.Int
+	Scratch sym.Int // bytes for each thread
 }
 
 // Param is a field of the family's parameters.
 type Param struct {
 	Name   string // as in a designator, so "window.rows" and "operands[1].stride" will do
-	Values []int
+	Values []sym.Int
 	Array  bool
 	Fixed  bool // a constant even in a shared kernel
 }
 
-func param(name string, value int) Param { return Param{Name: name, Values: []int{value}} }
-
-func fixedParam(name string, value int) Param {
-	return Param{Name: name, Values: []int{value}, Fixed: true}
+func param[N sym.Number](name string, value N) Param {
+	return Param{Name: name, Values: []sym.Int{sym.Of(value)}}
 }
 
-func arrayParam(name string, values []int) Param {
+func fixedParam[N sym.Number](name string, value N) Param {
+	return Param{Name: name, Values: []sym.Int{sym.Of(value)}, Fixed: true}
+}
+
+func arrayParam(name string, values []sym.Int) Param {
 	return Param{Name: name, Values: values, Array: true}
 }
 
-// Kernel returns the launch's C and the parameters to pass at run time. An inlined kernel has them all baked in;
-// a shared one serves every launch that differs only in its parameters.
-func (l Launch) Kernel(inline bool) (*instr.Kernel, []int64) {
-	if inline {
-		return l.print(true), nil
-	}
-	var passed []int64
-	key := appendText(appendText(make([]byte, 0, 4096), l.Family), l.Prelude)
-	for _, p := range l.Params {
-		key = append(appendText(key, p.Name), byte(flag(p.Array)), byte(flag(p.Fixed)))
-		key = binary.AppendUvarint(key, uint64(len(p.Values)))
-		for _, value := range p.Values {
-			if p.Fixed {
-				key = binary.AppendVarint(key, int64(value))
-			} else {
-				passed = append(passed, int64(value))
-			}
-		}
-	}
-	return sharedKernels.get(key, func() *instr.Kernel { return l.print(false) }), passed
-}
-
-var sharedKernels memo[*instr.Kernel]
-
-func (l Launch) print(inline bool) *instr.Kernel {
-	passed := 0
+// Kernel returns the launch's C and the parameters to pass at run time. An inlined kernel has all baked in that are
+// not open; a shared one serves every launch that differs only in its parameters.
+func (l Launch) Kernel(inline bool) (_ *instr.Kernel, passed []sym.Int) {
 	var fields strings.Builder
 	for _, p := range l.Params {
 		texts := make([]string, len(p.Values))
 		for i, value := range p.Values {
-			if inline || p.Fixed {
-				texts[i] = strconv.Itoa(value)
+			if inline && value.IsConst() || p.Fixed {
+				texts[i] = strconv.Itoa(value.Fix())
 				continue
 			}
-			texts[i] = "params[" + strconv.Itoa(passed) + "]"
-			passed++
+			texts[i] = "params[" + strconv.Itoa(len(passed)) + "]"
+			passed = append(passed, value)
 		}
 		text := strings.Join(texts, ", ")
 		if p.Array {
@@ -109,5 +88,5 @@ func (l Launch) print(inline bool) *instr.Kernel {
 		l.Family, &fields)
 	hash := sha256.Sum256([]byte(head + body))
 	name := fmt.Sprintf("nnc_%s_%x", l.Family, hash[:8])
-	return &instr.Kernel{Name: name, Source: head + "NNC_KERNEL(" + name + ") {\n" + body + "}\n"}
+	return &instr.Kernel{Name: name, Source: head + "NNC_KERNEL(" + name + ") {\n" + body + "}\n"}, passed
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -23,7 +24,7 @@ func Map(t *target.Target, e graph.Expr, out Operand, in []Operand) Launch {
 			types[0] = tensor.Float32
 		}
 		e = graph.Identity(types[0])
-		if out.DType.Size() < 4 && loops[len(loops)-1].strides[1] == 1 { // widening them would gain nothing
+		if out.DType.Size() < 4 && loops[len(loops)-1].strides[1].Is(1) { // widening them would gain nothing
 			return plainMap(e, types, loops)
 		}
 	}
@@ -82,8 +83,8 @@ func plainMap(e graph.Expr, types []tensor.DType, loops []loop) Launch {
 // crossingLoop returns the loop along which an input is contiguous that is not so along the innermost, or -1.
 func crossingLoop(loops []loop) int {
 	for operand, step := range loops[len(loops)-1].strides {
-		crossing := slices.IndexFunc(loops, func(l loop) bool { return l.strides[operand] == 1 })
-		if step != 0 && step != 1 && crossing >= 0 {
+		crossing := slices.IndexFunc(loops, func(l loop) bool { return l.strides[operand].Is(1) })
+		if !step.Is(0) && !step.Is(1) && crossing >= 0 {
 			return crossing
 		}
 	}
@@ -97,10 +98,11 @@ func transposingWalk(loops []loop, crossing int) patchWalk {
 	return walk
 }
 
-// isShortAxis reports whether an extent of up to limit deserves a kernel of its own. In a small tensor it does not,
-// and is likely a sequence length that will change.
-func isShortAxis(extent, limit, elements int) bool {
-	return extent > 1 && extent <= limit && elements/extent >= 1024
+// isShortAxis reports whether a constant extent of up to limit deserves a kernel of its own. In a small tensor it
+// does not.
+func isShortAxis(extent sym.Int, limit int, elements sym.Int) bool {
+	length, isConst := extent.Const()
+	return isConst && length > 1 && length <= limit && elements.Usual()/length >= 1024
 }
 
 // tileWalk chooses the walk of map.h, and how many lines it computes together.
@@ -109,14 +111,14 @@ func tileWalk(loops []loop, lanes int) (walk patchWalk, tile int) {
 	isShort := func(i int) bool { return isShortAxis(loops[i].extent, max(lanes-1, 4), iterations(loops)) }
 	allLines := func(across, along int) (patchWalk, int) {
 		walk := newPatchWalk(loops, across, along)
-		walk.patchLines, walk.patchLength = walk.across.extent, patchElements/4
-		return walk, walk.across.extent
+		walk.patchLines, walk.patchLength = walk.across.extent.Fix(), patchElements/4
+		return walk, walk.across.extent.Fix()
 	}
 	switch {
-	case isShort(inner) && loops[inner].strides[0] == 1 && crossing >= 0 && loops[crossing].extent >= lanes:
+	case isShort(inner) && loops[inner].strides[0].Is(1) && crossing >= 0 && loops[crossing].extent.Usual() >= lanes:
 		return allLines(inner, crossing)
-	case isShort(inner) && loops[inner-1].extent >= lanes &&
-		tileAccess(loops[inner], loops[inner-1], 0, loops[inner].extent) == "interleaved":
+	case isShort(inner) && loops[inner-1].extent.Usual() >= lanes &&
+		tileAccess(loops[inner], loops[inner-1], 0, loops[inner].extent.Fix()) == "interleaved":
 		return allLines(inner, inner-1)
 	case crossing >= 0 && isShort(crossing):
 		return allLines(crossing, inner)
@@ -129,11 +131,11 @@ func tileWalk(loops []loop, lanes int) (walk patchWalk, tile int) {
 // tileAccess names the way in which map.h reads or writes a tile of an operand.
 func tileAccess(across, along loop, operand, tile int) string {
 	switch step := along.strides[operand]; {
-	case step == 0:
+	case step.Is(0):
 		return "once"
-	case step == 1 || tile == 1 || across.strides[operand] != 1:
+	case step.Is(1) || tile == 1 || !across.strides[operand].Is(1):
 		return "lines"
-	case step == tile && tile <= 4:
+	case sym.Same(step, tile) && tile <= 4:
 		return "interleaved"
 	}
 	return "transposed"
@@ -141,7 +143,7 @@ func tileAccess(across, along loop, operand, tile int) string {
 
 func vectorMap(t *target.Target, e graph.Expr, types []tensor.DType, loops []loop) Launch {
 	walk, tile := tileWalk(loops, t.Lanes)
-	entry := func(operand int, dtype tensor.DType, access func(int) string) string {
+	entry := func(operand int, dtype tensor.DType, access func(sym.Int) string) string {
 		return fmt.Sprintf("X(%d, %s, %s, %s)", operand, scalarType(dtype),
 			access(walk.along.strides[operand]), tileAccess(walk.across, walk.along, operand, tile))
 	}

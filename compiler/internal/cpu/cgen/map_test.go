@@ -8,13 +8,14 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // within returns an arrangement that is a window into a channels-last buffer with more channels.
-func within(channels int) func(...int) tensor.Layout {
-	return func(shape ...int) tensor.Layout {
-		return tensor.Layout{Shape: shape, Strides: channelsLast(tensor.Shape(shape).With(1, channels)...).Strides}
+func within(channels int) func(...int) sym.Layout {
+	return func(shape ...int) sym.Layout {
+		return sym.Layout{Shape: sym.Dims(shape), Strides: channelsLast(tensor.Shape(shape).With(1, channels)...).Strides}
 	}
 }
 
@@ -51,7 +52,7 @@ func TestMapReorders(t *testing.T) {
 			r.agree(floatCopy, dense, r.floats(dense(groups, groups, 20, 35).Transposed([]int{2, 0, 3, 1})))
 		}
 		for _, step := range []int{2, -1} {
-			r.agree(floatCopy, dense, r.floats(tensor.Layout{Shape: tensor.Shape{48}, Strides: []int{step}}))
+			r.agree(floatCopy, dense, r.floats(sym.Layout{Shape: sym.Dims(48), Strides: sym.Ints(step)}))
 		}
 		for _, dtype := range some(1, tensor.Uint8, tensor.Int32, tensor.Float16, tensor.Float64, tensor.Int64) {
 			for _, channels := range []int{3, 70} {
@@ -70,7 +71,7 @@ func TestMapConvertsAsItLoads(t *testing.T) {
 			var b exprBuilder
 			b.apply(graph.Select, b.operand(tensor.Bool, 1),
 				b.apply(graph.Tanh, b.operand(tensor.Float32, 2)), b.cast(b.operand(dtype, 0), tensor.Float32))
-			for _, arrange := range []func(...int) tensor.Layout{dense, channelsLast} {
+			for _, arrange := range []func(...int) sym.Layout{dense, channelsLast} {
 				r.agree(graph.Map{Expr: b.Expr}, dense, r.place(dtype, arrange(1, 3, 33, 35)),
 					r.place(tensor.Bool, dense(1, 1, 33, 35)), r.floats(dense(1, 3, 1, 1)))
 				assert.Equal(t, "map", r.trials[len(r.trials)-1].launch.Family)
@@ -106,7 +107,7 @@ func (r *rig) strided(dtype tensor.DType, shape tensor.Shape) placed {
 	return r.place(dtype, r.anyLayout(shape, 1, 1, 1, 1, 1, 1, 2, -1, 0))
 }
 
-func (r *rig) anyOutput(shape ...int) tensor.Layout { return r.anyLayout(shape, 1) }
+func (r *rig) anyOutput(shape ...int) sym.Layout { return r.anyLayout(shape, 1) }
 
 func TestMapOfAnyLayouts(t *testing.T) {
 	withRig(t, func(r *rig) {
@@ -125,7 +126,7 @@ func TestSharedKernelsServeOtherLengths(t *testing.T) {
 	machine, err := target.Parse("avx2")
 	assert.NoError(t, err)
 	kernels := func(length int) (names []string) {
-		add := func(op graph.Op, out tensor.Layout, layouts ...tensor.Layout) {
+		add := func(op graph.Op, out sym.Layout, layouts ...sym.Layout) {
 			var in []Operand
 			for _, layout := range layouts {
 				in = append(in, Operand{tensor.Float32, layout})

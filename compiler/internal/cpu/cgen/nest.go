@@ -5,20 +5,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // loop is one axis of a walk through several operands, of which the first is the output.
 type loop struct {
-	extent  int
-	strides []int
+	extent  sym.Int
+	strides []sym.Int
 }
 
-func unitLoop(operands int) loop { return loop{1, make([]int, operands)} }
+func unitLoop(operands int) loop { return loop{sym.Of(1), make([]sym.Int, operands)} }
 
 // broadcastLayouts returns each operand's layout over shape, with stride 0 along its axes of extent 1.
-func broadcastLayouts(shape tensor.Shape, out Operand, in ...Operand) []tensor.Layout {
-	layouts := []tensor.Layout{out.Broadcast(shape)}
+func broadcastLayouts(shape sym.Shape, out Operand, in ...Operand) []sym.Layout {
+	layouts := []sym.Layout{out.Broadcast(shape)}
 	for _, operand := range in {
 		layouts = append(layouts, operand.Broadcast(shape))
 	}
@@ -27,12 +28,12 @@ func broadcastLayouts(shape tensor.Shape, out Operand, in ...Operand) []tensor.L
 
 // loopsOver returns as few loops as walk the given axes, outermost first. A single element has one loop with strides of
 // 1, so that it can share the kernel of a contiguous line.
-func loopsOver(layouts []tensor.Layout, axes []int) []loop {
-	picked := make([]tensor.Layout, len(layouts))
+func loopsOver(layouts []sym.Layout, axes []int) []loop {
+	picked := make([]sym.Layout, len(layouts))
 	for i, layout := range layouts {
 		picked[i] = layout.Transposed(axes)
 	}
-	picked = tensor.Collapse(picked...)
+	picked = sym.Collapse(picked...)
 	loops := make([]loop, len(picked[0].Shape))
 	for axis := range loops {
 		loops[axis].extent = picked[0].Shape[axis]
@@ -43,10 +44,10 @@ func loopsOver(layouts []tensor.Layout, axes []int) []loop {
 	return loops
 }
 
-func iterations(loops []loop) int {
-	count := 1
+func iterations(loops []loop) sym.Int {
+	count := sym.Of(1)
 	for _, l := range loops {
-		count *= l.extent
+		count = sym.Mul(count, l.extent)
 	}
 	return count
 }
@@ -59,7 +60,7 @@ func nestPrelude(rank, operands int) string {
 // nestParams fills a nest, putting loops of one iteration first up to its rank.
 func nestParams(name string, loops []loop, rank, operands int) []Param {
 	var params []Param
-	var extents []int
+	var extents []sym.Int
 	for axis, l := range append(slices.Repeat([]loop{unitLoop(operands)}, rank-len(loops)), loops...) {
 		extents = append(extents, l.extent)
 		params = append(params, arrayParam(fmt.Sprintf("%s.strides[%d]", name, axis), l.strides))
@@ -69,30 +70,31 @@ func nestParams(name string, loops []loop, rank, operands int) []Param {
 
 // stepParams fills an array of innermost strides. Those of 0 and 1 belong to the pattern and not to its extents,
 // so they are constants even in a shared kernel.
-func stepParams(name string, steps []int) []Param {
+func stepParams(name string, steps []sym.Int) []Param {
 	params := make([]Param, len(steps))
 	for i, step := range steps {
-		params[i] = Param{Name: fmt.Sprintf("%s[%d]", name, i), Values: []int{step}, Fixed: step == 0 || step == 1}
+		params[i] = param(fmt.Sprintf("%s[%d]", name, i), step)
+		params[i].Fixed = step.Is(0) || step.Is(1)
 	}
 	return params
 }
 
 // readAccess names the way in which elements.h reads a line with that step.
-func readAccess(step int) string {
-	switch step {
-	case 0:
+func readAccess(step sym.Int) string {
+	switch {
+	case step.Is(0):
 		return "repeated"
-	case 1:
+	case step.Is(1):
 		return "adjacent"
-	case 2:
+	case sym.Same(step, 2):
 		return "alternate"
 	}
 	return "strided"
 }
 
 // writeAccess names the way in which elements.h writes a line with that step.
-func writeAccess(step int) string {
-	if step == 1 {
+func writeAccess(step sym.Int) string {
+	if step.Is(1) {
 		return "adjacent"
 	}
 	return "strided"

@@ -1,6 +1,10 @@
 package cgen
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+)
 
 // patchWalk is elementwise work as patches.h walks it: lines along one loop, side by side across another.
 type patchWalk struct {
@@ -23,7 +27,7 @@ func newPatchWalk(loops []loop, across, along int) patchWalk {
 		}
 	}
 	w.patchLength = patchElements
-	w.patchLines = max(patchElements/w.along.extent, 1)
+	w.patchLines = max(patchElements/w.along.extent.Usual(), 1)
 	return w
 }
 
@@ -35,9 +39,9 @@ func (w patchWalk) loops() []loop {
 	inPatches := func(l loop, size int) loop {
 		strides := slices.Clone(l.strides)
 		for i := range strides {
-			strides[i] *= size
+			strides[i] = sym.Mul(strides[i], size)
 		}
-		return loop{max(l.extent/size, 1), strides}
+		return loop{sym.Max(sym.Div(l.extent, size), 1), strides}
 	}
 	return slices.Concat(w.outer, []loop{inPatches(w.across, w.patchLines), inPatches(w.along, w.patchLength)})
 }

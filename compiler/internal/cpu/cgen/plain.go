@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -17,7 +18,7 @@ func Scan(op graph.Scan, out, x Operand) Launch {
 // PlainMatMul multiplies row-major operands of any type.
 func PlainMatMul(out, a, b Operand) Launch {
 	last := len(out.Shape) - 1
-	b.Shape = b.Shape.With(last-1, 1) // every row of the result reads all of b
+	b.Shape = b.Shape.With(last-1, sym.Of(1)) // every row of the result reads all of b
 	rows := loopsOver(broadcastLayouts(out.Shape, out, a, b), tensor.Axes(last))
 	rank := max(len(rows), 3)
 	return Launch{
@@ -26,13 +27,13 @@ func PlainMatMul(out, a, b Operand) Launch {
 		Params: append(nestParams("rows", rows, rank, 3),
 			param("depth", a.Shape[last]), param("columns", out.Shape[last])),
 		Tasks:   iterations(rows),
-		Scratch: out.Shape[last] * accumulatorType(out.DType).Size(),
+		Scratch: sym.Mul(out.Shape[last], accumulatorType(out.DType).Size()),
 	}
 }
 
 // PlainConv convolves row-major operands of any type and rank.
 func PlainConv(op graph.Conv, out, x, _ Operand) Launch {
-	return plainWindow(op.Window, op.Groups, macro("WINDOW_WEIGHTED", true)+sumOfProducts(out.DType), out, x)
+	return plainWindow(op.Window, sym.Of(op.Groups), macro("WINDOW_WEIGHTED", true)+sumOfProducts(out.DType), out, x)
 }
 
 // PlainPool pools a row-major operand of any type and rank.
@@ -40,8 +41,8 @@ func PlainPool(op graph.Pool, out, x Operand) Launch {
 	return plainWindow(op.Window, x.Shape[1], macro("WINDOW_WEIGHTED", false)+accumulation(op.Kind, out.DType), out, x)
 }
 
-func plainWindow(w graph.Window, groups int, prelude string, out, x Operand) Launch {
-	strides := arrayParam("strides", w.Strides)
+func plainWindow(w graph.Window, groups sym.Int, prelude string, out, x Operand) Launch {
+	strides := arrayParam("strides", sym.Ints(w.Strides...))
 	strides.Fixed = true
 	width := out.Shape[len(out.Shape)-1]
 	return Launch{
@@ -49,12 +50,13 @@ func plainWindow(w graph.Window, groups int, prelude string, out, x Operand) Lau
 		Prelude: macro("WINDOW_RANK", len(w.Size)) + prelude,
 		Params: []Param{
 			param("groups", groups),
-			param("group_inputs", x.Shape[1]/groups), param("group_outputs", out.Shape[1]/groups),
+			param("group_inputs", sym.Div(x.Shape[1], groups)), param("group_outputs", sym.Div(out.Shape[1], groups)),
 			arrayParam("input", x.Shape[2:]), arrayParam("output", out.Shape[2:]),
-			arrayParam("size", w.Size), strides, arrayParam("dilations", w.Dilations), arrayParam("before", w.Before),
+			arrayParam("size", sym.Ints(w.Size...)), strides,
+			arrayParam("dilations", sym.Ints(w.Dilations...)), arrayParam("before", sym.Ints(w.Before...)),
 		},
-		Tasks:   out.Shape.Count() / width,
-		Scratch: width * accumulatorType(out.DType).Size(),
+		Tasks:   out.Shape[:len(out.Shape)-1].Count(),
+		Scratch: sym.Mul(width, accumulatorType(out.DType).Size()),
 	}
 }
 

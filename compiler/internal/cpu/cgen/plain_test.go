@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -49,7 +50,7 @@ func TestSort(t *testing.T) {
 			for _, descending := range some(1, i%2 == 0, i%2 == 1) {
 				op, values := graph.Sort{Descending: descending}, edges(dtype)
 				r.agree(op, dense, given(values))
-				repeated := values.Select(tensor.Layout{Shape: tensor.Shape{3, values.Count()}, Strides: []int{0, 1}})
+				repeated := values.Select(sym.Layout{Shape: sym.Dims(3, values.Count()), Strides: sym.Ints(0, 1)})
 				r.agree(op, dense, given(repeated.Reshaped(tensor.Shape{repeated.Count()})))
 				r.agree(op, dense, r.place(dtype, dense(3, 1000)))
 			}
@@ -70,13 +71,13 @@ func TestGather(t *testing.T) {
 		for axis := range 3 {
 			for _, count := range []int{9, 1, 300} {
 				data := r.floats(dense(3, 7, 20))
-				r.agree(graph.Gather{Axis: axis}, dense, data, r.indices(count, data.Shape[axis]))
+				r.agree(graph.Gather{Axis: axis}, dense, data, r.indices(count, data.Shape[axis].Fix()))
 			}
 		}
 		r.agree(graph.Gather{}, dense, r.floats(dense(3, 5000)), r.indices(4, 3))
 		for i := range times(2, 12) {
 			data := r.strided(allTypes[i], r.anyShape(3))
-			r.agree(graph.Gather{Axis: i % 3}, r.anyOutput, data, r.indices(5, data.Shape[i%3]))
+			r.agree(graph.Gather{Axis: i % 3}, r.anyOutput, data, r.indices(5, data.Shape[i%3].Fix()))
 		}
 	})
 }

@@ -5,17 +5,18 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // matrixStrides is matrix_strides in output.h.
 type matrixStrides struct {
-	batch       [kind.BatchAxes]int
-	row, column int
+	batch       [kind.BatchAxes]sym.Int
+	row, column sym.Int
 }
 
-func (s matrixStrides) params(name string, column func(string, int) Param) []Param {
+func (s matrixStrides) params(name string, column func(string, sym.Int) Param) []Param {
 	return []Param{arrayParam(name+".batch", s.batch[:]), param(name+".row", s.row), column(name+".column", s.column)}
 }
 
@@ -24,21 +25,37 @@ type Result struct {
 	Columns  int
 	Epilogue graph.Expr
 
-	batches [kind.BatchAxes]int
+	columns sym.Int
+	batches [kind.BatchAxes]sym.Int
 	strides []matrixStrides // the result's, then those of the epilogue's operands
 	arity   int             // inputs ahead of those operands
 }
 
 // Batches returns the number of matrices.
-func (r *Result) Batches() int { return r.batches[0] * r.batches[1] * r.batches[2] }
+func (r *Result) Batches() int {
+	return r.batches[0].Usual() * r.batches[1].Usual() * r.batches[2].Usual()
+}
+
+func (r *Result) batchCount() sym.Int { return sym.Shape(r.batches[:]).Count() }
+
+func (r *Result) setColumns(columns sym.Int) { r.Columns, r.columns = columns.Usual(), columns }
+
+// tasks counts those of a kernel that cuts each matrix into so many blocks of rows, and each of those by its columns.
+func (r *Result) tasks(rowBlocks sym.Int, s Tiling) sym.Int {
+	return sym.Mul(sym.Mul(r.batchCount(), rowBlocks), r.columnBlocks(s))
+}
+
+func (r *Result) columnBlocks(s Tiling) sym.Int {
+	return sym.CeilDiv(r.columns, s.BlockPanels*s.Panel())
+}
 
 // ElementBytes implements Tuned.
 func (r *Result) ElementBytes() int { return r.Epilogue.DType().Size() }
 
 // setBatches takes the batch axes, and each operand's strides along them, from layouts of at most kind.BatchAxes axes.
-func (r *Result) setBatches(layouts []tensor.Layout, strides []matrixStrides) {
+func (r *Result) setBatches(layouts []sym.Layout, strides []matrixStrides) {
 	first := kind.BatchAxes - len(layouts[0].Shape)
-	r.batches = [kind.BatchAxes]int{1, 1, 1}
+	copy(r.batches[:], sym.Ones(first))
 	copy(r.batches[first:], layouts[0].Shape)
 	for i, l := range layouts {
 		copy(strides[i].batch[first:], l.Strides)
@@ -46,8 +63,8 @@ func (r *Result) setBatches(layouts []tensor.Layout, strides []matrixStrides) {
 }
 
 // resultLayouts returns the layouts of n's result and of its epilogue's operands, all with the result's shape.
-func resultLayouts(n *graph.Node) []tensor.Layout {
-	layouts := []tensor.Layout{n.Output().Place.Layout}
+func resultLayouts(n *graph.Node) []sym.Layout {
+	layouts := []sym.Layout{n.Output().Place.Layout}
 	for _, operand := range n.Inputs[graph.AsFused(n).Arity:] {
 		layouts = append(layouts, operand.Place.Broadcast(n.Output().Shape))
 	}
@@ -58,22 +75,25 @@ func resultLayouts(n *graph.Node) []tensor.Layout {
 func imageResult(n *graph.Node, groups int) Result {
 	fused, shape := graph.AsFused(n), n.Output().Shape
 	r := Result{
-		Columns: shape[1] / groups, Epilogue: fused.Epilogue,
-		batches: [kind.BatchAxes]int{1, shape[0], groups}, arity: fused.Arity,
+		Epilogue: fused.Epilogue, batches: [kind.BatchAxes]sym.Int(sym.Dims(1, shape[0], groups)), arity: fused.Arity,
 	}
+	r.setColumns(sym.Div(shape[1], groups))
 	for _, l := range resultLayouts(n) {
-		pixel, _ := l.Merge(tensor.Axes(len(shape))[2:]...)
+		pixel, isMatrix := l.Merge(tensor.Axes(len(shape))[2:]...)
+		if !isMatrix {
+			panic("cgen: the pixels of an image's result or operand are not known to lie at one stride")
+		}
 		channel := unitIfSingle(l, 1)
-		batch := [kind.BatchAxes]int{0, l.Strides[0], channel * r.Columns}
+		batch := [kind.BatchAxes]sym.Int{{}, l.Strides[0], sym.Mul(channel, r.columns)}
 		r.strides = append(r.strides, matrixStrides{batch, pixel, channel})
 	}
 	return r
 }
 
 // unitIfSingle returns an axis's stride, which for an extent of 1 is taken to be 1.
-func unitIfSingle(l tensor.Layout, axis int) int {
-	if l.Shape[axis] == 1 {
-		return 1
+func unitIfSingle(l sym.Layout, axis int) sym.Int {
+	if l.Shape[axis].Is(1) {
+		return sym.Of(1)
 	}
 	return l.Strides[axis]
 }
@@ -115,7 +135,7 @@ func (r *Result) operandBits(wanted func(tensor.DType) bool) int {
 func (r *Result) params(s Tiling) []Param {
 	params := []Param{
 		arrayParam("output.batches", r.batches[:]),
-		param("output.columns", r.Columns), param("output.is_far", flag(s.FarResult)),
+		param("output.columns", r.columns), param("output.is_far", flag(s.FarResult)),
 	}
 	for i, strides := range r.strides {
 		params = append(params, strides.params(fmt.Sprintf("output.strides[%d]", i), fixedParam)...)

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -21,6 +22,9 @@ type Tiling struct {
 	Compact       bool // unrolls as little as it can
 	ServesAnyRows bool // it was chosen without knowing how many rows there will be
 
+	// RowThreads is how many threads divide the rows. It matters only if those are open: see block.
+	RowThreads int
+
 	StepCodes      int  // that each lane of an integer tile multiplies in a step: 2 or 4. It is 0 for floats.
 	HasDotProducts bool // an integer tile may use the target's instructions for those
 }
@@ -31,8 +35,15 @@ func (s Tiling) Panel() int { return s.Vectors * s.Lanes }
 // Panels returns how many panels cover the columns.
 func (s Tiling) Panels(columns int) int { return tensor.CeilDiv(columns, s.Panel()) }
 
-func (s Tiling) columnBlocks(columns int) int {
-	return tensor.CeilDiv(s.Panels(columns), s.BlockPanels)
+// block returns the rows in a task, as a multiple of unit. BlockRows was cut to fit the usual rows, so open ones are
+// cut again in each run, into even blocks that are no larger and that the threads can share.
+func (s Tiling) block(rows sym.Int, unit int) sym.Int {
+	if rows.IsConst() {
+		return sym.Of(s.BlockRows)
+	}
+	units := sym.CeilDiv(rows, unit)
+	blocks := sym.RoundUp(sym.CeilDiv(units, tensor.CeilDiv(s.BlockRows, unit)), max(s.RowThreads, 1))
+	return sym.Mul(sym.CeilDiv(units, blocks), unit)
 }
 
 func (s Tiling) prelude() string {
@@ -54,7 +65,9 @@ func (s Tiling) eachVector(panel, columns int, visit func(offset, column, count 
 	}
 }
 
-// Tuned is a node, described for a kernel that takes a schedule.
+// Tuned is a node, described for a kernel that takes a schedule. A description's exported extents are the usual ones,
+// by which schedules are priced; a launch must use their unexported twins, which may be open. Weights have no open
+// extent, and packing them reads no sym.Int, since it runs later and on many threads.
 type Tuned interface {
 	ElementBytes() int // of the result
 	Launch(s Tiling) Launch

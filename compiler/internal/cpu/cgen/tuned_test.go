@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -26,9 +27,9 @@ var biasResidualRelu = graph.Expr{
 func (r *rig) between(low, high int) int { return low + r.random.IntN(high-low+1) }
 
 // padded returns a layout in that order whose innermost axis is cut from a longer one.
-func (r *rig) padded(shape tensor.Shape, order []int) tensor.Layout {
+func (r *rig) padded(shape tensor.Shape, order []int) sym.Layout {
 	axis := order[len(order)-1]
-	return tensor.Ordered(shape.With(axis, shape[axis]+r.random.IntN(2)*3), order).Narrowed(axis, 0, shape[axis])
+	return sym.Ordered(sym.Dims(shape.With(axis, shape[axis]+r.random.IntN(2)*3)), order).Narrowed(axis, sym.Of(0), sym.Of(shape[axis]))
 }
 
 // weights returns a constant that keeps sums of so many terms near 1.
@@ -48,7 +49,7 @@ func (r *rig) withEpilogue(op graph.Op, order []int, in ...placed) (graph.Op, []
 	alongColumns := slices.Repeat(tensor.Shape{1}, len(shape)).With(columns, shape[columns])
 	return graph.Fused{Anchor: op, Arity: len(in), Epilogue: biasResidualRelu},
 		append(in, r.floats(dense(alongColumns...)), r.floats(r.padded(shape, order)),
-			r.floats(tensor.Ordered(shape.With(columns, 1), order)))
+			r.floats(sym.Ordered(sym.Dims(shape.With(columns, 1)), order)))
 }
 
 // agreeTuned checks op's tuned kernel under the tiling that choose gives, with random blocks. The first two calls of
@@ -58,7 +59,7 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	out := r.place(want.DType, r.padded(want.Shape, order))
 	args, n := append([]placed{out}, in...), &graph.Node{Op: op}
 	for i, p := range args {
-		v := &graph.Value{Type: tensor.Type{DType: p.DType, Shape: p.Shape}, Place: &graph.Place{Layout: p.Layout}}
+		v := &graph.Value{Type: sym.Type{DType: p.DType, Shape: sym.Dims(p.Shape.Fix())}, Place: &graph.Place{Layout: p.Layout}}
 		if (i == 2 || i == 4 && graph.IsCode(p.DType)) && constantWeights { // the weights, and their zero point
 			weights := p.value()
 			weights.Half = r.half
@@ -189,7 +190,7 @@ func TestWinogradKeepsOutliersInTheirWindows(t *testing.T) {
 					image, order = append(image, size+r.between(4, 14)), append(order, 2+axis)
 				}
 				order = append(order, 1)
-				x := r.floats(tensor.Ordered(image, order))
+				x := r.floats(sym.Ordered(sym.Dims(image), order))
 				if k >= len(outliers) {
 					clear(x.buffer.Data)
 				}

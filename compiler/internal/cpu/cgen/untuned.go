@@ -4,6 +4,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // LaunchFor returns the launch of a kernel that takes no schedule.
@@ -32,9 +33,13 @@ func LaunchFor(t *target.Target, op graph.Op, out Operand, in []Operand) Launch 
 		if op.CountsRuns {
 			family = instr.RunNumberFamily
 		}
-		return Launch{Family: family, Params: []Param{fixedParam("bytes", out.DType.Size())}, Tasks: 1}
+		return Launch{Family: family, Params: []Param{fixedParam("bytes", out.DType.Size())}, Tasks: sym.Of(1)}
+	case graph.Numbers:
+		return Numbers(op.Values...)
+	case graph.Iota:
+		return Iota(op.Count)
 	case graph.Check:
-		return Launch{Family: "check", Params: []Param{fixedParam("status", int(op.Fault))}, Tasks: 1}
+		return Launch{Family: "check", Params: []Param{fixedParam("status", int(op.Fault))}, Tasks: sym.Of(1)}
 	case graph.Scatter:
 		return Scatter(op, out, in[0], in[1], in[2])
 	case graph.Conv:

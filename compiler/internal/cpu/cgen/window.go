@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -13,22 +14,41 @@ type WindowAxis struct {
 	Input, Output                  int
 	Size, Stride, Dilation, Before int
 
-	step int
+	input, output, step sym.Int
+	after               int
+}
+
+// plainAxis is that of a window with one tap.
+func plainAxis(extent, step sym.Int) WindowAxis {
+	a := WindowAxis{Size: 1, Stride: 1, Dilation: 1, step: step}
+	a.setExtents(extent, extent)
+	return a
+}
+
+func (a *WindowAxis) setExtents(input, output sym.Int) {
+	a.Input, a.input, a.Output, a.output = input.Usual(), input, output.Usual(), output
 }
 
 // Span returns the input positions, padding included, that so many outputs read.
 func (a WindowAxis) Span(outputs int) int { return (outputs-1)*a.Stride + (a.Size-1)*a.Dilation + 1 }
 
-func (a WindowAxis) isPadded() bool { return a.Before > 0 || a.Span(a.Output) > a.Input }
+func (a WindowAxis) span(outputs sym.Int) sym.Int {
+	return sym.Add(sym.Mul(outputs, a.Stride), a.Span(0))
+}
+
+// isPadded reports whether a window may reach into the padding.
+func (a WindowAxis) isPadded() bool {
+	return a.Before > 0 || a.after > 0 && !sym.NeverMore(a.span(a.output), a.input)
+}
 
 // isTrivial reports whether the axis could be left out.
 func (a WindowAxis) isTrivial() bool {
-	return a.Input == 1 && a.Output == 1 && a.Size == 1 && a.Before == 0
+	return a.Size == 1 && a.Before == 0 && a.input.Is(1) && a.output.Is(1)
 }
 
 func (a WindowAxis) params(name string) []Param {
 	return []Param{
-		param(name+".input", a.Input), param(name+".output", a.Output), param(name+".size", a.Size),
+		param(name+".input", a.input), param(name+".output", a.output), param(name+".size", a.Size),
 		param(name+".stride", a.Stride), param(name+".dilation", a.Dilation),
 		param(name+".before", a.Before), param(name+".step", a.step),
 	}
@@ -46,18 +66,21 @@ type Image struct {
 
 func describeImage(n *graph.Node, window graph.Window, groups int) Image {
 	x := n.Inputs[0].Place.Layout
-	axes := []WindowAxis{{Input: 1, Output: 1, Size: 1, Stride: 1, Dilation: 1}}
+	axes := []WindowAxis{plainAxis(sym.Of(1), sym.Int{})}
 	for i, size := range window.Size {
-		axes = append(axes, WindowAxis{
-			x.Shape[2+i], n.Output().Shape[2+i], size,
-			window.Strides[i], window.Dilations[i], window.Before[i], x.Strides[2+i],
-		})
+		axis := WindowAxis{
+			Size: size, Stride: window.Strides[i], Dilation: window.Dilations[i],
+			Before: window.Before[i], after: window.After[i], step: x.Strides[2+i],
+		}
+		axis.setExtents(x.Shape[2+i], n.Output().Shape[2+i])
+		axes = append(axes, axis)
 	}
 	channel := unitIfSingle(x, 1)
 	image := Image{
 		Result: imageResult(n, groups), Y: axes[len(axes)-2], X: axes[len(axes)-1], Codes: codesOf(n),
 		input: matrixStrides{
-			batch: [kind.BatchAxes]int{0, x.Strides[0], channel * x.Shape[1] / groups}, column: channel,
+			batch:  [kind.BatchAxes]sym.Int{{}, x.Strides[0], sym.Mul(channel, sym.Div(x.Shape[1], groups))},
+			column: channel,
 		},
 	}
 	if image.arity > 1 {

@@ -3,6 +3,7 @@ package cgen
 import (
 	"math"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -35,7 +36,7 @@ func weightTransform(points, taps int) [][]float32 {
 // AllowsWinograd reports whether winograd.h can compute c with so many points along an axis, and save products.
 func (c *Convolution) AllowsWinograd(points, lanes int) bool {
 	fits := func(a WindowAxis) bool { return a.Size < points && a.Stride == 1 && (a.Dilation == 1 || a.Size == 1) }
-	return fits(c.Y) && fits(c.X) && c.Taps() > 1 && c.Groups == 1 && c.input.column == 1 &&
+	return fits(c.Y) && fits(c.X) && c.Taps() > 1 && c.Groups == 1 && c.input.column.Is(1) &&
 		min(c.Channels, c.Columns) >= lanes
 }
 
@@ -57,9 +58,10 @@ func (c *Convolution) Patches(p Patch) int {
 }
 
 // pointStride rounds up to an odd number of cache lines, so that a patch's points fall into different cache sets.
-func pointStride(floats int) int {
+func pointStride[N sym.Number](floats N) sym.Int {
 	const lineFloats = 16
-	return (tensor.CeilDiv(floats, lineFloats) | 1) * lineFloats
+	pairs := sym.Div(sym.CeilDiv(floats, lineFloats), 2)
+	return sym.Add(sym.Mul(pairs, 2*lineFloats), lineFloats)
 }
 
 // ChannelSteps returns those that a register tile takes over the channels of one point.
@@ -67,7 +69,8 @@ func (c *Convolution) ChannelSteps(s Tiling) int { return c.Channels / max(s.Ste
 
 func (c *Convolution) winogradLaunch(s Tiling) Launch {
 	patch, steps := c.Patch(s.Winograd), c.ChannelSteps(s)
-	inputPoint, productPoint := pointStride(s.BlockRows*steps), pointStride(s.BlockRows*s.Panel())
+	inputPoint, productPoint := pointStride(s.BlockRows*steps).Fix(), pointStride(s.BlockRows*s.Panel()).Fix()
+	patches := sym.Dims(c.batchCount(), sym.CeilDiv(c.Y.output, patch.Height), sym.CeilDiv(c.X.output, patch.Width))
 	return Launch{
 		Family: "winograd",
 		Prelude: c.prelude(s) + s.prelude() +
@@ -76,8 +79,8 @@ func (c *Convolution) winogradLaunch(s Tiling) Launch {
 		Params: append(c.imageParams(s),
 			param("channels", steps), param("block_patches", s.BlockRows), param("block_panels", s.BlockPanels),
 			param("input_point", inputPoint), param("product_point", productPoint)),
-		Tasks:   tensor.CeilDiv(c.Patches(patch), s.BlockRows) * s.columnBlocks(c.Columns),
-		Scratch: 4 * (patch.Points()*(inputPoint+productPoint) + steps + tensor.CeilDiv(s.BlockRows, 4)),
+		Tasks:   sym.Mul(sym.CeilDiv(patches.Count(), s.BlockRows), c.columnBlocks(s)),
+		Scratch: sym.Of(4 * (patch.Points()*(inputPoint+productPoint) + steps + tensor.CeilDiv(s.BlockRows, 4))),
 	}
 }
 

@@ -3,6 +3,7 @@ package lower
 import (
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -17,8 +18,9 @@ type launch struct {
 	cycles          float64
 	codeBytes       int
 
-	call    *instr.Call
-	repeats float64
+	call        *instr.Call
+	repeats     float64
+	bakedParams []sym.Int // the open ones, which even the baked kernel takes
 }
 
 func (l *lowerer) emit(pending *launch, call *instr.Call) {
@@ -61,7 +63,8 @@ func (l *lowerer) chooseKernels() error {
 	forms, total := make([][2]*kernelUse, len(l.launches)), 1.0
 	for i, pending := range l.launches {
 		shared, params := pending.Kernel(false)
-		baked, _ := pending.Kernel(true)
+		baked, open := pending.Kernel(true)
+		pending.bakedParams = open
 		forms[i] = [2]*kernelUse{count(shared, pending), count(baked, pending)}
 		if forms[i][1].calls == 1 {
 			forms[i][0].variants++
@@ -90,7 +93,7 @@ func (l *lowerer) chooseKernels() error {
 		call.Sites = append(call.Sites, decision.ID())
 		forms[i][decision.Index].isUsed, forms[i][1-decision.Index].isPassed = true, true
 		if decision.Index == 1 {
-			call.Kernel, call.Params = baked.kernel, nil
+			call.Kernel, call.Params = baked.kernel, pending.bakedParams
 		} else {
 			call.Cycles *= 1 + pending.family.SharingSlowdown(pending.inner)
 		}

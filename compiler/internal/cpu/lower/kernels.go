@@ -8,6 +8,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/schedule"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
@@ -15,19 +16,13 @@ import (
 
 // kernel emits the call that computes n.
 func (l *lowerer) kernel(n *graph.Node) {
-	values := slices.Concat(n.Outputs[:1], n.Inputs)
-	layouts := make([]tensor.Layout, len(values))
-	for i, v := range values {
-		layouts[i] = v.Place.Layout
+	if n.Output().Shape.IsEmpty() {
+		return
 	}
-	ref := func(i int) instr.Ref { return l.ref(values[i]) }
-	l.recalling(n, layouts, ref, func() *cgen.Packed { return l.newKernel(n, layouts) })
-}
-
-// newKernel returns the packed form of n's second input, if the call reads one.
-func (l *lowerer) newKernel(n *graph.Node, layouts []tensor.Layout) *cgen.Packed {
+	guardAgainstEmptyInputs(n)
 	if tuned := cgen.Describe(n); tuned != nil {
-		return l.tuned(n, layouts, tuned)
+		l.tuned(n, tuned)
+		return
 	}
 	out := l.operand(n.Output())
 	var in []operand
@@ -35,7 +30,6 @@ func (l *lowerer) newKernel(n *graph.Node, layouts []tensor.Layout) *cgen.Packed
 		in = append(in, l.operand(v))
 	}
 	l.untuned(n.Label(), n, cgen.LaunchFor(l.decider.Target, n.Op, out.Operand, bare(in)), out, in)
-	return nil
 }
 
 func bare(operands []operand) []cgen.Operand {
@@ -53,21 +47,17 @@ func (l *lowerer) copy(name string, behalf *graph.Node, to, from operand) {
 
 // elementwise emits a Map that the graph has no node for.
 func (l *lowerer) elementwise(name string, behalf *graph.Node, expr graph.Expr, out operand, in ...operand) {
-	if out.Shape.Count() == 0 {
+	if out.Shape.IsEmpty() {
 		return
 	}
 	n := &graph.Node{Op: graph.Map{Expr: expr}, Outputs: []*graph.Value{out.value()}}
-	layouts, refs := []tensor.Layout{out.Layout}, []instr.Ref{out.ref}
 	for _, o := range in {
-		n.Inputs, layouts, refs = append(n.Inputs, o.value()), append(layouts, o.Layout), append(refs, o.ref)
+		n.Inputs = append(n.Inputs, o.value())
 	}
 	if behalf != nil {
 		n.Sources = behalf.Sources
 	}
-	l.recalling(n, layouts, func(i int) instr.Ref { return refs[i] }, func() *cgen.Packed {
-		l.untuned(name+" (copy)", n, cgen.Map(l.decider.Target, expr, out.Operand, bare(in)), out, in)
-		return nil
-	})
+	l.untuned(name+" (copy)", n, cgen.Map(l.decider.Target, expr, out.Operand, bare(in)), out, in)
 }
 
 func (l *lowerer) untuned(name string, n *graph.Node, described cgen.Launch, out operand, in []operand) {
@@ -75,21 +65,22 @@ func (l *lowerer) untuned(name string, n *graph.Node, described cgen.Launch, out
 	for _, o := range in {
 		call.Args = append(call.Args, o.ref)
 	}
-	inner := 1
+	result, inner := n.Output().Usual(), 1
 	if order := out.Order(); len(order) > 0 {
-		inner = out.Shape[order[len(order)-1]]
+		inner = result.Shape[order[len(order)-1]]
 	}
 	loops := decide.Loops{
-		Family: kind.Of(n), Batches: 1, Rows: n.Output().Count() / inner, Columns: inner,
-		Depth:      max(kind.Flops(n)/n.Output().Count(), 1),
-		InputBytes: call.Bytes - n.Output().Bytes(), OutputBytes: n.Output().Bytes(),
+		Family: kind.Of(n), Batches: 1, Rows: result.Count() / inner, Columns: inner,
+		Depth:      max(kind.Flops(n)/result.Count(), 1),
+		InputBytes: call.Bytes - result.Bytes(), OutputBytes: result.Bytes(),
 	}
-	options := l.planner.Untuned(kind.RoughCycles(l.decider.Target, n), described.Tasks)
+	options := l.planner.Untuned(kind.RoughCycles(l.decider.Target, n), described.Tasks.Usual())
 	option := l.schedule(name, n, call, &loops, options)
 	call.Summary = fmt.Sprintf("%s %v", described.Family, n.Output().Type)
+	described.Tasks = unlessEmpty(described.Tasks, n)
 	l.emit(&launch{
 		Launch: described, name: name, family: loops.Family,
-		elements: n.Output().Count(), inner: inner, cycles: option.Cycles,
+		elements: result.Count(), inner: inner, cycles: option.Cycles,
 	}, call)
 }
 
@@ -109,21 +100,31 @@ type offer struct {
 
 // offer lists the schedules once for all the equal bands of a layer, since that is most of the time
 // that lowering takes.
-func (l *lowerer) offer(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned) (decide.Loops, []*schedule.Option) {
-	key, _ := l.keyOf(n, layouts)
-	made, isKnown := l.offers[string(key)]
+func (l *lowerer) offer(n *graph.Node, tuned cgen.Tuned) (decide.Loops, []*schedule.Option) {
+	key := offerKey(n)
+	made, isKnown := l.offers[key]
 	if !isKnown {
-		if l.decider.ShareKernels {
-			l.planner.Packed = l.decider.Packings.Of(n.Inputs[min(1, len(n.Inputs)-1)].Constant())
-		}
+		l.planner.Packed = l.decider.Packings.Of(n.Inputs[min(1, len(n.Inputs)-1)].Constant())
 		made.loops, made.options = l.planner.Options(kind.Of(n), tuned)
-		l.offers[string(key)] = made
+		l.offers[key] = made
 	}
 	return made.loops, made.options
 }
 
-func (l *lowerer) tuned(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned) *cgen.Packed {
-	loops, options := l.offer(n, layouts, tuned)
+// offerKey is equal for nodes that have the same schedules.
+func offerKey(n *graph.Node) string {
+	key := graph.AppendKey(nil, n.Op)
+	for _, v := range slices.Concat(n.Outputs, n.Inputs) {
+		key = sym.Shape(v.Place.Strides).AppendKey(v.Shape.AppendKey(append(key, byte(v.DType))))
+		if v.Constant() != nil {
+			key = fmt.Appendf(key, "%p", v.Constant())
+		}
+	}
+	return string(key)
+}
+
+func (l *lowerer) tuned(n *graph.Node, tuned cgen.Tuned) {
+	loops, options := l.offer(n, tuned)
 	epilogue := graph.AsFused(n).Epilogue.String()
 	keyOf := func(o *schedule.Option) tileKey {
 		key := tileKey{loops.Family, loops.IsInteger, epilogue, o.Tiling}
@@ -141,22 +142,22 @@ func (l *lowerer) tuned(n *graph.Node, layouts []tensor.Layout, tuned cgen.Tuned
 	for i, v := range n.Inputs {
 		if i == 1 && packed != nil {
 			call.Args = append(call.Args, l.packed(v.Name, packed))
-			if !l.decider.ShareKernels {
-				l.decider.Packings.Note(v.Constant(), decide.Packing{
-					Vectors: option.Tiling.Vectors, Winograd: option.Tiling.Winograd,
-					StepCodes: option.Tiling.StepCodes,
-				})
-			}
+			l.decider.Packings.Note(v.Constant(), option.Packing())
 		} else {
 			call.Args = append(call.Args, l.ref(v))
 		}
 	}
 	call.Summary = fmt.Sprintf("%s %v depth %d", option.Name, n.Output().Shape, loops.Depth)
+	tiling := option.Tiling
+	if !option.SplitsColumns {
+		tiling.RowThreads = tensor.CeilDiv(option.Threads, loops.Batches)
+	}
+	described := tuned.Launch(tiling)
+	described.Tasks = unlessEmpty(described.Tasks, n)
 	l.emit(&launch{
-		Launch: tuned.Launch(option.Tiling), name: n.Label(), family: loops.Family,
-		elements: n.Output().Count(), inner: loops.Depth, cycles: option.Cycles, codeBytes: option.CodeBytes,
+		Launch: described, name: n.Label(), family: loops.Family,
+		elements: n.Output().Usual().Count(), inner: loops.Depth, cycles: option.Cycles, codeBytes: option.CodeBytes,
 	}, call)
-	return packed
 }
 
 func newCall(n *graph.Node, out instr.Ref) *instr.Call {
@@ -202,7 +203,7 @@ func (l *lowerer) schedule(
 		}
 		call.Sites = append(call.Sites, decision.ID())
 	}
-	call.Threads = options[chosen].Threads
+	call.Threads = l.threads(n, options[chosen])
 	return options[chosen]
 }
 

@@ -4,30 +4,21 @@ package lower
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/schedule"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Lower returns the program of a graph that has been through the passes. Its memory is not planned yet.
 func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
-	return LowerRecalling(g, d, nil)
-}
-
-// LowerRecalling is Lower that reuses the calls of earlier plans, if it has a Recall and the kernels are shared.
-func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.Program, error) {
 	l := &lowerer{
 		decider: d, planner: schedule.NewPlanner(d.Config, weightBytes(g)), repeats: 1,
 		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]int{},
 		scheduled: map[scheduleKey]decide.Decision{}, offers: map[string]offer{},
-	}
-	if recall != nil && d.ShareKernels {
-		l.recall = recall
-		recall.beginPlan()
 	}
 	l.roughTotal, l.copies = kind.RoughCyclesOf(d.Target, g), countCopies(g)
 	if !d.ShareKernels { // or no advisor is asked
@@ -58,8 +49,6 @@ func LowerRecalling(g *graph.Graph, d *decide.Decider, recall *Recall) (*instr.P
 type lowerer struct {
 	decider *decide.Decider
 	planner *schedule.Planner
-	recall  *Recall
-	key     []byte // room for a call's key in it
 
 	body    []instr.Instr // the block that is being built
 	repeats float64       // how often it is expected to run
@@ -87,7 +76,7 @@ func (l *lowerer) graph(g *graph.Graph, inputs, outputs []instr.Ref) {
 		}
 		storage := v.Place.Storage
 		_, isBound := l.storage[storage]
-		isWhole := v.Count() == storage.Count() && v.Place.Offset == 0 && v.Place.IsRowMajor()
+		isWhole := sym.Same(v.Count(), storage.Count()) && sym.Same(v.Place.Offset, 0) && v.Place.IsRowMajor()
 		if isBound || storage.Constant() != nil || !isWhole {
 			copied = append(copied, i)
 			continue
@@ -123,13 +112,13 @@ func (l *lowerer) node(n *graph.Node) {
 
 // concat copies the parts that were not written in place.
 func (l *lowerer) concat(n *graph.Node, axis int) {
-	whole, start := n.Output().Place, 0
+	whole, start := n.Output().Place, sym.Of(0)
 	for _, v := range n.Inputs {
 		window := graph.Place{Storage: whole.Storage, Layout: whole.Narrowed(axis, start, v.Shape[axis])}
-		if v.Place.Storage != window.Storage || v.Place.Offset != window.Offset ||
-			!slices.Equal(v.Place.Strides, window.Strides) {
+		if v.Place.Storage != window.Storage || !sym.Same(v.Place.Offset, window.Offset) ||
+			!sym.Shape(v.Place.Strides).Same(window.Strides) {
 			l.copy(n.Label(), n, l.operand(&graph.Value{Type: v.Type, Place: &window}), l.operand(v))
 		}
-		start += v.Shape[axis]
+		start = sym.Add(start, v.Shape[axis])
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -16,8 +17,8 @@ type operand struct {
 	ref instr.Ref
 }
 
-func rowMajor(ref instr.Ref, typ tensor.Type) operand {
-	return operand{cgen.Operand{DType: typ.DType, Layout: tensor.RowMajor(typ.Shape)}, ref}
+func rowMajor(ref instr.Ref, typ sym.Type) operand {
+	return operand{cgen.Operand{DType: typ.DType, Layout: sym.RowMajor(typ.Shape)}, ref}
 }
 
 func (l *lowerer) operand(v *graph.Value) operand {
@@ -34,7 +35,7 @@ func (l *lowerer) ref(v *graph.Value) instr.Ref {
 		}
 		l.storage[storage] = ref
 	}
-	ref.Offset += v.Place.Offset * v.DType.Size()
+	ref.Offset = sym.Add(ref.Offset, sym.Mul(v.Place.Offset, v.DType.Size()))
 	return ref
 }
 
@@ -46,19 +47,20 @@ func (l *lowerer) refs(values []*graph.Value) []instr.Ref {
 	return refs
 }
 
-func temporary(name string, bytes int) instr.Ref {
-	return instr.Ref{Buffer: &instr.Buffer{Name: name, Space: instr.Arena, Size: bytes}}
+func temporary[N sym.Number](name string, bytes N) instr.Ref {
+	return instr.Ref{Buffer: &instr.Buffer{Name: name, Space: instr.Arena, Size: sym.Of(bytes)}}
 }
 
 func (l *lowerer) constant(v *graph.Value) instr.Ref {
 	source := v.Constant()
 	if v.Place.IsRowMajor() {
-		return l.weight(v.Name, instr.WeightKey{Source: source}, v.Bytes(), func(dst []byte) { copy(dst, source.Data) })
+		key := instr.WeightKey{Source: source}
+		return l.weight(v.Name, key, source.Bytes(), func(dst []byte) { copy(dst, source.Data) })
 	}
 	order := v.Place.Order()
 	key := instr.WeightKey{Source: source, Packing: fmt.Sprint("order", order)}
-	return l.weight(v.Name, key, v.Bytes(), func(dst []byte) {
-		copy(dst, source.Select(tensor.RowMajor(source.Shape).Transposed(order)).Data)
+	return l.weight(v.Name, key, source.Bytes(), func(dst []byte) {
+		copy(dst, sym.LayoutOf(source).Transposed(order).Select(source).Data)
 	})
 }
 
@@ -72,7 +74,7 @@ func (l *lowerer) packed(name string, p *cgen.Packed) instr.Ref {
 func (l *lowerer) weight(name string, key instr.WeightKey, bytes int, pack func([]byte)) instr.Ref {
 	if l.weights[key] == nil {
 		l.weights[key] = &instr.Buffer{
-			Name: name, Space: instr.Weights, Size: bytes, Weight: &instr.Weight{Key: key, Pack: pack},
+			Name: name, Space: instr.Weights, Size: sym.Of(bytes), Weight: &instr.Weight{Key: key, Pack: pack},
 		}
 	}
 	return instr.Ref{Buffer: l.weights[key]}
@@ -86,8 +88,8 @@ func weightBytes(g *graph.Graph) (total int) {
 			hasWeights := kind.IsTuned(n) && kind.Of(n) != kind.Attention && graph.AsFused(n).Arity > 1
 			if hasWeights && !seen[n.Inputs[1].Constant()] {
 				seen[n.Inputs[1].Constant()] = true
-				if total += n.Inputs[1].Bytes(); cgen.IsHalf(n.Inputs[1].Constant()) {
-					total -= n.Inputs[1].Bytes() / 2
+				if total += n.Inputs[1].Usual().Bytes(); cgen.IsHalf(n.Inputs[1].Constant()) {
+					total -= n.Inputs[1].Usual().Bytes() / 2
 				}
 			}
 		}
@@ -98,5 +100,5 @@ func weightBytes(g *graph.Graph) (total int) {
 
 // value returns a stand-in with the operand's type.
 func (o operand) value() *graph.Value {
-	return &graph.Value{Type: tensor.Type{DType: o.DType, Shape: o.Shape}}
+	return &graph.Value{Type: sym.Type{DType: o.DType, Shape: o.Shape}}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -52,11 +53,12 @@ func (l *lowerer) loop(n *graph.Node, op graph.Loop) {
 			l.copy(n.Label(), n, l.operand(v), rowMajor(next[1+i], v.Type))
 		}
 		for i, v := range stacked {
-			if step := next[1+op.Carried+i]; v.Count() > 0 {
-				cycles := kind.StreamCycles(step.Buffer.Size)
-				l.emit(&launch{Launch: cgen.Stack(step.Buffer.Size), name: n.Label(), cycles: cycles}, &instr.Call{
-					Args: []instr.Ref{l.ref(v), step, loop.Counter}, Threads: 1,
-					Sources: n.Sources, Summary: "stack", Bytes: 2 * step.Buffer.Size,
+			if step := next[1+op.Carried+i]; !v.Shape.IsEmpty() {
+				bytes := step.Buffer.Size.Usual()
+				stack := &launch{Launch: cgen.Stack(step.Buffer.Size), name: n.Label(), cycles: kind.StreamCycles(bytes)}
+				l.emit(stack, &instr.Call{
+					Args: []instr.Ref{l.ref(v), step, loop.Counter}, Threads: sym.Of(1),
+					Sources: n.Sources, Summary: "stack", Bytes: 2 * bytes,
 				})
 			}
 		}
@@ -66,22 +68,35 @@ func (l *lowerer) loop(n *graph.Node, op graph.Loop) {
 
 // prepareStacks holds the loop to its capacity, and clears the rows that it may not reach.
 func (l *lowerer) prepareStacks(n *graph.Node, op graph.Loop, loop *instr.Loop) {
-	scalar := func(dtype tensor.DType, value int) operand {
-		v := graph.NewBuilder("", nil).Constant(tensor.Scalar(dtype, float64(value)))
-		v.Place = &graph.Place{Storage: v, Layout: tensor.RowMajor(nil)}
-		return l.operand(v)
-	}
 	limit := l.operand(n.Inputs[0])
 	loop.Limit = temporary("limit", 8)
 	least := graph.Expr{
 		graph.OperandStep(tensor.Int64, 0), graph.OperandStep(tensor.Int64, 1),
 		{Op: graph.Minimum, DType: tensor.Int64, Args: [3]int{0, 1}},
 	}
-	capacity := scalar(tensor.Int64, op.Capacity)
+	capacity := l.number(n, op.Capacity)
 	l.elementwise(n.Label(), n, least, rowMajor(loop.Limit, graph.CounterType), limit, capacity)
 	for _, v := range n.Outputs[op.Carried:] {
-		zero := scalar(v.DType, 0)
-		zero.Layout = tensor.Layout{Shape: v.Shape, Strides: make([]int, v.Rank())}
+		zero := l.scalar(v.DType, 0)
+		zero.Layout = sym.Layout{Shape: v.Shape, Strides: make([]sym.Int, v.Rank())}
 		l.copy(n.Label(), n, l.operand(v), zero)
 	}
+}
+
+func (l *lowerer) scalar(dtype tensor.DType, value int) operand {
+	v := graph.NewBuilder("", nil).Constant(tensor.Scalar(dtype, float64(value)))
+	v.Place = &graph.Place{Storage: v, Layout: sym.RowMajor(nil)}
+	return l.operand(v)
+}
+
+// number returns an int64 that holds a value, on behalf of a node.
+func (l *lowerer) number(behalf *graph.Node, value sym.Int) operand {
+	if constant, ok := value.Const(); ok {
+		return l.scalar(tensor.Int64, constant)
+	}
+	out := rowMajor(temporary("number", 8), graph.CounterType)
+	n := &graph.Node{Op: graph.Numbers{Values: []sym.Int{value}}, Sources: behalf.Sources}
+	n.Outputs = []*graph.Value{out.value()}
+	l.untuned(behalf.Label(), n, cgen.Numbers(value), out, nil)
+	return out
 }

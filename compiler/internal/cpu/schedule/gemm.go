@@ -9,7 +9,7 @@ import (
 
 func (p *Planner) gemm(g *cgen.Gemm, shapes []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
-	for _, s := range p.tilings(shapes, g.Columns) {
+	for _, s := range p.tilings(p.tilesForFewRows(shapes, g.Rows), g.Columns) {
 		if s.Rows > g.Rows && !p.ShareKernels && s.Vectors > 1 && g.Columns > 3*s.Lanes {
 			continue
 		}

@@ -12,7 +12,7 @@ import (
 func (p *Planner) integerProduct(c *cgen.IntegerProduct, tiles []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
 	points := p.winogradPoints(c.WinogradPoints(p.Target.Lanes))
-	for _, s := range p.tilings(tiles, c.Columns) {
+	for _, s := range p.tilings(p.tilesForFewRows(tiles, c.Pixels()), c.Columns) {
 		s.HasDotProducts = p.Target.HasDotProducts
 		if !p.ShareKernels || len(points) == 0 {
 			for _, s.StepCodes = range p.stepCodes(c) {

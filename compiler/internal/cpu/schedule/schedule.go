@@ -19,12 +19,17 @@ type Option struct {
 	algorithm string
 }
 
+// Packing returns the part of the option that decides how weights are packed.
+func (o *Option) Packing() decide.Packing {
+	return decide.Packing{Vectors: o.Tiling.Vectors, Winograd: o.Tiling.Winograd, StepCodes: o.Tiling.StepCodes}
+}
+
 // Planner lists schedules for the kernels of one model.
 type Planner struct {
 	decide.Config
 	machine kind.Machine
 
-	// Packed is how the next kernel's weights are packed already, if they are. A shared kernel keeps to that.
+	// Packed is how the next kernel's weights are packed already, if they are. Its options keep to that if any can.
 	Packed decide.Packing
 }
 
@@ -37,6 +42,10 @@ func NewPlanner(config decide.Config, weightBytes int) *Planner {
 func (p *Planner) Options(family kind.Family, kernel cgen.Tuned) (decide.Loops, []*Option) {
 	_, isInteger := kernel.(*cgen.IntegerProduct)
 	loops, options := p.list(kernel, family.Tiles(p.Target, isInteger))
+	repacks := func(o *Option) bool { return o.Packing() != p.Packed }
+	if alike := slices.DeleteFunc(slices.Clone(options), repacks); len(alike) > 0 {
+		options = alike
+	}
 	loops.Family, loops.ModelWeightBytes = family, p.machine.WeightBytes
 	loops.OutputBytes = kernel.ElementBytes() * loops.Batches * loops.Rows * loops.Columns
 	options = shortlist(options)

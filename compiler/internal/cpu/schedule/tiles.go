@@ -28,6 +28,26 @@ func (p *Planner) tilings(tiles []kind.Tile, columns int) []cgen.Tiling {
 	return p.withCompact(tilings)
 }
 
+// The most vectors across a tile that still leave it enough rows to be fast on many.
+const widestGeneralTile = 4
+
+// tilesForFewRows lets a plan for a row or two, as a decoder has, share its packed weights with one for many rows,
+// whichever comes first.
+func (p *Planner) tilesForFewRows(tiles []kind.Tile, rows int) []kind.Tile {
+	switch {
+	case p.Packings == nil || p.ShareKernels:
+	case p.Packed.Vectors == 0 && rows <= 2:
+		return slices.DeleteFunc(slices.Clone(tiles), func(t kind.Tile) bool { return t.Vectors > widestGeneralTile })
+	case p.Packed.Vectors > 0:
+		isAlike := func(t kind.Tile) bool { return t.Vectors == p.Packed.Vectors }
+		at := slices.IndexFunc(tiles, isAlike)
+		if at >= 0 && !slices.ContainsFunc(tiles, func(t kind.Tile) bool { return isAlike(t) && t.Rows <= rows }) {
+			return append(slices.Clip(tiles), kind.Tile{Rows: rows, Vectors: p.Packed.Vectors})
+		}
+	}
+	return tiles
+}
+
 // withCompact adds the variants with little code, where that is wanted.
 func (p *Planner) withCompact(tilings []cgen.Tiling) []cgen.Tiling {
 	if p.Objective.Aim().CompactKernels && !p.ShareKernels {

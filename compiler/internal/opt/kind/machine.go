@@ -19,6 +19,9 @@ const (
 	taskCycles     = 15
 	forkJoinCycles = 2500
 
+	// CyclesWorthAThread is the least work for which it pays to wake one.
+	CyclesWorthAThread = 2 * forkJoinCycles
+
 	// The share of the shorter of computing and waiting for memory that the longer does not hide.
 	exposed = 0.25
 )
