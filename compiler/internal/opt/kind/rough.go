@@ -52,6 +52,9 @@ func ExpectedRuns(n *graph.Node) float64 {
 		if limit := n.Inputs[0].Constant(); limit != nil && limit.Int(0) <= mostTrips {
 			return max(limit.Float(0), 1)
 		}
+		if limit, ok := graph.ProducedBy[graph.Numbers](n.Inputs[0]); ok && limit.Values[0].Usual() <= mostTrips {
+			return float64(max(limit.Values[0].Usual(), 1))
+		}
 		return unknownTrips
 	}
 	return 1

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
@@ -23,7 +24,7 @@ func fuseBands(c *Config, g *graph.Graph) error {
 			continue
 		}
 		x := n.Inputs[0]
-		if x.Uses() > 1 || x.Bytes() < cache/2 || !canBand(x.Node) || !canBand(n) {
+		if x.Uses() > 1 || usualBytes(x) < cache/2 || !canBand(x.Node) || !canBand(n) {
 			continue
 		}
 		decision, err := c.Decider.Fuse(x.Node.Label()+" -> "+n.Label()+" (bands)", census.place(bandEdge(x.Node, n)))
@@ -52,10 +53,16 @@ func fuseBands(c *Config, g *graph.Graph) error {
 	return err
 }
 
-// canBand reports whether every output row of n reads some input row, so that no band is all padding.
+// canBand reports whether n has the same images and rows in every run, and every output row reads some input row, so
+// that no band is all padding.
 func canBand(n *graph.Node) bool {
 	if n == nil || !isMap(n) && !kind.IsImage(n) {
 		return false
+	}
+	for _, v := range []*graph.Value{n.Inputs[0], n.Output()} {
+		if !v.Shape[0].IsConst() || !v.Shape[2].IsConst() {
+			return false
+		}
 	}
 	w := windowOf(n)
 	return w.Before[0] < w.Reach(0) && w.After[0] < w.Reach(0)
@@ -83,29 +90,32 @@ func withWindow(op graph.Op, w graph.Window) graph.Op {
 
 func bandEdge(producer, consumer *graph.Node) *decide.Edge {
 	x := producer.Output()
+	bytes, count := usualBytes(x), usualCount(x)
 	edge := &decide.Edge{
-		Producer: kind.Of(producer), Consumer: kind.Of(consumer), IsBanded: true, Bytes: x.Bytes(), Repeats: 1,
-		ProducerCost: kind.Flops(producer) / 2 / x.Count(), ConsumerCost: kind.Flops(consumer) / 2 / x.Count(),
-		Operands: len(producer.Inputs) + len(consumer.Inputs) - 1, AddedBytes: kind.Traffic(producer) - x.Bytes(),
-		Channels: x.Shape[1],
+		Producer: kind.Of(producer), Consumer: kind.Of(consumer), IsBanded: true, Bytes: bytes, Repeats: 1,
+		ProducerCost: kind.Flops(producer) / 2 / count, ConsumerCost: kind.Flops(consumer) / 2 / count,
+		Operands: len(producer.Inputs) + len(consumer.Inputs) - 1, AddedBytes: kind.Traffic(producer) - bytes,
+		Channels: x.Shape[1].Usual(),
 		RowBytes: rowBytes(x), SharedRows: max(windowOf(consumer).Reach(0)-windowOf(consumer).Strides[0], 0),
 	}
 	for _, v := range slices.Concat(producer.Inputs, consumer.Inputs) {
 		if isConstant(v) {
-			edge.WeightBytes += v.Bytes()
+			edge.WeightBytes += usualBytes(v)
 		}
 	}
 	return edge
 }
 
-func rowBytes(image *graph.Value) int { return image.Bytes() / image.Shape[0] / image.Shape[2] }
+func rowBytes(image *graph.Value) int {
+	return usualBytes(image) / image.Shape[0].Usual() / image.Shape[2].Usual()
+}
 
 // bandSize returns how much of the chain's result makes a band: some whole images, or some rows of one.
 func bandSize(chain []*graph.Node, cache int) (images, rows int) {
 	// More bands than this would make a long program, and gain little.
 	const mostBands = 256
 	shape, room := chain[len(chain)-1].Output().Shape, cache*3/4
-	batch, height := shape[0], shape[2]
+	batch, height := shape[0].Fix(), shape[2].Fix()
 	if images = max(room/bandBytes(chain, height), tensor.CeilDiv(batch, mostBands)); images > 1 {
 		return tensor.CeilDiv(batch, tensor.CeilDiv(batch, images)), height
 	}
@@ -145,13 +155,14 @@ type layerProgress struct {
 func (r *bander) build(images, rows int) *graph.Value {
 	last := len(r.chain) - 1
 	shape := r.chain[last].Output().Shape
+	batch, height := shape[0].Fix(), shape[2].Fix()
 	var groups []*graph.Value
-	for ; r.firstImage < shape[0]; r.firstImage += images {
-		r.images = min(images, shape[0]-r.firstImage)
+	for ; r.firstImage < batch; r.firstImage += images {
+		r.images = min(images, batch-r.firstImage)
 		r.layers = make([]layerProgress, len(r.chain))
 		var bands []*graph.Value
-		for end := rows; end < shape[2]+rows; end += rows {
-			bands = append(bands, r.advance(last, min(end, shape[2])))
+		for end := rows; end < height+rows; end += rows {
+			bands = append(bands, r.advance(last, min(end, height)))
 		}
 		groups = append(groups, r.b.Concat(2, bands...))
 	}
@@ -171,7 +182,7 @@ func (r *bander) advance(layer, end int) *graph.Value {
 		return r.apply(n, n.Op, inputs...)
 	}
 	top, bottom := first*w.Strides[0]-w.Before[0], (end-1)*w.Strides[0]-w.Before[0]+w.Reach(0)
-	from, to := max(top, 0), min(bottom, n.Inputs[0].Shape[2])
+	from, to := max(top, 0), min(bottom, n.Inputs[0].Shape[2].Fix())
 	w.Before, w.After = []int{from - top, w.Before[1]}, []int{bottom - to, w.After[1]}
 	if layer == 0 {
 		inputs[0] = r.rowsOf(inputs[0], from, to)
@@ -185,9 +196,9 @@ func (r *bander) advance(layer, end int) *graph.Value {
 	fused.Anchor = withWindow(fused.Anchor, w)
 	result := r.apply(n, fused, inputs...)
 	progress.kept = nil
-	if next := max(top+(end-first)*w.Strides[0], 0); layer > 0 && next < to && end < n.Output().Shape[2] {
+	if next := max(top+(end-first)*w.Strides[0], 0); layer > 0 && next < to && sym.Less(end, n.Output().Shape[2]) {
 		// Set aside in a small buffer, they leave the band's own free for the next band.
-		shared := r.b.Narrow(inputs[0], 2, next-from, to-next)
+		shared := narrow(r.b, inputs[0], 2, next-from, to-next)
 		progress.kept = r.apply(n, graph.Map{Expr: graph.Identity(inputs[0].DType)}, shared)
 	}
 	return result
@@ -202,7 +213,7 @@ func (r *bander) gatherRows(layer, from, to int) *graph.Value {
 	}
 	if done := r.layers[layer-1].done; done < to {
 		skipped := max(from-done, 0)
-		parts = append(parts, r.b.Narrow(r.advance(layer-1, to), 2, skipped, to-done-skipped))
+		parts = append(parts, narrow(r.b, r.advance(layer-1, to), 2, skipped, to-done-skipped))
 	}
 	rows := r.b.Concat(2, parts...)
 	if len(parts) > 1 {
@@ -213,11 +224,11 @@ func (r *bander) gatherRows(layer, from, to int) *graph.Value {
 
 // rowsOf returns the current images' part of a value that may be broadcast.
 func (r *bander) rowsOf(v *graph.Value, from, to int) *graph.Value {
-	if v.Shape[0] > 1 {
-		v = r.b.Narrow(v, 0, r.firstImage, r.images)
+	if !v.Shape[0].Is(1) {
+		v = narrow(r.b, v, 0, r.firstImage, r.images)
 	}
-	if v.Shape[2] > 1 {
-		v = r.b.Narrow(v, 2, from, to-from)
+	if !v.Shape[2].Is(1) {
+		v = narrow(r.b, v, 2, from, to-from)
 	}
 	return v
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -20,16 +21,22 @@ const (
 // splitBatches takes a few items of a batch at a time through a run of layers, so that the tensors between those stay
 // in cache as they do at batch 1. It only ever cuts first axes, so the result is right even if the "batch" is none.
 func splitBatches(c *Config, g *graph.Graph) error {
-	if c.Decider.ShareKernels || len(g.Inputs) == 0 || g.Inputs[0].Rank() < 2 || g.Inputs[0].Shape[0] < 2 {
+	if c.Decider.ShareKernels || len(g.Inputs) == 0 || g.Inputs[0].Rank() < 2 {
+		return nil
+	}
+	batch, isConst := g.Inputs[0].Shape[0].Const()
+	if !isConst || batch < 2 {
 		return nil
 	}
 	g.Prune()
-	// A run is built at its first node, so the constants of its later nodes must come before that.
-	slices.SortStableFunc(g.Nodes, func(a, b *graph.Node) int {
-		return oneIf(isConstant(b.Output())) - oneIf(isConstant(a.Output()))
-	})
+	// A run is built at its first node, so the constants and sources of its later nodes must come before that.
+	isGiven := func(n *graph.Node) bool {
+		_, isSource := n.Op.(graph.Source)
+		return isSource || isConstant(n.Output())
+	}
+	slices.SortStableFunc(g.Nodes, func(a, b *graph.Node) int { return oneIf(isGiven(b)) - oneIf(isGiven(a)) })
 	s := splitter{
-		batch:   g.Inputs[0].Shape[0],
+		batch:   batch,
 		parts:   map[*graph.Value][]*graph.Value{},
 		joined:  map[*graph.Value]*graph.Value{},
 		origins: map[*graph.Node]*graph.Node{},
@@ -74,7 +81,7 @@ func (s *splitter) findRuns(nodes []*graph.Node, cache int) map[*graph.Node]batc
 			if !s.canSplit(n) || needsWhole(n, inRun) || !s.reusesWeights(n, cache) {
 				break
 			}
-			inRun[n], largest = true, max(largest, n.Output().Bytes()/s.batch)
+			inRun[n], largest = true, max(largest, usualBytes(n.Output())/s.batch)
 		}
 		length := len(inRun)
 		// A layer's input and its result must fit together.
@@ -89,7 +96,9 @@ func (s *splitter) findRuns(nodes []*graph.Node, cache int) map[*graph.Node]batc
 
 // canSplit reports whether each part of n's first axis needs only the same part of the inputs that isCut names.
 func (s *splitter) canSplit(n *graph.Node) bool {
-	divides := func(v *graph.Value) bool { return v.Rank() > 0 && v.Count() > 0 && v.Shape[0]%s.batch == 0 }
+	divides := func(v *graph.Value) bool {
+		return v.Rank() > 0 && v.Shape[0].IsConst() && !v.Shape.IsEmpty() && v.Shape[0].Fix()%s.batch == 0
+	}
 	if len(n.Inputs) == 0 || len(n.Outputs) != 1 || !divides(n.Output()) {
 		return false
 	}
@@ -100,9 +109,9 @@ func (s *splitter) canSplit(n *graph.Node) bool {
 	case graph.Reshape:
 		return divides(x)
 	case graph.Reduce, graph.Concat, graph.Broadcast:
-		return x.Shape[0] == extent
+		return sym.Same(x.Shape[0], extent)
 	case graph.Slice:
-		return x.Shape[0] == extent && op.Step[0] == 1
+		return sym.Same(x.Shape[0], extent) && op.Step[0] == 1
 	case graph.Transpose:
 		return op.Perm[0] == 0
 	case graph.Softmax:
@@ -129,7 +138,7 @@ func isCut(n *graph.Node, i int) bool {
 			return false
 		}
 	}
-	return n.Inputs[i].Shape[0] == n.Output().Shape[0]
+	return sym.Equal(n.Inputs[i].Shape[0], n.Output().Shape[0])
 }
 
 // needsWhole reports whether n reads all of a value that one of the nodes gives.
@@ -148,11 +157,11 @@ func (s *splitter) reusesWeights(n *graph.Node, cache int) bool {
 		return true
 	}
 	weights := n.Inputs[1]
-	reuse := kind.Flops(n) / 2 / s.batch / weights.Count()
+	reuse := kind.Flops(n) / 2 / s.batch / usualCount(weights)
 	if kind.Of(n) == kind.Convolution && slices.Max(windowOf(n).Strides) == 1 {
 		reuse /= winogradPatch
 	}
-	return reuse >= ampleReuse || weights.Bytes() <= cache/4
+	return reuse >= ampleReuse || usualBytes(weights) <= cache/4
 }
 
 func (s *splitter) build(b *graph.Builder, run batchRun) {
@@ -168,18 +177,19 @@ func (s *splitter) build(b *graph.Builder, run batchRun) {
 					inputs[i] = s.joined[v]
 				}
 				if isCut(n, i) {
-					each := v.Shape[0] / s.batch
-					inputs[i] = b.Narrow(inputs[i], 0, first*each, items*each)
+					each := v.Shape[0].Fix() / s.batch
+					inputs[i] = narrow(b, inputs[i], 0, first*each, items*each)
 				}
 			}
-			part := b.Node(withFirstExtent(n.Op, n.Output().Shape[0]/s.batch*items), inputs...)[0]
+			extent := n.Output().Shape[0].Fix() / s.batch * items
+			part := b.Node(withFirstExtent(n.Op, sym.Of(extent)), inputs...)[0]
 			made[n.Output()], s.origins[part.Node] = part, n
 			s.parts[n.Output()] = append(s.parts[n.Output()], part)
 		}
 	}
 }
 
-func withFirstExtent(op graph.Op, extent int) graph.Op {
+func withFirstExtent(op graph.Op, extent sym.Int) graph.Op {
 	switch op := op.(type) {
 	case graph.Reshape:
 		return graph.Reshape{Shape: op.Shape.With(0, extent)}

@@ -2,10 +2,9 @@ package passes
 
 import (
 	"math"
-	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // affineChain is a Conv or MatMul with constant weights,
@@ -59,7 +58,7 @@ func (c affineChain) isExtendedBy(n *graph.Node) bool {
 	constant, isFirst := constantOperand(n)
 	axis, _ := c.axes()
 	return isConstant(constant) && (op != graph.Div || !isFirst) &&
-		constant.Count() == constant.Shape[axis] && n.Output().Shape.Equal(c.anchor.Output().Shape)
+		sym.Same(constant.Count(), constant.Shape[axis]) && n.Output().Shape.Same(c.anchor.Output().Shape)
 }
 
 // isFolded reports whether the chain is at most a bias already.
@@ -92,9 +91,9 @@ func (c affineChain) fold(b *graph.Builder) *graph.Value {
 	switch {
 	case magnitude(scale) > maxFactor || magnitude(shift) > maxFactor:
 		return nil
-	case scale.Count() > 1 && isWorthScaling(weights, scale):
+	case !isSingle(scale) && isWorthScaling(weights, scale):
 		axis, weightAxis := c.axes()
-		perFilter := b.Reshape(scale, slices.Repeat(tensor.Shape{1}, y.Rank()).With(weightAxis, y.Shape[axis]))
+		perFilter := b.Reshape(scale, sym.Ones(y.Rank()).With(weightAxis, y.Shape[axis]))
 		y = b.Node(c.anchor.Op, c.anchor.Inputs[0], b.Mul(weights, perFilter))[0]
 	case len(c.steps) <= 1+oneIf(!isExactly(scale, 1)):
 		return nil
@@ -110,7 +109,8 @@ func (c affineChain) fold(b *graph.Builder) *graph.Value {
 // isWorthScaling spares large weights a copy, where an epilogue would add one product to hundreds.
 // Weights of 16 bits would be rounded a second time.
 func isWorthScaling(weights, scale *graph.Value) bool {
-	return weights.Constant().Half == 0 && (weights.Count() <= 1<<16 || weights.Count() < 256*scale.Count())
+	w := weights.Constant()
+	return w.Half == 0 && (w.Count() <= 1<<16 || w.Count() < 256*scale.Constant().Count())
 }
 
 // maxFactor keeps scaled weights far from overflow.

@@ -20,5 +20,6 @@ func foldConstants(c *Config, g *graph.Graph) error {
 
 func isFoldable(n *graph.Node) bool {
 	_, isLeaf := n.Op.(graph.Constant)
-	return !isLeaf && !slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return !isConstant(v) })
+	varies := func(v *graph.Value) bool { return !isConstant(v) }
+	return !isLeaf && !slices.ContainsFunc(n.Inputs, varies) && !n.IsOpen()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 )
@@ -56,7 +57,7 @@ func (b sketch) body(build func(b sketch) []*graph.Value) *graph.Graph {
 }
 
 func scalarOfRank(like *graph.Value, value float64) *tensor.Tensor {
-	return tensor.Scalar(like.DType, value).Reshaped(slices.Repeat(tensor.Shape{1}, like.Rank()))
+	return tensor.Scalar(like.DType, value).Reshaped(sym.Ones(like.Rank()))
 }
 
 func list(values ...*graph.Value) []*graph.Value { return values }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
@@ -124,7 +125,7 @@ func (f *fuser) becomeEpilogue(n *graph.Node) error {
 		return nil
 	}
 	v := f.latest(n, func(v *graph.Value) bool {
-		return f.readers[v] == 1 && v.Shape.Equal(n.Output().Shape) &&
+		return f.readers[v] == 1 && v.Shape.Same(n.Output().Shape) &&
 			takesEpilogue(v.Node) && takesOperands(v.Node, n.Inputs) &&
 			(expr.IsVector() || kind.IsTuned(v.Node))
 	})
@@ -139,7 +140,7 @@ func (f *fuser) becomeEpilogue(n *graph.Node) error {
 	})
 	inputs := slices.Concat(v.Node.Inputs, operands[1:])
 	edge := f.edge(v, n, inputs)
-	edge.Producer, edge.ProducerCost = kind.Of(v.Node), kind.Flops(v.Node)/2/v.Count()
+	edge.Producer, edge.ProducerCost = kind.Of(v.Node), kind.Flops(v.Node)/2/max(usualCount(v), 1)
 	return f.ask(v, n, edge, graph.Fused{Anchor: v.Node.Op, Arity: len(v.Node.Inputs), Epilogue: epilogue}, inputs)
 }
 
@@ -155,25 +156,25 @@ func takesEpilogue(n *graph.Node) bool {
 func takesOperands(n *graph.Node, operands []*graph.Value) bool {
 	return !kind.IsImage(n) || !slices.ContainsFunc(operands, func(v *graph.Value) bool {
 		pixels := v.Shape[2:].Count()
-		return pixels != 1 && pixels != n.Output().Shape[2:].Count()
+		return !sym.Same(pixels, 1) && !sym.Same(pixels, n.Output().Shape[2:].Count())
 	})
 }
 
 func (f *fuser) edge(v *graph.Value, consumer *graph.Node, inputs []*graph.Value) *decide.Edge {
 	edge := &decide.Edge{
 		Consumer: kind.Elementwise, ConsumerCost: consumer.Op.(graph.Map).Expr.Cost(),
-		Bytes: v.Bytes(), Repeats: consumer.Output().Count() / max(v.Count(), 1),
+		Bytes: usualBytes(v), Repeats: usualCount(consumer.Output()) / max(usualCount(v), 1),
 		OtherUses: f.readers[v] - 1, Operands: len(inputs),
 	}
 	for _, x := range inputs {
 		if !slices.Contains(consumer.Inputs, x) {
-			edge.AddedBytes += x.Bytes()
+			edge.AddedBytes += usualBytes(x)
 		}
 	}
 	if edge.Channels = 1; kind.IsImage(v.Node) {
-		edge.Channels = v.Shape[1]
+		edge.Channels = v.Shape[1].Usual()
 	} else if v.Rank() > 0 {
-		edge.Channels = v.Shape[v.Rank()-1]
+		edge.Channels = v.Shape[v.Rank()-1].Usual()
 	}
 	return edge
 }
@@ -231,5 +232,5 @@ func substitute(
 }
 
 func isLiteral(v *graph.Value) bool {
-	return v.Count() == 1 && v.Constant() != nil && v.DType.IsFloat() && !v.DType.IsHalf()
+	return isConstant(v) && isSingle(v) && v.DType.IsFloat() && !v.DType.IsHalf()
 }

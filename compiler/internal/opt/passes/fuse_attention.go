@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
@@ -20,7 +21,7 @@ func (f *fuser) becomeAttention(n *graph.Node) error {
 	}
 	scores := weights.Node.Inputs[0]
 	if scores.Node == nil || kind.Of(scores.Node) != kind.MatrixProduct || kind.IsImage(scores.Node) ||
-		kind.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Equal(n.Output().Shape[:last]) {
+		kind.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Same(n.Output().Shape[:last]) {
 		return nil
 	}
 	product := scores.Node
@@ -29,8 +30,9 @@ func (f *fuser) becomeAttention(n *graph.Node) error {
 	weights.Node.Sites = graph.Union(product.Sites, weights.Node.Sites)
 	return f.ask(weights, n, &decide.Edge{
 		Producer: kind.MatrixProduct, Consumer: kind.Attention,
-		Bytes: scores.Bytes(), Repeats: 1, Operands: len(inputs),
-		ProducerCost: product.Inputs[0].Shape[last], ConsumerCost: scores.Shape[last], Channels: n.Output().Shape[last],
+		Bytes: usualBytes(scores), Repeats: 1, Operands: len(inputs),
+		ProducerCost: product.Inputs[0].Shape[last].Usual(), ConsumerCost: scores.Shape[last].Usual(),
+		Channels: n.Output().Shape[last].Usual(),
 	}, graph.Attention{Scores: graph.AsFused(product).Epilogue}, inputs)
 }
 
@@ -42,7 +44,7 @@ func floatMasks(c *Config, g *graph.Graph) error {
 			return nil
 		}
 		in := v.Node.Inputs
-		if in[0].Count() == v.Count() && !isConstant(in[0]) {
+		if sym.Same(in[0].Count(), v.Count()) && !isConstant(in[0]) {
 			return nil
 		}
 		return b.Node(graph.Map{Expr: graph.Expr{

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,7 +23,7 @@ func hoistMaps(c *Config, g *graph.Graph) error {
 			return nil
 		}
 		for _, x := range v.Node.Inputs {
-			if x.Shape.Equal(v.Shape) && onlyMapsRead[x] && viewsFusableValue(x) {
+			if x.Shape.Same(v.Shape) && onlyMapsRead[x] && viewsFusableValue(x) {
 				if hoisted := hoistAbove(b, v.Node.Op, v.Node.Inputs, x); hoisted != nil {
 					onlyMapsRead[hoisted] = onlyMapsRead[v]
 					return hoisted
@@ -81,11 +82,11 @@ func undoView(b *graph.Builder, view, v *graph.Value) *graph.Value {
 		}
 		return b.Transpose(v, tensor.Invert(op.Perm)...)
 	}
-	shape := slices.Repeat(tensor.Shape{1}, source.Rank())
-	for _, group := range tensor.ReshapeGroups(source.Shape, view.Shape) {
-		switch tensor.Permute(v.Shape, group.To).Count() {
-		case 1:
-		case tensor.Permute(view.Shape, group.To).Count():
+	shape := sym.Ones(source.Rank())
+	for _, group := range sym.ReshapeGroups(source.Shape, view.Shape) {
+		switch count := tensor.Permute(v.Shape, group.To).Count(); {
+		case sym.Same(count, 1):
+		case sym.Same(count, tensor.Permute(view.Shape, group.To).Count()):
 			// Merging axes of an image's channels and pixels would cost a copy.
 			if len(group.To) > 1 && v.Constant() == nil && !isPermutingView(v) &&
 				group.To[len(group.To)-1] == view.Rank()-1 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -31,8 +32,8 @@ func unrepeated(b *graph.Builder, v *graph.Value) *graph.Value {
 	if _, repeated := graph.ProducedBy[graph.Broadcast](v); repeated {
 		return unrepeated(b, v.Node.Inputs[0])
 	}
-	if _, ok := uniform(v); ok && v.Count() > 1 {
-		return b.Constant(v.Constant().Select(tensor.RowMajor(slices.Repeat(tensor.Shape{1}, v.Rank()))))
+	if _, ok := uniform(v); ok && !isSingle(v) {
+		return b.Constant(sym.RowMajor(sym.Ones(v.Rank())).Select(v.Constant()))
 	}
 	return v
 }

@@ -40,7 +40,7 @@ func inlineComposites(c *Config, g *graph.Graph) error {
 		if n.Output().DType != tensor.Float32 {
 			return nil, true
 		}
-		site.Inner = tensor.Permute(n.Output().Shape, axes).Count()
+		site.Inner = tensor.Permute(n.Output().Shape, axes).Usual().Count()
 		site.OuterAxes = len(axes) > 0 && axes[len(axes)-1] != n.Output().Rank()-1
 		return site, false
 	})
@@ -70,7 +70,7 @@ func inlineAdvised(c *Config, g *graph.Graph, describe func(*graph.Node) (site *
 				site.FusableInputs += oneIf(isMap(v.Node))
 			}
 			for _, v := range n.Outputs {
-				site.Elements += v.Count()
+				site.Elements += usualCount(v)
 				site.FusableUses += mapReaders[v]
 			}
 			decision, err := c.Decider.Inline(n.Label()+" ("+graph.OpName(n.Op)+")", site)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -55,7 +56,7 @@ func isQuantization(n *graph.Node) bool { return n.Info().Quantizing }
 // quantized is the inputs of a Dequantize.
 type quantized struct{ codes, scale, zero *graph.Value }
 
-func (q quantized) isUniform() bool { return q.scale.Count() == 1 && q.zero.Count() == 1 }
+func (q quantized) isUniform() bool { return isSingle(q.scale) && isSingle(q.zero) }
 
 // codesOf returns the 8-bit codes that v is a Dequantize of, or views of one.
 func codesOf(b *graph.Builder, v *graph.Value) (q quantized, ok bool) {
@@ -80,21 +81,24 @@ func codesOf(b *graph.Builder, v *graph.Value) (q quantized, ok bool) {
 
 // viewParameter returns the scale or zero point that fits a view of codes of that shape, or nil.
 func viewParameter(
-	b *graph.Builder, view graph.View, parameter *graph.Value, shape tensor.Shape, rank int,
+	b *graph.Builder, view graph.View, parameter *graph.Value, shape sym.Shape, rank int,
 ) *graph.Value {
-	if parameter.Count() == 1 {
+	if isSingle(parameter) {
 		return b.WithRank(b.Reshape(parameter, nil), rank)
 	}
-	layout, ok := view.Apply(tensor.RowMajor(parameter.Shape).Broadcast(shape))
+	layout, ok := view.Apply(sym.RowMajor(parameter.Shape).Broadcast(shape))
 	if !ok || !isConstant(parameter) {
 		return nil
 	}
 	for axis, stride := range layout.Strides {
-		if stride == 0 {
-			layout = layout.Narrowed(axis, 0, 1)
+		if sym.Same(stride, 0) {
+			layout = layout.Narrowed(axis, sym.Of(0), sym.Of(1))
 		}
 	}
-	return b.Constant(parameter.Constant().Select(layout))
+	if !sym.Dims(layout.Shape, layout.Strides, layout.Offset).IsConst() {
+		return nil
+	}
+	return b.Constant(layout.Select(parameter.Constant()))
 }
 
 const (
@@ -115,21 +119,22 @@ func integerProduct(b *graph.Builder, op graph.Op, input, weights *graph.Value) 
 		return nil, nil
 	}
 	last := weights.Rank() - 1
-	filterAxis, resultAxis, scalesFit := last, last, x.scale.Shape[last] == 1
+	filterAxis, resultAxis, scalesFit := last, last, sym.Same(x.scale.Shape[last], 1)
 	conv, isConv := op.(graph.Conv)
 	if isConv {
-		filterAxis, resultAxis, scalesFit = 0, 1, x.scale.Shape[1:].Count() == 1
+		filterAxis, resultAxis, scalesFit = 0, 1, sym.Same(x.scale.Shape[1:].Count(), 1)
 	}
-	if !scalesFit || w.scale.Count() != w.scale.Shape[filterAxis] ||
-		weights.Count() > deepestSum*weights.Shape[filterAxis] {
+	shape := w.codes.Constant().Shape
+	if !scalesFit || !sym.Same(w.scale.Count(), w.scale.Shape[filterAxis]) ||
+		shape.Count() > deepestSum*shape[filterAxis] {
 		return nil, nil
 	}
 	sums = b.Node(graph.Centered{Product: op}, x.codes, w.codes, x.zero, w.zero)[0]
 	family := kind.Of(sums.Node)
-	if !family.IsTuned() || family == kind.Convolution && conv.Groups > 1 && weights.Shape[1] < fewestGroupChannels {
+	if !family.IsTuned() || family == kind.Convolution && conv.Groups > 1 && shape[1] < fewestGroupChannels {
 		return nil, nil
 	}
-	perFilter := b.Reshape(w.scale, slices.Repeat(tensor.Shape{1}, sums.Rank()).With(resultAxis, w.scale.Count()))
+	perFilter := b.Reshape(w.scale, sym.Ones(sums.Rank()).With(resultAxis, w.scale.Count()))
 	return sums, b.Mul(x.scale, perFilter)
 }
 
@@ -137,7 +142,7 @@ func integerProduct(b *graph.Builder, op graph.Op, input, weights *graph.Value) 
 // epilogue or cancel a Dequantize. It returns nil if it cannot move.
 func quantizeEarlier(b *graph.Builder, x, scale, zero *graph.Value) *graph.Value {
 	step, ok := uniform(scale)
-	if !ok || !isUsualScale(step) || scale.Count() > 1 || zero.Count() > 1 || x.Node == nil {
+	if !ok || !isUsualScale(step) || !isSingle(scale) || !isSingle(zero) || x.Node == nil {
 		return nil
 	}
 	scale, zero = b.Reshape(scale, nil), b.Reshape(zero, nil)

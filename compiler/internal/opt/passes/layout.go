@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -50,7 +51,7 @@ func own(v *graph.Value, order []int) {
 	if order == nil {
 		order = tensor.Axes(v.Rank())
 	}
-	v.Place = &graph.Place{Storage: v, Layout: tensor.Ordered(v.Shape, order)}
+	v.Place = &graph.Place{Storage: v, Layout: sym.Ordered(v.Shape, order)}
 }
 
 func channelsLast(rank int) []int { return innermost(tensor.Axes(rank), 1) }
@@ -78,7 +79,7 @@ func (p *placer) place(n *graph.Node) {
 	case graph.Map:
 		order := p.commonOrder(n)
 		for i, v := range n.Inputs {
-			p.require(n, i, order, v.Constant() == nil || tensor.Ordered(v.Shape, order).IsRowMajor())
+			p.require(n, i, order, v.Constant() == nil || sym.Ordered(v.Shape, order).IsRowMajor())
 		}
 		p.store(n.Output(), order, nil)
 	case graph.Concat:
@@ -108,14 +109,14 @@ func (p *placer) placeView(n *graph.Node, view graph.View) {
 // orderForReshape returns an order of x in which the axes that the reshape merges are adjacent.
 // The runs are nested as y's reader wishes, or else as they are now.
 func (p *placer) orderForReshape(x, y *graph.Value) []int {
-	depth := func(group tensor.AxisGroup) int {
+	depth := func(group sym.AxisGroup) int {
 		return slices.Max(tensor.Permute(tensor.Invert(x.Place.Order()), group.From))
 	}
 	if wish := p.wishes[y]; wish != nil {
-		depth = func(group tensor.AxisGroup) int { return slices.Max(tensor.Permute(tensor.Invert(wish), group.To)) }
+		depth = func(group sym.AxisGroup) int { return slices.Max(tensor.Permute(tensor.Invert(wish), group.To)) }
 	}
-	groups := tensor.ReshapeGroups(x.Shape, y.Shape)
-	slices.SortStableFunc(groups, func(a, b tensor.AxisGroup) int { return cmp.Compare(depth(a), depth(b)) })
+	groups := sym.ReshapeGroups(x.Shape, y.Shape)
+	slices.SortStableFunc(groups, func(a, b sym.AxisGroup) int { return cmp.Compare(depth(a), depth(b)) })
 	order := tensor.Axes(x.Rank())
 	for _, group := range groups {
 		order = innermost(order, group.From...)
@@ -129,11 +130,11 @@ func (p *placer) placeTuned(n *graph.Node, family kind.Family) {
 	order, axis, fits := channelsLast(out.Rank()), 1, kind.IsPixelMatrix
 	if !kind.IsImage(n) {
 		order, axis = tensor.Axes(out.Rank()), last
-		fits = func(l tensor.Layout) bool { return kind.HasVectorAxis(l, last) }
+		fits = func(l sym.Layout) bool { return kind.HasVectorAxis(l, last) }
 	}
 	// A direct convolution stages its input anyway,
 	// and a few channels of floats are staged fast enough from any layout.
-	stagesAnyLayout := family == kind.Convolution && x.Shape[1] < p.lanes && !kind.IsInteger(n)
+	stagesAnyLayout := family == kind.Convolution && sym.Less(x.Shape[1], p.lanes) && !kind.IsInteger(n)
 	p.require(n, 0, order, x.Place.IsContiguous(axis) || stagesAnyLayout)
 	arity := graph.AsFused(n).Arity
 	if family == kind.Attention {
@@ -154,22 +155,23 @@ func (p *placer) commonOrder(n *graph.Node) []int {
 	best, most := p.wishes[out], 0
 	votes := map[string]int{}
 	for _, v := range n.Inputs {
-		open := false
+		isSilent := false
 		for axis, extent := range out.Shape {
-			open = open || extent > 1 && (v.Shape[axis] == 1 || v.Place.Strides[axis] == 0)
+			isRepeated := sym.Same(v.Shape[axis], 1) || sym.Same(v.Place.Strides[axis], 0)
+			isSilent = isSilent || isRepeated && !sym.NeverMore(extent, 1)
 		}
-		if open || v.Constant() != nil {
+		if isSilent || v.Constant() != nil {
 			continue
 		}
 		order := v.Place.Order()
 		key := fmt.Sprint(order)
-		if votes[key] += v.Bytes(); votes[key] > most {
+		if votes[key] += usualBytes(v); votes[key] > most {
 			best, most = order, votes[key]
 		}
 	}
 	if best == nil {
-		largest := slices.MaxFunc(n.Inputs, func(a, b *graph.Value) int { return cmp.Compare(a.Count(), b.Count()) })
-		return largest.Place.Order()
+		byCount := func(a, b *graph.Value) int { return cmp.Compare(usualCount(a), usualCount(b)) }
+		return slices.MaxFunc(n.Inputs, byCount).Place.Order()
 	}
 	return best
 }

@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // concatPart says where in a concatenation a value belongs.
 type concatPart struct {
-	whole       *graph.Value
-	axis, start int
+	whole *graph.Value
+	axis  int
+	start sym.Int
 }
 
 // concatParts maps each value to the first concatenation that takes it.
@@ -18,10 +19,10 @@ func concatParts(g *graph.Graph) map[*graph.Value]concatPart {
 	parts := map[*graph.Value]concatPart{}
 	for _, n := range slices.Backward(g.Nodes) {
 		if op, ok := n.Op.(graph.Concat); ok {
-			start := 0
+			var start sym.Int
 			for _, v := range n.Inputs {
 				parts[v] = concatPart{n.Output(), op.Axis, start}
-				start += v.Shape[op.Axis]
+				start = sym.Add(start, v.Shape[op.Axis])
 			}
 		}
 	}
@@ -30,11 +31,12 @@ func concatParts(g *graph.Graph) map[*graph.Value]concatPart {
 
 // store places a kernel's result, whose axes nest in order: inside the concatenation that takes it if they nest so
 // there and the kernel can write that layout, and otherwise on its own. A nil fits allows any.
-func (p *placer) store(v *graph.Value, order []int, fits func(tensor.Layout) bool) {
+func (p *placer) store(v *graph.Value, order []int, fits func(sym.Layout) bool) {
 	own(v, order)
 	part, isPart := p.parts[v]
 	// Interleaving one element at a time is better left to a copy, which keeps v's own kernel on vectors.
-	if !isPart || v.Shape[part.axis] == 1 && tensor.Ordered(part.whole.Shape, order).Strides[part.axis] == 1 {
+	if !isPart || sym.Same(v.Shape[part.axis], 1) &&
+		sym.Same(sym.Ordered(part.whole.Shape, order).Strides[part.axis], 1) {
 		return
 	}
 	p.placeConcat(part.whole, order)

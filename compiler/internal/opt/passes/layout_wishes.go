@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
@@ -43,7 +44,7 @@ func wishOf(n *graph.Node, i int, wished []int) []int {
 		if wished == nil {
 			wished = tensor.Axes(n.Output().Rank())
 		}
-		if layout, ok := tensor.Ordered(op.Shape, wished).Reshaped(x.Shape); ok {
+		if layout, ok := sym.Ordered(op.Shape, wished).Reshaped(x.Shape); ok {
 			return layout.Order()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -87,6 +88,28 @@ func uniform(v *graph.Value) (float64, bool) {
 	return t.Float(0), true
 }
 
+// numberOf returns v's one element, if that is an int64 which is constant or follows from shapes. V may be nil.
+func numberOf(v *graph.Value) (sym.Int, bool) {
+	if v == nil || v.DType != tensor.Int64 || !isSingle(v) {
+		return sym.Int{}, false
+	}
+	if op, ok := graph.ProducedBy[graph.Numbers](v); ok {
+		return op.Values[0], true
+	}
+	if t := v.Constant(); t != nil && sym.AnyNumber.Holds(int(t.Int(0))) {
+		return sym.Of(int(t.Int(0))), true
+	}
+	return sym.Int{}, false
+}
+
+// unreshaped returns what v is Reshapes of, or else v.
+func unreshaped(v *graph.Value) *graph.Value {
+	if _, ok := graph.ProducedBy[graph.Reshape](v); ok {
+		return unreshaped(v.Node.Inputs[0])
+	}
+	return v
+}
+
 // isExactly tells 0 from -0.
 func isExactly(v *graph.Value, want float64) bool {
 	value, ok := uniform(v)
@@ -119,6 +142,18 @@ func isNotNegativeWithin(v *graph.Value, depth int) bool {
 	return squared(v) != nil
 }
 
-func filled(b *graph.Builder, typ tensor.Type, value float64) *graph.Value {
+func filled(b *graph.Builder, typ sym.Type, value float64) *graph.Value {
 	return b.Broadcast(b.Constant(tensor.Scalar(typ.DType, value)), typ.Shape)
+}
+
+// isSingle reports whether v has one element in every run.
+func isSingle(v *graph.Value) bool { return sym.Same(v.Count(), 1) }
+
+// usualCount and usualBytes are for costs.
+func usualCount(v *graph.Value) int { return v.Shape.Usual().Count() }
+func usualBytes(v *graph.Value) int { return usualCount(v) * v.DType.Size() }
+
+// narrow is Narrow for bounds that are the same in every run.
+func narrow(b *graph.Builder, x *graph.Value, axis, start, count int) *graph.Value {
+	return b.Narrow(x, axis, sym.Of(start), sym.Of(count))
 }

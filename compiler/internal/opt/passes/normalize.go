@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // deviation is sqrt(variance + epsilon) of x, or for an op that is not centered, the same of its mean square.
@@ -143,15 +145,32 @@ func varianceOf(v *graph.Value) (deviation, bool) {
 // averaged returns x and the axes if v is the mean of x, or its sum divided by the count.
 func averaged(v *graph.Value) (*graph.Value, []int) {
 	if sum, divisor := binary(v, graph.Div); sum != nil {
-		if x, axes := reduced(sum, graph.Sum); x != nil && isAbout(divisor, float64(x.Count())/float64(sum.Count())) {
+		if x, axes := reduced(sum, graph.Sum); x != nil && isCount(divisor, tensor.Permute(x.Shape, axes).Count()) {
 			return x, axes
 		}
 	}
 	for _, pair := range eitherOrder(v, graph.Mul) {
 		x, axes := reduced(pair[0], graph.Sum)
-		if x != nil && isAbout(pair[1], float64(pair[0].Count())/float64(x.Count())) {
+		if x != nil && isInverseCount(pair[1], tensor.Permute(x.Shape, axes).Count()) {
 			return x, axes
 		}
 	}
 	return reduced(v, graph.Mean)
+}
+
+// isCount reports whether v is that number, as a float, in every run.
+func isCount(v *graph.Value, count sym.Int) bool {
+	if value, ok := count.Const(); ok {
+		return isAbout(v, float64(value))
+	}
+	number, ok := numberOf(unary(unreshaped(v), graph.Cast))
+	return ok && sym.Same(number, count)
+}
+
+func isInverseCount(v *graph.Value, count sym.Int) bool {
+	if value, ok := count.Const(); ok {
+		return isAbout(v, 1/float64(value))
+	}
+	one, divisor := binary(unreshaped(v), graph.Div)
+	return isExactly(one, 1) && isCount(divisor, count)
 }

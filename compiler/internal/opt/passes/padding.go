@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -45,12 +46,13 @@ func paddingOf(v *graph.Value) (padding, bool) {
 		v, perm = v.Node.Inputs[0], transpose.Perm
 	}
 	pad, ok := graph.ProducedBy[graph.Pad](v)
-	if !ok {
+	if !ok || !sym.Dims(pad.Before, pad.After).IsConst() {
 		return padding{}, false
 	}
-	x, before, after := v.Node.Inputs[0], tensor.Permute(pad.Before, perm), tensor.Permute(pad.After, perm)
+	x := v.Node.Inputs[0]
+	before, after := tensor.Permute(sym.Shape(pad.Before).Fix(), perm), tensor.Permute(sym.Shape(pad.After).Fix(), perm)
 	value, ok := uniform(v.Node.Inputs[1])
-	ok = ok && x.Count() > 0 && max(before[0], before[1], after[0], after[1]) == 0 &&
+	ok = ok && !x.Shape.IsEmpty() && max(before[0], before[1], after[0], after[1]) == 0 &&
 		max(slices.Max(before), slices.Max(after)) <= maxFoldedPadding
 	return padding{x, perm, before[2:], after[2:], value}, ok
 }
@@ -78,5 +80,5 @@ func (p padding) isIgnoredBy(op graph.Pool) bool {
 			return false
 		}
 	}
-	return p.value <= 0 && isNotNegative(p.x)
+	return p.value <= 0 && isNotNegative(p.x) && sym.Less(0, tensor.Permute(p.x.Shape, p.perm[2:]).Count())
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -35,24 +36,24 @@ func simpler(b *graph.Builder, v *graph.Value) *graph.Value {
 	case graph.Reduce:
 		return simplerReduce(b, op, v)
 	case graph.Scan:
-		if v.Shape[op.Axis] == 1 {
+		if sym.Same(v.Shape[op.Axis], 1) {
 			return in[0]
 		}
 	case graph.Pool:
 		if tensor.Shape(op.Size).Count() == 1 && !op.IsPadded() {
 			steps := slices.Concat([]int{1, 1}, op.Strides)
-			return b.Node(graph.Slice{Start: make([]int, v.Rank()), Step: steps, Shape: v.Shape}, in[0])[0]
+			return b.Node(graph.Slice{Start: make([]sym.Int, v.Rank()), Step: steps, Shape: v.Shape}, in[0])[0]
 		}
 	case graph.Pad:
-		if v.Shape.Equal(in[0].Shape) {
+		if v.Shape.Same(in[0].Shape) {
 			return in[0]
 		}
 	case graph.Gather:
-		return gatherAsView(b, in[0], op.Axis, in[1].Constant())
+		return gatherAsView(b, in[0], op.Axis, in[1])
 	case graph.Concat:
 		return flattenConcat(b, op, in)
 	case graph.View:
-		if _, repeated := graph.ProducedBy[graph.Broadcast](in[0]); repeated && in[0].Node.Inputs[0].Count() == 1 {
+		if _, repeated := graph.ProducedBy[graph.Broadcast](in[0]); repeated && isSingle(in[0].Node.Inputs[0]) {
 			return b.Broadcast(b.Reshape(in[0].Node.Inputs[0], nil), v.Shape)
 		}
 		if slice, ok := op.(graph.Slice); ok {
@@ -64,7 +65,7 @@ func simpler(b *graph.Builder, v *graph.Value) *graph.Value {
 
 func simplerReduce(b *graph.Builder, op graph.Reduce, v *graph.Value) *graph.Value {
 	x := v.Node.Inputs[0]
-	axes := slices.DeleteFunc(slices.Clone(op.Axes), func(axis int) bool { return x.Shape[axis] == 1 })
+	axes := slices.DeleteFunc(slices.Clone(op.Axes), func(axis int) bool { return sym.Same(x.Shape[axis], 1) })
 	switch {
 	case len(axes) == 0 && (op.Kind == graph.ArgMax || op.Kind == graph.ArgMin):
 		return filled(b, v.Type, 0)
@@ -74,30 +75,6 @@ func simplerReduce(b *graph.Builder, op graph.Reduce, v *graph.Value) *graph.Val
 		return b.Reduce(op.Kind, x, axes...)
 	}
 	return nil
-}
-
-// gatherAsView leaves indices that are out of range to fail at run time.
-func gatherAsView(b *graph.Builder, x *graph.Value, axis int, constant *tensor.Tensor) *graph.Value {
-	if constant == nil || constant.Count() == 0 {
-		return nil
-	}
-	indices, extent, step := constant.Ints(), x.Shape[axis], 0
-	for i, index := range indices {
-		if index < -extent || index >= extent {
-			return nil
-		}
-		indices[i] = (index + extent) % extent
-		if i == 1 {
-			step = indices[1] - indices[0]
-		}
-		if indices[i] != indices[0]+i*step {
-			return nil
-		}
-	}
-	if step == 0 {
-		return b.Broadcast(b.Narrow(x, axis, indices[0], 1), x.Shape.With(axis, len(indices)))
-	}
-	return b.SliceAxis(x, axis, indices[0], step, len(indices))
 }
 
 // maxParts bounds the work on one Concat, which keeps the pass linear on long chains of them.
@@ -126,13 +103,17 @@ func sliceOfConcat(b *graph.Builder, op graph.Slice, x *graph.Value) *graph.Valu
 		return nil
 	}
 	axis := concat.Axis
-	first, span := op.Start[axis], (op.Shape[axis]-1)*op.Step[axis]
+	first, span := op.Start[axis], sym.Mul(sym.Sub(op.Shape[axis], 1), op.Step[axis])
 	for _, part := range x.Node.Inputs {
-		if min(first, first+span) >= 0 && max(first, first+span) < part.Shape[axis] {
-			op.Start = tensor.Shape(op.Start).With(axis, first)
+		lowest, highest := first, sym.Add(first, span)
+		if op.Step[axis] < 0 {
+			lowest, highest = highest, lowest
+		}
+		if sym.NeverMore(0, lowest) && sym.AlwaysLess(highest, part.Shape[axis]) {
+			op.Start = sym.Shape(op.Start).With(axis, first)
 			return b.Node(op, part)[0]
 		}
-		first -= part.Shape[axis]
+		first = sym.Sub(first, part.Shape[axis])
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // keepReducedAxes moves the arithmetic on sums and means ahead of the Reshapes that drop their reduced axes.
@@ -24,16 +24,16 @@ func keepReducedAxes(c *Config, g *graph.Graph) error {
 		if !isMap(v.Node) || isReduced[v] {
 			return nil
 		}
-		var shape tensor.Shape
+		var shape sym.Shape
 		in := slices.Clone(v.Node.Inputs)
 		for i, operand := range in {
-			if isConstant(operand) && operand.Count() == 1 {
+			if isConstant(operand) && isSingle(operand) {
 				continue
 			}
-			if _, ok := graph.ProducedBy[graph.Reshape](operand); !ok || !operand.Shape.Equal(v.Shape) {
+			if _, ok := graph.ProducedBy[graph.Reshape](operand); !ok || !operand.Shape.Same(v.Shape) {
 				return nil
 			}
-			if in[i] = operand.Node.Inputs[0]; !isStatistic[in[i]] || shape != nil && !shape.Equal(in[i].Shape) {
+			if in[i] = operand.Node.Inputs[0]; !isStatistic[in[i]] || shape != nil && !shape.Same(in[i].Shape) {
 				return nil
 			}
 			shape = in[i].Shape
@@ -43,7 +43,7 @@ func keepReducedAxes(c *Config, g *graph.Graph) error {
 		}
 		for i, operand := range in {
 			if isConstant(operand) {
-				in[i] = b.Reshape(operand, slices.Repeat(tensor.Shape{1}, len(shape)))
+				in[i] = b.Reshape(operand, sym.Ones(len(shape)))
 			}
 		}
 		statistic := b.Node(v.Node.Op, in...)[0]

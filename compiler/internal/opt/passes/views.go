@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // viewChain is a run of views, as the layout that they make of a row-major root.
 type viewChain struct {
 	root   *graph.Value
-	layout tensor.Layout
+	layout sym.Layout
 	length int
 }
 
@@ -19,7 +20,7 @@ func mergeViews(c *Config, g *graph.Graph) error {
 	chains := map[*graph.Value]viewChain{}
 	return rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
 		op, isView := v.Node.Op.(graph.View)
-		if !isView || v.Count() == 0 {
+		if !isView || v.Shape.IsEmpty() {
 			return nil
 		}
 		x := v.Node.Inputs[0]
@@ -29,7 +30,7 @@ func mergeViews(c *Config, g *graph.Graph) error {
 		}
 		if !ok {
 			chain = viewChain{root: x}
-			chain.layout, _ = op.Apply(tensor.RowMajor(x.Shape))
+			chain.layout, _ = op.Apply(sym.RowMajor(x.Shape))
 		}
 		chain.length++
 		merged, length := chain.shortened(b)
@@ -51,7 +52,7 @@ func mergeViews(c *Config, g *graph.Graph) error {
 func (c viewChain) shortened(b *graph.Builder) (v *graph.Value, length int) {
 	order := c.layout.Order()
 	stored := c.layout.Transposed(order)
-	if c.layout.Shape.Count() != c.root.Count() || !stored.IsRowMajor() {
+	if !sym.Same(c.layout.Shape.Count(), c.root.Count()) || !stored.IsRowMajor() {
 		return nil, 0
 	}
 	if order, ok := matchAxes(c.root.Shape, stored.Shape, order); ok {
@@ -67,14 +68,14 @@ func (c viewChain) shortened(b *graph.Builder) (v *graph.Value, length int) {
 }
 
 // matchAxes moves the axes of extent 1 within order, whose extents are stored, so that they become those of want.
-func matchAxes(want, stored tensor.Shape, order []int) (matched []int, ok bool) {
+func matchAxes(want, stored sym.Shape, order []int) (matched []int, ok bool) {
 	taken := make([]bool, len(stored))
 	for _, extent := range want {
 		i := 0
-		for i < len(stored) && (taken[i] || (stored[i] == 1) != (extent == 1)) {
+		for i < len(stored) && (taken[i] || stored[i].Is(1) != extent.Is(1)) {
 			i++
 		}
-		if i == len(stored) || stored[i] != extent {
+		if i == len(stored) || !sym.Same(stored[i], extent) {
 			return nil, false
 		}
 		taken[i] = true
@@ -110,10 +111,10 @@ func mergeAlike(b *graph.Builder, op graph.View, x *graph.Value) *graph.Value {
 			both := graph.Slice{Shape: op.Shape}
 			for axis, extent := range op.Shape {
 				step := 1
-				if extent > 1 {
+				if !extent.Is(1) {
 					step = inner.Step[axis] * op.Step[axis]
 				}
-				both.Start = append(both.Start, inner.Start[axis]+op.Start[axis]*inner.Step[axis])
+				both.Start = append(both.Start, sym.Add(inner.Start[axis], sym.Mul(op.Start[axis], inner.Step[axis])))
 				both.Step = append(both.Step, step)
 			}
 			return b.Node(both, x.Node.Inputs[0])[0]
