@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,7 +23,7 @@ func (q *Quantizer) toHalf(g *graph.Graph, keeper keeper) error {
 			switch {
 			case keeper.keeps(n):
 				return nil
-			case isGather(n) && n.Inputs[0].Count() >= leastHalfTable:
+			case isGather(n) && n.Inputs[0].Count().Usual() >= leastHalfTable:
 				at, build = 0, convertToHalf
 			case isGather(n) || !isLayer(n) || obstacle(n) != "" || isDepthwise(n):
 				return nil
@@ -50,7 +51,7 @@ func (q *Quantizer) toHalf(g *graph.Graph, keeper keeper) error {
 
 func isDepthwise(n *graph.Node) bool {
 	op, isConv := n.Op.(graph.Conv)
-	return isConv && op.Groups > 1 && op.Groups == n.Inputs[0].Shape[1]
+	return isConv && op.Groups > 1 && sym.Equal(op.Groups, n.Inputs[0].Shape[1])
 }
 
 func markHalf(w *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -96,8 +97,8 @@ func isLayer(n *graph.Node) bool {
 	case graph.Attention:
 		return true
 	case graph.Gather:
-		table := n.Inputs[0]
-		return op.Axis == 0 && table.Constant() != nil && table.DType == tensor.Float32 && table.Rank() == 2 &&
+		table := n.Inputs[0].Constant()
+		return op.Axis == 0 && table != nil && table.DType == tensor.Float32 && table.Rank() == 2 &&
 			table.Count() >= leastTable && table.Shape[1] >= leastTableRow
 	}
 	return false
@@ -125,9 +126,9 @@ func obstacle(n *graph.Node) string {
 		return "it multiplies two computed tensors"
 	case x.Constant() != nil:
 		return "its weights are the left operand"
-	case x.Count() == 0:
+	case x.Shape.IsEmpty():
 		return "its input is empty"
-	case isProduct && w.Shape[:w.Rank()-2].Count() > 1:
+	case isProduct && w.Constant().Shape[:w.Rank()-2].Count() > 1:
 		return "its weights are a batch of matrices"
 	case !isProduct && w.Rank() > 4:
 		return "it convolves over more than two axes"
@@ -146,8 +147,8 @@ func (l *layer) findInput() {
 	if transpose, ok := graph.ProducedBy[graph.Transpose](v); ok {
 		v, axis = v.Node.Inputs[0], transpose.Perm[axis]
 	}
-	pad, isPadded := graph.ProducedBy[graph.Pad](v)
-	if isPadded && pad.Before[axis]+pad.After[axis] == 0 && v.Node.Inputs[0].Constant() == nil {
+	_, isPadded := graph.ProducedBy[graph.Pad](v)
+	if isPadded && sym.Same(v.Shape[axis], v.Node.Inputs[0].Shape[axis]) && v.Node.Inputs[0].Constant() == nil {
 		if fill := v.Node.Inputs[1].Constant(); fill != nil && fill.Float(0) == 0 {
 			l.input, l.axis = v.Node.Inputs[0], axis
 		}

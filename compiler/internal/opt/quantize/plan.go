@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -125,7 +126,7 @@ func (q *Quantizer) encodingFor(layers []*layer) (*encoding, string) {
 	}
 	r := q.rangeOf(first)
 	channels := r.Channels
-	if channels != nil && (channels.Axis != first.axis || len(channels.Min) != first.input.Shape[first.axis] ||
+	if channels != nil && (channels.Axis != first.axis || !sym.Equal(len(channels.Min), first.input.Shape[first.axis]) ||
 		r != q.rangeOf(&layer{lineage: []*graph.Value{first.input}})) {
 		channels = nil
 	}

@@ -14,8 +14,7 @@ import (
 
 // Probe is a tensor that a profile describes.
 type Probe struct {
-	Name string
-	tensor.Type
+	Name       string
 	axis       int  // of the channels that a layer sums over, or noAxis
 	feedsLayer bool // so it must be finite
 }
@@ -34,7 +33,7 @@ func AddProbes(g *graph.Graph, folder graph.Folder, isLastStage bool) ([]Probe, 
 	probe := func(name string, v *graph.Value) *Probe {
 		if _, ok := places[v]; !ok {
 			places[v] = len(probes)
-			probes, values = append(probes, Probe{Name: name, Type: v.Type, axis: noAxis}), append(values, v)
+			probes, values = append(probes, Probe{Name: name, axis: noAxis}), append(values, v)
 		}
 		return &probes[places[v]]
 	}
@@ -127,7 +126,8 @@ func (r *Recorder) Add(probes []Probe, tensors []*tensor.Tensor) error {
 		if p.axis == noAxis {
 			measured[i] = measure(values[i], 1, len(values[i]))
 		} else {
-			measured[i] = measure(values[i], p.Shape[p.axis], p.Shape[p.axis+1:].Count())
+			shape := tensors[i].Shape
+			measured[i] = measure(values[i], shape[p.axis], shape[p.axis+1:].Count())
 		}
 	}
 	r.mu.Lock()
@@ -135,20 +135,20 @@ func (r *Recorder) Add(probes []Probe, tensors []*tensor.Tensor) error {
 	r.samples++
 	for i, p := range probes {
 		if len(values[i]) > 0 {
-			r.statisticsOf(p).add(p.axis, measured[i], values[i])
+			r.statisticsOf(p, len(measured[i])).add(p.axis, measured[i], values[i])
 		}
 	}
 	return nil
 }
 
-func (r *Recorder) statisticsOf(p Probe) *statistics {
+func (r *Recorder) statisticsOf(p Probe, channels int) *statistics {
 	if r.tensors[p.Name] == nil {
 		if r.tensors == nil {
 			r.tensors = map[string]*statistics{}
 		}
 		s := &statistics{moments: noMoments(), axis: p.axis}
 		if p.axis != noAxis {
-			s.channels = slices.Repeat([]moments{noMoments()}, p.Shape[p.axis])
+			s.channels = slices.Repeat([]moments{noMoments()}, channels)
 		}
 		r.tensors[p.Name], r.names = s, append(r.names, p.Name)
 	}

@@ -107,14 +107,14 @@ func lookUp(b *graph.Builder, n *graph.Node, table *rounded) *graph.Value {
 	return b.Mul(b.Cast(pick(table.codes), tensor.Float32), pick(table.steps))
 }
 
-// channelShape is that of one number for each of a layer's output channels.
+// channelShape is that of one number for each of a layer's output channels, which its weights fix.
 func channelShape(l *layer) tensor.Shape {
 	y := l.node.Output()
 	axis := 1
 	if _, isProduct := l.node.Op.(graph.MatMul); isProduct {
 		axis = y.Rank() - 1
 	}
-	return slices.Repeat(tensor.Shape{1}, y.Rank()).With(axis, y.Shape[axis])
+	return slices.Repeat(tensor.Shape{1}, y.Rank()).With(axis, y.Shape[axis].Fix())
 }
 
 func (p *plan) reshaped(vector *tensor.Tensor, shape tensor.Shape) *tensor.Tensor {
@@ -127,7 +127,7 @@ func addsBias(n *graph.Node, l *layer) bool {
 		return false
 	}
 	scalarOp, _ := op.Expr.Single()
-	isBias := func(v *graph.Value) bool { return v.Constant() != nil && v.Shape.Equal(channelShape(l)) }
+	isBias := func(v *graph.Value) bool { return v.Constant() != nil && v.Constant().Shape.Equal(channelShape(l)) }
 	return scalarOp == graph.Add && slices.ContainsFunc(n.Inputs, isBias)
 }
 
@@ -137,7 +137,7 @@ func (p *plan) addShiftedBias(b *graph.Builder, n *graph.Node, shift *tensor.Ten
 		y, bias = bias, y
 	}
 	return b.Add(y, b.Constant(p.vectors.get(shift, bias.String()+string(bias.Constant().Data), func() *tensor.Tensor {
-		sum := tensor.New(tensor.Float32, bias.Shape)
+		sum := tensor.New(tensor.Float32, bias.Constant().Shape)
 		for i := range sum.Count() {
 			sum.SetFloat(i, bias.Constant().Float(i)+shift.Float(i))
 		}
