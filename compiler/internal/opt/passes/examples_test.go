@@ -34,7 +34,7 @@ type sketch struct{ *graph.Builder }
 func (b sketch) input(shape ...int) *graph.Value { return b.typed(tensor.Float32, shape...) }
 
 func (b sketch) typed(dtype tensor.DType, shape ...int) *graph.Value {
-	return b.Input("", tensor.Type{DType: dtype, Shape: shape})
+	return b.Input("", sym.Type{DType: dtype, Shape: sym.Dims(shape)})
 }
 
 func (b sketch) weight(shape ...int) *graph.Value {
@@ -57,7 +57,7 @@ func (b sketch) body(build func(b sketch) []*graph.Value) *graph.Graph {
 }
 
 func scalarOfRank(like *graph.Value, value float64) *tensor.Tensor {
-	return tensor.Scalar(like.DType, value).Reshaped(sym.Ones(like.Rank()))
+	return tensor.Scalar(like.DType, value).Reshaped(sym.Ones(like.Rank()).Fix())
 }
 
 func list(values ...*graph.Value) []*graph.Value { return values }
@@ -86,7 +86,7 @@ func checkExamples(t *testing.T, name string, examples []example) {
 		g := b.Finish(e.build(b), nil)
 		var inputs []*tensor.Tensor
 		for i, v := range g.Inputs {
-			inputs = append(inputs, wave(v.Type, float64(i+1)))
+			inputs = append(inputs, wave(v.Type.Fix(), float64(i+1)))
 		}
 		want, err := interp.Run(t.Context(), g, inputs)
 		require.NoError(t, err, e.name)

@@ -5,11 +5,12 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 func (b sketch) conv(x *graph.Value, filters int, size ...int) *graph.Value {
-	weights := b.weight(append([]int{filters, x.Shape[1]}, size...)...)
+	weights := b.weight(append([]int{filters, x.Shape[1].Fix()}, size...)...)
 	return b.one(graph.Conv{Window: graph.NewWindow(size...), Groups: 1}, x, weights)
 }
 
@@ -62,8 +63,8 @@ func TestSplitBatches(t *testing.T) {
 			return list(b.Reduce(graph.Sum, b.Concat(1, b.Apply(graph.Neg, x), x), 0), x)
 		}},
 		{"rows of all items as one matrix", func(b sketch) []*graph.Value {
-			y := b.MatMul(b.Reshape(b.input(2, 16, 8), tensor.Shape{32, 8}), b.weight(8, 8))
-			return list(b.Transpose(b.Reshape(y, tensor.Shape{2, 16, 8}), 0, 2, 1))
+			y := b.MatMul(b.Reshape(b.input(2, 16, 8), sym.Dims(32, 8)), b.weight(8, 8))
+			return list(b.Transpose(b.Reshape(y, sym.Dims(2, 16, 8)), 0, 2, 1))
 		}},
 		{"a second factor that is computed", func(b sketch) []*graph.Value {
 			x := b.input(2, 128)
@@ -82,12 +83,12 @@ func TestHoistMaps(t *testing.T) {
 			return list(b.Add(b.Mul(y, b.weight(1, 2, 1)), b.input(1, 2, 4)))
 		}},
 		{"a scale after heads are split", func(b sketch) []*graph.Value {
-			y := b.Reshape(b.MatMul(b.input(4, 3), b.weight(3, 6)), tensor.Shape{4, 2, 3})
+			y := b.Reshape(b.MatMul(b.input(4, 3), b.weight(3, 6)), sym.Dims(4, 2, 3))
 			return list(b.with(graph.Mul, b.Transpose(y, 1, 0, 2), 0.5))
 		}},
 		{"an operand for a part of a split axis", func(b sketch) []*graph.Value {
 			y := b.MatMul(b.input(4, 3), b.weight(3, 6))
-			return list(b.Mul(b.Reshape(y, tensor.Shape{4, 2, 3}), b.weight(1, 1, 3)))
+			return list(b.Mul(b.Reshape(y, sym.Dims(4, 2, 3)), b.weight(1, 1, 3)))
 		}},
 	})
 }
@@ -111,7 +112,7 @@ func TestInline(t *testing.T) {
 		}},
 		{"padding", func(b sketch) []*graph.Value {
 			x := b.input(3)
-			return b.Node(graph.Pad{Before: []int{1}, After: []int{2}}, x, b.Scalar(x, 7))
+			return b.Node(graph.Pad{Before: sym.Ints(1), After: sym.Ints(2)}, x, b.Scalar(x, 7))
 		}},
 	})
 }
@@ -151,12 +152,12 @@ func TestLayout(t *testing.T) {
 			return list(b.conv(b.Concat(1, b.conv(x, 4, 1, 1), b.conv(x, 5, 1, 1)), 2, 1, 1))
 		}},
 		{"a channel shuffle", func(b sketch) []*graph.Value {
-			split := b.Reshape(b.conv(b.input(1, 2, 4, 4), 6, 2, 2), tensor.Shape{1, 2, 3, 3, 3})
-			return list(b.conv(b.Reshape(b.Transpose(split, 0, 2, 1, 3, 4), tensor.Shape{1, 6, 3, 3}), 2, 1, 1))
+			split := b.Reshape(b.conv(b.input(1, 2, 4, 4), 6, 2, 2), sym.Dims(1, 2, 3, 3, 3))
+			return list(b.conv(b.Reshape(b.Transpose(split, 0, 2, 1, 3, 4), sym.Dims(1, 6, 3, 3)), 2, 1, 1))
 		}},
 		{"heads that are joined", func(b sketch) []*graph.Value {
 			y := b.MatMul(b.input(2, 5, 3), b.input(2, 3, 4))
-			return list(b.Reshape(b.Transpose(y, 1, 0, 2), tensor.Shape{5, 8}))
+			return list(b.Reshape(b.Transpose(y, 1, 0, 2), sym.Dims(5, 8)))
 		}},
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -37,7 +38,7 @@ func TestIntegerProducts(t *testing.T) {
 			return list(b.one(conv, b.dequantizedInput(1, 2, 5), b.codedWeight(tensor.Shape{4, 1, 1}, 4, 2, 3)))
 		}},
 		{"views on both sides", func(b sketch) []*graph.Value {
-			x := b.Reshape(b.dequantizedInput(1, 2, 3), tensor.Shape{1, 6})
+			x := b.Reshape(b.dequantizedInput(1, 2, 3), sym.Dims(1, 6))
 			return list(b.MatMul(x, b.Transpose(b.codedWeight(tensor.Shape{4, 1}, 4, 6), 1, 0)))
 		}},
 		{"scales along the depth", func(b sketch) []*graph.Value {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -74,7 +75,7 @@ func TestRecognize(t *testing.T) {
 
 func TestKeepReducedAxes(t *testing.T) {
 	sum := func(b sketch, x *graph.Value, axis int) *graph.Value {
-		return b.Reshape(b.Reduce(graph.Sum, x, axis), tensor.Shape{3})
+		return b.Reshape(b.Reduce(graph.Sum, x, axis), sym.Dims(3))
 	}
 	checkExamples(t, "keep-reduced-axes", []example{
 		{"a variance by moments", func(b sketch) []*graph.Value {

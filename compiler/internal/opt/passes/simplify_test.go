@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -14,7 +15,7 @@ func TestFoldConstants(t *testing.T) {
 			return list(b.MatMul(b.input(2, 3), b.Transpose(b.with(graph.Mul, b.weight(4, 3), 2), 1, 0)))
 		}},
 		{"a large broadcast", func(b sketch) []*graph.Value {
-			return list(b.Broadcast(b.weight(1, 2), tensor.Shape{1000, 2}))
+			return list(b.Broadcast(b.weight(1, 2), sym.Dims(1000, 2)))
 		}},
 	})
 }
@@ -54,7 +55,7 @@ func TestSimplify(t *testing.T) {
 				b.Apply(graph.Select, b.Scalar(condition, 0), x, y))
 		}},
 		{"broadcasts sink below maps", func(b sketch) []*graph.Value {
-			wide := b.Broadcast(b.input(1, 3), tensor.Shape{4, 3})
+			wide := b.Broadcast(b.input(1, 3), sym.Dims(4, 3))
 			return list(b.Add(wide, b.input(4, 3)), b.Apply(graph.Exp, wide))
 		}},
 		{"axes of extent 1", func(b sketch) []*graph.Value {
@@ -70,7 +71,7 @@ func TestSimplify(t *testing.T) {
 		{"concats", func(b sketch) []*graph.Value {
 			x, y, z := b.input(2), b.input(3), b.input(4)
 			all := b.Concat(0, b.Concat(0, x, y), z)
-			return list(b.Narrow(all, 0, 3, 2), b.Narrow(all, 0, 1, 2))
+			return list(b.Narrow(all, 0, sym.Of(3), sym.Of(2)), b.Narrow(all, 0, sym.Of(1), sym.Of(2)))
 		}},
 	})
 }
@@ -84,18 +85,18 @@ func TestMergeViews(t *testing.T) {
 			return list(b.Transpose(b.Transpose(b.input(2, 3, 4, 5), 0, 2, 1, 3), 0, 1, 3, 2))
 		}},
 		{"transposes that cancel across reshapes", func(b sketch) []*graph.Value {
-			tokens := b.Transpose(b.Reshape(b.input(1, 2, 3, 4), tensor.Shape{1, 2, 12}), 0, 2, 1)
-			return list(b.Transpose(b.Reshape(tokens, tensor.Shape{1, 3, 4, 2}), 0, 3, 1, 2))
+			tokens := b.Transpose(b.Reshape(b.input(1, 2, 3, 4), sym.Dims(1, 2, 12)), 0, 2, 1)
+			return list(b.Transpose(b.Reshape(tokens, sym.Dims(1, 3, 4, 2)), 0, 3, 1, 2))
 		}},
 		{"a transpose between an unsqueeze and a squeeze", func(b sketch) []*graph.Value {
-			x := b.Reshape(b.input(1, 5, 3), tensor.Shape{1, 1, 5, 3})
-			return list(b.Reshape(b.Transpose(x, 0, 3, 1, 2), tensor.Shape{1, 3, 5}))
+			x := b.Reshape(b.input(1, 5, 3), sym.Dims(1, 1, 5, 3))
+			return list(b.Reshape(b.Transpose(x, 0, 3, 1, 2), sym.Dims(1, 3, 5)))
 		}},
 		{"slices", func(b sketch) []*graph.Value {
-			return list(b.SliceAxis(b.SliceAxis(b.input(20), 0, 18, -2, 9), 0, 1, 3, 3))
+			return list(b.SliceAxis(b.SliceAxis(b.input(20), 0, sym.Of(18), -2, sym.Of(9)), 0, sym.Of(1), 3, sym.Of(3)))
 		}},
 		{"a channel shuffle", func(b sketch) []*graph.Value {
-			return list(b.Reshape(b.Transpose(b.Reshape(b.input(6), tensor.Shape{2, 3}), 1, 0), tensor.Shape{6}))
+			return list(b.Reshape(b.Transpose(b.Reshape(b.input(6), sym.Dims(2, 3)), 1, 0), sym.Dims(6)))
 		}},
 	})
 }

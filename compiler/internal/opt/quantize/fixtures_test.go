@@ -10,6 +10,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -33,7 +34,7 @@ type net struct {
 func newNet() *net { return &net{Builder: graph.NewBuilder("net", interp.NewFolder())} }
 
 func (n *net) input(shape ...int) *graph.Value {
-	return n.Input("x", tensor.Type{DType: tensor.Float32, Shape: shape})
+	return n.Input("x", sym.Type{DType: tensor.Float32, Shape: sym.Dims(shape)})
 }
 
 func (n *net) weight(name string, shape ...int) *graph.Value {
@@ -67,7 +68,7 @@ func (n *net) relu(label string, x *graph.Value) *graph.Value {
 }
 
 func (n *net) dense(label string, x *graph.Value, columns int) *graph.Value {
-	return n.node(label, func() *graph.Value { return n.MatMul(x, n.weight(label+".w", x.Shape[x.Rank()-1], columns)) })
+	return n.node(label, func() *graph.Value { return n.MatMul(x, n.weight(label+".w", x.Shape[x.Rank()-1].Fix(), columns)) })
 }
 
 func (n *net) finish(outputs ...*graph.Value) *graph.Graph { return n.Finish(outputs, nil) }
@@ -78,7 +79,7 @@ func residualNet(batch int) *graph.Graph {
 	stem := n.relu("relu1", n.conv("stem", n.input(batch, 3, 6, 6), 4, 1))
 	branch := n.conv("grouped", stem, 4, 2)
 	sum := n.relu("relu2", n.node("sum", func() *graph.Value { return n.Add(branch, stem) }))
-	flat := n.node("flatten", func() *graph.Value { return n.Reshape(sum, tensor.Shape{batch, 4 * 36}) })
+	flat := n.node("flatten", func() *graph.Value { return n.Reshape(sum, sym.Dims(batch, 4*36)) })
 	return n.finish(n.dense("head", flat, 5))
 }
 

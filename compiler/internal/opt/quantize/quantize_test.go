@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -179,7 +180,7 @@ func TestPaddingAndFunctionsAndUnnamedInputs(t *testing.T) {
 	inner := newNet()
 	x := inner.input(1, 6, 6, 3)
 	inner.Sources = []string{"f/pad"}
-	pad := graph.Pad{Before: []int{0, 1, 1, 0}, After: []int{0, 0, 0, 0}}
+	pad := graph.Pad{Before: sym.Ints(0, 1, 1, 0), After: sym.Ints(0, 0, 0, 0)}
 	padded := inner.Node(pad, inner.Mul(x, x), inner.Scalar(x, 0))[0]
 	body := inner.finish(inner.conv("f/conv", inner.Transpose(padded, 0, 3, 1, 2), 4, 1))
 	n := newNet()
@@ -197,7 +198,7 @@ func TestPaddingAndFunctionsAndUnnamedInputs(t *testing.T) {
 
 func tableNet() *graph.Graph {
 	n := newNet()
-	ids := n.Input("ids", tensor.Type{DType: tensor.Int64, Shape: tensor.Shape{3}})
+	ids := n.Input("ids", sym.Type{DType: tensor.Int64, Shape: sym.Dims(3)})
 	return n.finish(n.node("embed", func() *graph.Value { return n.Gather(n.weight("table", 2048, 32), 0, ids) }))
 }
 
