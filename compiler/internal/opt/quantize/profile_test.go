@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -67,7 +68,7 @@ func TestHistogramsDoNotDependOnTheOrderOfSamples(t *testing.T) {
 func TestNaNIsRefusedAndRecordsNothing(t *testing.T) {
 	var recorder Recorder
 	x := tensor.Of(tensor.Shape{1}, []float32{float32(math.NaN())})
-	assert.ErrorContains(t, recorder.Add([]Probe{{"x", x.Type, noAxis, true}}, []*tensor.Tensor{x}),
+	assert.ErrorContains(t, recorder.Add([]Probe{{"x", sym.TypeOf(x.Type), noAxis, true}}, []*tensor.Tensor{x}),
 		`tensor "x" holds NaN`)
 	_, err := recorder.Profile(Identity{}, 10)
 	assert.ErrorContains(t, err, "has not run on any sample")

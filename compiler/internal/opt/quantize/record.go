@@ -9,12 +9,14 @@ import (
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Probe is a tensor that a profile describes.
 type Probe struct {
-	Name       string
+	Name string
+	sym.Type
 	axis       int  // of the channels that a layer sums over, or noAxis
 	feedsLayer bool // so it must be finite
 }
