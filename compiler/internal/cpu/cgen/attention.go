@@ -41,6 +41,17 @@ func describeAttention(n *graph.Node) *Attention {
 // ElementBytes implements Tuned.
 func (a *Attention) ElementBytes() int { return 4 }
 
+// With more queries than this, packing the keys and values pays.
+const mostStreamedQueries = 8
+
+// CanStream reports whether attention_stream.h can compute a, and has few enough queries to.
+func (a *Attention) CanStream(lanes int) bool {
+	inVectors := func(extent sym.Int) bool { return extent.IsConst() && extent.Fix()%lanes == 0 }
+	g := &a.Scores
+	return g.rows.IsConst() && g.Rows <= mostStreamedQueries && inVectors(g.depth) && inVectors(a.width) &&
+		g.b.row.Is(1) && a.values.column.Is(1)
+}
+
 // Launch implements Tuned.
 func (a *Attention) Launch(s Tiling) Launch {
 	scores, block := a.Scores, sym.Min(s.block(a.Scores.rows, s.Rows), a.Scores.rows)
@@ -50,14 +61,20 @@ func (a *Attention) Launch(s Tiling) Launch {
 	for i := range product.Params {
 		product.Params[i].Name = "scores." + product.Params[i].Name
 	}
-	keys := sym.Mul(sym.RoundUp(scores.columns, s.Panel()), scores.depth)
-	values := sym.Mul(sym.RoundUp(a.width, s.Panel()), scores.columns)
+	family, floats := "attention", sym.Mul(block, sym.Add(padded, 1))
+	if s.Streams {
+		family = "attention_stream"
+	} else {
+		keys := sym.Mul(sym.RoundUp(scores.columns, s.Panel()), scores.depth)
+		values := sym.Mul(sym.RoundUp(a.width, s.Panel()), scores.columns)
+		floats = sym.Add(floats, sym.Add(keys, values))
+	}
 	return Launch{
-		Family: "attention", Prelude: product.Prelude,
+		Family: family, Prelude: product.Prelude,
 		Params: slices.Concat(product.Params, a.values.params("values", param),
 			a.result.params("result", fixedParam), []Param{param("width", a.width)}),
 		Tasks:   sym.Mul(scores.batchCount(), sym.CeilDiv(scores.rows, block)),
-		Scratch: sym.Mul(4, sym.Add(sym.Add(keys, values), sym.Mul(block, sym.Add(padded, 1)))),
+		Scratch: sym.Mul(4, floats),
 	}
 }
 

@@ -20,9 +20,10 @@ var bothDirections = []func(...int) sym.Layout{
 
 // withSpecials starts a few groups with NaN, infinities and huge values.
 func withSpecials(x placed) placed {
+	shape, strides := x.Shape.Fix(), sym.Shape(x.Strides).Fix()
 	for i, value := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), 1e4, -1e4} {
-		if i+1 < x.Shape[1] {
-			x.buffer.SetFloat(x.Offset+(i+1)*x.Strides[1]+i*7%x.Shape[2]*x.Strides[2], value)
+		if i+1 < shape[1] {
+			x.buffer.SetFloat(x.Offset.Fix()+(i+1)*strides[1]+i*7%shape[2]*strides[2], value)
 		}
 	}
 	return x
@@ -100,7 +101,7 @@ func TestNormalize(t *testing.T) {
 		// The middle element, which the first pass is centred on, is far from the mean.
 		for _, arrange := range bothDirections {
 			x := r.floats(arrange(1, 3, 20_000))
-			x.buffer.SetFloat(x.Strides[1]+10_000*x.Strides[2], 300)
+			x.buffer.SetFloat(x.Strides[1].Fix()+10_000*x.Strides[2].Fix(), 300)
 			r.agree(graph.Normalize{Axes: []int{2}, Centered: true}, arrange, x)
 		}
 	})

@@ -79,7 +79,7 @@ type placed struct {
 	buffer *tensor.Tensor
 }
 
-func (p placed) value() *tensor.Tensor { return p.buffer.Select(p.Layout) }
+func (p placed) value() *tensor.Tensor { return p.Select(p.buffer) }
 
 // trial is one call of a kernel.
 type trial struct {
@@ -162,16 +162,17 @@ func (r *rig) encode() (input []byte, kernels []cc.Unit) {
 		}
 		put(slices.Index(kernels, unit), len(params))
 		for _, value := range params {
-			put(int(value))
+			put(value.Fix())
 		}
 		put(call.launch.Scratch.Fix(), len(call.args))
 		for _, arg := range call.args {
 			put(len(arg.buffer.Data))
 			input = append(input, arg.buffer.Data...)
-			put(arg.Offset * arg.DType.Size())
+			put(arg.Offset.Fix() * arg.DType.Size())
 		}
 		// The tasks run in a few ranges, from the last to the first.
-		cuts := []int{0, r.random.IntN(call.launch.Tasks.Fix()), r.random.IntN(call.launch.Tasks.Fix()), call.launch.Tasks.Fix()}
+		tasks := call.launch.Tasks.Fix()
+		cuts := []int{0, r.random.IntN(tasks), r.random.IntN(tasks), tasks}
 		slices.Sort(cuts)
 		cuts = slices.Compact(cuts)
 		put(len(cuts) - 1)
@@ -212,8 +213,8 @@ func (r *rig) build(kernels []cc.Unit) (program string) {
 
 // place puts random elements wherever a layout reaches, in a buffer that is no larger than it must be.
 func (r *rig) place(dtype tensor.DType, layout sym.Layout) placed {
-	low, high := layout.Span()
-	layout.Offset -= low
+	low, high := layout.ExampleSpan()
+	layout.Offset = sym.Sub(layout.Offset, low)
 	buffer := tensor.New(dtype, tensor.Shape{high - low})
 	for i := range buffer.Count() {
 		switch {
@@ -301,7 +302,7 @@ func (r *rig) expect(
 	return func(name string, status byte, buffer *tensor.Tensor) {
 		require.Zero(r, status, name)
 		size := want.DType.Size()
-		for i, at := range positions.Select(out.Layout).Ints() {
+		for i, at := range out.Select(positions).Ints() {
 			got := buffer.Float(at)
 			if !isClose(got, want.Float(i), tolerance) || !want.DType.IsFloat() && buffer.Int(at) != want.Int(i) {
 				r.Errorf("%s: element %d is %v, not %v", name, i, got, want.Float(i))

@@ -15,7 +15,8 @@ import (
 // within returns an arrangement that is a window into a channels-last buffer with more channels.
 func within(channels int) func(...int) sym.Layout {
 	return func(shape ...int) sym.Layout {
-		return sym.Layout{Shape: sym.Dims(shape), Strides: channelsLast(tensor.Shape(shape).With(1, channels)...).Strides}
+		wider := channelsLast(tensor.Shape(shape).With(1, channels)...)
+		return sym.Layout{Shape: sym.Dims(shape), Strides: wider.Strides}
 	}
 }
 

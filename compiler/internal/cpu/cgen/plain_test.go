@@ -50,7 +50,7 @@ func TestSort(t *testing.T) {
 			for _, descending := range some(1, i%2 == 0, i%2 == 1) {
 				op, values := graph.Sort{Descending: descending}, edges(dtype)
 				r.agree(op, dense, given(values))
-				repeated := values.Select(sym.Layout{Shape: sym.Dims(3, values.Count()), Strides: sym.Ints(0, 1)})
+				repeated := sym.Layout{Shape: sym.Dims(3, values.Count()), Strides: sym.Ints(0, 1)}.Select(values)
 				r.agree(op, dense, given(repeated.Reshaped(tensor.Shape{repeated.Count()})))
 				r.agree(op, dense, r.place(dtype, dense(3, 1000)))
 			}

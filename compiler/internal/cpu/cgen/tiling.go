@@ -20,6 +20,7 @@ type Tiling struct {
 	FarResult     bool // the result is too large for a near cache, so tiles fetch its lines ahead
 	FarInput      bool // likewise the input, while the weights stay near
 	Compact       bool // unrolls as little as it can
+	Streams       bool // attention packs nothing; a block is then one tile, which is no larger than the result
 	ServesAnyRows bool // it was chosen without knowing how many rows there will be
 
 	// RowThreads is how many threads divide the rows. It matters only if those are open: see block.

@@ -29,7 +29,8 @@ func (r *rig) between(low, high int) int { return low + r.random.IntN(high-low+1
 // padded returns a layout in that order whose innermost axis is cut from a longer one.
 func (r *rig) padded(shape tensor.Shape, order []int) sym.Layout {
 	axis := order[len(order)-1]
-	return sym.Ordered(sym.Dims(shape.With(axis, shape[axis]+r.random.IntN(2)*3)), order).Narrowed(axis, sym.Of(0), sym.Of(shape[axis]))
+	longer := sym.Dims(shape.With(axis, shape[axis]+r.random.IntN(2)*3))
+	return sym.Ordered(longer, order).Narrowed(axis, sym.Of(0), sym.Of(shape[axis]))
 }
 
 // weights returns a constant that keeps sums of so many terms near 1.
@@ -59,7 +60,7 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	out := r.place(want.DType, r.padded(want.Shape, order))
 	args, n := append([]placed{out}, in...), &graph.Node{Op: op}
 	for i, p := range args {
-		v := &graph.Value{Type: sym.Type{DType: p.DType, Shape: sym.Dims(p.Shape.Fix())}, Place: &graph.Place{Layout: p.Layout}}
+		v := &graph.Value{Type: sym.Type{DType: p.DType, Shape: p.Shape}, Place: &graph.Place{Layout: p.Layout}}
 		if (i == 2 || i == 4 && graph.IsCode(p.DType)) && constantWeights { // the weights, and their zero point
 			weights := p.value()
 			weights.Half = r.half
@@ -128,7 +129,7 @@ func (r *rig) someWindow(channels, widest, longestStep int) (w graph.Window, ima
 }
 
 func (r *rig) convolve(w graph.Window, x placed, order []int, groups, filters int, choose func(Tuned) Tiling) {
-	shape := slices.Concat(tensor.Shape{groups * filters, x.Shape[1] / groups}, w.Size)
+	shape := slices.Concat(tensor.Shape{groups * filters, x.Shape[1].Fix() / groups}, w.Size)
 	op, in := r.withEpilogue(graph.Conv{Window: w, Groups: groups}, order, x, r.weights(shape[1:].Count(), shape...))
 	r.agreeTuned(op, order, in, true, choose)
 }
@@ -261,6 +262,29 @@ func TestAttention(t *testing.T) {
 			}
 			attention := graph.Attention{Scores: biasResidualRelu}
 			r.agreeTuned(attention, heads, in, false, func(Tuned) Tiling { return r.someTile() })
+		}
+	})
+}
+
+func TestStreamedAttention(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for i := range times(12, 40) {
+			lanes, heads := r.target.Lanes, []int{0, 2, 1, 3}
+			tile := some(2, Tiling{Rows: 1, Vectors: 2}, Tiling{Rows: 3, Vectors: 1}, Tiling{Rows: 4, Vectors: 3})
+			s := tile[i%len(tile)]
+			s.Streams, s.BlockRows = true, s.Rows
+			queries, keys := r.between(s.Rows, 8), r.between(2, 3*lanes)
+			depth, width := lanes*r.between(1, 3), lanes*r.between(s.Vectors, 4)
+			in := []placed{
+				r.weights(depth, 2, 3, queries, depth),
+				r.floats(r.padded(tensor.Shape{2, 3, depth, keys}, []int{0, 3, 1, 2})),
+				r.floats(r.padded(tensor.Shape{2, 1 + 2*r.random.IntN(2), keys, width}, heads)),
+				r.floats(dense(2, 1, 1, keys)), r.floats(dense(1, 3, queries, keys)), r.floats(dense(1, 1, queries, 1)),
+			}
+			r.agreeTuned(graph.Attention{Scores: biasResidualRelu}, heads, in, false, func(tuned Tuned) Tiling {
+				require.True(t, tuned.(*Attention).CanStream(lanes))
+				return s
+			})
 		}
 	})
 }

@@ -55,8 +55,8 @@ func (l *lowerer) loop(n *graph.Node, op graph.Loop) {
 		for i, v := range stacked {
 			if step := next[1+op.Carried+i]; !v.Shape.IsEmpty() {
 				bytes := step.Buffer.Size.Usual()
-				stack := &launch{Launch: cgen.Stack(step.Buffer.Size), name: n.Label(), cycles: kind.StreamCycles(bytes)}
-				l.emit(stack, &instr.Call{
+				stack := cgen.Stack(step.Buffer.Size)
+				l.emit(&launch{Launch: stack, name: n.Label(), cycles: kind.StreamCycles(bytes)}, &instr.Call{
 					Args: []instr.Ref{l.ref(v), step, loop.Counter}, Threads: sym.Of(1),
 					Sources: n.Sources, Summary: "stack", Bytes: 2 * bytes,
 				})

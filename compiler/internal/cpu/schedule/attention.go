@@ -11,6 +11,9 @@ import (
 func (p *Planner) attention(a *cgen.Attention, tiles []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
 	g := &a.Scores
+	if a.CanStream(p.Target.Lanes) && !p.ShareKernels {
+		options = p.streamedAttention(a)
+	}
 	for _, s := range p.tilings(tiles, max(g.Columns, a.Width)) {
 		sizes := []int{p.Target.L1 / 2, p.Target.L2 / 8, p.Target.L2 / 3}
 		for _, block := range p.blockSizes(tensor.CeilDiv(g.Rows, s.Rows), 4*s.Rows*g.Columns, sizes...) {
@@ -38,4 +41,22 @@ func (p *Planner) attention(a *cgen.Attention, tiles []kind.Tile) (decide.Loops,
 		InputBytes: 4 * g.Batches() * g.Rows * g.Depth, WeightBytes: 4 * (g.Depth + a.Width) * g.Columns,
 		EpilogueCost: g.Epilogue.Cost(), PacksAtRunTime: true,
 	}, options
+}
+
+func (p *Planner) streamedAttention(a *cgen.Attention) []*Option {
+	const mostRows, spareRegisters = 4, 4
+	g, lanes := &a.Scores, p.Target.Lanes
+	blocks := tensor.CeilDiv(g.Rows, mostRows)
+	s := cgen.Tiling{Streams: true, Lanes: lanes, Rows: tensor.CeilDiv(g.Rows, blocks), BlockPanels: 1}
+	passes := tensor.CeilDiv(a.Width/lanes, min((p.Target.Registers-spareRegisters)/s.Rows, 8))
+	s.BlockRows, s.Vectors = s.Rows, tensor.CeilDiv(a.Width/lanes, passes)
+
+	tasks, keyVectors := g.Batches()*blocks, tensor.CeilDiv(g.Columns, lanes)
+	scoring := float64(s.Rows*keyVectors) * float64(g.Depth/2+2*lanes+g.Epilogue.Cost()+kind.SoftmaxVectorCycles)
+	weighing := float64(passes*g.Columns) * p.machine.StepCycles(loopOf(&g.Result, s))
+	return p.options(s, work{
+		Work:      kind.Work{Tasks: tasks, RowTasks: tasks, Compute: float64(tasks) * (scoring + weighing)},
+		algorithm: "streamed", useful: float64(g.Rows) / float64(blocks*s.Rows),
+		reused: 4 * s.Rows * g.Columns, code: loopOf(&g.Result, s).CodeBytes() + 60*lanes,
+	})
 }
