@@ -74,7 +74,7 @@ func (l *layers) varies(v *graph.Value) bool {
 // beginsLayer keeps biases, normalisations and activations with the node that they would fuse into.
 func (l *layers) beginsLayer(n *graph.Node) bool {
 	const largestVector = 32 << 10
-	isLargeConstant := func(v *graph.Value) bool { return v.Constant() != nil && v.Bytes() > largestVector }
+	isLargeConstant := func(v *graph.Value) bool { return v.Constant() != nil && v.Fix().Bytes() > largestVector }
 	return n.Info().Product || n.Info().Region || slices.ContainsFunc(n.Inputs, isLargeConstant)
 }
 
@@ -109,7 +109,7 @@ func (l *layers) crossing(cut int) []*graph.Value {
 
 func (l *layers) crossingBytes(cut int) (bytes int) {
 	for _, v := range l.crossing(cut) {
-		bytes += v.Bytes()
+		bytes += v.Fix().Bytes()
 	}
 	return bytes
 }

@@ -45,10 +45,10 @@ func newPartitioner(
 func (p *partitioner) signature() signature {
 	s := signature{values: p.whole.Values}
 	for _, v := range p.Inputs {
-		s.inputs = append(s.inputs, frontend.PortOf(v.Name, v.Type))
+		s.inputs = append(s.inputs, frontend.PortOf(v.Name, v.Fix()))
 	}
 	for i, v := range p.Outputs {
-		s.outputs = append(s.outputs, frontend.PortOf(p.OutputNames[i], v.Type))
+		s.outputs = append(s.outputs, frontend.PortOf(p.OutputNames[i], v.Fix()))
 	}
 	return s
 }

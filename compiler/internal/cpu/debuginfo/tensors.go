@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/internal/cname"
 )
@@ -42,29 +43,33 @@ func (v variable) element() string {
 	return v.DType.String() + "_t"
 }
 
-// declaration is a pointer to an array whose axes nest as they do in memory, if the tensor is dense,
-// and else to element 0.
+// declaration is a pointer to an array whose axes nest as they do in memory, if the tensor is dense and its shape is
+// constant, and else to element 0.
 func (v variable) declaration() string {
-	order := v.Order()
-	if !v.IsContiguous(order...) || v.Shape.Count() == 0 {
+	if !v.Shape.IsConst() || !v.hasConstStrides() || v.Shape.IsEmpty() || !v.IsContiguous(v.Order()...) {
 		return v.element() + " *volatile " + v.name
 	}
 	var extents strings.Builder
-	for _, extent := range tensor.Permute(v.Shape, order) {
+	for _, extent := range tensor.Permute(v.Shape.Fix(), v.Order()) {
 		fmt.Fprintf(&extents, "[%d]", extent)
 	}
 	return fmt.Sprintf("%s (*volatile %s)%s", v.element(), v.name, &extents)
 }
 
-// macro lets the variable's name take the model's own indices, whatever the layout. Without a bracket
-// after it, it is inert.
+func (v variable) hasConstStrides() bool { return sym.Shape(v.Strides).IsConst() }
+
+// macro lets the variable's name take the model's own indices, whatever the layout, if its strides are constant.
+// Without a bracket after it, it is inert.
 func (v variable) macro() string {
+	typeOf := fmt.Sprintf("#define type_of_%s %s\n", v.name, quote(sym.Type{DType: v.DType, Shape: v.Shape}.String()))
+	if !v.hasConstStrides() {
+		return typeOf
+	}
 	indices, terms := make([]string, len(v.Shape)), []string{"0"}
 	for axis, stride := range v.Strides {
 		indices[axis] = fmt.Sprint("i", axis)
-		terms = append(terms, fmt.Sprintf("(i%d) * %d", axis, stride))
+		terms = append(terms, fmt.Sprintf("(i%d) * %v", axis, stride))
 	}
-	return fmt.Sprintf("#define %s(%s) ((%s *)%[1]s)[%[4]s]\n#define type_of_%[1]s \"%[5]v\"\n",
-		v.name, strings.Join(indices, ", "), v.element(), strings.Join(terms, " + "),
-		tensor.Type{DType: v.DType, Shape: v.Shape})
+	return fmt.Sprintf("#define %s(%s) ((%s *)%[1]s)[%[4]s]\n",
+		v.name, strings.Join(indices, ", "), v.element(), strings.Join(terms, " + ")) + typeOf
 }

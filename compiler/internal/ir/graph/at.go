@@ -4,13 +4,20 @@ import "github.com/nnc/nnc/compiler/internal/ir/sym"
 
 // At returns a copy of g with the constant shapes that it has for these values of its scope's symbols, which must pass
 // the guards. It adds no guard, so the interpreter can try one open graph on many shapes. The copy has no places.
-func (g *Graph) At(symbols []int) (fixed *Graph, err error) {
-	err = Catch(func() { fixed = point(symbols).graph(g) })
+func (g *Graph) At(symbols []int) (*Graph, error) {
+	return g.at(func(x sym.Int) int { return x.At(symbols) })
+}
+
+// AtExample is At for the scope's example.
+func (g *Graph) AtExample() (*Graph, error) { return g.at(sym.Int.Example) }
+
+func (g *Graph) at(p point) (fixed *Graph, err error) {
+	err = Catch(func() { fixed = p.graph(g) })
 	return fixed, err
 }
 
-// point holds a value for each symbol of a scope.
-type point []int
+// point gives each Int of a scope its value.
+type point func(sym.Int) int
 
 func (p point) graph(g *Graph) *Graph {
 	b := NewBuilder(g.Name, nil)
@@ -23,7 +30,7 @@ func (p point) graph(g *Graph) *Graph {
 func (p point) ints(open []sym.Int) []sym.Int {
 	values := make([]sym.Int, len(open))
 	for i, x := range open {
-		values[i] = sym.Of(x.At(p))
+		values[i] = sym.Of(p(x))
 	}
 	return values
 }
@@ -33,7 +40,7 @@ func (p point) op(op Op) Op {
 	case Numbers:
 		return Numbers{op.Shape, p.ints(op.Values)}
 	case Iota:
-		return Iota{sym.Of(op.Count.At(p))}
+		return Iota{sym.Of(p(op.Count))}
 	case Reshape:
 		return Reshape{p.ints(op.Shape)}
 	case Slice:
@@ -45,7 +52,7 @@ func (p point) op(op Op) Op {
 	case Fused:
 		return Fused{p.op(op.Anchor), op.Arity, op.Epilogue}
 	case Loop:
-		return Loop{p.graph(op.Body), op.Carried, sym.Of(op.Capacity.At(p))}
+		return Loop{p.graph(op.Body), op.Carried, sym.Of(p(op.Capacity))}
 	case Region:
 		bodies := op.Bodies()
 		for i, body := range bodies {

@@ -57,7 +57,7 @@ func (n *net) conv(label string, x *graph.Value, filters, groups int) *graph.Val
 	window := graph.NewWindow(3, 3)
 	window.Before, window.After = []int{1, 1}, []int{1, 1}
 	return n.node(label, func() *graph.Value {
-		weights := n.weight(label+".w", filters, x.Shape[1]/groups, 3, 3)
+		weights := n.weight(label+".w", filters, x.Shape[1].Fix()/groups, 3, 3)
 		y := n.Node(graph.Conv{Window: window, Groups: groups}, x, weights)[0]
 		return n.Add(y, n.PerChannel(n.weight(label+".b", filters), y))
 	})

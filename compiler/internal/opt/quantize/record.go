@@ -35,7 +35,7 @@ func AddProbes(g *graph.Graph, folder graph.Folder, isLastStage bool) ([]Probe, 
 	probe := func(name string, v *graph.Value) *Probe {
 		if _, ok := places[v]; !ok {
 			places[v] = len(probes)
-			probes, values = append(probes, Probe{Name: name, axis: noAxis}), append(values, v)
+			probes, values = append(probes, Probe{Name: name, Type: v.Type, axis: noAxis}), append(values, v)
 		}
 		return &probes[places[v]]
 	}

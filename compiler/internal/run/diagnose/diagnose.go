@@ -16,8 +16,8 @@ import (
 
 // Subject is a graph and inputs on which compiled code may be wrong.
 type Subject struct {
-	Graph  *graph.Graph // as imported; it is not changed
-	Inputs []*tensor.Tensor
+	Graph  *graph.Graph     // as imported; it is not changed
+	Inputs []*tensor.Tensor // which are the example of its scope
 	Decide decide.Config
 	Passes passes.Config // but for its Decider
 
@@ -67,7 +67,7 @@ func (d *diagnosis) locate(ctx context.Context) error {
 	}
 	var culprit *graph.Node
 	if agree(optimized.outputs, d.reference.outputs) {
-		culprit, err = d.findKernel(ctx, faulty, optimized)
+		culprit, err = d.findKernel(ctx, faulty)
 	} else {
 		err = d.findPass(ctx, snapshots)
 	}

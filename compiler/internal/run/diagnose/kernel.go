@@ -10,7 +10,7 @@ import (
 )
 
 // findKernel lowers the same graph again with every stored value as an output, and compares those in order.
-func (d *diagnosis) findKernel(ctx context.Context, faulty *compilation, want *trace) (*graph.Node, error) {
+func (d *diagnosis) findKernel(ctx context.Context, faulty *compilation) (*graph.Node, error) {
 	exposed := *faulty.graph
 	exposed.Outputs, exposed.OutputNames = nil, nil
 	for _, n := range exposed.Nodes {
@@ -29,8 +29,12 @@ func (d *diagnosis) findKernel(ctx context.Context, faulty *compilation, want *t
 	if err != nil {
 		return nil, err
 	}
+	want, err := traceOf(ctx, &exposed, d.Inputs)
+	if err != nil {
+		return nil, err
+	}
 	for i, v := range exposed.Outputs {
-		if how := difference(got[i], want.values[v]); how != "" {
+		if how := difference(got[i], want.outputs[i]); how != "" {
 			d.report("the code for %s is the first to differ from the interpreter: %s", nodesOf(v.Node.Sources), how)
 			for _, call := range faulty.program.Calls() {
 				if slices.Equal(call.Sources, v.Node.Sources) {

@@ -54,7 +54,7 @@ func (d *diagnosis) findPass(ctx context.Context, snapshots []snapshot) error {
 	}
 	for _, n := range after.graph.Nodes {
 		for _, v := range n.Outputs {
-			if want := named[v.Name]; want != nil && !ambiguous[v.Name] && want.Equal(v.Type) {
+			if want := named[v.Name]; want != nil && !ambiguous[v.Name] && want.Equal(after.values[v].Type) {
 				if how := difference(after.values[v], want); how != "" {
 					d.report("tensor %q, from %s, is the first to differ after it: %s", v.Name, nodesOf(n.Sources), how)
 					return nil

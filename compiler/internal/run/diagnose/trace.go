@@ -18,7 +18,11 @@ type trace struct {
 	outputs []*tensor.Tensor
 }
 
+// traceOf runs a copy of g, since the interpreter would fix g's open extents for every later compilation.
 func traceOf(ctx context.Context, g *graph.Graph, inputs []*tensor.Tensor) (t *trace, err error) {
+	if g, err = g.AtExample(); err != nil {
+		return nil, err
+	}
 	t = &trace{graph: g, values: map[*graph.Value]*tensor.Tensor{}}
 	t.outputs, err = interp.Trace(ctx, g, inputs, func(v *graph.Value, contents *tensor.Tensor) {
 		t.values[v] = contents

@@ -208,7 +208,7 @@ func (w *witness) Lowered(p *driver.Lowered) {
 		w.addLine("lower", line{text, nodesAt[i+1]})
 	}
 	for _, weight := range p.Buffers(instr.Weights) {
-		w.WeightBytes += weight.Size
+		w.WeightBytes += weight.Size.Example()
 	}
 	w.addArena(p.Program, writers)
 }
@@ -219,9 +219,9 @@ func (w *witness) addArena(p *instr.Program, writers map[*instr.Buffer][]string)
 	for _, life := range p.Lifetimes() {
 		b := life.Buffer
 		d.Buffers = append(d.Buffers, buffer{
-			b.Name, writers[b], b.Offset, b.Size, start + life.First, start + life.Last,
+			b.Name, writers[b], b.Offset.Example(), b.Size.Example(), start + life.First, start + life.Last,
 		})
 		d.Steps = max(d.Steps, start+life.Last+1)
 	}
-	w.ArenaBytes = max(w.ArenaBytes, p.ArenaSize)
+	w.ArenaBytes = max(w.ArenaBytes, p.ArenaSize.Example())
 }
