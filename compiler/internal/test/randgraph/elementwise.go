@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -49,7 +50,7 @@ func perChannel(g *generator, x *graph.Value) *graph.Value {
 		return nil
 	}
 	axis := pick(g, 1, 1, x.Rank()-1)
-	shape := g.WithRank(g.Scalar(x, 0), x.Rank()).Shape.With(axis, x.Shape[axis])
+	shape := sym.Ones(x.Rank()).With(axis, x.Shape[axis])
 	for range pick(g, 1, 1, 2, 4) {
 		switch vector := g.weight(x.DType, shape, 1); g.random.IntN(6) {
 		case 0:
@@ -173,4 +174,18 @@ func cast(g *generator, x *graph.Value) *graph.Value {
 		return g.Bitcast(x, dtype)
 	}
 	return g.Cast(x, dtype)
+}
+
+// positional adds each element's index along an axis, or the extent of that axis.
+func positional(g *generator, x *graph.Value) *graph.Value {
+	if x.Rank() == 0 || !isNumeric(x) {
+		return nil
+	}
+	axis := g.random.IntN(x.Rank())
+	extent := x.Shape[axis]
+	numbers := pick(g, g.Number(extent), g.Reshape(g.Iota(extent), sym.Ones(x.Rank()).With(axis, extent)))
+	if isFloat(x) {
+		return g.Add(x, g.Div(g.Cast(numbers, x.DType), g.Cast(g.Number(sym.Add(extent, 1)), x.DType)))
+	}
+	return g.Add(x, g.Cast(numbers, x.DType))
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,26 +23,28 @@ var (
 )
 
 // extremeInput has an extreme value in about one of every spacing elements.
-func (g *generator) extremeInput(dtype tensor.DType, shape tensor.Shape, spacing int) *graph.Value {
-	t := g.fill(dtype, shape, 4)
-	for i := range t.Count() {
-		switch {
-		case !g.oneIn(spacing):
-		case dtype.IsFloat():
-			t.SetFloat(i, pick(g, extremeFloats...))
-		default:
-			t.SetInt(i, pick(g, extremeIntegers...))
+func (g *generator) extremeInput(dtype tensor.DType, shape sym.Shape, spacing int) *graph.Value {
+	return g.inputOf(shape, func(shape tensor.Shape, _ func(sym.Int) int) *tensor.Tensor {
+		t := g.fill(dtype, shape, 4)
+		for i := range t.Count() {
+			switch {
+			case !g.oneIn(spacing):
+			case dtype.IsFloat():
+				t.SetFloat(i, pick(g, extremeFloats...))
+			default:
+				t.SetInt(i, pick(g, extremeIntegers...))
+			}
 		}
-	}
-	return g.inputOf(t)
+		return t
+	})
 }
 
 // extremesFamily applies single operators to NaN, infinities and the ends of each type's range, and to empty tensors.
 func extremesFamily(g *generator) []*graph.Value {
 	dtype := pick(g, tensor.Float32, pick(g, dtypes...))
-	shape := tensor.Shape{g.between(1, 3), g.between(2, 9), g.between(5, 70)}
+	shape := g.open(g.between(1, 3), g.between(2, 9), g.between(5, 70))
 	x, y := g.extremeInput(dtype, shape, 1), g.extremeInput(dtype, shape, 2)
-	sparse, empty := g.extremeInput(dtype, shape, 8), g.input(dtype, shape.With(1, 0))
+	sparse, empty := g.extremeInput(dtype, shape, 8), g.input(dtype, shape.With(1, sym.Of(0)))
 	var outputs []*graph.Value
 	for len(outputs) < 6 {
 		g.Sources = []string{"extreme" + string(rune('0'+len(outputs)))}
@@ -79,14 +82,17 @@ func (g *generator) extreme(x, y, sparse, empty *graph.Value) *graph.Value {
 		if g.oneIn(2) {
 			return g.Node(graph.Pool{Window: w, Kind: pick(g, graph.Max, graph.Sum)}, image)[0]
 		}
-		filters := g.weight(x.DType, tensor.Shape{9, image.Shape[1], w.Size[0]}, 1)
+		filters := g.weight(x.DType, sym.Dims(9, image.Shape[1], w.Size[0]), 1)
 		return g.Node(graph.Conv{Window: w, Groups: 1}, image, filters)[0]
 	case 9: // a NaN must survive a product and its epilogue, and stay in its row
-		a := g.fill(x.DType, x.Shape, 1)
-		if x.DType.IsFloat() {
-			a.SetFloat(g.random.IntN(a.Count()), math.NaN())
-		}
-		return g.clip(g.MatMul(g.inputOf(a), g.weight(x.DType, tensor.Shape{x.Shape[2], g.extent(40)}, 0.5)), 0, 6)
+		a := g.inputOf(x.Shape, func(shape tensor.Shape, _ func(sym.Int) int) *tensor.Tensor {
+			t := g.fill(x.DType, shape, 1)
+			if x.DType.IsFloat() && t.Count() > 0 {
+				t.SetFloat(g.random.IntN(t.Count()), math.NaN())
+			}
+			return t
+		})
+		return g.clip(g.MatMul(a, g.weight(x.DType, sym.Dims(x.Shape[2], g.extent(40)), 0.5)), 0, 6)
 	}
 	op := graph.ScalarOp(g.between(int(graph.Add), int(graph.ShiftRight)))
 	return g.Apply(op, []*graph.Value{x, y}[:op.Arity()]...)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -31,6 +32,10 @@ type generator struct {
 	known  map[*graph.Value]contents
 	made   []*graph.Value // the results of its steps
 	depth  int            // of regions
+
+	scope   *sym.Scope // nil if all shapes are to be constant
+	symbols []sym.Int
+	recipes map[*graph.Value]recipe // of the inputs
 }
 
 type contents struct {
@@ -38,18 +43,23 @@ type contents struct {
 	tolerance float64 // 0 if nothing was rounded on the way
 }
 
+// recipe makes an input's contents for any shape. With at, it finds what other extents are then.
+type recipe func(shape tensor.Shape, at func(sym.Int) int) *tensor.Tensor
+
 // step builds something on x. It returns nil if it does not suit x.
 type step func(g *generator, x *graph.Value) *graph.Value
 
 func newGenerator(random *rand.Rand, b *graph.Builder) *generator {
-	return &generator{Builder: b, random: random, known: map[*graph.Value]contents{}}
+	return &generator{
+		Builder: b, random: random, known: map[*graph.Value]contents{}, recipes: map[*graph.Value]recipe{},
+	}
 }
 
 // take applies one of the steps that suit x, and returns x if it finds none.
 func (g *generator) take(x *graph.Value, steps ...step) *graph.Value {
 	for range 10 {
 		g.Sources = []string{fmt.Sprintf("step%d", len(g.made))}
-		if y := pick(g, steps...)(g, x); y != nil && y.Count() <= maxElements {
+		if y := pick(g, steps...)(g, x); y != nil && count(y) <= maxElements {
 			y = g.rescale(y)
 			if y.Name == "" {
 				y.Name = g.Sources[0]
@@ -108,7 +118,11 @@ func (g *generator) evaluate(v *graph.Value) contents {
 		inputs, data = append(inputs, b.Input("", input.Type)), append(data, known.Tensor)
 		tolerance = max(tolerance, known.tolerance)
 	}
-	results, err := interp.Run(context.Background(), b.Finish(b.Node(v.Node.Op, inputs...), nil), data)
+	alone, err := b.Finish(b.Node(v.Node.Op, inputs...), nil).AtExample()
+	if err != nil {
+		panic(err)
+	}
+	results, err := interp.Run(context.Background(), alone, data)
 	if err != nil {
 		panic(err)
 	}
@@ -202,35 +216,51 @@ func (g *generator) fill(dtype tensor.DType, shape tensor.Shape, scale float64) 
 	return t
 }
 
-func (g *generator) inputOf(t *tensor.Tensor) *graph.Value {
-	v := g.Input(fmt.Sprintf("input%d", len(g.known)), t.Type)
-	g.known[v] = contents{t, 0}
+func (g *generator) inputOf(shape sym.Shape, contentsFor recipe) *graph.Value {
+	t := contentsFor(shape.Example(), sym.Int.Example)
+	v := g.Input(fmt.Sprintf("input%d", len(g.known)), sym.Type{DType: t.DType, Shape: shape})
+	g.known[v], g.recipes[v] = contents{t, 0}, contentsFor
 	return v
 }
 
-func (g *generator) input(dtype tensor.DType, shape tensor.Shape) *graph.Value {
-	return g.inputOf(g.fill(dtype, shape, 2))
+// constantOf repeats a constant along the open axes.
+func (g *generator) constantOf(shape sym.Shape, contentsFor recipe) *graph.Value {
+	stored := shape.Example()
+	for axis, extent := range shape {
+		if !extent.IsConst() {
+			stored[axis] = 1
+		}
+	}
+	return g.Broadcast(g.Constant(contentsFor(stored, sym.Int.Example)), shape)
 }
 
-// weight is a constant, or now and then an input.
-func (g *generator) weight(dtype tensor.DType, shape tensor.Shape, scale float64) *graph.Value {
-	t := g.fill(dtype, shape, scale)
-	if g.depth == 0 && g.oneIn(8) {
-		return g.inputOf(t)
+// filling is the recipe that calls fill.
+func (g *generator) filling(dtype tensor.DType, scale float64) recipe {
+	return func(shape tensor.Shape, _ func(sym.Int) int) *tensor.Tensor { return g.fill(dtype, shape, scale) }
+}
+
+func (g *generator) input(dtype tensor.DType, shape sym.Shape) *graph.Value {
+	return g.inputOf(shape, g.filling(dtype, 2))
+}
+
+// weight is a constant, or now and then an input. It mostly is one if its shape is open.
+func (g *generator) weight(dtype tensor.DType, shape sym.Shape, scale float64) *graph.Value {
+	if g.depth == 0 && g.oneIn(8) == shape.IsConst() {
+		return g.inputOf(shape, g.filling(dtype, scale))
 	}
-	return g.Constant(t)
+	return g.constantOf(shape, g.filling(dtype, scale))
 }
 
 // partner returns a value that broadcasts to x's type: an earlier one if there is one, or a new one.
 func (g *generator) partner(x *graph.Value) *graph.Value {
-	fits := slices.DeleteFunc(slices.Clone(g.made), func(v *graph.Value) bool { return !v.Equal(x.Type) })
+	fits := slices.DeleteFunc(slices.Clone(g.made), func(v *graph.Value) bool { return !v.Same(x.Type) })
 	if len(fits) > 0 && g.oneIn(2) {
 		return pick(g, fits...)
 	}
 	shape := slices.Clone(x.Shape)
 	for axis := range shape {
 		if g.oneIn(2) {
-			shape[axis] = 1
+			shape[axis] = one
 		}
 	}
 	if g.depth == 0 && g.oneIn(3) {
@@ -245,6 +275,15 @@ func (g *generator) someAxes(x *graph.Value) []int {
 		return tensor.Axes(x.Rank())[g.between(max(0, x.Rank()-2), x.Rank()-1):]
 	}
 	return slices.Sorted(slices.Values(g.random.Perm(x.Rank())[:g.between(1, x.Rank())]))
+}
+
+var one = sym.Of(1)
+
+// count is that of x's elements in the example.
+func count(x *graph.Value) int { return x.Shape.Example().Count() }
+
+func (g *generator) narrow(x *graph.Value, axis, start, count int) *graph.Value {
+	return g.Narrow(x, axis, sym.Of(start), sym.Of(count))
 }
 
 func isNumeric(x *graph.Value) bool { return x.DType != tensor.Bool && !x.DType.IsHalf() }

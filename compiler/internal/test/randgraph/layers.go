@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // window is half of the time one that networks really use.
 func (g *generator) window(x *graph.Value) graph.Window {
-	spatial := x.Shape[2:]
+	spatial := x.Shape[2:].Example()
 	size, stride, usual := pick(g, 1, 1, 3, 3, 3, 3, 2, 5, 7), pick(g, 1, 1, 1, 2), g.oneIn(2)
 	w := graph.NewWindow(slices.Repeat([]int{size}, len(spatial))...)
 	for axis, extent := range spatial {
@@ -29,16 +30,21 @@ func (g *generator) window(x *graph.Value) graph.Window {
 
 // explicitPad moves some of the window's padding into a node of its own.
 func (g *generator) explicitPad(x *graph.Value, w *graph.Window, value float64) *graph.Value {
-	op := graph.Pad{Before: slices.Concat([]int{0, 0}, w.Before), After: slices.Concat([]int{0, 0}, w.After)}
+	op := graph.Pad{Before: sym.Dims(0, 0, w.Before), After: sym.Dims(0, 0, w.After)}
 	w.Before, w.After = make([]int, len(w.Size)), make([]int, len(w.Size))
 	return g.Node(op, x, g.Scalar(x, value))[0]
 }
 
+// hasChannels reports whether x is an image with as many channels in every run.
+func hasChannels(x *graph.Value) bool { return x.Rank() >= 3 && x.Shape[1].IsConst() }
+
+func channelsOf(image *graph.Value) int { return image.Shape[1].Fix() }
+
 func conv(g *generator, x *graph.Value) *graph.Value {
-	if x.Rank() < 3 || !isNumeric(x) {
+	if !hasChannels(x) || !isNumeric(x) {
 		return nil
 	}
-	channels := x.Shape[1]
+	channels := channelsOf(x)
 	op := graph.Conv{Window: g.window(x), Groups: pick(g, 1, 1, 1, 1, channels, channels, g.divisor(channels))}
 	filters := op.Groups * g.extent(max(1, pick(g, 40, 40, 150)/op.Groups))
 	if op.Groups == channels && channels > 1 {
@@ -50,18 +56,19 @@ func conv(g *generator, x *graph.Value) *graph.Value {
 }
 
 func (g *generator) convolve(x *graph.Value, op graph.Conv, filters int) *graph.Value {
-	shape := slices.Concat(tensor.Shape{filters, x.Shape[1] / op.Groups}, op.Size)
-	out, err := op.Infer([]tensor.Type{x.Type, {DType: x.DType, Shape: shape}})
+	shape := sym.Dims(filters, channelsOf(x)/op.Groups, op.Size)
+	out, err := op.Infer([]sym.Type{x.Type, {DType: x.DType, Shape: shape}})
 	if err != nil {
 		panic(err)
 	}
-	if out[0].Count() > maxElements || out[0].Count()*shape[1:].Count() > maxProducts {
+	elements, depth := out[0].Example().Count(), shape[1:].Count().Fix()
+	if elements > maxElements || elements*depth > maxProducts {
 		return nil
 	}
 	if g.oneIn(8) {
 		x = g.explicitPad(x, &op.Window, pick(g, 0.0, 0, 1))
 	}
-	return g.Node(op, x, g.weight(x.DType, shape, 2/math.Sqrt(float64(shape[1:].Count()))))[0]
+	return g.Node(op, x, g.weight(x.DType, shape, 2/math.Sqrt(float64(depth))))[0]
 }
 
 // sameConv keeps the spatial extents.
@@ -78,11 +85,11 @@ func pool(g *generator, x *graph.Value) *graph.Value {
 		return nil
 	}
 	op := graph.Pool{Window: g.window(x), Kind: pick(g, graph.Max, graph.Sum)}
-	if g.oneIn(8) {
-		op.Window = graph.NewWindow(x.Shape[2:]...)
+	if g.oneIn(8) && x.Shape[2:].IsConst() {
+		op.Window = graph.NewWindow(x.Shape[2:].Fix()...)
 	}
 	size := tensor.Shape(op.Size).Count()
-	if x.Count()*size > maxProducts/4 {
+	if count(x)*size > maxProducts/4 {
 		return nil
 	}
 	if g.oneIn(5) {
@@ -107,15 +114,16 @@ func matMul(g *generator, x *graph.Value) *graph.Value {
 	}
 	rank, onLeft := x.Rank(), g.oneIn(5)
 	k := x.Shape[rank-1-oneIf(onLeft)]
-	n := g.extent(max(1, min(pick(g, 40, 150, 600), maxProducts/x.Count(), maxElements*k/x.Count())))
-	shape := tensor.Shape{k, n}
-	if g.oneIn(4) && x.Shape[:rank-2].Count()*k*n < maxElements {
-		shape = slices.Concat(x.Shape[:rank-2], shape)
+	depth := k.Example()
+	n := g.extent(max(1, min(pick(g, 40, 150, 600), maxProducts/count(x), maxElements*depth/count(x))))
+	shape := sym.Dims(k, n)
+	if g.oneIn(4) && x.Shape[:rank-2].Example().Count()*depth*n < maxElements {
+		shape = sym.Dims(x.Shape[:rank-2], k, g.small(n))
 		for axis := range rank - 2 {
-			shape[axis] = pick(g, shape[axis], shape[axis], max(1, 3*oneIf(shape[axis] == 1)))
+			shape[axis] = pick(g, shape[axis], shape[axis], sym.Of(max(1, 3*oneIf(sym.Same(shape[axis], 1)))))
 		}
 	}
-	scale := 2 / math.Sqrt(float64(k))
+	scale := 2 / math.Sqrt(float64(depth))
 	w := g.weight(x.DType, shape, scale)
 	if g.oneIn(4) {
 		w = g.swapLast(g.weight(x.DType, g.swapLast(w).Shape, scale))
@@ -140,9 +148,6 @@ func oneIf(condition bool) int {
 // oneHot replaces x by rows with at most one 1.
 func oneHot(g *generator, x *graph.Value) *graph.Value {
 	last := x.Rank() - 1
-	columns := tensor.New(pick(g, tensor.Int32, tensor.Int64, tensor.Uint8), x.Shape[last:])
-	for i := range columns.Count() {
-		columns.SetInt(i, int64(i))
-	}
-	return g.Cast(g.Apply(graph.Equal, g.input(columns.DType, x.Shape.With(last, 1)), g.Constant(columns)), x.DType)
+	columns := g.Cast(g.Iota(x.Shape[last]), pick(g, tensor.Int32, tensor.Int64, tensor.Uint8))
+	return g.Cast(g.Apply(graph.Equal, g.input(columns.DType, x.Shape.With(last, one)), columns), x.DType)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -13,7 +14,8 @@ import (
 func quantizedFamily(g *generator) []*graph.Value {
 	channels := pick(g, 3, g.extent(40), 16*g.between(1, 3))
 	batch := pick(g, 1, 1, 2)
-	shape := slices.Concat(tensor.Shape{batch, channels}, g.shape(pick(g, 2, 2, 2, 1), pick(g, 60, 400, 1200)))
+	spatial := g.shape(pick(g, 2, 2, 2, 1), pick(g, 60, 400, 1200))
+	shape := sym.Dims(g.openBatch(batch), channels, g.open(spatial...))
 	x := g.chain(g.input(tensor.Float32, shape), g.between(1, 3),
 		quantizedConv, quantizedConv, quantizedResidual, quantizedBranches, quantizedPool)
 	x = g.chain(x, pick(g, 0, 0, 1, 2), quantizedMatMul)
@@ -83,7 +85,7 @@ func (g *generator) quantizedWeight(shape tensor.Shape, axis int) *graph.Value {
 // quantizedEpilogue may add a bias along an axis, and an activation.
 func (g *generator) quantizedEpilogue(y *graph.Value, axis int) *graph.Value {
 	if !g.oneIn(4) {
-		each := slices.Repeat(tensor.Shape{1}, y.Rank()).With(axis, y.Shape[axis])
+		each := slices.Repeat(tensor.Shape{1}, y.Rank()).With(axis, y.Shape[axis].Fix())
 		bias := g.Cast(g.Constant(g.codes(tensor.Int8, each, 128)), tensor.Int32)
 		y = g.Add(y, g.Dequantize(bias, g.Scalar(y, 0x1p-8), g.Constant(tensor.Scalar(tensor.Int32, 0))))
 	}
@@ -100,16 +102,16 @@ func (g *generator) quantizedEpilogue(y *graph.Value, axis int) *graph.Value {
 }
 
 func (g *generator) quantizedConvolve(x *graph.Value, op graph.Conv, filters int) *graph.Value {
-	w := g.quantizedWeight(slices.Concat(tensor.Shape{filters, x.Shape[1] / op.Groups}, op.Size), 0)
+	w := g.quantizedWeight(slices.Concat(tensor.Shape{filters, channelsOf(x) / op.Groups}, op.Size), 0)
 	y := g.Node(op, x, w)[0]
-	if y.Count() > maxElements || y.Count()*w.Shape[1:].Count() > maxProducts {
+	if count(y) > maxElements || count(y)*w.Shape[1:].Count().Fix() > maxProducts {
 		return nil
 	}
 	return g.quantizedEpilogue(y, 1)
 }
 
 func quantizedConv(g *generator, x *graph.Value) *graph.Value {
-	channels := x.Shape[1]
+	channels := channelsOf(x)
 	op := graph.Conv{Window: g.window(x), Groups: pick(g, 1, 1, 1, channels, g.divisor(channels))}
 	filters := op.Groups * pick(g, g.extent(max(1, 40/op.Groups)), max(1, 32/op.Groups))
 	if op.Groups == channels {
@@ -125,7 +127,7 @@ func (g *generator) quantizedSameConv(x *graph.Value) *graph.Value {
 	for axis := range w.Size {
 		w.Before[axis], w.After[axis] = size/2, size/2
 	}
-	return g.quantizedConvolve(x, graph.Conv{Window: w, Groups: pick(g, 1, 1, x.Shape[1])}, x.Shape[1])
+	return g.quantizedConvolve(x, graph.Conv{Window: w, Groups: pick(g, 1, 1, channelsOf(x))}, channelsOf(x))
 }
 
 func quantizedResidual(g *generator, x *graph.Value) *graph.Value {
@@ -158,8 +160,11 @@ func quantizedMatMul(g *generator, x *graph.Value) *graph.Value {
 	if g.oneIn(2) {
 		x = g.Transpose(x, g.random.Perm(x.Rank())...)
 	}
-	depth := x.Shape[x.Rank()-1]
-	columns := g.extent(max(1, min(100, maxElements*depth/x.Count())))
+	depth, isConst := x.Shape[x.Rank()-1].Const()
+	if !isConst {
+		return nil
+	}
+	columns := g.extent(max(1, min(100, maxElements*depth/count(x))))
 	plain := g.quantizedWeight(tensor.Shape{depth, columns}, 1)
 	w := pick(g, plain, g.Transpose(g.quantizedWeight(tensor.Shape{columns, depth}, 0), 1, 0))
 	return g.quantizedEpilogue(g.MatMul(x, w), x.Rank()-1)
@@ -167,12 +172,18 @@ func quantizedMatMul(g *generator, x *graph.Value) *graph.Value {
 
 // integerSums is ConvInteger, with a zero point that is known only at run time.
 func integerSums(g *generator, x *graph.Value) *graph.Value {
-	op := graph.Conv{Window: g.window(x), Groups: pick(g, 1, 1, x.Shape[1])}
-	shape := slices.Concat(tensor.Shape{op.Groups * g.extent(max(1, 24/op.Groups)), x.Shape[1] / op.Groups}, op.Size)
-	if x.Count()*shape.Count()/x.Shape[1] > maxProducts {
+	if !hasChannels(x) {
 		return nil
 	}
-	codes, dtype, one := g.requantized(x).Node.Inputs[0], g.codeType(), slices.Repeat(tensor.Shape{1}, x.Rank())
+	op := graph.Conv{Window: g.window(x), Groups: pick(g, 1, 1, channelsOf(x))}
+	shape := slices.Concat(tensor.Shape{op.Groups * g.extent(max(1, 24/op.Groups)), channelsOf(x) / op.Groups}, op.Size)
+	if count(x)*shape.Count()/channelsOf(x) > maxProducts {
+		return nil
+	}
+	codes, dtype, ones := g.requantized(x).Node.Inputs[0], g.codeType(), sym.Ones(x.Rank())
+	zero := g.inputOf(ones, func(shape tensor.Shape, _ func(sym.Int) int) *tensor.Tensor {
+		return g.codes(codes.DType, shape, 128)
+	})
 	return g.Node(graph.Centered{Product: op}, codes, g.Constant(g.codes(dtype, shape, 128)),
-		g.inputOf(g.codes(codes.DType, one, 128)), g.Constant(g.codes(dtype, one, pick(g, 0, 128))))[0]
+		zero, g.Constant(g.codes(dtype, ones.Fix(), pick(g, 0, 128))))[0]
 }

@@ -47,12 +47,17 @@ var Families = []Family{
 	{"quantized", quantizedFamily},
 }
 
-// Generate returns the same case for the same seed.
-func (f Family) Generate(seed uint64) *Case {
+// Generate returns the same case for the same seed. Its shapes are constant.
+func (f Family) Generate(seed uint64) *Case { return f.generate(f.generator(seed)) }
+
+func (f Family) generator(seed uint64) *generator {
 	name := fnv.New64()
 	name.Write([]byte(f.Name))
 	random := rand.New(rand.NewPCG(seed, name.Sum64()))
-	g := newGenerator(random, graph.NewBuilder(fmt.Sprintf("%s-%d", f.Name, seed), nil))
+	return newGenerator(random, graph.NewBuilder(fmt.Sprintf("%s-%d", f.Name, seed), nil))
+}
+
+func (f Family) generate(g *generator) *Case {
 	outputs := f.build(g)
 	c := &Case{}
 	var names []string

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -14,7 +15,7 @@ func reduce(g *generator, x *graph.Value) *graph.Value {
 	kind := pick(g,
 		graph.Sum, graph.Sum, graph.Mean, graph.Mean, graph.Product, graph.Max, graph.Min, graph.ArgMax, graph.ArgMin)
 	axes := g.someAxes(x)
-	length := tensor.Permute(x.Shape, axes).Count()
+	length := tensor.Permute(x.Shape, axes).Example().Count()
 	switch {
 	case kind == graph.ArgMax || kind == graph.ArgMin:
 		if axes = axes[:1]; !g.isExact(x) {
@@ -40,7 +41,7 @@ func reduceAndCombine(g *generator, x *graph.Value) *graph.Value {
 	}
 	statistic := g.Reduce(pick(g, graph.Mean, graph.Mean, graph.Max, graph.Min), x, g.someAxes(x)...)
 	if g.oneIn(2) {
-		flat := g.Reshape(statistic, tensor.Shape{statistic.Count()})
+		flat := g.Reshape(statistic, sym.Shape{statistic.Count()})
 		statistic = g.Reshape(g.chain(flat, g.between(1, 2), activation, arithmetic), statistic.Shape)
 	}
 	return g.Apply(pick(g, graph.Sub, graph.Mul), x, statistic)
@@ -51,7 +52,7 @@ func scan(g *generator, x *graph.Value) *graph.Value {
 		return nil
 	}
 	op := graph.Scan{Kind: pick(g, graph.Sum, graph.Product), Axis: g.random.IntN(x.Rank())}
-	if isFloat(x) && x.Shape[op.Axis] > 200 {
+	if isFloat(x) && x.Shape[op.Axis].Example() > 200 {
 		return nil
 	}
 	if isFloat(x) && op.Kind == graph.Product {
@@ -73,7 +74,7 @@ func softmax(g *generator, x *graph.Value) *graph.Value {
 	}
 	axis := pick(g, x.Rank()-1, g.random.IntN(x.Rank()))
 	// Probabilities are small, and would hide an error.
-	return g.Mul(g.softmaxAlong(x, axis), g.Scalar(x, float64(x.Shape[axis])/2))
+	return g.Mul(g.softmaxAlong(x, axis), g.Scalar(x, float64(x.Shape[axis].Example())/2))
 }
 
 func (g *generator) softmaxAlong(x *graph.Value, axis int) *graph.Value {
@@ -92,7 +93,14 @@ func normalize(g *generator, x *graph.Value) *graph.Value {
 	if x.Rank() == 0 || !isFloat(x) {
 		return nil
 	}
-	y := g.wholeOrExpanded(graph.Normalize{Axes: g.someAxes(x), Epsilon: pick(g, 0.05, 0.25), Centered: !g.oneIn(3)}, x)
+	op := graph.Normalize{Axes: g.someAxes(x), Epsilon: pick(g, 0.05, 0.25), Centered: !g.oneIn(3)}
+	y := g.wholeOrExpanded(op, x)
+	if g.oneIn(6) { // a sum over a count, which is not always that of its terms
+		terms := tensor.Permute(x.Shape, op.Axes).Count()
+		divisor := g.Cast(g.Number(pick(g, terms, terms, sym.Of(terms.Example()))), x.DType)
+		meanSquare := g.Div(g.Reduce(graph.Sum, g.Mul(x, x), op.Axes...), divisor)
+		y = g.Div(x, g.Apply(graph.Sqrt, g.Add(meanSquare, g.Scalar(x, op.Epsilon))))
+	}
 	if g.oneIn(2) {
 		y = g.Add(g.Mul(y, g.partner(y)), g.partner(y))
 	}
