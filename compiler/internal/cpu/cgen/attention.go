@@ -14,13 +14,14 @@ type Attention struct {
 
 	width          sym.Int
 	values, result matrixStrides
+	zeroesNaN      bool
 }
 
 func describeAttention(n *graph.Node) *Attention {
 	out, queries, keys := n.Output(), n.Inputs[0], n.Inputs[1]
-	last := out.Rank() - 1
-	a := &Attention{Width: out.Shape[last].Usual(), width: out.Shape[last]}
-	a.Scores.Result = Result{Epilogue: n.Op.(graph.Attention).Scores, arity: graph.AttentionArity}
+	op, last := n.Op.(graph.Attention), out.Rank()-1
+	a := &Attention{Width: out.Shape[last].Usual(), width: out.Shape[last], zeroesNaN: op.ZeroesNaN}
+	a.Scores.Result = Result{Epilogue: op.Scores, arity: graph.AttentionArity}
 	a.Scores.setExtents(out.Shape[last-1], queries.Shape[last], keys.Shape[last])
 	var leading []sym.Layout
 	var strides []matrixStrides
@@ -68,6 +69,9 @@ func (a *Attention) Launch(s Tiling) Launch {
 		keys := sym.Mul(sym.RoundUp(scores.columns, s.Panel()), scores.depth)
 		values := sym.Mul(sym.RoundUp(a.width, s.Panel()), scores.columns)
 		floats = sym.Add(floats, sym.Add(keys, values))
+	}
+	if a.zeroesNaN {
+		product.Prelude += macro("ZEROES_NAN", 1)
 	}
 	return Launch{
 		Family: family, Prelude: product.Prelude,

@@ -8,7 +8,11 @@ import (
 
 // Attention takes queries, transposed keys, values and further operands, and gives
 // softmax(Scores(queries x keys)) x values, with the softmax along the last axis. Scores is an epilogue, as in Fused.
-type Attention struct{ Scores Expr }
+type Attention struct {
+	Scores Expr
+	// ZeroesNaN replaces NaN in the softmax by 0, as PyTorch does for a query from which every key is hidden.
+	ZeroesNaN bool
+}
 
 // AttentionArity is the number of inputs ahead of the operands of Scores.
 const AttentionArity = 3
@@ -30,5 +34,9 @@ func (op Attention) Infer(in []sym.Type) ([]sym.Type, error) {
 // Expand implements Composite.
 func (op Attention) Expand(b *Builder, in []*Value) []*Value {
 	scores := b.Node(op.scores(), slices.Concat(in[:2], in[AttentionArity:])...)[0]
-	return []*Value{b.MatMul(b.Node(Softmax{scores.Rank() - 1}, scores)[0], in[2])}
+	weights := b.Node(Softmax{scores.Rank() - 1}, scores)[0]
+	if op.ZeroesNaN {
+		weights = b.Apply(Select, b.Apply(Equal, weights, weights), weights, b.Scalar(weights, 0))
+	}
+	return []*Value{b.MatMul(weights, in[2])}
 }

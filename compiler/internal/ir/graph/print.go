@@ -120,6 +120,9 @@ func describe(op Op) string {
 	case Centered:
 		return "Centered " + describe(op.Product)
 	case Attention:
+		if op.ZeroesNaN {
+			return fmt.Sprintf("Attention{%v, 0 for NaN}", op.Scores)
+		}
 		return fmt.Sprintf("Attention{%v}", op.Scores)
 	case Conv:
 		return fmt.Sprintf("Conv{%s groups %d}", describeWindow(op.Window), op.Groups)

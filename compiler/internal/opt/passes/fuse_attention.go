@@ -16,24 +16,46 @@ func (f *fuser) becomeAttention(n *graph.Node) error {
 		return nil
 	}
 	weights, last := n.Inputs[0], n.Output().Rank()-1
-	if op, ok := graph.ProducedBy[graph.Softmax](weights); !ok || op.Axis != last || f.readers[weights] > 1 {
+	softmax := weights
+	if zeroesNaN(weights) && f.readers[weights] == 1 {
+		softmax = weights.Node.Inputs[0]
+	}
+	if op, ok := graph.ProducedBy[graph.Softmax](softmax); !ok || op.Axis != last || f.readers[softmax] > 1 {
 		return nil
 	}
-	scores := weights.Node.Inputs[0]
+	scores := softmax.Node.Inputs[0]
 	if scores.Node == nil || kind.Of(scores.Node) != kind.MatrixProduct || kind.IsImage(scores.Node) ||
 		kind.IsInteger(scores.Node) || f.readers[scores] > 1 || !scores.Shape[:last].Same(n.Output().Shape[:last]) {
 		return nil
 	}
 	product := scores.Node
 	inputs := slices.Concat(product.Inputs[:2], n.Inputs[1:], product.Inputs[2:])
-	weights.Node.Sources = graph.Union(product.Sources, weights.Node.Sources)
-	weights.Node.Sites = graph.Union(product.Sites, weights.Node.Sites)
+	for _, earlier := range []*graph.Node{softmax.Node, product} {
+		weights.Node.Sources = graph.Union(earlier.Sources, weights.Node.Sources)
+		weights.Node.Sites = graph.Union(earlier.Sites, weights.Node.Sites)
+	}
 	return f.ask(weights, n, &decide.Edge{
 		Producer: kind.MatrixProduct, Consumer: kind.Attention,
 		Bytes: usualBytes(scores), Repeats: 1, Operands: len(inputs),
 		ProducerCost: product.Inputs[0].Shape[last].Usual(), ConsumerCost: scores.Shape[last].Usual(),
 		Channels: n.Output().Shape[last].Usual(),
-	}, graph.Attention{Scores: graph.AsFused(product).Epilogue}, inputs)
+	}, graph.Attention{Scores: graph.AsFused(product).Epilogue, ZeroesNaN: softmax != weights}, inputs)
+}
+
+// zeroesNaN reports whether v is select(equal(x, x), x, 0), as one Map.
+func zeroesNaN(v *graph.Value) bool {
+	op, ok := graph.ProducedBy[graph.Map](v)
+	if !ok || len(v.Node.Inputs) != 1 {
+		return false
+	}
+	e := op.Expr
+	choice := e[len(e)-1]
+	if choice.Op != graph.Select {
+		return false
+	}
+	test, kept, other := e[choice.Args[0]], e[choice.Args[1]], e[choice.Args[2]]
+	return test.Op == graph.Equal && e[test.Args[0]] == kept && e[test.Args[1]] == kept && kept.Op == graph.Operand &&
+		other == graph.LiteralStep(v.DType, 0)
 }
 
 // floatMasks makes a Select of floats test a float copy of its condition, where that is small or constant.

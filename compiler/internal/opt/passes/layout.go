@@ -24,6 +24,7 @@ func chooseLayouts(c *Config, g *graph.Graph) error {
 	for _, v := range g.Inputs {
 		own(v, nil)
 	}
+	p.placeCaches(g)
 	for _, n := range g.Nodes {
 		p.place(n)
 		p.nodes = append(p.nodes, n)

@@ -52,3 +52,15 @@ func (p *placer) placeConcat(whole *graph.Value, order []int) {
 		p.store(whole, order, nil)
 	}
 }
+
+// placeCaches makes row-major each output that extends an input, as a decoder's keys and values do. It is then joined
+// straight into the caller's memory, whichever order its new part would prefer.
+func (p *placer) placeCaches(g *graph.Graph) {
+	isInput := func(v *graph.Value) bool { return v.Node == nil }
+	for _, v := range g.Outputs {
+		_, isConcat := graph.ProducedBy[graph.Concat](v)
+		if _, isPart := p.parts[v]; isConcat && !isPart && slices.ContainsFunc(v.Node.Inputs, isInput) {
+			own(v, nil)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func attention(g *generator, x *graph.Value) *graph.Value {
 			g.made = append(g.made, qkv[i])
 		}
 	}
-	weights := g.softmaxAlong(g.masked(g.scores(qkv[0], g.forEachHead(qkv[1], group))), 3)
+	weights := g.weigh(g.scores(qkv[0], g.forEachHead(qkv[1], group)))
 	if g.oneIn(8) {
 		g.made = append(g.made, weights)
 	}
@@ -69,7 +69,7 @@ func bareAttention(g *generator, x *graph.Value) *graph.Value {
 		}
 		return pick(g, g.inputOf, g.inputOf, g.constantOf)(shape, g.filling(x.DType, 2))
 	}
-	weights := g.softmaxAlong(g.masked(g.scores(q, source(shape))), 3)
+	weights := g.weigh(g.scores(q, source(shape)))
 	y := g.MatMul(weights, source(shape.With(3, sym.Of(g.extent(70)))))
 	return g.Reshape(y, x.Shape.With(2, y.Shape[3]))
 }
@@ -89,19 +89,31 @@ func (g *generator) scores(q, k *graph.Value) *graph.Value {
 	return g.Div(g.MatMul(q, g.swapLast(k)), g.Scalar(q, root))
 }
 
+// weigh is a masked softmax. At times it replaces NaN by 0, as PyTorch does.
+func (g *generator) weigh(scores *graph.Value) *graph.Value {
+	zeroesNaN := g.oneIn(3)
+	weights := g.softmaxAlong(g.masked(scores, zeroesNaN), 3)
+	if zeroesNaN {
+		isNaN := g.Apply(graph.Not, g.Apply(graph.Equal, weights, weights))
+		return g.Apply(graph.Select, isNaN, g.Scalar(weights, 0), weights)
+	}
+	return weights
+}
+
 // masked hides whole leading blocks of keys, or those that come after the query. It hides all of a row only where that
 // has a well-defined result.
-func (g *generator) masked(scores *graph.Value) *graph.Value {
+func (g *generator) masked(scores *graph.Value, allowsNaN bool) *graph.Value {
 	shape := slices.Clone(scores.Shape)
 	for axis := range 3 {
 		shape[axis] = pick(g, one, shape[axis])
 	}
 	lowest := pick(g, -1e4, -math.MaxFloat32, math.Inf(-1))
+	mayHideAll := lowest == -math.MaxFloat32 || math.IsInf(lowest, 0) && allowsNaN
 	mask := pick(g, g.inputOf, g.constantOf)(shape, func(shape tensor.Shape, _ func(sym.Int) int) *tensor.Tensor {
 		visible := g.fill(tensor.Bool, shape, 1)
 		for row := range slices.Chunk(visible.Data, max(shape[3], 1)) {
 			clear(row[:g.random.IntN(len(row))])
-			row[len(row)-1] = byte(oneIf(lowest != -math.MaxFloat32 || g.oneIn(2)))
+			row[len(row)-1] = byte(oneIf(!mayHideAll || g.oneIn(2)))
 		}
 		return visible
 	})

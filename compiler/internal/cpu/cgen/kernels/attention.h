@@ -22,7 +22,14 @@ NNC_INLINE float attention_exponentiate(float *row, int64_t length) {
     vstore(row + i, power);
     sums += power;
   }
-  return 1 / vsum_lanes(sums);
+  float sum = vsum_lanes(sums);
+#if defined(ZEROES_NAN)
+  if (sum != sum) { // then the whole row's softmax is NaN, and otherwise none of it is
+    __builtin_memset(row, 0, sizeof(float) * padded);
+    return 1;
+  }
+#endif
+  return 1 / sum;
 }
 
 // Where the scores of a batch's queries from the first go, and where their epilogue finds its operands.
