@@ -64,7 +64,7 @@ func (n *net) conv(x signal, c conv) signal {
 	n.layer("conv")
 	op := graph.Conv{Window: c.window(x.Rank() - 2), Groups: max(c.groups, 1)}
 	shape := slices.Concat(tensor.Shape{c.out, x.channels() / op.Groups}, op.Size)
-	fanIn, covered := shape[1:].Count(), coverage(op.Window, x.Shape)
+	fanIn, covered := shape[1:].Count(), coverage(op.Window, x.shape())
 	variance := covered * (x.variance + (1-covered)*x.mean*x.mean)
 	weights := n.noise(shape.Count(), 0, 1/math.Sqrt(float64(fanIn)*variance))
 	bias := n.noise(c.out, meanBefore(c.act), 0.1)
@@ -150,7 +150,7 @@ func (n *net) mul(x, y signal) signal {
 func (n *net) maxPool(x signal, size, stride int) signal {
 	n.layer("max_pool")
 	w := conv{size: size, stride: stride, valid: size%2 == 0}.window(x.Rank() - 2)
-	taps := float64(tensor.Shape(w.Size).Count()) * coverage(w, x.Shape)
+	taps := float64(tensor.Shape(w.Size).Count()) * coverage(w, x.shape())
 	// Roughly how the largest of a few normal values is distributed.
 	mean, variance := x.mean+0.7*math.Log(taps)*math.Sqrt(x.variance), x.variance/(1+0.2*math.Log(taps))
 	return signal{n.b.Node(graph.Pool{Window: w, Kind: graph.Max}, x.Value)[0], mean, variance}

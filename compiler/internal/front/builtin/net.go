@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -28,8 +29,9 @@ type signal struct {
 }
 
 func (x signal) with(v *graph.Value) signal { return signal{v, x.mean, x.variance} }
-func (x signal) channels() int              { return x.Shape[1] }
-func (x signal) width() int                 { return x.Shape[x.Rank()-1] }
+func (x signal) shape() tensor.Shape        { return x.Shape.Fix() }
+func (x signal) channels() int              { return x.shape()[1] }
+func (x signal) width() int                 { return x.shape()[x.Rank()-1] }
 
 func newNet(name string) *net {
 	hash := fnv.New64a()
@@ -53,7 +55,7 @@ func (n *net) layer(kind string) {
 }
 
 func (n *net) input(name string, shape ...int) signal {
-	return signal{n.b.Input(name, tensor.Type{DType: tensor.Float32, Shape: shape}), 0, 1}
+	return signal{n.b.Input(name, sym.Type{DType: tensor.Float32, Shape: sym.Dims(shape)}), 0, 1}
 }
 
 // noise returns uniform values with that mean and standard deviation.

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -34,14 +35,14 @@ const stateVariance = 0.5
 // recur runs a cell over x [steps, batch, features].
 func (n *net) recur(x signal, c cell, hidden int) signal {
 	x = n.linear(x, c.gates*hidden, identity)
-	steps, zeros := x.Shape[0], tensor.New(tensor.Float32, tensor.Shape{x.Shape[1], hidden})
+	steps, zeros := x.shape()[0], tensor.New(tensor.Float32, tensor.Shape{x.shape()[1], hidden})
 
 	outer := n.b
 	n.b = outer.Nested("step")
 	counter := n.b.Input("counter", graph.CounterType)
 	var states []signal
 	for range c.states {
-		states = append(states, signal{n.b.Input("state", zeros.Type), 0, stateVariance})
+		states = append(states, signal{n.b.Input("state", sym.TypeOf(zeros.Type)), 0, stateVariance})
 	}
 	n.layer("step_input")
 	states = c.step(n, x.with(n.b.Gather(n.b.Input("inputs", x.Type), 0, counter)), states)
@@ -58,13 +59,13 @@ func (n *net) recur(x signal, c cell, hidden int) signal {
 	for range c.states {
 		takes = append(takes, n.b.Constant(zeros))
 	}
-	results := n.b.Node(graph.Loop{Body: body, Carried: c.states, Capacity: steps}, append(takes, x.Value)...)
+	results := n.b.Node(graph.Loop{Body: body, Carried: c.states, Capacity: x.Shape[0]}, append(takes, x.Value)...)
 	return signal{results[c.states], 0, 0.2}
 }
 
 func (n *net) reverse(x signal) signal {
 	n.layer("reverse")
-	return x.with(n.b.SliceAxis(x.Value, 0, x.Shape[0]-1, -1, x.Shape[0]))
+	return x.with(n.b.SliceAxis(x.Value, 0, sym.Sub(x.Shape[0], 1), -1, x.Shape[0]))
 }
 
 // recurrentNetwork is either one step of a streaming model, whose states are
@@ -77,7 +78,7 @@ func (n *net) recurrentNetwork(c cell) []signal {
 		for range layers {
 			var states []signal
 			for i := range c.states {
-				states = append(states, n.input(numbered("state", len(carried)+i), x.Shape[0], hidden))
+				states = append(states, n.input(numbered("state", len(carried)+i), x.shape()[0], hidden))
 			}
 			states = c.step(n, n.linear(x, c.gates*hidden, identity), states)
 			x, carried = states[0], append(carried, states...)

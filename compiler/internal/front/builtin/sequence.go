@@ -83,7 +83,7 @@ func waveformNetwork(n *net) []signal {
 func conformerNetwork(n *net) []signal {
 	width := pick(n, 64, 96, 144, 176)
 	x := n.stem(n.stem(n.input("spectrogram", 1, 1, pick(n, 64, 100, 200), pick(n, 40, 80)), 32, relu), 32, relu)
-	x = n.linear(n.reshape(n.transpose(x, 0, 2, 1, 3), 1, x.Shape[2], 32*x.width()), width, identity)
+	x = n.linear(n.reshape(n.transpose(x, 0, 2, 1, 3), 1, x.shape()[2], 32*x.width()), width, identity)
 	for range n.between(1, 2) {
 		x = n.add(x, n.feedForward(n.layerNorm(x), 4, silu))
 		x = n.add(x, n.attention(n.layerNorm(x), attention{heads: 4}))

@@ -4,22 +4,23 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 func (n *net) embed(length, vocabulary, width int) signal {
-	ids := n.b.Input("input_ids", tensor.Type{DType: tensor.Int64, Shape: tensor.Shape{1, length}})
+	ids := n.b.Input("input_ids", sym.Type{DType: tensor.Int64, Shape: sym.Dims(1, length)})
 	n.layer("embedding")
 	return signal{n.b.Gather(n.parameter(0, 1, vocabulary, width), 0, ids), 0, 1}
 }
 
 func (n *net) addPositions(x signal) signal {
-	return n.add(x, signal{n.parameter(0, 0.5, x.Shape...), 0, 0.25})
+	return n.add(x, signal{n.parameter(0, 0.5, x.shape()...), 0, 0.25})
 }
 
 // heads turns [N, T, C] into [N, heads, T, C/heads].
 func (n *net) heads(x signal, heads int) signal {
-	return n.transpose(n.reshape(x, x.Shape[0], x.Shape[1], heads, x.width()/heads), 0, 2, 1, 3)
+	return n.transpose(n.reshape(x, x.shape()[0], x.shape()[1], heads, x.width()/heads), 0, 2, 1, 3)
 }
 
 // attend takes values split into heads, and joins the heads again. The mask may be nil.
@@ -33,7 +34,7 @@ func (n *net) attend(q, k, v signal, mask *graph.Value) signal {
 	weights := n.softmax(signal{scores, 0, 1})
 	n.layer("context")
 	context := n.transpose(v.with(n.b.MatMul(weights.Value, v.Value)), 0, 2, 1, 3)
-	return n.reshape(context, q.Shape[0], q.Shape[2], q.Shape[1]*q.Shape[3])
+	return n.reshape(context, q.shape()[0], q.shape()[2], q.shape()[1]*q.shape()[3])
 }
 
 // attention describes self-attention as exporters leave it.
@@ -60,7 +61,7 @@ func (n *net) feedForward(x signal, ratio int, act activation) signal {
 }
 
 func (n *net) textEncoder(x signal, layers, heads, ratio int, act activation, functions bool) signal {
-	mask := n.b.Input("attention_mask", tensor.Type{DType: tensor.Int64, Shape: x.Shape[:2]})
+	mask := n.b.Input("attention_mask", sym.Type{DType: tensor.Int64, Shape: x.Shape[:2]})
 	n.layer("mask")
 	mask = n.b.Cast(mask, tensor.Float32)
 	mask = n.b.Mul(n.b.Sub(n.b.Scalar(mask, 1), mask), n.b.Scalar(mask, -100))
@@ -79,12 +80,12 @@ func (n *net) textEncoder(x signal, layers, heads, ratio int, act activation, fu
 
 func (n *net) visionTransformer(x signal, patch, width, layers, heads, classes int) signal {
 	x = n.tokens(n.conv(x, conv{out: width, size: patch, stride: patch, valid: true}))
-	x = n.addPositions(n.concat(1, signal{n.parameter(0, 0.1, x.Shape[0], 1, width), 0, 0.01}, x))
+	x = n.addPositions(n.concat(1, signal{n.parameter(0, 0.1, x.shape()[0], 1, width), 0, 0.01}, x))
 	for range layers {
 		x = n.add(x, n.attention(n.layerNorm(x), attention{heads: heads, packed: true}))
 		x = n.add(x, n.feedForward(n.layerNorm(x), 4, gelu))
 	}
 	x = n.layerNorm(x)
 	n.layer("class_token")
-	return n.linear(n.flatten(x.with(n.b.Narrow(x.Value, 1, 0, 1))), classes, identity)
+	return n.linear(n.flatten(x.with(n.b.Narrow(x.Value, 1, sym.Of(0), sym.Of(1)))), classes, identity)
 }

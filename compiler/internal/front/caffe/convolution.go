@@ -74,14 +74,14 @@ func convolution(l *layer) build {
 	return func(b algebra, in []value) (out []value) {
 		for _, x := range in[:bottoms] {
 			axis := b.Axis(x, axis)
-			leading, channels, groups := x.Shape[:axis], x.Shape[axis], groups
+			leading, channels, groups := x.Shape[:axis], x.Shape[axis].Fix(), groups
 			if isDepthwise {
 				groups = channels
 			}
 			if groups < 1 || channels%groups != 0 || outputs%groups != 0 {
 				failf("%d groups do not fit %d channels in and %d out", groups, channels, outputs)
 			}
-			x = b.Reshape(x, slices.Concat([]int{leading.Count()}, x.Shape[axis:]))
+			x = b.Shaped(x, leading.Count(), x.Shape[axis:])
 			c := ops.Convolution{Window: w.over(x.Rank() - 2), Groups: groups}
 			c.Dilations = dilation.over(x.Rank() - 2)
 			shape := tensor.Shape{outputs, channels / groups}
@@ -93,7 +93,7 @@ func convolution(l *layer) build {
 			if isBilinear {
 				weights = bilinearKernel(b, shape)
 			} else {
-				weights = blobAs(b, in[bottoms], shape...)
+				weights = blobAs(b, in[bottoms], shape)
 			}
 			if hasBias {
 				offsets = blobAs(b, in[bottoms+1], outputs)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -49,17 +50,19 @@ func atMost(limit, count int) int {
 // detect gives [1, 1, rows, 7], with a row of image, class, score and four corners for each detection. As in OpenCV,
 // they go by image and then by score, and rows of zeros follow, so that the shape does not depend on what is found.
 func (d detector) detect(b algebra, moves, scores, priors value) value {
-	batch, count, sets, out := moves.Shape[b.Axis(moves, 0)], priors.Shape[b.Axis(priors, 2)]/4, d.classes, math.Inf(-1)
+	batch, count := moves.Shape[b.Axis(moves, 0)], priors.Shape[b.Axis(priors, 2)].Fix()/4
+	sets, out := d.classes, math.Inf(-1)
 	if d.sharesBoxes {
 		sets = 1
 	}
-	fits := moves.Count() == batch*count*sets*4 && scores.Count() == batch*count*d.classes
+	fits := sym.Equal(moves.Count(), sym.Mul(batch, count*sets*4)) &&
+		sym.Equal(scores.Count(), sym.Mul(batch, count*d.classes))
 	if !fits || d.perClass == 0 || d.perImage == 0 {
 		failf("locations %v and confidences %v do not fit %d priors and %d classes, or nothing is kept",
 			moves.Type, scores.Type, count, d.classes)
 	}
 	// Every box has a row of its own here, by image, prior and class.
-	boxes := b.Shaped(d.decode(b, b.Shaped(moves, batch, count, sets, 4), priors), batch*count*sets, 4)
+	boxes := b.Shaped(d.decode(b, b.Shaped(moves, batch, count, sets, 4), priors), sym.Mul(batch, count*sets), 4)
 	var labels []int
 	for label := range d.classes {
 		if label != d.background {
@@ -71,28 +74,28 @@ func (d detector) detect(b algebra, moves, scores, priors value) value {
 
 	candidates := atMost(d.perClass, count)
 	images, classes := b.Shaped(b.Iota(batch), batch, 1, 1), b.Shaped(b.Ints(labels...), 1, len(labels), 1)
-	chosen := b.Best(scores, candidates)
+	chosen := b.Best(scores, sym.Of(candidates))
 	scores = b.TakeAlong(scores, chosen, 2)
 	rows := b.Add(b.Affine(images, float64(count), 0), chosen)
 	if !d.sharesBoxes {
 		rows = b.Add(b.Affine(rows, float64(sets), 0), classes)
 	}
-	groups, capacity := batch*len(labels), atMost(d.perImage, candidates)
+	groups, capacity := sym.Mul(batch, len(labels)), atMost(d.perImage, candidates)
 	rows = b.Shaped(rows, groups, candidates)
-	places, scores := b.Suppress(b.Gather(boxes, 0, rows), b.Reshape(scores, rows.Shape), d.overlap, capacity)
+	places, scores := b.Suppress(b.Gather(boxes, 0, rows), b.Reshape(scores, rows.Shape), d.overlap, sym.Of(capacity))
 	scores = b.Shaped(scores, batch, len(labels), capacity)
 	rows = b.Reshape(b.TakeAlong(rows, places, 1), scores.Shape)
 
 	// A slot is a place in those two.
 	slotsEach := len(labels) * capacity
-	best := b.Best(b.Flatten(scores, 1), atMost(d.perImage, slotsEach))
+	best := b.Best(b.Flatten(scores, 1), sym.Of(atMost(d.perImage, slotsEach)))
 	slots := b.Add(best, b.Affine(b.Flatten(images, 1), float64(slotsEach), 0))
 	slots = b.Shaped(slots, slots.Count())
 	column := func(x value) value {
 		return b.Gather(b.Shaped(b.Broadcast(x, scores.Shape), scores.Count(), 1), 0, slots)
 	}
 	isFound := func() value { return b.Apply(graph.Less, b.Scalar(scores, out), column(scores)) }
-	if batch > 1 {
+	if !sym.NeverMore(batch, 1) {
 		slots = b.Gather(slots, 0, b.Best(b.Cast(b.Reshape(isFound(), slots.Shape), tensor.Int32), slots.Count()))
 	}
 	table := b.Concat(1, b.Cast(column(images), boxes.DType), b.Cast(column(classes), boxes.DType), column(scores),
@@ -102,11 +105,11 @@ func (d detector) detect(b algebra, moves, scores, priors value) value {
 
 // decode applies moves [batch, priors, sets, 4] to the default boxes.
 func (d detector) decode(b algebra, moves, priors value) value {
-	plane := func(i int) value { return b.Shaped(b.Narrow(b.Narrow(priors, 0, 0, 1), 1, i, 1), moves.Shape[1], 1, 4) }
+	plane := func(i int) value { return b.Shaped(b.Part(b.Part(priors, 0, 0, 1), 1, i, 1), moves.Shape[1], 1, 4) }
 	if !d.isScaled {
 		moves = b.Mul(moves, plane(1))
 	}
-	low, high := b.Narrow(plane(0), 2, 0, 2), b.Narrow(plane(0), 2, 2, 2)
+	low, high := b.Part(plane(0), 2, 0, 2), b.Part(plane(0), 2, 2, 2)
 	size := b.Sub(high, low)
 	var boxes value
 	switch d.coding {
@@ -115,8 +118,8 @@ func (d detector) decode(b algebra, moves, priors value) value {
 	case "CORNER_SIZE":
 		boxes = b.Add(plane(0), b.Mul(moves, b.Concat(2, size, size)))
 	default:
-		centre := b.Add(b.Mul(b.Narrow(moves, 3, 0, 2), size), b.Affine(b.Add(low, high), 0.5, 0))
-		half := b.Mul(b.Apply(graph.Exp, b.Narrow(moves, 3, 2, 2)), b.Affine(size, 0.5, 0))
+		centre := b.Add(b.Mul(b.Part(moves, 3, 0, 2), size), b.Affine(b.Add(low, high), 0.5, 0))
+		half := b.Mul(b.Apply(graph.Exp, b.Part(moves, 3, 2, 2)), b.Affine(size, 0.5, 0))
 		boxes = b.Concat(3, b.Sub(centre, half), b.Add(centre, half))
 	}
 	if d.clips {

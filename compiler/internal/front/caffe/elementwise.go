@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 func relu(l *layer) build {
@@ -141,7 +141,7 @@ func alongAxes(l *layer, p *field, steps ...graph.ScalarOp) build {
 	}
 	l.wantBlobs(len(steps)+1-len(l.bottoms), false)
 	return oneTop(func(b algebra, in []value) value {
-		x, start, shape := in[0], 0, tensor.Shape(nil)
+		x, start, shape := in[0], 0, sym.Shape(nil)
 		switch {
 		case isGiven && in[1].Rank() > 0:
 			start, shape = b.Axis(x, axis), in[1].Shape
@@ -154,7 +154,7 @@ func alongAxes(l *layer, p *field, steps ...graph.ScalarOp) build {
 			}
 		}
 		for i, op := range steps {
-			x = b.Apply(op, x, b.AlignedAt(blobAs(b, in[1+i], shape...), x, start))
+			x = b.Apply(op, x, b.AlignedAt(blobAs(b, in[1+i], shape), x, start))
 		}
 		return x
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/network"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -152,7 +153,8 @@ func dummyData(l *layer) build {
 	tops := len(l.tops)
 	return func(b algebra, _ []value) (out []value) {
 		for i := range tops {
-			out = append(out, b.Full(tensor.Float32, shapes[min(i, len(shapes)-1)], elements[min(i, len(elements)-1)]))
+			shape := sym.Dims(shapes[min(i, len(shapes)-1)])
+			out = append(out, b.Full(tensor.Float32, shape, elements[min(i, len(elements)-1)]))
 		}
 		return out
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/internal/suggest"
 )
 
@@ -166,14 +166,14 @@ func (l *layer) failCount() {
 }
 
 // blobAs gives a blob the shape that its layer needs. Old files and converters differ only in their axes of extent 1.
-func blobAs(b algebra, blob value, shape ...int) value {
-	withoutOnes := func(shape tensor.Shape) tensor.Shape {
-		return slices.DeleteFunc(slices.Clone(shape), func(extent int) bool { return extent == 1 })
+func blobAs(b algebra, blob value, extents ...any) value {
+	withoutOnes := func(shape sym.Shape) sym.Shape {
+		return slices.DeleteFunc(slices.Clone(shape), func(extent sym.Int) bool { return sym.Equal(extent, 1) })
 	}
-	stored, flat := withoutOnes(blob.Shape), tensor.Shape{tensor.Shape(shape).Count()}
-	if !stored.Equal(withoutOnes(shape)) && !stored.Equal(flat) {
+	shape := sym.Dims(extents...)
+	if stored := withoutOnes(blob.Shape); !stored.Equal(withoutOnes(shape)) && !stored.Equal(sym.Shape{shape.Count()}) {
 		failf("its weights have shape %v, but its options and its input's shape call for %v",
-			blob.Shape, tensor.Shape(shape))
+			blob.Shape, shape)
 	}
 	return b.Reshape(blob, shape)
 }

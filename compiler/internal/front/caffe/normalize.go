@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -26,7 +27,7 @@ func batchNorm(l *layer) build {
 	}
 	return oneTop(func(b algebra, in []value) value {
 		x := in[0]
-		if isAffine && in[5].Count() == 1 && in[3].Count() > 1 { // DIGITS stored the gain and the offset first
+		if isAffine && in[5].Shape.IsSingle() && sym.Less(1, in[3].Count()) { // DIGITS stored the gain and the offset first
 			in = []value{x, in[3], in[4], in[5], in[1], in[2]}
 		}
 		if x.Rank() == 1 {
@@ -77,7 +78,7 @@ func mvn(l *layer) build {
 		first = 1
 	}
 	return unary(func(b algebra, x value) value {
-		x = b.Reshape(x, slices.Concat(x.Shape, slices.Repeat([]int{1}, max(4-x.Rank(), 0))))
+		x = b.Shaped(x, x.Shape, sym.Ones(max(4-x.Rank(), 0)))
 		axes := tensor.Axes(x.Rank())[first:]
 		if x = b.Sub(x, b.Reduce(graph.Mean, x, axes...)); !divides {
 			return x

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -34,14 +35,17 @@ func pooling(l *layer) build {
 	}
 	return func(b algebra, in []value) []value {
 		x, w := in[0], w
+		if isGlobal && x.Rank() > 2 && !x.Shape[2:].IsConst() && !hasMask {
+			return []value{b.OverSpace(kind, x)}
+		}
 		if isGlobal {
-			whole := geometry{numbers: x.Shape[min(2, x.Rank()):]}
+			whole := geometry{numbers: x.Shape[min(2, x.Rank()):].Fix()}
 			w = window{whole, geometry{numbers: []int{1}}, geometry{numbers: []int{0}}}
 		}
 		out := []value{pool(b, x, kind, w, roundsUp)}
 		if hasMask && l.out.Wants(1) {
 			places := b.PlacesOfMaxima(x, ops.Pooling{Window: w.over(x.Rank() - 2), RoundsUp: roundsUp}, false)
-			area := b.Scalar(places, float64(x.Shape[2:].Count()))
+			area := b.Number(x.Shape[2:].Count())
 			out = append(out, b.Cast(b.Apply(graph.Rem, places, area), x.DType))
 		}
 		return out
@@ -61,8 +65,10 @@ func pool(b algebra, x value, kind graph.Reduction, w window, roundsUp bool) val
 		empty = 0
 	}
 	for i, stride := range w.stride.over(axes) {
-		if axis := 2 + i; (y.Shape[axis]-1)*stride+w.size.over(axes)[i] < x.Shape[axis] {
-			y = b.Concat(axis, y, b.Full(y.DType, y.Shape.With(axis, 1), empty))
+		axis, size := 2+i, w.size.over(axes)[i]
+		// Windows that leave no gaps cover the whole image.
+		if size < stride && sym.Less(sym.Add(sym.Mul(y.Shape[axis], stride), size-stride), x.Shape[axis]) {
+			y = b.Concat(axis, y, b.Full(y.DType, y.Shape.With(axis, sym.Of(1)), empty))
 		}
 	}
 	return y
@@ -79,7 +85,7 @@ func spatialPyramid(l *layer) build {
 		var parts []value
 		for level := range levels {
 			var w window
-			for _, extent := range x.Shape[min(2, x.Rank()):] {
+			for _, extent := range x.Shape[min(2, x.Rank()):].Fix() {
 				size := (extent + 1<<level - 1) >> level
 				w.size.numbers = append(w.size.numbers, size)
 				w.pad.numbers = append(w.pad.numbers, (size<<level-extent+1)/2)
@@ -99,7 +105,7 @@ func roiPooling(l *layer) build {
 	p := l.block("roi_pooling_param")
 	height, width, scale := p.count("pooled_h"), p.count("pooled_w"), p.float("spatial_scale", 1)
 	return oneTop(func(b algebra, in []value) value {
-		return b.MaxRoiPool(in[0], b.Shaped(in[1], in[1].Count()/5, 5), height, width, scale)
+		return b.MaxRoiPool(in[0], b.Shaped(in[1], sym.Div(in[1].Count(), 5), 5), height, width, scale)
 	})
 }
 
@@ -132,8 +138,8 @@ func argMax(l *layer) build {
 		}
 		// Of equal elements, Caffe takes the last.
 		axis := b.Axis(x, axis)
-		values, places := b.TopK(b.Reverse(x, axis), axis, count, true)
-		places = b.Affine(b.Cast(places, x.DType), -1, float64(x.Shape[axis]-1))
+		values, places := b.TopK(b.Reverse(x, axis), axis, sym.Of(count), true)
+		places = b.ShiftBy(b.Scale(b.Cast(places, x.DType), -1), sym.Sub(x.Shape[axis], 1))
 		switch {
 		case hasAxis && wantsValues:
 			return values
@@ -142,7 +148,6 @@ func argMax(l *layer) build {
 		case wantsValues:
 			places = b.Concat(1, places, values)
 		}
-		shape := []int{x.Shape[0], places.Shape[1] / count, count}
-		return b.Reshape(places, slices.Concat(shape, slices.Repeat([]int{1}, max(rank-3, 0))))
+		return b.Shaped(places, x.Shape[0], sym.Div(places.Shape[1], count), count, sym.Ones(max(rank-3, 0)))
 	})
 }

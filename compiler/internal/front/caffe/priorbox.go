@@ -25,14 +25,14 @@ func priorBox(l *layer) build {
 	}
 	return oneTop(func(b algebra, in []value) value {
 		checkImages(in...)
-		grid := [2]int{in[0].Shape[3], in[0].Shape[2]}
+		grid := [2]int{in[0].Shape[3].Fix(), in[0].Shape[2].Fix()}
 		count := grid[0] * grid[1] * len(sizes) * 4
 		return b.Table(tensor.Float32, tensor.Shape{1, 2, count}, func(i int) float64 {
 			if i >= count {
 				return variances[i%len(variances)]
 			}
 			axis, side, size, pixel := i%2, float64(i%4/2)-0.5, sizes[i/4%len(sizes)], i/4/len(sizes)
-			image := float64(cmp.Or(statedImage[axis], in[1].Shape[3-axis]))
+			image := float64(cmp.Or(statedImage[axis], in[1].Shape[3-axis].Fix()))
 			place := float64([2]int{pixel % grid[0], pixel / grid[0]}[axis])
 			corner := ((place+offset)*cmp.Or(statedStep[axis], image/float64(grid[axis])) + side*size[axis]) / image
 			if clips {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // cell is what tells Caffe's two recurrent layers apart.
@@ -23,7 +23,7 @@ func rnn(l *layer) build {
 
 func lstm(l *layer) build {
 	return recurrent(l, cell{gates: 4, states: 2, step: func(b algebra, sums, goesOn value, state []value) []value {
-		gates := b.Split(sums, 1, slices.Repeat([]int{sums.Shape[1] / 4}, 4))
+		gates := b.Split(sums, 1, slices.Repeat([]sym.Int{sym.Div(sums.Shape[1], 4)}, 4))
 		input, forget := b.Apply(graph.Sigmoid, gates[0]), b.Apply(graph.Sigmoid, gates[1])
 		output := b.Apply(graph.Sigmoid, gates[2])
 		memory := b.Add(b.Mul(b.Mul(goesOn, forget), state[1]), b.Mul(input, b.Apply(graph.Tanh, gates[3])))
@@ -47,7 +47,7 @@ func recurrent(l *layer, c cell) build {
 	}
 	return func(b algebra, in []value) []value {
 		x, blobs := in[0], in[bottoms:]
-		if x.Rank() < 2 || in[1].Count() != x.Shape[:2].Count() {
+		if x.Rank() < 2 || !sym.Equal(in[1].Count(), x.Shape[:2].Count()) {
 			failf("the markers %v do not fit the sequence %v", in[1].Type, x.Type)
 		}
 		steps, batch := x.Shape[0], x.Shape[1]
@@ -55,7 +55,7 @@ func recurrent(l *layer, c cell) build {
 		if statics > 0 {
 			sums = b.Add(sums, dense(b, in[2], 1, c.gates*width, blobs[2]))
 		}
-		first := slices.Repeat([]value{b.Full(x.DType, tensor.Shape{batch, width}, 0)}, c.states)
+		first := slices.Repeat([]value{b.Full(x.DType, sym.Dims(batch, width), 0)}, c.states)
 		for i, given := range in[bottoms-exposed : bottoms] {
 			first[i] = b.Shaped(given, batch, width)
 		}

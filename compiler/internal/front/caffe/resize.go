@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -33,14 +34,14 @@ func bilinear(l *layer) build {
 		checkImages(in...)
 		x, shape := in[0], slices.Clone(in[0].Shape)
 		for axis := 2; axis < 4; axis++ {
-			x = b.Narrow(x, axis, -before, x.Shape[axis]+before+after)
+			x = b.Narrow(x, axis, sym.Of(-before), sym.Add(x.Shape[axis], before+after))
 			switch {
 			case len(in) == 2:
 				shape[axis] = in[1].Shape[axis]
 			case isStated:
-				shape[axis] = stated[axis-2]
+				shape[axis] = sym.Of(stated[axis-2])
 			default:
-				shape[axis] = (x.Shape[axis]-1)/shrink*zoom + 1
+				shape[axis] = sym.Add(sym.Mul(sym.Div(sym.Sub(x.Shape[axis], 1), shrink), zoom), 1)
 			}
 		}
 		return b.Resample(x, ops.SizedAxes(x, tensor.Axes(4), shape), ops.Bilinear)
@@ -66,19 +67,19 @@ func upsample(l *layer) build {
 		checkImages(in...)
 		x, shape := b.Affine(in[0], gain, 0), slices.Clone(in[0].Shape)
 		for i, factor := range factors {
-			if shape[2+i] *= factor; stated[i] > 0 {
-				shape[2+i] = stated[i]
+			if shape[2+i] = sym.Mul(shape[2+i], factor); stated[i] > 0 {
+				shape[2+i] = sym.Of(stated[i])
 			} else if isOdd[i] {
-				shape[2+i]--
+				shape[2+i] = sym.Sub(shape[2+i], 1)
 			}
 		}
 		if len(in) == 1 {
 			return b.Resample(x, ops.SizedAxes(x, tensor.Axes(4), shape), ops.Repeating)
 		}
 		planes, area := shape[:2].Count(), shape[2:].Count()
-		starts := b.Shaped(b.Affine(b.Iota(planes), float64(area), 0), planes, 1)
+		starts := b.Shaped(b.ScaleBy(b.Iota(planes), area), planes, 1)
 		places := b.Add(starts, b.Cast(b.Flatten(in[1], 2), tensor.Int64))
-		zeros := b.Full(x.DType, tensor.Shape{planes * area}, 0)
+		zeros := b.Full(x.DType, sym.Shape{shape.Count()}, 0)
 		return b.Reshape(b.PutRows(graph.Overwrite, zeros, b.Flatten(x, 2), places), shape)
 	})
 }

@@ -3,6 +3,7 @@ package caffe
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -14,7 +15,7 @@ func split(l *layer) build {
 func parameter(l *layer) build {
 	shape := dimsOf(l.block("parameter_param").block("shape"))
 	l.wantBlobs(1, false)
-	return unary(func(b algebra, blob value) value { return blobAs(b, blob, shape...) })
+	return unary(func(b algebra, blob value) value { return blobAs(b, blob, shape) })
 }
 
 func concat(l *layer) build {
@@ -31,11 +32,11 @@ func slice(l *layer) build {
 	}
 	return func(b algebra, in []value) []value {
 		x, axis := in[0], b.Axis(in[0], axis)
-		sizes := slices.Repeat([]int{x.Shape[axis] / tops}, tops)
+		sizes := slices.Repeat([]sym.Int{sym.Div(x.Shape[axis], tops)}, tops)
 		if points != nil {
-			sizes = append(slices.Clone(points), x.Shape[axis])
+			sizes = sym.Dims(points, x.Shape[axis])
 			for i, point := range points {
-				sizes[i+1] -= point
+				sizes[i+1] = sym.Sub(sizes[i+1], point)
 			}
 		}
 		return b.Split(x, axis, sizes)
@@ -50,7 +51,7 @@ func flatten(l *layer) build {
 		if start >= end {
 			failf("axes %d to %d do not fit %v", first, last, x.Type)
 		}
-		return b.Reshape(x, slices.Concat(x.Shape[:start], []int{x.Shape[start:end].Count()}, x.Shape[end:]))
+		return b.Shaped(x, x.Shape[:start], x.Shape[start:end].Count(), x.Shape[end:])
 	})
 }
 
@@ -69,7 +70,7 @@ func reshape(l *layer) build {
 		if start < 0 || start > end || end > x.Rank() {
 			failf("axis %d and num_axes %d do not fit %v", axis, axes, x.Type)
 		}
-		return b.ReshapeOpen(x, slices.Concat(x.Shape[:start], stated, x.Shape[end:]), false)
+		return b.ReshapeOpen(x, sym.Dims(x.Shape[:start], stated, x.Shape[end:]), false)
 	})
 }
 
@@ -92,10 +93,10 @@ func crop(l *layer) build {
 		x, like, start := in[0], in[1], b.Axis(in[0], first)
 		for i, offset := range offsets.over(x.Rank() - start) {
 			axis := start + i
-			if like.Rank() != x.Rank() || offset < 0 || offset+like.Shape[axis] > x.Shape[axis] {
+			if like.Rank() != x.Rank() || offset < 0 || sym.Less(x.Shape[axis], sym.Add(offset, like.Shape[axis])) {
 				failf("cannot crop %v to %v at the offsets %v", in[0].Type, like.Type, offsets.numbers)
 			}
-			x = b.Narrow(x, axis, offset, like.Shape[axis])
+			x = b.Narrow(x, axis, sym.Of(offset), like.Shape[axis])
 		}
 		return x
 	})
@@ -104,7 +105,7 @@ func crop(l *layer) build {
 func tile(l *layer) build {
 	p := l.block("tile_param")
 	axis, times := p.int("axis", 1), p.count("tiles")
-	return unary(func(b algebra, x value) value { return b.Tile(x, b.Axis(x, axis), times) })
+	return unary(func(b algebra, x value) value { return b.Tile(x, b.Axis(x, axis), sym.Of(times)) })
 }
 
 func batchReindex(*layer) build {

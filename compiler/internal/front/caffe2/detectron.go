@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -23,7 +24,7 @@ func (o *operator) boxCoding() boxCoding {
 }
 
 func halves(b algebra, boxes value) (low, high value) {
-	parts := b.Split(boxes, boxes.Rank()-1, []int{2, 2})
+	parts := b.Split(boxes, boxes.Rank()-1, sym.Ints(2, 2))
 	return parts[0], parts[1]
 }
 
@@ -46,17 +47,17 @@ func (c boxCoding) move(b algebra, boxes, moves, image value) value {
 // thin takes boxes [groups, count, 4] and their scores. It returns the best of each group that do not overlap, as rows
 // [groups*capacity, 6] of group, corners and score.
 // A score of minus infinity marks a box that is out, and a row that is empty.
-func (c boxCoding) thin(b algebra, boxes, scores value, overlap float64, capacity int) value {
+func (c boxCoding) thin(b algebra, boxes, scores value, overlap float64, capacity sym.Int) value {
 	groups, count := scores.Shape[0], scores.Shape[1]
 	low, high := halves(b, boxes)
 	places, scores := b.Suppress(b.Concat(2, low, b.Affine(high, 1, c.extra)), scores, overlap, capacity)
 	group := b.Broadcast(b.Shaped(b.Iota(groups), groups, 1), places.Shape)
-	rows := b.Shaped(b.Add(b.Affine(group, float64(count), 0), places), places.Count())
+	rows := b.Shaped(b.Add(b.ScaleBy(group, count), places), places.Count())
 	column := func(x value) value { return b.Shaped(b.Cast(x, boxes.DType), places.Count(), 1) }
-	return b.Concat(1, column(group), b.Gather(b.Shaped(boxes, groups*count, 4), 0, rows), column(scores))
+	return b.Concat(1, column(group), b.Gather(b.Shaped(boxes, sym.Mul(groups, count), 4), 0, rows), column(scores))
 }
 
-func scoresOf(b algebra, rows value) value { return b.Reshape(b.Narrow(rows, 1, 5, 1), rows.Shape[:1]) }
+func scoresOf(b algebra, rows value) value { return b.Reshape(b.Part(rows, 1, 5, 1), rows.Shape[:1]) }
 
 // filled drops the empty rows. Their number ends the stage.
 func filled(b algebra, rows value) value {
@@ -65,15 +66,29 @@ func filled(b algebra, rows value) value {
 
 // imageInfo splits rows of height, width and scale into [rows, 1, 2] of width and height, and [rows, 1, 1].
 func imageInfo(b algebra, info value) (size, scale value) {
-	parts := b.Split(b.Shaped(info, info.Count()/3, 1, 3), 2, []int{2, 1})
+	parts := b.Split(b.Shaped(info, sym.Div(info.Count(), 3), 1, 3), 2, sym.Ints(2, 1))
 	return b.Reverse(parts[0], 2), parts[1]
 }
 
-func positiveLimit(limit, count int) int {
+func positiveLimit(limit int, count sym.Int) sym.Int {
 	if limit <= 0 {
 		return count
 	}
-	return min(limit, count)
+	return sym.Min(limit, count)
+}
+
+// cornersOfPixels returns [pixels, 1, 4]: each pixel's place in the image, across and then down, twice.
+func cornersOfPixels(b algebra, height, width sym.Int, stride float64) value {
+	grid := sym.Shape{height, width}
+	if grid.IsConst() {
+		fixed := width.Fix()
+		return b.Table(tensor.Float32, tensor.Shape{grid.Count().Fix(), 1, 4}, func(i int) float64 {
+			return stride * float64([2]int{i / 4 % fixed, i / 4 / fixed}[i%2])
+		})
+	}
+	across, down := b.Broadcast(b.Coordinate(grid, 1), grid), b.Broadcast(b.Coordinate(grid, 0), grid)
+	places := b.Shaped(b.Stack(2, []value{across, down, across, down}), grid.Count(), 1, 4)
+	return b.Cast(b.Scale(b.Cast(places, tensor.Float64), stride), tensor.Float32)
 }
 
 // generateProposals takes scores [N, A, H, W], moves [N, 4A, H, W], the images' sizes and A anchors.
@@ -87,13 +102,11 @@ func generateProposals(o *operator) build {
 	before, after := o.int("pre_nms_topN", 6000), o.int("post_nms_topN", 300)
 	return func(b algebra, in []value) []value {
 		scores := b.Flatten(toChannelsLast(b, in[0]), 1)
-		batch, count, width := scores.Shape[0], scores.Shape[1], in[0].Shape[b.Axis(in[0], 3)]
-		pixels := b.Table(tensor.Float32, tensor.Shape{in[0].Shape[2] * width, 1, 4}, func(i int) float64 {
-			return stride * float64([2]int{i / 4 % width, i / 4 / width}[i%2])
-		})
+		batch, count := scores.Shape[0], scores.Shape[1]
+		pixels := cornersOfPixels(b, in[0].Shape[2], in[0].Shape[b.Axis(in[0], 3)], stride)
 		chosen := b.Best(scores, positiveLimit(before, count))
-		rows := b.Add(chosen, b.Affine(b.Shaped(b.Iota(batch), batch, 1), float64(count), 0))
-		moves := b.Gather(b.Shaped(toChannelsLast(b, in[1]), batch*count, 4), 0, rows)
+		rows := b.Add(chosen, b.ScaleBy(b.Shaped(b.Iota(batch), batch, 1), count))
+		moves := b.Gather(b.Shaped(toChannelsLast(b, in[1]), sym.Mul(batch, count), 4), 0, rows)
 		image, scale := imageInfo(b, in[2])
 		boxes := c.move(b, b.Gather(b.Shaped(b.Add(pixels, in[3]), count, 4), 0, chosen), moves, image)
 
@@ -104,7 +117,7 @@ func generateProposals(o *operator) build {
 		isKept := b.Reshape(b.Reduce(graph.Min, fits, 2), chosen.Shape)
 		scores = b.KeepWhere(isKept, b.TakeAlong(scores, chosen, 1), math.Inf(-1))
 		found := filled(b, c.thin(b, boxes, scores, overlap, positiveLimit(after, chosen.Shape[1])))
-		return []value{b.Narrow(found, 1, 0, 5), scoresOf(b, found)}
+		return []value{b.Part(found, 1, 0, 5), scoresOf(b, found)}
 	}
 }
 
@@ -118,7 +131,7 @@ func bboxTransform(o *operator) build {
 		images, boxes := splitRegions(b, in[0])
 		count := boxes.Shape[0]
 		image, scale := imageInfo(b, b.Gather(in[2], 0, images))
-		moves := b.Shaped(in[1], count, in[1].Shape[b.Axis(in[1], 1)]/4, 4)
+		moves := b.Shaped(in[1], count, sym.Div(in[1].Shape[b.Axis(in[1], 1)], 4), 4)
 		moves = b.Div(moves, b.Constant(tensor.Of(tensor.Shape{len(weights)}, weights)))
 		boxes = b.Div(b.Shaped(boxes, count, 1, 4), scale)
 		if boxes = c.move(b, boxes, moves, b.Affine(b.Div(image, scale), 1, 0.5)); keepsScale {
@@ -138,9 +151,9 @@ func boxWithNMSLimit(o *operator) build {
 	}
 	return func(b algebra, in []value) []value {
 		count, classes := in[0].Shape[0], in[0].Shape[b.Axis(in[0], 1)]
-		rows := b.Full(tensor.Float32, tensor.Shape{0, 6}, 0)
-		if count > 0 {
-			byClass := func(x value) value { return b.Narrow(b.MoveAxis(x, 1, 0), 0, 1, classes-1) }
+		rows := b.Full(tensor.Float32, sym.Dims(0, 6), 0)
+		if !count.Is(0) {
+			byClass := func(x value) value { return b.Narrow(b.MoveAxis(x, 1, 0), 0, sym.Of(1), sym.Sub(classes, 1)) }
 			scores := byClass(b.Shaped(in[0], count, classes))
 			scores = b.KeepWhere(b.Apply(graph.Less, b.Scalar(scores, least), scores), scores, math.Inf(-1))
 			rows = c.thin(b, byClass(b.Shaped(in[1], count, classes, 4)), scores, overlap, positiveLimit(limit, count))
@@ -148,7 +161,7 @@ func boxWithNMSLimit(o *operator) build {
 			rows = filled(b, b.Gather(rows, 0, b.Gather(best, 0, b.Node(graph.Sort{}, best)[0])))
 		}
 		scores := scoresOf(b, rows)
-		boxes := b.Narrow(rows, 1, 1, 4)
-		return []value{scores, boxes, b.Affine(b.Reshape(b.Narrow(rows, 1, 0, 1), rows.Shape[:1]), 1, 1)}
+		boxes := b.Part(rows, 1, 1, 4)
+		return []value{scores, boxes, b.Affine(b.Reshape(b.Part(rows, 1, 0, 1), rows.Shape[:1]), 1, 1)}
 	}
 }

@@ -29,7 +29,7 @@ func binary(f pairFunc) func(*operator) build {
 		}
 		return single(func(b algebra, in []value) value {
 			x, y := in[0], in[1]
-			if isLegacy && y.Count() == 1 {
+			if isLegacy && y.Shape.IsSingle() {
 				y = b.Reshape(y, nil)
 			} else if isLegacy && axis != -1 {
 				y = b.AlignedAt(y, x, axis)
@@ -78,7 +78,7 @@ func where(o *operator) build {
 
 func prelu(*operator) build {
 	return single(func(b algebra, in []value) value {
-		if in[1].Count() == 1 {
+		if in[1].Shape.IsSingle() {
 			return b.PRelu(in[0], b.Reshape(in[1], nil))
 		}
 		return b.PRelu(in[0], b.ChannelVector(in[1], in[0]))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/front/caffe2/caffe2pb"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -89,10 +90,10 @@ func constantFill(o *operator) build {
 	return single(func(b algebra, in []value) value {
 		switch {
 		case len(in) == 0:
-			return b.Full(dtype, stated, element)
+			return b.Full(dtype, sym.Dims(stated), element)
 		case readsShape:
-			return b.Full(dtype, slices.Concat(b.KnownList(in[0]).Ints(), extra), element)
+			return b.Full(dtype, sym.Dims(b.Sizes(in[0]), extra), element)
 		}
-		return b.Full(dtype, slices.Concat(in[0].Shape, extra), element)
+		return b.Full(dtype, sym.Dims(in[0].Shape, extra), element)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -34,7 +35,7 @@ func padImage(o *operator) build {
 	return unary(func(b algebra, x value) value {
 		pads, none := repeatOver(pads, 4), []int{0, 0}
 		pads = slices.Concat(none, pads[:2], none, pads[2:])
-		return b.PadAxes(x, tensor.Axes(x.Rank()), pads, mode, b.Scalar(x, element))
+		return b.PadAxes(x, tensor.Axes(x.Rank()), sym.Ints(pads...), mode, b.Scalar(x, element))
 	})
 }
 
@@ -49,13 +50,13 @@ func resize(sampler ops.Sampler) func(*operator) build {
 			} else if o.isInt8() && size != nil {
 				// Caffe2 rounds these factors down.
 				for i, extent := range repeatOver(size, 2) {
-					scales[2+i] = float64(extent / in[0].Shape[2+i])
+					scales[2+i] = float64(extent / in[0].Shape[2+i].Fix())
 				}
 			}
 			for i, scale := range scales {
 				scales[i] = float64(float32(scale))
 			}
-			return b.Resample(in[0], ops.ScaledAxes(in[0], tensor.Axes(in[0].Rank()), scales), sampler)
+			return b.Resample(in[0], b.ScaledAxes(in[0], tensor.Axes(in[0].Rank()), scales), sampler)
 		})
 	}
 }
@@ -63,10 +64,10 @@ func resize(sampler ops.Sampler) func(*operator) build {
 // splitRegions takes rows of four corners, which follow the number of their image if there are several.
 func splitRegions(b algebra, regions value) (images, corners value) {
 	width := regions.Shape[b.Axis(regions, 1)]
-	if width == 4 {
+	if sym.Equal(width, 4) {
 		return b.Full(tensor.Int64, regions.Shape[:1], 0), regions
 	}
-	parts := b.Split(regions, 1, []int{1, 4})
+	parts := b.Split(regions, 1, sym.Ints(1, 4))
 	return b.Reshape(b.Cast(parts[0], tensor.Int64), regions.Shape[:1]), parts[1]
 }
 
@@ -97,7 +98,7 @@ const stylizerPreprocess = "PackedInt8BGRANHWCToNCHWCStylizerPreprocess"
 // preprocess leaves out the random noise that Caffe2 adds.
 func preprocess(*operator) build {
 	return single(func(b algebra, in []value) value {
-		x := toChannelsFirst(b, b.Cast(b.Narrow(in[0], 3, 0, 3), tensor.Float32))
+		x := toChannelsFirst(b, b.Cast(b.Part(in[0], 3, 0, 3), tensor.Float32))
 		return b.Sub(x, b.ChannelVector(in[1], x))
 	})
 }
@@ -105,6 +106,6 @@ func preprocess(*operator) build {
 func deprocess(*operator) build {
 	return single(func(b algebra, in []value) value {
 		x := toChannelsLast(b, b.Clamp(b.Add(in[0], b.ChannelVector(in[1], in[0])), 0, 255))
-		return b.Cast(b.Concat(3, x, b.Full(x.DType, x.Shape.With(3, 1), 255)), tensor.Uint8)
+		return b.Cast(b.Concat(3, x, b.Full(x.DType, x.Shape.With(3, sym.Of(1)), 255)), tensor.Uint8)
 	})
 }

@@ -2,10 +2,10 @@ package caffe2
 
 import (
 	"math"
-	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -71,7 +71,7 @@ func layerNorm(o *operator) build {
 			in = in[:1]
 		}
 		x, axis := in[0], b.Axis(in[0], axis)
-		axes, perRow := tensor.Axes(x.Rank())[axis:], slices.Concat(x.Shape[:axis], []int{1})
+		axes, perRow := tensor.Axes(x.Rank())[axis:], sym.Dims(x.Shape[:axis], 1)
 		mean := b.Reduce(graph.Mean, x, axes...)
 		variance := b.Reduce(graph.Mean, b.Power(b.Sub(x, mean), 2), axes...)
 		deviation := b.Apply(graph.Sqrt, b.Affine(variance, 1, epsilon))

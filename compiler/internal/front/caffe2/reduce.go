@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -48,7 +49,7 @@ func argBest(kind graph.Reduction) func(*operator) build {
 func topK(o *operator) build {
 	count, axis := o.int("k", -1), o.int("axis", -1)
 	return func(b algebra, in []value) []value {
-		values, places := b.TopK(in[0], b.Axis(in[0], axis), count, true)
+		values, places := b.TopK(in[0], b.Axis(in[0], axis), sym.Of(count), true)
 		return []value{values, places}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,31 +23,31 @@ func (o *operator) joinAxis() int {
 func concat(o *operator) build {
 	axis, addsAxis := o.joinAxis(), o.flag("add_axis", false)
 	return func(b algebra, in []value) []value {
-		var extents []int
+		var extents []sym.Int
 		for i := range in {
 			if addsAxis {
 				in[i] = b.UnsqueezeAxes(in[i], []int{axis})
 			}
 			extents = append(extents, in[i].Shape[b.Axis(in[i], axis)])
 		}
-		return []value{b.Concat(b.Axis(in[0], axis), in...), b.Cast(b.Ints(extents...), tensor.Int32)}
+		return []value{b.Concat(b.Axis(in[0], axis), in...), b.Cast(b.Extents(extents...), tensor.Int32)}
 	}
 }
 
-// intsFrom returns the contents of input i if there is one, or else an argument's.
-func intsFrom(b algebra, in []value, i int, stated []int) []int {
+// sizesFrom returns the contents of input i if there is one, or else an argument's.
+func sizesFrom(b algebra, in []value, i int, stated []int) []sym.Int {
 	if i < len(in) {
-		return b.KnownList(in[i]).Ints()
+		return b.Sizes(in[i])
 	}
-	return stated
+	return sym.Ints(stated...)
 }
 
 func split(o *operator) build {
 	axis, stated, dropsAxis, parts := o.joinAxis(), o.ints("split"), o.flag("add_axis", false), len(o.Output)
 	return func(b algebra, in []value) []value {
-		x, axis, sizes := in[0], b.Axis(in[0], axis), intsFrom(b, in, 1, stated)
-		if sizes == nil {
-			sizes = slices.Repeat([]int{x.Shape[axis] / parts}, parts)
+		x, axis, sizes := in[0], b.Axis(in[0], axis), sizesFrom(b, in, 1, stated)
+		if len(sizes) == 0 {
+			sizes = slices.Repeat([]sym.Int{sym.Div(x.Shape[axis], parts)}, parts)
 		}
 		out := b.Split(x, axis, sizes)
 		for i := range out {
@@ -62,7 +63,7 @@ func split(o *operator) build {
 func reshape(o *operator) build {
 	stated := o.ints("shape")
 	return func(b algebra, in []value) []value {
-		return []value{b.ReshapeOpen(in[0], intsFrom(b, in, 1, stated), false), b.Ints(in[0].Shape...)}
+		return []value{b.ReshapeOpen(in[0], sizesFrom(b, in, 1, stated), false), b.Extents(in[0].Shape...)}
 	}
 }
 
@@ -98,7 +99,8 @@ func slice(o *operator) build {
 		o.require("starts", "ends")
 	}
 	return single(func(b algebra, in []value) value {
-		x, starts, ends := in[0], intsFrom(b, in, 1, statedStarts), intsFrom(b, in, 2, statedEnds)
+		b.SizesOfEach(in[1:]...) // so that both share a stage
+		x, starts, ends := in[0], sizesFrom(b, in, 1, statedStarts), sizesFrom(b, in, 2, statedEnds)
 		if len(starts) != len(ends) || len(starts) > x.Rank() {
 			failf("the starts %v and ends %v do not fit %v", starts, ends, x.Type)
 		}
@@ -111,24 +113,24 @@ func slice(o *operator) build {
 
 func sliceOneAxis(o *operator) build {
 	axis, start, end := o.int("dim", 0), o.int("start_idx", 0), o.int("end_idx", -1)
-	return unary(func(b algebra, x value) value { return between(b, x, b.Axis(x, axis), start, end) })
+	return unary(func(b algebra, x value) value { return between(b, x, b.Axis(x, axis), sym.Of(start), sym.Of(end)) })
 }
 
 // between counts a negative bound from one past the end, so that -1 is the end itself.
-func between(b algebra, x value, axis, start, end int) value {
-	place := func(bound int) int {
-		if bound < 0 {
-			return bound + x.Shape[axis] + 1
+func between(b algebra, x value, axis int, start, end sym.Int) value {
+	place := func(bound sym.Int) sym.Int {
+		if sym.Less(bound, 0) {
+			return sym.Add(bound, sym.Add(x.Shape[axis], 1))
 		}
-		return min(bound, x.Shape[axis])
+		return sym.Min(bound, x.Shape[axis])
 	}
-	return b.Narrow(x, axis, place(start), place(end)-place(start))
+	return b.Narrow(x, axis, place(start), sym.Sub(place(end), place(start)))
 }
 
 func tile(o *operator) build {
 	times, axis := []int{o.int("tiles", 1)}, []int{o.int("axis", 0)}
 	return single(func(b algebra, in []value) value {
-		return b.Tile(in[0], b.Axis(in[0], intsFrom(b, in, 2, axis)[0]), intsFrom(b, in, 1, times)[0])
+		return b.Tile(in[0], b.Axis(in[0], sizesFrom(b, in, 2, axis)[0].Fix()), sizesFrom(b, in, 1, times)[0])
 	})
 }
 
@@ -136,9 +138,9 @@ func shape(o *operator) build {
 	axes := o.ints("axes")
 	return unary(func(b algebra, x value) value {
 		if axes == nil {
-			return b.Ints(x.Shape...)
+			return b.Extents(x.Shape...)
 		}
-		return b.Take(b.Ints(x.Shape...), 0, b.Ints(axes...))
+		return b.Take(b.Extents(x.Shape...), 0, b.Ints(axes...))
 	})
 }
 

@@ -2,25 +2,25 @@ package caffe2
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // The operators of recommendation models cut a list into segments, given their lengths.
 
 // segmentOf returns the segment of each of count places. Lengths that add up to another count fail the run.
-func segmentOf(b algebra, lengths value, count int) value {
+func segmentOf(b algebra, lengths value, count sym.Int) value {
 	ends := b.RunningSum(b.Cast(lengths, tensor.Int64))
-	zeros := b.Full(tensor.Int64, tensor.Shape{count + 1}, 0)
+	zeros := b.Full(tensor.Int64, sym.Shape{sym.Add(count, 1)}, 0)
 	endings := b.PutRows(graph.Sum, zeros, b.Full(tensor.Int64, ends.Shape, 1), ends)
-	return b.RunningSum(b.Narrow(endings, 0, 0, count))
+	return b.RunningSum(b.Head(endings, 0, count))
 }
 
 // spread sums rows into that many, at their places.
-func spread(b algebra, rows, places value, count int) value {
+func spread(b algebra, rows, places value, count sym.Int) value {
 	return b.PutRows(graph.Sum, b.Full(rows.DType, rows.Shape.With(0, count), 0), rows, places)
 }
 
@@ -40,7 +40,7 @@ func lengthsToRanges(b algebra, lengths value) value {
 // segments returns, for each place, its segment and its place in that. Their number ends the stage.
 func segments(b algebra, lengths value) (segment, within value) {
 	lengths = b.Cast(lengths, tensor.Int64)
-	count := int(b.KnownList(b.Reduce(graph.Sum, lengths, 0)).Int(0))
+	count := b.Size(b.Reduce(graph.Sum, lengths, 0))
 	places := b.Iota(count)
 	segment = segmentOf(b, lengths, count)
 	return segment, b.Sub(places, b.Gather(b.Sub(b.RunningSum(lengths), lengths), 0, segment))
@@ -54,7 +54,7 @@ func lengthsRangeFill(b algebra, lengths value) value {
 // gatherRanges takes ranges [examples, ranges, 2] of a start and a length. It also gives each example's length.
 func gatherRanges(*operator) build {
 	return func(b algebra, in []value) []value {
-		starts, lengths := b.Narrow(in[1], 2, 0, 1), b.Narrow(in[1], 2, 1, 1)
+		starts, lengths := b.Part(in[1], 2, 0, 1), b.Part(in[1], 2, 1, 1)
 		segment, within := segments(b, b.Shaped(lengths, lengths.Count()))
 		places := b.Add(b.Cast(b.Gather(b.Shaped(starts, starts.Count()), 0, segment), tensor.Int64), within)
 		gathered := b.Gather(in[0], 0, places)
@@ -72,11 +72,11 @@ func batchOneHot(*operator) build {
 func sparseToDense(o *operator) build {
 	stated := o.int("output_first_dim", 0)
 	return single(func(b algebra, in []value) value {
-		count := stated
-		if count <= 0 && len(in) == 3 {
+		count := sym.Of(stated)
+		if stated <= 0 && len(in) == 3 {
 			count = in[2].Shape[0]
-		} else if count <= 0 {
-			count = int(b.KnownList(b.Reduce(graph.Max, in[0], 0)).Int(0)) + 1
+		} else if stated <= 0 {
+			count = sym.Add(b.Size(b.Reduce(graph.Max, in[0], 0)), 1)
 		}
 		return spread(b, in[1], in[0], count)
 	})
@@ -90,16 +90,16 @@ func sparseToDenseMask(o *operator) build {
 		keys, width := b.Cast(in[0], tensor.Int64), len(mask)+1
 		// A key that is not in the mask goes to one more column, which is cut off.
 		matches := b.Cast(b.Apply(graph.Equal, b.Shaped(keys, keys.Count(), 1), b.Ints(mask...)), tensor.Int32)
-		matches = b.Concat(1, matches, b.Full(tensor.Int32, tensor.Shape{keys.Count(), 1}, 1))
-		places, examples := b.Reshape(b.Reduce(graph.ArgMax, matches, 1), keys.Shape), tensor.Shape{}
+		matches = b.Concat(1, matches, b.Full(tensor.Int32, sym.Dims(keys.Count(), 1), 1))
+		places, examples := b.Reshape(b.Reduce(graph.ArgMax, matches, 1), keys.Shape), sym.Shape{}
 		if len(in) == 4 {
 			places = b.Add(places, b.Affine(segmentOf(b, in[3], keys.Count()), float64(width), 0))
 			examples = in[3].Shape
 		}
-		defaults := b.Broadcast(in[2], slices.Concat([]int{examples.Count() * width}, in[2].Shape))
+		defaults := b.Broadcast(in[2], sym.Dims(sym.Mul(examples.Count(), width), in[2].Shape))
 		dense := b.PutRows(graph.Overwrite, defaults, in[1], places)
-		dense = b.Reshape(dense, slices.Concat(examples, []int{width}, in[2].Shape))
-		return b.Narrow(dense, len(examples), 0, len(mask))
+		dense = b.Shaped(dense, examples, width, in[2].Shape)
+		return b.Part(dense, len(examples), 0, len(mask))
 	})
 }
 
@@ -109,8 +109,8 @@ func batchSparseToDense(o *operator) build {
 	return single(func(b algebra, in []value) value {
 		rows, values := in[0].Count(), in[2]
 		starts := b.Affine(segmentOf(b, in[0], values.Count()), float64(width), 0)
-		places := b.Add(starts, b.Gather(b.Iota(width), 0, in[1]))
-		defaults := b.Full(values.DType, tensor.Shape{rows * width}, element)
+		places := b.Add(starts, b.Gather(b.Iota(sym.Of(width)), 0, in[1]))
+		defaults := b.Full(values.DType, sym.Shape{sym.Mul(rows, width)}, element)
 		return b.Shaped(b.PutRows(graph.Overwrite, defaults, values, places), rows, width)
 	})
 }
@@ -119,7 +119,7 @@ func batchSparseToDense(o *operator) build {
 func fillExamples(*operator) build {
 	return single(func(b algebra, in []value) value {
 		isSet := b.Cast(b.Cast(in[1], tensor.Bool), tensor.Int64)
-		rows := b.Concat(0, b.Full(in[0].DType, in[0].Shape.With(0, 1), 0), in[0])
+		rows := b.Concat(0, b.Full(in[0].DType, in[0].Shape.With(0, sym.Of(1)), 0), in[0])
 		return b.Gather(rows, 0, b.Mul(isSet, b.RunningSum(isSet)))
 	})
 }
@@ -149,14 +149,14 @@ var tableStorages = map[string]tableStorage{
 }
 
 func rescaleRows(b algebra, codes, parameters value) value {
-	part := func(i int) value { return b.AlignedAt(b.Narrow(parameters, 1, i, 1), codes, 0) }
+	part := func(i int) value { return b.AlignedAt(b.Part(parameters, 1, i, 1), codes, 0) }
 	return b.Add(b.Mul(b.Cast(codes, tensor.Float32), part(0)), part(1))
 }
 
 // splitFused takes two little-endian floats off the end of each row of bytes.
 func splitFused(b algebra, rows value, word, float tensor.DType) (codes, parameters value) {
 	size := word.Size()
-	parts := b.Split(rows, 1, []int{rows.Shape[b.Axis(rows, 1)] - 2*size, 2 * size})
+	parts := b.Split(rows, 1, sym.Dims(sym.Sub(rows.Shape[b.Axis(rows, 1)], 2*size), 2*size))
 	placeValue := func(i int) float64 { return math.Exp2(float64(8 * i)) }
 	weights := b.Cast(b.Table(tensor.Float32, tensor.Shape{size}, placeValue), word)
 	words := b.Reduce(graph.Sum, b.Mul(b.Cast(b.Shaped(parts[1], rows.Shape[0], 2, size), word), weights), 2)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // The values of the argument legacy_pad.
@@ -97,10 +98,11 @@ func (w window) slide(b algebra, x value) (ops.Window, value) {
 		stride, size := w.strides[i], w.size[i]
 		switch w.padding {
 		case samePadding:
-			needed := (extent-1)/stride*stride + size - extent
+			needed := size - 1 - sym.Mod(sym.Sub(extent, 1), stride).Fix()
 			before[i], after[i] = max(needed/2, 0), max(needed-needed/2, 0)
-			x = b.Narrow(x, 2+i, before[i]-needed/2, extent+needed/2-before[i])
+			x = b.Narrow(x, 2+i, sym.Of(before[i]-needed/2), sym.Add(extent, needed/2-before[i]))
 		case caffePadding:
+			extent := extent.Fix()
 			count := (extent+2*before[i]-size+stride-1)/stride + 1
 			if before[i] > 0 && (count-1)*stride >= extent+before[i] {
 				count--
@@ -121,7 +123,7 @@ func withWeights(o *operator, f func(b algebra, w window, x, weights, bias value
 			weights = toChannelsFirst(b, weights)
 		}
 		if slices.Max(w.size) == 0 && weights.Rank() > 2 {
-			w.size = weights.Shape[2:]
+			w.size = weights.Shape[2:].Fix()
 		}
 		return f(b, w, in[0], weights, append(in, nil)[2])
 	})

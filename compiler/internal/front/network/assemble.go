@@ -8,6 +8,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -122,13 +123,13 @@ func (m *Model) check(net *Network) {
 
 // declareOutputs gives the outputs the types that they have for the inputs' own shapes, if those are whole and work.
 func (m *Model) declareOutputs() {
-	var inputs []tensor.Type
+	var inputs []sym.Type
 	for _, port := range m.Inputs() {
 		typ := tensor.Type{DType: port.DType}
 		for _, dim := range port.Dims {
 			typ.Shape = append(typ.Shape, dim.Extent)
 		}
-		if inputs = append(inputs, typ); port.AnyRank || typ.Check() != nil {
+		if inputs = append(inputs, sym.TypeOf(typ)); port.AnyRank || typ.Check() != nil {
 			return
 		}
 	}

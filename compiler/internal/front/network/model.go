@@ -8,7 +8,6 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/ops"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -35,8 +34,8 @@ func (m *Model) Inputs() []frontend.Port { return m.signature.Inputs }
 func (m *Model) Outputs() []frontend.Port { return m.signature.Outputs }
 
 // Import implements frontend.Model.
-func (m *Model) Import(ctx context.Context, inputs []tensor.Type, folder *interp.Folder) (*frontend.Stage, error) {
-	return m.signature.Import(ctx, inputs, folder, m.build)
+func (m *Model) Import(ctx context.Context, r frontend.Request) (*frontend.Stage, error) {
+	return m.signature.Import(ctx, r, m.build)
 }
 
 // Weights implements frontend.Model.

@@ -2,10 +2,9 @@ package onnx
 
 import (
 	"math"
-	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 func init() {
@@ -36,7 +35,7 @@ func init() {
 // prelu takes, before opset 7, a vector of slopes as one for each channel.
 func prelu(b *builder, n *node) value {
 	x, slope := n.input(0), n.input(1)
-	if n.opset < 7 && slope.Rank() == 1 && x.Rank() > 1 && slope.Count() == x.Shape[1] {
+	if n.opset < 7 && slope.Rank() == 1 && x.Rank() > 1 && sym.Equal(slope.Count(), x.Shape[1]) {
 		slope = b.PerChannel(slope, x)
 	}
 	return b.PRelu(x, slope)
@@ -93,10 +92,10 @@ func alongSoftmaxAxis(f func(b *builder, x value, axis int) value) func(*builder
 			return f(b, x, n.axis("axis", -1, x.Rank()))
 		}
 		axis := n.axis("axis", min(1, x.Rank()-1), x.Rank())
-		if x.Shape[axis+1:].Count() == 1 {
+		if x.Shape[axis+1:].IsSingle() {
 			return f(b, x, axis)
 		}
-		merged := b.Reshape(x, slices.Concat(x.Shape[:axis], tensor.Shape{x.Shape[axis:].Count()}))
+		merged := b.Shaped(x, x.Shape[:axis], x.Shape[axis:].Count())
 		return b.Reshape(f(b, merged, axis), x.Shape)
 	}
 }

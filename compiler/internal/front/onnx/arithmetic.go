@@ -1,10 +1,8 @@
 package onnx
 
 import (
-	"slices"
-
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 func init() {
@@ -70,9 +68,9 @@ func chained(op graph.ScalarOp) func(*builder, *node) value {
 // secondOperand applies the broadcasting of opsets before 7, where an attribute says at which axis the operand starts.
 func secondOperand(b *builder, n *node) value {
 	x, y := n.input(0), n.input(1)
-	if n.opset >= 7 || !n.flag("broadcast", false) || !n.hasAttribute("axis") || y.Count() == 1 {
+	if n.opset >= 7 || !n.flag("broadcast", false) || !n.hasAttribute("axis") || y.Shape.IsSingle() {
 		return y
 	}
 	trailing := x.Rank() - n.axis("axis", 0, x.Rank()) - y.Rank()
-	return b.Reshape(y, slices.Concat(y.Shape, slices.Repeat(tensor.Shape{1}, max(trailing, 0))))
+	return b.Shaped(y, y.Shape, sym.Ones(max(trailing, 0)))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -26,7 +27,7 @@ func attention(b *builder, n *node) []value {
 		q = b.Scale(q, 0)
 	}
 	scores := b.AttentionScores(q, keys, n.float("scale", 0))
-	bias := attentionBias(b, n, scores, keys.Shape[2]-k.Shape[2])
+	bias := attentionBias(b, n, scores, sym.Sub(keys.Shape[2], k.Shape[2]))
 	// The cap comes first, or it would bring a masked key's score back within its range.
 	capped := b.SoftCap(scores, n.float("softcap", 0))
 	logits := b.Plus(capped, bias)
@@ -50,21 +51,22 @@ func attention(b *builder, n *node) []value {
 }
 
 // attentionBias sums the masks before they meet the scores, which are larger. It is nil if there are none.
-func attentionBias(b *builder, n *node, scores value, past int) value {
+func attentionBias(b *builder, n *node, scores value, past sym.Int) value {
 	var bias value
 	if n.has(3) {
 		if bias = n.input(3); bias.DType == tensor.Bool {
 			bias = b.Penalty(bias, scores, math.Inf(-1))
 		}
-		if bias = b.WithRank(b.Cast(bias, scores.DType), 4); n.opset >= 24 && bias.Shape[3] < scores.Shape[3] {
-			missing := bias.Shape.With(3, scores.Shape[3]-bias.Shape[3])
+		bias = b.WithRank(b.Cast(bias, scores.DType), 4)
+		if n.opset >= 24 && sym.Less(bias.Shape[3], scores.Shape[3]) {
+			missing := bias.Shape.With(3, sym.Sub(scores.Shape[3], bias.Shape[3]))
 			bias = b.Concat(3, bias, b.Full(bias.DType, missing, math.Inf(-1)))
 		}
 	}
 	// The queries follow the past keys, or are the last of those in use in a cache that is kept outside the operator.
-	first := b.Integer(tensor.Int64, past)
+	first := b.Number(past)
 	if n.has(6) && !n.has(4) {
-		first = b.Along(b.Shift(b.Cast(n.input(6), tensor.Int64), -float64(scores.Shape[2])), 0, 4)
+		first = b.Along(b.ShiftBy(b.Cast(n.input(6), tensor.Int64), sym.Mul(scores.Shape[2], -1)), 0, 4)
 	}
 	left, right := n.int("left_window_size", -1), n.int("right_window_size", -1)
 	if min(left, right) < -1 {

@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -71,10 +72,14 @@ func valuesIn(bindings ...binding) (values []value) {
 	return values
 }
 
-// sameType reports whether two bindings differ only in their tensors' contents.
-func sameType(x, y binding) bool {
-	return x.kind == y.kind && (x.kind != aTensor || x.value.Equal(y.value.Type)) &&
-		slices.EqualFunc(x.items, y.items, sameType)
+// sameType reports whether two bindings differ only in their tensors' contents, by one way to compare types.
+func sameType(x, y binding, same func(a, b sym.Type) bool) bool {
+	return x.kind == y.kind && (x.kind != aTensor || same(x.value.Type, y.value.Type)) &&
+		sameTypes(x.items, y.items, same)
+}
+
+func sameTypes(xs, ys []binding, same func(a, b sym.Type) bool) bool {
+	return slices.EqualFunc(xs, ys, func(x, y binding) bool { return sameType(x, y, same) })
 }
 
 // rebound returns bindings like the given ones that hold values, which are listed as by valuesIn.

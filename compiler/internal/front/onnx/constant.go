@@ -6,6 +6,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -14,7 +15,7 @@ func init() {
 	define("ConstantOfShape", 9, constantOfShape)
 	define("Range", 11, arithmeticRange)
 	define("Shape", 1, shapeOf)
-	define("Size", 1, func(b *builder, n *node) value { return b.Integer(tensor.Int64, n.input(0).Count()) })
+	define("Size", 1, func(b *builder, n *node) value { return b.Number(n.input(0).Count()) })
 }
 
 func constant(b *builder, n *node) value {
@@ -38,10 +39,10 @@ func constant(b *builder, n *node) value {
 func constantOfShape(b *builder, n *node) value {
 	w := n.weight("value")
 	if w == nil {
-		return b.Full(tensor.Float32, n.knownInts(0), 0)
+		return b.Full(tensor.Float32, n.sizes(0), 0)
 	}
 	n.declare(0, w.DType)
-	return b.Broadcast(b.Single(b.Constant(w.Tensor())), n.knownInts(0))
+	return b.Broadcast(b.Single(b.Constant(w.Tensor())), n.sizes(0))
 }
 
 func arithmeticRange(b *builder, n *node) value {
@@ -49,23 +50,44 @@ func arithmeticRange(b *builder, n *node) value {
 	if step := delta.Constant(); step != nil && step.Float(0) == 0 {
 		failf("delta is zero")
 	}
-	// Only the count need be known, so that positions which advance from run to run share one plan.
-	span := b.Sub(limit, start)
+	var count sym.Int
 	if start.DType.IsInteger() {
-		span = b.Sub(b.Cast(limit, tensor.Int64), b.Cast(start, tensor.Int64))
+		count = countOfIntegers(b, start, limit, delta)
+	} else {
+		count = countOfFloats(b, start, limit, delta)
 	}
-	count := b.Known(b.Apply(graph.Ceil, b.Div(b.Cast(span, tensor.Float64), b.Cast(delta, tensor.Float64)))).Float(0)
-	if math.IsNaN(count) || math.IsInf(count, 0) {
-		failf("delta is zero, or a bound is not finite")
-	}
-	if count > ops.MaxTable {
+	if count.Example() > ops.MaxTable {
 		failf("a range of %v elements is past the limit of %d", count, ops.MaxTable)
 	}
-	return b.Add(b.Mul(b.Cast(b.Iota(int(max(count, 0))), start.DType), delta), start)
+	return b.Add(b.Mul(b.Cast(b.Iota(sym.Max(count, 0)), start.DType), delta), start)
+}
+
+func countOfIntegers(b *builder, start, limit, delta value) sym.Int {
+	sizes := b.SizesOfEach(b.Sub(b.Cast(limit, tensor.Int64), b.Cast(start, tensor.Int64)), delta)
+	span, step := sizes[0][0], sizes[1][0]
+	if sym.AtMost(step, 0) {
+		if sym.Equal(step, 0) {
+			failf("delta is zero")
+		}
+		span, step = sym.Mul(span, -1), sym.Mul(step, -1)
+	}
+	return sym.Add(sym.Div(sym.Sub(span, 1), step), 1) // CeilDiv could overflow
+}
+
+func countOfFloats(b *builder, start, limit, delta value) sym.Int {
+	count := b.Apply(graph.Ceil, b.Div(b.Cast(b.Sub(limit, start), tensor.Float64), b.Cast(delta, tensor.Float64)))
+	if _, isArithmetic := graph.Unknowns(count); !isArithmetic { // every count that is not finite becomes the largest
+		count = b.KeepWhere(b.Less(b.Apply(graph.Abs, count), b.Scalar(count, math.Inf(1))), count, math.Inf(1))
+	}
+	size := b.Size(count)
+	if size.Is(math.MaxInt64) {
+		failf("delta is zero, or a bound is not finite")
+	}
+	return size
 }
 
 func shapeOf(b *builder, n *node) value {
 	shape := n.input(0).Shape
-	start, count := ops.SliceRange(n.int("start", 0), n.int("end", len(shape)), 1, len(shape))
-	return b.Ints(shape[start:][:count]...)
+	start, count := ops.SliceRange(sym.Of(n.int("start", 0)), sym.Of(n.int("end", len(shape))), 1, sym.Of(len(shape)))
+	return b.Extents(shape[start.Fix():][:count.Fix()]...)
 }

@@ -35,7 +35,7 @@ func (n *node) convolution(x, w value) ops.Convolution {
 
 // kernelOf returns the spatial extents of a convolution's weights.
 func (n *node) kernelOf(w value) []int {
-	size := []int(w.Shape[min(2, w.Rank()):])
+	size := []int(w.Shape[min(2, w.Rank()):].Fix())
 	if stated := n.ints("kernel_shape"); len(stated) > 0 && !slices.Equal(stated, size) {
 		failf("kernel_shape is %v, but the weights are %v", stated, w.Type)
 	}

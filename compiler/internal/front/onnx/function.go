@@ -93,17 +93,22 @@ func call(b *builder, n *node) []value {
 }
 
 // callRegion adds the Call that computes a region's results.
-// Constant ones stay constants, since shapes may be computed from them.
+// Constants and arithmetic on shapes are repeated outside it, since shapes may be computed from them.
 func callRegion(b *builder, r *region, results []value) []value {
-	computed := slices.DeleteFunc(slices.Clone(results), func(v value) bool { return v.Constant() != nil })
+	outer := make([]value, len(results))
+	var computed []value
+	for i, v := range results {
+		if outer[i] = b.Recompute(v); outer[i] == nil && v.Constant() == nil {
+			computed = append(computed, v)
+		}
+	}
 	if len(computed) > 0 {
 		computed = b.Node(graph.Call{Body: r.Finish(computed, nil)}, r.Args...)
 	}
-	outer := make([]value, len(results))
 	for i, v := range results {
 		if v.Constant() != nil {
 			outer[i] = b.Constant(v.Constant())
-		} else {
+		} else if outer[i] == nil {
 			outer[i], computed = computed[0], computed[1:]
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -14,10 +15,11 @@ func init() {
 
 // ifThenElse keeps both branches if it can. They may differ in shape, though, and one that the inputs at hand never
 // take may not even be valid for their shapes. Then the condition must be known, and only its branch is imported.
+// So it is if the condition follows from shapes, which are then guarded.
 func ifThenElse(b *builder, n *node) []value {
 	condition := b.Cast(b.Single(n.input(0)), tensor.Bool)
 	taken, other := n.subgraph("then_branch"), n.subgraph("else_branch")
-	if condition.Constant() == nil {
+	if _, isCalculated := b.Calculate(condition); !isCalculated {
 		var results []binding
 		if graph.Catch(func() { results = ifRegion(b, n, condition, taken, other) }) == nil {
 			return n.results(results...)
@@ -42,7 +44,7 @@ func ifRegion(b *builder, n *node, condition value, branches ...*body) []binding
 		results[i] = n.runSubgraph(r, branch)
 		graphs[i], args = r.Finish(valuesIn(results[i]...), nil), r.Args
 	}
-	if !slices.EqualFunc(results[0], results[1], sameType) {
+	if !sameTypes(results[0], results[1], sym.Type.Same) {
 		failf("%w", ops.ErrNotStatic)
 	}
 	op := graph.If{Then: graphs[0], Else: graphs[1]}

@@ -5,15 +5,13 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/ops"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Import implements frontend.Model.
-func (m *Model) Import(ctx context.Context, inputs []tensor.Type, folder *interp.Folder) (*frontend.Stage, error) {
+func (m *Model) Import(ctx context.Context, r frontend.Request) (*frontend.Stage, error) {
 	defer m.firstImport.Do(m.external.evictAll) // what has been folded from the weights takes their place
 	signature := ops.Signature{Name: m.main.name, Inputs: m.Inputs(), Outputs: m.Outputs()}
-	return signature.Import(ctx, inputs, folder, m.build)
+	return signature.Import(ctx, r, m.build)
 }
 
 func (m *Model) build(b *builder, inputs []ops.Operand) (outputs []ops.Operand) {

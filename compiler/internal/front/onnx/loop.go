@@ -8,6 +8,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -40,12 +41,17 @@ func importLoop(b *builder, n *node) []value {
 	if len(l.body.inputs) != 2+len(l.initial) || len(l.body.outputs) < 1+len(l.initial) {
 		failf("the body does not carry the node's %d values", len(l.initial))
 	}
-	limit, condition := l.limit.Constant(), l.condition.Constant()
-	if limit != nil && limit.Int(0) <= 0 || condition != nil && condition.Int(0) == 0 {
+	if isNever(b, l.limit) || isNever(b, l.condition) {
 		return n.results(l.unrolled(b)...) // the body need not fit these shapes
 	}
 	asRegion := func() []binding { return l.asRegion(b) }
 	return n.results(regionOrInLine(b, true, asRegion, func() []binding { return l.unrolled(b) })...)
+}
+
+// isNever reports whether a limit or a condition is known to allow no trip, and guards only a yes.
+func isNever(b *builder, x value) bool {
+	values, ok := b.Calculate(x)
+	return ok && values[0].Example() <= 0 && sym.AtMost(values[0], 0)
 }
 
 // iterate imports the body once.
@@ -63,7 +69,9 @@ func (l onnxLoop) asRegion(b *builder) []binding {
 	counter := r.Input("", graph.CounterType)
 	initial := valuesIn(l.initial...)
 	condition, next, rows := l.iterate(r, counter, rebound(l.initial, r.InputsLike(initial)))
-	if !slices.EqualFunc(next, l.initial, sameType) {
+	// Unrolling would fix the number of trips, so a guard that the shapes stay as they are is the smaller price.
+	stays := func(a, b sym.Type) bool { return a.Example().Equal(b.Example()) && a.Equal(b) }
+	if !sameTypes(next, l.initial, stays) {
 		failf("%w", ops.ErrNotStatic)
 	}
 	for i := range rows {
@@ -80,7 +88,7 @@ func (l onnxLoop) asRegion(b *builder) []binding {
 	case len(steps) == 0:
 		return rebound(results, b.Node(op, args...))
 	case isTrue(condition) && isTrue(l.condition):
-		op.Capacity = max(int(b.Known(l.limit).Int(0)), 0)
+		op.Capacity = sym.Max(b.Size(l.limit), 0)
 		return rebound(results, b.Node(op, args...))
 	}
 	return rebound(results, loopOfUnknownLength(b, op, args))
@@ -95,29 +103,30 @@ func isTrue(condition value) bool {
 func loopOfUnknownLength(b *builder, op graph.Loop, args []value) []value {
 	rowBytes := 1
 	for _, row := range op.Body.Outputs[1+op.Carried:] {
-		rowBytes += row.Bytes()
+		rowBytes += row.Bytes().Example()
 	}
-	capacity := 0
-	if limit := args[0].Constant(); limit != nil && int(limit.Int(0)) <= maxSpareRowBytes/rowBytes {
-		capacity = max(int(limit.Int(0)), 0)
+	var capacity sym.Int
+	limit, hasRoom := b.Calculate(args[0])
+	if hasRoom = hasRoom && limit[0].Example() <= maxSpareRowBytes/rowBytes; hasRoom {
+		capacity = sym.Max(limit[0], 0)
 	}
 	r := b.NewRegion(op.Body.Name)
 	inputs := r.InputsLike(slices.Insert(slices.Clone(op.Body.Inputs), 1, op.Body.Inputs[0]))
 	outputs := r.Splice(op.Body, slices.Concat(inputs[:1], inputs[2:]))
-	if capacity == 0 {
+	if !hasRoom {
 		outputs = outputs[:1+op.Carried]
 	}
 	body := r.Finish(slices.Insert(outputs, 1, r.Shift(inputs[1], 1)), nil)
 	counting := graph.Loop{Body: body, Carried: op.Carried + 1, Capacity: capacity}
 	results := b.Node(counting, slices.Insert(slices.Clone(args), 2, b.Integer(tensor.Int64, 0))...)
 	trips, results := results[0], results[1:]
-	if capacity == 0 {
-		op.Capacity = int(b.Known(trips).Int(0))
+	if !hasRoom {
+		op.Capacity = b.Counted(trips, sym.Of(sym.AnyExtent.High))
 		return b.Node(op, args...)
 	}
-	count := int(b.Known(trips, results...).Int(0))
+	count := b.Counted(trips, capacity, results...)
 	for i := op.Carried; i < len(results); i++ {
-		results[i] = b.Narrow(results[i], 0, 0, count)
+		results[i] = b.Head(results[i], 0, count)
 	}
 	return results
 }
@@ -155,5 +164,5 @@ func noRows(b *builder, declared frontend.Port) binding {
 	for _, dim := range declared.Dims {
 		shape = append(shape, max(dim.Extent, 0))
 	}
-	return tensorBinding(b.Full(ops.Computed(dtype), shape, 0), dtype)
+	return tensorBinding(b.Full(ops.Computed(dtype), sym.Dims(shape), 0), dtype)
 }

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -37,12 +38,12 @@ func eyeLike(b *builder, n *node) value {
 
 // oneHot gives a row of "off" values for an index that is out of range.
 func oneHot(b *builder, n *node) value {
-	indices, depth, values := b.Cast(n.input(0), tensor.Int64), n.knownInt(1), b.Flat(n.input(2))
-	if values.Count() != 2 {
+	indices, depth, values := b.Cast(n.input(0), tensor.Int64), n.size(1), b.Flat(n.input(2))
+	if !sym.Equal(values.Count(), 2) {
 		failf("input 2 has %d values, not the two for off and on", values.Count())
 	}
 	axis := n.axis("axis", -1, indices.Rank()+1)
-	indices = b.Where(b.Less(indices, b.Scalar(indices, 0)), b.Shift(indices, float64(depth)), indices)
+	indices = b.Where(b.Less(indices, b.Scalar(indices, 0)), b.ShiftBy(indices, depth), indices)
 	hot := b.Equal(b.Unsqueeze(indices, axis), b.Along(b.Iota(depth), axis, indices.Rank()+1))
 	n.declare(0, n.dtypeOf(2))
 	return b.Where(hot, b.At(values, 0, 1), b.At(values, 0, 0))

@@ -1,7 +1,7 @@
 // Package onnx reads ONNX files, and imports them into the graph IR.
 //
 // A file is parsed once into a Model, whose shapes may be open.
-// Import then builds a static graph for given input shapes.
+// Import then builds a graph for given input shapes, whose extents may be symbols.
 package onnx
 
 import (

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -26,12 +27,12 @@ func init() {
 // projectedAttention takes queries, keys and values side by side, and a past that stacks keys on values.
 func projectedAttention(b *builder, n *node, projected, mask, past, bias value) []value {
 	n.refuseFlags("do_rotary", "past_present_share_buffer")
-	heads, widths := n.int("num_heads", 0), n.intsOfLength("qkv_hidden_sizes", 3, projected.Shape[2]/3)
+	heads, widths := n.int("num_heads", 0), n.intsOfLength("qkv_hidden_sizes", 3, projected.Shape[2].Fix()/3)
 	q, k, v := splitThree(b, projected, widths, heads, heads)
 	if past != nil {
 		k, v = b.AfterPast(b.At(past, 0, 0), k), b.AfterPast(b.At(past, 0, 1), v)
 	}
-	y := maskedAttention(b, n, q, k, v, mask, bias, k.Shape[2]-q.Shape[2])
+	y := maskedAttention(b, n, q, k, v, mask, bias, sym.Sub(k.Shape[2], q.Shape[2]))
 	if !n.wants(1) {
 		return []value{y}
 	}
@@ -39,21 +40,21 @@ func projectedAttention(b *builder, n *node, projected, mask, past, bias value) 
 }
 
 func splitThree(b *builder, x value, widths []int, queryHeads, keyHeads int) (q, k, v value) {
-	parts := b.Split(x, 2, widths)
+	parts := b.Split(x, 2, sym.Ints(widths...))
 	return b.SplitHeads(parts[0], queryHeads), b.SplitHeads(parts[1], keyHeads), b.SplitHeads(parts[2], keyHeads)
 }
 
 // maskedAttention takes a padding mask and a bias, of which either may be nil, and the number of past keys.
-func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past int) value {
+func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past sym.Int) value {
 	scores := b.AttentionScores(q, k, n.float("scale", 0))
 	if mask != nil {
 		bias = b.Plus(b.Penalty(unpaddedKeys(b, mask, scores), scores, n.float("mask_filter_value", -10000)), bias)
 	}
-	if n.int("unidirectional", 0) == 1 && q.Shape[2] > 1 { // a lone query sees every key
-		if added := k.Shape[2] - past; added != q.Shape[2] {
+	if n.int("unidirectional", 0) == 1 && !sym.NeverMore(q.Shape[2], 1) { // a lone query sees every key
+		if added := sym.Sub(k.Shape[2], past); !sym.Equal(added, q.Shape[2]) {
 			failf("unidirectional attention needs a new key for each query, not %d for %d", added, q.Shape[2])
 		}
-		bias = b.Plus(b.WindowPenalty(scores, b.Integer(tensor.Int64, past), -1, 0), bias)
+		bias = b.Plus(b.WindowPenalty(scores, b.Number(past), -1, 0), bias)
 	}
 	return b.JoinHeads(b.HeadProduct(b.Softmax(b.Plus(scores, bias), 3), v))
 }
@@ -63,11 +64,11 @@ func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past int) v
 func unpaddedKeys(b *builder, mask, scores value) value {
 	batch := scores.Shape[0]
 	switch {
-	case mask.Shape.Equal(tensor.Shape{batch}):
+	case mask.Shape.Equal(sym.Shape{batch}):
 		return b.KeysBefore(mask, scores)
-	case mask.Shape.Equal(tensor.Shape{2 * batch}):
+	case mask.Shape.Equal(sym.Shape{sym.Mul(2, batch)}):
 		early := b.KeysBefore(b.Narrow(mask, 0, batch, batch), scores)
-		return b.Both(b.KeysBefore(b.Narrow(mask, 0, 0, batch), scores), b.Apply(graph.Not, early))
+		return b.Both(b.KeysBefore(b.Head(mask, 0, batch), scores), b.Apply(graph.Not, early))
 	case mask.Rank() == 2:
 		mask = b.Unsqueeze(mask, 1)
 	case mask.Rank() != 3:
@@ -78,7 +79,7 @@ func unpaddedKeys(b *builder, mask, scores value) value {
 
 func multiHeadAttention(b *builder, n *node) []value {
 	n.refuseInputsFrom(8)
-	heads, offset := n.int("num_heads", 0), 0
+	heads, offset := n.int("num_heads", 0), sym.Int{}
 	if n.input(0).Rank() != 3 || !n.has(2) {
 		failf("packed queries, keys and values are not supported")
 	}
@@ -88,13 +89,13 @@ func multiHeadAttention(b *builder, n *node) []value {
 			return x
 		}
 		if n.has(3) {
-			x, offset = b.Add(x, b.Narrow(n.input(3), 0, offset, x.Shape[2])), offset+x.Shape[2]
+			x, offset = b.Add(x, b.Narrow(n.input(3), 0, offset, x.Shape[2])), sym.Add(offset, x.Shape[2])
 		}
 		return b.SplitHeads(x, heads)
 	}
 	q, k, v := prepare(n.input(0)), prepare(n.input(1)), prepare(n.input(2))
 	keys, values := b.AfterPast(n.optional(6), k), b.AfterPast(n.optional(7), v)
-	y := maskedAttention(b, n, q, keys, values, n.optional(4), n.optional(5), keys.Shape[2]-k.Shape[2])
+	y := maskedAttention(b, n, q, keys, values, n.optional(4), n.optional(5), sym.Sub(keys.Shape[2], k.Shape[2]))
 	return []value{y, keys, values}
 }
 
@@ -111,14 +112,19 @@ func groupQueryAttention(b *builder, n *node) []value {
 		failf(`attribute "causal" is 0, but only causal attention is supported`)
 	}
 	q, k, v := groupedHeads(b, n)
-	count, total := q.Shape[2], n.knownInt(6)
+	count, total := q.Shape[2], n.size(6)
+	mayBePrompt := !sym.AlwaysLess(count, total) && !sym.AlwaysLess(total, count)
 	positions := b.WithRank(b.Iota(count), 2)
-	if total != count {
-		positions = b.Add(positions, b.Along(b.Shift(b.Cast(n.input(5), tensor.Int64), float64(1-count)), 0, 2))
+	if !sym.Same(total, count) {
+		first := b.Along(b.ShiftBy(b.Cast(n.input(5), tensor.Int64), sym.Sub(1, count)), 0, 2)
+		if mayBePrompt {
+			first = b.KeepWhere(b.Differs(b.Number(total), b.Number(count)), first, 0)
+		}
+		positions = b.Add(positions, first)
 	}
 	if n.flag("do_rotary", false) {
 		angles := positions
-		if n.has(9) && total == count {
+		if n.has(9) && sym.Equal(total, count) {
 			angles = b.Add(positions, b.At(b.Flat(n.input(9)), 0, 0))
 		} else if n.has(9) {
 			angles = n.input(9)
@@ -129,25 +135,25 @@ func groupQueryAttention(b *builder, n *node) []value {
 	}
 	update := func(past, x value) value {
 		if past == nil {
-			past = b.Narrow(x, 2, 0, 0)
+			past = b.Part(x, 2, 0, 0)
 		}
-		return b.WriteCache(b.PadEnd(past, 2, max(past.Shape[2], total)), x, b.Unsqueeze(positions, 1))
+		return b.WriteCache(b.PadEnd(past, 2, sym.Max(past.Shape[2], total)), x, b.Unsqueeze(positions, 1))
 	}
 	k, v = update(n.optional(3), k), update(n.optional(4), v)
 
-	scores := b.SoftCap(b.AttentionScores(q, b.Narrow(k, 2, 0, total), n.float("scale", 0)), n.float("softcap", 0))
+	scores := b.SoftCap(b.AttentionScores(q, b.Head(k, 2, total), n.float("scale", 0)), n.float("softcap", 0))
 	farthest := total
 	if window := n.int("local_window_size", -1); window >= 0 {
-		farthest = window - 1
+		farthest = sym.Of(window - 1)
 	}
 	distance := b.Sub(b.Shaped(positions, positions.Shape[0], 1, count, 1), b.Iota(total))
-	visible := b.Between(distance, 0, float64(farthest))
-	if total == count { // a prompt may end in padding, which no query sees
+	visible := b.Within(distance, 0, farthest)
+	if mayBePrompt { // a prompt may end in padding, which no query sees
 		visible = b.Both(visible, b.KeysBefore(b.Shift(b.Flat(n.input(5)), 1), scores))
 	}
 	bias := b.Plus(b.Penalty(visible, scores, math.Inf(-1)), n.optional(10))
-	y := b.HeadProduct(b.Softmax(b.Add(scores, bias), 3), b.Narrow(v, 2, 0, total))
-	if farthest < total { // the window of such padding may hold no key
+	y := b.HeadProduct(b.Softmax(b.Add(scores, bias), 3), b.Head(v, 2, total))
+	if !sym.NeverMore(total, farthest) { // the window of such padding may hold no key
 		y = b.KeepWhere(b.Reduce(graph.Max, visible, 3), y, 0)
 	}
 	return []value{b.JoinHeads(y), k, v}
@@ -158,6 +164,6 @@ func groupedHeads(b *builder, n *node) (q, k, v value) {
 	if n.has(1) {
 		return b.SplitHeads(x, heads), b.SplitHeads(n.input(1), groups), b.SplitHeads(n.input(2), groups)
 	}
-	width := x.Shape[2] / max(heads+2*groups, 1)
+	width := x.Shape[2].Fix() / max(heads+2*groups, 1)
 	return splitThree(b, x, []int{heads * width, groups * width, groups * width}, heads, groups)
 }

@@ -20,11 +20,11 @@ func matMulNBits(b *builder, n *node) value {
 	zero := b.Scalar(scales, float64(int(1)<<(width-1)))
 	if n.has(3) {
 		if zero = n.input(3); !zero.DType.IsFloat() {
-			zero = b.Narrow(b.Unpack(zero, columns, width), 1, 0, blocks)
+			zero = b.Part(b.Unpack(zero, columns, width), 1, 0, blocks)
 		}
 		zero = b.Reshape(zero, scales.Shape)
 	}
 	codes := b.Shaped(b.Unpack(n.input(1), columns, width), columns, blocks, block)
 	weights := b.Shaped(b.Mul(b.Centered(codes, zero, scales.DType), scales), columns, blocks*block)
-	return b.Plus(b.Dot(n.input(0), b.Transpose(b.Narrow(weights, 1, 0, depth), 1, 0)), n.optional(5))
+	return b.Plus(b.Dot(n.input(0), b.Transpose(b.Part(weights, 1, 0, depth), 1, 0)), n.optional(5))
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -24,17 +25,19 @@ func tfIdfVectorizer(b *builder, n *node) value {
 	for length := 1; length < len(starts); length++ {
 		words := pool[starts[length-1]:starts[length]]
 		grams := b.Shaped(b.Ints(words...), len(words)/length, length)
-		count := b.Full(tensor.Float32, tensor.Shape{grams.Shape[0], texts.Shape[0]}, 0)
+		count := b.Full(tensor.Float32, sym.Dims(grams.Shape[0], texts.Shape[0]), 0)
 		if length >= n.int("min_gram_length", 0) && length <= n.int("max_gram_length", 0) && len(words) > 0 {
 			// A single word is the same whatever is skipped.
-			fits := func(skip int) bool { return (length-1)*(skip+1) < texts.Shape[1] && (length > 1 || skip == 0) }
+			fits := func(skip int) bool {
+				return (length > 1 || skip == 0) && sym.Less((length-1)*(skip+1), texts.Shape[1])
+			}
 			for skip := 0; skip <= n.int("max_skip_count", 0) && fits(skip); skip++ {
 				count = b.Add(count, occurrences(b, texts, grams, skip+1))
 			}
 		}
 		counts = append(counts, count)
 	}
-	totals := b.Full(tensor.Float32, tensor.Shape{slices.Max(columns) + 1, texts.Shape[0]}, 0)
+	totals := b.Full(tensor.Float32, sym.Dims(slices.Max(columns)+1, texts.Shape[0]), 0)
 	y := b.Transpose(b.Put(graph.Sum, totals, b.Concat(0, counts...), b.Ints(columns...)), 1, 0)
 	mode := n.choice("mode", "TF", "IDF", "TFIDF")
 	if mode == "IDF" {
@@ -52,11 +55,11 @@ func tfIdfVectorizer(b *builder, n *node) value {
 // occurrences counts each of the grams [G, length] in each of the texts [T, words], with its words a stride apart,
 // into [G, T].
 func occurrences(b *builder, texts, grams value, stride int) value {
-	length := grams.Shape[1]
+	length := grams.Shape[1].Fix()
 	b.Spend(length)
 	matches := make([]value, length)
 	for i := range matches {
-		words := b.Narrow(texts, 1, i*stride, texts.Shape[1]-(length-1)*stride)
+		words := b.Narrow(texts, 1, sym.Of(i*stride), sym.Sub(texts.Shape[1], (length-1)*stride))
 		matches[i] = b.Equal(words, b.Along(b.At(grams, 1, i), 0, 3))
 	}
 	return b.Squeeze(b.Reduce(graph.Sum, b.Cast(b.Combine(graph.And, matches), tensor.Float32), 2), 2)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -55,17 +56,26 @@ func (n *node) variadic() []value {
 	return values
 }
 
-// known returns the contents of a required input, which may end the stage: see ops.Builder.Known.
-func (n *node) known(i int) *tensor.Tensor { return n.scope.builder.Known(n.input(i)) }
-
-// knownInts returns the contents of a required input of integers.
+// knownInts returns the contents of a required input of integers, which may end the stage: see ops.Builder.Known.
 func (n *node) knownInts(i int) []int { return n.knownList(i).Ints() }
 
-func (n *node) knownList(i int) *tensor.Tensor {
-	if x := n.input(i); x.Count() > ops.MaxList {
-		failf("input %d is %v, past the limit of %d elements for a list of sizes or axes", i, x.Type, ops.MaxList)
+func (n *node) knownList(i int) *tensor.Tensor { return n.scope.builder.KnownList(n.input(i)) }
+
+// sizes returns the elements of a required input, which may be open and may end the stage: see ops.Builder.Sizes.
+func (n *node) sizes(i int) []sym.Int { return n.scope.builder.Sizes(n.input(i)) }
+
+// size is sizes for an input of one element.
+func (n *node) size(i int) sym.Int { return n.scope.builder.Size(n.input(i)) }
+
+// sizesFrom is intsFrom for sizes.
+func (n *node) sizesFrom(name string, i int) []sym.Int {
+	if n.has(i) {
+		return n.sizes(i)
 	}
-	return n.known(i)
+	if stated := n.ints(name); stated != nil {
+		return sym.Ints(stated...)
+	}
+	return nil
 }
 
 // knownInt returns the one element of a required input.

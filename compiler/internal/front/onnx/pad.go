@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -10,9 +11,9 @@ func init() {
 }
 
 func pad(b *builder, n *node) value {
-	x, pads := n.input(0), n.intsFrom("pads", 1)
+	x, pads := n.input(0), n.sizesFrom("pads", 1)
 	if pads == nil {
-		pads = n.ints("paddings")
+		pads = sym.Ints(n.ints("paddings")...)
 	}
 	axes := tensor.Axes(x.Rank())
 	if n.has(3) {
@@ -22,7 +23,7 @@ func pad(b *builder, n *node) value {
 	var fill value
 	switch {
 	case mode != ops.PadConstant:
-	case n.has(2) && n.input(2).Count() > 0:
+	case n.has(2) && !sym.Equal(n.input(2).Count(), 0):
 		fill = b.Single(n.input(2))
 	default:
 		fill = b.Scalar(x, n.float("value", 0))

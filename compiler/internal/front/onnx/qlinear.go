@@ -86,8 +86,7 @@ func qGemm(b *builder, n *node) value {
 
 func convInteger(b *builder, n *node) value {
 	x, w := n.input(0), n.input(1)
-	op := n.convolution(x, w).Primitive(x, w)
-	return b.IntegerProduct(op, x, w, b.PerAxis(n.optional(2), x, 1), b.PerAxis(n.optional(3), w, 0))
+	return b.ConvInteger(x, w, b.PerAxis(n.optional(2), x, 1), b.PerAxis(n.optional(3), w, 0), n.convolution(x, w))
 }
 
 func qLinearConv(b *builder, n *node) value {

@@ -20,7 +20,7 @@ func init() {
 func linearParameters(b *builder, n *node) (scale, zero value) {
 	x, axis, block := n.input(0), n.int("axis", 1), n.int("block_size", 0)
 	fit := func(parameter value) value {
-		if parameter == nil || parameter.Count() == 1 || block <= 0 {
+		if parameter == nil || parameter.Shape.IsSingle() || block <= 0 {
 			return b.PerAxis(parameter, x, axis)
 		}
 		return b.PerBlock(parameter, x.Shape, ops.AxisOf(axis, x.Rank()), block)

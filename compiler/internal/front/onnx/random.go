@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -41,7 +42,7 @@ func normalDraw(b *builder, n *node, bits value) value {
 func randomOfShape(draw distribution) func(*builder, *node) value {
 	return func(b *builder, n *node) value {
 		n.require("shape")
-		return generated(b, n, draw(b, n, randomBits(b, n, n.ints("shape"))), "dtype", tensor.Float32)
+		return generated(b, n, draw(b, n, randomBits(b, n, sym.Dims(n.ints("shape")))), "dtype", tensor.Float32)
 	}
 }
 
@@ -55,13 +56,13 @@ func randomLike(draw distribution) func(*builder, *node) value {
 func multinomial(b *builder, n *node) value {
 	logits := n.inputOfRank(0, 2)
 	batch, classes := logits.Shape[0], logits.Shape[1]
-	if classes == 0 {
+	if sym.Equal(classes, 0) {
 		failf("there are no classes to draw from")
 	}
 	shares := b.Cast(b.Softmax(logits, 1), tensor.Float64)
 	sums := b.Unsqueeze(b.Node(graph.Scan{Kind: graph.Sum, Axis: 1}, shares)[0], 1)
-	bits := randomBits(b, n, tensor.Shape{batch, n.int("sample_size", 1), 1})
-	draws := b.Mul(fraction(b, bits, 0, 48), b.Narrow(sums, 2, classes-1, 1))
+	bits := randomBits(b, n, sym.Dims(batch, n.int("sample_size", 1), 1))
+	draws := b.Mul(fraction(b, bits, 0, 48), b.Narrow(sums, 2, sym.Sub(classes, 1), sym.Of(1)))
 	reached := b.Cast(b.Apply(graph.LessEqual, sums, draws), tensor.Int32)
 	return generated(b, n, b.Squeeze(b.Reduce(graph.Sum, reached, 2), 2), "dtype", tensor.Int32)
 }
@@ -75,14 +76,14 @@ func fraction(b *builder, bits value, skipped, count uint64) value {
 }
 
 // randomBits gives each element its own number of the SplitMix64 sequence, which can be computed in any order.
-func randomBits(b *builder, n *node, shape tensor.Shape) value {
-	if err := (tensor.Type{DType: tensor.Uint64, Shape: shape}).Check(); err != nil {
+func randomBits(b *builder, n *node, shape sym.Shape) value {
+	if err := (sym.Type{DType: tensor.Uint64, Shape: shape}).Check(); err != nil {
 		failf("%w", err)
 	}
-	x, stride := b.WithRank(seed(b, n), len(shape)), uint64(0x9e3779b97f4a7c15)
+	x, stride := b.WithRank(seed(b, n), len(shape)), word(b, 0x9e3779b97f4a7c15)
 	for axis, extent := range shape {
-		x = b.Add(x, b.Along(b.Mul(b.Cast(b.Iota(extent), tensor.Uint64), word(b, stride)), axis, len(shape)))
-		stride *= uint64(extent)
+		x = b.Add(x, b.Along(b.Mul(b.Cast(b.Iota(extent), tensor.Uint64), stride), axis, len(shape)))
+		stride = b.ScaleBy(stride, extent)
 	}
 	mixed := func(shift uint64) value { return b.Apply(graph.Xor, x, b.Apply(graph.ShiftRight, x, word(b, shift))) }
 	x = b.Mul(mixed(30), word(b, 0xbf58476d1ce4e5b9))

@@ -6,7 +6,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 func init() {
@@ -51,19 +51,23 @@ func recurrent(kind ops.Cell, activations ...string) buildFunc {
 
 func (n *node) checkRecurrentShapes(x value, layer ops.RecurrentLayer) {
 	directions, batch, hidden := len(layer.Backward), x.Shape[1], layer.Recurrence.Shape[2]
-	state, width := tensor.Shape{directions, batch, hidden}, layer.Cell.Gates()*hidden
+	state, width := sym.Dims(directions, batch, hidden), sym.Mul(layer.Cell.Gates(), hidden)
 	if layer.BatchFirst {
 		batch = x.Shape[0]
-		state = tensor.Shape{batch, directions, hidden}
+		state = sym.Dims(batch, directions, hidden)
 	}
-	for i, shape := range []tensor.Shape{
-		rnnW:                {directions, width, x.Shape[2]},
-		rnnR:                {directions, width, n.int("hidden_size", hidden)},
-		rnnBias:             {directions, 2 * width},
+	stated := hidden
+	if n.hasAttribute("hidden_size") {
+		stated = sym.Of(n.int("hidden_size", 0))
+	}
+	for i, shape := range []sym.Shape{
+		rnnW:                sym.Dims(directions, width, x.Shape[2]),
+		rnnR:                sym.Dims(directions, width, stated),
+		rnnBias:             sym.Dims(directions, sym.Mul(2, width)),
 		rnnLengths:          {batch},
 		rnnInitialState:     state,
 		rnnInitialState + 1: state,
-		rnnPeepholes:        {directions, 3 * hidden},
+		rnnPeepholes:        sym.Dims(directions, sym.Mul(3, hidden)),
 	} {
 		if shape != nil && n.has(i) && !n.input(i).Shape.Equal(shape) {
 			failf("input %d has shape %v, not %v", i, n.input(i).Shape, shape)

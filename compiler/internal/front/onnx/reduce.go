@@ -3,6 +3,7 @@ package onnx
 import (
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -43,7 +44,7 @@ func argReduction(kind graph.Reduction) func(*builder, *node) value {
 		x := n.input(0)
 		axis := n.axis("axis", 0, x.Rank())
 		if n.flag("select_last_index", false) {
-			last := b.Integer(tensor.Int64, x.Shape[axis]-1)
+			last := b.Number(sym.Sub(x.Shape[axis], 1))
 			return n.dropReduced(b, b.Sub(last, b.Reduce(kind, b.Reverse(x, axis), axis)), axis)
 		}
 		return n.dropReduced(b, b.Reduce(kind, x, axis), axis)

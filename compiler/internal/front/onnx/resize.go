@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -27,7 +28,7 @@ func upsample(b *builder, n *node) value {
 	}
 	mode := strings.TrimPrefix(n.choice("mode", "nearest", "linear", "bilinear"), "bi")
 	s := ops.Sampler{Mode: ops.Interpolation(mode), Coordinates: ops.Asymmetric}
-	return b.Resample(x, ops.ScaledAxes(x, tensor.Axes(x.Rank()), scales), s)
+	return b.Resample(x, b.ScaledAxes(x, tensor.Axes(x.Rank()), scales), s)
 }
 
 func resize(b *builder, n *node) value {
@@ -45,13 +46,13 @@ func resize(b *builder, n *node) value {
 	}
 	axes := ops.AxesOf(n.ints("axes", tensor.Axes(x.Rank())...), x.Rank())
 	var resized []ops.ResizedAxis
-	if n.has(3) && n.input(3).Count() > 0 {
-		resized = ops.SizedAxes(x, axes, n.knownInts(3))
+	if n.has(3) && !sym.Equal(n.input(3).Count(), 0) {
+		resized = ops.SizedAxes(x, axes, n.sizes(3))
 		keepAspect(resized, n.choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller"))
 	} else {
-		resized = ops.ScaledAxes(x, axes, n.knownFloats(2))
+		resized = b.ScaledAxes(x, axes, n.knownFloats(2))
 	}
-	if s.Coordinates == ops.Cropped && n.has(1) && n.input(1).Count() > 0 {
+	if s.Coordinates == ops.Cropped && n.has(1) && !sym.Equal(n.input(1).Count(), 0) {
 		roi := n.knownFloats(1)
 		if len(roi) != 2*len(axes) {
 			failf("roi %v does not fit axes %v", roi, axes)
@@ -79,13 +80,13 @@ func keepAspect(axes []ops.ResizedAxis, policy string) {
 	}
 	scales := make([]float64, len(axes))
 	for i, a := range axes {
-		scales[i] = a.Scale
+		scales[i] = a.Fixed().Scale
 	}
 	scale := slices.Min(scales)
 	if policy == "not_smaller" {
 		scale = slices.Max(scales)
 	}
 	for i := range axes {
-		axes[i].Scale, axes[i].Out = scale, int(math.Round(scale*float64(axes[i].In)))
+		axes[i].Scale, axes[i].Out = scale, sym.Of(int(math.Round(scale*float64(axes[i].In.Fix()))))
 	}
 }

@@ -25,8 +25,10 @@ func microsoftRotaryEmbedding(b *builder, n *node) value {
 	if positions.Rank() < 2 {
 		positions = b.WithRank(b.Add(b.Single(positions), b.Iota(x.Shape[ops.AxisOf(-2, x.Rank())])), 2)
 	}
-	width := 2 * cos.Shape[1]
-	heads := cmp.Or(n.int("num_heads", 0), x.Shape[x.Rank()-1]/max(width, 1))
+	width, heads := 2*cos.Shape[1].Fix(), n.int("num_heads", 0)
+	if heads == 0 {
+		heads = x.Shape[x.Rank()-1].Fix() / max(width, 1)
+	}
 	return rotateInput(b, n, b.Gather(cos, 0, positions), b.Gather(sin, 0, positions), heads, width)
 }
 
@@ -37,11 +39,13 @@ func rotateInput(b *builder, n *node, cos, sin value, heads, width int) value {
 	if x.Rank() != 4 {
 		x = b.SplitHeads(x, heads)
 	}
-	width = cmp.Or(n.int("rotary_embedding_dim", 0), width, x.Shape[3])
+	if width = cmp.Or(n.int("rotary_embedding_dim", 0), width); width == 0 {
+		width = x.Shape[3].Fix()
+	}
 	if cos.Rank() != 3 || sin.Rank() != 3 || width%2 != 0 {
 		failf("cosines %v and sines %v cannot turn %d elements of %v", cos.Shape, sin.Shape, width, x.Shape)
 	}
-	y := b.Rotate(x, b.Narrow(cos, 2, 0, width/2), b.Narrow(sin, 2, 0, width/2), n.flag("interleaved", false))
+	y := b.Rotate(x, b.Part(cos, 2, 0, width/2), b.Part(sin, 2, 0, width/2), n.flag("interleaved", false))
 	if n.input(0).Rank() == 3 {
 		return b.JoinHeads(y)
 	}

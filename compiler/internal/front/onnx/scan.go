@@ -5,6 +5,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -48,7 +49,7 @@ func scan(b *builder, n *node) []value {
 
 func (n *node) scanFirstAxis(b *builder, state, walked []binding, directions []int) []binding {
 	count := walked[0].value.Shape[0]
-	if slices.ContainsFunc(walked, func(x binding) bool { return x.value.Shape[0] != count }) {
+	if slices.ContainsFunc(walked, func(x binding) bool { return !sym.Equal(x.value.Shape[0], count) }) {
 		failf("the scanned inputs %v differ in length", graph.TypesOf(valuesIn(walked...)))
 	}
 	var results []binding
@@ -60,24 +61,24 @@ func (n *node) scanFirstAxis(b *builder, state, walked []binding, directions []i
 		results = n.runSubgraph(r, n.subgraph("body"), inputs...)
 		return valuesIn(results[:len(state)]...), valuesIn(results[len(state):]...)
 	}
-	by := func(repeat func(int, []value, ops.StepFunc) (last, stacked []value)) func() []binding {
+	by := func(repeat func(sym.Int, []value, ops.StepFunc) (last, stacked []value)) func() []binding {
 		return func() []binding {
 			last, stacked := repeat(count, valuesIn(state...), step)
 			return rebound(results, slices.Concat(last, stacked))
 		}
 	}
-	return regionOrInLine(b, count > ops.MaxUnrolledSteps, by(b.Repeat), by(b.RepeatInLine))
+	return regionOrInLine(b, !ops.IsUnrolled(count) && !sym.Same(count, 0), by(b.Repeat), by(b.RepeatInLine))
 }
 
 // batchedScan is opset 8's Scan, in which every tensor has a batch axis first,
 // and each member of the batch its own length.
 func batchedScan(b *builder, n *node) []value {
 	state, walked := n.scanOperands(n.args[min(1, len(n.args)):])
-	batch, longest := walked[0].value.Shape[0], walked[0].value.Shape[1]
+	batch, longest := walked[0].value.Shape[0].Fix(), walked[0].value.Shape[1]
 	ops.CheckSize(batch)
-	lengths := slices.Repeat([]int{longest}, batch)
+	lengths := slices.Repeat([]sym.Int{longest}, batch)
 	if n.has(0) {
-		lengths = n.knownInts(0)
+		lengths = n.sizes(0)
 	}
 	if batch == 0 || len(lengths) != batch {
 		failf("%d lengths do not fit a batch of %d", len(lengths), batch)
@@ -89,7 +90,7 @@ func batchedScan(b *builder, n *node) []value {
 		for k, x := range slices.Concat(state, walked) {
 			v := b.Take(x.value, 0, b.Integer(tensor.Int64, i))
 			if k >= len(state) {
-				v = b.Narrow(v, 0, 0, length)
+				v = b.Head(v, 0, length)
 			}
 			member = append(member, x.with(v))
 		}

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -57,14 +58,14 @@ func tensorScatter(b *builder, n *node) value {
 		positions = b.Add(positions, b.Along(n.input(2), 0, axis+1))
 	}
 	if n.choice("mode", "linear", "circular") == "circular" {
-		positions = b.Modulo(positions, b.Integer(tensor.Int64, cache.Shape[axis]))
+		positions = b.Modulo(positions, b.Number(cache.Shape[axis]))
 	}
 	return b.WriteCache(cache, update, positions)
 }
 
 func reverseSequence(b *builder, n *node) value {
 	x, timeAxis, batchAxis := n.input(0), n.axis("time_axis", 0, 2), n.axis("batch_axis", 1, 2)
-	if timeAxis == batchAxis || x.Rank() < 2 || n.input(1).Count() != x.Shape[batchAxis] {
+	if timeAxis == batchAxis || x.Rank() < 2 || !sym.Equal(n.input(1).Count(), x.Shape[batchAxis]) {
 		failf("lengths %v do not fit %v with batch axis %d and time axis %d",
 			n.input(1).Shape, x.Shape, batchAxis, timeAxis)
 	}

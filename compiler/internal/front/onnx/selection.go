@@ -1,5 +1,7 @@
 package onnx
 
+import "github.com/nnc/nnc/compiler/internal/ir/sym"
+
 func init() {
 	defineMulti("TopK", 1, topK)
 	define("NonZero", 9, onInput((*builder).NonZero))
@@ -8,9 +10,9 @@ func init() {
 }
 
 func topK(b *builder, n *node) []value {
-	x, k := n.input(0), n.int("k", -1)
+	x, k := n.input(0), sym.Of(n.int("k", -1))
 	if n.opset >= 10 {
-		k = n.knownInt(1)
+		k = n.size(1)
 	}
 	values, indices := b.TopK(x, n.axis("axis", -1, x.Rank()), k, n.flag("largest", true))
 	return []value{values, indices}

@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -90,18 +91,18 @@ func sequenceMap(b *builder, n *node) []value {
 
 func splitToSequence(b *builder, n *node) []value {
 	x := n.input(0)
-	axis, sizes := n.axis("axis", 0, x.Rank()), []int{1}
+	axis, sizes := n.axis("axis", 0, x.Rank()), sym.Ints(1)
 	if n.has(1) {
-		sizes = n.knownInts(1)
+		sizes = n.sizes(1)
 	}
 	if !n.has(1) || n.input(1).Rank() == 0 {
-		size, extent := sizes[0], x.Shape[axis]
+		size, extent := sizes[0].Fix(), x.Shape[axis].Fix()
 		if size < 1 {
 			failf("cannot split into parts of size %d", size)
 		}
 		b.Spend(extent / size)
 		if sizes = slices.Repeat(sizes, extent/size); extent%size != 0 {
-			sizes = append(sizes, extent%size)
+			sizes = append(sizes, sym.Of(extent%size))
 		}
 	}
 	var items []binding

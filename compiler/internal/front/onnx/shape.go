@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -24,7 +25,7 @@ func reshape(b *builder, n *node) value {
 	if n.opset >= 5 {
 		n.arg(1)
 	}
-	return b.ReshapeOpen(n.input(0), n.intsFrom("shape", 1), n.flag("allowzero", false))
+	return b.ReshapeOpen(n.input(0), n.sizesFrom("shape", 1), n.flag("allowzero", false))
 }
 
 func flatten(b *builder, n *node) value {
@@ -48,7 +49,7 @@ func transpose(b *builder, n *node) value {
 }
 
 func expand(b *builder, n *node) value {
-	shape, err := tensor.Broadcast(n.input(0).Shape, n.knownInts(1))
+	shape, err := sym.Broadcast(n.input(0).Shape, n.sizes(1))
 	if err != nil {
 		failf("%w", err)
 	}
@@ -56,9 +57,9 @@ func expand(b *builder, n *node) value {
 }
 
 func tile(b *builder, n *node) value {
-	x, repeats := n.input(0), n.knownInts(1)
+	x, repeats := n.input(0), n.sizes(1)
 	if n.opset < 6 && n.has(2) {
-		repeats = slices.Repeat(tensor.Shape{1}, x.Rank()).With(ops.AxisOf(n.knownInt(2), x.Rank()), n.knownInt(1))
+		repeats = sym.Ones(x.Rank()).With(ops.AxisOf(n.knownInt(2), x.Rank()), n.size(1))
 	}
 	if len(repeats) != x.Rank() {
 		failf("repeats %v do not fit %v", repeats, x.Type)
@@ -72,7 +73,8 @@ func concat(b *builder, n *node) value {
 	}
 	// PyTorch joins an empty tensor of any shape to others, and its exports rely on that.
 	parts := n.variadic()
-	if filled := slices.DeleteFunc(slices.Clone(parts), func(x value) bool { return x.Count() == 0 }); len(filled) > 0 {
+	isEmpty := func(x value) bool { return x.Shape.IsEmpty() }
+	if filled := slices.DeleteFunc(slices.Clone(parts), isEmpty); len(filled) > 0 {
 		parts = filled
 	}
 	return b.Concat(n.axis("axis", 1, parts[0].Rank()), parts...)

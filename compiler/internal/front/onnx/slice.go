@@ -1,6 +1,9 @@
 package onnx
 
-import "github.com/nnc/nnc/compiler/internal/front/ops"
+import (
+	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+)
 
 func init() {
 	define("Slice", 1, slice)
@@ -12,7 +15,8 @@ func init() {
 
 func slice(b *builder, n *node) value {
 	x := n.input(0)
-	starts, ends := n.intsFrom("starts", 1), n.intsFrom("ends", 2)
+	b.SizesOfEach(n.optional(1), n.optional(2)) // so that both share a stage
+	starts, ends := n.sizesFrom("starts", 1), n.sizesFrom("ends", 2)
 	axes, steps := n.intsFrom("axes", 3), n.intsFrom("steps", 4)
 	if starts == nil {
 		failf("the starts are missing")
@@ -22,13 +26,18 @@ func slice(b *builder, n *node) value {
 
 func split(b *builder, n *node) []value {
 	x := n.input(0)
-	axis, sizes := n.axis("axis", 0, x.Rank()), n.intsFrom("split", 1)
+	axis, sizes := n.axis("axis", 0, x.Rank()), n.sizesFrom("split", 1)
 	if parts, extent := len(n.outputs), x.Shape[axis]; len(sizes) == 0 {
-		if n.int("num_outputs", parts) != parts || n.opset < 18 && extent%parts != 0 {
+		if n.int("num_outputs", parts) != parts || n.opset < 18 && !ops.Divides(parts, extent) {
 			failf("cannot split axis %d of %v evenly among %d outputs", axis, x.Type, parts)
 		}
-		for i, size := 0, ops.CeilDiv(extent, parts); i < parts; i++ {
-			sizes = append(sizes, min(size, max(extent-i*size, 0)))
+		size, start := sym.CeilDiv(extent, parts), sym.Int{}
+		for i := 1; i <= parts; i++ {
+			end := extent
+			if i < parts {
+				end = sym.Min(sym.Mul(size, i), extent)
+			}
+			sizes, start = append(sizes, sym.Sub(end, start)), end
 		}
 	}
 	return b.Split(x, axis, sizes)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -27,11 +28,10 @@ func dft(b *builder, n *node) value {
 	if axis = ops.AxisOf(axis, x.Rank()); axis > last {
 		failf("the last axis holds the real and imaginary parts, and cannot be transformed")
 	}
-	length := x.Shape[axis]
-	switch {
-	case n.has(1):
+	var length int
+	if n.has(1) {
 		length = n.knownInt(1)
-	case inverse && oneSided:
+	} else if length = x.Shape[axis].Fix(); inverse && oneSided {
 		length = 2 * (length - 1)
 	}
 	if length < 1 {
@@ -51,11 +51,11 @@ func stft(b *builder, n *node) value {
 	length := x.Shape[1]
 	switch {
 	case n.has(3):
-		length = n.knownInt(3)
+		length = sym.Of(n.knownInt(3))
 	case window != nil:
 		length = window.Count()
 	}
-	return b.STFT(x, window, length, hop, n.flag("onesided", true))
+	return b.STFT(x, window, length.Fix(), hop, n.flag("onesided", true))
 }
 
 // generated converts a float64 table to the type that an attribute names.

@@ -11,7 +11,7 @@ type Activation func(b *Builder, x value) value
 
 // Hardmax gives 1 for the first maximum along an axis, and 0 elsewhere.
 func (b *Builder) Hardmax(x value, axis int) value {
-	if x.Count() == 0 {
+	if x.Shape.IsEmpty() {
 		return x
 	}
 	return b.Cast(b.Equal(b.Reduce(graph.ArgMax, x, axis), b.Coordinate(x.Shape, axis)), x.DType)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -22,10 +23,16 @@ func (b *Builder) Sign(x value) value {
 
 // Divisor returns y, and fails the run if an integer would be divided by zero.
 func (b *Builder) Divisor(x, y value) value {
-	if !y.DType.IsInteger() || x.Count() == 0 {
+	if !y.DType.IsInteger() || x.Shape.IsEmpty() {
 		return y
 	}
-	return b.Checked(y, b.Differs(y, b.Scalar(y, 0)), graph.ZeroDivisor)
+	isValid := b.Differs(y, b.Scalar(y, 0))
+	checked := b.Checked(y, isValid, graph.ZeroDivisor)
+	if checked == y || x.Shape.IsConst() {
+		return checked
+	}
+	isEmpty := b.Equal(b.Number(x.Count()), b.Number(sym.Int{}))
+	return b.Checked(y, b.Apply(graph.Or, isValid, isEmpty), graph.ZeroDivisor)
 }
 
 // InFloats computes f on floats, and converts back if x holds integers.

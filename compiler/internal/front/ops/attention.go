@@ -1,10 +1,10 @@
 package ops
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -12,30 +12,32 @@ import (
 
 // SplitHeads turns [batch, positions, heads*width] into that form.
 func (b *Builder) SplitHeads(x value, heads int) value {
-	if x.Rank() != 3 || heads < 1 || x.Shape[2]%heads != 0 {
+	if x.Rank() != 3 || !Divides(heads, x.Shape[2]) {
 		failf("cannot split %v into %d heads", x.Type, heads)
 	}
-	return b.Transpose(b.Shaped(x, x.Shape[0], x.Shape[1], heads, x.Shape[2]/heads), 0, 2, 1, 3)
+	return b.Transpose(b.Shaped(x, x.Shape[0], x.Shape[1], heads, sym.Div(x.Shape[2], heads)), 0, 2, 1, 3)
 }
 
 // JoinHeads is the inverse of SplitHeads.
 func (b *Builder) JoinHeads(x value) value {
-	return b.Shaped(b.Transpose(x, 0, 2, 1, 3), x.Shape[0], x.Shape[2], x.Shape[1]*x.Shape[3])
+	return b.Shaped(b.Transpose(x, 0, 2, 1, 3), x.Shape[0], x.Shape[2], sym.Mul(x.Shape[1], x.Shape[3]))
 }
 
 // HeadProduct multiplies head by head. Where y has fewer heads, each serves a run of x's, and is not copied.
 func (b *Builder) HeadProduct(x, y value) value {
 	batch, heads, rows, groups := x.Shape[0], x.Shape[1], x.Shape[2], y.Shape[1]
-	if groups < 1 || heads%groups != 0 {
+	if !Divides(groups, heads) {
 		failf("%d query heads cannot share %d heads of keys and values", heads, groups)
 	}
-	product := b.MatMul(b.Shaped(x, batch, groups, heads/groups*rows, x.Shape[3]), y)
+	product := b.MatMul(b.Shaped(x, batch, groups, sym.Mul(sym.Div(heads, groups), rows), x.Shape[3]), y)
 	return b.Shaped(product, batch, heads, rows, y.Shape[3])
 }
 
 // AttentionScores multiplies queries by keys. A scale of zero stands for the inverse root of the width.
 func (b *Builder) AttentionScores(q, k value, scale float64) value {
-	scale = cmp.Or(scale, 1/math.Sqrt(float64(q.Shape[3])))
+	if scale == 0 {
+		scale = 1 / math.Sqrt(float64(q.Shape[3].Fix()))
+	}
 	return b.HeadProduct(b.Scale(q, scale), b.Transpose(k, 0, 1, 3, 2))
 }
 
@@ -82,14 +84,15 @@ func (b *Builder) KeysBefore(lengths, scores value) value {
 // A pair is two neighbours if interleaved, and otherwise an element from each half.
 func (b *Builder) Rotate(x, cos, sin value, interleaved bool) value {
 	pairs := cos.Shape[2]
-	z := phasors{b.Narrow(x, 3, 0, pairs), b.Narrow(x, 3, pairs, pairs)}
+	turned := sym.Mul(pairs, 2)
+	z := phasors{b.Head(x, 3, pairs), b.Narrow(x, 3, pairs, pairs)}
 	if interleaved {
-		z = phasors{b.SliceAxis(x, 3, 0, 2, pairs), b.SliceAxis(x, 3, 1, 2, pairs)}
+		z = phasors{b.SliceAxis(x, 3, sym.Of(0), 2, pairs), b.SliceAxis(x, 3, sym.Of(1), 2, pairs)}
 	}
 	z = b.complexProduct(b.Mul, z, phasors{b.Unsqueeze(cos, 1), b.Unsqueeze(sin, 1)})
-	rest := b.Narrow(x, 3, 2*pairs, x.Shape[3]-2*pairs)
+	rest := b.Narrow(x, 3, turned, sym.Sub(x.Shape[3], turned))
 	if interleaved {
-		return b.Concat(3, b.Reshape(b.stackLast(z.re, z.im), x.Shape.With(3, 2*pairs)), rest)
+		return b.Concat(3, b.Reshape(b.stackLast(z.re, z.im), x.Shape.With(3, turned)), rest)
 	}
 	return b.Concat(3, z.re, z.im, rest)
 }

@@ -1,12 +1,15 @@
 package ops
 
-import "github.com/nnc/nnc/compiler/internal/ir/tensor"
+import (
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
 
 // cell is one direction of an RNN, GRU or LSTM. Its gates lie side by side along the last axis.
 type cell struct {
 	RecurrentLayer
 	direction   int
-	hidden      int
+	hidden      sym.Int
 	activations []Activation
 
 	recurrence value // [hidden, gates]
@@ -24,7 +27,7 @@ func (c *cell) project(b *Builder, x value) value {
 	width := c.recurrence.Shape[1]
 	projected := b.MatMul(b.Flatten(x, 2), b.Transpose(own(c.Weights), 1, 0))
 	if c.Bias != nil {
-		biases := b.Split(own(c.Bias), 0, []int{width, width})
+		biases := b.Split(own(c.Bias), 0, []sym.Int{width, width})
 		if c.ResetsLate {
 			c.lateBias = c.gates(b, biases[1], 2, 1)
 			biases[1] = b.PadEnd(c.gates(b, biases[1], 0, 2), 0, width)
@@ -35,7 +38,7 @@ func (c *cell) project(b *Builder, x value) value {
 }
 
 func (c *cell) gates(b *Builder, x value, first, count int) value {
-	return b.Narrow(x, x.Rank()-1, first*c.hidden, count*c.hidden)
+	return b.Narrow(x, x.Rank()-1, sym.Mul(first, c.hidden), sym.Mul(count, c.hidden))
 }
 
 // activate clips a gate's input if the layer says so, and applies one of its functions.

@@ -1,6 +1,9 @@
 package ops
 
-import "github.com/nnc/nnc/compiler/internal/ir/tensor"
+import (
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
 
 // Ints adds an int64 vector.
 func (b *Builder) Ints(elements ...int) value {
@@ -29,11 +32,14 @@ func (b *Builder) Table(dtype tensor.DType, shape tensor.Shape, element func(i i
 }
 
 // Iota adds the int64 vector 0, 1, ..., count-1.
-func (b *Builder) Iota(count int) value {
-	return b.Table(tensor.Int64, tensor.Shape{count}, func(i int) float64 { return float64(i) })
+func (b *Builder) Iota(count sym.Int) value {
+	if fixed, isConst := count.Const(); isConst {
+		checkTable(tensor.Shape{fixed})
+	}
+	return b.Builder.Iota(count)
 }
 
 // Full repeats one number up to a shape.
-func (b *Builder) Full(dtype tensor.DType, shape tensor.Shape, element float64) value {
+func (b *Builder) Full(dtype tensor.DType, shape sym.Shape, element float64) value {
 	return b.Broadcast(b.Constant(tensor.Scalar(dtype, element)), shape)
 }

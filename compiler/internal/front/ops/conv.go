@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // Convolution holds a convolution's options. The window's size may be left to the weights.
@@ -14,7 +15,7 @@ type Convolution struct {
 
 // windowFor returns the window with the spatial extents of the weights.
 func (c Convolution) windowFor(weights value) Window {
-	size := []int(weights.Shape[min(2, weights.Rank()):])
+	size := []int(weights.Shape[min(2, weights.Rank()):].Fix())
 	if len(c.Size) > 0 && !slices.Equal(c.Size, size) {
 		failf("the kernel is %v, but the weights are %v", c.Size, weights.Type)
 	}
@@ -22,14 +23,21 @@ func (c Convolution) windowFor(weights value) Window {
 	return c.Window
 }
 
-// Primitive returns the graph's operator for these operands.
-func (c Convolution) Primitive(x, weights value) graph.Conv {
-	return graph.Conv{Window: c.windowFor(weights).over(x), Groups: c.Groups}
+// ConvInteger convolves codes less their zero points, which may be nil, exactly.
+func (b *Builder) ConvInteger(x, weights, xZero, weightsZero value, c Convolution) value {
+	if xZero != nil && !xZero.Shape.IsSingle() && c.Padding.isSame() {
+		x.Shape[2:].Fix() // no one code could fill the padding
+	}
+	w := c.windowFor(weights).over(x)
+	x = w.padded(b, x, func() value { return b.Single(b.zeroPoint(xZero, x.DType)) })
+	return b.IntegerProduct(graph.Conv{Window: w.Window, Groups: c.Groups}, x, weights, xZero, weightsZero)
 }
 
 // Conv convolves x with weights [filters, channels/groups, size...]. The bias may be nil.
 func (b *Builder) Conv(x, weights, bias value, c Convolution) value {
-	y := b.Node(c.Primitive(x, weights), x, weights)[0]
+	w := c.windowFor(weights).over(x)
+	x = w.padded(b, x, func() value { return b.Scalar(x, 0) })
+	y := b.Node(graph.Conv{Window: w.Window, Groups: c.Groups}, x, weights)[0]
 	if bias != nil {
 		y = b.Add(y, b.ChannelVector(bias, y))
 	}
@@ -39,7 +47,7 @@ func (b *Builder) Conv(x, weights, bias value, c Convolution) value {
 // ChannelVector is PerChannel for a vector that must have one element for each channel.
 func (b *Builder) ChannelVector(vector, like value) value {
 	spread := b.PerChannel(vector, like)
-	if vector.Count() != like.Shape[1] {
+	if !sym.Equal(vector.Count(), like.Shape[1]) {
 		failf("%v does not have one element for each channel of %v", vector.Type, like.Type)
 	}
 	return spread

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -20,46 +21,48 @@ type TransposedConvolution struct {
 // a plain convolution with some of the kernel's taps. A Conv computes phases as channels, and views interleave them.
 func (b *Builder) ConvTranspose(x, w, bias value, c TransposedConvolution) value {
 	stated, groups := c.windowFor(w).stated(x), c.Groups
-	if groups < 1 || w.Shape[0] != x.Shape[1] || x.Shape[1]%groups != 0 {
+	if !sym.Equal(w.Shape[0], x.Shape[1]) || !Divides(groups, x.Shape[1]) {
 		failf("weights %v do not fit input %v with %d groups", w.Type, x.Type, groups)
 	}
 	starts, extents := c.output(x, stated)
 	checkTable(stated.Strides)
 	t := transposed{Builder: b, x: x, w: w, bias: bias, groups: groups, stated: stated}
 	for axis, stride := range stated.Strides {
-		first, end := starts[axis]/stride, CeilDiv(starts[axis]+extents[axis], stride)
+		first, end := starts[axis]/stride, sym.CeilDiv(sym.Add(starts[axis], extents[axis]), stride)
 		firstRead := max(first-(stated.Reach(axis)-1)/stride, 0)
-		t.x = b.Narrow(t.x, 2+axis, firstRead, min(end, x.Shape[2+axis])-firstRead)
-		t.firsts, t.places = append(t.firsts, first-firstRead), append(t.places, end-first)
+		t.x = b.Narrow(t.x, 2+axis, sym.Of(firstRead), sym.Sub(sym.Min(end, x.Shape[2+axis]), firstRead))
+		t.firsts, t.places = append(t.firsts, first-firstRead), append(t.places, sym.Sub(end, first))
 	}
 	y := t.allPhases(nil)
 
 	rank := len(stated.Size)
 	// [N, group, phases..., channel, places...] becomes [N, group, channel, place 0, phase 0, ...].
-	perm, shape := []int{0, 1, 2 + rank}, tensor.Shape{x.Shape[0], groups * w.Shape[1]}
+	perm, shape := []int{0, 1, 2 + rank}, sym.Dims(x.Shape[0], sym.Mul(groups, w.Shape[1]))
 	for axis, stride := range stated.Strides {
-		perm, shape = append(perm, 3+rank+axis, 2+axis), append(shape, t.places[axis]*stride)
+		perm, shape = append(perm, 3+rank+axis, 2+axis), append(shape, sym.Mul(t.places[axis], stride))
 	}
 	y = b.Reshape(b.Transpose(y, perm...), shape)
 	for axis, stride := range stated.Strides {
-		y = b.Narrow(y, 2+axis, starts[axis]%stride, extents[axis])
+		y = b.Narrow(y, 2+axis, sym.Of(starts[axis]%stride), extents[axis])
 	}
 	return y
 }
 
 // output returns the part of the uncropped result that is wanted.
-func (c TransposedConvolution) output(x value, w graph.Window) (starts, extents []int) {
+func (c TransposedConvolution) output(x value, w graph.Window) (starts []int, extents sym.Shape) {
 	extra, wanted := listOf(c.OutputPadding, len(w.Size), 0), c.OutputShape
 	for axis, extent := range x.Shape[2:] {
-		whole := (extent-1)*w.Strides[axis] + w.Reach(axis) + extra[axis]
-		start, size := w.Before[axis], whole-w.Before[axis]-w.After[axis]
+		stride := w.Strides[axis]
+		whole := sym.Add(sym.Mul(sym.Sub(extent, 1), stride), w.Reach(axis)+extra[axis])
+		start, size := w.Before[axis], sym.Sub(whole, w.Before[axis]+w.After[axis])
 		if len(wanted) > 0 || c.Padding.isSame() {
-			if size = extent * w.Strides[axis]; len(wanted) > 0 {
-				size = wanted[axis]
+			if size = sym.Mul(extent, stride); len(wanted) > 0 {
+				size = sym.Of(wanted[axis])
 			}
-			start, _ = c.Padding.split(whole - size)
+			before, _ := c.Padding.split(sym.Of(sym.Sub(whole, size).Fix()))
+			start = before.Fix()
 		}
-		if size < 1 || size > maxWindowNumber {
+		if sym.Less(size, 1) || size.Example() > maxWindowNumber {
 			failf("the output would have extent %d on axis %d", size, 2+axis)
 		}
 		starts, extents = append(starts, start), append(extents, size)
@@ -99,10 +102,11 @@ func phaseRuns(size, stride, dilation int) (runs []phaseRun) {
 // transposed is a ConvTranspose that is being built. Its weights are [C, M/groups, size...], and its bias may be nil.
 type transposed struct {
 	*Builder
-	x, w, bias     value
-	groups         int
-	stated         graph.Window
-	firsts, places []int // along each axis, the part of every phase that is wanted
+	x, w, bias value
+	groups     int
+	stated     graph.Window
+	firsts     []int     // along each axis, where the part of every phase that is wanted starts
+	places     sym.Shape // and its extent, which differs from x's by a constant
 }
 
 // allPhases returns [N, group, phases..., M/groups, places...], given one run for each of the first few axes.
@@ -126,30 +130,30 @@ func (t transposed) convolve(runs []phaseRun) value {
 		phases[axis], plain.Size[axis], plain.Dilations[axis] = len(run.taps), len(run.taps[0]), run.step
 		first := t.firsts[axis] - run.lag
 		plain.Before[axis] = max(-first, 0)
-		plain.After[axis] = max(first+t.places[axis]+plain.Reach(axis)-1-x.Shape[2+axis], 0)
+		plain.After[axis] = max(first+sym.Sub(t.places[axis], x.Shape[2+axis]).Fix()+plain.Reach(axis)-1, 0)
 	}
 	var y value
 	if slices.Contains(plain.Size, 0) {
-		y = t.Full(x.DType, slices.Concat([]int{x.Shape[0], t.groups * phases.Count() * width}, t.places), 0)
+		y = t.Full(x.DType, sym.Dims(x.Shape[0], sym.Mul(t.groups*phases.Count(), width), t.places), 0)
 	} else {
 		y = t.Node(graph.Conv{Window: plain, Groups: t.groups}, x, t.kernel(runs))[0]
 	}
 	if t.bias != nil {
-		bias := t.Broadcast(t.Shaped(t.bias, t.groups, 1, width), tensor.Shape{t.groups, phases.Count(), width})
+		bias := t.Broadcast(t.Shaped(t.bias, t.groups, 1, width), sym.Dims(t.groups, phases.Count(), width))
 		y = t.Add(y, t.ChannelVector(bias, y))
 	}
 	for axis, run := range runs {
-		if y.Shape[2+axis] > t.places[axis] {
-			y = t.Narrow(y, 2+axis, max(t.firsts[axis]-run.lag, 0), t.places[axis])
+		if sym.Less(t.places[axis], y.Shape[2+axis]) {
+			y = t.Narrow(y, 2+axis, sym.Of(max(t.firsts[axis]-run.lag, 0)), t.places[axis])
 		}
 	}
-	return t.Reshape(y, slices.Concat([]int{x.Shape[0], t.groups}, phases, []int{width}, t.places))
+	return t.Shaped(y, x.Shape[0], t.groups, phases, width, t.places)
 }
 
 // kernel returns the weights of the plain Conv, whose output channels are [group, phases..., M/groups].
 func (t transposed) kernel(runs []phaseRun) value {
-	w, depth := t.w, t.w.Shape[0]/t.groups
-	split, filters := tensor.Shape{t.groups, depth, w.Shape[1]}, t.groups*w.Shape[1]
+	w, depth := t.w, sym.Div(t.w.Shape[0], t.groups)
+	split, filters := sym.Dims(t.groups, depth, w.Shape[1]), sym.Mul(t.groups, w.Shape[1])
 	var phaseAxes, tapAxes, sizes []int
 	for axis, run := range runs {
 		var picks []int
@@ -159,17 +163,17 @@ func (t transposed) kernel(runs []phaseRun) value {
 			}
 		}
 		// Views alone keep quantised weights fit for the integer kernels.
-		if !slices.Equal(picks, tensor.Axes(w.Shape[2+axis])) {
+		if !slices.Equal(picks, tensor.Axes(t.stated.Size[axis])) {
 			w = t.Gather(w, 2+axis, t.Ints(picks...))
 		}
 		tapAxes, phaseAxes = append(tapAxes, len(split)), append(phaseAxes, len(split)+1)
-		split, sizes = append(split, len(run.taps[0]), len(run.taps)), append(sizes, len(run.taps[0]))
-		filters *= len(run.taps)
+		split, sizes = sym.Dims(split, len(run.taps[0]), len(run.taps)), append(sizes, len(run.taps[0]))
+		filters = sym.Mul(filters, len(run.taps))
 	}
 	w = t.Reshape(w, split)
 	for _, axis := range tapAxes {
 		w = t.Reverse(w, axis)
 	}
 	w = t.Transpose(w, slices.Concat([]int{0}, phaseAxes, []int{2, 1}, tapAxes)...)
-	return t.Reshape(w, slices.Concat([]int{filters, depth}, sizes))
+	return t.Shaped(w, filters, depth, sizes)
 }

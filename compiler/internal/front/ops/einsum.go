@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -19,13 +20,13 @@ type factor struct {
 // Einsum multiplies its inputs from the left, and sums over each label as soon as nothing later needs it.
 func (b *Builder) Einsum(equation string, inputs []value) value {
 	factors, result := parseEquation(equation, inputs)
-	extents := map[rune]int{}
+	extents := map[rune]sym.Int{}
 	for i, f := range factors {
 		for axis, label := range f.labels {
 			extent, seen := extents[label]
-			if !seen || extent == 1 {
+			if !seen || extent.Is(1) {
 				extents[label] = f.Shape[axis]
-			} else if f.Shape[axis] != extent && f.Shape[axis] != 1 {
+			} else if !f.Shape[axis].Is(1) && !sym.Equal(f.Shape[axis], extent) {
 				failf("axis %d of input %d has extent %d, but its label has %d elsewhere",
 					axis, i, f.Shape[axis], extent)
 			}
@@ -40,7 +41,7 @@ func (b *Builder) Einsum(equation string, inputs []value) value {
 		}
 		product = b.contract(product, f, needed)
 	}
-	shape := make(tensor.Shape, len(result))
+	shape := make(sym.Shape, len(result))
 	for axis, label := range result {
 		shape[axis] = extents[label]
 	}
@@ -105,13 +106,13 @@ func (b *Builder) plainFactor(f factor) factor {
 	x, labels := f.value, slices.Clone(f.labels)
 	for axis := len(labels) - 1; axis >= 0; axis-- {
 		switch twin := slices.Index(labels, labels[axis]); {
-		case x.Shape[axis] == 1:
+		case x.Shape[axis].Is(1):
 			x = b.Squeeze(x, axis)
-		case twin < axis && x.Shape[twin] != 1:
+		case twin < axis && !x.Shape[twin].Is(1):
 			extent := x.Shape[axis]
 			x = b.MoveAxis(x, axis, twin)
-			square := b.Reshape(x, slices.Concat(x.Shape[:twin], tensor.Shape{extent * extent}, x.Shape[twin+2:]))
-			x = b.SliceAxis(square, twin, 0, extent+1, extent)
+			square := b.Shaped(x, x.Shape[:twin], sym.Mul(extent, extent), x.Shape[twin+2:])
+			x = b.Take(square, twin, b.ScaleBy(b.Iota(extent), sym.Add(extent, 1)))
 		default:
 			continue
 		}
@@ -128,11 +129,11 @@ func (f factor) axes(labels []rune) []int {
 	return axes
 }
 
-func (f factor) extents(labels []rune) tensor.Shape { return tensor.Permute(f.Shape, f.axes(labels)) }
+func (f factor) extents(labels []rune) sym.Shape { return tensor.Permute(f.Shape, f.axes(labels)) }
 
 // grouped gives f one axis for each group of its labels.
 func (b *Builder) grouped(f factor, groups ...[]rune) value {
-	var shape tensor.Shape
+	var shape sym.Shape
 	for _, group := range groups {
 		shape = append(shape, f.extents(group).Count())
 	}

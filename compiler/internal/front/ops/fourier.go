@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -55,7 +56,7 @@ func (b *Builder) rootMatrix(dtype tensor.DType, rows, columns, order int) phaso
 
 // fourier returns the first bins of the discrete Fourier transform of each row of a matrix.
 func (b *Builder) fourier(z phasors, bins int) phasors {
-	length := z.re.Shape[1]
+	length := z.re.Shape[1].Fix()
 	if length <= directLength {
 		return b.complexProduct(b.MatMul, z, b.rootMatrix(z.re.DType, length, bins, length))
 	}
@@ -68,37 +69,38 @@ func (b *Builder) fourier(z phasors, bins int) phasors {
 	} else {
 		z = b.cooleyTukey(z, factor, length/factor)
 	}
-	return z.each(func(x value) value { return b.Narrow(x, 1, 0, bins) })
+	return z.each(func(x value) value { return b.Part(x, 1, 0, bins) })
 }
 
 // inverseFourier is not divided by the length.
 func (b *Builder) inverseFourier(z phasors) phasors {
-	return b.conjugate(b.fourier(b.conjugate(z), z.re.Shape[1]))
+	return b.conjugate(b.fourier(b.conjugate(z), z.re.Shape[1].Fix()))
 }
 
 // cooleyTukey transforms rows of length p*q by transforms of length p, a rotation, and transforms of length q.
 func (b *Builder) cooleyTukey(z phasors, p, q int) phasors {
 	count := z.re.Shape[0]
-	transposed := func(z phasors, rows, columns int, shape ...int) phasors {
+	transposed := func(z phasors, rows, columns int, shape ...any) phasors {
 		return z.each(func(x value) value {
-			return b.Reshape(b.Transpose(b.Shaped(x, count, rows, columns), 0, 2, 1), shape)
+			return b.Shaped(b.Transpose(b.Shaped(x, count, rows, columns), 0, 2, 1), shape...)
 		})
 	}
-	z = b.fourier(transposed(z, p, q, count*q, p), p).each(func(x value) value { return b.Shaped(x, count, q, p) })
+	z = b.fourier(transposed(z, p, q, sym.Mul(count, q), p), p)
+	z = z.each(func(x value) value { return b.Shaped(x, count, q, p) })
 	z = b.complexProduct(b.Mul, z, b.rootMatrix(z.re.DType, q, p, p*q))
-	return transposed(b.fourier(transposed(z, q, p, count*p, q), q), p, q, count, p*q)
+	return transposed(b.fourier(transposed(z, q, p, sym.Mul(count, p), q), q), p, q, count, p*q)
 }
 
 // bluestein transforms rows of any length, as a convolution with a chirp whose length is a power of two.
 func (b *Builder) bluestein(z phasors) phasors {
-	dtype, length := z.re.DType, z.re.Shape[1]
+	dtype, length := z.re.DType, z.re.Shape[1].Fix()
 	padded := 1 << bits.Len(uint(2*length-2))
 	chirp := b.roots(dtype, tensor.Shape{1, length}, 2*length, func(i int) int { return i * i })
 	// Only the distances under length meet the signal, so what lies between them does not matter.
 	square := func(i int) int { return min(i, padded-i) * min(i, padded-i) }
 	kernel := b.conjugate(b.roots(dtype, tensor.Shape{1, padded}, 2*length, square))
-	z = b.complexProduct(b.Mul, z, chirp).each(func(x value) value { return b.PadEnd(x, 1, padded) })
+	z = b.complexProduct(b.Mul, z, chirp).each(func(x value) value { return b.PadEnd(x, 1, sym.Of(padded)) })
 	z = b.inverseFourier(b.complexProduct(b.Mul, b.fourier(z, padded), b.fourier(kernel, padded)))
-	z = z.each(func(x value) value { return b.Scale(b.Narrow(x, 1, 0, length), 1/float64(padded)) })
+	z = z.each(func(x value) value { return b.Scale(b.Part(x, 1, 0, length), 1/float64(padded)) })
 	return b.complexProduct(b.Mul, z, chirp)
 }

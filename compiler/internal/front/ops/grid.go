@@ -1,13 +1,16 @@
 package ops
 
-import "github.com/nnc/nnc/compiler/internal/ir/graph"
+import (
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+)
 
 // GridSample reads x at the places in a grid [batch, outputs..., spatial axes], from -1 to 1 and last axis first.
 // Constant padding is zeros.
 func (b *Builder) GridSample(x, grid value, mode Interpolation, padding PadMode, aligned bool) value {
 	rank, at := x.Rank()-2, b.zeroOutside
 	if padding != PadConstant {
-		at = func(position, weight value, extent int) tap {
+		at = func(position, weight value, extent sym.Int) tap {
 			if padding == PadReflect {
 				position = b.reflectInto(position, extent, aligned)
 			}
@@ -34,20 +37,23 @@ func (b *Builder) GridSample(x, grid value, mode Interpolation, padding PadMode,
 
 // gridPosition maps -1 and 1 to the centres of an axis' outermost pixels if aligned,
 // and otherwise to their outer edges.
-func (b *Builder) gridPosition(x value, extent int, aligned bool) value {
+func (b *Builder) gridPosition(x value, extent sym.Int, aligned bool) value {
 	if aligned {
-		return b.Scale(b.Shift(x, 1), float64(extent-1)/2)
+		if extent.IsConst() {
+			return b.Scale(b.Shift(x, 1), float64(extent.Fix()-1)/2)
+		}
+		return b.Mul(b.Shift(x, 1), b.Scale(b.Extent(x, sym.Sub(extent, 1)), 0.5))
 	}
-	return b.Scale(b.Shift(b.Scale(b.Shift(x, 1), float64(extent)), -1), 0.5)
+	return b.Scale(b.Shift(b.ScaleBy(b.Shift(x, 1), extent), -1), 0.5)
 }
 
 // reflectInto folds positions back into an axis, at the places that gridPosition gives to -1 and 1.
-func (b *Builder) reflectInto(position value, extent int, aligned bool) value {
-	low, span := -0.5, float64(extent)
+func (b *Builder) reflectInto(position value, extent sym.Int, aligned bool) value {
+	low, span := -0.5, extent
 	if aligned {
-		low, span = 0, float64(max(extent-1, 1))
+		low, span = 0, sym.Max(sym.Sub(extent, 1), 1)
 	}
-	phase := b.Apply(graph.Abs, b.Shift(position, -low))
-	phase = b.Sub(phase, b.Scale(b.Apply(graph.Floor, b.Div(phase, b.Scalar(phase, 2*span))), 2*span))
-	return b.Sub(b.Scalar(phase, low+span), b.Apply(graph.Abs, b.Shift(phase, -span)))
+	phase, period := b.Apply(graph.Abs, b.Shift(position, -low)), sym.Mul(span, 2)
+	phase = b.Sub(phase, b.ScaleBy(b.Apply(graph.Floor, b.Div(phase, b.Extent(phase, period))), period))
+	return b.Sub(b.Shift(b.Extent(phase, span), low), b.Apply(graph.Abs, b.ShiftBy(phase, sym.Mul(span, -1))))
 }

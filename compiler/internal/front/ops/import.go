@@ -3,11 +3,11 @@ package ops
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -30,7 +30,8 @@ type Body func(b *Builder, inputs []Operand) (outputs []Operand)
 type importer struct {
 	ctx      context.Context
 	folder   *interp.Folder
-	imported int // nodes so far
+	scope    *sym.Scope // nil if there are no symbols
+	imported int        // nodes so far
 	staging
 }
 
@@ -47,58 +48,41 @@ func (im *importer) Spend(nodes int) {
 func (im *importer) Spent() int { return im.imported }
 
 // Import does the work of frontend.Model's Import.
-func (s Signature) Import(
-	ctx context.Context, inputs []tensor.Type, folder *interp.Folder, body Body,
-) (*frontend.Stage, error) {
-	if len(inputs) != len(s.Inputs) {
-		return nil, fmt.Errorf("the model takes %d inputs, not %d", len(s.Inputs), len(inputs))
+func (s Signature) Import(ctx context.Context, r frontend.Request, body Body) (stage *frontend.Stage, err error) {
+	if len(r.Inputs) != len(s.Inputs) {
+		return nil, fmt.Errorf("the model takes %d inputs, not %d", len(s.Inputs), len(r.Inputs))
 	}
-	build := func(b *Builder) *frontend.Stage {
-		return b.lastStage(b.storeOutputs(s.Outputs, body(b, b.bindInputs(s.Inputs, inputs))))
-	}
-	return stager{s.Name, folder, build}.after(ctx, nil)
-}
-
-// OutputTypes returns the types in which the outputs are computed. Nothing is folded, so the weights are not touched.
-// It fails for a model of several stages.
-func (s Signature) OutputTypes(inputs []tensor.Type, body Body) (types []tensor.Type, err error) {
-	im := &importer{ctx: context.Background(), folder: interp.NewFolder(), staging: newStaging("", nil)}
-	b := &Builder{Builder: graph.NewBuilder("", nil), importer: im, inRegion: true}
-	err = graph.Catch(func() {
-		for _, y := range body(b, b.bindInputs(s.Inputs, inputs)) {
-			types = append(types, y.Value.Type)
-		}
-	})
-	return types, err
-}
-
-// stager imports the stages of one model for one set of input types.
-type stager struct {
-	name   string
-	folder *interp.Folder
-	build  func(*Builder) *frontend.Stage
-}
-
-// after builds the stage that follows the known values.
-func (s stager) after(ctx context.Context, known []*tensor.Tensor) (stage *frontend.Stage, err error) {
-	im := &importer{ctx: ctx, folder: s.folder, staging: newStaging(s.name, known)}
+	im := &importer{ctx: ctx, folder: r.Folder, scope: r.Scope, staging: newStaging(s.Name, r.Answers)}
+	b := &Builder{Builder: graph.NewBuilder(s.Name, r.Folder), importer: im}
 	defer func() {
 		switch caught := recover().(type) {
 		case nil:
 		case *frontend.Stage:
 			stage = caught
-			stage.Next = func(ctx context.Context, needed []*tensor.Tensor) (*frontend.Stage, error) {
-				return s.after(ctx, slices.Concat(known, needed))
-			}
 		default:
 			panic(caught)
 		}
 	}()
-	err = graph.Catch(func() { stage = s.build(&Builder{Builder: graph.NewBuilder(s.name, s.folder), importer: im}) })
+	err = graph.Catch(func() {
+		stage = b.lastStage(b.storeOutputs(s.Outputs, body(b, b.bindInputs(s.Inputs, r.Inputs))))
+	})
 	return stage, err
 }
 
-func (b *Builder) bindInputs(ports []frontend.Port, types []tensor.Type) (inputs []Operand) {
+// OutputTypes returns the types in which the outputs are computed. Nothing is folded, so the weights are not touched.
+// It fails for a model of several stages.
+func (s Signature) OutputTypes(inputs []sym.Type, body Body) (types []tensor.Type, err error) {
+	im := &importer{ctx: context.Background(), folder: interp.NewFolder(), staging: newStaging("", nil)}
+	b := &Builder{Builder: graph.NewBuilder("", nil), importer: im, inRegion: true}
+	err = graph.Catch(func() {
+		for _, y := range body(b, b.bindInputs(s.Inputs, inputs)) {
+			types = append(types, y.Value.Fix())
+		}
+	})
+	return types, err
+}
+
+func (b *Builder) bindInputs(ports []frontend.Port, types []sym.Type) (inputs []Operand) {
 	for i, port := range ports {
 		if types[i].DType != port.DType {
 			failf("input %q is %v, but the model takes %v", port.Name, types[i].DType, port.DType)
@@ -106,8 +90,8 @@ func (b *Builder) bindInputs(ports []frontend.Port, types []tensor.Type) (inputs
 		x := b.Input(port.Name, types[i])
 		b.store(x)
 		b.Sources = []string{port.Name}
-		if x.Count() == 0 {
-			x = b.Constant(tensor.New(x.DType, x.Shape))
+		if x.Shape.IsEmpty() {
+			x = b.Full(x.DType, x.Shape, 0)
 		}
 		inputs = append(inputs, Operand{b.Cast(x, Computed(port.DType)), port.DType})
 	}

@@ -4,20 +4,21 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Determinant multiplies the pivots of Gaussian elimination with row exchanges. Rows that are done are set to zero.
 func (b *Builder) Determinant(x value) value {
 	rank := x.Rank()
-	if rank < 2 || x.Shape[rank-1] != x.Shape[rank-2] {
+	if rank < 2 || !sym.Equal(x.Shape[rank-1], x.Shape[rank-2]) {
 		failf("%v does not hold square matrices", x.Type)
 	}
 	batch, size := x.Shape[:rank-2], x.Shape[rank-1]
-	if x.Count() == 0 {
+	if x.Shape.IsEmpty() {
 		return b.Full(x.DType, batch, 1)
 	}
-	start := []value{b.Full(x.DType, tensor.Shape{batch.Count(), 1, 1}, 1), b.Shaped(x, batch.Count(), size, size)}
+	start := []value{b.Full(x.DType, sym.Dims(batch.Count(), 1, 1), 1), b.Shaped(x, batch.Count(), size, size)}
 	results, _ := b.Repeat(size, start, func(r *Region, counter value, carried []value) (next, _ []value) {
 		product, m, k := carried[0], carried[1], r.Flat(counter)
 		best := r.Reduce(graph.ArgMax, r.Apply(graph.Abs, r.Gather(m, 2, k)), 1)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -35,15 +36,15 @@ func (b *Builder) BatchNorm(x value, o BatchNormalization) (y, runningMean, runn
 		x = b.Unsqueeze(x, 1)
 	}
 	spread := func(p value) value {
-		if p = b.Cast(p, x.DType); o.PerElement && p.Count() == x.Shape[1:].Count() {
-			return b.Reshape(p, x.Shape.With(0, 1))
+		if p = b.Cast(p, x.DType); o.PerElement && sym.Equal(p.Count(), x.Shape[1:].Count()) {
+			return b.Reshape(p, x.Shape.With(0, sym.Of(1)))
 		}
 		return b.ChannelVector(p, x)
 	}
 	gain, offset, mean, variance := spread(o.Gain), spread(o.Offset), spread(o.Mean), spread(o.Variance)
 	if o.Training {
 		axes := slices.Delete(tensor.Axes(x.Rank()), 1, 2)
-		if mean.Count() > x.Shape[1] { // each element has statistics of its own
+		if sym.Less(x.Shape[1], mean.Count()) { // each element has statistics of its own
 			axes = axes[:1]
 		}
 		blend := func(old, batch, like value) value {
@@ -74,17 +75,17 @@ type GroupNormalization struct {
 // GroupNorm normalises each group of channels of each image, and applies a gain and an offset.
 func (b *Builder) GroupNorm(x, gain, offset value, o GroupNormalization) value {
 	groups := o.Groups
-	if x.Rank() < 2 || groups < 1 || x.Shape[1]%groups != 0 {
+	if x.Rank() < 2 || !Divides(groups, x.Shape[1]) {
 		failf("cannot split the channels of %v into %d groups", x.Type, groups)
 	}
-	width := x.Shape[1] / groups
+	width := sym.Div(x.Shape[1], groups)
 	parameter := func(p value) value {
-		if o.PerGroup && p.Count() == groups {
-			p = b.Broadcast(b.Shaped(p, groups, 1), tensor.Shape{groups, width})
+		if o.PerGroup && sym.Equal(p.Count(), groups) {
+			p = b.Broadcast(b.Shaped(p, groups, 1), sym.Dims(groups, width))
 		}
 		return b.ChannelVector(p, x)
 	}
-	grouped := b.Reshape(x, slices.Concat(tensor.Shape{x.Shape[0], groups, width}, x.Shape[2:]))
+	grouped := b.Shaped(x, x.Shape[0], groups, width, x.Shape[2:])
 	y := b.Reshape(b.Normalize(grouped, AxesFrom(2, grouped.Rank()), o.Epsilon, true), x.Shape)
 	return b.Add(b.Mul(y, parameter(gain)), parameter(offset))
 }
@@ -113,11 +114,10 @@ func (b *Builder) LRN(x value, o LocalResponse) value {
 	if x.Rank() < 2 || size < 1 || size > maxSize {
 		failf("a size of %d does not fit %v, or is past the limit of %d", size, x.Type, maxSize)
 	}
-	none := make(tensor.Shape, x.Rank())
-	squares := b.Pad(b.Mul(x, x), none.With(1, (size-1)/2), none.With(1, size/2), b.Scalar(x, 0))
-	sum := b.Narrow(squares, 1, 0, x.Shape[1])
+	squares := b.padAxis(b.Mul(x, x), 1, sym.Of((size-1)/2), sym.Of(size/2), b.Scalar(x, 0))
+	sum := b.Head(squares, 1, x.Shape[1])
 	for start := 1; start < size; start++ {
-		sum = b.Add(sum, b.Narrow(squares, 1, start, x.Shape[1]))
+		sum = b.Add(sum, b.Narrow(squares, 1, sym.Of(start), x.Shape[1]))
 	}
 	// The base is positive, so the power may be written with exp and log, which have vector forms.
 	base := b.Shift(b.Scale(sum, o.Alpha/float64(size)), o.Bias)

@@ -4,29 +4,36 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Pad puts copies of a rank-0 fill around each axis. A negative amount crops.
-func (b *Builder) Pad(x value, before, after []int, fill value) value {
-	op := graph.Pad{Before: make([]int, x.Rank()), After: make([]int, x.Rank())}
+func (b *Builder) Pad(x value, before, after []sym.Int, fill value) value {
+	op := graph.Pad{Before: make([]sym.Int, x.Rank()), After: make([]sym.Int, x.Rank())}
 	for axis := range x.Shape {
-		op.Before[axis], op.After[axis] = max(before[axis], 0), max(after[axis], 0)
+		op.Before[axis], op.After[axis] = sym.Max(before[axis], 0), sym.Max(after[axis], 0)
 	}
-	if slices.ContainsFunc(slices.Concat(op.Before, op.After), func(pad int) bool { return pad > 0 }) {
+	extents := x.Shape
+	if slices.ContainsFunc(slices.Concat(op.Before, op.After), func(pad sym.Int) bool { return !sym.Same(pad, 0) }) {
 		x = b.Node(op, x, fill)[0]
 	}
-	for axis, extent := range x.Shape {
-		start := -min(before[axis], 0)
-		x = b.Narrow(x, axis, start, extent-start+min(after[axis], 0))
+	for axis, extent := range extents {
+		start := sym.Sub(op.Before[axis], before[axis])
+		x = b.Narrow(x, axis, start, sym.Add(extent, sym.Add(before[axis], after[axis])))
 	}
 	return x
 }
 
+// padAxis is Pad for one axis.
+func (b *Builder) padAxis(x value, axis int, before, after sym.Int, fill value) value {
+	none := make(sym.Shape, x.Rank())
+	return b.Pad(x, none.With(axis, before), none.With(axis, after), fill)
+}
+
 // PadEnd appends zeros along an axis, up to an extent.
-func (b *Builder) PadEnd(x value, axis, extent int) value {
-	none := make(tensor.Shape, x.Rank())
-	return b.Pad(x, none, none.With(axis, extent-x.Shape[axis]), b.Scalar(x, 0))
+func (b *Builder) PadEnd(x value, axis int, extent sym.Int) value {
+	return b.padAxis(x, axis, sym.Int{}, sym.Sub(extent, x.Shape[axis]), b.Scalar(x, 0))
 }
 
 // PadMode says what stands outside a tensor.
@@ -42,12 +49,12 @@ const (
 
 // PadAxes takes the amounts before each of the axes, and then those after each. A negative one crops.
 // Only PadConstant reads the fill.
-func (b *Builder) PadAxes(x value, axes, pads []int, mode PadMode, fill value) value {
-	isHuge := func(pad int) bool { return pad < -tensor.MaxBytes || pad > tensor.MaxBytes }
+func (b *Builder) PadAxes(x value, axes []int, pads []sym.Int, mode PadMode, fill value) value {
+	isHuge := func(pad sym.Int) bool { return pad.Example() < -tensor.MaxBytes || pad.Example() > tensor.MaxBytes }
 	if len(pads) != 2*len(axes) || slices.ContainsFunc(pads, isHuge) {
 		failf("pads %v do not fit axes %v of %v", pads, axes, x.Type)
 	}
-	before, after := make([]int, x.Rank()), make([]int, x.Rank())
+	before, after := make([]sym.Int, x.Rank()), make([]sym.Int, x.Rank())
 	for i, axis := range axes {
 		before[axis], after[axis] = pads[i], pads[len(axes)+i]
 	}
@@ -55,34 +62,41 @@ func (b *Builder) PadAxes(x value, axes, pads []int, mode PadMode, fill value) v
 		return b.Pad(x, before, after, fill)
 	}
 	for axis, extent := range x.Shape {
-		x = b.Narrow(x, axis, -min(before[axis], 0), extent+min(before[axis], 0)+min(after[axis], 0))
-		head := b.border(x, mode, axis, -before[axis], before[axis])
-		x = b.Concat(axis, head, x, b.border(x, mode, axis, x.Shape[axis], after[axis]))
+		head, tail := sym.Max(before[axis], 0), sym.Max(after[axis], 0)
+		start := sym.Sub(head, before[axis])
+		x = b.Narrow(x, axis, start, sym.Sub(sym.Sub(extent, start), sym.Sub(tail, after[axis])))
+		x = b.Concat(axis, b.border(x, mode, axis, head, true), x, b.border(x, mode, axis, tail, false))
 	}
 	return x
 }
 
-// border returns the elements that a mode of padding puts at count places outside x, from start.
-func (b *Builder) border(x value, mode PadMode, axis, start, count int) value {
+// border returns the elements that a mode of padding puts at count places before x, or after it.
+func (b *Builder) border(x value, mode PadMode, axis int, count sym.Int, isBefore bool) value {
 	extent := x.Shape[axis]
-	if count <= 0 {
-		return b.Narrow(x, axis, 0, 0)
+	if sym.Same(count, 0) {
+		return b.Part(x, axis, 0, 0)
 	}
-	if extent == 0 {
+	if sym.Equal(extent, 0) {
+		if count.Is(0) {
+			return x
+		}
 		failf("axis %d of %v has no elements to pad with", axis, x.Type)
 	}
-	if mode == PadEdge || extent == 1 {
-		return b.Broadcast(b.Narrow(x, axis, min(max(start, 0), extent-1), 1), x.Shape.With(axis, count))
+	start, edge := extent, sym.Sub(extent, 1)
+	if isBefore {
+		start, edge = sym.Mul(count, -1), sym.Int{}
+	}
+	if mode == PadEdge || extent.Is(1) {
+		return b.Broadcast(b.Narrow(x, axis, edge, sym.Of(1)), x.Shape.With(axis, count))
 	}
 	period := extent
 	if mode == PadReflect {
-		period = 2 * (extent - 1)
+		period = sym.Max(sym.Mul(sym.Sub(extent, 1), 2), 1)
 	}
-	return b.Take(x, axis, b.Table(tensor.Int64, tensor.Shape{count}, func(i int) float64 {
-		place := ((start+i)%period + period) % period
-		if place >= extent {
-			place = period - place
-		}
-		return float64(place)
-	}))
+	places := b.Iota(count)
+	places = b.Modulo(b.ShiftBy(places, start), b.Extent(places, period))
+	if mode == PadReflect {
+		places = b.Smaller(places, b.Sub(b.Extent(places, period), places))
+	}
+	return b.Take(x, axis, places)
 }

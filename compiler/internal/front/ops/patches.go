@@ -1,16 +1,15 @@
 package ops
 
 import (
-	"slices"
-
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // slidingWindow spells out a window on images of a shape, and also returns the extents of its output.
-func slidingWindow(window Window, images tensor.Shape) (graph.Window, tensor.Shape) {
+func slidingWindow(window Window, images sym.Shape) (graph.Window, sym.Shape) {
 	w := window.spelled()
-	pooled, err := graph.Pool{Window: w, Kind: graph.Sum}.Infer([]tensor.Type{{DType: tensor.Float32, Shape: images}})
+	pooled, err := graph.Pool{Window: w, Kind: graph.Sum}.Infer([]sym.Type{{DType: tensor.Float32, Shape: images}})
 	if err != nil {
 		failf("%w", err)
 	}
@@ -18,8 +17,8 @@ func slidingWindow(window Window, images tensor.Shape) (graph.Window, tensor.Sha
 }
 
 // windowPositions returns, for each spatial axis, the position [window elements, outputs] in the unpadded image.
-func (b *Builder) windowPositions(w graph.Window, outputs tensor.Shape) []value {
-	elements := b.unravel(b.Iota(tensor.Shape(w.Size).Count()), w.Size)
+func (b *Builder) windowPositions(w graph.Window, outputs sym.Shape) []value {
+	elements := b.unravel(b.Iota(sym.Dims(w.Size).Count()), sym.Dims(w.Size))
 	places := b.unravel(b.Iota(outputs.Count()), outputs)
 	positions := make([]value, len(outputs))
 	for axis := range positions {
@@ -34,14 +33,14 @@ func (b *Builder) DeformConv(x, weights, offsets, bias, mask value, c Convolutio
 	w, outputs := slidingWindow(c.windowFor(weights), x.Shape)
 	batch, channels, filters, rank := x.Shape[0], x.Shape[1], weights.Shape[0], len(outputs)
 	groups, elements, places := c.Groups, weights.Shape[2:].Count(), outputs.Count()
-	if min(groups, offsetGroups) < 1 || channels != groups*weights.Shape[1] ||
-		channels%offsetGroups != 0 || filters%groups != 0 ||
-		!offsets.Shape.Equal(slices.Concat(tensor.Shape{batch, offsetGroups * elements * rank}, outputs)) {
+	if !Divides(offsetGroups, channels) || !Divides(groups, filters) ||
+		!sym.Equal(channels, sym.Mul(groups, weights.Shape[1])) ||
+		!offsets.Shape.Equal(sym.Dims(batch, sym.Mul(offsetGroups*rank, elements), outputs)) {
 		failf("weights %v and offsets %v do not fit input %v", weights.Shape, offsets.Shape, x.Shape)
 	}
 	// Each offset group counts as an image of its own.
-	images := b.Reshape(x, slices.Concat(tensor.Shape{batch * offsetGroups, channels / offsetGroups}, x.Shape[2:]))
-	offsets = b.Shaped(offsets, batch*offsetGroups, elements, rank, places)
+	images := b.Shaped(x, sym.Mul(batch, offsetGroups), sym.Div(channels, offsetGroups), x.Shape[2:])
+	offsets = b.Shaped(offsets, images.Shape[0], elements, rank, places)
 	axes := make([][]tap, rank)
 	for axis, position := range b.windowPositions(w, outputs) {
 		moved := b.Add(b.Cast(position, x.DType), b.At(offsets, 2, axis))
@@ -53,31 +52,32 @@ func (b *Builder) DeformConv(x, weights, offsets, bias, mask value, c Convolutio
 		patches = b.Mul(patches, b.Shaped(mask, images.Shape[0], elements, places, 1))
 	}
 	depth := weights.Shape[1:].Count()
-	kernels := b.Shaped(weights, groups, filters/groups, depth)
+	kernels := b.Shaped(weights, groups, sym.Div(filters, groups), depth)
 	y := b.MatMul(kernels, b.Shaped(b.MoveAxis(patches, 3, 1), batch, groups, depth, places))
-	if y = b.Reshape(y, slices.Concat(tensor.Shape{batch, filters}, outputs)); bias != nil {
+	if y = b.Shaped(y, batch, filters, outputs); bias != nil {
 		y = b.Add(y, b.PerChannel(bias, y))
 	}
 	return y
 }
 
 // Col2Im sums patches [batch, channels*window elements, windows] into a padded image, and then cuts the padding off.
-func (b *Builder) Col2Im(x value, image []int, window Window) value {
+func (b *Builder) Col2Im(x value, image []sym.Int, window Window) value {
 	block := tensor.Shape(window.Size)
-	w, outputs := slidingWindow(window, slices.Concat(tensor.Shape{1, 1}, image))
-	if x.Shape[1]%block.Count() != 0 || x.Shape[2] != outputs.Count() {
+	w, outputs := slidingWindow(window, sym.Dims(1, 1, image))
+	if !Divides(block.Count(), x.Shape[1]) || !sym.Equal(x.Shape[2], outputs.Count()) {
 		failf("columns %v do not fit %v blocks of %v", x.Shape, outputs, block)
 	}
-	batch, channels := x.Shape[0], x.Shape[1]/block.Count()
-	positions, padded := b.windowPositions(w, outputs), make(tensor.Shape, len(image))
+	batch, channels := x.Shape[0], sym.Div(x.Shape[1], block.Count())
+	positions, padded := b.windowPositions(w, outputs), make(sym.Shape, len(image))
 	for axis, extent := range image {
 		positions[axis] = b.Shift(positions[axis], float64(w.Before[axis]))
-		padded[axis] = w.Before[axis] + extent + w.After[axis]
+		padded[axis] = sym.Add(extent, w.Before[axis]+w.After[axis])
 	}
-	updates := b.MoveAxis(b.Shaped(x, batch*channels, block.Count(), outputs.Count()), 0, 2)
-	y := b.Put(graph.Sum, b.Full(x.DType, append(padded, batch*channels), 0), updates, positions...)
+	planes := sym.Mul(batch, channels)
+	updates := b.MoveAxis(b.Shaped(x, planes, block.Count(), outputs.Count()), 0, 2)
+	y := b.Put(graph.Sum, b.Full(x.DType, append(padded, planes), 0), updates, positions...)
 	for axis, extent := range image {
-		y = b.Narrow(y, axis, w.Before[axis], extent)
+		y = b.Narrow(y, axis, sym.Of(w.Before[axis]), extent)
 	}
-	return b.Reshape(b.MoveAxis(y, len(image), 0), slices.Concat(tensor.Shape{batch, channels}, image))
+	return b.Shaped(b.MoveAxis(y, len(image), 0), batch, channels, image)
 }

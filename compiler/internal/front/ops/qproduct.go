@@ -2,12 +2,13 @@ package ops
 
 import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // perMatrixAxis is PerAxis for the rows or columns of matrices, where a parameter may also have its full rank already.
 func (b *Builder) perMatrixAxis(parameter, x value, axis int) value {
-	if parameter != nil && parameter.Rank() > 1 && parameter.Count() > 1 {
+	if parameter != nil && parameter.Rank() > 1 && !parameter.Shape.IsSingle() && !parameter.Shape.IsEmpty() {
 		return parameter
 	}
 	return b.PerAxis(parameter, x, axis)
@@ -40,7 +41,7 @@ func (b *Builder) IntegerProduct(op graph.Op, x, w, xZero, wZero value) value {
 
 // MatMulInteger multiplies two matrices of bytes, less their zero points, exactly. Either zero point may be nil.
 func (b *Builder) MatMulInteger(x, w, xZero, wZero value) value {
-	hasPlainZeros := (xZero == nil || xZero.Count() <= 1) && (wZero == nil || wZero.Constant() != nil)
+	hasPlainZeros := (xZero == nil || sym.NeverMore(xZero.Count(), 1)) && (wZero == nil || wZero.Constant() != nil)
 	if w.Constant() == nil || w.Rank() != 2 || x.Rank() < 2 || !hasPlainZeros {
 		return b.matMulIntegerInFloats(x, w, xZero, wZero)
 	}
@@ -53,15 +54,33 @@ func (b *Builder) matMulIntegerInFloats(left, right, leftZero, rightZero value) 
 	x, y := b.centeredFactors(left, leftZero, right, rightZero)
 	xAxis, yAxis := AxisOf(-1, x.Rank()), max(y.Rank()-2, 0)
 	depth := x.Shape[xAxis]
-	CheckSize(b.imported + depth/exactDepth)
-	if left.DType.Size() != 1 || right.DType.Size() != 1 || y.Shape[yAxis] != depth {
+	if left.DType.Size() != 1 || right.DType.Size() != 1 || !sym.Equal(y.Shape[yAxis], depth) {
 		failf("cannot multiply %v by %v", left.Type, right.Type)
 	}
+	if !depth.IsConst() && min(x.Rank(), y.Rank()) > 1 {
+		return b.exactProductOfOpenDepth(b.WithRank(x, y.Rank()), b.WithRank(y, x.Rank()))
+	}
+	fixed := depth.Fix()
+	CheckSize(b.imported + fixed/exactDepth)
 	var sum value
-	for start := 0; start < depth || sum == nil; start += exactDepth {
-		count := min(exactDepth, depth-start)
-		part := b.Dot(b.Narrow(x, xAxis, start, count), b.Narrow(y, yAxis, start, count))
+	for start := 0; start < fixed || sum == nil; start += exactDepth {
+		count := min(exactDepth, fixed-start)
+		part := b.Dot(b.Part(x, xAxis, start, count), b.Part(y, yAxis, start, count))
 		sum = b.Plus(b.Cast(part, tensor.Int32), sum)
 	}
 	return sum
+}
+
+// exactProductOfOpenDepth cuts the depth into equal runs of at most exactDepth, which become a batch of products.
+func (b *Builder) exactProductOfOpenDepth(x, y value) value {
+	last := x.Rank() - 1
+	depth := x.Shape[last]
+	runs := sym.Add(sym.Div(depth, exactDepth), 1)
+	length := sym.Add(sym.Div(depth, runs), 1)
+	cut := func(x value, axis int) value {
+		x = b.PadEnd(x, axis, sym.Mul(runs, length))
+		return b.MoveAxis(b.Shaped(x, x.Shape[:axis], runs, length, x.Shape[axis+1:]), axis, 0)
+	}
+	parts := b.Cast(b.MatMul(cut(x, last), cut(y, last-1)), tensor.Int32)
+	return b.Squeeze(b.Reduce(graph.Sum, parts, 0), 0)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -13,7 +14,7 @@ func (b *Builder) Unpack(packed value, rows, width int) value {
 	shifts := b.Table(tensor.Uint8, tensor.Shape{8 / width}, func(i int) float64 { return float64(i * width) })
 	shifted := b.Apply(graph.ShiftRight, b.Shaped(packed, packed.Count(), 1), shifts)
 	fields := b.Apply(graph.And, shifted, b.Integer(tensor.Uint8, 1<<width-1))
-	return b.Shaped(fields, rows, fields.Count()/rows)
+	return b.Shaped(fields, rows, sym.Div(fields.Count(), rows))
 }
 
 // zeroPoint gives a zero point, which may be nil, the type of its codes.
@@ -64,26 +65,28 @@ func (b *Builder) PerAxis(parameter, x value, axis int) value {
 	switch {
 	case parameter == nil:
 		return nil
-	case parameter.Count() == 1:
+	case parameter.Shape.IsSingle():
 		return b.Single(parameter)
 	}
-	if axis = AxisOf(axis, x.Rank()); parameter.Count() != x.Shape[axis] {
+	if axis = AxisOf(axis, x.Rank()); !sym.Equal(parameter.Count(), x.Shape[axis]) {
 		failf("scales or zero points of shape %v do not fit axis %d of %v", parameter.Shape, axis, x.Type)
 	}
 	return b.Along(parameter, axis, x.Rank())
 }
 
 // PerBlock repeats each scale or zero point over a block of positions along an axis of a shape.
-func (b *Builder) PerBlock(parameter value, shape tensor.Shape, axis, block int) value {
-	block = max(min(block, shape[axis]), 1)
-	blocks := CeilDiv(shape[axis], block)
+func (b *Builder) PerBlock(parameter value, shape sym.Shape, axis, block int) value {
+	if block = max(block, 1); block > shape[axis].Example() { // so that a huge block is not spelled out
+		block = max(shape[axis].Fix(), 1)
+	}
+	blocks := sym.CeilDiv(shape[axis], block)
 	if !parameter.Shape.Equal(shape.With(axis, blocks)) {
 		failf("scales or zero points of shape %v do not fit %v in blocks of %d along axis %d",
 			parameter.Shape, shape, block, axis)
 	}
 	parameter = b.Unsqueeze(parameter, axis+1)
-	repeated := b.Reshape(b.Broadcast(parameter, parameter.Shape.With(axis+1, block)), shape.With(axis, blocks*block))
-	return b.Narrow(repeated, axis, 0, shape[axis])
+	repeated := b.Broadcast(parameter, parameter.Shape.With(axis+1, sym.Of(block)))
+	return b.Head(b.Reshape(repeated, shape.With(axis, sym.Mul(blocks, block))), axis, shape[axis])
 }
 
 // QuantizeToFit quantises x to uint8 over its own range, widened to hold zero. A tensor of zeros gets a scale of 1.

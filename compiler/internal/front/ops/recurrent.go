@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -78,7 +79,7 @@ func (c *cell) walk(b *Builder, x value) []value {
 	projected := c.project(b, x)
 	initial := make([]value, c.Cell.states)
 	for i := range initial {
-		initial[i] = b.Full(x.DType, tensor.Shape{x.Shape[1], c.hidden}, 0)
+		initial[i] = b.Full(x.DType, sym.Shape{x.Shape[1], c.hidden}, 0)
 		if given := c.Initial[i]; given != nil {
 			initial[i] = b.Take(given, directionAxis, b.Integer(tensor.Int64, c.direction))
 		}
@@ -109,12 +110,12 @@ func (c *cell) walk(b *Builder, x value) []value {
 }
 
 // runningSteps returns bools [step, batch, 1] that say which steps lie within each sequence's length, or nil if all do.
-func (b *Builder) runningSteps(lengths value, count int) value {
+func (b *Builder) runningSteps(lengths value, count sym.Int) value {
 	if lengths == nil {
 		return nil
 	}
 	lengths = b.CheckedLengths(lengths, count)
-	isShort := func(length int) bool { return length < count }
+	isShort := func(length int) bool { return !sym.NeverMore(count, length) }
 	if lengths.Constant() != nil && !slices.ContainsFunc(lengths.Constant().Ints(), isShort) {
 		return nil
 	}

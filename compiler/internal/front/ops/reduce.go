@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Cumulate returns the running graph.Sum or graph.Product along an axis. An exclusive one lags by one element.
 func (b *Builder) Cumulate(kind graph.Reduction, x value, axis int, exclusive, backward bool) value {
-	if x.Count() == 0 {
+	if x.Shape.IsEmpty() {
 		return x
 	}
 	turn := func(x value) value {
@@ -24,7 +25,8 @@ func (b *Builder) Cumulate(kind graph.Reduction, x value, axis int, exclusive, b
 		if kind == graph.Product {
 			neutral = 1
 		}
-		x = b.Concat(axis, b.Full(x.DType, x.Shape.With(axis, 1), neutral), b.Narrow(x, axis, 0, x.Shape[axis]-1))
+		first := b.Full(x.DType, x.Shape.With(axis, sym.Of(1)), neutral)
+		x = b.Concat(axis, first, b.Head(x, axis, sym.Sub(x.Shape[axis], 1)))
 	}
 	return turn(b.Node(graph.Scan{Kind: kind, Axis: axis}, x)[0])
 }
@@ -34,7 +36,7 @@ func (b *Builder) RunningSum(x value) value { return b.Node(graph.Scan{Kind: gra
 
 // reduce is Reduce, which it leaves out if the axes hold one element.
 func (b *Builder) reduce(kind graph.Reduction, x value, axes []int) value {
-	if tensor.Permute(x.Shape, axes).Count() == 1 {
+	if tensor.Permute(x.Shape, axes).IsSingle() {
 		return x
 	}
 	return b.Reduce(kind, x, axes...)
@@ -64,7 +66,7 @@ func Plain(kind graph.Reduction) Reducer {
 
 // ReduceMean gives zero over no elements, on which exports of PyTorch's EmbeddingBag rely.
 func (b *Builder) ReduceMean(x value, axes []int) value {
-	if x.Count() == 0 {
+	if x.Shape.IsEmpty() || sym.Equal(tensor.Permute(x.Shape, axes).Count(), 0) {
 		return b.reduce(graph.Sum, x, axes)
 	}
 	return b.InFloats(x, func(x value) value { return b.reduce(graph.Mean, x, axes) })

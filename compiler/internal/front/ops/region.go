@@ -12,7 +12,7 @@ func (b *Builder) NewRegion(name string) *Region {
 	return &Region{Builder: &Builder{b.Nested(name), b.importer, true}, passed: map[value]value{}}
 }
 
-// Pass returns the region's own form of an outer value: a copy of a constant,
+// Pass returns the region's own form of an outer value: a copy of a constant or of arithmetic on shapes,
 // and otherwise an input after those that it has.
 func (r *Region) Pass(outer value) value {
 	if r.passed == nil {
@@ -25,7 +25,9 @@ func (r *Region) Pass(outer value) value {
 		inner = r.Constant(outer.Constant())
 		inner.Name = outer.Name
 	default:
-		inner, r.Args = r.Input(outer.Name, outer.Type), append(r.Args, outer)
+		if inner = r.Recompute(outer); inner == nil {
+			inner, r.Args = r.Input(outer.Name, outer.Type), append(r.Args, outer)
+		}
 	}
 	r.passed[outer] = inner
 	return inner

@@ -4,14 +4,15 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // iteration describes a graph.Loop whose number of steps is known only at run time.
 type iteration struct {
-	limit     value // of steps
-	condition value // for the first step; nil for true
-	capacity  int   // of the stacked results, if there are any
+	limit     value   // of steps
+	condition value   // for the first step; nil for true
+	capacity  sym.Int // of the stacked results, if there are any
 	carried   []value
 
 	// step returns the condition for the next step (nil for true), and then the carried and the stacked results.
@@ -36,7 +37,7 @@ func (b *Builder) iterate(it iteration) []value {
 }
 
 // stackEach stacks the results of count steps.
-func (b *Builder) stackEach(count int, step func(r *Region, counter value) value) value {
+func (b *Builder) stackEach(count sym.Int, step func(r *Region, counter value) value) value {
 	_, stacked := b.Repeat(count, nil, func(r *Region, counter value, _ []value) (_, rows []value) {
 		return nil, []value{step(r, counter)}
 	})
@@ -53,22 +54,22 @@ func (b *Builder) accumulate(steps, start value, step func(r *Region, counter, c
 	})[0]
 }
 
-// MaxUnrolledSteps is the most steps for which copies of the body cost less than a loop: streaming models take one.
-const MaxUnrolledSteps = 2
+// IsUnrolled reports whether copies of the body cost less than a loop of so many steps: streaming models take one.
+func IsUnrolled(count sym.Int) bool { return sym.Same(count, 1) || sym.Same(count, 2) }
 
-// StepFunc builds one step of a loop with a fixed number of them. It reads outer values through r.Pass.
+// StepFunc builds one step of a loop whose number of them is an extent. It reads outer values through r.Pass.
 type StepFunc func(r *Region, counter value, state []value) (next, rows []value)
 
 // Repeat takes count steps. It returns the last state, and each of the rows stacked along a new first axis.
-func (b *Builder) Repeat(count int, state []value, step StepFunc) (last, stacked []value) {
-	if count > 0 && count <= MaxUnrolledSteps {
+func (b *Builder) Repeat(count sym.Int, state []value, step StepFunc) (last, stacked []value) {
+	if IsUnrolled(count) {
 		return b.RepeatInLine(count, state, step)
 	}
 	results := b.iterate(iteration{
-		limit: b.Integer(tensor.Int64, count), capacity: count, carried: state,
+		limit: b.Number(count), capacity: count, carried: state,
 		step: func(r *Region, counter value, current []value) (value, []value) {
 			next, rows := step(r, counter, current)
-			if !slices.EqualFunc(graph.TypesOf(next), graph.TypesOf(state), tensor.Type.Equal) {
+			if !slices.EqualFunc(graph.TypesOf(next), graph.TypesOf(state), sym.Type.Equal) {
 				failf("the state changes from %v to %v", graph.TypesOf(state), graph.TypesOf(next))
 			}
 			return nil, slices.Concat(next, rows)
@@ -78,9 +79,9 @@ func (b *Builder) Repeat(count int, state []value, step StepFunc) (last, stacked
 }
 
 // RepeatInLine is Repeat with a copy of the step for each time that it is taken.
-func (b *Builder) RepeatInLine(count int, state []value, step StepFunc) (last, stacked []value) {
+func (b *Builder) RepeatInLine(count sym.Int, state []value, step StepFunc) (last, stacked []value) {
 	var columns [][]value
-	for i := range count {
+	for i := range count.Fix() {
 		var rows []value
 		state, rows = step(b.InLine(), b.Integer(tensor.Int64, i), state)
 		if i == 0 {
@@ -98,11 +99,11 @@ func (b *Builder) RepeatInLine(count int, state []value, step StepFunc) (last, s
 
 // Row returns the slice of an outer value that one step reads: counted from the front, or from the back.
 func (r *Region) Row(outer, counter value, backward bool) value {
-	if outer.Shape[0] == 0 {
+	if outer.Shape[0].Is(0) {
 		return r.Full(outer.DType, outer.Shape[1:], 0)
 	}
 	if backward {
-		counter = r.Sub(r.Integer(tensor.Int64, outer.Shape[0]-1), counter)
+		counter = r.Sub(r.Number(sym.Sub(outer.Shape[0], 1)), counter)
 	}
 	return r.Take(r.Pass(outer), 0, counter)
 }

@@ -1,6 +1,12 @@
 package ops
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
 
 // Sampler says how Resample finds each output.
 type Sampler struct {
@@ -59,37 +65,67 @@ const (
 
 // ResizedAxis describes one axis that Resample changes.
 type ResizedAxis struct {
-	Axis, In, Out int
-	Scale         float64
-	From, To      float64 // the part that is cropped, as fractions
+	Axis     int
+	In, Out  sym.Int
+	Scale    float64 // 0 if it is Out over In, and differs from run to run
+	From, To float64 // the part that is cropped, as fractions
 }
 
 // ScaledAxes resizes each of the axes by a factor.
-func ScaledAxes(x value, axes []int, scales []float64) []ResizedAxis {
+// For an open extent, a factor that is no short binary fraction ends the stage.
+func (b *Builder) ScaledAxes(x value, axes []int, scales []float64) []ResizedAxis {
 	isBad := func(scale float64) bool { return !(scale > 0 && scale <= MaxTable) }
 	if len(scales) != len(axes) || slices.ContainsFunc(scales, isBad) {
 		failf("scales %v do not fit axes %v of %v", scales, axes, x.Type)
 	}
-	resized := make([]ResizedAxis, len(axes))
+	resized, products := make([]ResizedAxis, len(axes)), make([]value, len(axes))
 	for i, axis := range axes {
+		in := x.Shape[axis]
+		resized[i] = ResizedAxis{axis, in, in, scales[i], 0, 1}
 		// In float32, as exporters assume: 0.7 times 10 is then 7.
-		resized[i] = ResizedAxis{axis, x.Shape[axis], int(float32(scales[i]) * float32(x.Shape[axis])), scales[i], 0, 1}
+		if fixed, isConst := in.Const(); isConst {
+			resized[i].Out = sym.Of(int(float32(scales[i]) * float32(fixed)))
+		} else if scales[i] != 1 {
+			products[i] = b.Scale(b.Cast(b.Number(in), tensor.Float32), scales[i])
+		}
+	}
+	for i, out := range b.SizesOfEach(products...) {
+		if out != nil {
+			resized[i].Out = out[0]
+		}
 	}
 	return resized
 }
 
 // SizedAxes resizes each of the axes to an extent.
-func SizedAxes(x value, axes, sizes []int) []ResizedAxis {
+func SizedAxes(x value, axes []int, sizes []sym.Int) []ResizedAxis {
 	if len(sizes) != len(axes) {
 		failf("sizes %v do not fit axes %v of %v", sizes, axes, x.Type)
 	}
 	resized := make([]ResizedAxis, len(axes))
 	for i, axis := range axes {
-		if x.Shape[axis] == 0 && sizes[i] != 0 {
+		a := ResizedAxis{axis, x.Shape[axis], sizes[i], 0, 0, 1}
+		in, out := a.In.Example(), a.Out.Example()
+		// Extents that are in proportion are empty together.
+		isProportional := min(in, out) > 0 && sym.Same(sym.Mul(a.In, out), sym.Mul(a.Out, in))
+		if !isProportional && sym.Equal(a.In, 0) && !a.Out.Is(0) {
 			failf("cannot resize the empty %v to %v", x.Type, sizes)
 		}
-		scale := float64(max(sizes[i], 1)) / float64(max(x.Shape[axis], 1))
-		resized[i] = ResizedAxis{axis, x.Shape[axis], sizes[i], scale, 0, 1}
+		if resized[i] = a; isProportional || a.In.IsConst() && a.Out.IsConst() {
+			resized[i].Scale = a.exampleScale()
+		}
 	}
 	return resized
 }
+
+func (a ResizedAxis) exampleScale() float64 {
+	return cmp.Or(a.Scale, float64(max(a.Out.Example(), 1))/float64(max(a.In.Example(), 1)))
+}
+
+// Fixed returns the axis with constant extents and scale, and guards those.
+func (a ResizedAxis) Fixed() ResizedAxis {
+	a.In, a.Out, a.Scale = sym.Of(a.In.Fix()), sym.Of(a.Out.Fix()), a.exampleScale()
+	return a
+}
+
+func (a ResizedAxis) isOpen() bool { return !a.In.IsConst() || !a.Out.IsConst() }

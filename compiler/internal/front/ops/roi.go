@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -16,7 +17,7 @@ const maxBinSamples = 1024
 func (b *Builder) poolRegions(
 	x, boxes, images value, pool func(r *Region, x, image value, first, last [2]value) value,
 ) value {
-	if boxes.Shape[1] != 4 || images.Count() != boxes.Shape[0] {
+	if !sym.Equal(boxes.Shape[1], 4) || !sym.Equal(images.Count(), boxes.Shape[0]) {
 		failf("regions %v do not fit image numbers %v", boxes.Shape, images.Shape)
 	}
 	images, x = b.checkedIndex(b.Flat(images), x.Shape[0]), b.channelsLast(x)
@@ -70,12 +71,13 @@ func (b *Builder) RoiAlign(x, boxes, images value, o RoiAlignment) value {
 				size = r.larger(size, r.Scalar(x, 1))
 			}
 			binSize[axis] = r.Div(size, r.Scalar(x, float64(bins[axis])))
-			binStarts[axis] = r.Add(first[axis], r.Mul(r.Cast(r.Coordinate(bins, axis), x.DType), binSize[axis]))
+			bin := r.Cast(r.Coordinate(sym.Dims(bins), axis), x.DType)
+			binStarts[axis] = r.Add(first[axis], r.Mul(bin, binSize[axis]))
 			if counts[axis] = r.Scalar(x, float64(o.Samples)); o.Samples <= 0 {
 				counts[axis] = r.Clamp(r.Apply(graph.Ceil, binSize[axis]), 0, maxBinSamples)
 			}
 		}
-		start := r.Full(x.DType, tensor.Shape{bins[0], bins[1], x.Shape[3]}, neutral)
+		start := r.Full(x.DType, sym.Dims(bins, x.Shape[3]), neutral)
 		merged := r.overSamples(counts, start, func(s *Region, sample [2]value, merged value) value {
 			axes := make([][]tap, 2)
 			for axis := range axes {
@@ -93,18 +95,19 @@ func (b *Builder) RoiAlign(x, boxes, images value, o RoiAlignment) value {
 }
 
 // roiTaps interpolates linearly. Up to one pixel outside the image its edge is repeated, and beyond that it is zero.
-func (b *Builder) roiTaps(position value, extent int) []tap {
-	near := b.Between(position, -1, float64(extent))
-	return b.linearTaps(b.Clamp(position, 0, float64(extent-1)), extent, func(position, weight value, extent int) tap {
+func (b *Builder) roiTaps(position value, extent sym.Int) []tap {
+	near := b.Within(position, -1, extent)
+	at := func(position, weight value, extent sym.Int) tap {
 		return tap{b.nearestIndex(position, extent), b.KeepWhere(near, weight, 0), near}
-	})
+	}
+	return b.linearTaps(b.ClampTo(position, sym.Sub(extent, 1)), extent, at)
 }
 
 // MaxRoiPool takes the maximum in each bin of regions [R, 5]: an image's number, and a box as for RoiAlign.
 func (b *Builder) MaxRoiPool(x, rois value, height, width int, scale float64) value {
 	checkRank(x, 4)
 	checkRank(rois, 2)
-	bins, boxes := tensor.Shape{height, width}, b.Scale(b.Narrow(rois, 1, 1, rois.Shape[1]-1), scale)
+	bins, boxes := tensor.Shape{height, width}, b.Scale(b.Part(rois, 1, 1, rois.Shape[1].Fix()-1), scale)
 	// Halves are rounded away from zero.
 	magnitude := b.Apply(graph.Floor, b.Shift(b.Apply(graph.Abs, boxes), 0.5))
 	boxes = b.Where(b.Less(boxes, b.Scalar(x, 0)), b.Apply(graph.Neg, magnitude), magnitude)
@@ -116,14 +119,14 @@ func (b *Builder) MaxRoiPool(x, rois value, height, width int, scale float64) va
 			size := r.larger(r.Shift(r.Sub(last[axis], first[axis]), 1), r.Scalar(x, 1))
 			binSize := r.Div(size, r.Scalar(x, float64(bins[axis])))
 			edge := func(round graph.ScalarOp, offset float64) value {
-				bin := r.Shift(r.Cast(r.Coordinate(bins, axis), x.DType), offset)
-				return r.Clamp(r.Add(r.Apply(round, r.Mul(bin, binSize)), first[axis]), 0, float64(x.Shape[axis+1]))
+				bin := r.Shift(r.Cast(r.Coordinate(sym.Dims(bins), axis), x.DType), offset)
+				return r.ClampTo(r.Add(r.Apply(round, r.Mul(bin, binSize)), first[axis]), x.Shape[axis+1])
 			}
 			starts[axis] = edge(graph.Floor, 0)
 			sizes[axis] = r.Sub(edge(graph.Ceil, 1), starts[axis])
 			counts[axis] = r.Single(r.Reduce(graph.Max, sizes[axis], axis))
 		}
-		start := r.Full(x.DType, tensor.Shape{bins[0], bins[1], x.Shape[3]}, math.Inf(-1))
+		start := r.Full(x.DType, sym.Dims(bins, x.Shape[3]), math.Inf(-1))
 		best := r.overSamples(counts, start, func(s *Region, sample [2]value, best value) value {
 			coordinates := []value{s.Pass(image)}
 			for axis := range bins {

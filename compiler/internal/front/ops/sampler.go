@@ -6,18 +6,28 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Resample resizes x one axis at a time, with tables of places and weights that it computes while importing.
+// Those of an open axis are computed in the run.
 func (b *Builder) Resample(x value, axes []ResizedAxis, s Sampler) value {
-	isUnchanged := func(a ResizedAxis) bool { return a.In == a.Out && a.Scale == 1 && a.From == 0 && a.To == 1 }
+	isUnchanged := func(a ResizedAxis) bool {
+		return a.Scale == 1 && sym.Same(a.In, a.Out) && a.From == 0 && a.To == 1
+	}
 	axes = slices.DeleteFunc(axes, isUnchanged)
-	for _, a := range axes {
-		checkTable(tensor.Shape{a.Out})
+	for i, a := range axes {
+		// With antialiasing, the number of taps follows from the scale.
+		if !a.isOpen() || a.Scale == 0 && s.Antialias && s.Mode != Nearest {
+			axes[i] = a.Fixed()
+		}
+		checkTable(tensor.Shape{a.Out.Example()})
 	}
 	// The last axis is the dearest to gather along, so it goes where the tensor is smallest.
-	slices.SortFunc(axes, func(p, q ResizedAxis) int { return cmp.Or(cmp.Compare(p.Scale, q.Scale), q.Axis-p.Axis) })
+	slices.SortFunc(axes, func(p, q ResizedAxis) int {
+		return cmp.Or(cmp.Compare(p.exampleScale(), q.exampleScale()), q.Axis-p.Axis)
+	})
 	if s.Mode == Nearest {
 		x = s.pickNearest(b, x, axes)
 	} else {
@@ -25,19 +35,26 @@ func (b *Builder) Resample(x value, axes []ResizedAxis, s Sampler) value {
 	}
 	if s.Coordinates == Cropped {
 		for _, a := range axes {
-			leaves := b.Table(tensor.Bool, tensor.Shape{a.Out}, func(i int) float64 {
-				place := source[float32](s.Coordinates, a, i)
-				return float64(max(-place, place-float32(a.In-1), 0))
-			})
-			x = b.Where(b.Along(leaves, a.Axis, x.Rank()), b.Scalar(x, s.Outside), x)
+			x = b.Where(b.Along(s.leavesInput(b, a), a.Axis, x.Rank()), b.Scalar(x, s.Outside), x)
 		}
 	}
 	return x
 }
 
+// leavesInput reports which outputs of a crop lie outside the input.
+func (s Sampler) leavesInput(b *Builder, a ResizedAxis) value {
+	if a.isOpen() {
+		return b.Apply(graph.Not, b.Within(s.openSource(b, a, tensor.Float32), 0, sym.Sub(a.In, 1)))
+	}
+	return b.Table(tensor.Bool, tensor.Shape{a.Out.Fix()}, func(i int) float64 {
+		place := source[float32](s.Coordinates, a, i)
+		return float64(max(-place, place-float32(a.In.Fix()-1), 0))
+	})
+}
+
 // source returns the place in the input that output i stands for.
 func source[F float32 | float64](coordinates Coordinates, a ResizedAxis, i int) F {
-	place, scale, in, out := F(i), F(a.Scale), F(a.In), F(a.Out)
+	place, scale, in, out := F(i), F(a.Scale), F(a.In.Fix()), F(a.Out.Fix())
 	switch coordinates {
 	case Asymmetric:
 		return place / scale
@@ -48,11 +65,11 @@ func source[F float32 | float64](coordinates Coordinates, a ResizedAxis, i int) 
 	case AlignCorners:
 		return place * (in - 1) / max(out-1, 1)
 	case HalfPixelOrFirst:
-		if a.Out == 1 {
+		if out == 1 {
 			return 0
 		}
 	case Cropped:
-		if a.Out == 1 {
+		if out == 1 {
 			return F(a.From+a.To) / 2 * (in - 1)
 		}
 		return F(a.From)*(in-1) + place*F(a.To-a.From)*(in-1)/(out-1)
@@ -71,21 +88,30 @@ func (s Sampler) nearest(a ResizedAxis, i int) int {
 	case s.Rounding == Up, s.Rounding == ByScale && a.Scale < 1:
 		place = math.Ceil(place)
 	}
-	return min(max(int(math.Floor(place)), 0), a.In-1)
+	return min(max(int(math.Floor(place)), 0), a.In.Fix()-1)
 }
 
 func (s Sampler) pickNearest(b *Builder, x value, axes []ResizedAxis) value {
-	factors := slices.Repeat([]int{1}, x.Rank())
+	factors := sym.Ones(x.Rank())
 	for _, a := range axes {
-		factor := a.Out / max(a.In, 1)
-		repeats := factor*a.In == a.Out
-		places := b.Table(tensor.Int64, tensor.Shape{a.Out}, func(i int) float64 {
+		if a.isOpen() {
+			if s.repeatsWhileOpen(a) {
+				factors[a.Axis] = sym.Of(int(a.Scale))
+			} else {
+				x = b.Gather(x, a.Axis, s.openNearest(b, a))
+			}
+			continue
+		}
+		in, out := a.In.Fix(), a.Out.Fix()
+		factor := out / max(in, 1)
+		repeats := factor*in == out
+		places := b.Table(tensor.Int64, tensor.Shape{out}, func(i int) float64 {
 			place := s.nearest(a, i)
 			repeats = repeats && place == i/factor
 			return float64(place)
 		})
 		if repeats {
-			factors[a.Axis] = factor
+			factors[a.Axis] = sym.Of(factor)
 		} else {
 			x = b.Take(x, a.Axis, places)
 		}
@@ -109,15 +135,15 @@ func (s Sampler) interpolateAll(b *Builder, x value, axes []ResizedAxis) value {
 func (s Sampler) interpolate(b *Builder, x value, a ResizedAxis) value {
 	const maxUnrolledTaps = 4
 	places, weights := s.taps(b, a, x.DType)
-	taps := places.Shape[0]
+	taps := places.Shape[0].Fix()
 	if taps > maxUnrolledTaps {
-		shape := slices.Concat(weights.Shape, slices.Repeat(tensor.Shape{1}, x.Rank()-1-a.Axis))
+		shape := slices.Concat(weights.Shape, sym.Ones(x.Rank()-1-a.Axis))
 		terms := b.Mul(b.Gather(x, a.Axis, places), b.Reshape(weights, shape))
 		return b.Squeeze(b.Reduce(graph.Sum, terms, a.Axis), a.Axis)
 	}
 	term := func(tap int) value {
-		picked := b.Take(x, a.Axis, b.Squeeze(b.Narrow(places, 0, tap, 1), 0))
-		return b.Mul(picked, b.Along(b.Narrow(weights, 0, tap, 1), a.Axis, x.Rank()))
+		picked := b.Take(x, a.Axis, b.Squeeze(b.Part(places, 0, tap, 1), 0))
+		return b.Mul(picked, b.Along(b.Part(weights, 0, tap, 1), a.Axis, x.Rank()))
 	}
 	sum := term(0)
 	for tap := 1; tap < taps; tap++ {
@@ -132,19 +158,22 @@ func (s Sampler) taps(b *Builder, a ResizedAxis, dtype tensor.DType) (places, we
 	if s.Mode == Cubic {
 		radius = 2
 	}
-	if s.Antialias && a.Out > 0 {
+	if s.Antialias && !a.Out.Is(0) {
 		narrowing = min(a.Scale, 1)
 	}
 	half := int(math.Ceil(radius / narrowing))
-	shape := tensor.Shape{2 * half, a.Out}
-	checkTable(shape)
+	shape := tensor.Shape{2 * half, a.Out.Example()}
+	if checkTable(shape); a.isOpen() {
+		return s.openTaps(b, a, half, narrowing, dtype)
+	}
+	in, out := a.In.Fix(), a.Out.Fix()
 	placeTable, weightTable := tensor.New(tensor.Int64, shape), tensor.New(dtype, shape)
 	at, by := make([]float64, 2*half), make([]float64, 2*half)
-	for output := range a.Out {
+	for output := range out {
 		centre, total := source[float64](s.Coordinates, a, output), 0.0
 		for tap := range at {
 			place := math.Floor(centre) + float64(tap+1-half)
-			at[tap], by[tap] = min(max(place, 0), float64(a.In-1)), s.filter(math.Abs(place-centre)*narrowing)
+			at[tap], by[tap] = min(max(place, 0), float64(in-1)), s.filter(math.Abs(place-centre)*narrowing)
 			if s.ExcludeOutside && place != at[tap] {
 				by[tap] = 0
 			}
@@ -152,8 +181,8 @@ func (s Sampler) taps(b *Builder, a ResizedAxis, dtype tensor.DType) (places, we
 		}
 		shareOutIdleTaps(at, by)
 		for tap := range at {
-			placeTable.SetFloat(tap*a.Out+output, at[tap])
-			weightTable.SetFloat(tap*a.Out+output, by[tap]/total)
+			placeTable.SetFloat(tap*out+output, at[tap])
+			weightTable.SetFloat(tap*out+output, by[tap]/total)
 		}
 	}
 	return b.Constant(placeTable), b.Constant(weightTable)

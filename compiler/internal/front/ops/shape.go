@@ -3,37 +3,42 @@ package ops
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // Single returns a tensor of one element with rank 0.
 func (b *Builder) Single(x value) value {
-	if x.Count() != 1 {
+	checkSingle(x)
+	return b.Reshape(x, nil)
+}
+
+func checkSingle(x value) {
+	if !x.Shape.IsSingle() {
 		failf("%v is given where one number is needed", x.Type)
 	}
-	return b.Reshape(x, nil)
 }
 
 // Along reshapes a vector so that it broadcasts along one axis of a tensor of that rank.
 func (b *Builder) Along(x value, axis, rank int) value {
-	return b.Reshape(x, slices.Repeat(tensor.Shape{1}, rank).With(axis, x.Count()))
+	return b.Reshape(x, sym.Ones(rank).With(axis, x.Count()))
 }
 
-// Shaped takes the extents one by one.
-func (b *Builder) Shaped(x value, extents ...int) value { return b.Reshape(x, extents) }
+// Shaped takes the extents as sym.Dims does.
+func (b *Builder) Shaped(x value, extents ...any) value { return b.Reshape(x, sym.Dims(extents...)) }
 
 // Unsqueeze inserts an axis of extent 1.
 func (b *Builder) Unsqueeze(x value, axis int) value {
-	return b.Reshape(x, slices.Insert(slices.Clone(x.Shape), axis, 1))
+	return b.Reshape(x, slices.Insert(slices.Clone(x.Shape), axis, sym.Of(1)))
 }
 
 // Squeeze removes axes of extent 1.
 func (b *Builder) Squeeze(x value, axes ...int) value {
-	var shape tensor.Shape
+	var shape sym.Shape
 	for axis, extent := range x.Shape {
 		if !slices.Contains(axes, axis) {
 			shape = append(shape, extent)
-		} else if extent != 1 {
+		} else if !sym.Equal(extent, 1) {
 			failf("cannot remove axis %d of %v", axis, x.Type)
 		}
 	}
@@ -47,7 +52,7 @@ func (b *Builder) MoveAxis(x value, from, to int) value {
 
 // Reverse flips one axis.
 func (b *Builder) Reverse(x value, axis int) value {
-	return b.SliceAxis(x, axis, x.Shape[axis]-1, -1, x.Shape[axis])
+	return b.SliceAxis(x, axis, sym.Sub(x.Shape[axis], 1), -1, x.Shape[axis])
 }
 
 // Stack joins values of one shape along a new axis.
@@ -64,35 +69,56 @@ func (b *Builder) Flat(x value) value { return b.Shaped(x, x.Count()) }
 
 // At returns one position along an axis, without that axis.
 func (b *Builder) At(x value, axis, position int) value {
-	return b.Squeeze(b.Narrow(x, axis, position, 1), axis)
+	return b.Squeeze(b.Part(x, axis, position, 1), axis)
 }
 
 // stackLast joins values of one shape along a new last axis.
 func (b *Builder) stackLast(parts ...value) value { return b.Stack(parts[0].Rank(), parts) }
 
 // ReshapeOpen takes an extent of -1 for what is left. One of 0 copies x's extent in its place, unless zeros are meant.
-func (b *Builder) ReshapeOpen(x value, stated []int, meansZeros bool) value {
-	shape := tensor.Shape(slices.Clone(stated))
-	for axis, extent := range shape {
-		if extent == 0 && axis < x.Rank() && !meansZeros {
+func (b *Builder) ReshapeOpen(x value, stated []sym.Int, meansZeros bool) value {
+	shape, open := sym.Shape(slices.Clone(stated)), -1
+	for axis, extent := range stated {
+		copies := axis < x.Rank() && !meansZeros && !sym.Same(extent, x.Shape[axis])
+		switch {
+		case copies && sym.Less(0, extent):
+		case copies && extent.Is(0):
 			shape[axis] = x.Shape[axis]
+		case sym.AtMost(0, extent):
+		case open < 0 && extent.Is(-1):
+			open = axis
+		default:
+			failf("cannot reshape %v to %v", x.Type, sym.Shape(stated))
 		}
 	}
-	if open := slices.Index(shape, -1); open >= 0 {
-		if rest := shape.With(open, 1).Count(); rest > 0 {
-			shape[open] = x.Count() / rest
-		} else if !meansZeros {
-			shape[open] = withoutZeros(x.Shape).Count() / max(withoutZeros(shape.With(open, 1)).Count(), 1)
-		}
+	if open >= 0 {
+		shape[open] = leftOver(x.Shape, slices.Delete(slices.Clone(shape), open, open+1), meansZeros)
 	}
-	if shape.Count() != x.Count() || slices.Contains(shape, -1) {
-		failf("cannot reshape %v to %v", x.Type, tensor.Shape(stated))
+	if open >= 0 && sym.Less(shape[open], 0) || !sym.Equal(shape.Count(), x.Count()) {
+		failf("cannot reshape %v to %v", x.Type, sym.Shape(stated))
 	}
 	return b.Reshape(x, shape)
 }
 
-func withoutZeros(shape tensor.Shape) tensor.Shape {
-	return slices.DeleteFunc(slices.Clone(shape), func(extent int) bool { return extent == 0 })
+// leftOver returns the extent that fills a shape up to another, or -1. Zeros on both sides cancel unless they are meant.
+func leftOver(whole, rest sym.Shape, meansZeros bool) sym.Int {
+	if !meansZeros && sameOpenExtents(whole, rest) && whole.Example().Count() > 0 || sym.Less(0, rest.Count()) {
+		return sym.Div(whole.Count(), rest.Count())
+	}
+	if meansZeros {
+		return sym.Of(-1)
+	}
+	return sym.Div(withoutZeros(whole).Count(), sym.Max(withoutZeros(rest).Count(), 1))
+}
+
+// sameOpenExtents reports whether two shapes have the same open extents in the same order, and the second no constant 0.
+func sameOpenExtents(a, b sym.Shape) bool {
+	open := func(shape sym.Shape) sym.Shape { return slices.DeleteFunc(slices.Clone(shape), sym.Int.IsConst) }
+	return b.Example().Count() > 0 && open(a).Same(open(b))
+}
+
+func withoutZeros(shape sym.Shape) sym.Shape {
+	return slices.DeleteFunc(slices.Clone(shape), func(extent sym.Int) bool { return sym.Equal(extent, 0) })
 }
 
 // Flatten returns the matrix whose rows are x's axes before the given one.
@@ -112,7 +138,7 @@ func (b *Builder) FlattenAt(x value, axis int) value {
 func (b *Builder) SqueezeAxes(x value, axes []int) value {
 	axes = AxesOf(axes, x.Rank())
 	if len(axes) == 0 {
-		axes = slices.DeleteFunc(tensor.Axes(x.Rank()), func(axis int) bool { return x.Shape[axis] != 1 })
+		axes = slices.DeleteFunc(tensor.Axes(x.Rank()), func(axis int) bool { return !sym.Equal(x.Shape[axis], 1) })
 	}
 	return b.Squeeze(x, axes...)
 }
@@ -124,7 +150,7 @@ func (b *Builder) UnsqueezeAxes(x value, axes []int) value {
 	}
 	shape := slices.Clone(x.Shape)
 	for _, axis := range slices.Sorted(slices.Values(AxesOf(axes, x.Rank()+len(axes)))) {
-		shape = slices.Insert(shape, axis, 1)
+		shape = slices.Insert(shape, axis, sym.Of(1))
 	}
 	return b.Reshape(x, shape)
 }
@@ -139,16 +165,16 @@ func (b *Builder) Permute(x value, perm []int) value {
 }
 
 // RepeatAxes lengthens each axis by a factor: it repeats the whole axis if side is 0, and each element if side is 1.
-func (b *Builder) RepeatAxes(x value, factors []int, side int) value {
-	var split, spread, merged tensor.Shape
+func (b *Builder) RepeatAxes(x value, factors []sym.Int, side int) value {
+	var split, spread, merged sym.Shape
 	for axis, extent := range x.Shape {
-		if factor := factors[axis]; factor == 1 {
+		if factor := factors[axis]; sym.Same(factor, 1) {
 			split, spread = append(split, extent), append(spread, extent)
 		} else {
-			pair := tensor.Shape{extent, extent}
-			split, spread = append(split, pair.With(side, 1)...), append(spread, pair.With(side, factor)...)
+			pair := sym.Shape{extent, extent}
+			split, spread = append(split, pair.With(side, sym.Of(1))...), append(spread, pair.With(side, factor)...)
 		}
-		merged = append(merged, extent*factors[axis])
+		merged = append(merged, sym.Mul(extent, factors[axis]))
 	}
 	return b.Reshape(b.Broadcast(b.Reshape(x, split), spread), merged)
 }
@@ -164,43 +190,43 @@ func checkBlocks(x value, size int) {
 // number if blocks come first, and otherwise the faster.
 func (b *Builder) DepthToSpace(x value, block int, blocksFirst bool) value {
 	checkBlocks(x, block)
-	batch, depth, height, width := x.Shape[0], x.Shape[1]/(block*block), x.Shape[2], x.Shape[3]
+	batch, depth, height, width := x.Shape[0], sym.Div(x.Shape[1], block*block), x.Shape[2], x.Shape[3]
 	if blocksFirst {
 		x = b.Transpose(b.Shaped(x, batch, block, block, depth, height, width), 0, 3, 4, 1, 5, 2)
 	} else {
 		x = b.Transpose(b.Shaped(x, batch, depth, block, block, height, width), 0, 1, 4, 2, 5, 3)
 	}
-	return b.Shaped(x, batch, depth, height*block, width*block)
+	return b.Shaped(x, batch, depth, sym.Mul(height, block), sym.Mul(width, block))
 }
 
 // SpaceToDepth is the inverse of DepthToSpace with blocks first.
 func (b *Builder) SpaceToDepth(x value, block int) value {
 	checkBlocks(x, block)
-	batch, depth, height, width := x.Shape[0], x.Shape[1], x.Shape[2]/block, x.Shape[3]/block
+	batch, depth, height, width := x.Shape[0], x.Shape[1], sym.Div(x.Shape[2], block), sym.Div(x.Shape[3], block)
 	x = b.Transpose(b.Shaped(x, batch, depth, height, block, width, block), 0, 3, 5, 1, 2, 4)
-	return b.Shaped(x, batch, depth*block*block, height, width)
+	return b.Shaped(x, batch, sym.Mul(depth, block*block), height, width)
 }
 
 // AlignedAt reshapes y so that its axes broadcast along those of x from that one on.
 func (b *Builder) AlignedAt(y, x value, axis int) value {
 	end := axis + y.Rank()
-	spreads := func(from, to int) bool { return from == 1 || from == to }
+	spreads := func(from, to sym.Int) bool { return sym.Same(from, to) || from.Is(1) || sym.Equal(from, to) }
 	if axis < 0 || end > x.Rank() || !slices.EqualFunc(y.Shape, x.Shape[axis:end], spreads) {
 		failf("%v does not fit %v at axis %d", y.Type, x.Type, axis)
 	}
-	return b.Reshape(y, slices.Concat(slices.Repeat([]int{1}, axis), y.Shape, slices.Repeat([]int{1}, x.Rank()-end)))
+	return b.Shaped(y, sym.Ones(axis), y.Shape, sym.Ones(x.Rank()-end))
 }
 
 // Tile repeats the whole of x along an axis.
-func (b *Builder) Tile(x value, axis, times int) value {
-	return b.RepeatAxes(x, slices.Repeat(tensor.Shape{1}, x.Rank()).With(axis, times), 0)
+func (b *Builder) Tile(x value, axis int, times sym.Int) value {
+	return b.RepeatAxes(x, sym.Ones(x.Rank()).With(axis, times), 0)
 }
 
 // ShuffleChannels deals the channels of each group out in turn.
 func (b *Builder) ShuffleChannels(x value, groups int) value {
-	if x.Rank() < 2 || groups < 1 || x.Shape[1]%groups != 0 {
+	if x.Rank() < 2 || !Divides(groups, x.Shape[1]) {
 		failf("cannot split the channels of %v into %d groups", x.Type, groups)
 	}
-	grouped := b.Reshape(x, slices.Concat([]int{x.Shape[0], groups, x.Shape[1] / groups}, x.Shape[2:]))
+	grouped := b.Shaped(x, x.Shape[0], groups, sym.Div(x.Shape[1], groups), x.Shape[2:])
 	return b.Reshape(b.MoveAxis(grouped, 1, 2), x.Shape)
 }

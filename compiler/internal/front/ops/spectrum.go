@@ -3,13 +3,14 @@ package ops
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // signalParts splits the last axis, which holds a real part or both parts.
 func (b *Builder) signalParts(x value) phasors {
 	last := AxisOf(-1, x.Rank())
-	switch x.Shape[last] {
+	switch x.Shape[last].Fix() {
 	case 1:
 		return phasors{b.At(x, last, 0), nil}
 	case 2:
@@ -25,7 +26,7 @@ func (b *Builder) DFT(x value, axis, length int, inverse, oneSided bool) value {
 	last := x.Rank() - 2
 	z := b.signalParts(b.MoveAxis(x, axis, last))
 	others := z.re.Shape[:last]
-	z = z.each(func(x value) value { return b.PadEnd(b.Flatten(x, last), 1, length) })
+	z = z.each(func(x value) value { return b.PadEnd(b.Flatten(x, last), 1, sym.Of(length)) })
 	var y value
 	switch {
 	case !inverse:
@@ -44,7 +45,7 @@ func (b *Builder) DFT(x value, axis, length int, inverse, oneSided bool) value {
 
 // spectrum transforms each row into [bins, 2].
 func (b *Builder) spectrum(z phasors, oneSided bool) value {
-	bins := z.re.Shape[1]
+	bins := z.re.Shape[1].Fix()
 	if oneSided {
 		bins = bins/2 + 1
 	}
@@ -54,7 +55,7 @@ func (b *Builder) spectrum(z phasors, oneSided bool) value {
 
 // realInverse reads only the first half of each row. A bin there stands for its mirror image too, and so counts twice.
 func (b *Builder) realInverse(z phasors) value {
-	length := z.re.Shape[1]
+	length := z.re.Shape[1].Fix()
 	counts := b.Table(z.re.DType, tensor.Shape{length}, func(bin int) float64 {
 		switch {
 		case bin == 0 || 2*bin == length:
@@ -69,13 +70,13 @@ func (b *Builder) realInverse(z phasors) value {
 
 // STFT is the DFT of each frame of signals [batch, samples, parts], times a window that may be nil.
 func (b *Builder) STFT(x, window value, length, hop int, oneSided bool) value {
-	if hop < 1 || length < 1 || length > x.Shape[1] || window != nil && window.Count() != length {
+	if hop < 1 || length < 1 || sym.Less(x.Shape[1], length) || window != nil && !sym.Equal(window.Count(), length) {
 		failf("frames of %d samples, %d apart, do not fit the window or the signal %v", length, hop, x.Shape)
 	}
-	batch, frames := x.Shape[0], (x.Shape[1]-length)/hop+1
-	samples := b.Add(b.Unsqueeze(b.Scale(b.Iota(frames), float64(hop)), 1), b.Iota(length))
+	batch, frames := x.Shape[0], sym.Add(sym.Div(sym.Sub(x.Shape[1], length), hop), 1)
+	samples := b.Add(b.Unsqueeze(b.Scale(b.Iota(frames), float64(hop)), 1), b.Iota(sym.Of(length)))
 	y := b.spectrum(b.signalParts(x).each(func(x value) value {
-		if x = b.Shaped(b.Gather(x, 1, samples), batch*frames, length); window != nil {
+		if x = b.Shaped(b.Gather(x, 1, samples), sym.Mul(batch, frames), length); window != nil {
 			x = b.Mul(x, b.Flat(window))
 		}
 		return x

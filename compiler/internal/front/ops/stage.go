@@ -6,23 +6,27 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 // staging cuts a model into stages. Each import starts from the top and builds the same nodes in the same order,
 // so it finds the cuts of the earlier stages again, and knows which values those have stored.
 type staging struct {
-	name    string
-	pending []*tensor.Tensor         // known values that have not been asked for yet
-	answers map[value]*tensor.Tensor // those that have
-	stored  []value                  // the run's list of tensors
-	places  map[value]int            // in stored
-	holders []func() []value         // each lists values that the loader will read later
+	name     string
+	pending  []frontend.Answer        // for the stages that have not ended yet
+	hasCuts  bool                     // a stage has ended
+	answers  map[value]*tensor.Tensor // the contents that earlier stages have made known
+	integers map[value]value          // the int64 form of each list of sizes, so that none is asked for twice
+	stored   []value                  // the run's list of tensors
+	places   map[value]int            // in stored
+	holders  []func() []value         // each lists values that the loader will read later
 }
 
-func newStaging(name string, known []*tensor.Tensor) staging {
-	return staging{name: name, pending: known, answers: map[value]*tensor.Tensor{}, places: map[value]int{}}
+func newStaging(name string, answers []frontend.Answer) staging {
+	return staging{
+		name: name, pending: answers,
+		answers: map[value]*tensor.Tensor{}, integers: map[value]value{}, places: map[value]int{},
+	}
 }
 
 func (s *staging) store(v value) {
@@ -42,69 +46,36 @@ func (s *staging) Hold(live func() []value) (release func()) {
 	return func() { s.holders = s.holders[:len(s.holders)-1] }
 }
 
-// Settled returns v as a constant if an earlier stage has made it known, and otherwise as it is.
-func (b *Builder) Settled(v value) value {
-	if contents := b.answers[v]; contents != nil {
-		return b.Constant(contents)
-	}
-	return v
-}
-
-// ErrNotStatic is what Known fails with inside a region.
-// It makes the node around a region import its body in line instead.
+// ErrNotStatic is what stops a region inside which a stage would end.
+// It makes the node around the region import its body in line instead.
 var ErrNotStatic = errors.New("a shape inside depends on a tensor's contents")
 
-// Known returns v's contents, on which a shape depends. Unless v is a constant that ends the stage, and each different
-// value gets a plan of its own: so ask for a count, not for the data. Keep lists costly values that the operator
-// has computed on the way to v and reads afterwards; any others are computed again.
-func (b *Builder) Known(v value, keep ...value) *tensor.Tensor {
-	if contents := v.Constant(); contents != nil {
-		return contents
-	}
-	if _, reshaped := graph.ProducedBy[graph.Reshape](v); reshaped {
-		return b.Known(v.Node.Inputs[0], keep...).Reshaped(v.Shape)
-	}
-	if contents := b.answers[v]; contents != nil {
-		return contents
-	}
-	if contents, err := b.folder.Force(b.ctx, v); err == nil {
-		return contents
-	} else if !errors.Is(err, interp.ErrNotConstant) {
-		failf("%w", err)
-	}
+// endStage makes v the need of a stage. If that is not the stage that is wanted, it returns what tells of v's contents.
+// Keep lists costly values that the operator has computed on the way to v and reads afterwards; any others are
+// computed again.
+func (b *Builder) endStage(v value, need *frontend.Need, keep []value) frontend.Answer {
 	if b.inRegion {
 		failf("%w", ErrNotStatic)
 	}
+	need.At, need.Type, need.Label = b.places[v], v.Fix(), b.Sources[0]
 	var outputs []value
 	if !b.isStored(v) {
-		outputs = b.outputsFor(v, keep)
+		need.At, outputs = len(b.stored), b.outputsFor(v, keep)
 	}
 	if len(b.pending) == 0 {
-		// Import catches the stage. It is not an error, so no operator does.
-		if outputs == nil {
-			panic(&frontend.Stage{Needs: []int{b.places[v]}})
+		stage := &frontend.Stage{}
+		if outputs != nil {
+			stage = b.extract(outputs, nil)
 		}
-		stage := b.extract(outputs, nil)
-		stage.Needs = []int{len(b.stored)}
-		panic(stage)
+		stage.Need = need
+		panic(stage) // Import catches it. It is not an error, so no operator does.
 	}
 	for _, output := range outputs {
 		b.store(output)
 	}
-	contents := b.pending[0]
-	if !contents.Equal(v.Type) {
-		failf("the known value is %v, not %v", contents.Type, v.Type)
-	}
-	b.answers[v], b.pending = contents, b.pending[1:]
-	return contents
-}
-
-// KnownList returns the contents of a short list on which a shape depends. That may end the stage.
-func (b *Builder) KnownList(x value) *tensor.Tensor {
-	if x.Count() > MaxList {
-		failf("%v is past the limit of %d elements for a list of sizes or axes", x.Type, MaxList)
-	}
-	return b.Known(x)
+	answer := b.pending[0]
+	b.pending, b.hasCuts = b.pending[1:], true
+	return answer
 }
 
 // outputsFor returns the outputs of the stage that computes wanted: itself,
@@ -130,8 +101,9 @@ func (b *Builder) outputsFor(wanted value, keep []value) []value {
 	}
 	outputs := []value{wanted}
 	for _, n := range needed {
+		_, isSource := n.Op.(graph.Source)
 		for _, v := range n.Outputs {
-			if readLater[v] && v != wanted && v.Constant() == nil && !b.isStored(v) {
+			if readLater[v] && v != wanted && v.Constant() == nil && !isSource && !b.isStored(v) {
 				outputs = append(outputs, v)
 			}
 		}
@@ -149,10 +121,8 @@ func (b *Builder) extract(outputs []value, names []string) *frontend.Stage {
 }
 
 func (b *Builder) lastStage(outputs []value, names []string) *frontend.Stage {
-	if len(b.answers) == 0 {
+	if !b.hasCuts {
 		return frontend.Whole(b.Finish(outputs, names))
 	}
-	stage := b.extract(outputs, names)
-	stage.Results = AxesFrom(len(b.stored), len(b.stored)+len(outputs))
-	return stage
+	return b.extract(outputs, names)
 }

@@ -8,11 +8,15 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 )
 
-// Step builds one node of the model, whose label becomes the source of the graph's nodes. An error gets the node's
-// description put before it, unless it names a node further in.
+// Step builds one node of the model, whose label becomes the source of the graph's nodes, and is blamed for
+// their guards. An error gets the node's description put before it, unless it names a node further in.
 func (b *Builder) Step(label string, describe func(label string) string, build func()) {
 	b.Spend(1)
 	b.Sources = []string{label}
+	if b.scope != nil {
+		defer func(outer string) { b.scope.Blame = outer }(b.scope.Blame)
+		b.scope.Blame = label
+	}
 	if err := Catch(build); err != nil {
 		if !errors.As(err, new(nodeError)) {
 			err = nodeError{fmt.Errorf("%s: %w", describe(label), err)}

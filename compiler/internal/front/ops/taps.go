@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -49,27 +50,27 @@ func (b *Builder) weightedPixels(images, image value, axes [][]tap) []value {
 const maxSampledAxes = 5
 
 // nearestIndex turns whole positions into indices of an axis. Those outside it go to its ends, and NaN to 0.
-func (b *Builder) nearestIndex(position value, extent int) value {
-	return b.Clamp(b.Cast(position, tensor.Int64), 0, float64(extent-1))
+func (b *Builder) nearestIndex(position value, extent sym.Int) value {
+	return b.ClampTo(b.Cast(position, tensor.Int64), sym.Sub(extent, 1))
 }
 
 // zeroOutside makes the tap at whole positions on an axis that is surrounded by zeros.
-func (b *Builder) zeroOutside(position, weight value, extent int) tap {
-	isInside := b.Between(position, 0, float64(extent-1))
+func (b *Builder) zeroOutside(position, weight value, extent sym.Int) tap {
+	isInside := b.Within(position, 0, sym.Sub(extent, 1))
 	return tap{b.nearestIndex(position, extent), b.KeepWhere(isInside, weight, 0), isInside}
 }
 
 // tapMaker makes the tap at whole positions, which may lie outside the axis.
-type tapMaker func(position, weight value, extent int) tap
+type tapMaker func(position, weight value, extent sym.Int) tap
 
-func (b *Builder) linearTaps(position value, extent int, at tapMaker) []tap {
+func (b *Builder) linearTaps(position value, extent sym.Int, at tapMaker) []tap {
 	low := b.Apply(graph.Floor, position)
 	fraction := b.Sub(position, low)
 	return []tap{at(low, b.Sub(b.Scalar(low, 1), fraction), extent), at(b.Shift(low, 1), fraction, extent)}
 }
 
 // cubicTaps uses Keys' kernel.
-func (b *Builder) cubicTaps(position value, extent int, at tapMaker) []tap {
+func (b *Builder) cubicTaps(position value, extent sym.Int, at tapMaker) []tap {
 	const a = -0.75
 	low := b.Apply(graph.Floor, position)
 	var taps []tap

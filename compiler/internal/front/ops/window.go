@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // Window slides over the spatial axes of an image. Each list has a number for each of them.
@@ -28,12 +29,13 @@ const (
 func (p Padding) isSame() bool { return p == SameUpper || p == SameLower }
 
 // split shares out padding between the two ends of an axis.
-func (p Padding) split(total int) (before, after int) {
-	total = max(total, 0)
+func (p Padding) split(total sym.Int) (before, after sym.Int) {
+	total = sym.Max(total, 0)
+	half := sym.Div(total, 2)
 	if p == SameUpper {
-		return total / 2, total - total/2
+		return half, sym.Sub(total, half)
 	}
-	return total - total/2, total / 2
+	return sym.Sub(total, half), half
 }
 
 // SpatialRank returns the number of x's spatial axes, and checks that a kernel has as many.
@@ -81,14 +83,50 @@ func (w Window) stated(x value) graph.Window {
 	return g
 }
 
+// placedWindow is a window over one input. A graph.Window has only constant padding, so where "same" padding depends
+// on an open extent, the window has none and the input is padded instead.
+type placedWindow struct {
+	graph.Window
+	margins []sym.Int // before each axis, whichever of the two holds them
+	isOpen  []bool    // for each axis, whether the input does
+}
+
 // over checks the window against x, and makes its padding explicit.
-func (w Window) over(x value) graph.Window {
+func (w Window) over(x value) placedWindow {
 	g := w.stated(x)
-	if w.Padding.isSame() {
-		for axis, extent := range x.Shape[2:] {
-			stride := g.Strides[axis]
-			g.Before[axis], g.After[axis] = w.Padding.split((CeilDiv(extent, stride)-1)*stride + g.Reach(axis) - extent)
+	p := placedWindow{g, sym.Ints(g.Before...), make([]bool, len(g.Size))}
+	if !w.Padding.isSame() {
+		return p
+	}
+	for axis, extent := range x.Shape[2:] {
+		lastStart := sym.Mul(sym.Sub(sym.CeilDiv(extent, g.Strides[axis]), 1), g.Strides[axis])
+		before, after := w.Padding.split(sym.Sub(sym.Add(lastStart, g.Reach(axis)), extent))
+		p.margins[axis], p.isOpen[axis] = before, !before.IsConst() || !after.IsConst()
+		if g.Before[axis], g.After[axis] = 0, 0; !p.isOpen[axis] {
+			g.Before[axis], g.After[axis] = before.Fix(), after.Fix()
 		}
 	}
-	return g
+	return p
+}
+
+// padded returns the input for the graph.Window. An open axis gets one element less than the window's reach in all,
+// which gives as many windows as "same" padding does. It is cut from a constant padding, since no plan could serve an
+// amount that is 0 only in some runs.
+func (p placedWindow) padded(b *Builder, x value, fill func() value) value {
+	if !slices.Contains(p.isOpen, true) {
+		return x
+	}
+	extents, room := x.Shape[2:], make([]sym.Int, x.Rank())
+	for axis, isOpen := range p.isOpen {
+		if isOpen {
+			room[2+axis] = sym.Of(p.Reach(axis) - 1)
+		}
+	}
+	x = b.Pad(x, room, room, fill())
+	for axis, isOpen := range p.isOpen {
+		if isOpen {
+			x = b.Narrow(x, 2+axis, sym.Sub(room[2+axis], p.margins[axis]), sym.Add(extents[axis], room[2+axis]))
+		}
+	}
+	return x
 }

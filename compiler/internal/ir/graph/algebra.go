@@ -137,9 +137,7 @@ func (b *Builder) Broadcast(x *Value, shape sym.Shape) *Value {
 
 // Concat joins parts along an axis.
 func (b *Builder) Concat(axis int, parts ...*Value) *Value {
-	if _, err := (Concat{axis}).Infer(TypesOf(parts)); err != nil {
-		Failf("%w", err)
-	}
+	infer(Concat{axis}, TypesOf(parts))
 	filled := slices.DeleteFunc(slices.Clone(parts), func(v *Value) bool { return v.Shape[axis].Is(0) })
 	switch len(filled) {
 	case 0:

@@ -1,6 +1,11 @@
 package graph
 
-import "github.com/nnc/nnc/compiler/internal/ir/sym"
+import (
+	"cmp"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+)
 
 // At returns a copy of g with the constant shapes that it has for these values of its scope's symbols, which must pass
 // the guards. It adds no guard, so the interpreter can try one open graph on many shapes. The copy has no places.
@@ -61,4 +66,39 @@ func (p point) op(op Op) Op {
 		return op.WithBodies(bodies)
 	}
 	return op
+}
+
+// infer stops the build if op does not fit its inputs. The message has the example's numbers, which users know.
+func infer(op Op, in []sym.Type) []sym.Type {
+	out, err := op.Infer(in)
+	if err == nil {
+		return out
+	}
+	example, plain := point(sym.Int.Example), make([]sym.Type, len(in))
+	for i, typ := range in {
+		plain[i] = sym.TypeOf(typ.Example())
+	}
+	_, plainErr := example.op(op).Infer(plain)
+	panic(failure{cmp.Or(plainErr, err)})
+}
+
+// atExample returns a part of a message with the example's numbers in place of symbols.
+func atExample(part any) any {
+	switch part := part.(type) {
+	case sym.Int:
+		return part.Example()
+	case []sym.Int:
+		return []int(sym.Shape(part).Example())
+	case sym.Shape:
+		return part.Example()
+	case sym.Type:
+		return part.Example()
+	case []sym.Type:
+		types := make([]tensor.Type, len(part))
+		for i, typ := range part {
+			types[i] = typ.Example()
+		}
+		return types
+	}
+	return part
 }

@@ -38,8 +38,13 @@ func (b *Builder) Nested(name string) *Builder {
 
 type failure struct{ error }
 
-// Failf stops the build. The nearest Catch returns the error.
-func Failf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
+// Failf stops the build. The nearest Catch returns the error, which shows open shapes as they are in the example.
+func Failf(format string, args ...any) {
+	for i, arg := range args {
+		args[i] = atExample(arg)
+	}
+	panic(failure{fmt.Errorf(format, args...)})
+}
 
 // Catch runs build, and returns the error that stopped it, if any. Other panics are bugs, and pass through.
 func Catch(build func()) (err error) {
@@ -74,10 +79,7 @@ func (b *Builder) Node(op Op, inputs ...*Value) []*Value {
 	for _, v := range inputs {
 		b.types = append(b.types, v.Type)
 	}
-	types, err := op.Infer(b.types)
-	if err != nil {
-		Failf("%w", err)
-	}
+	types := infer(op, b.types)
 	for _, typ := range types {
 		if err := typ.Check(); err != nil {
 			Failf("%w", err)
