@@ -22,16 +22,16 @@ func cost(g *graph.Graph) (work, parameters int) {
 	for _, n := range g.Nodes {
 		switch op := n.Op.(type) {
 		case graph.Conv:
-			work += n.Output().Count() * n.Inputs[1].Shape[1:].Count()
+			work += n.Output().Count().Fix() * n.Inputs[1].Shape[1:].Count().Fix()
 		case graph.MatMul:
-			work += n.Output().Count() * n.Inputs[0].Shape[n.Inputs[0].Rank()-1]
+			work += n.Output().Count().Fix() * n.Inputs[0].Shape[n.Inputs[0].Rank()-1].Fix()
 		case graph.Constant:
 			if op.Value.Rank() > 0 {
 				parameters += op.Value.Count()
 			}
 		case graph.Loop:
 			w, p := cost(op.Body)
-			work, parameters = work+op.Capacity*w, parameters+p
+			work, parameters = work+op.Capacity.Fix()*w, parameters+p
 		case graph.Call:
 			w, p := cost(op.Body)
 			work, parameters = work+w, parameters+p
@@ -51,7 +51,7 @@ func evaluate(t *testing.T, g *graph.Graph, seed uint64) []float32 {
 	random := rand.New(rand.NewPCG(seed, 0))
 	var inputs []*tensor.Tensor
 	for _, v := range g.Inputs {
-		x := tensor.New(v.DType, v.Shape)
+		x := tensor.New(v.DType, v.Shape.Fix())
 		for i := range x.Count() {
 			if v.DType.IsFloat() {
 				x.SetFloat(i, random.NormFloat64())

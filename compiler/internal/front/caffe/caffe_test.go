@@ -19,7 +19,9 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/test/stages"
 )
 
 // The layers' arithmetic is checked against Caffe and OpenCV, in checks/test_caffe.py.
@@ -69,7 +71,7 @@ func importFor(t *testing.T, prototxt string, shape ...int) (*frontend.Stage, er
 	if err != nil {
 		return nil, err
 	}
-	return m.Import(t.Context(), []tensor.Type{{DType: tensor.Float32, Shape: shape}}, interp.NewFolder())
+	return m.Import(t.Context(), stages.Request(tensor.New(tensor.Float32, shape)))
 }
 
 func requireComputes(t *testing.T, prototxt string, want ...float32) {
@@ -333,17 +335,17 @@ func FuzzModel(f *testing.F) {
 		if err != nil {
 			return
 		}
-		var types []tensor.Type
+		r := stages.Request()
 		for _, port := range m.Inputs() {
 			typ := tensor.Type{DType: port.DType}
 			for _, dim := range port.Dims {
 				typ.Shape = append(typ.Shape, min(max(dim.Extent, 1), 8))
 			}
-			types = append(types, typ)
+			r.Inputs = append(r.Inputs, sym.TypeOf(typ))
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer cancel()
-		if stage, err := m.Import(ctx, types, interp.NewFolder()); err == nil && stage.Graph != nil {
+		if stage, err := m.Import(ctx, r); err == nil && stage.Graph != nil {
 			require.NoError(t, stage.Graph.Verify())
 		}
 	})

@@ -20,6 +20,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/network"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/test/stages"
 )
 
 // The operators' arithmetic is checked against Caffe2, in checks/test_caffe.py.
@@ -74,7 +75,7 @@ func describe(ports []frontend.Port) string {
 func requireComputes(t *testing.T, m *network.Model, want ...float32) {
 	t.Helper()
 	x := tensor.Of(tensor.Shape{2, 2, 1, 1}, []float32{9, 2, 0, 9})
-	stage, err := m.Import(t.Context(), []tensor.Type{x.Type}, interp.NewFolder())
+	stage, err := m.Import(t.Context(), stages.Request(x))
 	require.NoError(t, err)
 	got, err := interp.Run(t.Context(), stage.Graph, []*tensor.Tensor{x})
 	require.NoError(t, err)
@@ -271,13 +272,13 @@ func FuzzModel(f *testing.F) {
 		if err != nil {
 			return
 		}
-		var types []tensor.Type
+		var inputs []*tensor.Tensor
 		for _, port := range m.Inputs() {
-			types = append(types, tensor.Type{DType: port.DType, Shape: tensor.Shape{1, 2, 3, 4}[len(initFile)%5:]})
+			inputs = append(inputs, tensor.New(port.DType, tensor.Shape{1, 2, 3, 4}[len(initFile)%5:]))
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer cancel()
-		if stage, err := m.Import(ctx, types, interp.NewFolder()); err == nil && stage.Graph != nil {
+		if stage, err := m.Import(ctx, stages.Request(inputs...)); err == nil && stage.Graph != nil {
 			require.NoError(t, stage.Graph.Verify())
 		}
 	})

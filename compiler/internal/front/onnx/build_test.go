@@ -14,8 +14,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/base/snapshot"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/test/stages"
 )
 
 // opOf makes a node. Inputs and outputs are separated by commas, and attributes alternate names with values.
@@ -119,42 +119,13 @@ func modelOf(t testing.TB, g *onnxpb.Graph, functions ...*onnxpb.Function) *Mode
 func float32s(elements ...float32) *tensor.Tensor { return vector(elements) }
 func int64s(elements ...int64) *tensor.Tensor     { return vector(elements) }
 
-func typesOfTensors(tensors []*tensor.Tensor) (types []tensor.Type) {
-	for _, t := range tensors {
-		types = append(types, t.Type)
-	}
-	return types
-}
-
-// interpret runs a model as the driver does. It also returns the graph of each stage,
+// interpret runs a model with constant shapes. It also returns the graph of each stage,
 // which is nil where nothing is computed.
 func interpret(
 	ctx context.Context, m *Model, inputs ...*tensor.Tensor,
 ) (outputs []*tensor.Tensor, graphs []*graph.Graph, err error) {
-	tensors := slices.Clone(inputs)
-	pick := func(places []int) (picked []*tensor.Tensor) {
-		for _, place := range places {
-			picked = append(picked, tensors[place])
-		}
-		return picked
-	}
-	stage, err := m.Import(ctx, typesOfTensors(inputs), interp.NewFolder())
-	for ; err == nil; stage, err = stage.Next(ctx, pick(stage.Needs)) {
-		if graphs = append(graphs, stage.Graph); stage.Graph != nil {
-			if err := stage.Graph.Verify(); err != nil {
-				panic(err)
-			}
-			results, err := interp.Run(ctx, stage.Graph, pick(stage.Reads))
-			if err != nil {
-				return nil, nil, err
-			}
-			tensors = append(tensors, results...)
-		}
-		if stage.Next == nil {
-			return pick(stage.Results), graphs, nil
-		}
-	}
-	return nil, nil, err
+	path, outputs, err := stages.Take(ctx, m, nil, inputs...)
+	return outputs, path.Graphs(), err
 }
 
 // requireGives checks a model's outputs exactly, and returns the graphs of its stages.

@@ -19,7 +19,9 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/test/stages"
 )
 
 // fuzzElements keeps the tensors that a fuzzed model is run on small.
@@ -30,7 +32,7 @@ const fuzzElements = 1 << 12
 func exercise(t *testing.T, m *Model, inputs []*tensor.Tensor) {
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	stage, err := m.Import(ctx, typesOfTensors(inputs), interp.NewFolder())
+	stage, err := m.Import(ctx, stages.Request(inputs...))
 	if err != nil || stage.Graph == nil {
 		return
 	}
@@ -38,7 +40,7 @@ func exercise(t *testing.T, m *Model, inputs []*tensor.Tensor) {
 	errLarge := errors.New("large")
 	if stage.Graph.Walk(func(g *graph.Graph) error {
 		for _, n := range g.Nodes {
-			if slices.ContainsFunc(n.Outputs, func(v value) bool { return v.Count() > fuzzElements }) {
+			if slices.ContainsFunc(n.Outputs, func(v value) bool { return v.Count().Fix() > fuzzElements }) {
 				return errLarge
 			}
 		}
@@ -52,7 +54,7 @@ func exercise(t *testing.T, m *Model, inputs []*tensor.Tensor) {
 	}
 	if outputs, err := interp.Run(ctx, stage.Graph, args); err == nil {
 		declared := graph.TypesOf(stage.Graph.Outputs)
-		require.True(t, slices.EqualFunc(declared, typesOfTensors(outputs), tensor.Type.Equal))
+		require.True(t, slices.EqualFunc(declared, stages.Request(outputs...).Inputs, sym.Type.Equal))
 	}
 }
 

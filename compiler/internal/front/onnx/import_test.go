@@ -15,6 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/test/stages"
 )
 
 func TestImportsShareTheirWeights(t *testing.T) {
@@ -25,8 +26,9 @@ func TestImportsShareTheirWeights(t *testing.T) {
 		var imports sync.WaitGroup
 		for i := range weights {
 			imports.Go(func() {
-				types := []tensor.Type{{DType: dtype, Shape: tensor.Shape{i + 1, 64}}}
-				stage, err := m.Import(t.Context(), types, folder)
+				r := stages.Request(tensor.New(dtype, tensor.Shape{i + 1, 64}))
+				r.Folder = folder
+				stage, err := m.Import(t.Context(), r)
 				if assert.NoError(t, err) {
 					isProduct := func(n *graph.Node) bool { return n.Op == graph.MatMul{} }
 					at := slices.IndexFunc(stage.Graph.Nodes, isProduct)
@@ -157,13 +159,13 @@ func BenchmarkParseAndImport(b *testing.B) {
 			node := opOf([]string{"Add", "MatMul"}[i%2], fmt.Sprintf("v%d,v%d", i, i/2), fmt.Sprint("v", i+1))
 			g.Node = append(g.Node, node)
 		}
-		data, inputs := fileOf(b, 18, g), []tensor.Type{{DType: tensor.Float32, Shape: tensor.Shape{4, 4}}}
+		data, x := fileOf(b, 18, g), noise(4, 4)
 		b.Run(fmt.Sprint(count, " nodes"), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				m, err := Parse(slices.Clone(data), "")
 				require.NoError(b, err)
-				_, err = m.Import(b.Context(), inputs, interp.NewFolder())
+				_, err = m.Import(b.Context(), stages.Request(x))
 				require.NoError(b, err)
 			}
 		})
