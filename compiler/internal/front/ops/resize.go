@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/sym"
@@ -72,7 +73,7 @@ type ResizedAxis struct {
 }
 
 // ScaledAxes resizes each of the axes by a factor.
-// For an open extent, a factor that is no short binary fraction ends the stage.
+// For an open extent, a factor that is no short binary fraction, such as 0.7, ends the stage.
 func (b *Builder) ScaledAxes(x value, axes []int, scales []float64) []ResizedAxis {
 	isBad := func(scale float64) bool { return !(scale > 0 && scale <= MaxTable) }
 	if len(scales) != len(axes) || slices.ContainsFunc(scales, isBad) {
@@ -82,16 +83,21 @@ func (b *Builder) ScaledAxes(x value, axes []int, scales []float64) []ResizedAxi
 	for i, axis := range axes {
 		in := x.Shape[axis]
 		resized[i] = ResizedAxis{axis, in, in, scales[i], 0, 1}
-		// In float32, as exporters assume: 0.7 times 10 is then 7.
-		if fixed, isConst := in.Const(); isConst {
+		fraction, exponent := math.Frexp(scales[i])
+		switch fixed, isConst := in.Const(); {
+		case scales[i] == math.Trunc(scales[i]):
+			resized[i].Out = sym.Mul(in, int(scales[i]))
+		case fraction == 0.5 && exponent > -30:
+			resized[i].Out = sym.Div(in, 1<<(1-exponent))
+		case isConst: // in float32, as exporters assume: 0.7 times 10 is then 7
 			resized[i].Out = sym.Of(int(float32(scales[i]) * float32(fixed)))
-		} else if scales[i] != 1 {
+		default:
 			products[i] = b.Scale(b.Cast(b.Number(in), tensor.Float32), scales[i])
 		}
 	}
 	for i, out := range b.SizesOfEach(products...) {
 		if out != nil {
-			resized[i].Out = out[0]
+			resized[i].Out = sym.Max(out[0], 0)
 		}
 	}
 	return resized
@@ -128,4 +134,4 @@ func (a ResizedAxis) Fixed() ResizedAxis {
 	return a
 }
 
-func (a ResizedAxis) isOpen() bool { return !a.In.IsConst() || !a.Out.IsConst() }
+func (a ResizedAxis) isOpen() bool { return a.Scale == 0 || !a.In.IsConst() || !a.Out.IsConst() }

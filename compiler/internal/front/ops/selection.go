@@ -23,16 +23,61 @@ func (b *Builder) TopK(x value, axis int, k sym.Int, largest bool) (values, indi
 	return b.TakeAlong(x, indices, axis), indices
 }
 
+// truths is where a mask is true.
+type truths struct {
+	positions value
+	count     sym.Int
+}
+
 // truePositions lists where a bool vector is true. Their count ends the stage: see Counted, also for keep.
+// Exports look through the same mask for each tensor that it indexes, and through its negation: one stage serves all.
 func (b *Builder) truePositions(mask value, keep ...value) value {
 	if mask.Shape.IsEmpty() {
 		return b.Ints()
 	}
-	seen := b.RunningSum(b.Cast(mask, tensor.Int64))
-	total := b.Narrow(seen, 0, sym.Sub(mask.Count(), 1), sym.Of(1))
-	count := b.Counted(total, mask.Count(), append(keep, seen)...)
+	origin, isNegated := originOf(mask)
+	found := b.masks[origin]
+	if known := found[isNegated]; known.positions != nil {
+		return known.positions
+	}
+	ones := b.Cast(mask, tensor.Int64)
+	seen := b.RunningSum(ones)
+	var count sym.Int
+	switch opposite := found[!isNegated]; {
+	case opposite.positions != nil:
+		count = sym.Sub(mask.Count(), opposite.count)
+	case sym.NeverMore(1, mask.Count()):
+		count = b.Counted(b.Narrow(seen, 0, sym.Sub(mask.Count(), 1), sym.Of(1)), mask.Count(), append(keep, seen)...)
+	default:
+		count = b.Counted(b.Reduce(graph.Sum, ones, 0), mask.Count(), keep...)
+	}
 	// The position of true element j is the number of elements by which at most j have been seen.
-	return b.RunningSum(b.Head(b.histogram(seen, sym.Add(count, 1)), 0, count))
+	positions := b.RunningSum(b.Head(b.histogram(seen, sym.Add(count, 1)), 0, count))
+	if found == nil {
+		found = map[bool]truths{}
+	}
+	b.masks[origin], found[isNegated] = found, truths{positions, count}
+	return positions
+}
+
+// originOf looks through the nodes that keep a mask's truths in their places, or negate them all.
+func originOf(mask value) (origin value, isNegated bool) {
+	for mask.Node != nil {
+		_, isKept := graph.ProducedBy[graph.Reshape](mask)
+		if op, isMap := graph.ProducedBy[graph.Map](mask); isMap {
+			switch single, _ := op.Expr.Single(); {
+			case single == graph.Cast:
+				isKept = mask.DType == tensor.Bool || mask.Node.Inputs[0].DType == tensor.Bool
+			case single == graph.Not && mask.DType == tensor.Bool:
+				isKept, isNegated = true, !isNegated
+			}
+		}
+		if !isKept {
+			break
+		}
+		mask = mask.Node.Inputs[0]
+	}
+	return mask, isNegated
 }
 
 // histogram counts how often each of 0, 1, ..., bins-1 stands in a vector.

@@ -13,19 +13,21 @@ import (
 // so it finds the cuts of the earlier stages again, and knows which values those have stored.
 type staging struct {
 	name     string
-	pending  []frontend.Answer        // for the stages that have not ended yet
-	hasCuts  bool                     // a stage has ended
-	answers  map[value]*tensor.Tensor // the contents that earlier stages have made known
-	integers map[value]value          // the int64 form of each list of sizes, so that none is asked for twice
-	stored   []value                  // the run's list of tensors
-	places   map[value]int            // in stored
-	holders  []func() []value         // each lists values that the loader will read later
+	pending  []frontend.Answer         // for the stages that have not ended yet
+	hasCuts  bool                      // a stage has ended
+	answers  map[value]*tensor.Tensor  // the contents that earlier stages have made known
+	integers map[value]value           // the int64 form of each list of sizes, so that none is asked for twice
+	masks    map[value]map[bool]truths // by origin, and by whether that is negated
+	stored   []value                   // the run's list of tensors
+	places   map[value]int             // in stored
+	holders  []func() []value          // each lists values that the loader will read later
 }
 
 func newStaging(name string, answers []frontend.Answer) staging {
 	return staging{
 		name: name, pending: answers,
 		answers: map[value]*tensor.Tensor{}, integers: map[value]value{}, places: map[value]int{},
+		masks: map[value]map[bool]truths{},
 	}
 }
 

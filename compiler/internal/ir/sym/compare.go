@@ -126,7 +126,14 @@ func assumeNotZero(x Int) {
 
 func assumeNotNegative(x Int) {
 	x, _ = x.reduced()
-	x.open.scope.record(IsNotNegative, x)
+	scope := x.open.scope
+	plainer, isImplied := x.withoutQuotient()
+	if isImplied {
+		AtMost(0, plainer)
+	} else {
+		isImplied = new(proof).isNotNegative(x)
+	}
+	scope.guards = append(scope.guards, Guard{Test: IsNotNegative, Blame: scope.Blame, value: x, isImplied: isImplied})
 	if only := x.open.terms[0]; len(x.open.terms) == 1 {
 		// A product of extents is positive only if each of them is.
 		isPositive := only.weight > 0 && x.constant < 0 &&

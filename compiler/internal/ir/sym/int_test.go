@@ -53,6 +53,21 @@ func TestOnlyWhatIsNotKnownIsGuarded(t *testing.T) {
 	assert.Equal(t, []string{"past+new = total", "past+new <= 512", "new >= 1"}, guardTexts(s, 6))
 }
 
+func TestGuardsThatFollowFromOthersAreLeftOut(t *testing.T) {
+	s := NewScope()
+	n := s.Symbol("n", AnyExtent, 40, 40)
+	assert.True(t, AtMost(Min(n, 10), n))
+	assert.True(t, AtMost(n, Add(Max(Sub(n, 5), 0), 5)))
+	assert.True(t, AtMost(Min(Div(n, 3), 7), Min(n, 9)))
+	assert.True(t, AtMost(n, RoundUp(n, 8)))
+	assert.True(t, AtMost(2, CeilDiv(n, 2)))
+	assert.True(t, AtMost(1, Div(Add(n, 1), 4)))
+	assert.True(t, Less(n, Mul(Mul(n, n), 2)))
+	assert.True(t, AtMost(Div(n, 4), 24))
+	assert.True(t, AtMost(n, Mul(Div(n, 8), 8)))
+	assert.Equal(t, []string{"n >= 3", "n <= 99", "8*(n/8) >= n"}, guardTexts(s, 2))
+}
+
 func TestAnExtentThatMustBeEvenBecomesAMultiple(t *testing.T) {
 	s := NewScope()
 	h := s.Symbol("h", AnyExtent, 32, 32)
@@ -127,7 +142,7 @@ func TestAnswersHoldWhereverTheGuardsPass(t *testing.T) {
 			if choice := r.IntN(12); choice == 0 || choice < 6 && x.Example() == y.Example() {
 				answer := Equal(x.Int, y.Int)
 				claims = append(claims, func(at []int) bool { return answer == (x.plain(at) == y.plain(at)) })
-			} else if choice == 1 {
+			} else if choice <= 3 {
 				answer := Less(x.Int, y.Int)
 				claims = append(claims, func(at []int) bool { return answer == (x.plain(at) < y.plain(at)) })
 			} else if Same(x.Int, y.Int) {

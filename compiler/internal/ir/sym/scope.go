@@ -43,6 +43,9 @@ type Guard struct {
 
 	// It stays as it was recorded: in its current form it would prove itself.
 	value Int
+
+	// One that follows from older guards is kept only for what it proves.
+	isImplied bool
 }
 
 // Test is what a guard asks of its value. Saved folders fix the numbers.
@@ -105,7 +108,9 @@ func (s *Scope) Example() []int {
 }
 
 // Guards returns the conditions under which all answers so far hold, oldest first.
-func (s *Scope) Guards() []Guard { return slices.Clip(s.guards) }
+func (s *Scope) Guards() []Guard {
+	return slices.DeleteFunc(slices.Clone(s.guards), func(g Guard) bool { return g.isImplied })
+}
 
 // Move makes other values of the symbols the example. They must pass the guards, so every answer so far stands.
 func (s *Scope) Move(example []int) error {
@@ -125,5 +130,5 @@ func (s *Scope) Move(example []int) error {
 }
 
 func (s *Scope) record(test Test, value Int) {
-	s.guards = append(s.guards, Guard{test, s.Blame, value})
+	s.guards = append(s.guards, Guard{Test: test, Blame: s.Blame, value: value})
 }

@@ -110,6 +110,9 @@ func (a answer) Sizes(need frontend.Need) []sym.Int {
 	for i, size := range a.contents.Ints() {
 		sizes[i] = a.scope.Symbol(fmt.Sprint(a.name, "_", i), within, size, size)
 	}
+	if need.IsCount && !sym.AtMost(sizes[0], need.Most) {
+		panic(fmt.Sprintf("%s counts %d, which is more than %v", need.Label, sizes[0].Example(), need.Most))
+	}
 	return sizes
 }
 
