@@ -13,8 +13,8 @@ import (
 
 // Model is a loaded model with the plans compiled for it so far. All its methods are safe from many goroutines.
 //
-// A plan serves one set of input shapes. The first is fully specialised. A later one runs at once on kernels that
-// all shapes share, and is specialised in the background if it is much used. The least recently used are dropped.
+// A run that no plan serves gets one that keeps its open extents open, so a model needs few plans, and a new shape
+// costs no compiling. A shape that is much used gets a plan of its own in the background.
 type Model struct {
 	session *driver.Session
 	trace   *trace.Recorder
@@ -46,8 +46,7 @@ func (m *Model) Outputs() []Port { return portsOf(m.session.Outputs) }
 // names them.
 func (m *Model) Overridable() []Port { return portsOf(m.session.Overridable()) }
 
-// Compile makes the fully specialised plan for one set of shapes, so that a run need not.
-// Unlike a first Run, it does not also build the kernels that other shapes would share.
+// Compile makes the plan that is baked for exactly one set of shapes, so that a run need not.
 func (m *Model) Compile(ctx context.Context, shapes Shapes) (*Plan, error) {
 	summary, err := m.session.Compile(ctx, shapes.unwrap())
 	if err != nil {
@@ -102,8 +101,9 @@ func (m *Model) Tensors(ctx context.Context, visit func(name string, t *Tensor) 
 	})
 }
 
-// Save writes a folder that runs with no C compiler, holding one plan for each of the shapes. It compiles them itself,
-// for any target, so it needs no Compile first. Other files in the folder are kept, and a failure changes nothing.
+// Save writes a folder that runs with no C compiler, and returns its plans. The folder serves each set of shapes, with
+// any value of the extents that the set leaves open. Save compiles the plans itself, for any target, so it needs no
+// Compile first. Other files in the folder are kept, and a failure changes nothing.
 func (m *Model) Save(ctx context.Context, dir string, shapes ...Shapes) ([]*Plan, error) {
 	unwrapped := make([]driver.Shapes, len(shapes))
 	for i, s := range shapes {

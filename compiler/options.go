@@ -37,13 +37,19 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-// Shapes settles what a model leaves open about its inputs. An open first axis that nothing here sets is 1.
+// Shapes settles what a model leaves open about its inputs. [Model.Save] keeps open whatever nothing here sets.
+// Elsewhere such an extent is an error, unless it is a first axis, which is then 1.
 type Shapes struct {
 	Inputs map[string][]int // whole shapes, by input name
 	Dims   map[string]int   // named dimensions, in every input that has them
 	// Values are example inputs. They give their shapes, and their contents if other shapes depend on those.
 	Values map[string]*Tensor
+	// Ranges gives the least and the most of named dimensions, for [Model.Save].
+	Ranges map[string][2]int
 }
+
+// ErrOpen is wrapped by the error for [Shapes] that leave an extent open where all must be settled.
+var ErrOpen = driver.ErrOpen
 
 func (s Shapes) unwrap() driver.Shapes {
 	values := map[string]*tensor.Tensor{}
@@ -52,7 +58,7 @@ func (s Shapes) unwrap() driver.Shapes {
 			values[name] = &value.t
 		}
 	}
-	return driver.Shapes{Inputs: s.Inputs, Dims: s.Dims, Values: values}
+	return driver.Shapes{Inputs: s.Inputs, Dims: s.Dims, Values: values, Ranges: s.Ranges}
 }
 
 // Objectives lists the values of [Options.Objective], the default first, and what each minimises, in words.

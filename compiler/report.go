@@ -20,10 +20,13 @@ type Port struct {
 	Resizable bool
 }
 
-// Plan describes a model as compiled for one set of input shapes.
+// Plan describes a model, or one stage of it, as compiled for some input shapes. An open extent is named by its
+// expression, and ArenaBytes is then for the shapes that the plan was tuned for.
 type Plan struct {
-	Inputs  []Port
-	Outputs []Port // as declared, if their shapes depend on the inputs' contents
+	Inputs     []Port
+	Outputs    []Port   // as declared, unless this is the last stage
+	Stage      int      // from 1 up; a later one follows the nearest plan before it of the stage before
+	Conditions []string // that the open extents must meet
 
 	Calls, Kernels                     int
 	CodeBytes, WeightBytes, ArenaBytes int
@@ -55,7 +58,7 @@ func planOf(s *driver.Summary) *Plan {
 	plan := &Plan{
 		Inputs: portsOf(s.Inputs), Outputs: portsOf(s.Outputs), Calls: s.Calls, Kernels: s.Kernels,
 		CodeBytes: s.CodeBytes, WeightBytes: s.WeightBytes, ArenaBytes: s.ArenaBytes, Nodes: s.Nodes,
-		Quantization: quantizationOf(s.Quantization),
+		Stage: s.Stage, Conditions: s.Conditions, Quantization: quantizationOf(s.Quantization),
 	}
 	for _, d := range s.Decisions {
 		plan.Decisions = append(plan.Decisions, Decision{

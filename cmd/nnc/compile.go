@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,10 +27,11 @@ func init() {
 		Details: `MODEL is an .onnx file, a Caffe .prototxt with -weights, a Caffe2 folder or its
 predict_net.pb, or a built-in such as zoo:resnet18.
 Without -o, the code goes only to the cache. The folder that -o makes runs with
-no C compiler, and holds a plan for each value of -dim or repeated -shape.`,
+no C compiler. It serves every size of a dimension that the model leaves open,
+unless -dim gives that a range or a list of sizes, or -shape fixes it.`,
 		Examples: []string{
 			"nnc resnet18.onnx -o out",
-			"nnc compile bert.onnx -dim batch=1,8 -dim sequence=128 -o out",
+			"nnc compile bert.onnx -dim batch=1,8 -dim sequence=1..512 -o out",
 			"nnc resnet18.onnx -samples=pictures -image-mode=imagenet -dump-profile=profile.yaml",
 			"nnc resnet18.onnx -load-profile=profile.yaml -o out",
 			"nnc -advisor=development -trained-model=policy -training-log=logs resnet18.onnx -o out",
@@ -48,6 +52,8 @@ type compileReport struct {
 type planReport struct {
 	Inputs      []portReport             `json:"inputs"`
 	Outputs     []portReport             `json:"outputs"`
+	Stage       int                      `json:"stage"`
+	Conditions  []string                 `json:"conditions,omitempty"`
 	Calls       int                      `json:"calls"`
 	Kernels     int                      `json:"kernels"`
 	CodeBytes   int                      `json:"code_bytes"`
@@ -138,12 +144,36 @@ func compilePlans(
 	}
 	for _, shapes := range sets {
 		plan, err := model.Compile(call.Context, shapes)
-		if err != nil {
+		if errors.Is(err, compiler.ErrOpen) {
+			return compileOpen(call, model, sets)
+		} else if err != nil {
 			return nil, err
 		}
 		plans = append(plans, plan)
 	}
 	return plans, nil
+}
+
+// compileOpen makes a folder only to describe it.
+func compileOpen(call *cli.Call, model *compiler.Model, sets []compiler.Shapes) (_ []*compiler.Plan, err error) {
+	dir, err := os.MkdirTemp("", "nnc-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	return model.Save(call.Context, dir, sets...)
+}
+
+// portRows shortens a long list, such as a decoder's caches.
+func portRows(label string, ports []compiler.Port) (rows [][]string) {
+	const most, shown = 12, 6
+	for i, port := range ports {
+		if i == shown && len(ports) > most {
+			return append(rows, []string{"", fmt.Sprintf("and %d more", len(ports)-shown)})
+		}
+		rows = append(rows, []string{label, port.Name + " " + feed.Describe(port)})
+	}
+	return rows
 }
 
 func reportPorts(ports []compiler.Port) []portReport {
@@ -165,7 +195,7 @@ func reportPlan(plan *compiler.Plan) planReport {
 		decisions[decision.Kind] = count
 	}
 	return planReport{
-		reportPorts(plan.Inputs), reportPorts(plan.Outputs),
+		reportPorts(plan.Inputs), reportPorts(plan.Outputs), plan.Stage, plan.Conditions,
 		plan.Calls, plan.Kernels, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes, decisions, plan.Quantization,
 	}
 }
@@ -180,12 +210,15 @@ func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan)
 		call.Printf("It needs %s.\n", describeNeeds(*report.Needs))
 	}
 	for i, plan := range plans {
-		var rows [][]string
-		for _, port := range plan.Inputs {
-			rows = append(rows, []string{"  input", port.Name + " " + feed.Describe(port)})
+		rows := portRows("  input", plan.Inputs)
+		if i > 0 && plan.Stage > plans[0].Stage {
+			rows = [][]string{{"  stage", strconv.Itoa(plan.Stage)}}
 		}
-		for _, port := range plan.Outputs {
-			rows = append(rows, []string{"  output", port.Name + " " + feed.Describe(port)})
+		if len(plan.Conditions) > 0 {
+			rows = append(rows, []string{"  where", strings.Join(plan.Conditions, ", ")})
+		}
+		if i+1 == len(plans) || plans[i+1].Stage <= plan.Stage {
+			rows = append(rows, portRows("  output", plan.Outputs)...)
 		}
 		rows = append(rows,
 			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels",

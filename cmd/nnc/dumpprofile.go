@@ -68,12 +68,6 @@ func (f *inputFlags) runSamples(call *cli.Call, model *compiler.Model, shapes co
 		}
 		request.Notef = func(string, ...any) {} // the first sample's conversions stand for all
 		for _, inputs := range stack {
-			if runs == 0 {
-				// Unlike a first run, this builds no kernels for other shapes.
-				if _, err := model.Compile(call.Context, shapesOf(model, inputs)); err != nil {
-					return 0, err
-				}
-			}
 			if _, err := model.Run(call.Context, inputs...); err != nil {
 				return 0, fmt.Errorf("%s: %w", strings.Join(request.Specs, ", "), err)
 			}

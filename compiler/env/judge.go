@@ -116,10 +116,9 @@ func (e *Environment) build(
 	defer e.cores.RUnlock()
 	ctx, cancel := context.WithTimeout(ctx, buildLimit)
 	defer cancel()
-	variant := bundle.Variant{Program: program, Values: m.whole.Values}
 	return bundle.Write(ctx, dir, m.toolchain, bundle.Contents{
 		Name: m.whole.Context, Threads: m.Threads, Lean: true, PackTables: e.aim.PackedTables,
-		Variants: []bundle.Variant{variant},
+		Variants: []bundle.Variant{bundle.Whole(program, m.whole.Values)},
 	})
 }
 

@@ -48,7 +48,7 @@ func (e *Environment) Measure(
 	}
 	savings := change.savings(e.forSize(), manifests[0].CodeBytes)
 	return training.Measurement{Credits: savings, Metrics: []training.Metric{
-		latency, code, exact("arena", max(programs[0].ArenaSize, 1), max(programs[1].ArenaSize, 1)),
+		latency, code, exact("arena", max(programs[0].ArenaSize.Fix(), 1), max(programs[1].ArenaSize.Fix(), 1)),
 		{Name: "compile_time", Unit: "s", A: compileTimes[0], B: compileTimes[1]},
 	}}, nil
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
@@ -25,7 +27,8 @@ func open(ctx context.Context, wanted Network, recorder *trace.Recorder) (bluepr
 		return nil, errors.New("devices record no profile: make one with compiler.Load")
 	}
 	config.Trace = recorder
-	shapes := driver.Shapes{Inputs: wanted.Shapes.Inputs, Dims: wanted.Shapes.Dims, Values: map[string]*tensor.Tensor{}}
+	shapes := driver.Shapes{Inputs: wanted.Shapes.Inputs, Dims: wanted.Shapes.Dims, Ranges: wanted.Shapes.Ranges}
+	shapes.Values = map[string]*tensor.Tensor{}
 	for name, value := range wanted.Shapes.Values {
 		shapes.Values[name] = unwrap(value)
 	}
@@ -35,6 +38,9 @@ func open(ctx context.Context, wanted Network, recorder *trace.Recorder) (bluepr
 	}
 	if session.Planner() == nil {
 		summary, err := session.Compile(ctx, shapes)
+		if err == nil && slices.ContainsFunc(summary.Outputs, frontend.Port.IsOpen) {
+			err = errors.New("its outputs' shapes depend on data, so the memory that it needs is not known")
+		}
 		if err != nil {
 			return nil, errors.Join(err, session.Close())
 		}

@@ -22,7 +22,7 @@ from ._native import Mapped, Memory
 from ._onnxruntime import TERMINATE_POLL_SECONDS, check_terminate
 from ._ports import Json
 
-_PROTOCOL = 2
+_PROTOCOL = 3
 _PATIENCE_SECONDS = 2
 _CHUNK_HEADER = struct.Struct("=3q")
 

@@ -1,4 +1,4 @@
-"""Provides plans by asking a child `nnc` process, and keeps a bounded set of them."""
+"""Provides plans by asking a child `nnc` process, which also decides which of them to keep."""
 
 from __future__ import annotations
 
@@ -6,37 +6,34 @@ import binascii
 import contextlib
 import os
 import threading
-import time
 import warnings
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ._child import Child
 from ._errors import Error, InvalidArgument
 from ._model import Model
-from ._native import Executable, Library, Mapped, Memory, Runner
+from ._native import Library, Mapped, Memory
 from ._onnxruntime import TERMINATE_POLL_SECONDS, check_terminate
-from ._plans import Key, Plan
-from ._ports import Array, Json, Port, Type, numpy_dtype, types_of
-
-# The same limits as the Go API's: a budget in bytes, and the use at which a plan on shared kernels is specialised.
-_PLAN_BUDGET = 96 << 20
-_HOT_RUNS = 16
-_HOT_SECONDS = 0.5
-_POLL_SECONDS = 0.25
+from ._ports import Array, Json, Port, Type, numpy_dtype
+from ._runner import Plan, Plans, Progress, Runner
 
 
-class _Standing:
-    """What the set knows of one of its plans."""
+_NO_PLANS = Plans([], 0, 0)
 
-    def __init__(self, plan: Plan, described: Json, child: Child) -> None:
-        self.plan, self.child = plan, child
-        self.number: int = described["id"]
-        self.cost: int = described["cost"]
-        self.may_improve: bool = described["shared"]
-        self.runs, self.seconds, self.asked_at = 0, 0.0, 0.0
+
+class _Loaded(NamedTuple):
+    plan: Plan
+    record: tuple[int, ...]  # its nnc_plan
+    wanted: tuple[str, ...]
+    owners: object
+
+
+def _describe(run: Progress) -> Json:
+    needs = binascii.b2a_base64(run.needs, newline=False).decode()
+    return {"inputs": _stored(run.inputs), "after": run.after, "needs": needs}
 
 
 def _stored(types: Sequence[Type]) -> list[Json]:
@@ -49,16 +46,16 @@ class Compiler:
     def __init__(self, model: Model, overrides: Sequence[str] = (), run_options: object = None) -> None:
         self._model, self._overrides = model, overrides
         self._locks: dict[int, threading.Lock] = {}
-        self._plans: OrderedDict[Key, _Standing] = OrderedDict()  # the least recently used first
-        self._cost = 0
-        self._specialised = 0
+        self._lists: dict[tuple[str, ...], Plans] = {}  # by the tensors that they give; () is the outputs
+        self._bakes = True
         self._lasting: dict[str, Library] = {}
-        self._runner: Runner | None = None
+        self._runtime: Library | None = None
         self.quantization: Json | None = None
         self._start(run_options)
         self.inputs = [Port(port) for port in self._child.greeting["inputs"] or ()]
         self.outputs = [Port(port) for port in self._child.greeting["outputs"]]
         self.overridable = [Port(port) for port in self._child.greeting.get("overridable", ())]
+        self.runner = Runner(self.inputs, self._child.greeting["threads"])
 
     def overriding(self, names: Sequence[str], run_options: object) -> Compiler:
         """Returns a compiler of the same model that takes these initializers as further inputs."""
@@ -66,8 +63,9 @@ class Compiler:
 
     def _start(self, run_options: object) -> None:
         self._child = Child(self._model, self._overrides, run_options)
+        # The lists of an earlier child serve on, until a run needs more than one has.
         self._segments: dict[int, Memory | Mapped] = {}
-        self._released: list[int] = []
+        self._loaded: dict[int, _Loaded] = {}
 
     @property
     def _lock(self) -> threading.Lock:
@@ -84,36 +82,43 @@ class Compiler:
         finally:
             lock.release()
 
-    @property
-    def runner(self) -> Runner:
-        assert self._runner is not None
-        return self._runner
+    def plans(self, wanted: tuple[str, ...]) -> Plans:
+        return self._lists.get(wanted, _NO_PLANS)
 
-    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array], run_options: object) -> Plan | None:
-        # A run whose plan is here must not wait for one that is being compiled.
-        with contextlib.suppress(KeyError):
-            self._plans.move_to_end(key)
-            return self._plans[key].plan
+    def prepare(self, inputs: Sequence[Type], run_options: object) -> list[Port]:
         with self._turn(run_options):
-            if key in self._plans:
-                return self._plans[key].plan
-            if previous is None:
-                return self._fetch(
-                    key, {"op": "first", "inputs": _stored(key.inputs), "outputs": key.outputs}, run_options
-                )
-            before = self._plans.get(previous.key)
-            if before is None or before.child is not self._child or not self._child.is_usable():
-                self._drop(previous.key)
-                return None
-            values = [
-                {
-                    "dtype": x.dtype.name,
-                    "shape": x.shape,
-                    "data": binascii.b2a_base64(x.tobytes(), newline=False).decode(),
-                }
-                for x in needed
-            ]
-            return self._fetch(key, {"op": "next", "plan": before.number, "needed": values}, run_options)
+            reply = self._fetch((), {"op": "plan", "inputs": _stored(inputs)}, run_options)
+        return [Port(port) for port in reply["outputs"]]
+
+    def supply(
+        self, wanted: tuple[str, ...], had: Plans, run: Progress, run_options: object
+    ) -> tuple[Plans | None, bool]:
+        with self._turn(run_options):
+            if not self._child.is_usable():
+                self._start(run_options)
+            plans = self.plans(wanted)
+            # The numbers of plans mean something only to the child that made them.
+            if run.after and had.owner is not self._child:
+                if plans is had:
+                    del self._lists[wanted]
+                return None, False
+            if plans is not had:
+                return plans, False
+            if self._fetch(wanted, {"op": "plan", "outputs": wanted, **_describe(run)}, run_options).get("stale"):
+                return None, False
+            return self._lists[wanted], True
+
+    def hear_of_heat(self, plans: Plans, run: Progress) -> None:
+        if not self._bakes or plans is not self._lists.get(()) or not self._lock.acquire(blocking=False):
+            return
+        try:
+            if plans.owner is self._child and self._child.is_usable():
+                self._fetch((), {"op": "hot", **_describe(run)})
+        except Error as error:
+            self._bakes = False
+            warnings.warn(f"cannot bake a shape that is much used, so it stays on the general plan: {error}", stacklevel=5)
+        finally:
+            self._lock.release()
 
     @contextlib.contextmanager
     def _exchange(self, request: Json, run_options: object = None) -> Iterator[Json]:
@@ -121,11 +126,10 @@ class Compiler:
         if not self._child.is_usable():
             self._start(run_options)
         try:
-            request["release"], self._released = self._released, []
             reply = self._child.ask(request, run_options)
             for segment in reply.get("freed", ()):
                 self._segments.pop(segment, None)
-            if "error" not in reply:
+            if "error" not in reply or "stale" in reply:
                 yield reply
                 return
         except BaseException:
@@ -133,60 +137,60 @@ class Compiler:
             raise
         raise (InvalidArgument if reply.get("invalid") else Error)(reply["error"])
 
-    def _fetch(self, key: Key, request: Json, run_options: object = None) -> Plan | None:
+    def _fetch(self, wanted: tuple[str, ...], request: Json, run_options: object = None) -> Json:
         with self._exchange(request, run_options) as reply:
-            described = reply.get("plan")
-            if described is None:
-                return None
-            executable = self._load(described["code"]) if "code" in described else None
+            if "plans" not in reply:
+                return reply
+            if self._runtime is None:
+                self._runtime = Library(reply["runtime"])
+                self.runner.attach(self._runtime, self._runtime.exports.chooser.contents)
+            segments = [segment for plan in reply["plans"] for segment in plan.get("segments", ())]
+            self._make_room([segment for segment in segments if segment["id"] not in self._segments])
+            self._loaded |= {plan["number"]: self._load(plan, wanted) for plan in reply["plans"]}
             self._child.receive_weights(self._segments, run_options)
-        self.quantization = described.get("quantization")
-        plan = Plan(
-            key, described.get("reads", ()), described.get("needs", ()), types_of(described["outputs"]), executable
-        )
-        self._drop(key)
-        self._plans[key] = _Standing(plan, described, self._child)
-        self._cost += described["cost"]
-        while self._cost > _PLAN_BUDGET and len(self._plans) > 1 + len(key.known):
-            self._drop(list(self._plans)[0])
-        if described["only"]:
+            self._list(reply["listed"])
+        self.quantization = reply.get("quantization")
+        if reply.get("only"):
             self._child.stop()
-        return plan
+        return reply
 
-    def _drop(self, key: Key) -> None:
-        if (standing := self._plans.pop(key, None)) is not None:
-            self._cost -= standing.cost
-            if standing.child is self._child:
-                self._released.append(standing.number)
+    def _list(self, numbers: Sequence[int]) -> None:
+        groups: dict[tuple[str, ...], list[_Loaded]] = {loaded.wanted: [] for loaded in self._loaded.values()}
+        self._loaded = {number: self._loaded[number] for number in numbers}
+        for loaded in self._loaded.values():
+            groups[loaded.wanted].append(loaded)
+        for wanted, group in groups.items():
+            records = np.array([loaded.record for loaded in group], np.uint64)
+            plans = Plans([loaded.plan for loaded in group], records.ctypes.data, len(wanted or self.outputs))
+            plans.owner, plans.memory = self._child, (records, group)
+            self._lists[wanted] = plans
 
-    def _load(self, code: Json) -> Executable:
-        if self._runner is None:
-            self._runner = Runner(Library(code["runtime"]), self._child.greeting["threads"])
+    def _load(self, plan: Json, wanted: tuple[str, ...]) -> _Loaded:
         libraries = []
-        for file in code["libraries"]:
+        for file in plan.get("libraries", ()):
             libraries.append(self._lasting.get(file["path"]) or Library(file["path"]))
             if file["shared"]:
                 self._lasting[file["path"]] = libraries[-1]
-        self._make_room([segment for segment in code["segments"] if segment["id"] not in self._segments])
-        segments = [self._segments[segment["id"]] for segment in code["segments"]]
-        table = np.frombuffer(binascii.a2b_base64(code["table"]), np.int64)
-        kernels = np.array(
-            [libraries[library].exports.kernels[index] for library, index in code.get("kernels", ())], np.uint64
+        segments = [self._segments[segment["id"]] for segment in plan.get("segments", ())]
+        arrays = (
+            np.frombuffer(binascii.a2b_base64(plan["terms"]), np.int64).copy(),
+            np.frombuffer(binascii.a2b_base64(plan.get("table", "")), np.int64).copy(),
+            np.array([libraries[file].exports.kernels[index] for file, index in plan.get("kernels", ())], np.uint64),
+            np.array([memory.address for memory in segments], np.uint64),
         )
-        return Executable(
-            table=table.ctypes.data,
-            kernels=kernels.ctypes.data,
-            segments=[memory.address for memory in segments],
-            arena_bytes=code["arena_bytes"],
-            threads=code["threads"],
-            labels=code["labels"],
-            owners=(table, kernels, segments, libraries),
+        return _Loaded(
+            Plan(plan["threads"], plan["first_call"], plan.get("labels", ())),
+            tuple(array.ctypes.data if array.size else 0 for array in arrays),
+            wanted,
+            (arrays, segments, libraries),
         )
 
     def _make_room(self, segments: Sequence[Json]) -> None:
         """Also fills those that lie in files. The child sends the others, and any whose file is gone or damaged."""
         unread = []
         for segment in segments:
+            if segment["id"] in self._segments:  # two of the plans have it
+                continue
             memory: Memory | Mapped | None = None
             if place := segment.get("in_place"):
                 memory = Mapped(self._model.descriptors[place["volume"]], place["offset"], place["size"])
@@ -197,48 +201,16 @@ class Compiler:
             self._child.tell({"unread": unread})
 
     def _read(self, segment: Json) -> Memory | None:
-        memory = Memory(segment["size"])
+        assert self._runtime is not None
+        memory, checksum = Memory(segment["size"]), self._runtime.exports.functions.contents.checksum
         with contextlib.suppress(OSError), open(binascii.a2b_base64(segment["file"]), "rb", buffering=0) as file:
-            if memory.fill(file, 0, self.runner.checksum) == segment.get("checksum", 0):
+            if memory.fill(file, 0, checksum) == segment.get("checksum", 0):
                 return memory
         return None
 
     def infer_outputs(self) -> list[Port]:
         with self._lock, self._exchange({"op": "outputs"}) as reply:
             return [Port(port) for port in reply["outputs"]]
-
-    def is_final(self, plan: Plan) -> bool:
-        standing = self._plans.get(plan.key)
-        return standing is not None and standing.plan is plan and not standing.may_improve
-
-    def report(self, plan: Plan, seconds: float) -> None:
-        standing = self._plans.get(plan.key)
-        if standing is None or not standing.may_improve:
-            return
-        standing.runs += 1
-        standing.seconds += seconds
-        hot_seconds = _HOT_SECONDS * (self._specialised + 1) ** 2
-        if (
-            standing.runs < _HOT_RUNS
-            or standing.seconds < hot_seconds
-            or time.monotonic() - standing.asked_at < _POLL_SECONDS
-        ):
-            return
-        if not self._lock.acquire(blocking=False):
-            return
-        try:
-            standing.asked_at = time.monotonic()
-            if standing.child is not self._child or not self._child.is_usable():
-                self._drop(plan.key)
-            elif self._fetch(plan.key, {"op": "specialise", "plan": standing.number}):
-                self._specialised += 1
-        except Error as error:
-            standing.may_improve = False
-            warnings.warn(
-                f"cannot specialise a shape that is much used, so it stays on shared kernels: {error}", stacklevel=4
-            )
-        finally:
-            self._lock.release()
 
     def tensor_names(self, inputs: Sequence[Type]) -> list[str]:
         with self._lock, self._exchange({"op": "tensors", "inputs": _stored(inputs)}) as reply:

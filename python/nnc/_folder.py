@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import binascii
-import ctypes
 import json
 import os
 from collections.abc import Sequence
 
 from ._errors import Error, InvalidArgument
-from ._native import Executable, Library, Memory, Runner, copy_code
-from ._plans import Key, Plan
+from ._native import Library, Memory, copy_code
 from ._ports import Array, Json, Port, Type, types_of
+from ._runner import Plan, Plans, Progress, Runner
 
 _MANIFEST = "nnc.json"
 _VERSION = 2
-_FIRST_VERSION_WITH_CHECKSUM = 2
 _WEIGHTS_HEADER = 64
+_INPUTS_SHOWN = 6
 
 # By their contents. They stay loaded, so opening a folder again must not add another.
 _libraries: dict[bytes, Library] = {}
@@ -57,8 +56,7 @@ class Folder:
         manifest = _read_manifest(folder)
         self.inputs = [Port(port) for port in manifest["inputs"]]
         self.outputs = [Port(port) for port in manifest["outputs"]]
-        self._saved: list[Json] = manifest["plans"]
-        self._plans: dict[Key, Plan] = {}
+        self._manifest = manifest
         if manifest["arch"] != os.uname().machine:
             raise Error(f"{folder} was compiled for {manifest['arch']}, and this machine is {os.uname().machine}")
 
@@ -74,11 +72,30 @@ class Folder:
                 f"{folder} was compiled for {manifest['isa']}, which this processor lacks; "
                 "compile it for another -target"
             )
-        self.runner = Runner(self._library, threads)
         self._weights = self._read_weights(os.path.join(folder, manifest["name"] + ".weights"), manifest)
+        described = [
+            Plan(
+                saved["threads"],
+                saved.get("first_call", 0),
+                [(call["nodes"] or [call["kernel"]])[0] for call in saved["calls"] or ()],
+            )
+            for saved in manifest["plans"]
+        ]
+        self.runner = Runner(self.inputs, threads)
+        if manifest["version"] == 1:
+            from ._format1 import Chooser
+
+            chooser = Chooser(self._library, manifest["plans"], len(self.inputs))
+            self.runner.attach(self._library, chooser)
+            records = chooser.records
+        else:
+            self.runner.attach(self._library, self._library.exports.chooser.contents)
+            records = self._library.exports.plans
+        self._plans = Plans(described, records, len(self.outputs), self._weights.address)
+        self._plans.memory = self._weights
 
     def _read_weights(self, path: str, manifest: Json) -> Memory:
-        checksum = self.runner.checksum if manifest["version"] >= _FIRST_VERSION_WITH_CHECKSUM else None
+        checksum = self._library.exports.functions.contents.checksum if manifest["version"] > 1 else None
         with open(path, "rb", buffering=0) as file:
             header = file.read(_WEIGHTS_HEADER)
             if os.fstat(file.fileno()).st_size != manifest["weight_bytes"] or not header.startswith(
@@ -93,53 +110,41 @@ class Folder:
             raise Error(f"{path} is damaged: its checksum does not match")
         return weights
 
-    def plan(self, key: Key, previous: Plan | None, needed: Sequence[Array], run_options: object) -> Plan:
-        if key not in self._plans:
-            self._plans[key] = self._find(key, previous)
-        return self._plans[key]
-
-    def _find(self, key: Key, previous: Plan | None) -> Plan:
-        if key.outputs:
+    def plans(self, wanted: tuple[str, ...]) -> Plans:
+        if wanted:
             names = [port.name for port in self.outputs]
             raise InvalidArgument(
-                f"a saved folder gives only its outputs {names}, "
-                f"not {[name for name in key.outputs if name not in names]}"
+                f"a saved folder gives only its outputs {names}, not {[name for name in wanted if name not in names]}"
             )
-        for index, saved in enumerate(self._saved):
-            values = saved.get("values", [])
-            contents = tuple(binascii.a2b_base64(value["data"]) for value in values)
-            if types_of(saved["inputs"]) != key.inputs or contents[: len(key.known)] != key.known:
-                continue
-            if len(values) > len(key.known):
-                return Plan(key, (), [values[len(key.known)]["input"]], (), None)
-            return Plan(key, range(len(key.inputs)), (), types_of(saved["outputs"]), self._executable(index, saved))
-        if previous is not None:
-            raise InvalidArgument(
-                f"the saved model has no plan for these contents of input {self.inputs[previous.needs[0]].name!r}"
-            )
-        offered = "; or ".join(self._list(types_of(saved["inputs"])) for saved in self._saved)
-        raise InvalidArgument(f"the saved model has no plan for {self._list(key.inputs)}; it takes {offered}")
+        return self._plans
 
-    def _executable(self, index: int, saved: Json) -> Executable:
-        exports = self._library.exports
-        return Executable(
-            table=exports.plans[index],
-            kernels=ctypes.addressof(exports.kernels.contents),
-            segments=[self._weights.address + offset for offset in saved["segments"]],
-            arena_bytes=saved["arena_bytes"],
-            threads=saved["threads"],
-            labels=[(call["nodes"] or [call["kernel"]])[0] for call in saved["calls"] or ()],
-            owners=self._weights,
-        )
+    def supply(self, wanted: tuple[str, ...], had: Plans, run: Progress, run_options: object) -> tuple[Plans, bool]:
+        for port, typ in zip(self.inputs, run.inputs, strict=True):
+            for dim, extent in zip(port.dims, typ.shape, strict=False):
+                low, high = self._manifest.get("ranges", {}).get(dim, (extent, extent))
+                if not low <= extent <= high:
+                    raise InvalidArgument(
+                        f"input {port.name!r} is {typ}, but the model was saved for {dim!r} from {low} to {high}"
+                    )
+        offers: list[str] = []
+        for saved in self._manifest["plans"]:
+            if self._manifest["version"] == 1:
+                contents = " with certain contents" if saved.get("values") else ""
+                offers.append(self._list(types_of(saved["inputs"])) + contents)
+            elif "takes" in saved:
+                offers.append(saved["takes"])
+        given = self._list(run.inputs) + (" with these contents" if run.after else "")
+        raise InvalidArgument(f"the saved model has no plan for {given}; it takes {'; or '.join(dict.fromkeys(offers))}")
 
     def _list(self, types: Sequence[Type]) -> str:
-        return ", ".join(f"{port.name!r} {typ}" for port, typ in zip(self.inputs, types, strict=True))
+        texts = [f'"{port.name}" {typ}' for port, typ in zip(self.inputs, types, strict=True)]
+        return ", ".join(texts if len(texts) <= _INPUTS_SHOWN else [*texts[:_INPUTS_SHOWN], "..."])
 
-    def is_final(self, plan: Plan) -> bool:
-        return True
-
-    def report(self, plan: Plan, seconds: float) -> None:
+    def hear_of_heat(self, plans: Plans, run: Progress) -> None:
         pass
+
+    def prepare(self, inputs: Sequence[Type], run_options: object) -> list[Port]:
+        return self.outputs
 
     def infer_outputs(self) -> list[Port]:
         return self.outputs

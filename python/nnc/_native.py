@@ -1,4 +1,4 @@
-"""Calls compiled code. The layouts here mirror nnc_runtime.h."""
+"""Loads compiled code and its weights. The layouts here mirror nnc_runtime.h."""
 
 from __future__ import annotations
 
@@ -10,29 +10,19 @@ import mmap
 import os
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from ctypes import addressof
-from typing import Any
 
 import numpy as np
-from numpy import empty, ndarray
 
-from ._errors import Error, InvalidArgument
-from ._onnxruntime import check_terminate
-from ._ports import Array, Type, numpy_dtype
+from ._errors import Error
 
 _HUGE_PAGE = 2 << 20
 _HUGE_FROM = 256 << 10
 _CHECKSUM_BLOCK = 256 << 10
 
-# Python handles signals only between calls of C, so a long run comes back this often.
-_PAUSE_NANOSECONDS = 100_000_000
-_PAUSED = -1
-
-_FAULTS = {1: "an index is out of range", 3: "an integer is divided by zero", 4: "a sequence length is out of range"}
-
 # The quickest public way to an array's address. It refuses one that is read-only or not dense.
-_view = (ctypes.c_char * 0).from_buffer
+view = (ctypes.c_char * 0).from_buffer
 
 Checksum = Callable[[int, int, int], int]  # of the bytes at an address, from one offset to another
 
@@ -76,7 +66,7 @@ class Memory:
             mapping = mmap.mmap(-1, used + slack, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
         except OSError as error:
             raise MemoryError(f"cannot get {size >> 20} MiB of memory") from error
-        base = addressof(_view(mapping))
+        base = addressof(view(mapping))
         start = -base % slack if slack else 0
         if slack:
             with contextlib.suppress(OSError):  # only a hint
@@ -139,24 +129,22 @@ class _Functions(ctypes.Structure):
     )
 
 
+class _Chooser(ctypes.Structure):
+    _fields_ = (
+        ("start", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)),
+        ("proceed", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)),
+        ("copy_needs", ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)),
+    )
+
+
 class _Exports(ctypes.Structure):
     _fields_ = (
         ("functions", ctypes.POINTER(_Functions)),
         ("kernels", ctypes.POINTER(ctypes.c_void_p)),
-        ("plans", ctypes.POINTER(ctypes.c_void_p)),
+        ("tables", ctypes.POINTER(ctypes.c_void_p)),
         ("runs_here", ctypes.CFUNCTYPE(ctypes.c_int)),
-    )
-
-
-class _Frame(ctypes.Structure):
-    _fields_ = (
-        *((name, ctypes.c_void_p) for name in ("plan", "kernels", "slots", "pool", "times", "trace")),
-        ("cancelled", ctypes.c_int64),
-        ("failed_call", ctypes.c_int64),
-        ("pause_after", ctypes.c_int64),
-        ("paused_at", ctypes.c_void_p),
-        ("runs", ctypes.POINTER(ctypes.c_uint64)),
-        ("run_number", ctypes.c_uint64),
+        ("chooser", ctypes.POINTER(_Chooser)),
+        ("plans", ctypes.c_void_p),
     )
 
 
@@ -174,137 +162,3 @@ class Library:
             raise Error(f"cannot load compiled code: {error}") from error
         if not self.exports.functions:
             weakref.finalize(self, ctypes.CDLL(None).dlclose, ctypes.c_void_p(library._handle)).atexit = False
-
-
-class Executable:
-    """A table of calls, with all that it refers to."""
-
-    def __init__(
-        self,
-        *,
-        table: int,
-        kernels: int,
-        segments: Sequence[int],
-        arena_bytes: int,
-        threads: int,
-        labels: Sequence[str],
-        owners: object,
-    ) -> None:
-        self.table, self.kernels, self.segments, self.owners = table, kernels, segments, owners
-        self.arena_bytes, self.threads, self.labels = arena_bytes, threads, labels
-
-
-class Signature:
-    """An executable's inputs and outputs, each with its slot, in the form that a run checks fastest."""
-
-    def __init__(
-        self, executable: Executable, keys: Sequence[object], inputs: Sequence[Type], outputs: Sequence[Type]
-    ) -> None:
-        self.executable = executable
-        self.inputs = [
-            (slot, key, typ.shape, dtype, dtype.itemsize - 1)
-            for slot, (key, typ) in enumerate(zip(keys, inputs, strict=True), 1)
-            for dtype in [numpy_dtype(typ.dtype)]
-        ]
-        self.outputs = [(slot, typ.shape, numpy_dtype(typ.dtype)) for slot, typ in enumerate(outputs, 1 + len(inputs))]
-
-
-class _Workspace:
-    """The memory of one run at a time."""
-
-    def __init__(self, runs: ctypes.c_uint64) -> None:
-        self.frame = _Frame(pause_after=_PAUSE_NANOSECONDS, runs=ctypes.pointer(runs))
-        self.address = ctypes.c_void_p(addressof(self.frame))
-        self.arena: Memory | None = None
-        self.slots = np.zeros(0, np.uint64).data
-        self.signature: Signature | None = None
-
-    def bind(self, signature: Signature, pool: int | None) -> None:
-        executable, self.signature = signature.executable, None
-        if self.arena is None:
-            self.arena = Memory(executable.arena_bytes)
-        elif len(self.arena.bytes) < executable.arena_bytes:
-            # Shapes that grow a little at every run must not cost a new arena each. Untouched pages are free.
-            self.arena = Memory(executable.arena_bytes * 3 // 2)
-        tensors = [0] * (len(signature.inputs) + len(signature.outputs))
-        self.slots = np.array([self.arena.address, *tensors, *executable.segments], np.uint64).data
-        frame = self.frame
-        frame.plan, frame.kernels, frame.slots, frame.pool = (
-            executable.table,
-            executable.kernels,
-            addressof(_view(self.slots)),
-            pool,
-        )
-        self.signature = signature
-
-
-class Runner:
-    """A pool of threads, and as many arenas as there have been runs at once."""
-
-    def __init__(self, runtime: Library, threads: int) -> None:
-        self._functions = runtime.exports.functions.contents
-        self._execute = self._functions.execute
-        self._threads = threads
-        self._runs = ctypes.c_uint64()
-        self._pools: list[int | None] = []
-        self._idle: list[_Workspace] = []
-
-    @property
-    def checksum(self) -> Checksum:
-        """The library of a folder of format 1 has none."""
-        function: Checksum = self._functions.checksum
-        return function
-
-    def _pool(self) -> int | None:
-        if not self._pools:
-            pool = self._functions.create_pool(self._threads)
-            weakref.finalize(self, self._functions.destroy_pool, pool).atexit = False
-            self._pools.append(pool)
-        return self._pools[0]
-
-    def run(self, signature: Signature, feed: Mapping[Any, Any], run_options: object) -> list[Array] | None:
-        """Returns the outputs, or None unless the inputs are dense, aligned arrays of exactly the signature's types.
-
-        The smallest models take about ten microseconds, so every step here counts.
-        """
-        try:
-            workspace = self._idle.pop()
-        except IndexError:
-            workspace = _Workspace(self._runs)
-        try:
-            if workspace.signature is not signature:
-                workspace.bind(signature, self._pool() if signature.executable.threads > 1 else None)
-            slots = workspace.slots
-            held = []  # the feed may change, or make its arrays on demand
-            for slot, key, shape, dtype, low_bits in signature.inputs:
-                array = feed.get(key)
-                if type(array) is not ndarray or array.shape != shape or array.dtype != dtype:
-                    return None
-                try:
-                    address = addressof(_view(array))  # type: ignore[arg-type, unused-ignore]
-                except (TypeError, ValueError):
-                    if not array.flags.c_contiguous:
-                        return None
-                    address = array.ctypes.data
-                if address & low_bits and array.size:
-                    return None
-                slots[slot] = address
-                held.append(array)
-            outputs = []
-            for slot, shape, dtype in signature.outputs:
-                array = empty(shape, dtype)
-                try:
-                    slots[slot] = addressof(_view(array))  # type: ignore[arg-type, unused-ignore]
-                except ValueError:  # bfloat16 has no buffer format
-                    slots[slot] = array.ctypes.data
-                outputs.append(array)
-            status = self._execute(workspace.address)
-            while status == _PAUSED:
-                check_terminate(run_options)
-                status = self._functions.resume(workspace.address)
-            if status:
-                label = signature.executable.labels[workspace.frame.failed_call]
-                raise InvalidArgument(f"node {label!r}: {_FAULTS[status]}")
-            return outputs
-        finally:
-            self._idle.append(workspace)

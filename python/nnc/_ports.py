@@ -13,6 +13,11 @@ from ._errors import InvalidArgument
 Array = np.ndarray[Any, np.dtype[Any]]
 Json = dict[str, Any]
 
+# The element types' numbers in ONNX, by which compiled code knows them.
+CODES = {
+    **{"float32": 1, "uint8": 2, "int8": 3, "uint16": 4, "int16": 5, "int32": 6, "int64": 7, "bool": 9},
+    **{"float16": 10, "float64": 11, "uint32": 12, "uint64": 13, "bfloat16": 16},
+}
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 
 
@@ -64,9 +69,8 @@ class Port:
             dim["extent"] if dim["extent"] >= 0 else dim.get("name") for dim in stored.get("dims", ())
         ]
 
-    def describe(self, known: Type | None = None) -> NodeArg:
-        dtype, dims = known or (self.dtype, self.dims)
-        return NodeArg(self.name, f"tensor({_ONNX_NAMES.get(dtype, dtype)})", list(dims))
+    def describe(self) -> NodeArg:
+        return NodeArg(self.name, f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype)})", list(self.dims))
 
     def only_type(self) -> Type | None:
         """Returns the port's type, unless it takes more than one."""
@@ -85,16 +89,19 @@ class Port:
         wanted = numpy_dtype(self.dtype)
         if array.dtype != wanted:
             array = self._convert(array, wanted, had_type=hasattr(value, "dtype"))
+        self.check(array.shape)
+        return array if array.flags.c_contiguous and array.flags.aligned else array.copy(order="C")
+
+    def check(self, shape: tuple[int, ...]) -> None:
         if not self.any_rank and (
-            array.ndim != len(self.dims)
+            len(shape) != len(self.dims)
             or not self.resizable
-            and any(isinstance(dim, int) and dim != extent for dim, extent in zip(self.dims, array.shape, strict=True))
+            and any(isinstance(dim, int) and dim != extent for dim, extent in zip(self.dims, shape, strict=True))
         ):
             declared = ",".join("?" if dim is None else str(dim) for dim in self.dims)
             raise InvalidArgument(
-                f"input {self.name!r} is {Type(self.dtype, array.shape)}, but the model takes {self.dtype}[{declared}]"
+                f"input {self.name!r} is {Type(self.dtype, shape)}, but the model takes {self.dtype}[{declared}]"
             )
-        return array if array.flags.c_contiguous and array.flags.aligned else array.copy(order="C")
 
     def _convert(self, array: Array, wanted: np.dtype[Any], had_type: bool) -> Array:
         if array.dtype.name == wanted.name:

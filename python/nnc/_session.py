@@ -5,22 +5,42 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from time import perf_counter
-from typing import Any
+from typing import Any, Protocol
 
 from ._errors import Error, InvalidArgument
-from ._native import Runner, Signature
 from ._onnxruntime import PROVIDER, check_terminate, external_folder
-from ._plans import Key, Plan, Provider
 from ._ports import Array, NodeArg, Port, Type, hint
+from ._runner import Runner, Supplier
 
 Path = str | os.PathLike[str]
 
 _SCHEMAS = ("asymmetric", "symmetric", "symmetric_with_uint8", "symmetric_with_power2_scale")
 
 
+class Provider(Supplier, Protocol):
+    """A saved folder, or the compiler."""
+
+    inputs: list[Port]
+    outputs: list[Port]
+    runner: Runner
+
+    def prepare(self, inputs: Sequence[Type], run_options: object) -> list[Port]:
+        """Gets ready for the only inputs that the model takes, and returns what is then known of the outputs."""
+
+    def infer_outputs(self) -> list[Port]:
+        """Returns the outputs, with whatever can be told of them for any inputs."""
+
+    def tensor_names(self, inputs: Sequence[Type]) -> list[str]: ...
+
+    def weight_names(self) -> list[str]: ...
+
+    def weight(self, name: str) -> Array | None: ...
+
+    def close(self) -> None: ...
+
+
 class InferenceSession:
-    """A model, compiled to native code for each set of input shapes that it meets. Any number of threads may run it.
+    """A model, compiled to native code that serves inputs of any shape. Any number of threads may run it.
 
     `path_or_bytes` is an ONNX file or its contents, a Caffe prototxt with its caffemodel as `weights`, a Caffe2
     folder or its predict_net.pb, a built-in model such as "zoo:resnet18", or a folder made by `nnc -o`.
@@ -99,14 +119,10 @@ class InferenceSession:
         self._overridable: list[Port] = getattr(provider, "overridable", [])
         self._overriding: dict[tuple[str, ...], InferenceSession] = {}
         self._output_places = {port.name: place for place, port in enumerate(self._outputs)}
-        # The last plan that was the whole model and final, with the contents of any inputs that it was specialised for.
-        self._recent: tuple[Runner, Signature, list[tuple[str, bytes]]] | None = None
         types = tuple(typ for port in self._inputs if (typ := port.only_type()))
         self._inferred: list[NodeArg] | None = None
         if len(types) == len(self._inputs):
-            plan = provider.plan(Key(types, (), ()), None, (), run_options)
-            known: Sequence[Type | None] = plan.outputs if plan and not plan.needs else [None] * len(self._outputs)
-            self._inferred = list(map(Port.describe, self._outputs, known))
+            self._inferred = [port.describe() for port in provider.prepare(types, run_options)]
 
     def _open(self, model: Path | bytes, threads: int, flags: Mapping[str, object], sess_options: object) -> Provider:
         # A server that only loads folders need not import what starts processes, nor the reverse.
@@ -151,15 +167,12 @@ class InferenceSession:
             except KeyError:
                 if isinstance(output_names, str):
                     raise InvalidArgument(f"output_names is a list, as in [{output_names!r}]") from None
-                return self._run_stages(input_feed, tuple(output_names), run_options)
-        outputs = None
-        recent = self._recent
-        if recent is not None and len(input_feed) == len(self._inputs):
-            runner, signature, known = recent
-            if not known or _has_contents(input_feed, known):
-                outputs = runner.run(signature, input_feed, run_options)
+                return self._run_any(input_feed, tuple(output_names), run_options)
+        outputs, provider = None, self._provider
+        if provider is not None and len(input_feed) == len(self._inputs):
+            outputs = provider.runner.run(provider, (), input_feed, run_options)
         if outputs is None:
-            outputs = self._run_stages(input_feed, (), run_options)
+            outputs = self._run_any(input_feed, (), run_options)
         return outputs if places is None else [outputs[place] for place in places]
 
     def _open_provider(self) -> Provider:
@@ -179,60 +192,21 @@ class InferenceSession:
             self._overriding.setdefault(names, session)
         return self._overriding[names]
 
-    def _accept(self, feed: Mapping[str, Any]) -> tuple[list[Array], tuple[Type, ...]]:
+    def _accept(self, feed: Mapping[str, Any]) -> dict[str, Array]:
         names = [port.name for port in self._inputs]
         for name in feed.keys() - names:
             raise InvalidArgument(f"the model's inputs are {names}, and none is named {name!r}{hint(name, names)}")
         if missing := [name for name in names if name not in feed]:
             raise InvalidArgument(f"the inputs {missing} are missing from the feed")
-        arrays = list(map(Port.accept, self._inputs, [feed[name] for name in names]))
-        return arrays, tuple(Type(port.dtype, array.shape) for port, array in zip(self._inputs, arrays, strict=True))
+        return dict(zip(names, map(Port.accept, self._inputs, [feed[name] for name in names]), strict=True))
 
-    def _run_stages(self, feed: Mapping[str, Any], wanted: tuple[str, ...], run_options: object) -> list[Array]:
+    def _run_any(self, feed: Mapping[str, Any], wanted: tuple[str, ...], run_options: object) -> list[Array]:
+        """Takes a feed that must be converted, or is wrong."""
         if (session := self._session_for(feed, run_options)) is not self:
             return session.run(wanted, feed, run_options)
         provider = self._open_provider()
-        inputs, types = self._accept(feed)
-        plan: Plan | None = None
-        needed: list[Array] = []
-        places: list[int] = []
-        while True:
-            check_terminate(run_options)
-            if plan is None:
-                tensors, key, places = list(inputs), Key(types, wanted, ()), []
-            plan = provider.plan(key, plan, needed, run_options)
-            if plan is None:
-                continue
-            # Only a plan that follows no computed stage can be run straight from a feed.
-            is_whole = len(tensors) == len(inputs)
-            outputs = self._run_plan(provider, plan, tensors, is_whole, run_options)
-            if not plan.needs:
-                if is_whole and not wanted and plan.signature and provider.is_final(plan):
-                    self._recent = (
-                        provider.runner,
-                        plan.signature,
-                        [(self._inputs[at].name, data) for at, data in zip(places, key.known, strict=True)],
-                    )
-                return outputs
-            tensors += outputs
-            places += plan.needs
-            needed = [tensors[at] for at in plan.needs]
-            key = Key(types, wanted, key.known + tuple(array.tobytes() for array in needed))
-
-    def _run_plan(
-        self, provider: Provider, plan: Plan, tensors: Sequence[Array], by_name: bool, run_options: object
-    ) -> list[Array]:
-        if plan.executable is None:
-            return []
-        feed = {self._inputs[at].name if by_name else at: tensors[at] for at in plan.reads}
-        if plan.signature is None:
-            plan.signature = Signature(
-                plan.executable, list(feed), [Type(x.dtype.name, x.shape) for x in feed.values()], plan.outputs
-            )
-        start = perf_counter()
-        outputs = provider.runner.run(plan.signature, feed, run_options)
+        outputs = provider.runner.run(provider, wanted, self._accept(feed), run_options, is_accepted=True)
         assert outputs is not None
-        provider.report(plan, perf_counter() - start)
         return outputs
 
     def blobs(self, input_feed: Mapping[str, Any]) -> Mapping[str, Array]:
@@ -242,7 +216,8 @@ class InferenceSession:
         """
         if (session := self._session_for(input_feed)) is not self:
             return session.blobs(input_feed)
-        names = self._open_provider().tensor_names(self._accept(input_feed)[1])
+        arrays = self._accept(input_feed)
+        names = self._open_provider().tensor_names([Type(port.dtype, arrays[port.name].shape) for port in self._inputs])
         tensors = dict(zip(names, self.run(names, input_feed) if names else (), strict=True))
         return _Lazy(names, tensors.__getitem__)
 
@@ -265,7 +240,7 @@ class InferenceSession:
 
         Dropping the session does the same.
         """
-        provider, self._provider, self._recent = self._provider, None, None
+        provider, self._provider = self._provider, None
         if provider is not None:
             provider.close()
         while self._overriding:
@@ -281,16 +256,6 @@ class InferenceSession:
 def _is_caffe2_folder(path: str) -> bool:
     names = os.listdir(path)
     return "nnc.json" not in names and any(name.endswith(("predict_net.pb", "predict_net.pbtxt")) for name in names)
-
-
-def _has_contents(feed: Mapping[str, Any], known: Sequence[tuple[str, bytes]]) -> bool:
-    try:
-        for name, contents in known:
-            if feed[name].tobytes() != contents:
-                return False
-    except (KeyError, AttributeError):
-        return False
-    return True
 
 
 class _Lazy(Mapping[str, Array]):

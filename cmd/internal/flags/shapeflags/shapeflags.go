@@ -18,28 +18,48 @@ import (
 
 // Flags holds -shape and -dim. Each name may have several values.
 type Flags struct {
-	inputs map[string][][]int // under "" if the flag names no input
-	dims   map[string][]int
+	inputs map[string][][]int  // under "" if the flag names no input
+	dims   map[string][][2]int // each from one extent to another
 }
 
 const maxPlans = 256
 
 // Register declares the flags.
 func (f *Flags) Register(flags *pflag.FlagSet) {
-	f.inputs, f.dims = map[string][][]int{}, map[string][]int{}
+	f.inputs, f.dims = map[string][][]int{}, map[string][][2]int{}
 	flags.Func("shape", "set an input's shape, as `NAME=1,3,224,224`", func(value string) error {
 		name, extents, err := ParseExtents(value)
 		f.inputs[name] = append(f.inputs[name], extents)
 		return err
 	})
-	flags.Func("dim", "set a named dimension in every input, as `batch=1`", func(value string) error {
-		name, extents, err := ParseExtents(value)
-		if err == nil && (name == "" || len(extents) == 0) {
-			return errors.New("want a name and a size, as in batch=1")
-		}
-		f.dims[name] = append(f.dims[name], extents...)
+	const usage = "set a named dimension in every input, as `batch=1`, or bound it in a folder, as length=1..512"
+	flags.Func("dim", usage, func(value string) error {
+		name, ranges, err := parseDim(value)
+		f.dims[name] = append(f.dims[name], ranges...)
 		return err
 	})
+}
+
+// parseDim reads NAME=1,8 or NAME=1..512. One list may have both kinds.
+func parseDim(value string) (name string, ranges [][2]int, _ error) {
+	at := strings.LastIndexByte(value, '=')
+	list := strings.NewReplacer("...", "..", "…", "..").Replace(strings.Trim(value[at+1:], "[]() "))
+	wrong := errors.New("want a name and a size or a range, as in batch=1 or length=1..512")
+	for field := range strings.SplitSeq(strings.TrimSuffix(list, ","), ",") {
+		low, high, isRange := strings.Cut(field, "..")
+		if !isRange {
+			high = low
+		}
+		from, lowErr := strconv.Atoi(strings.TrimSpace(low))
+		to, highErr := strconv.Atoi(strings.TrimSpace(high))
+		if at <= 0 || lowErr != nil || highErr != nil || from < 0 {
+			return "", nil, wrong
+		} else if to < from {
+			return "", nil, fmt.Errorf("the range %d..%d is empty; its lower end comes first", from, to)
+		}
+		ranges = append(ranges, [2]int{from, to})
+	}
+	return value[:at], ranges, nil
 }
 
 // ParseExtents reads [NAME=]1,3,224,224, also as it is copied from NumPy or written with x.
@@ -60,7 +80,7 @@ func ParseExtents(value string) (name string, extents []int, err error) {
 	return value[:max(at, 0)], extents, nil
 }
 
-// All returns one set of shapes for each plan. The values of -shape go together by
+// All returns the sets of shapes. The values of -shape go together by
 // position, since inputs' shapes depend on each other; dimensions combine freely.
 func (f *Flags) All(ports []compiler.Port) ([]compiler.Shapes, error) {
 	count := 1
@@ -69,7 +89,7 @@ func (f *Flags) All(ports []compiler.Port) ([]compiler.Shapes, error) {
 	}
 	sets := make([]compiler.Shapes, count)
 	for i := range sets {
-		sets[i] = compiler.Shapes{Inputs: map[string][]int{}, Dims: map[string]int{}}
+		sets[i] = compiler.Shapes{Inputs: map[string][]int{}, Dims: map[string]int{}, Ranges: map[string][2]int{}}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.inputs)) {
 		shapes, names := f.inputs[name], portNames(ports)
@@ -95,10 +115,14 @@ func (f *Flags) All(ports []compiler.Port) ([]compiler.Shapes, error) {
 		}
 		var product []compiler.Shapes
 		for _, set := range sets {
-			for _, extent := range f.dims[name] {
-				set.Dims = maps.Clone(set.Dims)
-				set.Dims[name] = extent
-				product = append(product, set)
+			for _, within := range f.dims[name] {
+				one := set
+				if one.Dims, one.Ranges = maps.Clone(set.Dims), maps.Clone(set.Ranges); within[0] == within[1] {
+					one.Dims[name] = within[0]
+				} else {
+					one.Ranges[name] = within
+				}
+				product = append(product, one)
 			}
 		}
 		sets = product
@@ -112,8 +136,8 @@ func (f *Flags) One(ports []compiler.Port) (compiler.Shapes, error) {
 	if err != nil {
 		return compiler.Shapes{}, err
 	}
-	if len(sets) > 1 {
-		return compiler.Shapes{}, cli.Usagef("only compile takes several values for one -shape or -dim")
+	if len(sets) > 1 || len(sets[0].Ranges) > 0 {
+		return compiler.Shapes{}, cli.Usagef("only compile takes several values for one -shape or -dim, or a range")
 	}
 	return sets[0], nil
 }

@@ -43,7 +43,7 @@ func legalName(name string) string {
 
 // placeholder is an input or output in the mutable area.
 type placeholder struct {
-	instr.Port
+	tensor.Type
 	symbol   string
 	offset   int
 	isOutput bool
@@ -59,8 +59,8 @@ func placePorts(p *instr.Program) (placeholders []placeholder, bytes int) {
 			symbol = fmt.Sprintf("%s__%d", legalName(port.Name), number)
 		}
 		taken[symbol] = true
-		placeholders = append(placeholders, placeholder{port, symbol, bytes, i >= len(p.Inputs)})
-		bytes += instr.Align(port.Bytes())
+		placeholders = append(placeholders, placeholder{port.Fix(), symbol, bytes, i >= len(p.Inputs)})
+		bytes += instr.Align(port.Bytes().Fix())
 	}
 	return placeholders, max(bytes, instr.Alignment)
 }
@@ -92,7 +92,7 @@ func (w *glowWriter) sources() (header, source string) {
 		"@target", m.Arch+", "+m.ISA, "@processor_check", processorCheck(m), "@threads", strconv.Itoa(plan.Threads),
 		"@description", w.description(), "@api", w.api(),
 		"@symbols", symbols.String(), "@slots", strings.Join(slots, ", "),
-		"@kernels", crt.KernelTable(w.kernels), "@plan", w.tables[0].C("plan"),
+		"@kernels", crt.KernelTable(w.kernels), "@plan", w.plans[0].C("plan"),
 		"@alignment", strconv.Itoa(instr.Alignment),
 		"@constant_bytes", strconv.Itoa(m.WeightBytes), "@mutable_bytes", strconv.Itoa(w.mutableBytes),
 		"@activation_bytes", strconv.Itoa(w.activationBytes()), "@runs", runCounter(w.kernels),
@@ -117,7 +117,7 @@ func (w *glowWriter) description() string {
 		for _, b := range program.Buffers(instr.Weights) {
 			segment, offset, _ := layout.Locate(b)
 			fmt.Fprintf(&out, "//\n//   Name: %q\n//   Packing: %q\n//   Size: %d (bytes)\n//   Offset: %d (bytes)\n",
-				legalName(b.Name), cmp.Or(b.Weight.Key.Packing, "none"), b.Size,
+				legalName(b.Name), cmp.Or(b.Weight.Key.Packing, "none"), b.Size.Fix(),
 				w.manifest.Plans[0].Segments[segment]+offset)
 		}
 	}

@@ -21,10 +21,11 @@ const (
 	// ManifestFile is what marks a folder as a saved one.
 	ManifestFile = "nnc.json"
 
-	// version covers the manifest, the weights' header and the structures of nnc_runtime.h.
+	// version covers the manifest, the weights' header and the structures of nnc_runtime.h and nnc_plans.h.
 	version = 2
 
-	firstVersionWithChecksum = 2
+	// The first format has no checksum of its weights, and its library does not choose plans for Go and Python.
+	firstFormat = 1
 
 	// The weights begin with the manifest's ID, padded with zeros, and then the checksum of all that follows.
 	weightsHeaderBytes = 64
@@ -43,6 +44,8 @@ type Manifest struct {
 
 	Inputs  []frontend.Port `json:"inputs"`
 	Outputs []frontend.Port `json:"outputs"`
+	// Ranges has the least and the most of each dimension that the user bounded.
+	Ranges map[string][2]int `json:"ranges,omitempty"`
 
 	LibraryCRC  uint32   `json:"library_crc32"`
 	CodeBytes   int      `json:"code_bytes"`
@@ -52,12 +55,18 @@ type Manifest struct {
 	Plans       []Plan   `json:"plans"`
 }
 
-// Plan describes one of the library's tables.
+// Plan describes one of the library's plans.
 type Plan struct {
-	Inputs   []Type  `json:"inputs"`
-	Outputs  []Type  `json:"outputs"`
-	Values   []Value `json:"values,omitempty"`
-	Segments []int   `json:"segments"` // their offsets in the weights
+	Number int    `json:"number,omitempty"`
+	After  int    `json:"after,omitempty"`
+	Takes  string `json:"takes,omitempty"` // in a last stage: the inputs that it serves, for people
+
+	// These describe a run that it serves. A plan of the first format serves no other.
+	Inputs  []Type  `json:"inputs"`
+	Outputs []Type  `json:"outputs"`
+	Values  []Value `json:"values,omitempty"`
+
+	Segments []int `json:"segments"` // their offsets in the weights
 	crt.Outline
 }
 

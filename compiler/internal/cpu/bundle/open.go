@@ -15,6 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/base/checksum"
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -85,7 +86,7 @@ func (f *Folder) readWeights(path string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if f.Version >= firstVersionWithChecksum && sum != binary.LittleEndian.Uint64(header[checksumOffset:]) {
+	if f.Version > firstFormat && sum != binary.LittleEndian.Uint64(header[checksumOffset:]) {
 		return fmt.Errorf("%s is damaged: its checksum does not match", path)
 	}
 	return nil
@@ -104,44 +105,71 @@ func (f *Folder) openLibrary(path string) error {
 	return err
 }
 
-// Executable returns one of the plans, ready for a runner made from the folder's library.
-func (f *Folder) Executable(plan int) *native.Executable {
-	e := &native.Executable{
-		Outline: f.Plans[plan].Outline, Table: f.Library.Plan(plan), Kernels: f.Library.Kernels(f.Kernels),
+// Loaded returns the plans, ready for a runner made from the folder's library.
+func (f *Folder) Loaded() *native.Plans {
+	byNumber := map[int]*native.Plan{}
+	var plans []*native.Plan
+	for _, saved := range f.Plans {
+		byNumber[saved.Number] = &native.Plan{Outline: saved.Outline, Number: saved.Number}
+		plans = append(plans, byNumber[saved.Number])
 	}
-	for _, offset := range f.Plans[plan].Segments {
-		e.Segments = append(e.Segments, f.weights.Bytes[offset:])
+	for i, saved := range f.Plans {
+		if f.Version == firstFormat {
+			plans[i].Exact = &native.Exact{
+				Inputs: Types(saved.Inputs), Outputs: Types(saved.Outputs), Segments: saved.Segments,
+				Contents: map[int][]byte{},
+			}
+			for _, value := range saved.Values {
+				plans[i].Exact.Contents[value.Input] = value.Data
+			}
+		} else {
+			plans[i].Before = byNumber[saved.After]
+		}
 	}
-	return e
+	return f.Library.Plans(plans, f.weights)
 }
 
-// Find returns a plan for inputs of these types that agrees with the contents known so far, in the order of its Values.
-func (m *Manifest) Find(inputs []tensor.Type, known []*tensor.Tensor) (int, error) {
-	var offered []string
-	for i, plan := range m.Plans {
-		if slices.EqualFunc(Types(plan.Inputs), inputs, tensor.Type.Equal) && len(plan.Values) >= len(known) &&
-			slices.EqualFunc(plan.Values[:len(known)], known, func(v Value, t *tensor.Tensor) bool {
-				return bytes.Equal(v.Data, t.Data)
-			}) {
-			return i, nil
+// Refusal says why the folder has no plan for inputs of these types, or for their contents.
+func (m *Manifest) Refusal(inputs []tensor.Type, isForContents bool) error {
+	for i, port := range m.Inputs {
+		for axis, dim := range port.Dims {
+			within, isBounded := m.Ranges[dim.Name]
+			if !isBounded || len(port.Dims) != inputs[i].Rank() {
+				continue
+			}
+			if extent := inputs[i].Shape[axis]; extent < within[0] || extent > within[1] {
+				return fmt.Errorf("input %q is %v, but the model was saved for %q from %d to %d",
+					port.Name, inputs[i], dim.Name, within[0], within[1])
+			}
 		}
-		offer := m.listInputs(Types(plan.Inputs))
-		for _, value := range plan.Values {
-			offer += fmt.Sprintf(", where %q is %s", m.Inputs[value.Input].Name, plan.describe(value))
-		}
-		offered = append(offered, offer)
 	}
-	given := m.listInputs(inputs)
-	if len(known) > 0 {
+	var offers []string
+	for _, plan := range m.Plans {
+		if m.Version == firstFormat {
+			offers = append(offers, Takes(m.Inputs, Types(plan.Inputs), plan.conditions(m.Inputs)))
+		} else if plan.Takes != "" && !slices.Contains(offers, plan.Takes) {
+			offers = append(offers, plan.Takes)
+		}
+	}
+	given := Takes(m.Inputs, inputs, nil)
+	if isForContents {
 		given += " with these contents"
 	}
-	return 0, fmt.Errorf("the saved model has no plan for %s; it takes %s", given, strings.Join(offered, "; or "))
+	return fmt.Errorf("the saved model has no plan for %s; it takes %s", given, strings.Join(offers, "; or "))
 }
 
-func (m *Manifest) listInputs(types []tensor.Type) string {
-	texts := make([]string, len(types))
-	for i, typ := range types {
-		texts[i] = fmt.Sprintf("%q %v", m.Inputs[i].Name, typ)
+// Takes lists inputs of some types, and what else must hold of them.
+func Takes[T fmt.Stringer](ports []frontend.Port, types []T, conditions []string) string {
+	const shown = 6
+	var texts []string
+	for i, typ := range types[:min(len(types), shown)] {
+		texts = append(texts, fmt.Sprintf("%q %v", ports[i].Name, typ))
+	}
+	if len(types) > shown {
+		texts = append(texts, "...")
+	}
+	if len(conditions) > 0 {
+		texts = append(texts, "where "+strings.Join(conditions, " and "))
 	}
 	return strings.Join(texts, ", ")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
+	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -33,23 +34,35 @@ func Identifier(name string) string {
 	return strings.TrimRight(name[:min(len(name), maxLength)], "_")
 }
 
-// sources returns the model's header and C file. The tables are C, each called by its planName.
-func sources(m *Manifest, tables []string, kernels []*instr.Kernel, flags []string) (header, source string) {
-	arena := 1
-	for _, plan := range m.Plans {
-		arena = max(arena, plan.ArenaBytes)
-	}
-	kernelSources := ""
-	if len(kernels) > 0 {
+// sources returns the model's header and C file.
+func (w *writer) sources() (header, source string) {
+	m, kernelSources := w.manifest, ""
+	if len(w.kernels) > 0 {
 		kernelSources = "kernels/*.c "
+	}
+	arena, words, openWords := 1, 0, 0
+	for i, v := range w.Variants {
+		most, isBounded := w.plans[i].Arena.MostUnder(v.Ceilings)
+		if !isBounded || most > tensor.MaxBytes {
+			most = w.plans[i].ArenaBytes
+		}
+		own, isOpen := 0, false
+		for _, port := range v.Outputs() {
+			own, isOpen = own+2+port.Rank(), isOpen || !port.Shape.IsConst()
+		}
+		if arena, words = max(arena, most), max(words, own); isOpen {
+			openWords = max(openWords, own)
+		}
 	}
 	// One pass, so that nothing in a name from the model is taken for a placeholder.
 	fill := strings.NewReplacer(
-		"@name", m.Name, "@NAME", strings.ToUpper(m.Name), "@id", m.ID, "@summary", summary(m),
+		"@name", m.Name, "@NAME", strings.ToUpper(m.Name), "@id", m.ID, "@summary", w.summary(),
 		"@inputs", strconv.Itoa(len(m.Inputs)), "@outputs", strconv.Itoa(len(m.Outputs)),
+		"@output_words", strconv.Itoa(words), "@open_output_words", strconv.Itoa(openWords),
 		"@weight_bytes", strconv.Itoa(m.WeightBytes), "@arena_bytes", strconv.Itoa(instr.Align(arena)),
-		"@flags", strings.Join(flags, " "), "@kernel_sources", kernelSources, "@kernels", crt.KernelTable(kernels),
-		"@plans", plans(m, tables), "@processor_check", processorCheck(m), "@runs", runCounter(kernels),
+		"@flags", strings.Join(w.toolchain.CommandLine(), " "), "@kernel_sources", kernelSources,
+		"@kernels", crt.KernelTable(w.kernels), "@plans", w.plansC(), "@processor_check", processorCheck(m),
+		"@runs", runCounter(w.kernels),
 	)
 	return fill.Replace(headerTemplate), fill.Replace(sourceTemplate)
 }
@@ -62,22 +75,38 @@ func runCounter(kernels []*instr.Kernel) string {
 	return "0"
 }
 
-func summary(m *Manifest) string {
+func (w *writer) summary() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "// Target: %s, %s.\n", m.Arch, m.ISA)
-	for number, plan := range m.Plans {
+	fmt.Fprintf(&out, "// Target: %s, %s.\n", w.manifest.Arch, w.manifest.ISA)
+	// The names of dimensions are the model's, so they are quoted as its other names are, though without the marks.
+	inert := func(text string) string { return strconv.Quote(text)[1 : len(strconv.Quote(text))-1] }
+	for number, v := range w.Variants {
+		plan := w.manifest.Plans[number]
+		if v.Need != crt.NoNeed {
+			continue
+		}
 		fmt.Fprintf(&out, "//\n// Plan %d, for up to %d thread(s):\n", number, plan.Threads)
-		for i, typ := range plan.Inputs {
-			fmt.Fprintf(&out, "//   inputs[%d]  %q %v\n", i, m.Inputs[i].Name, tensor.Type(typ))
+		for i, port := range v.Inputs {
+			fmt.Fprintf(&out, "//   inputs[%d]  %q %s\n", i, port.Name, inert(port.Type.String()))
 		}
 		for _, value := range plan.Values {
 			fmt.Fprintf(&out, "//     where inputs[%d] must be %s\n", value.Input, plan.describe(value))
 		}
-		for i, typ := range plan.Outputs {
-			fmt.Fprintf(&out, "//   outputs[%d] %q %v\n", i, m.Outputs[i].Name, tensor.Type(typ))
+		for _, condition := range v.Conditions {
+			fmt.Fprintf(&out, "//     where %s;\n", inert(condition))
+		}
+		for i, port := range v.Outputs() {
+			fmt.Fprintf(&out, "//   outputs[%d] %q %s\n", i, port.Name, inert(port.Type.String()))
 		}
 	}
 	return strings.TrimSuffix(out.String(), "\n")
+}
+
+func (p *Plan) conditions(inputs []frontend.Port) (texts []string) {
+	for _, value := range p.Values {
+		texts = append(texts, fmt.Sprintf("%q is %s", inputs[value.Input].Name, p.describe(value)))
+	}
+	return texts
 }
 
 func (p *Plan) describe(value Value) string {
@@ -94,47 +123,34 @@ func (p *Plan) describe(value Value) string {
 	return "[" + strings.Join(texts, ",") + "]"
 }
 
-func planName(number int) string { return fmt.Sprint("plan_", number) }
-
-func plans(m *Manifest, tables []string) string {
-	var out, rows, names strings.Builder
-	for number, plan := range m.Plans {
-		name := planName(number)
-		fmt.Fprintf(&out, "%s\n%s\n%s\n", tables[number],
-			ports(name+"_inputs", plan.Inputs, plan.Values), ports(name+"_outputs", plan.Outputs, nil))
-		fmt.Fprintf(&rows, "    {%[1]s, %[1]s_inputs, %[1]s_outputs, %d, %s},\n",
-			name, len(plan.Segments), array("size_t", plan.Segments))
-		fmt.Fprintf(&names, "%s, ", name)
+func (w *writer) plansC() string {
+	var out, rows strings.Builder
+	var tables []string
+	define := crt.ArrayC
+	if w.PackTables {
+		define = crt.PackedC
 	}
-	return fmt.Sprintf("%sstatic const compiled_plan plans[] = {\n%s};\nstatic const int64_t *const tables[] = {%s};\n",
-		&out, &rows, strings.TrimSuffix(names.String(), ", "))
-}
-
-func ports(name string, types []Type, values []Value) string {
-	contents := map[int]string{}
-	for _, value := range values {
-		var escaped strings.Builder
-		for _, b := range value.Data {
-			fmt.Fprintf(&escaped, `\x%02x`, b)
+	for number, plan := range w.plans {
+		table, terms := fmt.Sprint("plan_", number), fmt.Sprint("terms_", number)
+		switch {
+		case plan.Words == nil:
+			table = "NULL"
+		case w.PackTables:
+			fmt.Fprintln(&out, crt.PackedC(table, plan.Words))
+		default:
+			fmt.Fprintln(&out, plan.C(table))
 		}
-		contents[value.Input] = `, .contents = "` + escaped.String() + `"`
+		fmt.Fprintln(&out, define(terms, plan.Terms))
+		fmt.Fprintf(&rows, "    {%s, %s, kernels, %s},\n", terms, table, array(w.manifest.Plans[number].Segments))
+		tables = append(tables, table)
 	}
-	var rows strings.Builder
-	for i, typ := range Types(types) {
-		fmt.Fprintf(&rows, "    {NNC_%s, .element_bytes = %d, .bytes = %d, .rank = %d, .dims = %s%s},\n",
-			strings.ToUpper(typ.DType.String()), typ.DType.Size(), typ.Bytes(), typ.Rank(),
-			array("int64_t", typ.Shape), contents[i])
-	}
-	if len(types) == 0 {
-		rows.WriteString("    {0},\n")
-	}
-	return fmt.Sprintf("static const port %s[] = {\n%s};\n", name, &rows)
+	return fmt.Sprintf("%sstatic const nnc_plan plans[] = {\n%s};\nstatic const int64_t *const tables[] = {%s};\n",
+		&out, &rows, strings.Join(tables, ", "))
 }
 
-func array(element string, values []int) string {
+func array(values []int) string {
 	if len(values) == 0 {
 		return "NULL"
 	}
-	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ", ")
-	return fmt.Sprintf("(const %s[]){%s}", element, list)
+	return fmt.Sprintf("(const int64_t[]){%s}", strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ", "))
 }

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -21,6 +22,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/weights"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -30,17 +32,30 @@ type Contents struct {
 	Variants []Variant
 	Threads  int
 
-	Inputs, Outputs []frontend.Port // if set, they name the dimensions that differ between variants
-	Lean            bool            // only what loading needs: no sources, header or static library
-	PackTables      bool            // makes the library smaller, and its source harder to read
+	Inputs, Outputs []frontend.Port // if set, they name the dimensions that are open or differ between variants
+	Ranges          map[string][2]int
+	Lean            bool // only what loading needs: no sources, header or static library
+	PackTables      bool // makes the library smaller, and its source harder to read
 	Progress        cc.Progress
 	Packed          func(source []byte) // hears of each weight that has been read
 }
 
-// Variant is the model for one set of shapes. Its program takes all the model's inputs, and its arena is planned.
+// Variant is one plan. A run takes the first that serves it.
 type Variant struct {
-	Program *instr.Program
-	Values  []Value
+	*crt.Stage
+	Inputs     []instr.Port // the model's
+	Values     []Value      // the contents of inputs that it, or a stage before it, was made for
+	Conditions []string     // what its guards ask, for people
+	Ceilings   []int        // of the symbols, in the runs that an arena of the header's size must serve
+}
+
+// Whole returns the variant of a program that takes all the model's inputs, and has fixed shapes.
+func Whole(p *instr.Program, values []Value) Variant {
+	v := Variant{Stage: crt.Whole(p), Inputs: p.Inputs, Values: values}
+	for _, value := range values {
+		v.Pins = append(v.Pins, crt.Pin{Place: crt.Place{Input: value.Input}, Data: value.Data})
+	}
+	return v
 }
 
 // Write builds a folder. It may replace an earlier one, and leaves alone any other files that are there.
@@ -57,27 +72,29 @@ type writer struct {
 	manifest  *Manifest
 
 	kernels []*instr.Kernel
-	tables  []*crt.Table
+	plans   []*crt.Plan
 	offsets map[*weights.Segment]int
 }
 
 func (w *writer) layOut() {
 	m, all := w.manifest, new(instr.Program)
 	for _, v := range w.Variants {
-		all.Body = append(all.Body, v.Program.Body...)
+		if v.Program != nil {
+			all.Body = append(all.Body, v.Program.Body...)
+		}
 	}
 	w.kernels, w.offsets = all.Kernels(), map[*weights.Segment]int{}
 	m.DotProducts = slices.ContainsFunc(w.kernels, cgen.UsesDotProducts)
-	m.Kernels, m.WeightBytes = len(w.kernels), weightsHeaderBytes
+	m.Kernels, m.WeightBytes, m.Ranges = len(w.kernels), weightsHeaderBytes, w.Ranges
 	var store weights.Store
 	var inputs, outputs [][]instr.Port
 	for _, v := range w.Variants {
-		layout := store.Place(v.Program)
-		table := crt.Encode(v.Program, crt.Placement{Threads: w.Threads, Kernels: w.kernels, Buffer: layout.Locate})
+		layout := store.Place(cmp.Or(v.Program, new(instr.Program)))
+		placement := crt.Placement{Threads: w.Threads, Kernels: w.kernels, Buffer: layout.Locate}
+		encoded := v.Encode(placement, len(layout.Segments))
 		plan := Plan{
-			Inputs:  StoredTypes(instr.TypesOf(v.Program.Inputs)),
-			Outputs: StoredTypes(instr.TypesOf(v.Program.Outputs)),
-			Values:  v.Values, Segments: []int{}, Outline: table.Outline,
+			Number: v.Number, After: v.After, Inputs: examples(v.Inputs), Outputs: examples(v.Outputs()),
+			Values: v.Values, Segments: []int{}, Outline: encoded.Outline,
 		}
 		for _, segment := range layout.Segments {
 			if _, ok := w.offsets[segment]; !ok {
@@ -86,20 +103,32 @@ func (w *writer) layOut() {
 			}
 			plan.Segments = append(plan.Segments, w.offsets[segment])
 		}
-		m.Plans, w.tables = append(m.Plans, plan), append(w.tables, table)
-		inputs, outputs = append(inputs, v.Program.Inputs), append(outputs, v.Program.Outputs)
+		if v.Need == crt.NoNeed {
+			inputs, outputs = append(inputs, v.Inputs), append(outputs, v.Outputs())
+			ports := commonPorts([][]instr.Port{v.Inputs}, nil)
+			plan.Takes = Takes(ports, instr.TypesOf(v.Inputs), append(plan.conditions(ports), v.Conditions...))
+		}
+		m.Plans, w.plans = append(m.Plans, plan), append(w.plans, encoded)
 	}
 	m.Inputs, m.Outputs = commonPorts(inputs, w.Inputs), commonPorts(outputs, w.Outputs)
-	m.ID = m.identify()
+	m.ID = w.identify()
+}
+
+func examples(ports []instr.Port) []Type {
+	types := make([]tensor.Type, len(ports))
+	for i, port := range ports {
+		types[i] = port.Example()
+	}
+	return StoredTypes(types)
 }
 
 // identify hashes all that the library and the weights must agree on. The kernels' names stand for
 // the packing of the weights.
-func (m *Manifest) identify() string {
+func (w *writer) identify() string {
+	m := w.manifest
 	parts := []string{fmt.Sprint(m.ISA, len(m.Inputs), len(m.Outputs), m.Kernels, m.WeightBytes)}
-	for _, plan := range m.Plans {
-		parts = append(parts,
-			fmt.Sprint(Types(plan.Inputs), Types(plan.Outputs), plan.Values, plan.Segments, plan.ArenaBytes))
+	for i, plan := range m.Plans {
+		parts = append(parts, fmt.Sprint(w.plans[i].Terms, w.plans[i].Words, plan.Segments))
 		for _, call := range plan.Calls {
 			parts = append(parts, call.Kernel)
 		}
@@ -107,12 +136,12 @@ func (m *Manifest) identify() string {
 	return fmt.Sprintf("nnc weights %d %s", version, cache.Key(parts...))
 }
 
-// commonPorts leaves open the extents in which the variants differ.
+// commonPorts leaves open the extents that are open in a variant, or in which the variants differ.
 func commonPorts(variants [][]instr.Port, declared []frontend.Port) []frontend.Port {
 	ports := make([]frontend.Port, len(variants[0]))
 	for i, first := range variants[0] {
-		port := frontend.PortOf(first.Name, first.Type)
-		for _, other := range variants[1:] {
+		port := frontend.PortOf(first.Name, first.Example())
+		for _, other := range variants {
 			port = widen(port, other[i].Shape)
 		}
 		for axis, dim := range port.Dims {
@@ -125,12 +154,12 @@ func commonPorts(variants [][]instr.Port, declared []frontend.Port) []frontend.P
 	return ports
 }
 
-func widen(port frontend.Port, shape tensor.Shape) frontend.Port {
+func widen(port frontend.Port, shape sym.Shape) frontend.Port {
 	if len(shape) != len(port.Dims) {
 		port.AnyRank, port.Dims = true, nil
 	}
 	for axis, dim := range port.Dims {
-		if dim.Extent != shape[axis] {
+		if !sym.Same(dim.Extent, shape[axis]) {
 			port.Dims[axis].Extent = -1
 		}
 	}
@@ -139,17 +168,9 @@ func widen(port frontend.Port, shape tensor.Shape) frontend.Port {
 
 func (w *writer) write(ctx context.Context, dir string) error {
 	m := w.manifest
-	tables := make([]string, len(w.tables))
-	for number, table := range w.tables {
-		if w.PackTables {
-			tables[number] = table.PackedC(planName(number))
-		} else {
-			tables[number] = table.C(planName(number))
-		}
-	}
-	header, source := sources(m, tables, w.kernels, w.toolchain.CommandLine())
+	header, source := w.sources()
 	entry := strings.Replace(source, fmt.Sprintf("#include \"%s.h\"\n", m.Name), header, 1)
-	units := append(crt.Units(w.kernels), crt.Runtime())
+	units := append(crt.Units(w.kernels), crt.Runtime(), crt.Chooser())
 	library, err := w.toolchain.Library(ctx, entry, units, w.Progress)
 	if err != nil {
 		return err
@@ -165,7 +186,7 @@ func (w *writer) write(ctx context.Context, dir string) error {
 		m.Files = append(m.Files, archive)
 		files[m.Name+".h"], files[m.Name+".c"] = header, source
 		w.addSources(files, "kernels", units[:len(w.kernels)]...)
-		w.addSources(files, "runtime", crt.Runtime())
+		w.addSources(files, "runtime", crt.Runtime(), crt.Chooser())
 		files["runtime/nnc_entry.h"] = w.toolchain.Headers["nnc_entry.h"]
 	}
 	if err := w.writeWeights(ctx, filepath.Join(dir, m.WeightsFile())); err != nil {

@@ -20,6 +20,9 @@ var headers embed.FS
 //go:embed c/nnc_runtime.c
 var runtimeSource string
 
+//go:embed c/nnc_plans.c
+var chooserSource string
+
 // Headers returns the text of the runtime's and the kernels' headers, by base name.
 var Headers = sync.OnceValue(func() map[string]string {
 	texts := map[string]string{}
@@ -34,7 +37,10 @@ var Headers = sync.OnceValue(func() map[string]string {
 	return texts
 })
 
-// Runtime is the unit that executes plans and owns the threads.
+// Chooser is the unit that takes a run through a model's plans.
+func Chooser() cc.Unit { return cc.Unit{Name: "nnc_plans", Source: chooserSource, Baseline: true} }
+
+// Runtime is the unit that executes tables and owns the threads.
 func Runtime() cc.Unit { return cc.Unit{Name: "nnc_runtime", Source: runtimeSource, Baseline: true} }
 
 // BareRuntime is Runtime with no threads, heap or clock.
@@ -59,8 +65,8 @@ const ExportsSymbol = "nnc_library"
 // RuntimeLibrary describes the library that holds the runtime alone. It outlives the libraries of
 // kernels, which come and go.
 func RuntimeLibrary() (entry string, units []cc.Unit) {
-	return "#include \"nnc_runtime.h\"\nextern NNC_HIDDEN const nnc_functions nnc_runtime;\n" +
-		"const nnc_exports " + ExportsSymbol + " = {.functions = &nnc_runtime};\n", []cc.Unit{Runtime()}
+	exports := "const nnc_exports " + ExportsSymbol + " = {.functions = &nnc_runtime, .chooser = &nnc_plan_chooser};\n"
+	return "#include \"nnc_plans.h\"\n" + exports, []cc.Unit{Runtime(), Chooser()}
 }
 
 // KernelLibrary describes the library that holds these kernels, in this order.

@@ -2,6 +2,7 @@ package crt
 
 import (
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // The opcodes and record sizes of nnc_runtime.h, in words.
@@ -18,15 +19,57 @@ const (
 
 // Table is a program as the runtime reads it. It holds no pointers: an address is a slot and an offset.
 type Table struct {
-	Words []int64
+	form
 	Outline
+	Arena sym.Int // in bytes, with every thread's scratch
+}
+
+// form is words of which some are known only at run time. Until then those are 0.
+type form struct {
+	Words []int64
+	holes []hole
+}
+
+type hole struct {
+	word  int
+	value sym.Int
+}
+
+// add appends words, and returns the place of the first.
+func (f *form) add(words ...int) int {
+	at := len(f.Words)
+	for _, word := range words {
+		f.Words = append(f.Words, int64(word))
+	}
+	return at
+}
+
+func (f *form) addOpen(values ...sym.Int) {
+	for _, value := range values {
+		f.setOpen(f.add(0), value)
+	}
+}
+
+func (f *form) set(at int, words ...int) {
+	for i, word := range words {
+		f.Words[at+i] = int64(word)
+	}
+}
+
+func (f *form) setOpen(at int, value sym.Int) {
+	if constant, ok := value.Const(); ok {
+		f.set(at, constant)
+	} else {
+		f.holes = append(f.holes, hole{at, value})
+	}
 }
 
 // Outline is what a host must know of a table to run it and report on it.
 type Outline struct {
-	ArenaBytes int    `json:"arena_bytes"` // with every thread's scratch
+	ArenaBytes int    `json:"arena_bytes"` // at the usual shapes
 	Threads    int    `json:"threads"`     // the most that any call uses
 	HasLoop    bool   `json:"has_loop"`
+	FirstCall  int    `json:"first_call,omitempty"` // calls are numbered on from those of the stages before
 	Calls      []Call `json:"calls"`
 }
 
@@ -56,25 +99,33 @@ type Placement struct {
 	Buffer func(*instr.Buffer) (slot, offset int, ok bool)
 }
 
-// Encode returns the table for a program whose arena is planned.
-func Encode(p *instr.Program, at Placement) *Table {
-	e := encoder{program: p, at: at, kernels: map[string]int{}}
-	e.Words, e.Threads = make([]int64, headerWords), 1
-	for i, kernel := range at.Kernels {
-		e.kernels[kernel.Name] = i
-	}
-	words := e.block(p.Body)
-	e.set(0, words, p.ArenaSize, e.scratch)
-	e.ArenaBytes = p.ArenaSize + e.Threads*e.scratch
-	return &Table{e.Words, e.Outline}
+// address is a slot of the frame, and an offset from it.
+type address struct {
+	slot   int
+	offset sym.Int
 }
 
 type encoder struct {
 	Table
-	program *instr.Program
-	at      Placement
-	kernels map[string]int
-	scratch int
+	at              Placement
+	inputs, outputs []address
+	firstSegment    int // its slot
+	kernels         map[string]int
+	scratch         sym.Int         // the most that any call needs
+	scratches       map[string]bool // that it covers; a maximum would grow with each repeat
+}
+
+// table takes a program whose arena is planned.
+func (e *encoder) table(p *instr.Program) *Table {
+	e.Words, e.Threads, e.kernels, e.scratches = make([]int64, headerWords), 1, map[string]int{}, map[string]bool{}
+	for i, kernel := range e.at.Kernels {
+		e.kernels[kernel.Name] = i
+	}
+	e.set(0, e.block(p.Body))
+	e.setOpen(1, p.ArenaSize)
+	e.setOpen(2, e.scratch)
+	e.Arena = sym.Add(p.ArenaSize, sym.Mul(e.Threads, e.scratch))
+	return &e.Table
 }
 
 func (e *encoder) block(body []instr.Instr) (words int) {
@@ -98,43 +149,39 @@ func (e *encoder) block(body []instr.Instr) (words int) {
 }
 
 func (e *encoder) call(c *instr.Call) {
-	threads := max(min(c.Threads, c.Tasks, e.at.Threads), 1)
-	e.Threads, e.scratch = max(e.Threads, threads), max(e.scratch, instr.Align(c.Scratch))
-	e.add(opCall, len(e.Calls), e.kernels[c.Kernel.Name], c.Tasks, threads, len(c.Args), len(c.Params))
+	threads, most := sym.Max(sym.Min(sym.Min(c.Threads, e.at.Threads), c.Tasks), 1), e.at.Threads
+	if bound, ok := threads.Most(); ok {
+		most = min(most, bound)
+	}
+	e.Threads = max(e.Threads, most)
+	if scratch := sym.RoundUp(c.Scratch, instr.Alignment); !e.scratches[string(scratch.AppendKey(nil))] {
+		e.scratches[string(scratch.AppendKey(nil))], e.scratch = true, sym.Max(e.scratch, scratch)
+	}
+	e.add(opCall, e.FirstCall+len(e.Calls), e.kernels[c.Kernel.Name])
+	e.addOpen(c.Tasks, threads)
+	e.add(len(c.Args), len(c.Params))
 	e.addresses(c.Args...)
-	e.Words = append(e.Words, c.Params...)
+	e.addOpen(c.Params...)
 	e.Calls = append(e.Calls, Call{c.Kernel.Name, c.Sources, c.Summary, c.Flops, c.Bytes})
 }
 
 func (e *encoder) addresses(refs ...instr.Ref) {
-	firstOutput := 1 + len(e.program.Inputs)
 	for _, ref := range refs {
-		switch b := ref.Buffer; b.Space {
-		case instr.Input:
-			e.add(1+b.Port, ref.Offset)
-		case instr.Output:
-			e.add(firstOutput+b.Port, ref.Offset)
-		default:
-			if slot, offset, ok := e.at.Buffer(b); ok {
-				e.add(firstOutput+len(e.program.Outputs)+slot, offset+ref.Offset)
-			} else {
-				e.add(0, b.Offset+ref.Offset)
-			}
-		}
+		at := e.locate(ref.Buffer)
+		e.add(at.slot)
+		e.addOpen(sym.Add(at.offset, ref.Offset))
 	}
 }
 
-// add appends words, and returns the place of the first.
-func (e *encoder) add(words ...int) int {
-	at := len(e.Words)
-	for _, word := range words {
-		e.Words = append(e.Words, int64(word))
+func (e *encoder) locate(b *instr.Buffer) address {
+	switch b.Space {
+	case instr.Input:
+		return e.inputs[b.Port]
+	case instr.Output:
+		return e.outputs[b.Port]
 	}
-	return at
-}
-
-func (e *encoder) set(at int, words ...int) {
-	for i, word := range words {
-		e.Words[at+i] = int64(word)
+	if slot, offset, ok := e.at.Buffer(b); ok {
+		return address{e.firstSegment + slot, sym.Of(offset)}
 	}
+	return address{0, b.Offset}
 }

@@ -16,24 +16,28 @@ static const uint8_t %[1]s_packed[] = {
 __attribute__((constructor(101))) static void unpack_%[1]s(void) { unpack(%[1]s, %[1]s_packed, sizeof %[1]s_packed); }
 `
 
-// PackedC is like [Table.C] in a fifth of the room: the array is filled when the library loads. It needs nnc_entry.h.
-func (t *Table) PackedC(name string) string {
+// PackedC is like [ArrayC] in a fifth of the room: the array is filled when the library loads. It needs nnc_entry.h.
+func PackedC(name string, words []int64) string {
 	const bytesPerLine = 24
 	var lines strings.Builder
-	for line := range slices.Chunk(pack(t.Words), bytesPerLine) {
+	for line := range slices.Chunk(pack(words), bytesPerLine) {
 		lines.WriteString("   ")
 		for _, b := range line {
 			fmt.Fprintf(&lines, " %d,", b)
 		}
 		lines.WriteByte('\n')
 	}
-	return fmt.Sprintf(packedTemplate, name, len(t.Words), &lines)
+	return fmt.Sprintf(packedTemplate, name, len(words), &lines)
 }
 
 // PackedBytes estimates the room that a call takes in a packed table.
 func PackedBytes(c *instr.Call) int {
 	const usualAddressBytes = 4
-	return callWords + usualAddressBytes*len(c.Args) + len(pack(c.Params))
+	params := make([]int64, len(c.Params))
+	for i, param := range c.Params {
+		params[i] = int64(param.Usual())
+	}
+	return callWords + usualAddressBytes*len(c.Args) + len(pack(params))
 }
 
 func pack(words []int64) (packed []byte) {

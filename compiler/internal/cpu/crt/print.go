@@ -2,6 +2,7 @@ package crt
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -23,7 +24,7 @@ func (t *Table) printBlock(out *strings.Builder, words []int64, indent string) {
 		switch words[0] {
 		case opCall:
 			record := next(callWords)
-			call := t.Calls[record[1]]
+			call := t.Calls[int(record[1])-t.FirstCall]
 			// Quoted text holds no line break and does not end in a backslash, so it cannot leave a comment.
 			fmt.Fprintf(out, "\n%s// %s %q\n", indent, call.Kernel, call.Summary)
 			for _, node := range call.Nodes {
@@ -57,4 +58,14 @@ func wordList(words []int64) string {
 		}
 	}
 	return strings.Join(texts, " ")
+}
+
+// ArrayC returns the definition of a C array of words.
+func ArrayC(name string, words []int64) string {
+	const wordsInALine = 12
+	var lines strings.Builder
+	for line := range slices.Chunk(words, wordsInALine) {
+		fmt.Fprintf(&lines, "    %s\n", wordList(line))
+	}
+	return fmt.Sprintf("static const int64_t %s[] = {\n%s};\n", name, &lines)
 }

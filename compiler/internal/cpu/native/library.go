@@ -17,8 +17,16 @@ type exports struct {
 	_         structs.HostLayout
 	functions *functions
 	kernels   *uintptr
-	plans     **int64
+	tables    **int64
 	runsHere  uintptr
+	chooser   *chooser
+	plans     *record
+}
+
+// chooser mirrors nnc_chooser.
+type chooser struct {
+	_                         structs.HostLayout
+	start, proceed, copyNeeds uintptr
 }
 
 // functions mirrors nnc_functions.
@@ -86,9 +94,6 @@ func OpenCopy(name string, contents []byte, symbol string) (*Library, error) {
 
 // Kernels returns the addresses of the library's first count kernels.
 func (l *Library) Kernels(count int) []uintptr { return unsafe.Slice(l.exports.kernels, count) }
-
-// Plan returns the start of a table that was compiled into the library.
-func (l *Library) Plan(index int) *int64 { return unsafe.Slice(l.exports.plans, index+1)[index] }
 
 // RunsHere asks a saved folder's library whether this processor has its instructions.
 func (l *Library) RunsHere() bool {

@@ -92,16 +92,16 @@ func (s *Store) Place(p *instr.Program) *Layout {
 	fresh := &Segment{ID: s.segments}
 	layout := &Layout{places: map[*instr.Buffer]place{}}
 	for number, b := range p.Buffers(instr.Weights) {
-		k := key{weak.Make(b.Weight.Key.Source), b.Weight.Key.Packing, b.Size}
+		k := key{weak.Make(b.Weight.Key.Source), b.Weight.Key.Packing, b.Size.Fix()}
 		at, ok := s.places[k]
 		if !ok {
 			if part := s.inPlace(b); part != nil {
 				s.segments++
-				at.segment = &Segment{ID: s.segments, Size: b.Size, InPlace: part}
+				at.segment = &Segment{ID: s.segments, Size: b.Size.Fix(), InPlace: part}
 			} else {
 				at = place{fresh, fresh.Size}
-				fresh.items = append(fresh.items, item{fresh.Size, b.Size, number, b.Weight})
-				fresh.Size += instr.Align(b.Size)
+				fresh.items = append(fresh.items, item{fresh.Size, b.Size.Fix(), number, b.Weight})
+				fresh.Size += instr.Align(b.Size.Fix())
 			}
 			if b.Weight.Key.Source != nil {
 				s.places[k], at.segment.keys = at, append(at.segment.keys, k)
@@ -120,7 +120,7 @@ func (s *Store) Place(p *instr.Program) *Layout {
 // inPlace asks only for alignment to an element: a kernel that reads a plain constant reads an input the same way.
 func (s *Store) inPlace(b *instr.Buffer) *FilePart {
 	source := b.Weight.Key.Source
-	if b.Size < minInPlace || source == nil || b.Weight.Key.Packing != "" || len(source.Data) != b.Size {
+	if b.Size.Fix() < minInPlace || source == nil || b.Weight.Key.Packing != "" || len(source.Data) != b.Size.Fix() {
 		return nil
 	}
 	if place, ok := s.Files.Locate(source.Data); ok && place.Offset%int64(source.DType.Size()) == 0 {

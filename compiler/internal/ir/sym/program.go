@@ -2,7 +2,10 @@ package sym
 
 // Program computes Ints from the symbols of one scope, a step at a time. Equal steps are taken once.
 type Program struct {
-	Steps  []Step
+	Steps []Step
+	// Symbol, if set, returns the step that gives a symbol, in place of one of OpSymbol.
+	Symbol func(number int) int
+
 	places map[Step]int
 }
 
@@ -20,7 +23,7 @@ func (p *Program) AddGuard(g Guard) int { return p.sum(g.value) }
 
 func (p *Program) sum(x Int) int {
 	if x.open == nil {
-		return p.step(OpConstant, x.constant, 0)
+		return p.Step(OpConstant, x.constant, 0)
 	}
 	sum := -1
 	for _, t := range x.terms() {
@@ -29,7 +32,7 @@ func (p *Program) sum(x Int) int {
 			product = p.join(OpMul, product, p.atom(factor))
 		}
 		if t.weight != 1 || product < 0 {
-			product = p.join(OpMul, product, p.step(OpConstant, t.weight, 0))
+			product = p.join(OpMul, product, p.Step(OpConstant, t.weight, 0))
 		}
 		sum = p.join(OpAdd, sum, product)
 	}
@@ -41,17 +44,20 @@ func (p *Program) join(op Op, soFar, next int) int {
 	if soFar < 0 {
 		return next
 	}
-	return p.step(op, soFar, next)
+	return p.Step(op, soFar, next)
 }
 
 func (p *Program) atom(a *atom) int {
-	if a.op == OpSymbol {
-		return p.step(OpSymbol, a.symbol, 0)
+	if a.op == OpSymbol && p.Symbol != nil {
+		return p.Symbol(a.symbol)
+	} else if a.op == OpSymbol {
+		return p.Step(OpSymbol, a.symbol, 0)
 	}
-	return p.step(a.op, p.sum(a.args[0]), p.sum(a.args[1]))
+	return p.Step(a.op, p.sum(a.args[0]), p.sum(a.args[1]))
 }
 
-func (p *Program) step(op Op, a, b int) int {
+// Step returns the place of a step, and appends it if it is new.
+func (p *Program) Step(op Op, a, b int) int {
 	step := Step{op, a, b}
 	place, isKnown := p.places[step]
 	if !isKnown {

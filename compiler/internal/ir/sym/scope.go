@@ -40,6 +40,8 @@ func (r Range) Holds(value int) bool { return r.Low <= value && value <= r.High 
 type Guard struct {
 	Test  Test
 	Blame string
+	// IsObvious says that it only holds a symbol to the widest range.
+	IsObvious bool
 
 	// It stays as it was recorded: in its current form it would prove itself.
 	value Int
@@ -70,6 +72,11 @@ func (g Guard) Holds(symbols []int) bool {
 	}
 }
 
+// Fixes reports whether the guard allows some quantity only one value, above 1.
+func (g Guard) Fixes() bool {
+	return g.Test == IsZero && g.value.open != nil && len(g.value.open.terms) == 1 && g.value.constant*g.value.constant > 1
+}
+
 // Value returns the number that the guard tests, for values of the scope's symbols.
 func (g Guard) Value(symbols []int) int { return g.value.At(symbols) }
 
@@ -87,7 +94,9 @@ func (s *Scope) Symbol(name string, within Range, example, usual int) Int {
 		return Of(a.alone().Fix())
 	}
 	s.record(IsNotNegative, Sub(a.alone(), within.Low))
+	s.guards[len(s.guards)-1].IsObvious = within.Low == 0 || within.Low == -maxSymbol
 	s.record(IsNotNegative, Sub(within.High, a.alone()))
+	s.guards[len(s.guards)-1].IsObvious = within.High == maxSymbol
 	a.known = span{float64(within.Low), float64(within.High)}
 	return a.alone()
 }
@@ -131,4 +140,23 @@ func (s *Scope) Move(example []int) error {
 
 func (s *Scope) record(test Test, value Int) {
 	s.guards = append(s.guards, Guard{Test: test, Blame: s.Blame, value: value})
+}
+
+// Adopt returns an Int of another scope, whose symbols are the first of s, as one of s. A constant needs no scope.
+func (s *Scope) Adopt(x Int) (adopted Int) {
+	for _, t := range x.terms() {
+		product := Of(t.weight)
+		for _, a := range t.factors {
+			switch a.op {
+			case OpSymbol:
+				product = Mul(product, s.symbols[a.symbol].current())
+			case OpDiv:
+				product = Mul(product, Div(s.Adopt(a.args[0]), s.Adopt(a.args[1])))
+			default:
+				product = Mul(product, extreme(a.op, s.Adopt(a.args[0]), s.Adopt(a.args[1])))
+			}
+		}
+		adopted = Add(adopted, product)
+	}
+	return adopted
 }

@@ -31,13 +31,17 @@ func (s span) times(other span) span {
 	return spanning(min(a, b, c, d), max(a, b, c, d))
 }
 
-func (x Int) span() span {
+func (x Int) span() span   { return x.spanUnder(nil) }
+func (a *atom) span() span { return a.spanUnder(nil) }
+
+// spanUnder also holds each symbol that has a ceiling to it.
+func (x Int) spanUnder(ceilings []int) span {
 	sum := spanning(float64(x.constant), float64(x.constant))
 	if x.open != nil {
 		for _, t := range x.open.terms {
 			product := spanning(float64(t.weight), float64(t.weight))
 			for _, factor := range t.factors {
-				product = product.times(factor.span())
+				product = product.times(factor.spanUnder(ceilings))
 			}
 			sum = spanning(sum.low+product.low, sum.high+product.high)
 		}
@@ -45,11 +49,13 @@ func (x Int) span() span {
 	return sum
 }
 
-func (a *atom) span() span {
-	if a.op == OpSymbol {
+func (a *atom) spanUnder(ceilings []int) span {
+	if a.op == OpSymbol && a.symbol < len(ceilings) {
+		return span{a.known.low, max(a.known.low, min(a.known.high, float64(ceilings[a.symbol])))}
+	} else if a.op == OpSymbol {
 		return a.known
 	}
-	x, y, s := a.args[0].span(), a.args[1].span(), everything
+	x, y, s := a.args[0].spanUnder(ceilings), a.args[1].spanUnder(ceilings), everything
 	switch {
 	case a.op == OpMin:
 		s = span{min(x.low, y.low), min(x.high, y.high)}
@@ -64,11 +70,14 @@ func (a *atom) span() span {
 }
 
 // Most returns a bound that x never passes, if one is known.
-func (x Int) Most() (bound int, ok bool) {
+func (x Int) Most() (bound int, ok bool) { return x.MostUnder(nil) }
+
+// MostUnder is Most for the runs in which no symbol passes its ceiling.
+func (x Int) MostUnder(ceilings []int) (bound int, ok bool) {
 	if x = x.current(); x.open == nil {
 		return x.constant, true
 	}
-	high := x.span().high
+	high := x.spanUnder(ceilings).high
 	if math.IsInf(high, 1) {
 		return 0, false
 	}

@@ -22,13 +22,26 @@ const (
 )
 
 var dtypes = [...]struct {
-	name string
-	size int
+	name       string
+	size, code int
 }{
-	{"invalid", 0},
-	{"float32", 4}, {"float64", 8}, {"float16", 2}, {"bfloat16", 2}, {"bool", 1},
-	{"int8", 1}, {"int16", 2}, {"int32", 4}, {"int64", 8},
-	{"uint8", 1}, {"uint16", 2}, {"uint32", 4}, {"uint64", 8},
+	{"invalid", 0, 0},
+	{"float32", 4, 1}, {"float64", 8, 11}, {"float16", 2, 10}, {"bfloat16", 2, 16}, {"bool", 1, 9},
+	{"int8", 1, 3}, {"int16", 2, 5}, {"int32", 4, 6}, {"int64", 8, 7},
+	{"uint8", 1, 2}, {"uint16", 2, 4}, {"uint32", 4, 12}, {"uint64", 8, 13},
+}
+
+// Code returns the type's number in ONNX, which the C interface uses too.
+func (d DType) Code() int { return dtypes[d].code }
+
+// DTypeCoded is the inverse of Code. It gives 0 for any other number.
+func DTypeCoded(code int) DType {
+	for d := Float32; d <= Uint64; d++ {
+		if d.Code() == code {
+			return d
+		}
+	}
+	return 0
 }
 
 // String returns NumPy's name for the type.

@@ -13,12 +13,10 @@ import (
 type Backend interface {
 	// String gives the name that users choose it by.
 	String() string
-	// plan compiles the stage that a request selects.
-	plan(context.Context, *Planner, Request, Effort) (*Plan, error)
-	// load sets the program of a stage, whose plan has something to compute.
-	load(context.Context, *compilingLoader, *stage) error
+	// engine takes over the planner.
+	engine(*Planner) engine
 	// evaluate runs a graph once, and keeps nothing.
-	evaluate(context.Context, *compilingLoader, Lowering, []*tensor.Tensor) ([]*tensor.Tensor, error)
+	evaluate(context.Context, *loader, Lowering, []*tensor.Tensor) ([]*tensor.Tensor, error)
 }
 
 // An estimator is a backend with a cost model.
@@ -27,11 +25,14 @@ type estimator interface {
 	expectedCycles(context.Context, *Compiler, *graph.Graph) (float64, error)
 }
 
-// A program is a stage's computation, ready to run from any number of goroutines.
-type program interface {
-	// run fills the outputs, and appends the time of each call to the profile unless that is nil. It keeps neither
-	// list.
-	run(ctx context.Context, inputs, outputs []*tensor.Tensor, profile *[]CallTime) error
+// An engine runs a session's model, from any number of goroutines.
+type engine interface {
+	// run takes inputs that fit the ports. It returns the outputs, which are new if into is nil, and appends the time
+	// of each call to the profile unless that is nil. It keeps neither list.
+	run(ctx context.Context, inputs, into []*tensor.Tensor, profile *[]CallTime) ([]*tensor.Tensor, error)
+	// compile gets ready for these inputs, as far as it can without computing. Those that are not known have no data.
+	compile(ctx context.Context, s *Session, inputs []*tensor.Tensor) (*Summary, error)
+	close() error
 }
 
 // The backends.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/cpu/crt"
 	"github.com/nnc/nnc/compiler/internal/cpu/lower"
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
@@ -19,20 +20,10 @@ type cpuBackend struct{}
 
 func (cpuBackend) String() string { return "cpu" }
 
-func (cpuBackend) plan(ctx context.Context, p *Planner, r Request, effort Effort) (*Plan, error) {
-	return p.planC(ctx, r, effort)
-}
-
-func (cpuBackend) load(ctx context.Context, l *compilingLoader, s *stage) error {
-	if err := l.provision(ctx, s); err != nil || !l.IsOnly(s.Plan) {
-		return err
-	}
-	defer returnGarbage(s.weightBytes)
-	return l.putAway()
-}
+func (cpuBackend) engine(p *Planner) engine { return newCompilingEngine(p) }
 
 func (cpuBackend) evaluate(
-	ctx context.Context, l *compilingLoader, lowering Lowering, inputs []*tensor.Tensor,
+	ctx context.Context, l *loader, lowering Lowering, inputs []*tensor.Tensor,
 ) ([]*tensor.Tensor, error) {
 	if err := l.checkRunsHere(); err != nil {
 		return nil, err
@@ -58,33 +49,23 @@ func (cpuBackend) expectedCycles(ctx context.Context, c *Compiler, g *graph.Grap
 	return program.Cycles + 1, nil
 }
 
-type nativeProgram struct {
-	*native.Executable
-	runner *native.Runner
-	trace  *trace.Recorder
-}
-
-func (p *nativeProgram) run(ctx context.Context, inputs, outputs []*tensor.Tensor, profile *[]CallTime) error {
-	var observer native.Observer
+// observe sends a run's measurements to a trace and a profile. Either may be nil.
+func observe(recorder *trace.Recorder, profile *[]CallTime) (o native.Observer) {
 	if profile != nil {
-		observer.Times = make([]time.Duration, len(p.Calls))
+		o.Times = func(calls []crt.Call, times []time.Duration) {
+			for i, call := range calls {
+				*profile = append(*profile, CallTime{call, times[i]})
+			}
+		}
 	}
-	if p.trace != nil {
-		observer.Spans = p.traceSpans
+	if recorder != nil {
+		o.Spans = func(calls []crt.Call, spans []native.Span) {
+			for _, span := range spans {
+				call := calls[span.Call]
+				details := map[string]any{"kernel": call.Kernel, "nodes": call.Nodes, "summary": call.Summary}
+				recorder.Add(int(span.Thread), "kernel", call.Label(), span.Start, span.End, details)
+			}
+		}
 	}
-	if err := p.runner.Run(ctx, p.Executable, inputs, outputs, observer); err != nil {
-		return err
-	}
-	for i, spent := range observer.Times {
-		*profile = append(*profile, CallTime{p.Calls[i], spent})
-	}
-	return nil
-}
-
-func (p *nativeProgram) traceSpans(spans []native.Span) {
-	for _, span := range spans {
-		call := p.Calls[span.Call]
-		details := map[string]any{"kernel": call.Kernel, "nodes": call.Nodes, "summary": call.Summary}
-		p.trace.Add(int(span.Thread), "kernel", call.Label(), span.Start, span.End, details)
-	}
+	return o
 }

@@ -3,10 +3,10 @@ package driver
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 
-	"github.com/nnc/nnc/compiler/internal/base/trace"
-	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -16,45 +16,70 @@ type interpreterBackend struct{}
 
 func (interpreterBackend) String() string { return "interpreter" }
 
-func (interpreterBackend) plan(ctx context.Context, p *Planner, r Request, _ Effort) (*Plan, error) {
-	d, _, err := p.importProbed(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	plan := d.outline(r)
-	plan.Graph = d.stage.Graph
-	return plan, nil
-}
-
-func (interpreterBackend) load(_ context.Context, l *compilingLoader, s *stage) error {
-	s.program = interpretedProgram{s.Graph, &l.interpreted, l.Trace}
-	return nil
-}
+func (interpreterBackend) engine(p *Planner) engine { return &interpretingEngine{Planner: p} }
 
 func (interpreterBackend) evaluate(
-	ctx context.Context, _ *compilingLoader, lowering Lowering, inputs []*tensor.Tensor,
+	ctx context.Context, _ *loader, lowering Lowering, inputs []*tensor.Tensor,
 ) ([]*tensor.Tensor, error) {
 	return interp.Run(ctx, lowering.Graph, inputs)
 }
 
-type interpretedProgram struct {
-	graph *graph.Graph
-	runs  *atomic.Uint64 // of all the session's stages
-	trace *trace.Recorder
+// interpretingEngine imports the model for each run's own shapes. So it is a reference for open shapes too.
+type interpretingEngine struct {
+	*Planner
+	runs atomic.Uint64 // of all stages, as the runtime counts its own
 }
 
-func (p interpretedProgram) run(
-	ctx context.Context, inputs, outputs []*tensor.Tensor, profile *[]CallTime,
-) (err error) {
+func (e *interpretingEngine) run(
+	ctx context.Context, inputs, into []*tensor.Tensor, profile *[]CallTime,
+) (outputs []*tensor.Tensor, err error) {
 	if profile != nil {
-		return errors.New("the interpreter has no kernels to profile")
+		return nil, errors.New("the interpreter has no kernels to profile")
 	}
-	defer reportBug(&err)
-	defer p.trace.Begin("run", "interpret")()
-	results, err := interp.Run(interp.WithRunNumber(ctx, p.runs.Add(1)-1), p.graph, inputs)
+	results, err := e.walk(ctx, inputs, func(d *draft, reads []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		if err := e.addProbes(d); err != nil {
+			return nil, err
+		}
+		defer e.Trace.Begin("run", "interpret")()
+		results, err := interp.Run(interp.WithRunNumber(ctx, e.runs.Add(1)-1), d.Graph, reads)
+		if err != nil || d.probes == nil {
+			return results, err
+		}
+		own := len(results) - len(d.probes)
+		return results[:own], e.precision.recorder.Add(d.probes, results[own:])
+	})
+	if err != nil {
+		return nil, err
+	}
 	// The results may share memory with inputs and constants.
+	outputs = slices.Clone(into)
 	for i, result := range results {
+		if into == nil {
+			output, err := tensor.Allocate(result.Type)
+			if err != nil {
+				return nil, err
+			}
+			outputs = append(outputs, output)
+		} else if !into[i].Equal(result.Type) {
+			return nil, native.OutputError{Index: i, Type: result.Type}
+		}
 		copy(outputs[i].Data, result.Data)
 	}
-	return err
+	return outputs, nil
 }
+
+func (e *interpretingEngine) compile(ctx context.Context, _ *Session, inputs []*tensor.Tensor) (*Summary, error) {
+	for r := (Request{Inputs: typesOf(inputs)}); ; {
+		d, err := e.importStage(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		contents := exampleFor(d.Need, inputs)
+		if contents == nil {
+			return e.summarise(d), nil
+		}
+		r = r.following(d.Need, nil, contents, nil)
+	}
+}
+
+func (e *interpretingEngine) close() error { return e.Close() }

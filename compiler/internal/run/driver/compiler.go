@@ -1,7 +1,7 @@
 // Package driver takes a model through the compiler, and runs it.
 //
-// A Compiler holds the options, and offers the steps one by one. A Planner makes the plans of one model, and a Session
-// keeps those loaded in this process, and picks one for each run.
+// A Compiler holds the options, and offers the steps one by one. A Planner makes the plans of one model, a Catalog
+// decides which of them to have, and a Session keeps those loaded in this process. The C runtime picks one for each run.
 package driver
 
 import (
@@ -118,7 +118,6 @@ type Lowering struct {
 	Context      string       // names the model to the advisor; the default is the graph's name
 	ShareKernels bool
 	Packings     *decide.Packings
-	Recall       *lower.Recall
 }
 
 // Lowered is a verified program with its arena planned, and the decisions that shaped it.
@@ -159,7 +158,7 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		return nil, err
 	}
 	end := c.Trace.BeginIn(trace.Func(lower.Lower), "compile", "lower")
-	program, err := lower.LowerRecalling(l.Graph, decider, l.Recall)
+	program, err := lower.Lower(l.Graph, decider)
 	end()
 	if err != nil {
 		return nil, err

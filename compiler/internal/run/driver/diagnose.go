@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 
-	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
@@ -13,7 +12,7 @@ import (
 // Diagnose compiles each stage anew, and explains where it differs from the interpreter or first yields NaN.
 func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findings []string, err error) {
 	err = s.rerun(ctx, inputs, func(
-		l *compilingLoader, lowering Lowering, reads []*tensor.Tensor,
+		l *loader, lowering Lowering, reads []*tensor.Tensor,
 	) (_ []*tensor.Tensor, err error) {
 		if err := l.checkRunsHere(); err != nil {
 			return nil, err
@@ -31,22 +30,4 @@ func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findin
 		return outputs, err
 	})
 	return findings, err
-}
-
-// runOnce builds, loads, runs and unloads a program.
-func (l *compilingLoader) runOnce(
-	ctx context.Context, program *instr.Program, inputs []*tensor.Tensor,
-) ([]*tensor.Tensor, error) {
-	s, err := l.loadProgram(ctx, program)
-	if err != nil {
-		return nil, err
-	}
-	defer l.unload(s)
-	outputs := make([]*tensor.Tensor, len(program.Outputs))
-	for i, port := range program.Outputs {
-		if outputs[i], err = tensor.Allocate(port.Type); err != nil {
-			return nil, err
-		}
-	}
-	return outputs, s.program.run(ctx, inputs, outputs, nil)
 }

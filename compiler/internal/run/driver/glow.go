@@ -9,6 +9,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/internal/outfile"
 )
 
@@ -64,14 +65,19 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 	}
 	defer p.Trace.Begin("compile", "build C and write the bundle")()
 	contents := bundle.Contents{
-		Variants: []bundle.Variant{{Program: lowered.Program}}, Threads: c.Threads, Progress: p.Progress,
+		Variants: []bundle.Variant{bundle.Whole(lowered.Program, nil)}, Threads: c.Threads, Progress: p.Progress,
 		Packed: p.Evict,
 	}
 	manifest, err := bundle.WriteGlow(ctx, dir, toolchain, contents, options)
 	if err != nil {
 		return nil, err
 	}
-	summary := p.summarise(lowered)
+	summary := &Summary{
+		Inputs: described(p.Inputs, instr.TypesOf(lowered.Inputs)), Stage: 1,
+		Outputs: described(p.Outputs, instr.TypesOf(lowered.Outputs)),
+		Calls:   len(lowered.Calls()), Kernels: len(lowered.Kernels()),
+		Decisions: lowered.Decisions, Quantization: p.Quantization(),
+	}
 	summary.CodeBytes, summary.WeightBytes = manifest.CodeBytes, manifest.WeightBytes
 	summary.ArenaBytes = manifest.Plans[0].ArenaBytes
 	return summary, nil

@@ -6,14 +6,13 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// InferOutputs fills in what the model does not declare about its outputs. Import has no symbolic shapes, so it is
-// tried with several extents for the inputs' open dimensions. An output's extent is taken to be fixed, or to be one of
-// those, if it is so every time.
+// InferOutputs fills in what the model does not declare about its outputs. One import speaks only for the shapes that
+// pass its guards, so it is tried with several extents for the inputs' open dimensions. An output's extent is taken to be
+// fixed, or to be one of those, if it is so every time.
 func (p *Planner) InferOutputs(ctx context.Context) ([]frontend.Port, error) {
 	dims := openDims(p.Inputs)
 	if !slices.ContainsFunc(p.Outputs, dims.leavesUnknown) ||
@@ -69,18 +68,22 @@ type trial struct {
 }
 
 // outputTypes returns nothing if they depend on the inputs' contents.
-func outputTypes(ctx context.Context, model frontend.Model, inputs []tensor.Type) (_ []tensor.Type, err error) {
+func outputTypes(ctx context.Context, model frontend.Model, inputs []tensor.Type) (outputs []tensor.Type, err error) {
 	defer reportBug(&err)
 	for _, typ := range inputs {
 		if err := typ.Check(); err != nil {
 			return nil, err
 		}
 	}
-	stage, err := model.Import(ctx, inputs, interp.NewFolder())
-	if err != nil || stage.Next != nil {
+	_, request := Request{Inputs: inputs}.retrace(interp.NewFolder())
+	stage, err := model.Import(ctx, request)
+	if err != nil || stage.Need != nil {
 		return nil, err
 	}
-	return graph.TypesOf(stage.Graph.Outputs), nil
+	for _, output := range stage.Graph.Outputs {
+		outputs = append(outputs, output.Fix())
+	}
+	return outputs, nil
 }
 
 // dimensions numbers the open dimensions of a model's inputs. Those of one name are one.

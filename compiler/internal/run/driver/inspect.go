@@ -48,29 +48,26 @@ func namedValues(g *graph.Graph) (values map[string]*graph.Value, computed []str
 
 // chooseOutputs ends the model at the named tensors, if this stage has them all.
 func chooseOutputs(stage *frontend.Stage, names []string) error {
-	if stage.Graph == nil {
-		return nil
-	}
 	values, _ := namedValues(stage.Graph)
 	var outputs []*graph.Value
 	for _, name := range names {
 		switch {
 		case values[name] != nil:
 			outputs = append(outputs, values[name])
-		case stage.Next != nil:
+		case stage.Need != nil:
 			return nil
 		default:
 			return fmt.Errorf("%w %q%s", ErrUnknownTensor, name, suggest.Hint(name, slices.Sorted(maps.Keys(values))))
 		}
 	}
-	stage.Graph.Outputs, stage.Graph.OutputNames, stage.Needs, stage.Next = outputs, names, nil, nil
+	stage.Graph.Outputs, stage.Graph.OutputNames, stage.Need = outputs, names, nil
 	stage.Graph.Prune()
 	return nil
 }
 
 // TensorNames lists the named tensors that a stage computes, in order.
 func (p *Planner) TensorNames(ctx context.Context, r Request) ([]string, error) {
-	stage, _, err := p.Import(ctx, r)
+	stage, err := p.importStage(ctx, r)
 	if err != nil || stage.Graph == nil {
 		return nil, err
 	}

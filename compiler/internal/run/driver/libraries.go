@@ -86,16 +86,3 @@ func (p *Planner) useSharedKernels(ctx context.Context, plan *Plan, kernels []*i
 	}
 	return nil
 }
-
-// prepareSharedKernels builds the kernels that other shapes will use, and has them loaded with the plan.
-func (p *Planner) prepareSharedKernels(ctx context.Context, r Request, plan *Plan) error {
-	defer p.Trace.Begin("compile", "prepare for other shapes")()
-	d, err := p.draft(ctx, r, true, &p.packings)
-	if err != nil {
-		return err
-	}
-	var spare Plan
-	err = p.useSharedKernels(ctx, &spare, d.lowered.Kernels())
-	plan.Libraries = append(plan.Libraries, spare.Libraries...)
-	return err
-}

@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
@@ -12,32 +11,14 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// loader provides a session's stages.
-type loader interface {
-	load(context.Context, Request, Effort) (*stage, error)
-	unload(*stage)
-	close() error
-}
-
-// stage is a plan in this process's memory.
-type stage struct {
-	*Plan
-	program     program // nil if the stage only wants a value
-	weightBytes int
-	libraries   []*native.Library // those that no other stage uses
-	residence
-}
-
-// compilingLoader loads what a planner makes.
-type compilingLoader struct {
+// loader brings a planner's plans into this process's memory.
+type loader struct {
 	*Planner
 
-	interpreted atomic.Uint64 // counts those runs, as the runtime counts its own
-
-	mu       sync.Mutex
-	runner   *native.Runner
-	lasting  map[string]*native.Library // the runtime and the shared kernels, by path
-	segments map[*weights.Segment]*segmentMemory
+	mu        sync.Mutex
+	lasting   map[string]*native.Library  // the runtime and the shared kernels, by path
+	libraries map[*Plan][]*native.Library // of each loaded plan, those that no other uses
+	segments  map[*weights.Segment]*segmentMemory
 }
 
 type segmentMemory struct {
@@ -45,111 +26,91 @@ type segmentMemory struct {
 	*native.Memory
 }
 
-func newCompilingLoader(p *Planner) *compilingLoader {
-	return &compilingLoader{
-		Planner: p, lasting: map[string]*native.Library{}, segments: map[*weights.Segment]*segmentMemory{},
+func newLoader(p *Planner) *loader {
+	return &loader{
+		Planner: p, lasting: map[string]*native.Library{}, libraries: map[*Plan][]*native.Library{},
+		segments: map[*weights.Segment]*segmentMemory{},
 	}
 }
 
-func (l *compilingLoader) load(ctx context.Context, r Request, effort Effort) (*stage, error) {
-	plan, err := l.Plan(ctx, r, effort)
+// newRunner returns a runner that must be closed before the loader.
+func (l *loader) newRunner(ctx context.Context, outputs int, supplier native.Supplier) (*native.Runner, error) {
+	if err := l.checkRunsHere(); err != nil {
+		return nil, err
+	}
+	path, err := l.RuntimeLibrary(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &stage{Plan: plan}
-	if !plan.computes {
-		return s, nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lasting[path] == nil {
+		if l.lasting[path], err = native.OpenLibrary(path, crt.ExportsSymbol); err != nil {
+			return nil, err
+		}
 	}
-	if err := l.Backend.load(ctx, l, s); err != nil {
-		l.unload(s)
-		return nil, err
-	}
-	return s, nil
+	return native.NewRunner(l.lasting[path], l.Threads, outputs, supplier), nil
 }
 
-// loadProgram builds and loads a program that no request led to.
-func (l *compilingLoader) loadProgram(ctx context.Context, program *instr.Program) (*stage, error) {
-	s := &stage{Plan: &Plan{Reads: tensor.Axes(len(program.Inputs)), Outputs: instr.TypesOf(program.Outputs)}}
-	if err := l.useOwnKernels(ctx, s.Plan, program.Kernels()); err != nil {
+// load takes over a plan. It must be unloaded, even after an error.
+func (l *loader) load(ctx context.Context, plan *Plan) (*native.Plan, error) {
+	kernels, err := l.loadCode(plan)
+	if err != nil {
 		return nil, err
 	}
-	l.encode(s.Plan, program)
-	if err := l.provision(ctx, s); err != nil {
-		l.unload(s)
+	segments, err := l.loadWeights(ctx, plan)
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	loaded := native.NewPlan(plan.Number, plan.Plan, kernels, segments)
+	loaded.Source = plan
+	return loaded, nil
 }
 
-func (l *compilingLoader) provision(ctx context.Context, s *stage) error {
-	code := &nativeProgram{trace: l.Trace}
-	code.Executable = &native.Executable{Outline: s.Table.Outline, Table: &s.Table.Words[0]}
-	s.program = code
-	if err := l.loadCode(ctx, s, code); err != nil {
-		return err
-	}
-	return l.loadWeights(ctx, s, code)
-}
-
-func (l *compilingLoader) loadCode(ctx context.Context, s *stage, code *nativeProgram) error {
+func (l *loader) loadCode(plan *Plan) (kernels []uintptr, err error) {
 	defer l.Trace.Begin("provision", "load code")()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.runner == nil {
-		path, err := l.RuntimeLibrary(ctx)
-		if err != nil {
-			return err
-		}
-		runtime, err := native.OpenLibrary(path, crt.ExportsSymbol)
-		if err != nil {
-			return err
-		}
-		l.lasting[path], l.runner = runtime, native.NewRunner(runtime, l.Threads)
-	}
-	code.runner = l.runner
-	kernels := make([][]uintptr, len(s.Libraries))
-	for i, file := range s.Libraries {
+	l.libraries[plan] = nil
+	offered := make([][]uintptr, len(plan.Libraries))
+	for i, file := range plan.Libraries {
 		library := l.lasting[file.Path]
 		if library == nil {
-			var err error
 			if library, err = native.OpenLibrary(file.Path, crt.ExportsSymbol); err != nil {
-				return err
+				return nil, err
 			}
 			if file.Shared {
 				l.lasting[file.Path] = library
 			} else {
-				s.libraries = append(s.libraries, library)
+				l.libraries[plan] = append(l.libraries[plan], library)
 			}
 		}
-		kernels[i] = library.Kernels(file.Kernels)
+		offered[i] = library.Kernels(file.Kernels)
 	}
-	for _, place := range s.Kernels {
-		code.Kernels = append(code.Kernels, kernels[place[0]][place[1]])
+	for _, place := range plan.Kernels {
+		kernels = append(kernels, offered[place[0]][place[1]])
 	}
-	return nil
+	return kernels, nil
 }
 
-func (l *compilingLoader) loadWeights(ctx context.Context, s *stage, code *nativeProgram) error {
+func (l *loader) loadWeights(ctx context.Context, plan *Plan) (segments []*native.Memory, _ error) {
 	defer l.Trace.Begin("provision", "pack weights")()
-	for _, segment := range s.Segments {
+	for _, segment := range plan.Segments {
 		l.mu.Lock()
 		if l.segments[segment] == nil {
 			l.segments[segment] = new(segmentMemory)
 		}
 		memory := l.segments[segment]
 		l.mu.Unlock()
-		if err := l.fill(ctx, memory, s.Plan, segment); err != nil {
-			return err
+		if err := l.fill(ctx, memory, plan, segment); err != nil {
+			return nil, err
 		}
-		code.Segments = append(code.Segments, memory.Bytes)
-		s.weightBytes += segment.Size
+		segments = append(segments, memory.Memory)
 	}
-	return nil
+	return segments, nil
 }
 
-func (l *compilingLoader) fill(
-	ctx context.Context, m *segmentMemory, plan *Plan, segment *weights.Segment,
-) (err error) {
+func (l *loader) fill(ctx context.Context, m *segmentMemory, plan *Plan, segment *weights.Segment) (err error) {
 	m.Lock()
 	defer m.Unlock()
 	if m.Memory != nil {
@@ -171,26 +132,74 @@ func (l *compilingLoader) fill(
 	return nil
 }
 
-func (l *compilingLoader) unload(s *stage) {
+// unload does nothing for a plan that is not loaded. No run may be using it.
+func (l *loader) unload(plan *Plan) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, segment := range l.Release(s.Plan) {
+	l.unloadLocked(plan)
+}
+
+func (l *loader) unloadLocked(plan *Plan) {
+	libraries, isLoaded := l.libraries[plan]
+	if !isLoaded {
+		return
+	}
+	delete(l.libraries, plan)
+	for _, segment := range l.Release(plan) {
 		if memory := l.segments[segment]; memory != nil {
 			memory.Free()
 			delete(l.segments, segment)
 		}
 	}
-	for _, library := range s.libraries {
+	for _, library := range libraries {
 		library.Close()
 	}
 }
 
-func (l *compilingLoader) close() error {
-	if l.runner != nil {
-		l.runner.Close()
+// close unloads everything, and closes the planner.
+func (l *loader) close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for plan := range l.libraries {
+		l.unloadLocked(plan)
 	}
 	for _, library := range l.lasting {
 		library.Close()
 	}
 	return l.Close()
+}
+
+// loadProgram builds and loads a program of fixed shapes that no request led to. Closing the result unloads it.
+func (l *loader) loadProgram(ctx context.Context, program *instr.Program) (_ *closedEngine, err error) {
+	plan := new(Plan)
+	if err := l.build(ctx, plan, crt.Whole(program)); err != nil {
+		return nil, err
+	}
+	e := &closedEngine{
+		trace:   l.Trace,
+		refuse:  func(run native.Progress) error { return checkInputs(portsOf(program.Inputs), run.Inputs) },
+		release: func() error { l.unload(plan); return nil },
+	}
+	loaded, err := l.load(ctx, plan)
+	if err == nil {
+		e.plans = native.NewPlans(loaded)
+		e.runner, err = l.newRunner(ctx, len(program.Outputs), e)
+	}
+	if err != nil {
+		l.unload(plan)
+		return nil, err
+	}
+	return e, nil
+}
+
+// runOnce builds, loads, runs and unloads a program.
+func (l *loader) runOnce(
+	ctx context.Context, program *instr.Program, inputs []*tensor.Tensor,
+) ([]*tensor.Tensor, error) {
+	e, err := l.loadProgram(ctx, program)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = e.close() }() // unloading cannot fail
+	return e.run(ctx, inputs, nil, nil)
 }

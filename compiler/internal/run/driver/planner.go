@@ -9,86 +9,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nnc/nnc/compiler/internal/cpu/crt"
-	"github.com/nnc/nnc/compiler/internal/cpu/lower"
 	"github.com/nnc/nnc/compiler/internal/cpu/weights"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
-	"github.com/nnc/nnc/compiler/internal/opt/quantize"
 )
 
-// Request selects a stage of a model. One with only Inputs selects the first; Plan.Following gives the others.
-type Request struct {
-	Inputs  []tensor.Type
-	Outputs []string // any of the model's tensors; none means its own outputs
-
-	settled bool             // the inputs have been checked
-	depth   int              // the stages before it
-	known   []*tensor.Tensor // all that those needed
-	resume  func(context.Context) (*frontend.Stage, error)
-}
-
-// following copies the needed tensors. A saved folder has no next to call.
-func (r Request) following(
-	next func(context.Context, []*tensor.Tensor) (*frontend.Stage, error), needed []*tensor.Tensor,
-) Request {
-	copies := make([]*tensor.Tensor, len(needed))
-	for i, t := range needed {
-		copies[i] = clone(t)
-	}
-	resume := func(ctx context.Context) (*frontend.Stage, error) { return next(ctx, copies) }
-	return Request{r.Inputs, r.Outputs, r.settled, r.depth + 1, slices.Concat(r.known, copies), resume}
-}
-
-// Effort says how to compile a plan.
-type Effort int
-
-// The efforts.
-const (
-	// AsNeeded specialises the first plan of each stage, and gives later ones shared kernels, which it builds with the
-	// first.
-	AsNeeded Effort = iota
-	Specialised
-)
-
-// maxSpecialisedStages spares a loop that is unrolled into a stage for each trip a run of the C compiler for each.
-const maxSpecialisedStages = 4
-
-// Plan is a compiled stage. Any process can load it: it names its code by files.
-type Plan struct {
-	Request Request
-	Reads   []int
-	Needs   []int // none in the last stage, whose outputs are the model's
-	Outputs []tensor.Type
-	probes  []quantize.Probe // further outputs, for a profile
-
-	computes bool         // a stage that only wants a value does not, and has neither a graph nor a table
-	Graph    *graph.Graph // for the interpreter
-	Table    *crt.Table
-
-	Libraries []Library
-	Kernels   []KernelPlace
-	Segments  []*weights.Segment // give them back with Release
-	fresh     *weights.Segment   // the one that this plan brought
-
-	Shared    bool // its kernels serve other shapes too
-	CodeBytes int
-	Decisions []decide.Decision
-
-	next func(context.Context, []*tensor.Tensor) (*frontend.Stage, error)
-}
-
-// IsLast reports whether the plan gives the model's outputs.
-func (p *Plan) IsLast() bool { return len(p.Needs) == 0 }
-
-// Following returns the request for the next stage, given the tensors at Needs.
-func (p *Plan) Following(needed []*tensor.Tensor) Request { return p.Request.following(p.next, needed) }
-
-// Planner makes the plans of one model. Plan may be called from several goroutines.
+// Planner makes the plans of one model. Several goroutines may plan at once.
 type Planner struct {
 	*Compiler
 	Inputs, Outputs []frontend.Port
@@ -98,16 +26,15 @@ type Planner struct {
 	isSibling bool // the source's files are another planner's
 	weights   weights.Store
 	packings  decide.Packings
-	recall    atomic.Pointer[lower.Recall] // it holds weights, and so lasts no longer than the model
-	foresight foresight
+	plans     atomic.Int64  // made so far
+	turn      chan struct{} // it is held by whoever may put the model away, or needs it to stay
 	precision precision
 
-	mu          sync.Mutex
-	model       frontend.Model // nil while it is put away
-	identity    string         // of its contents
-	folder      *interp.Folder
-	specialised [maxSpecialisedStages]bool
-	shared      map[string]sharedKernel
+	mu       sync.Mutex
+	model    frontend.Model // nil while it is put away
+	identity string         // of its contents
+	folder   *interp.Folder
+	shared   map[string]sharedKernel
 }
 
 // NewPlanner reads a model. What happens to its files afterwards has no effect.
@@ -129,6 +56,7 @@ func (p *Planner) sibling() (*Planner, error) {
 
 func (p *Planner) setUp() (*Planner, error) {
 	p.shared, p.weights.Files = map[string]sharedKernel{}, p.source.files
+	p.turn = make(chan struct{}, 1)
 	model, _, err := p.open()
 	if err == nil {
 		p.Inputs, p.Outputs, p.Overridable = model.Inputs(), model.Outputs(), overridable(model)
@@ -159,7 +87,6 @@ func (p *Planner) open() (_ frontend.Model, _ *interp.Folder, err error) {
 			return nil, nil, errors.Join(fmt.Errorf("%s: %w", p.source.Label, err), model.Close())
 		}
 		p.model, p.identity, p.folder = model, identity, interp.NewFolder()
-		p.recall.Store(new(lower.Recall))
 	}
 	return p.model, p.folder, nil
 }
@@ -175,187 +102,77 @@ func (p *Planner) read() (_ frontend.Model, identity string, _ error) {
 	return model, files.Identity(), err
 }
 
-// Import returns a stage with the folder that it was imported with. If all that the stage reads are the model's
-// inputs, its graph takes every one of them, in order.
-func (p *Planner) Import(ctx context.Context, r Request) (_ *frontend.Stage, _ *interp.Folder, err error) {
+func (p *Planner) takeTurn(ctx context.Context) (end func(), err error) {
+	select {
+	case p.turn <- struct{}{}:
+		return func() { <-p.turn }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// importStage also returns a draft if the model itself refuses the request. Its guards then say why.
+func (p *Planner) importStage(ctx context.Context, r Request) (d *draft, err error) {
 	defer reportBug(&err)
 	if err := checkInputs(p.Inputs, r.Inputs); err != nil && !r.settled {
-		return nil, nil, err
+		return nil, err
 	}
 	model, folder, err := p.open()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer p.Trace.Begin("compile", "import")()
-	var stage *frontend.Stage
-	if r.depth == 0 {
-		stage, err = model.Import(ctx, r.Inputs, folder)
-	} else {
-		stage, err = r.resume(ctx)
+	retracing, request := r.retrace(folder)
+	d = &draft{retracing: retracing, folder: folder}
+	if d.Stage, err = model.Import(ctx, request); err != nil {
+		return d, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
-	if err == nil && p.FixedDraws && stage.Graph != nil {
-		stage.Graph.FixEntropy()
+	if d.Graph == nil {
+		return d, nil
 	}
-	if err == nil {
-		err = p.lowerPrecision(ctx, model, stage, r, folder)
+	if p.FixedDraws {
+		d.Graph.FixEntropy()
 	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", p.source.Label, err)
+	if err := p.lowerPrecision(ctx, model, d); err != nil {
+		return nil, fmt.Errorf("%s: %w", p.source.Label, err)
 	}
 	if len(r.Outputs) > 0 {
-		if err := chooseOutputs(stage, r.Outputs); err != nil {
-			return nil, nil, err
-		}
+		return d, chooseOutputs(d.Stage, r.Outputs)
 	}
-	isComputed := func(at int) bool { return at >= len(r.Inputs) }
-	if g := stage.Graph; g != nil && !slices.ContainsFunc(stage.Reads, isComputed) {
-		inputs := make([]*graph.Value, len(r.Inputs))
-		for i, typ := range r.Inputs {
-			inputs[i] = &graph.Value{Type: typ, Name: p.Inputs[i].Name}
+	return d, nil
+}
+
+// walk takes a run through the model. It imports each stage for just that run, and has compute find its outputs.
+func (p *Planner) walk(
+	ctx context.Context, inputs []*tensor.Tensor, compute func(*draft, []*tensor.Tensor) ([]*tensor.Tensor, error),
+) (outputs []*tensor.Tensor, err error) {
+	defer reportBug(&err)
+	tensors := slices.Clip(inputs)
+	for r := (Request{Inputs: typesOf(inputs)}); ; {
+		d, err := p.importStage(ctx, r)
+		if err != nil {
+			return nil, err
 		}
-		for i, at := range stage.Reads {
-			inputs[at] = g.Inputs[i]
-			inputs[at].Name = p.Inputs[at].Name
+		if d.Graph != nil {
+			var reads []*tensor.Tensor
+			for _, at := range d.Reads {
+				reads = append(reads, tensors[at])
+			}
+			if outputs, err = compute(d, reads); err != nil || d.Need == nil {
+				return outputs, err
+			}
+			tensors = append(tensors, outputs...)
 		}
-		g.Inputs, stage.Reads = inputs, tensor.Axes(len(inputs))
+		r = r.following(d.Need, nil, tensors[d.Need.At], nil)
 	}
-	return stage, folder, nil
 }
 
 // contextOf names a stage to the advisor.
 func (p *Planner) contextOf(r Request) string {
-	if r.depth > 0 {
-		return fmt.Sprintf("%s (stage %d)", p.source.Name, r.depth+1)
+	if len(r.cuts) > 0 {
+		return fmt.Sprintf("%s (stage %d)", p.source.Name, len(r.cuts)+1)
 	}
 	return p.source.Name
-}
-
-// draft is a stage that has been imported, and lowered if it has C to run.
-type draft struct {
-	stage   *frontend.Stage
-	probes  []quantize.Probe
-	lowered *Lowered
-}
-
-// outline returns the part of a plan that is the same on every backend.
-func (d *draft) outline(r Request) *Plan {
-	plan := &Plan{Request: r, Reads: d.stage.Reads, Needs: d.stage.Needs, next: d.stage.Next, probes: d.probes}
-	if g := d.stage.Graph; g != nil {
-		plan.computes, plan.Outputs = true, graph.TypesOf(g.Outputs[:len(g.Outputs)-len(d.probes)])
-	}
-	return plan
-}
-
-// draft builds no C, and changes nothing that other plans see, unless it is the first and notes its packings.
-func (p *Planner) draft(ctx context.Context, r Request, share bool, packings *decide.Packings) (*draft, error) {
-	d, folder, err := p.importProbed(ctx, r)
-	if err != nil || d.stage.Graph == nil {
-		return d, err
-	}
-	if err := p.checkRunsHere(); err != nil {
-		return nil, err
-	}
-	d.lowered, err = p.Lower(ctx, Lowering{
-		Graph: d.stage.Graph, Folder: folder, Context: p.contextOf(r), ShareKernels: share, Packings: packings,
-		Recall: p.recall.Load(),
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p.source.Label, err)
-	}
-	return d, nil
-}
-
-func (c *Compiler) checkRunsHere() error {
-	if !c.Machine.RunsHere() {
-		return fmt.Errorf("this processor cannot run code for the target %q; "+
-			"compile it with -o, and run that elsewhere", c.Target)
-	}
-	return nil
-}
-
-// sharedDraft returns a draft on shared kernels, which may have been made ahead.
-func (p *Planner) sharedDraft(ctx context.Context, r Request) (d *draft, err error) {
-	if r.depth > 0 || len(r.Outputs) > 0 {
-		return p.draft(ctx, r, true, &p.packings)
-	}
-	if d = p.foresight.take(r.Inputs); d == nil {
-		if d, err = p.draft(ctx, r, true, &p.packings); err != nil {
-			return nil, err
-		}
-	}
-	p.foresight.observe(ctx, r.Inputs, p.Threads, func(ctx context.Context, next []tensor.Type) *draft {
-		if guessed, err := p.draft(ctx, Request{Inputs: next}, true, &p.packings); err == nil {
-			return guessed
-		}
-		return nil
-	})
-	return d, nil
-}
-
-// IsOnly reports whether a plan is the only one that the model can need.
-func (p *Planner) IsOnly(plan *Plan) bool {
-	return plan.IsLast() && len(plan.Request.Outputs) == 0 && !p.mayVary(plan.Request)
-}
-
-func (p *Planner) mayVary(r Request) bool {
-	return r.depth > 0 || slices.ContainsFunc(p.Inputs, frontend.Port.IsOpen)
-}
-
-// Plan compiles a stage.
-func (p *Planner) Plan(ctx context.Context, r Request, effort Effort) (*Plan, error) {
-	return p.Backend.plan(ctx, p, r, effort)
-}
-
-// planC builds a stage's kernels, and finds room for its weights.
-func (p *Planner) planC(ctx context.Context, r Request, effort Effort) (*Plan, error) {
-	p.mu.Lock()
-	isFirst := r.depth < maxSpecialisedStages && !p.specialised[r.depth]
-	p.mu.Unlock()
-	// Debugging gives every call a kernel of its own, and a witness wants to see each stage compiled in full, once.
-	mayShare := effort == AsNeeded && p.mayVary(r) && !p.Debug && p.Witness == nil
-	var d *draft
-	var err error
-	switch {
-	case mayShare && !isFirst:
-		d, err = p.sharedDraft(ctx, r)
-	case isFirst && p.mayVary(r):
-		d, err = p.draft(ctx, r, false, &p.packings)
-	default:
-		d, err = p.draft(ctx, r, false, nil)
-	}
-	if err != nil {
-		return nil, err
-	}
-	plan := d.outline(r)
-	if !plan.computes {
-		return plan, nil
-	}
-	if plan.Shared = mayShare && !isFirst; plan.Shared {
-		err = p.useSharedKernels(ctx, plan, d.lowered.Kernels())
-	} else if err = p.useOwnKernels(ctx, plan, d.lowered.Kernels()); err == nil && mayShare {
-		err = p.prepareSharedKernels(ctx, r, plan)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if isFirst {
-		p.mu.Lock()
-		p.specialised[r.depth] = true
-		p.mu.Unlock()
-	}
-	p.encode(plan, d.lowered.Program)
-	if !plan.Shared {
-		plan.Decisions = d.lowered.Decisions
-	}
-	return plan, nil
-}
-
-// encode finds room for a program's weights, and makes its table.
-func (p *Planner) encode(plan *Plan, program *instr.Program) {
-	layout := p.weights.Place(program)
-	placement := crt.Placement{Threads: p.Threads, Kernels: program.Kernels(), Buffer: layout.Locate}
-	plan.Table = crt.Encode(program, placement)
-	plan.Segments, plan.fresh = layout.Segments, layout.Fresh
 }
 
 // Evict lets the system take back the pages of a source weight that has been packed.
@@ -379,13 +196,11 @@ func (p *Planner) Close() error {
 // putAway frees the model. All its plans' weights must be packed, and no call may be in progress.
 // A later call reads the model again.
 func (p *Planner) putAway() error {
-	p.foresight.take(nil)
 	if p.model == nil {
 		return nil
 	}
 	err := p.model.Close()
 	p.model, p.folder = nil, nil
-	p.recall.Store(nil)
 	return err
 }
 

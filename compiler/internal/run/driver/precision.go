@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
+	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/onnx"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 	"github.com/nnc/nnc/compiler/internal/opt/quantize"
@@ -69,11 +70,9 @@ func (p *Planner) precisionKey() string {
 }
 
 // lowerPrecision changes a stage that has just been imported.
-func (p *Planner) lowerPrecision(
-	ctx context.Context, model frontend.Model, stage *frontend.Stage, r Request, folder graph.Folder,
-) (err error) {
+func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stage *draft) (err error) {
 	q := p.precision.quantizer
-	if q == nil || stage.Graph == nil {
+	if q == nil {
 		return nil
 	}
 	if p.Witness != nil {
@@ -85,7 +84,7 @@ func (p *Planner) lowerPrecision(
 		}()
 	}
 	defer p.Trace.Begin("compile", "quantise")()
-	subject := quantize.Subject{Graph: stage.Graph, Folder: folder, IsWhole: stage.Next == nil && r.depth == 0}
+	subject := quantize.Subject{Graph: stage.Graph, Folder: stage.folder, IsWhole: stage.Need == nil && stage.cuts == nil}
 	if described, ok := model.(frontend.Described); ok {
 		subject.Operators = described.Operators()
 	}
@@ -122,32 +121,34 @@ func (p *Planner) Quantization() *Quantization {
 	return &Quantization{p.precision.quantizer.Layers(), p.precision.speedUp}
 }
 
-// importProbed is Import for a plan that will run. If runs are profiled, the probes are the graph's last outputs.
-func (p *Planner) importProbed(ctx context.Context, r Request) (*draft, *interp.Folder, error) {
-	stage, folder, err := p.Import(ctx, r)
-	d := &draft{stage: stage}
-	if err == nil && p.Record && stage.Graph != nil {
-		d.probes, err = quantize.AddProbes(stage.Graph, folder, stage.Next == nil)
+// addProbes makes the probes the graph's last outputs, if runs are profiled.
+func (p *Planner) addProbes(d *draft) (err error) {
+	if p.Record {
+		d.probes, err = quantize.AddProbes(d.Graph, d.folder, d.Need == nil)
 	}
-	return d, folder, err
+	return err
 }
 
-// runProbed runs a stage that has probes, and records them.
-func (s *Session) runProbed(
-	ctx context.Context, st *stage, inputs, outputs []*tensor.Tensor, profile *[]CallTime,
-) error {
-	all := append([]*tensor.Tensor{}, outputs...)
-	for _, probe := range st.probes {
-		t, err := tensor.Allocate(probe.Type)
-		if err != nil {
-			return fmt.Errorf("profiling tensor %q: %w", probe.Name, err)
+// recordProbes reads the probes of every stage from the arena of a run that has ended.
+func (p *Planner) recordProbes(last *native.Plan, arena []byte) error {
+	var stages []*Plan
+	for plan := last.Source.(*Plan); plan != nil; plan = plan.Before {
+		stages = append(stages, plan)
+	}
+	for _, plan := range slices.Backward(stages) {
+		var tensors []*tensor.Tensor
+		for i, probe := range plan.probes {
+			typ := probe.Fix()
+			tensors = append(tensors, &tensor.Tensor{Type: typ, Data: arena[plan.asides[i].Offset.Fix():][:typ.Bytes()]})
 		}
-		all = append(all, t)
+		if tensors == nil {
+			continue
+		}
+		if err := p.precision.recorder.Add(plan.probes, tensors); err != nil {
+			return err
+		}
 	}
-	if err := st.run(ctx, inputs, all, profile); err != nil {
-		return err
-	}
-	return s.planner.precision.recorder.Add(st.probes, all[len(outputs):])
+	return nil
 }
 
 // WriteProfile stores what the runs so far have recorded.

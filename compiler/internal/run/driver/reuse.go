@@ -25,11 +25,11 @@ var programIdentity = sync.OnceValue(func() string {
 
 // weightsKey covers all that a plan's weights were made from. It is empty if they are not to be kept.
 func (p *Planner) weightsKey(plan *Plan) string {
-	r := plan.Request
-	if p.identity == "" || programIdentity() == "" || plan.Shared || len(r.Outputs) > 0 || r.depth > 0 {
+	if p.identity == "" || programIdentity() == "" || plan.Shared || len(plan.Request.Outputs) > 0 || plan.summary == nil {
 		return ""
 	}
-	settings := fmt.Sprint(*p.Machine, p.Threads, p.Objective, p.Overrides, p.FixedDraws, r.Inputs, plan.Decisions)
+	settings := fmt.Sprint(
+		*p.Machine, p.Threads, p.Objective, p.Overrides, p.FixedDraws, plan.identity, plan.summary.Decisions)
 	return cache.Key(p.identity, programIdentity(), p.toolchain.Load().Version, p.precisionKey(), settings)
 }
 

@@ -2,16 +2,19 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
+	"github.com/nnc/nnc/compiler/internal/cpu/crt"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/ir/instr"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
 )
 
-// Whole is a model as one graph, for one set of shapes.
+// Whole is a model as one graph, for one set of shapes. The graph takes all the model's inputs, in order.
 type Whole struct {
 	Lowering
 	Values []bundle.Value // the inputs whose contents it was specialised for
@@ -27,36 +30,43 @@ func (p *Planner) importWhole(ctx context.Context, ports []frontend.Port, shapes
 	if err != nil {
 		return nil, err
 	}
-	r, whole := Request{Inputs: types, settled: true}, new(Whole)
+	r, whole, examples := Request{Inputs: types, settled: true}, new(Whole), shapes.examples(ports, types)
 	for {
-		stage, folder, err := p.Import(ctx, r)
+		d, err := p.importStage(ctx, r)
 		switch {
 		case err != nil:
 			return nil, err
-		case stage.Next == nil:
-			whole.Lowering = Lowering{Graph: stage.Graph, Folder: folder, Context: p.source.Name}
+		case d.Need == nil:
+			p.takeAllInputs(d)
+			whole.Lowering = Lowering{Graph: d.Graph, Folder: d.folder, Context: p.source.Name}
 			return whole, nil
-		case stage.Graph != nil:
-			return nil, fmt.Errorf("%s: shapes depend on the contents of %s, so the model is planned as it runs "+
-				"and cannot be saved or placed on a device; load the file itself from Go or Python",
-				p.source.Label, wantedName(stage))
+		case d.Graph != nil:
+			return nil, fmt.Errorf("%s: at node %q, shapes depend on what the model computes, so it is not one graph, "+
+				"as a bundle, a device or a corpus needs; save it with nnc -o, or load the file itself",
+				p.source.Label, d.Need.Label)
 		}
-		examples, err := shapes.examples(p.Inputs, stage.Needs)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", p.source.Label, err)
+		contents := exampleFor(d.Need, examples)
+		if contents == nil {
+			return nil, p.unsaveable(d.Need)
 		}
-		r = r.following(stage.Next, examples)
-		for i, input := range stage.Needs {
-			whole.Values = append(whole.Values, bundle.Value{Input: input, Data: slices.Clone(examples[i].Data)})
-		}
+		r = r.following(d.Need, nil, contents, nil)
+		whole.Values = append(whole.Values, bundle.Value{Input: d.Need.At, Data: slices.Clone(contents.Data)})
 	}
 }
 
-func wantedName(stage *frontend.Stage) string {
-	if n := stage.Graph.Outputs[0].Node; n != nil {
-		return fmt.Sprintf("node %q", n.Label())
+// takeAllInputs is for a stage that reads nothing else.
+func (p *Planner) takeAllInputs(d *draft) {
+	inputs := make([]*graph.Value, len(d.inputs))
+	for i, typ := range d.inputs {
+		inputs[i] = &graph.Value{Type: typ}
 	}
-	return "a tensor"
+	for i, at := range d.Reads {
+		inputs[at] = d.Graph.Inputs[i]
+	}
+	for i, port := range p.Inputs {
+		inputs[i].Name = port.Name
+	}
+	d.Graph.Inputs = inputs
 }
 
 func (c *Compiler) checkSaves() error {
@@ -66,66 +76,75 @@ func (c *Compiler) checkSaves() error {
 	return nil
 }
 
-// Save writes a folder with a plan for each of the shapes.
-func (p *Planner) Save(ctx context.Context, dir string, shapes []Shapes) ([]*Summary, error) {
+// Save writes a folder that serves each of the sets of shapes, and describes its plans.
+func (p *Planner) Save(ctx context.Context, dir string, sets []Shapes) ([]*Summary, error) {
 	if err := p.checkSaves(); err != nil {
 		return nil, err
 	}
-	if len(shapes) == 0 {
-		shapes = []Shapes{{}}
+	if len(sets) == 0 {
+		sets = []Shapes{{}}
 	}
-	contents := bundle.Contents{
-		Name: p.source.Name, Threads: p.Threads, Inputs: p.Inputs, Outputs: p.Outputs, Progress: p.Progress,
-		Packed: p.Evict, PackTables: p.Objective.Aim().PackedTables,
-	}
-	var summaries []*Summary
-	for _, s := range shapes {
-		whole, err := p.ImportWhole(ctx, s)
+	var plans listing
+	var packings decide.Packings
+	for _, shapes := range sets {
+		roots, err := p.plansFor(ctx, shapes, &packings)
 		if err != nil {
 			return nil, err
 		}
-		lowered, err := p.Lower(ctx, whole.Lowering)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", p.source.Label, err)
-		}
-		contents.Variants = append(contents.Variants, bundle.Variant{Program: lowered.Program, Values: whole.Values})
-		summaries = append(summaries, p.summarise(lowered))
+		plans.add(p, roots, crt.Trail{})
 	}
 	toolchain, err := p.Toolchain(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer p.Trace.Begin("compile", "build C and write the folder")()
-	manifest, err := bundle.Write(ctx, dir, toolchain, contents)
+	manifest, err := bundle.Write(ctx, dir, toolchain, bundle.Contents{
+		Name: p.source.Name, Variants: plans.variants, Threads: p.Threads, Inputs: p.Inputs, Outputs: p.Outputs,
+		Ranges: commonRanges(sets), Progress: p.Progress, Packed: p.Evict, PackTables: p.Objective.Aim().PackedTables,
+	})
 	if err != nil {
 		return nil, err
 	}
-	for i, s := range summaries {
-		s.CodeBytes, s.WeightBytes = manifest.CodeBytes, manifest.WeightBytes
-		s.ArenaBytes = manifest.Plans[i].ArenaBytes
+	for i, s := range plans.summaries {
+		if s != nil {
+			s.CodeBytes, s.WeightBytes = manifest.CodeBytes, manifest.WeightBytes
+			s.ArenaBytes = manifest.Plans[i].ArenaBytes
+		}
 	}
-	return summaries, nil
+	return slices.DeleteFunc(plans.summaries, func(s *Summary) bool { return s == nil }), nil
 }
 
-func (p *Planner) summarise(lowered *Lowered) *Summary {
-	return &Summary{
-		Inputs:  settled(p.Inputs, instr.TypesOf(lowered.Inputs)),
-		Outputs: settled(p.Outputs, instr.TypesOf(lowered.Outputs)),
-		Calls:   len(lowered.Calls()), Kernels: len(lowered.Kernels()),
-		Decisions: lowered.Decisions, Quantization: p.Quantization(),
+// plansFor makes do with a batch of one if nothing else is open, and no few plans serve every batch.
+func (p *Planner) plansFor(ctx context.Context, shapes Shapes, packings *decide.Packings) (_ []*branch, err error) {
+	defer reportBug(&err)
+	e := explorer{Planner: p}
+	if e.space, err = shapes.spaceOf(p.Inputs); err != nil {
+		return nil, err
 	}
+	if len(e.request.symbols) > 0 {
+		e.packings = packings
+	}
+	roots, err := e.explore(ctx)
+	types, unsettled := shapes.Settle(p.Inputs)
+	if !errors.Is(err, errEndless) || unsettled != nil || len(e.request.symbols) == 0 {
+		return roots, err
+	}
+	fixed := explorer{Planner: p, space: space{request: Request{Inputs: types}, examples: e.examples}}
+	if roots, fixedErr := fixed.explore(ctx); fixedErr == nil {
+		slog.Warn(fmt.Sprintf("%v. The folder serves only %v", err, types))
+		return roots, nil
+	}
+	return nil, err
 }
 
-func settled(declared []frontend.Port, types []tensor.Type) []frontend.Port {
-	ports := make([]frontend.Port, len(types))
-	for i, typ := range types {
-		ports[i] = frontend.PortOf(declared[i].Name, typ)
+// commonRanges returns the ranges that every set has.
+func commonRanges(sets []Shapes) map[string][2]int {
+	common := map[string][2]int{}
+	for name, within := range sets[0].Ranges {
+		differs := func(s Shapes) bool { other, ok := s.Ranges[name]; return !ok || other != within }
+		if !slices.ContainsFunc(sets, differs) {
+			common[name] = within
+		}
 	}
-	return ports
-}
-
-func clone(t *tensor.Tensor) *tensor.Tensor {
-	copied := tensor.New(t.DType, t.Shape)
-	copy(copied.Data, t.Data)
-	return copied
+	return common
 }

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 	"github.com/nnc/nnc/compiler/internal/front/caffe2"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
-	"github.com/nnc/nnc/compiler/internal/opt/decide"
 )
 
 // Session is a model that runs in this process. It is safe for concurrent use.
@@ -20,7 +17,7 @@ type Session struct {
 
 	planner *Planner       // nil for a saved folder
 	folder  *bundle.Folder // nil for any other model
-	stages  *stages
+	engine  engine
 
 	inUse  sync.RWMutex // Close waits on it
 	closed bool
@@ -64,20 +61,10 @@ func NewSession(source Source, config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{Inputs: p.Inputs, Outputs: p.Outputs, planner: p, stages: newStages(newCompilingLoader(p))}, nil
+	return &Session{Inputs: p.Inputs, Outputs: p.Outputs, planner: p, engine: c.Backend.engine(p)}, nil
 }
 
-// Summary describes a model as compiled for one set of shapes.
-type Summary struct {
-	Inputs, Outputs                    []frontend.Port
-	Calls, Kernels                     int
-	CodeBytes, WeightBytes, ArenaBytes int
-	Decisions                          []decide.Decision
-	Nodes                              []string // that the kernels compute; nil unless the plan is the whole model
-	Quantization                       *Quantization
-}
-
-// Compile loads the specialised plan for a set of shapes, as far as that can be done without running the model.
+// Compile loads the baked plan for a set of shapes, as far as that can be done without running the model.
 func (s *Session) Compile(ctx context.Context, shapes Shapes) (*Summary, error) {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
@@ -88,56 +75,10 @@ func (s *Session) Compile(ctx context.Context, shapes Shapes) (*Summary, error) 
 	if err != nil {
 		return nil, err
 	}
-	var key []byte
-	for _, typ := range types {
-		key = appendType(key, typ)
-	}
-	for r := (Request{Inputs: types}); ; {
-		st, err := s.stages.obtain(ctx, string(key), r, Specialised)
-		if err != nil {
-			return nil, err
-		}
-		summary := s.summarise(st, types)
-		s.stages.release(st, 0)
-		if st.IsLast() || st.Outputs != nil {
-			return summary, nil
-		}
-		examples, _ := shapes.examples(s.Inputs, st.Needs)
-		if examples == nil {
-			return summary, nil
-		}
-		for _, example := range examples {
-			key = appendKnown(key, example)
-		}
-		r = st.Following(examples)
-	}
+	return s.engine.compile(ctx, s, shapes.examples(s.Inputs, types))
 }
 
-func (s *Session) summarise(st *stage, inputs []tensor.Type) *Summary {
-	summary := &Summary{
-		Inputs: settled(s.Inputs, inputs), Outputs: s.Outputs, CodeBytes: st.CodeBytes, WeightBytes: st.weightBytes,
-		Decisions: st.Decisions,
-	}
-	summary.Quantization = s.planner.Quantization()
-	if st.IsLast() {
-		summary.Outputs = settled(s.Outputs, st.Outputs)
-	}
-	if e, ok := st.program.(*nativeProgram); ok {
-		kernels := map[string]bool{}
-		for _, call := range e.Calls {
-			kernels[call.Kernel] = true
-			if st.IsLast() {
-				summary.Nodes = append(summary.Nodes, call.Nodes...)
-			}
-		}
-		slices.Sort(summary.Nodes)
-		summary.Nodes = slices.Compact(summary.Nodes)
-		summary.Calls, summary.Kernels, summary.ArenaBytes = len(e.Calls), len(kernels), e.ArenaBytes
-	}
-	return summary
-}
-
-// Save writes a folder with a plan for each of the shapes.
+// Save writes a folder that serves each of the sets of shapes.
 func (s *Session) Save(ctx context.Context, dir string, shapes []Shapes) (summaries []*Summary, err error) {
 	err = s.saving(ctx, func() error {
 		summaries, err = s.planner.Save(ctx, dir, shapes)
@@ -157,11 +98,11 @@ func (s *Session) saving(ctx context.Context, save func() error) error {
 		return errors.New("a saved folder is compiled already; copy it, or compile the original model")
 	}
 	// A run's planning may put the model away.
-	unlock, err := s.stages.lockPlanning(ctx)
+	endTurn, err := s.planner.takeTurn(ctx)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer endTurn()
 	return save()
 }
 
@@ -173,5 +114,5 @@ func (s *Session) Close() error {
 		return nil
 	}
 	s.closed = true
-	return s.stages.close()
+	return s.engine.close()
 }

@@ -1,11 +1,14 @@
 package driver
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/internal/suggest"
 )
@@ -15,46 +18,83 @@ type Shapes struct {
 	Inputs map[string][]int
 	Dims   map[string]int
 	Values map[string]*tensor.Tensor
+	Ranges map[string][2]int // only for saving
 }
 
+// ErrOpen is the error for an extent that the shapes do not settle.
+var ErrOpen = errors.New("its open extent")
+
 // Settle returns the type of each input. An open extent is taken from the input's own shape or example, or else from
-// a dimension of the same name. Failing those, a first axis is 1.
+// a dimension of the same name. Failing those, a first axis is 1, and a name such as past + new is worked out.
 func (s Shapes) Settle(ports []frontend.Port) ([]tensor.Type, error) {
-	if err := s.checkNames(ports); err != nil {
+	dims, err := s.namedDims(ports)
+	if err != nil {
 		return nil, err
 	}
+	for name := range s.Ranges {
+		return nil, fmt.Errorf("dimension %q has a range, which only a saved folder can have: set %w to one size",
+			name, ErrOpen)
+	}
+	formulas := frontend.Formulas(ports)
+	for _, port := range ports {
+		if len(port.Dims) > 0 && port.Dims[0].Name != "" && formulas[port.Dims[0].Name] == nil {
+			if _, isSet := dims[port.Dims[0].Name]; !isSet {
+				dims[port.Dims[0].Name] = max(port.Dims[0].Extent, 1)
+			}
+		}
+	}
+	workOut(ports, formulas, dims)
 	types := make([]tensor.Type, len(ports))
-	dims := map[string]int{}
 	for i, port := range ports {
+		var isGiven bool
+		if types[i], isGiven = s.given(port); isGiven {
+			continue
+		}
+		if types[i], err = fill(port, dims); err != nil {
+			return nil, err
+		}
+	}
+	return types, nil
+}
+
+// namedDims checks the shapes, and returns the dimensions that they set, directly or by an input's shape.
+func (s Shapes) namedDims(ports []frontend.Port) (map[string]int, error) {
+	if err := cmp.Or(s.checkNames(ports), s.checkRanges()); err != nil {
+		return nil, err
+	}
+	dims := map[string]int{}
+	for _, port := range ports {
 		if typ, isGiven := s.given(port); isGiven {
 			if err := checkInput(port, typ); err != nil {
 				return nil, err
 			}
-			types[i] = typ
 			for axis, dim := range port.Dims {
 				dims[dim.Name] = typ.Shape[axis]
 			}
 		}
 	}
 	maps.Copy(dims, s.Dims)
+	delete(dims, "")
+	return dims, nil
+}
+
+// workOut adds the dimensions whose names are formulas over those that are set.
+func workOut(ports []frontend.Port, formulas map[string]frontend.Formula, dims map[string]int) {
+	scope, named := sym.NewScope(), map[string]sym.Int{}
 	for _, port := range ports {
-		if len(port.Dims) > 0 {
-			if _, isSet := dims[port.Dims[0].Name]; !isSet {
-				dims[port.Dims[0].Name] = max(port.Dims[0].Extent, 1)
+		for _, dim := range port.Dims {
+			if extent, isSet := dims[dim.Name]; isSet {
+				named[dim.Name] = sym.Of(extent)
+			} else {
+				named[dim.Name] = scope.Symbol(dim.Name, sym.AnyExtent, 0, 0)
 			}
 		}
 	}
-	delete(dims, "")
-	for i, port := range ports {
-		if types[i].DType != 0 {
-			continue
-		}
-		var err error
-		if types[i], err = fill(port, dims); err != nil {
-			return nil, err
+	for name, formula := range formulas {
+		if extent, ok := formula(named).Const(); ok && !named[name].IsConst() {
+			dims[name] = extent
 		}
 	}
-	return types, nil
 }
 
 func (s Shapes) given(port frontend.Port) (tensor.Type, bool) {
@@ -79,10 +119,10 @@ func fill(port frontend.Port, dims map[string]int) (tensor.Type, error) {
 		case axis == 0:
 			extent = 1
 		case dim.Name != "":
-			return typ, fmt.Errorf("input %q is %v: set its open extent with -dim %s=N, or its shape with -shape",
-				port.Name, port, dim.Name)
+			return typ, fmt.Errorf("input %q is %v: set %w with -dim %s=N, or its shape with -shape",
+				port.Name, port, ErrOpen, dim.Name)
 		default:
-			return typ, fmt.Errorf("input %q is %v: give its shape with -shape", port.Name, port)
+			return typ, fmt.Errorf("input %q is %v: set %w by giving its shape with -shape", port.Name, port, ErrOpen)
 		}
 		typ.Shape = append(typ.Shape, extent)
 	}
@@ -109,7 +149,7 @@ func (s Shapes) checkNames(ports []frontend.Port) error {
 				name, tensor.Shape(shape), s.Values[name].Type)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Dims)) {
+	for _, name := range slices.AppendSeq(slices.Sorted(maps.Keys(s.Dims)), maps.Keys(s.Ranges)) {
 		if !slices.Contains(dims, name) {
 			return fmt.Errorf("the model's open dimensions are %q, and none is named %q%s",
 				dims, name, suggest.Hint(name, dims))
@@ -125,15 +165,20 @@ func (e contentsError) Error() string {
 	return fmt.Sprintf("shapes depend on the contents of input %q", string(e))
 }
 
-// examples returns the contents of some inputs.
-func (s Shapes) examples(ports []frontend.Port, inputs []int) ([]*tensor.Tensor, error) {
-	examples := make([]*tensor.Tensor, len(inputs))
-	for i, input := range inputs {
-		if examples[i] = s.Values[ports[input].Name]; examples[i] == nil {
-			return nil, fmt.Errorf("%w: give them with -input", contentsError(ports[input].Name))
-		}
+// examples returns a tensor for each input. One that was not given has no data.
+func (s Shapes) examples(ports []frontend.Port, types []tensor.Type) (examples []*tensor.Tensor) {
+	for i, port := range ports {
+		examples = append(examples, cmp.Or(s.Values[port.Name], &tensor.Tensor{Type: types[i]}))
 	}
-	return examples, nil
+	return examples
+}
+
+// exampleFor returns nil unless a stage needs an input that has been given.
+func exampleFor(need *frontend.Need, examples []*tensor.Tensor) *tensor.Tensor {
+	if need == nil || need.At >= len(examples) || examples[need.At].Data == nil || !examples[need.At].Equal(need.Type) {
+		return nil
+	}
+	return examples[need.At]
 }
 
 func checkInput(port frontend.Port, typ tensor.Type) error {

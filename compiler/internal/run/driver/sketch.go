@@ -73,7 +73,8 @@ func (s *Sketcher) Sketch(ctx context.Context, objective decide.Objective, a adv
 	program.PlanArena()
 	threads, scratch := 1, 0
 	for _, call := range program.Calls() {
-		threads, scratch = max(threads, min(call.Threads, call.Tasks)), max(scratch, instr.Align(call.Scratch))
+		threads = max(threads, min(call.Threads.Usual(), call.Tasks.Usual()))
+		scratch = max(scratch, instr.Align(call.Scratch.Usual()))
 	}
 	return &Sketch{&Lowered{program, decider.Decisions()}, threads, scratch, decider.Trades()}, nil
 }

@@ -14,7 +14,7 @@ func (s *Session) Tensors(
 ) error {
 	seen := map[string]bool{} // a later stage may compute a tensor again
 	return s.rerun(ctx, inputs, func(
-		l *compilingLoader, lowering Lowering, reads []*tensor.Tensor,
+		l *loader, lowering Lowering, reads []*tensor.Tensor,
 	) ([]*tensor.Tensor, error) {
 		g := lowering.Graph
 		own := len(g.Outputs)
@@ -41,9 +41,8 @@ func (s *Session) Tensors(
 // rerun imports each stage of a run anew, and leaves it to compute to find the stage's outputs.
 func (s *Session) rerun(
 	ctx context.Context, inputs []*tensor.Tensor,
-	compute func(*compilingLoader, Lowering, []*tensor.Tensor) ([]*tensor.Tensor, error),
+	compute func(*loader, Lowering, []*tensor.Tensor) ([]*tensor.Tensor, error),
 ) (err error) {
-	defer reportBug(&err)
 	if s.planner == nil {
 		return errors.New("a saved folder holds no graph; use the original model")
 	}
@@ -55,25 +54,9 @@ func (s *Session) rerun(
 	if err != nil {
 		return err
 	}
-	l := newCompilingLoader(p)
-	defer func() { err = errors.Join(err, l.close()) }()
-	tensors := slices.Clip(inputs)
-	for r := requestAfter(nil, inputs); ; {
-		stage, folder, err := p.Import(ctx, r)
-		if err != nil {
-			return err
-		}
-		if stage.Graph != nil {
-			lowering := Lowering{Graph: stage.Graph, Folder: folder, Context: p.contextOf(r)}
-			outputs, err := compute(l, lowering, pick(nil, tensors, stage.Reads))
-			if err != nil {
-				return err
-			}
-			tensors = append(tensors, outputs...)
-		}
-		if len(stage.Needs) == 0 {
-			return nil
-		}
-		r = r.following(stage.Next, pick(nil, tensors, stage.Needs))
-	}
+	l := newLoader(p)
+	_, err = p.walk(ctx, inputs, func(d *draft, reads []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		return compute(l, Lowering{Graph: d.Graph, Folder: d.folder, Context: p.contextOf(d.Request)}, reads)
+	})
+	return errors.Join(err, l.close())
 }

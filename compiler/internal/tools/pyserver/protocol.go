@@ -2,7 +2,7 @@
 //
 // The server states the protocol's number, is told which model to open, greets, and then answers each request. Messages
 // are lines of JSON. If a reply names files of packed weights, the client says which of them it could not use. Then a
-// reply with a plan is followed by the weights that the client lacks, as chunks that end with an empty header.
+// reply with plans is followed by the weights that the client lacks, as chunks that end with an empty header.
 // Only releases that belong together speak to each other, so the protocol may change freely, with its number.
 package pyserver
 
@@ -17,7 +17,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
-const protocol = 2
+const protocol = 3
 
 // opening refers to files by descriptors that the server has inherited.
 type opening struct {
@@ -41,18 +41,19 @@ type greeting struct {
 type request struct {
 	// Op is one of
 	//
-	//	first       plan the first stage for Inputs; Outputs may name other tensors than the model's outputs
-	//	next        plan the stage that follows Plan, given the contents that it Needed
-	//	specialise  start on a better form of Plan, and reply with that once it is ready
-	//	tensors     list the named tensors that are computed from Inputs
-	//	outputs     infer what the model does not declare about its outputs
-	//	weights     list the weights, or give the one named in Outputs
-	Op      string        `json:"op"`
-	Inputs  []bundle.Type `json:"inputs"`
-	Outputs []string      `json:"outputs"`
-	Plan    int           `json:"plan"`
-	Needed  []value       `json:"needed"`
-	Release []int         `json:"release"` // plans that the client has dropped
+	//	plan     make a plan for a run that none serves; Outputs may name other tensors than the model's outputs
+	//	hot      hear of a much used shape, and reply with any plans that have been baked since the last time
+	//	tensors  list the named tensors that are computed from Inputs
+	//	outputs  infer what the model does not declare about its outputs
+	//	weights  list the weights, or give the one named in Outputs
+	Op      string   `json:"op"`
+	Outputs []string `json:"outputs"`
+
+	// These are the run's native.Progress.
+	Inputs []bundle.Type `json:"inputs"`
+	After  int           `json:"after"`
+	Needs  []byte        `json:"needs"`
+
 	// Unread comes alone, after a reply that names files: the segments whose files are gone or damaged.
 	Unread []int `json:"unread"`
 }
@@ -65,35 +66,30 @@ type value struct {
 type reply struct {
 	Error   string          `json:"error,omitempty"`
 	Invalid bool            `json:"invalid,omitempty"` // the caller asked for a tensor that there is not
+	Stale   bool            `json:"stale,omitempty"`   // the run must start again
 	Freed   []int           `json:"freed,omitempty"`   // segments that no plan uses any more
-	Plan    *plan           `json:"plan,omitempty"`
 	Names   []string        `json:"names,omitempty"`
 	Outputs []frontend.Port `json:"outputs,omitempty"`
 	Weight  *value          `json:"weight,omitempty"`
-}
 
-type plan struct {
-	ID      int           `json:"id"`
-	Reads   []int         `json:"reads,omitempty"`
-	Needs   []int         `json:"needs,omitempty"`
-	Outputs []bundle.Type `json:"outputs"`
-	Shared  bool          `json:"shared"`
-	Only    bool          `json:"only"` // the model can need no other
-	Cost    int           `json:"cost"`
-	Code    *code         `json:"code,omitempty"`
-
+	// These come with new plans.
+	Plans        []plan               `json:"plans,omitempty"`
+	Listed       []int                `json:"listed,omitempty"` // all that remain, in the order in which runs try them
+	Only         bool                 `json:"only,omitempty"`   // the model can need no other
+	Runtime      string               `json:"runtime,omitempty"`
 	Quantization *driver.Quantization `json:"quantization,omitempty"`
 }
 
-type code struct {
-	Runtime    string               `json:"runtime"`
-	Libraries  []driver.Library     `json:"libraries"`
-	Kernels    []driver.KernelPlace `json:"kernels,omitempty"`
-	Table      []byte               `json:"table"`
-	ArenaBytes int                  `json:"arena_bytes"`
-	Threads    int                  `json:"threads"`
-	Labels     []string             `json:"labels"` // of the calls
-	Segments   []segment            `json:"segments"`
+type plan struct {
+	Number    int                  `json:"number"`
+	Terms     []byte               `json:"terms"`
+	Table     []byte               `json:"table,omitempty"`
+	Libraries []driver.Library     `json:"libraries,omitempty"`
+	Kernels   []driver.KernelPlace `json:"kernels,omitempty"`
+	Segments  []segment            `json:"segments,omitempty"`
+	Threads   int                  `json:"threads"`
+	FirstCall int                  `json:"first_call"`
+	Labels    []string             `json:"labels,omitempty"` // of the calls
 }
 
 type segment struct {

@@ -14,6 +14,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/base/cache"
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 	"github.com/nnc/nnc/compiler/internal/cpu/cc"
+	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/cpu/weights"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
@@ -21,32 +22,28 @@ import (
 
 type server struct {
 	planner  *driver.Planner
+	catalog  *driver.Catalog
 	out      *bufio.Writer
 	requests <-chan request
-	runtime  string
 
-	plans   map[int]*driver.Plan
-	lastID  int
 	sent    map[*weights.Segment]bool
 	offered map[*weights.Segment]*cache.Large // with the reply in progress
 	freed   []int
 
-	shapesChange bool
-	background   sync.WaitGroup
-	specialising *job
+	background sync.WaitGroup
+	baking     *job
 }
 
-// job is a plan that is being specialised.
+// job is a shape that is being baked.
 type job struct {
-	of   int
-	done chan struct{}
-	plan *driver.Plan
-	err  error
+	done  chan struct{}
+	plans []*driver.Plan
+	err   error
 }
 
 // Serve plans for one model until its input ends or ctx does. What is wrong with the model goes to the client.
 func Serve(ctx context.Context, path string, config driver.Config, in io.Reader, out io.Writer) error {
-	s := server{out: bufio.NewWriterSize(out, 64<<10), plans: map[int]*driver.Plan{}, sent: map[*weights.Segment]bool{}}
+	s := server{out: bufio.NewWriterSize(out, 64<<10), sent: map[*weights.Segment]bool{}}
 	if err := errors.Join(s.send(map[string]int{"protocol": protocol}), s.out.Flush()); err != nil {
 		return err
 	}
@@ -58,6 +55,7 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 	if err != nil {
 		return errors.Join(s.send(greeting{Error: err.Error()}), s.out.Flush())
 	}
+	s.catalog = driver.NewCatalog(s.planner)
 	collectOften()
 	defer s.background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -82,9 +80,7 @@ func Serve(ctx context.Context, path string, config driver.Config, in io.Reader,
 	for err == nil && s.out.Flush() == nil {
 		select {
 		case r := <-requests:
-			if err = s.answer(ctx, r); s.shapesChange {
-				collectSeldom()
-			}
+			err = s.answer(ctx, r)
 		case <-ctx.Done():
 			return nil
 		}
@@ -99,28 +95,24 @@ func (s *server) send(message any) error { return json.NewEncoder(s.out).Encode(
 
 // answer fails only if the client can no longer be told.
 func (s *server) answer(ctx context.Context, r request) error {
-	for _, id := range r.Release {
-		s.release(s.plans[id])
-		delete(s.plans, id)
-	}
 	var response reply
 	made, err := s.handle(ctx, r, &response)
 	if err == nil && made != nil {
-		s.shapesChange = s.shapesChange || made.Shared
-		if response.Plan, err = s.describe(ctx, made); err != nil {
-			s.release(made)
-		}
+		err = s.publish(ctx, made, &response)
 	}
 	if err != nil {
-		response = reply{Error: err.Error(), Invalid: errors.Is(err, driver.ErrUnknownTensor)}
+		response = reply{
+			Error: err.Error(), Invalid: errors.Is(err, driver.ErrUnknownTensor), Stale: errors.Is(err, driver.ErrStale),
+		}
 	}
 	response.Freed, s.freed = s.freed, nil
-	if err := s.send(response); err != nil || response.Plan == nil {
+	if err := s.send(response); err != nil || response.Plans == nil {
 		return err
 	}
 	if err := s.settleOffers(ctx); err != nil {
 		return err
 	}
+	defer rest()
 	return s.sendWeights(ctx, made)
 }
 
@@ -148,29 +140,24 @@ func (s *server) settleOffers(ctx context.Context) error {
 	}
 }
 
-func (s *server) handle(ctx context.Context, r request, response *reply) (_ *driver.Plan, err error) {
-	first := driver.Request{Inputs: bundle.Types(r.Inputs), Outputs: r.Outputs}
-	switch known := s.plans[r.Plan]; {
-	case r.Op == "first":
-		return s.planner.Plan(ctx, first, driver.AsNeeded)
-	case r.Op == "next" && known != nil:
-		needed := make([]*tensor.Tensor, len(r.Needed))
-		for i, v := range r.Needed {
-			needed[i] = &tensor.Tensor{Type: tensor.Type(v.Type), Data: v.Data}
-		}
-		return s.planner.Plan(ctx, known.Following(needed), driver.AsNeeded)
-	case r.Op == "specialise" && known != nil:
-		return s.specialise(ctx, r.Plan, known)
-	case r.Op == "tensors":
-		response.Names, err = s.planner.TensorNames(ctx, first)
+func (s *server) handle(ctx context.Context, r request, response *reply) (_ []*driver.Plan, err error) {
+	run := native.Progress{Inputs: bundle.Types(r.Inputs), After: r.After, Needs: r.Needs}
+	switch r.Op {
+	case "plan":
+		plan, err := s.catalog.Next(ctx, r.Outputs, run)
+		return []*driver.Plan{plan}, err
+	case "hot":
+		return s.bake(ctx, run)
+	case "tensors":
+		response.Names, err = s.planner.TensorNames(ctx, driver.Request{Inputs: run.Inputs})
 		return nil, err
-	case r.Op == "outputs":
+	case "outputs":
 		response.Outputs, err = s.planner.InferOutputs(ctx)
 		return nil, err
-	case r.Op == "weights":
+	case "weights":
 		return nil, s.weights(r.Outputs, response)
 	}
-	return nil, fmt.Errorf("cannot %s plan %d", r.Op, r.Plan)
+	return nil, fmt.Errorf("there is no request %q", r.Op)
 }
 
 func (s *server) weights(wanted []string, response *reply) error {
@@ -185,88 +172,88 @@ func (s *server) weights(wanted []string, response *reply) error {
 	return err
 }
 
-// specialise works on one plan at a time, and returns nothing until it has finished the one asked for.
-func (s *server) specialise(ctx context.Context, id int, shared *driver.Plan) (*driver.Plan, error) {
-	if j := s.specialising; j != nil {
+// bake works on one shape at a time.
+func (s *server) bake(ctx context.Context, run native.Progress) ([]*driver.Plan, error) {
+	if j := s.baking; j != nil {
 		select {
 		case <-j.done:
+			s.baking = nil
+			return j.plans, j.err
 		default:
-			return nil, nil
 		}
-		s.specialising = nil
-		if j.of == id {
-			return j.plan, j.err
-		}
-		// Its kernels are in the cache now, so if it is asked for again it will be ready at once.
-		s.release(j.plan)
+	} else if s.catalog.IsDue(run) {
+		j := &job{done: make(chan struct{})}
+		s.baking = j
+		s.background.Go(func() {
+			defer close(j.done)
+			j.plans, j.err = s.catalog.Bake(cc.Quietly(ctx), run)
+		})
 	}
-	j := &job{of: id, done: make(chan struct{})}
-	s.specialising = j
-	s.background.Go(func() {
-		defer close(j.done)
-		j.plan, j.err = s.planner.Plan(cc.Quietly(ctx), shared.Request, driver.Specialised)
-	})
 	return nil, nil
 }
 
-func (s *server) release(p *driver.Plan) {
-	if p == nil {
-		return
-	}
-	for _, segment := range s.planner.Release(p) {
-		delete(s.sent, segment)
-		s.freed = append(s.freed, segment.ID)
+func (s *server) release(plans []*driver.Plan) {
+	for _, p := range plans {
+		for _, segment := range s.planner.Release(p) {
+			delete(s.sent, segment)
+			s.freed = append(s.freed, segment.ID)
+		}
 	}
 }
 
-func (s *server) describe(ctx context.Context, p *driver.Plan) (_ *plan, err error) {
-	described := &plan{
-		Reads: p.Reads, Needs: p.Needs, Outputs: bundle.StoredTypes(p.Outputs), Shared: p.Shared,
-		Only: s.planner.IsOnly(p), Cost: p.Cost(),
+// publish lists the stages of one run, and describes them.
+func (s *server) publish(ctx context.Context, plans []*driver.Plan, response *reply) (err error) {
+	if response.Runtime, err = s.planner.RuntimeLibrary(ctx); err != nil {
+		s.release(plans)
+		return err
 	}
-	described.Quantization = s.planner.Quantization()
-	if t := p.Table; t != nil {
-		if s.runtime == "" {
-			if s.runtime, err = s.planner.RuntimeLibrary(ctx); err != nil {
-				return nil, err
+	s.release(s.catalog.Add(plans...))
+	for _, p := range s.catalog.List() {
+		response.Listed = append(response.Listed, p.Number)
+	}
+	for _, p := range plans {
+		response.Plans = append(response.Plans, s.describe(ctx, p))
+	}
+	response.Only = len(response.Listed) == 1 && s.planner.IsOnly(plans[0])
+	response.Outputs, response.Quantization = plans[len(plans)-1].Outputs(), s.planner.Quantization()
+	return nil
+}
+
+func (s *server) describe(ctx context.Context, p *driver.Plan) plan {
+	bytesOf := func(words []int64) []byte { return tensor.Of(tensor.Shape{len(words)}, words).Data }
+	described := plan{
+		Number: p.Number, Terms: bytesOf(p.Terms), Table: bytesOf(p.Words), Libraries: p.Libraries, Kernels: p.Kernels,
+		Threads: p.Threads, FirstCall: p.FirstCall,
+	}
+	for _, call := range p.Calls {
+		described.Labels = append(described.Labels, call.Label())
+	}
+	for _, g := range p.Segments {
+		listed := segment{ID: g.ID, Size: g.Size, InPlace: g.InPlace}
+		if g.InPlace != nil {
+			s.sent[g] = true
+		} else if !s.sent[g] {
+			if entry := s.planner.Packed(ctx, p, g); entry != nil {
+				listed.File, listed.Checksum, s.offered[g] = []byte(entry.Name()), entry.Checksum, entry
 			}
 		}
-		c := &code{
-			Runtime: s.runtime, Libraries: append([]driver.Library{}, p.Libraries...), Kernels: p.Kernels,
-			Labels: []string{}, Segments: []segment{},
-			Table: tensor.Of(tensor.Shape{len(t.Words)}, t.Words).Data, ArenaBytes: t.ArenaBytes, Threads: t.Threads,
-		}
-		for _, call := range t.Calls {
-			c.Labels = append(c.Labels, call.Label())
-		}
-		for _, g := range p.Segments {
-			listed := segment{ID: g.ID, Size: g.Size, InPlace: g.InPlace}
-			if g.InPlace != nil {
-				s.sent[g] = true
-			} else if !s.sent[g] {
-				if entry := s.planner.Packed(ctx, p, g); entry != nil {
-					listed.File, listed.Checksum, s.offered[g] = []byte(entry.Name()), entry.Checksum, entry
+		described.Segments = append(described.Segments, listed)
+	}
+	return described
+}
+
+func (s *server) sendWeights(ctx context.Context, plans []*driver.Plan) error {
+	for _, p := range plans {
+		for _, segment := range p.Segments {
+			if !s.sent[segment] {
+				s.sent[segment] = true
+				chunks := &chunkWriter{out: s.out, segment: segment.ID}
+				if err := segment.Write(ctx, chunks, 0, s.planner.Evict); err != nil {
+					return err
 				}
 			}
-			c.Segments = append(c.Segments, listed)
+			segment.Forget()
 		}
-		described.Code, p.Table = c, nil // the client keeps that, and every collection here would scan it
 	}
-	s.lastID++
-	s.plans[s.lastID], described.ID = p, s.lastID
-	return described, nil
-}
-
-func (s *server) sendWeights(ctx context.Context, p *driver.Plan) error {
-	for _, segment := range p.Segments {
-		if !s.sent[segment] {
-			s.sent[segment] = true
-			chunks := &chunkWriter{out: s.out, segment: segment.ID}
-			if err := segment.Write(ctx, chunks, 0, s.planner.Evict); err != nil {
-				return err
-			}
-		}
-		segment.Forget()
-	}
-	return binary.Write(s.out, binary.NativeEndian, chunkHeader{})
+	return errors.Join(binary.Write(s.out, binary.NativeEndian, chunkHeader{}), s.out.Flush())
 }

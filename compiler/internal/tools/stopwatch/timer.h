@@ -93,7 +93,7 @@ static void load(model *m, char *const *shared_slots, int64_t shared_count) {
 
 static void run(int side, int64_t *times) {
   const model *m = &models[side];
-  nnc_frame frame = {.plan = m->exports->plans[0], .kernels = m->exports->kernels, .slots = m->slots, .runs = &runs};
+  nnc_frame frame = {.table = m->exports->tables[0], .kernels = m->exports->kernels, .slots = m->slots, .runs = &runs};
   frame.pool = m->threads > 1 ? pool : NULL;
   frame.times = times;
   const int status = runtime->execute(&frame);

@@ -60,7 +60,7 @@ int nnc_bundle_entry(char *constant_area, char *mutable_area, char *activations)
   if (!is_aligned(constant_area) || !is_aligned(mutable_area) || !is_aligned(activations)) return ERROR_BUFFER;
   if (!is_own(constant_area) || !is_sound(constant_area)) return ERROR_WEIGHTS;
   char *const slots[] = {@slots};
-  nnc_frame frame = {.plan = plan, .kernels = kernels, .slots = slots, .pool = pool(), .runs = runs};
+  nnc_frame frame = {.table = plan, .kernels = kernels, .slots = slots, .pool = pool(), .runs = runs};
   const int status = nnc_runtime.execute(&frame);
   return status == NNC_RUN_OK ? SUCCESS : status == NNC_RUN_BAD_INDEX ? ERROR_INDEX : ERROR_VALUE;
 }

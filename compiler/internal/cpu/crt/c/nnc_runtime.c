@@ -1,4 +1,4 @@
-// Runs a plan. All state is in the frame, so any number of runs may go on at once.
+// Runs a table of calls. All state is in the frame, so any number of runs may go on at once.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -105,15 +105,18 @@ static int run_block(run *r, const int64_t *at, int64_t words) {
 }
 
 static int run_from(nnc_frame *frame, const int64_t *place) {
-  const nnc_plan_header *header = (const nnc_plan_header *)frame->plan;
+  const nnc_table_header *header = (const nnc_table_header *)frame->table;
   run r = {
       .frame = frame,
       .pause_at = NNC_HOSTED && frame->pause_after ? roughly_now() + frame->pause_after : 0,
       .seeking = place,
-      .job = {.scratch = frame->slots[0] + header->scratch_offset, .scratch_stride = header->scratch_stride, .trace = frame->trace},
+      .job.scratch = frame->slots[0] + header->scratch_offset,
+      .job.scratch_stride = header->scratch_stride,
+      .job.trace = frame->trace,
   };
   // If another run holds the pool then the cores are in use, and this one does best on its own thread.
-  if (NNC_HOSTED && frame->pool && !atomic_exchange_explicit(&frame->pool->busy, 1, memory_order_acquire)) r.pool = frame->pool;
+  if (NNC_HOSTED && frame->pool && !atomic_exchange_explicit(&frame->pool->busy, 1, memory_order_acquire))
+    r.pool = frame->pool;
   uint64_t mode = get_float_mode();
   _Bool unusual_mode = (mode & ~(uint64_t)FLOAT_STATUS_BITS) != DEFAULT_FLOAT_MODE;
   if (unusual_mode) set_float_mode(DEFAULT_FLOAT_MODE);

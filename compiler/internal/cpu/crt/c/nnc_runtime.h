@@ -1,4 +1,4 @@
-// The interface of nnc's runtime, which runs a plan: a table of kernel calls.
+// The interface of nnc's runtime, which runs a plan's table of kernel calls. nnc_plans.h chooses the plan.
 // Go and Python mirror these structures, and saved folders fix them, so they may only grow at the end of the frame.
 #ifndef NNC_RUNTIME_H
 #define NNC_RUNTIME_H
@@ -7,17 +7,18 @@
 
 #define NNC_HIDDEN __attribute__((visibility("hidden")))
 
-// Runs tasks begin to end-1, and returns one of the statuses below. After the operands, args points to the run's number.
+// Runs tasks begin to end-1, and returns one of the statuses below.
+// After the operands, args points to the run's number.
 typedef int nnc_kernel(const int64_t *params, void *const *args, int64_t begin, int64_t end, void *scratch);
 
 typedef struct nnc_pool nnc_pool;
 
-// A plan is a list of int64_t words: the header, and then instructions, each followed by what it counts.
+// A table is a list of int64_t words: the header, and then instructions, each followed by what it counts.
 typedef struct {
   int64_t words;          // of the instructions
   int64_t scratch_offset; // in the arena
   int64_t scratch_stride; // from one thread's scratch to the next
-} nnc_plan_header;
+} nnc_table_header;
 
 typedef struct {
   int64_t slot, offset;
@@ -53,7 +54,7 @@ typedef struct {
 
 // Everything that one run touches.
 typedef struct {
-  const int64_t *plan;
+  const int64_t *table;
   nnc_kernel *const *kernels;
   char *const *slots; // the arena, the inputs, the outputs, and the segments of weights
   nnc_pool *pool;     // may be null
@@ -62,7 +63,7 @@ typedef struct {
   int64_t cancelled;  // another thread may set it to end a loop
   int64_t failed_call;
   int64_t pause_after;      // if not 0, the nanoseconds after which a run pauses, so that its caller may end it
-  const int64_t *paused_at; // in the plan
+  const int64_t *paused_at; // in the table
   uint64_t *runs;           // counts them, for seeded random operators; may be null
   uint64_t run_number;
 } nnc_frame;
@@ -91,12 +92,19 @@ static inline _Bool nnc_is_sound(const nnc_functions *runtime, const void *weigh
   return __builtin_memcmp(contents - sizeof sum, &sum, sizeof sum) == 0;
 }
 
+typedef struct nnc_plan nnc_plan;
+typedef struct nnc_chooser nnc_chooser;
+
 // What a library offers to Go and Python.
 typedef struct {
   const nnc_functions *functions;
   nnc_kernel *const *kernels;
-  const int64_t *const *plans;
+  const int64_t *const *tables;
   int (*runs_here)(void);
+
+  // Folders of format 1 lack the rest.
+  const nnc_chooser *chooser;
+  const nnc_plan *plans;
 } nnc_exports;
 
 #endif

@@ -71,7 +71,7 @@ static int run_plan(nnc_kernel *const *kernels) {
     slots[i] = allocate(sizes[i], kinds[i] == SLOT_INPUT || kinds[i] == SLOT_OUTPUT ? CALLER_ALIGNMENT : OWN_ALIGNMENT);
     if (kinds[i] == SLOT_WEIGHT || kinds[i] == SLOT_INPUT) read_into(slots[i], sizes[i]);
   }
-  nnc_frame frame = {.plan = plan, .kernels = kernels, .slots = slots, .pool = nnc_runtime.create_pool(threads)};
+  nnc_frame frame = {.table = plan, .kernels = kernels, .slots = slots, .pool = nnc_runtime.create_pool(threads)};
   int status = nnc_runtime.execute(&frame);
   if (frame.pool) nnc_runtime.destroy_pool(frame.pool);
   if (status != NNC_RUN_OK) fprintf(stderr, "call %lld failed with status %d\n", (long long)frame.failed_call, status);
