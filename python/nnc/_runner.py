@@ -36,7 +36,7 @@ class Run(ctypes.Structure):
         (name, ctypes.c_int64)
         for names in (
             "table kernels slots pool times trace cancelled failed_call pause_after paused_at runs run_number",
-            "plans plan_count weights input_types tensors arena arena_bytes output_types has_outputs heat",
+            "runtime plans plan_count weights input_types tensors arena arena_bytes output_types has_outputs heat",
             "done chosen wanted_bytes kept_bytes output_words spent_key spent_runs spent_nanoseconds",
         )
         for name in names.split()
@@ -175,6 +175,8 @@ class Runner:
             pool = self._functions.create_pool(self._threads)
             weakref.finalize(self, self._functions.destroy_pool, pool).atexit = False
             self._pools.append(pool or 0)
+        if plans.described:
+            workspace.run.runtime = addressof(self._functions)
         workspace.bind(plans, len(self._inputs), self._pools[0] if self._pools else 0)
 
     def run(

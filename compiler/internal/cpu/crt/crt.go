@@ -65,7 +65,7 @@ const ExportsSymbol = "nnc_library"
 // RuntimeLibrary describes the library that holds the runtime alone. It outlives the libraries of
 // kernels, which come and go.
 func RuntimeLibrary() (entry string, units []cc.Unit) {
-	exports := "const nnc_exports " + ExportsSymbol + " = {.functions = &nnc_runtime, .chooser = &nnc_plan_chooser};\n"
+	exports := "const nnc_exports " + ExportsSymbol + " = {.functions = &nnc_runtime, .chooser = &nnc_plans};\n"
 	return "#include \"nnc_plans.h\"\n" + exports, []cc.Unit{Runtime(), Chooser()}
 }
 

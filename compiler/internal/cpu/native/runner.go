@@ -80,7 +80,7 @@ func (r *Runner) Run(
 	w := r.take()
 	defer r.giveBack(w)
 	w.begin(inputs, r.outputs)
-	w.run.runs, w.run.heat = &r.runs, &w.heat
+	w.run.runtime, w.run.runs, w.run.heat = r.exports.functions, &r.runs, &w.heat
 	if into != nil {
 		w.setOutputs(into)
 	}

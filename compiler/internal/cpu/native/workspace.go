@@ -31,6 +31,7 @@ type frame struct {
 // run mirrors nnc_run.
 type run struct {
 	frame
+	runtime     *functions
 	plans       *record
 	planCount   int
 	weights     *byte

@@ -29,7 +29,11 @@ func (x Int) text() string {
 			parts = nil
 		}
 		for _, factor := range t.factors {
-			parts = append(parts, factor.text())
+			text := factor.text()
+			if factor.op == OpSymbol && len(parts)+len(t.factors) > 1 { // its name may be a sum
+				text = bracketed(text)
+			}
+			parts = append(parts, text)
 		}
 		text.WriteString(map[bool]string{true: "-", false: "+"}[t.weight < 0] + strings.Join(parts, "*"))
 	}
@@ -44,13 +48,30 @@ func (a *atom) text() string {
 	if a.op != OpDiv {
 		return fmt.Sprintf("%s(%s,%s)", map[Op]string{OpMin: "min", OpMax: "max"}[a.op], x, y)
 	}
-	bracketed := func(text string) string {
-		if strings.ContainsAny(text, "+-*") {
-			return "(" + text + ")"
-		}
-		return text
-	}
 	return "(" + bracketed(x) + "/" + bracketed(y) + ")"
+}
+
+func bracketed(text string) string {
+	if strings.ContainsAny(text, "+-*") {
+		return "(" + text + ")"
+	}
+	return text
+}
+
+// Conditions gives the guards for people, without those that are obvious or that a later one outdoes.
+func (s *Scope) Conditions() (texts []string) {
+	for i, g := range s.guards {
+		outdoes := func(later Guard) bool {
+			room := Sub(g.value, later.value)
+			return later.Test == IsNotNegative && room.IsConst() && room.constant >= 0
+		}
+		isMoot := g.Test != IsZero && g.value.IsConst() ||
+			g.Test == IsNotNegative && slices.ContainsFunc(s.guards[i+1:], outdoes)
+		if text := g.String(); !g.IsObvious && !isMoot && !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	return texts
 }
 
 // String gives the condition with no negative term on either side, as in length >= 2.

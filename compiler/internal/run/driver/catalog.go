@@ -67,7 +67,7 @@ func (c *Catalog) Next(ctx context.Context, outputs []string, run native.Progres
 	c.mu.Lock()
 	share := (*made >= most || len(r.cuts) >= maxSpecialised) && !c.Debug && c.Witness == nil && len(outputs) == 0
 	c.mu.Unlock()
-	plan, err := c.plan(ctx, r, before, share)
+	plan, err := c.planWidely(ctx, r, before, share)
 	if err == nil && len(outputs) == 0 {
 		c.mu.Lock()
 		*made++
@@ -83,8 +83,24 @@ func (c *Catalog) following(before *Plan, run native.Progress) Request {
 	point, rest := before.Request.valuesIn(run.Inputs, run.Needs)
 	contents, _ := takeTensor(before.need.Type, rest)
 	return before.Request.following(before.need, point, contents, func(size int) bool {
-		return size > 1 && !c.hasFixedPlans()
+		return (size > 1 || before.need.IsCount) && !c.hasFixedPlans()
 	})
+}
+
+// planWidely first tries a middling count in place of the run's own, if that is none, one or all. A plan made for such
+// a count serves no other, and the next run's may well differ.
+func (c *Catalog) planWidely(ctx context.Context, r Request, before *Plan, share bool) (*Plan, error) {
+	if last := len(r.point) - 1; before != nil && before.need.IsCount && last == len(before.Request.symbols) {
+		count, most := r.point[last], before.need.Most.At(r.point)
+		if middling := most/2 + 1; middling > 1 && middling < most-1 && (count <= 1 || count >= most-1) {
+			wide := r
+			wide.point, wide.purpose = append(slices.Clone(r.point[:last]), middling), r.point
+			if plan, err := c.plan(ctx, wide, before, share); err == nil || ctx.Err() != nil {
+				return plan, err
+			}
+		}
+	}
+	return c.plan(ctx, r, before, share)
 }
 
 func (c *Catalog) numbered(number int) *Plan {
@@ -122,7 +138,7 @@ func (c *Catalog) IsDue(run native.Progress) bool {
 func (c *Catalog) Bake(ctx context.Context, run native.Progress) (plans []*Plan, _ error) {
 	var before *Plan
 	for r := (Request{Inputs: run.Inputs}); ; r = c.following(before, run) {
-		plan, err := c.plan(ctx, r, before, false)
+		plan, err := c.planWidely(ctx, r, before, false)
 		if err != nil {
 			for _, made := range plans {
 				c.Release(made)

@@ -79,6 +79,13 @@ func growthOf(before, after sym.Type) (growth sym.Int, ok bool) {
 	return growth, ok && sym.NeverMore(0, growth)
 }
 
+func (d *draft) checkPurpose() error {
+	if d.purpose != nil && !holdAt(d.guards(), d.purpose) {
+		return errors.New("the plan does not serve the run that it was made for")
+	}
+	return nil
+}
+
 // place returns the stage's part in a run. Its scope must have all its guards.
 func (d *draft) place(number int, before crt.Trail) *crt.Stage {
 	s := &crt.Stage{Number: number, Scope: d.scope, Reads: d.Reads, Need: crt.NoNeed, Asides: len(d.probes)}
@@ -124,14 +131,14 @@ func (p *Planner) plan(ctx context.Context, r Request, before *Plan, share bool)
 	if err != nil {
 		return nil, err
 	}
-	if err := p.checkRunsHere(); err != nil {
+	if err := cmp.Or(p.checkRunsHere(), d.checkPurpose()); err != nil {
 		return nil, err
 	}
 	var packings *decide.Packings
 	if p.mayVary(r) {
 		packings = &p.packings
 	}
-	if err := p.lower(ctx, d, share, packings); err != nil {
+	if err := cmp.Or(p.lower(ctx, d, share, packings), d.checkPurpose()); err != nil {
 		return nil, err
 	}
 	plan := &Plan{Before: before, Request: r, Shared: share, need: d.Need, probes: d.probes, openness: d.openness()}

@@ -22,6 +22,7 @@ type Request struct {
 	symbolAt [][]int // for each axis of each input, its symbol or noSymbol; nil if there are none
 	symbols  []symbol
 	point    []int // the symbols' values in the run that the stage is made from
+	purpose  []int // if set, those of another run, which the plan is of no use unless it serves
 	cuts     []cut // one for each stage before it
 }
 
@@ -31,7 +32,7 @@ type symbol struct {
 	name      string
 	within    sym.Range
 	usual     int
-	isLeading bool // it is only ever an input's first axis, as a batch is
+	isLeading bool // it is only ever a first axis, and that of more than a list, as a batch is
 }
 
 // cut is the end of an earlier stage.
@@ -86,7 +87,7 @@ func (r *Request) open(ports []frontend.Port, choose func(input, axis int) (name
 		name   string
 		extent int
 	}
-	numbers := map[identity]int{}
+	numbers, isInner := map[identity]int{}, map[int]bool{}
 	for i, typ := range r.Inputs {
 		r.symbolAt = append(r.symbolAt, slices.Repeat([]int{noSymbol}, typ.Rank()))
 		for axis, extent := range typ.Shape {
@@ -100,11 +101,11 @@ func (r *Request) open(ports []frontend.Port, choose func(input, axis int) (name
 			number, isKnown := numbers[identity{name, extent}]
 			if !isKnown {
 				number, numbers[identity{name, extent}] = len(r.symbols), len(r.symbols)
-				r.symbols = append(r.symbols, symbol{name: name, within: sym.AnyExtent, isLeading: true})
+				r.symbols = append(r.symbols, symbol{name: name, within: sym.AnyExtent})
 				r.point = append(r.point, extent)
 			}
-			r.symbolAt[i][axis] = number
-			r.symbols[number].isLeading = r.symbols[number].isLeading && axis == 0 && typ.Rank() > 1
+			r.symbolAt[i][axis], isInner[number] = number, isInner[number] || axis > 0
+			r.symbols[number].isLeading = !isInner[number] && (r.symbols[number].isLeading || typ.Rank() > 1)
 		}
 	}
 }
@@ -117,7 +118,7 @@ func (r Request) hasOnlyBatches() bool {
 // needed tensor some contents. The elements that isOpen chooses become symbols, if the need allows it.
 func (r Request) following(need *frontend.Need, at []int, contents *tensor.Tensor, isOpen func(int) bool) Request {
 	end := cut{point: r.point, contents: clone(contents)}
-	r.point, r.symbols = slices.Clone(at), slices.Clip(r.symbols)
+	r.point, r.purpose, r.symbols = slices.Clone(at), nil, slices.Clip(r.symbols)
 	if need.IsSizes && isOpen != nil {
 		end.symbolAt = slices.Repeat([]int{noSymbol}, contents.Count())
 	}

@@ -117,12 +117,12 @@ func (sp space) search() *search {
 	return s
 }
 
-// provenFormulas returns what makes a point obey the formulas that an import has borne out. Exporters also write wrong
-// ones. Points that break a right one may still be legal, by broadcasting, but nobody wants plans for them.
+// provenFormulas returns what makes a point obey the formulas that the first plan was made under. Exporters also write
+// wrong ones. Points that break a right one may still be legal, as by broadcasting, but nobody wants plans for them.
 func (sp space) provenFormulas(t *retracing) func([]int) {
 	proven := map[int]sym.Int{}
 	for i, formula := range sp.formulas {
-		if !t.known[i].IsConst() && sym.Same(t.known[i], t.scope.Adopt(formula)) {
+		if oddness(t.point) == 0 && t.point[i] == formula.At(t.point) {
 			proven[i] = formula
 		}
 	}

@@ -55,10 +55,8 @@ func (s *Summary) count(calls []crt.Call, isLast bool) {
 }
 
 func (t *retracing) conditions() (texts []string) {
-	for _, g := range t.guards() {
-		if text := g.String(); !g.IsObvious && !slices.Contains(texts, text) {
-			texts = append(texts, text)
-		}
+	if t.scope != nil {
+		texts = t.scope.Conditions()
 	}
 	return texts
 }

@@ -64,4 +64,4 @@ void @name_destroy_pool(@name_pool *pool) { nnc_runtime.destroy_pool((nnc_pool *
 const char *@name_status_text(nnc_status status) { return explain(status); }
 
 // For nnc's own Go and Python loaders.
-const nnc_exports @name_nnc_exports = {&nnc_runtime, kernels, tables, runs_here, &nnc_plan_chooser, plans};
+const nnc_exports @name_nnc_exports = {&nnc_runtime, kernels, tables, runs_here, &nnc_plans, plans};

@@ -149,6 +149,7 @@ static inline nnc_status drive(const compiled_model *model, memory_use use, cons
   }
   nnc_run run = {
       .frame = {.pool = pool, .runs = model->runs},
+      .runtime = &nnc_runtime,
       .plans = model->plans,
       .plan_count = model->plan_count,
       .weights = weights,
@@ -157,8 +158,8 @@ static inline nnc_status drive(const compiled_model *model, memory_use use, cons
       .arena_bytes = -1,
       .output_types = output_types,
   };
-  int ending = nnc_plan_chooser.start(&run);
-  for (; ending == NNC_RUN_NEEDS_MEMORY; ending = nnc_plan_chooser.proceed(&run)) {
+  int ending = nnc_plans.start(&run);
+  for (; ending == NNC_RUN_NEEDS_MEMORY; ending = nnc_plans.proceed(&run)) {
     const _Bool is_last = ((const nnc_terms *)run.chosen->terms)->is_last;
     if (use == MEASURE && !is_last) return NNC_ERROR_DATA;
     if (use != MEASURE && !has_data) return NNC_ERROR_BUFFER;

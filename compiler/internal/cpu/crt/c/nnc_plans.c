@@ -116,7 +116,7 @@ static int execute(nnc_run *run, const nnc_plan *plan, const int64_t *values) {
     frame->table = table;
   }
   const int64_t begun = run->spent.key ? now() : 0;
-  const int status = resumes ? nnc_runtime.resume(frame) : nnc_runtime.execute(frame);
+  const int status = resumes ? run->runtime->resume(frame) : run->runtime->execute(frame);
   if (run->spent.key) run->spent.nanoseconds += now() - begun;
   if (status != NNC_RUN_PAUSED) frame->paused_at = NULL;
   return status;
@@ -189,4 +189,4 @@ static int64_t copy_needs(const nnc_run *run, char *to) {
   return bytes;
 }
 
-NNC_HIDDEN const nnc_chooser nnc_plan_chooser = {start, proceed, copy_needs};
+NNC_HIDDEN const nnc_chooser nnc_plans = {start, proceed, copy_needs};

@@ -80,6 +80,7 @@ typedef struct {
   nnc_frame frame; // the caller sets all but the table, the kernels and the slots
 
   // The caller sets these, and may change them whenever a run asks for something.
+  const nnc_functions *runtime;
   const nnc_plan *plans;
   int64_t plan_count;
   const char *weights;
@@ -114,6 +115,6 @@ struct nnc_chooser {
 };
 
 extern NNC_HIDDEN const nnc_functions nnc_runtime;
-extern NNC_HIDDEN const nnc_chooser nnc_plan_chooser;
+extern NNC_HIDDEN const nnc_chooser nnc_plans;
 
 #endif
