@@ -1,0 +1,79 @@
+"""Saves each model once, and runs the folder on many shapes with nothing on PATH, against ONNX Runtime."""
+
+import itertools
+import subprocess
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import nnc
+import open_models
+import streams
+import suite
+import testenv
+
+SHAPES = testenv.pick(6, 50)
+MOST_BOXES = 12
+
+
+def choose(rng, edges, *axes):
+    """Different shapes: the edges, and then any values of the axes."""
+    others = [shape for shape in itertools.product(*axes) if shape not in edges]
+    return edges + [others[i] for i in rng.permutation(len(others))[: SHAPES - len(edges)]]
+
+
+def sentences(rng, _):
+    for batch, length in choose(rng, [(1, 1), (3, 1), (1, 512)], range(1, 4), range(1, 130)):
+        yield streams.sentences(rng, batch, length)
+
+
+def tokens(name):
+    def feeds(rng, _):
+        edges = [(1, 1, 0), (1, 1, 1), (1, 9, 0), (2, 1, 0), (1, 1, 300)]
+        for batch, new, past in choose(rng, edges, (1, 2), (1, 2, 3, 8, 17), range(70)):
+            yield streams.DECODERS[name].feed(rng, batch, new, past)
+
+    return feeds
+
+
+def phonemes(rng, _):
+    for batch, length in choose(rng, [(1, 1), (1, 2), (2, 9)], [1], range(1, 80)):
+        yield streams.phonemes(rng, batch, length)
+
+
+def pictures(rng, reference):
+    """Each threshold lies midway between two scores, so rounding cannot decide which boxes pass."""
+    sides = range(32, 353, 32)
+    for number, (height, width) in enumerate(choose(rng, [(32, 32), (320, 320)], sides, sides)):
+        image = np.clip(suite.pictures(rng, (1, 3, height, width)) / 4 + 0.5, 0, 1) * 255
+        (scores,) = reference.run(["scores"], {"input": image, "threshold": np.array(0, np.float32)})
+        bounds = [1, *scores, 0]
+        kept = min(number % MOST_BOXES, len(scores))
+        yield {"input": image, "threshold": np.array((bounds[kept] + bounds[kept + 1]) / 2, np.float32)}
+
+
+FEEDS = {"minilm": sentences, "piper": phonemes, "detector": pictures}
+FEEDS |= {name: tokens(name) for name in streams.DECODERS}
+
+
+@pytest.mark.parametrize("name", testenv.cases(FEEDS, quick=["minilm", "detector"]))
+def test_one_folder_serves_every_shape(name, program, tmp_path, monkeypatch):
+    if name == "detector":
+        testenv.present(suite.MODELS["yunet_n_320"].path())
+    path, folder, nothing = open_models.path(name), tmp_path / "saved", tmp_path / "nothing"
+    subprocess.run([program, path, "-o", folder], check=True)
+
+    nothing.mkdir()
+    monkeypatch.setenv("PATH", str(nothing))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(nothing))
+    ours, theirs = nnc.InferenceSession(folder), onnxruntime.InferenceSession(path)
+    given, produced = set(), set()
+    for feed in FEEDS[name](np.random.default_rng(0), theirs):
+        shapes, outputs = tuple(x.shape for x in feed.values()), ours.run(None, feed)
+        assert suite.error(outputs, theirs.run(None, feed)) <= 1, shapes[:4]
+        given.add(shapes)
+        produced.add(outputs[0].shape)
+    assert len(given) == SHAPES
+    assert len(produced) >= 4, "the outputs' sizes must vary too"
+    assert not list(nothing.iterdir())
