@@ -2,21 +2,14 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
-	"github.com/nnc/nnc/cmd/internal/feed"
 	"github.com/nnc/nnc/cmd/internal/flags/compileflags"
 	"github.com/nnc/nnc/compiler"
-	"github.com/nnc/nnc/internal/units"
 )
 
 func init() {
@@ -164,18 +157,6 @@ func compileOpen(call *cli.Call, model *compiler.Model, sets []compiler.Shapes) 
 	return model.Save(call.Context, dir, sets...)
 }
 
-// portRows shortens a long list, such as a decoder's caches.
-func portRows(label string, ports []compiler.Port) (rows [][]string) {
-	const most, shown = 12, 6
-	for i, port := range ports {
-		if i == shown && len(ports) > most {
-			return append(rows, []string{"", fmt.Sprintf("and %d more", len(ports)-shown)})
-		}
-		rows = append(rows, []string{label, port.Name + " " + feed.Describe(port)})
-	}
-	return rows
-}
-
 func reportPorts(ports []compiler.Port) []portReport {
 	reports := []portReport{}
 	for _, port := range ports {
@@ -198,57 +179,4 @@ func reportPlan(plan *compiler.Plan) planReport {
 		reportPorts(plan.Inputs), reportPorts(plan.Outputs), plan.Stage, plan.Conditions,
 		plan.Calls, plan.Kernels, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes, decisions, plan.Quantization,
 	}
-}
-
-func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan) {
-	destination := " (add -o DIR to keep the result)"
-	if report.Output != "" {
-		destination = " to " + report.Output
-	}
-	call.Printf("Compiled %s in %.2f s%s\n", report.Model, report.Seconds, destination)
-	if report.Needs != nil {
-		call.Printf("It needs %s.\n", describeNeeds(*report.Needs))
-	}
-	for i, plan := range plans {
-		rows := portRows("  input", plan.Inputs)
-		if i > 0 && plan.Stage > plans[0].Stage {
-			rows = [][]string{{"  stage", strconv.Itoa(plan.Stage)}}
-		}
-		if len(plan.Conditions) > 0 {
-			rows = append(rows, []string{"  where", strings.Join(plan.Conditions, ", ")})
-		}
-		if i+1 == len(plans) || plans[i+1].Stage <= plan.Stage {
-			rows = append(rows, portRows("  output", plan.Outputs)...)
-		}
-		rows = append(rows,
-			[]string{"  code", fmt.Sprintf("%s: %d calls of %d kernels",
-				units.Bytes(plan.CodeBytes), plan.Calls, plan.Kernels)},
-			[]string{"  memory", fmt.Sprintf("%s of weights, %s of arena",
-				units.Bytes(plan.WeightBytes), units.Bytes(plan.ArenaBytes))})
-		if decisions := report.Plans[i].Decisions; len(decisions) > 0 {
-			var counts []string
-			changed := 0
-			for _, kind := range slices.Sorted(maps.Keys(decisions)) {
-				counts = append(counts, fmt.Sprintf("%d %s", decisions[kind].Count, kind))
-				changed += decisions[kind].Changed
-			}
-			summary := fmt.Sprintf("%s; %d differ from the heuristic", strings.Join(counts, ", "), changed)
-			rows = append(rows, []string{"  decisions", summary})
-		}
-		call.Printf("\n%s", cli.Table(rows))
-	}
-}
-
-func describeNeeds(needs compiler.Needs) string {
-	text := "any " + needs.Arch + " processor"
-	if needs.InstructionSet != "portable" {
-		text = needs.Arch + " with " + needs.InstructionSet
-	}
-	if needs.DotProducts {
-		text += " and its dot products"
-	}
-	if needs.Glibc != "" {
-		text += ", and glibc " + needs.Glibc + " or later"
-	}
-	return text
 }
