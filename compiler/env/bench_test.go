@@ -11,6 +11,7 @@ import (
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/compiler/internal/tools/stopwatch"
@@ -69,10 +70,11 @@ NNC_KERNEL(nnc_spin) {
 }
 `}
 	calls := m.heuristic.Calls()
-	slowed := func(turns int64) *driver.Lowered {
+	slowed := func(turns int) *driver.Lowered {
 		program := *m.heuristic.Program
 		spinning := &instr.Call{
-			Kernel: spin, Params: []int64{turns}, Args: calls[len(calls)-1].Args[:1], Tasks: 1, Threads: 1,
+			Kernel: spin, Params: sym.Ints(turns), Args: calls[len(calls)-1].Args[:1],
+			Tasks: sym.Of(1), Threads: sym.Of(1),
 		}
 		program.Body = append(slices.Clone(program.Body), spinning)
 		return &driver.Lowered{Program: &program}
@@ -89,7 +91,7 @@ NNC_KERNEL(nnc_spin) {
 		}
 		shares = append(shares, float64(pair[1][len(calls)])/float64(whole))
 	}
-	return slowed(int64(trialTurns * share / stats.Median(shares)))
+	return slowed(int(trialTurns * share / stats.Median(shares)))
 }
 
 // BenchmarkAdvising times the built-in policies inside real compilations.

@@ -13,6 +13,7 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
@@ -26,9 +27,9 @@ const (
 // Its arithmetic is exact.
 func rotation(layers, addend int) *graph.Graph {
 	b := graph.NewBuilder("rotation", nil)
-	x := b.Input("x", tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{1, width}})
+	x := b.Input("x", sym.Type{DType: tensor.Float32, Shape: sym.Ints(1, width)})
 	for range layers {
-		weight, bias := tensor.New(tensor.Float32, tensor.Shape{width, width}), tensor.New(tensor.Float32, x.Shape)
+		weight, bias := tensor.New(tensor.Float32, tensor.Shape{width, width}), tensor.New(tensor.Float32, x.Shape.Fix())
 		for i := range width {
 			weight.SetFloat(i*width+(i+1)%width, 1)
 		}
@@ -64,7 +65,7 @@ func isRotated(outputs []*compiler.Tensor, start, layers, addend int) bool {
 // endless runs until it is cancelled.
 func endless() *graph.Graph {
 	b := graph.NewBuilder("endless", nil)
-	x := b.Input("x", tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{1, width}})
+	x := b.Input("x", sym.Type{DType: tensor.Float32, Shape: sym.Ints(1, width)})
 	body := b.Nested("body")
 	body.Input("trip", graph.CounterType)
 	carried := body.Input("x", x.Type)

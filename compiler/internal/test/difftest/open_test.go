@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/base/target"
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
@@ -38,7 +39,7 @@ func (s *share) check(t *testing.T, which string, least float64) {
 }
 
 // coverage keeps guards honest: a plan that served only its example would pass every comparison.
-type coverage struct{ withZero, withOne, others share }
+type coverage struct{ withZero, withOne, far, others share }
 
 // newCoverage checks the shares when the test and its subtests have ended.
 func newCoverage(t *testing.T, leastWithZero float64) *coverage {
@@ -46,6 +47,7 @@ func newCoverage(t *testing.T, leastWithZero float64) *coverage {
 	t.Cleanup(func() {
 		c.withZero.check(t, "with a 0", leastWithZero)
 		c.withOne.check(t, "with a 1", 0.8)
+		c.far.check(t, "far from the usual", 0.8)
 		c.others.check(t, "with neither", 0.8)
 	})
 	return c
@@ -59,6 +61,8 @@ func (v *coverage) eachPoint(t *testing.T, c *randgraph.OpenCase, visit func(poi
 		switch {
 		case slices.Contains(point, 0):
 			v.withZero.add(isAllowed)
+		case slices.ContainsFunc(point, randgraph.IsFar):
+			v.far.add(isAllowed)
 		case slices.Contains(point, 1):
 			v.withOne.add(isAllowed)
 		default:
@@ -78,7 +82,8 @@ func (v *coverage) eachPoint(t *testing.T, c *randgraph.OpenCase, visit func(poi
 
 func TestPassesKeepResultsAtEveryOpenShape(t *testing.T) {
 	covered := newCoverage(t, 0.8)
-	eachCase(t, testenv.Pick[uint64](8, 60), func(t *testing.T, family randgraph.Family, seed uint64) {
+	count := testenv.Pick[uint64](8, 60)
+	eachCase(t, randgraph.Families, count, func(t *testing.T, family randgraph.Family, seed uint64) {
 		machine, err := target.Parse([]string{"avx2", "avx512", "neon", "portable"}[seed/8%4])
 		require.NoError(t, err)
 		c, decider := family.GenerateOpen(seed, pointsForEachGraph), decide.New(settings(family, seed, machine))
@@ -92,5 +97,52 @@ func TestPassesKeepResultsAtEveryOpenShape(t *testing.T) {
 			require.NoError(t, err, story)
 			require.NoError(t, fixed.Check(got), story)
 		})
+	})
+}
+
+// Guard pages also stop the masked accesses that the sanitizers do not see.
+func TestOneProgramServesEveryOpenShape(t *testing.T) {
+	for _, way := range []struct {
+		name        string
+		isSanitized bool
+		families    []randgraph.Family
+		count       uint64
+	}{
+		{"sanitizers", *sanitize, someFamilies(3), testenv.Pick[uint64](1, 2)},
+		{"pages", false, randgraph.Families, testenv.Pick[uint64](1, 10)},
+	} {
+		t.Run(way.name, func(t *testing.T) {
+			tools, covered := toolchain(t, way.isSanitized), newCoverage(t, 0.5)
+			eachCase(t, way.families, way.count, func(t *testing.T, family randgraph.Family, seed uint64) {
+				checkOpen(t, tools, covered, family.GenerateOpen(seed, pointsForEachGraph), settings(family, seed, tools.Target))
+			})
+		})
+	}
+}
+
+// The shapes that a model's first plan refuses get plans of their own, whose examples have extents of 0 and 1.
+func TestPlansMadeAtAZeroOrAOneAreRight(t *testing.T) {
+	tools := toolchain(t, false)
+	eachCase(t, someFamilies(4), testenv.Pick[uint64](1, 4), func(t *testing.T, family randgraph.Family, seed uint64) {
+		c := family.GenerateOpen(seed, pointsForEachGraph)
+		require.NoError(t, c.MoveToAnEdge(t.Context(), seed))
+		checkOpen(t, tools, new(coverage), c, settings(family, seed, tools.Target))
+	})
+}
+
+// checkOpen compiles a graph once, and runs that program wherever its guards allow.
+func checkOpen(t *testing.T, tools *cc.Toolchain, covered *coverage, c *randgraph.OpenCase, config decide.Config) {
+	source := c.Graph.String()
+	program, err := compile(t.Context(), c.Graph, config)
+	require.NoError(t, err, source)
+	built := build(t, tools, program, c.Scope, config.Threads)
+	story := fmt.Sprintf("under %v\n%s\n%s", c.Scope.Conditions(), c.Graph, program)
+
+	points := slices.Concat(c.Points, c.AnyPoints(40))
+	for i, isTaken := range built.takes(t, points) {
+		require.Equal(t, c.Allows(points[i]), isTaken, "whether the runtime takes %v %s", points[i], story)
+	}
+	covered.eachPoint(t, c, func(point []int, fixed *randgraph.Case) {
+		built.check(t, point, fixed, fmt.Sprintf("at %v %s", point, story))
 	})
 }

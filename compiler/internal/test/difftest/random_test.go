@@ -19,6 +19,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 	"github.com/nnc/nnc/compiler/internal/test/randgraph"
@@ -50,6 +51,14 @@ func eachCase(t *testing.T, families []randgraph.Family, count uint64, test case
 			})
 		}
 	}
+}
+
+// someFamilies returns a few in a quick run, and otherwise all.
+func someFamilies(few int) []randgraph.Family {
+	if *seeds > 0 {
+		return randgraph.Families
+	}
+	return testenv.Sample(few, randgraph.Families)
 }
 
 // settings are mostly a random advisor, and otherwise each way to use the heuristics.
@@ -88,12 +97,13 @@ func compile(ctx context.Context, g *graph.Graph, config decide.Config) (*instr.
 	return program, program.Verify()
 }
 
-func allC(p *instr.Program, threads int) string {
+func allC(p *instr.Program, scope *sym.Scope, threads int) string {
 	var text strings.Builder
 	for _, kernel := range p.Kernels() {
 		text.WriteString(kernel.Source)
 	}
-	return text.String() + crt.Encode(p, placement(threads, p.Kernels(), p.Buffers(instr.Weights))).C("plan")
+	encoded := encode(p, scope, threads, p.Buffers(instr.Weights))
+	return text.String() + encoded.C("table") + crt.ArrayC("terms", encoded.Terms)
 }
 
 // This needs no C compiler, so it can try many more graphs, on every instruction set.
@@ -111,17 +121,13 @@ func TestPassesKeepResultsAndEqualInputsGiveEqualC(t *testing.T) {
 
 		again, err := compile(t.Context(), twin, config)
 		require.NoError(t, err, source)
-		require.Equal(t, allC(program, config.Threads), allC(again, config.Threads), source)
+		require.Equal(t, allC(program, nil, config.Threads), allC(again, nil, config.Threads), source)
 	})
 }
 
 func TestCompiledCodeAgreesWithTheInterpreter(t *testing.T) {
 	tools := toolchain(t, *sanitize)
-	families := testenv.Sample(4, randgraph.Families)
-	if *seeds > 0 {
-		families = randgraph.Families
-	}
-	eachCase(t, families, testenv.Pick[uint64](1, 2), func(t *testing.T, family randgraph.Family, seed uint64) {
+	eachCase(t, someFamilies(4), testenv.Pick[uint64](1, 2), func(t *testing.T, family randgraph.Family, seed uint64) {
 		checkCompiled(t, tools, family.Generate(seed), settings(family, seed, tools.Target))
 	})
 }
@@ -140,13 +146,14 @@ func TestAnyAdviceGivesARightProgram(t *testing.T) {
 func checkCompiled(t *testing.T, tools *cc.Toolchain, c *randgraph.Case, config decide.Config) {
 	program, err := compile(t.Context(), c.Graph, config)
 	require.NoError(t, err)
-	story := fmt.Sprintf("%s\n%s", c.Graph, program)
-	built := build(t, tools, program)
+	build(t, tools, program, nil, config.Threads).check(t, nil, c, fmt.Sprintf("%s\n%s", c.Graph, program))
+}
 
-	apart, err := built.runApart(t, c.Inputs)
+func (e executable) check(t *testing.T, point []int, c *randgraph.Case, story string) {
+	apart, err := e.runApart(t, point, c.Inputs)
 	require.NoError(t, err, story)
 	require.NoError(t, c.Check(apart), story)
-	planned, err := built.runPlanned(t, c.Inputs, config.Threads)
+	planned, err := e.runPlanned(t, point, c.Inputs)
 	require.NoError(t, err, story)
-	require.NoError(t, c.Check(planned), "only in the arena, on %d threads\n%s", config.Threads, story)
+	require.NoError(t, c.Check(planned), "only in the arena, on %d threads\n%s", e.planned.Threads, story)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
-	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // The arena and the shared scratch would hide the first two faults.
@@ -23,19 +23,19 @@ int faulty(const int64_t *params, void *const *args, int64_t begin, int64_t end,
   return sum != 0;
 }`}
 	for _, c := range []struct {
-		params []int64
+		params []int
 		report string
 	}{
-		{[]int64{9, 9, 0}, ""},
-		{[]int64{10, 9, 0}, "heap-buffer-overflow"},
-		{[]int64{9, 10, 0}, "heap-buffer-overflow"},
-		{[]int64{9, 9, 1 << 62}, "signed integer overflow"},
+		{[]int{9, 9, 0}, ""},
+		{[]int{10, 9, 0}, "heap-buffer-overflow"},
+		{[]int{9, 10, 0}, "heap-buffer-overflow"},
+		{[]int{9, 9, 1 << 62}, "signed integer overflow"},
 	} {
-		args := []instr.Ref{{Buffer: &instr.Buffer{Size: 10}}}
-		call := &instr.Call{Kernel: kernel, Params: c.params, Args: args, Tasks: 1, Scratch: 10}
+		args := []instr.Ref{{Buffer: &instr.Buffer{Size: sym.Of(10)}}}
+		call := &instr.Call{Kernel: kernel, Params: sym.Ints(c.params...), Args: args, Tasks: sym.Of(1), Scratch: sym.Of(10)}
 		program := &instr.Program{Body: []instr.Instr{call}}
 		program.PlanArena()
-		_, err := build(t, tools, program).runApart(t, []*tensor.Tensor{})
+		_, err := build(t, tools, program, nil, 1).runApart(t, nil, nil)
 		if c.report == "" {
 			require.NoError(t, err)
 		} else {

@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 )
@@ -70,7 +71,7 @@ func BenchmarkCompile(b *testing.B) {
 				runtime.ReadMemStats(&before)
 				for b.Loop() {
 					builder := graph.NewBuilder(shape.name, interp.NewFolder())
-					input := builder.Input("x", tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{1, 8, 4, 4}})
+					input := builder.Input("x", sym.Type{DType: tensor.Float32, Shape: sym.Ints(1, 8, 4, 4)})
 					x := input
 					for i := range nodes / shape.nodes {
 						builder.Sources = []string{fmt.Sprint("node", i)}

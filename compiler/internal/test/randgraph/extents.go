@@ -8,13 +8,16 @@ import (
 
 // The choices of extents that may be open. Without a scope, all of them give constants.
 
+// usualExtent is what most real plans are tuned for. Those for a batch assume 1.
+const usualExtent = 128
+
 // symbol returns a new open extent. As in a real plan, 0 and 1 are no examples, and costs may assume another value.
 func (g *generator) symbol(example int) sym.Int {
 	if g.scope == nil || example < 2 {
 		return sym.Of(example)
 	}
 	name := string(rune('a' + len(g.symbols)))
-	extent := g.scope.Symbol(name, sym.AnyExtent, example, pick(g, example, max(example, 128)))
+	extent := g.scope.Symbol(name, sym.AnyExtent, example, pick(g, example, usualExtent, usualExtent, 1))
 	g.symbols = append(g.symbols, extent)
 	return extent
 }

@@ -22,7 +22,8 @@ type OpenCase struct {
 	recipes   []recipe
 }
 
-// GenerateOpen returns the same case for the same seed. It has at most so many points.
+// GenerateOpen returns the same case for the same seed. It has at most so many points near the example, and then some
+// that are far from it.
 func (f Family) GenerateOpen(seed uint64, points int) *OpenCase {
 	g := f.generator(seed)
 	g.scope = sym.NewScope()
@@ -32,15 +33,87 @@ func (f Family) GenerateOpen(seed uint64, points int) *OpenCase {
 		c.recipes = append(c.recipes, g.recipes[v])
 	}
 	example := c.Scope.Example()
-	mostElements := 3 * max(c.elementsAt(example), 20_000)
+	mostElements := 3 * max(c.workAt(example).elements, 20_000)
 	for try := 0; try < 8*points && len(c.Points) < points; try++ {
-		point := g.point(example, try)
-		isNew := !slices.ContainsFunc(c.Points, func(other []int) bool { return slices.Equal(other, point) })
-		if isNew && !slices.Equal(point, example) && c.Allows(point) && c.elementsAt(point) <= mostElements {
+		if point := g.point(example, try); c.isNew(point) && c.workAt(point).elements <= mostElements {
 			c.Points = append(c.Points, point)
 		}
 	}
+	for _, symbol := range g.random.Perm(len(example))[:min(len(example), farPoints)] {
+		c.addFarPoint(symbol)
+	}
 	return c
+}
+
+func (c *OpenCase) isNew(point []int) bool {
+	isSame := func(other []int) bool { return slices.Equal(other, point) }
+	return !slices.ContainsFunc(c.Points, isSame) && !isSame(c.Scope.Example()) && c.Allows(point)
+}
+
+// The most far points of a graph, and the most work at each.
+const (
+	farPoints   = 2
+	farElements = 6 * maxElements
+	farProducts = maxProducts
+)
+
+// IsFar reports whether a symbol's value is beyond what plans are tuned for.
+func IsFar(value int) bool { return value > usualExtent }
+
+// addFarPoint makes one symbol larger than any block if the interpreter can afford that, and else as large as it can.
+func (c *OpenCase) addFarPoint(symbol int) {
+	g := c.generator
+	for value := pick(g, g.between(300, 1100), g.between(4100, 9000)); IsFar(value); value = value * 3 / 4 {
+		point := c.Scope.Example()
+		for i, example := range point {
+			point[i] = min(example, pick(g, example, g.between(1, 9), g.between(2, 5)))
+		}
+		if point[symbol] = value; !c.isNew(point) {
+			continue
+		}
+		if work := c.workAt(point); work.elements <= farElements && work.products <= farProducts {
+			c.Points = append(c.Points, point)
+			return
+		}
+	}
+}
+
+// AnyPoints returns values of the symbols that need not pass any guard. The last is out of its symbol's range.
+func (c *OpenCase) AnyPoints(count int) (points [][]int) {
+	for try := range count {
+		points = append(points, c.generator.point(c.Scope.Example(), try))
+	}
+	if last := points[count-1]; len(last) > 0 {
+		last[len(last)-1] = sym.AnyExtent.High + 1
+	}
+	return points
+}
+
+// MoveToAnEdge makes the example one of the points that have a 0 or a 1, if there is one.
+func (c *OpenCase) MoveToAnEdge(ctx context.Context, choice uint64) error {
+	edges := slices.DeleteFunc(slices.Clone(c.Points), func(point []int) bool { return slices.Min(point) > 1 })
+	if len(edges) == 0 {
+		return nil
+	}
+	edge := edges[choice%uint64(len(edges))]
+	fixed, err := c.At(ctx, edge)
+	if fixed == nil || err != nil {
+		return err
+	}
+	// The plan will hold the example's zeros and ones fixed, so these are the points that it may still serve.
+	for _, point := range c.Points {
+		point = slices.Clone(point)
+		for i, value := range edge {
+			if value <= 1 {
+				point[i] = value
+			}
+		}
+		if c.isNew(point) {
+			c.Points = append(c.Points, point)
+		}
+	}
+	c.Inputs, c.Want = fixed.Inputs, fixed.Want
+	return c.Scope.Move(edge)
 }
 
 // point returns all ones first, then a zero among other values, and then values near the example and far from it.
@@ -58,13 +131,22 @@ func (g *generator) point(example []int, try int) []int {
 	return point
 }
 
-func (c *OpenCase) elementsAt(point []int) (elements int) {
+// work is what the interpreter must do, outside regions.
+type work struct{ elements, products int }
+
+func (c *OpenCase) workAt(point []int) (w work) {
 	for _, n := range c.source.Nodes {
 		for _, v := range slices.Concat(n.Inputs, n.Outputs) {
-			elements += v.Count().At(point)
+			w.elements += v.Count().At(point)
+		}
+		switch graph.CoreOf(n).(type) {
+		case graph.Conv:
+			w.products += sym.Mul(n.Output().Count(), n.Inputs[1].Shape[1:].Count()).At(point)
+		case graph.MatMul:
+			w.products += sym.Mul(n.Output().Count(), n.Inputs[0].Shape[n.Inputs[0].Rank()-1]).At(point)
 		}
 	}
-	return elements
+	return w
 }
 
 // Allows reports whether a point passes the guards that the scope has by now.
