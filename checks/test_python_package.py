@@ -22,7 +22,6 @@ PACKAGE = Path(__file__).resolve().parent.parent / "python"
 sys.path.insert(0, str(PACKAGE))
 
 import nnc  # noqa: E402
-import nnc._compiler  # noqa: E402
 
 WEIGHT = np.random.default_rng(0).standard_normal((32, 32), np.float32)
 DENSE = """dense (float[{rows},32] x) => (float[{rows},32] y, float[{rows},32] z) {{
@@ -175,32 +174,30 @@ def test_an_index_out_of_range_is_an_error(tmp_path):
     assert session.run(None, {"x": x, "i": [-1]})[0] == 3
 
 
-def test_later_shapes_need_no_c_compiler(varying, tmp_path, monkeypatch):
+def test_later_shapes_need_no_planning(varying, tmp_path):
     compiler = tmp_path / "cc"
     compiler.write_text('#!/bin/sh\nexec cc "$@"\n')
     compiler.chmod(0o755)
-    monkeypatch.setattr(nnc._compiler, "_PLAN_BUDGET", 100_000)
     session = nnc.InferenceSession(varying, cc=compiler, threads=2)
     check(session, rows(8))
     compiler.unlink()
+    plans = session._provider.plans(())
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda count: check(session, rows(count)), [*range(40), *range(40)]))
-    assert len(session._provider._plans) <= 3
-    assert len(session._provider._segments) <= 3
+    assert session._provider.plans(()) is plans
 
 
-def test_a_hot_shape_is_specialised(varying):
+def test_a_hot_shape_is_baked(varying):
     session, deadline = nnc.InferenceSession(varying, threads=1), time.monotonic() + 120
     check(session, rows(8))
-    first, x = session._recent, rows(300)
-    while session._recent is first:
+    x = rows(3000)
+    while len(session._provider.plans(()).described) == 1:
         assert time.monotonic() < deadline
         session.run(None, {"x": x})
     check(session, x)
 
 
-def test_sizes_that_depend_on_data(tmp_path, monkeypatch):
-    monkeypatch.setattr(nnc._compiler, "_PLAN_BUDGET", 100_000)
+def test_sizes_that_depend_on_data(tmp_path):
     session = nnc.InferenceSession(
         write(tmp_path / "m.onnx", "m (float[6] x) => (int64[1,n] y) { r = Relu(x)  y = NonZero(r) }")
     )
@@ -209,6 +206,21 @@ def test_sizes_that_depend_on_data(tmp_path, monkeypatch):
         np.testing.assert_array_equal(session.run(None, {"x": x})[0], np.nonzero(x > 0))
         if seed == 2:
             session._provider._child.stop()
+
+
+def test_more_plans_than_are_kept(tmp_path):
+    text = 'm (float[1,1,2,2] x, float[4] s) => (float[1,1,h,w] y) { y = Resize<mode="nearest">(x, , s) }'
+    session, x = nnc.InferenceSession(write(tmp_path / "m.onnx", text)), np.ones((1, 1, 2, 2), np.float32)
+
+    def resize(step):
+        (y,) = session.run(None, {"x": x, "s": np.array([1, 1, 1, 1 + step / 256], np.float32)})
+        np.testing.assert_array_equal(y, np.ones((1, 1, 2, 2 + step // 128)))
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(resize, range(1100)))
+    assert len(session._provider.plans(()).described) < 1100
+    session._provider._child.stop()  # so the next run loses its first stage, and must start again
+    resize(2000)
 
 
 def test_a_shape_given_as_an_input(tmp_path):
@@ -296,7 +308,7 @@ def test_a_saved_folder_needs_no_program(varying, tmp_path, monkeypatch):
     assert session.get_inputs()[0].shape == ["rows", 32]
     for count in (8, 12, 12, 8):
         check(session, rows(count))
-    with pytest.raises(nnc.InvalidArgument, match=r"no plan for 'x' float32\[9,32\]; it takes"):
+    with pytest.raises(nnc.InvalidArgument, match=r'no plan for "x" float32\[9,32\]; it takes'):
         check(session, rows(9))
     for name in ("libvarying.so", "varying.weights", "nnc.json"):
         damaged = shutil.copytree(out, tmp_path / name)

@@ -18,3 +18,16 @@ func TestShapesAsPeopleTypeThem(t *testing.T) {
 		require.Error(t, err, typed)
 	}
 }
+
+func TestDimensionsAsPeopleTypeThem(t *testing.T) {
+	for _, typed := range []string{"a + b=0,2..9", "a + b=0, 2 .. 9", "a + b=[0,2...9]", "a + b=0,2…9,"} {
+		name, ranges, err := parseDim(typed)
+		require.NoError(t, err, typed)
+		require.Equal(t, "a + b", name)
+		require.Equal(t, [][2]int{{0, 0}, {2, 9}}, ranges)
+	}
+	for _, typed := range []string{"a=9..2", "a=1..", "a=..9", "a=1-9", "a=-1..9", "a=1.5", "a=", "=1", "1..9"} {
+		_, _, err := parseDim(typed)
+		require.Error(t, err, typed)
+	}
+}

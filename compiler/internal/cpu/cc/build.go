@@ -221,5 +221,5 @@ func (t *Toolchain) locate(ctx context.Context, question string) (string, error)
 
 type quietKey struct{}
 
-// Quietly returns a context whose builds report no progress, for those that nobody waits for.
+// Quietly returns a context for builds that nobody waits for. They report no progress, and give way to runs.
 func Quietly(ctx context.Context) context.Context { return context.WithValue(ctx, quietKey{}, true) }

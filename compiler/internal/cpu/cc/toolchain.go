@@ -121,7 +121,17 @@ func (t *Toolchain) run(ctx context.Context, dir, tool string, args ...string) (
 	// A compiler is several processes, and an interruption must end them all.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	output, err := cmd.CombinedOutput()
+	var printed bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &printed, &printed
+	err := cmd.Start()
+	if err == nil {
+		if ctx.Value(quietKey{}) != nil {
+			const niceness = 10
+			_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, niceness) // it may be that low already
+		}
+		err = cmd.Wait()
+	}
+	output := printed.Bytes()
 	if ctx.Err() != nil {
 		return nil, 0, ctx.Err()
 	}

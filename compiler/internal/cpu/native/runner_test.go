@@ -17,6 +17,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -54,14 +55,14 @@ func open(t testing.TB, entry string, units []cc.Unit) *Library {
 }
 
 type rig struct {
-	*Runner
+	runner  *Runner
 	kernels []uintptr
 }
 
 func newRig(t testing.TB) rig {
 	entry, units := crt.RuntimeLibrary()
-	r := rig{Runner: NewRunner(open(t, entry, units), 0)}
-	t.Cleanup(r.Close)
+	r := rig{runner: NewRunner(open(t, entry, units), 0, 1, nil)}
+	t.Cleanup(r.runner.Close)
 	entry, units = crt.KernelLibrary(kernels)
 	r.kernels = open(t, entry, units).Kernels(len(kernels))
 	return r
@@ -73,19 +74,28 @@ var (
 	output = &instr.Buffer{Space: instr.Output}
 )
 
-func (r rig) load(body ...instr.Instr) *Executable {
-	p := &instr.Program{Inputs: make([]instr.Port, 1), Outputs: make([]instr.Port, 1), Body: body}
+// load makes a program of lists of int64.
+func (r rig) load(inputs, outputs int, body ...instr.Instr) *Plans {
+	port := func(length int) []instr.Port {
+		return []instr.Port{{Type: sym.Type{DType: tensor.Int64, Shape: sym.Dims(length)}}}
+	}
+	p := &instr.Program{Inputs: port(inputs), Outputs: port(outputs), Body: body}
 	p.PlanArena()
-	table := crt.Encode(p, crt.Placement{
+	encoded := crt.Whole(p).Encode(crt.Placement{
 		Threads: 8, Kernels: kernels, Buffer: func(*instr.Buffer) (int, int, bool) { return 0, 0, false },
-	})
-	return &Executable{Outline: table.Outline, Table: &table.Words[0], Kernels: r.kernels}
+	}, 0)
+	return NewPlans(NewPlan(1, encoded, r.kernels, nil))
 }
 
-func call(k *instr.Kernel, at, tasks int, param int64) *instr.Call {
+func (r rig) Run(ctx context.Context, plans *Plans, inputs, outputs []*tensor.Tensor, observer Observer) error {
+	_, err := r.runner.Run(ctx, plans, inputs, outputs, observer)
+	return err
+}
+
+func call(k *instr.Kernel, at, tasks, param int) *instr.Call {
 	return &instr.Call{
-		Kernel: k, Args: []instr.Ref{{Buffer: output, Offset: 8 * at}},
-		Params: []int64{param}, Tasks: tasks, Threads: 8, Scratch: 8,
+		Kernel: k, Args: []instr.Ref{{Buffer: output, Offset: sym.Of(8 * at)}},
+		Params: sym.Ints(param), Tasks: sym.Of(tasks), Threads: sym.Of(8), Scratch: sym.Of(8),
 	}
 }
 
@@ -99,12 +109,12 @@ func TestEveryTaskRunsOnceWhateverTheCallers(t *testing.T) {
 	var body []instr.Instr
 	want := make([]int64, most)
 	for tasks := range most + 1 {
-		body = append(body, call(count, 0, tasks, int64(tasks%3*40)))
+		body = append(body, call(count, 0, tasks, tasks%3*40))
 		for i := range tasks {
 			want[i]++
 		}
 	}
-	e := r.load(body...)
+	e := r.load(0, most, body...)
 	for _, callers := range []int{1, 4} {
 		var group errgroup.Group
 		for range callers {
@@ -128,14 +138,14 @@ func TestEveryTaskRunsOnceWhateverTheCallers(t *testing.T) {
 
 func TestTaskCountsPast32Bits(t *testing.T) {
 	r, got := newRig(t), []int64{0}
-	require.NoError(t, r.Run(t.Context(), r.load(call(measure, 0, 1<<36+5, 0)), list(), list(got...), Observer{}))
+	require.NoError(t, r.Run(t.Context(), r.load(0, 1, call(measure, 0, 1<<36+5, 0)), list(), list(got...), Observer{}))
 	assert.EqualValues(t, 1<<36+5, got[0])
 }
 
 func TestLoopsAndBranches(t *testing.T) {
 	r := newRig(t)
-	at := func(i int) instr.Ref { return instr.Ref{Buffer: input, Offset: 8 * i} }
-	e := r.load(
+	at := func(i int) instr.Ref { return instr.Ref{Buffer: input, Offset: sym.Of(8 * i)} }
+	e := r.load(3, 4,
 		&instr.Loop{Counter: instr.Ref{Buffer: output}, Limit: at(0), Condition: at(1), Body: []instr.Instr{
 			&instr.If{
 				Condition: at(2), Then: []instr.Instr{call(count, 1, 1, 0)},
@@ -149,8 +159,9 @@ func TestLoopsAndBranches(t *testing.T) {
 		{[]int64{3, 0, 1}, []int64{0, 0, 0, 1}},
 		{[]int64{-1, 1, 1}, []int64{0, 0, 0, 1}},
 	} {
-		got, times := []int64{9, 0, 0, 0}, make([]time.Duration, len(e.Calls))
-		require.NoError(t, r.Run(t.Context(), e, list(c.inputs...), list(got...), Observer{Times: times}))
+		got, times := []int64{9, 0, 0, 0}, []time.Duration(nil)
+		observer := Observer{Times: func(_ []crt.Call, spent []time.Duration) { times = spent }}
+		require.NoError(t, r.Run(t.Context(), e, list(c.inputs...), list(got...), observer))
 		assert.Equal(t, c.want, got)
 		assert.Equal(t, got[1] > 0, times[0] > 0, "only calls that ran take time")
 	}
@@ -163,7 +174,7 @@ func TestLoopsAndBranches(t *testing.T) {
 func TestAFailedTaskNamesItsNodeAndEndsTheRun(t *testing.T) {
 	r, failing, got := newRig(t), call(failLast, 0, 64, 64), []int64{0}
 	failing.Sources = []string{"lookup"}
-	e := r.load(call(nothing, 0, 1, 0), failing, call(count, 0, 1, 0))
+	e := r.load(0, 1, call(nothing, 0, 1, 0), failing, call(count, 0, 1, 0))
 	err := r.Run(t.Context(), e, list(), list(got...), Observer{})
 	assert.EqualError(t, err, `node "lookup": an index is out of range`)
 	assert.Zero(t, got[0])
@@ -171,12 +182,13 @@ func TestAFailedTaskNamesItsNodeAndEndsTheRun(t *testing.T) {
 
 func TestSpansCoverEveryCall(t *testing.T) {
 	r, seen := newRig(t), map[int64]bool{}
-	e := r.load(call(count, 0, 4, 1000), call(count, 0, 1, 1000))
-	require.NoError(t, r.Run(t.Context(), e, list(), list(0, 0, 0, 0), Observer{Spans: func(spans []Span) {
+	e := r.load(0, 4, call(count, 0, 4, 1000), call(count, 0, 1, 1000))
+	observer := Observer{Spans: func(_ []crt.Call, spans []Span) {
 		for _, span := range spans {
 			seen[span.Call] = span.End > span.Start
 		}
-	}}))
+	}}
+	require.NoError(t, r.Run(t.Context(), e, list(), list(0, 0, 0, 0), observer))
 	assert.Equal(t, map[int64]bool{0: true, 1: true}, seen)
 }
 
@@ -193,7 +205,7 @@ func TestTheCallersFloatModeIsSetAsideAndRestored(t *testing.T) {
 		  char *slots[] = {""};
 		  const int64_t plan[] = {9, 0, 0, NNC_CALL, 0, 0, 1, 1, 1, 0, 0, 0};
 		  fesetround(FE_UPWARD);
-		  int inside = nnc_runtime.execute(&(nnc_frame){.plan = plan, .kernels = kernels, .slots = slots});
+		  int inside = nnc_runtime.execute(&(nnc_frame){.table = plan, .kernels = kernels, .slots = slots});
 		  volatile int after = look(0, 0, 0, 0, 0);
 		  fesetround(FE_TONEAREST);
 		  return 10 * inside + after;
@@ -208,7 +220,7 @@ func BenchmarkCall(b *testing.B) {
 	const calls = 1000
 	r, inputs, outputs := newRig(b), list(), list(0)
 	for name, tasks := range map[string]int{"serial": 1, "parallel": 8} {
-		e := r.load(slices.Repeat([]instr.Instr{call(nothing, 0, tasks, 0)}, calls)...)
+		e := r.load(0, 1, slices.Repeat([]instr.Instr{call(nothing, 0, tasks, 0)}, calls)...)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				require.NoError(b, r.Run(b.Context(), e, inputs, outputs, Observer{}))

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -30,7 +31,7 @@ type compilingEngine struct {
 
 func newCompilingEngine(p *Planner) *compilingEngine {
 	e := &compilingEngine{loader: newLoader(p), catalog: NewCatalog(p), loaded: map[*Plan]*native.Plan{}}
-	e.lifetime, e.end = context.WithCancel(context.Background())
+	e.lifetime, e.end = context.WithCancel(cc.Quietly(context.Background()))
 	e.plans.Store(native.NewPlans())
 	return e
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 	"github.com/nnc/nnc/compiler/internal/run/diagnose"
@@ -22,7 +23,7 @@ import (
 func shiftedLog(shift float64) (*graph.Graph, []*tensor.Tensor) {
 	input := tensor.Of(tensor.Shape{1, 4}, []float32{-1, 0.5, 1, 2})
 	b := graph.NewBuilder("steps", nil)
-	x := b.Input("x", input.Type)
+	x := b.Input("x", sym.TypeOf(input.Type))
 	step := func(name string, build func() *graph.Value) {
 		b.Sources = []string{name}
 		x = build()
@@ -57,7 +58,7 @@ func explainPlanted(t *testing.T, a advisor.Advisor, afterPass func(passes.Repor
 	require.NoError(t, err)
 	p, err := c.NewPlanner(sourceOf(g))
 	require.NoError(t, err)
-	l := newCompilingLoader(p)
+	l := newLoader(p)
 	defer func() { require.NoError(t, l.close()) }()
 
 	subject := diagnose.Subject{Graph: g, Inputs: inputs}

@@ -234,11 +234,29 @@ func (p *Planner) unsaveable(need *frontend.Need) error {
 type listing struct {
 	variants  []bundle.Variant
 	summaries []*Summary // nil for a plan that computes nothing
+
+	// A run never goes back to try another first stage. So if there are several sets of shapes, their first stages ask
+	// for all the contents that later ones will.
+	hasRivals bool
+}
+
+func (b *branch) pins() (pins []crt.Pin) {
+	for _, value := range b.values {
+		pins = append(pins, crt.Pin{Place: crt.Place{Input: value.Input}, Data: value.Data})
+	}
+	for _, follower := range b.followers {
+		pins = append(pins, follower.pins()...)
+	}
+	slices.SortFunc(pins, func(a, b crt.Pin) int { return cmp.Compare(a.Input, b.Input) })
+	return slices.CompactFunc(pins, func(a, b crt.Pin) bool { return a.Input == b.Input })
 }
 
 func (l *listing) add(p *Planner, branches []*branch, before crt.Trail) {
 	for _, b := range branches {
 		v := bundle.Variant{Stage: b.place(len(l.variants)+1, before), Values: b.values, Ceilings: b.ceilings}
+		if l.hasRivals && b.before == nil {
+			v.Pins = b.pins()
+		}
 		for i, typ := range b.inputs {
 			v.Inputs = append(v.Inputs, instr.Port{Name: p.Inputs[i].Name, Type: typ})
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/internal/testenv"
 )
@@ -172,7 +173,7 @@ func TestABundlesNames(t *testing.T) {
 	b := graph.NewBuilder("net", nil)
 	var inputs []*graph.Value
 	for _, name := range []string{"gpu_0/data", "gpu_0:data", "MEM_ALIGN", "0 */\n#error é"} {
-		inputs = append(inputs, b.Input(name, tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{3}}))
+		inputs = append(inputs, b.Input(name, sym.TypeOf(tensor.Type{DType: tensor.Float32, Shape: tensor.Shape{3}})))
 	}
 	g := b.Finish([]*graph.Value{b.Add(inputs[0], inputs[3])}, []string{"gpu_0/softmax"})
 	s, err := NewSession(sourceOf(g), Config{})

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync/atomic"
 	"testing"
@@ -10,7 +11,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -31,6 +32,7 @@ type dense struct {
 	weight  *tensor.Tensor
 	rows    frontend.Dim
 	keeps   bool
+	isRigid bool // it needs a plan for each count of rows
 	node    string
 	imports atomic.Int32
 	closes  atomic.Int32
@@ -55,22 +57,27 @@ func (d *dense) Outputs() []frontend.Port {
 func (d *dense) Evict([]byte) {}
 func (d *dense) Close() error { d.closes.Add(1); return nil }
 
-func (d *dense) Import(_ context.Context, inputs []tensor.Type, folder *interp.Folder) (*frontend.Stage, error) {
+func (d *dense) Import(_ context.Context, r frontend.Request) (*frontend.Stage, error) {
 	d.imports.Add(1)
-	build := func(rows int) *frontend.Stage {
-		b := graph.NewBuilder("dense", folder)
-		b.Sources = []string{d.node}
-		y := b.MatMul(b.Narrow(b.Input("x", inputs[0]), 0, 0, rows), b.Constant(d.weight))
-		return frontend.Whole(b.Finish([]*graph.Value{y}, []string{"y"}))
+	rows := r.Inputs[0].Shape[0]
+	if d.keeps {
+		need := frontend.Need{At: 1, Type: r.Inputs[1].Fix(), Label: "keep", IsSizes: true}
+		if len(r.Answers) == 0 {
+			return &frontend.Stage{Need: &need}, nil
+		}
+		kept := r.Answers[0].Sizes(need)[0]
+		if sym.Less(kept, 0) || sym.Less(rows, kept) {
+			return nil, errors.New("there are not so many rows")
+		}
+		rows = kept
 	}
-	if !d.keeps {
-		return build(inputs[0].Shape[0]), nil
+	if d.isRigid {
+		rows.Fix()
 	}
-	return &frontend.Stage{Needs: []int{1}, Next: func(
-		_ context.Context, needed []*tensor.Tensor,
-	) (*frontend.Stage, error) {
-		return build(int(needed[0].Int(0))), nil
-	}}, nil
+	b := graph.NewBuilder("dense", r.Folder)
+	b.Sources = []string{d.node}
+	y := b.MatMul(b.Narrow(b.Input("x", r.Inputs[0]), 0, sym.Of(0), rows), b.Constant(d.weight))
+	return frontend.Whole(b.Finish([]*graph.Value{y}, []string{"y"})), nil
 }
 
 func (d *dense) open(t *testing.T, config Config) *Session {

@@ -84,7 +84,7 @@ func (p *Planner) Save(ctx context.Context, dir string, sets []Shapes) ([]*Summa
 	if len(sets) == 0 {
 		sets = []Shapes{{}}
 	}
-	var plans listing
+	plans := listing{hasRivals: len(sets) > 1}
 	var packings decide.Packings
 	for _, shapes := range sets {
 		roots, err := p.plansFor(ctx, shapes, &packings)

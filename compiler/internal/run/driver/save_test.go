@@ -74,9 +74,7 @@ func TestAFolderHoldsPlansForAnInputsContents(t *testing.T) {
 		}
 	}
 	source := d.open(t, Config{Threads: 2})
-	_, err := source.Save(t.Context(), dir, nil)
-	assert.ErrorContains(t, err, `shapes depend on the contents of input "keep"`)
-	_, err = source.Save(t.Context(), dir, []Shapes{keeping(12), keeping(8)})
+	_, err := source.Save(t.Context(), dir, []Shapes{keeping(12), keeping(8)})
 	require.NoError(t, err)
 
 	s := load(t, dir)
@@ -84,6 +82,68 @@ func TestAFolderHoldsPlansForAnInputsContents(t *testing.T) {
 	d.check(t.Context(), t, s, 12, 12)
 	_, err = s.Run(t.Context(), []*tensor.Tensor{randomTensor(12, width), tensor.Scalar(tensor.Int64, 3)})
 	assert.ErrorContains(t, err, `where "keep" is [8]`)
+}
+
+func TestAFolderKeepsOpenWhatTheModelLeavesOpen(t *testing.T) {
+	d, dir := newDense(), t.TempDir()
+	plans, err := d.open(t, Config{Threads: 2}).Save(t.Context(), dir, nil)
+	require.NoError(t, err)
+	require.Len(t, plans, 2)
+	assert.Equal(t, "float32[1,32]", plans[0].Outputs[0].String())
+	assert.Equal(t, "float32[rows,32]", plans[1].Outputs[0].String())
+	s := load(t, dir)
+	for _, rows := range []int{1, 0, 2, 77, 3000} {
+		d.check(t.Context(), t, s, rows)
+	}
+	buildExample(t, dir, "cc", "libdense.a", "-lm", "-pthread")
+	d.checkExample(t, dir)
+}
+
+func TestARangeBoundsAFolder(t *testing.T) {
+	d, dir := newDense(), t.TempDir()
+	d.keeps = true
+	source := d.open(t, Config{Threads: 2})
+	_, err := source.Save(t.Context(), dir, []Shapes{{Ranges: map[string][2]int{"rows": {2, 64}}}})
+	require.NoError(t, err)
+	s := load(t, dir)
+	for _, rows := range [][2]int{{2, 2}, {64, 0}, {64, 64}, {9, 1}} {
+		d.check(t.Context(), t, s, rows[0], rows[1])
+	}
+	for rows, want := range map[int]string{
+		65: `input "x" is float32[65,32], but the model was saved for "rows" from 2 to 64`,
+		1:  `input "x" is float32[1,32], but the model was saved for "rows" from 2 to 64`,
+		3:  `no plan for "x" float32[3,32], "keep" int64[] with these contents`,
+	} {
+		_, err = s.Run(t.Context(), []*tensor.Tensor{randomTensor(rows, width), tensor.Scalar(tensor.Int64, 4)})
+		assert.ErrorContains(t, err, want)
+	}
+	for want, shapes := range map[string]Shapes{
+		"the ends must be in order":       {Ranges: map[string][2]int{"rows": {9, 2}}},
+		`did you mean "rows"`:             {Ranges: map[string][2]int{"row": {1, 2}}},
+		"is given both a size and a rang": {Ranges: map[string][2]int{"rows": {1, 2}}, Dims: map[string]int{"rows": 1}},
+	} {
+		_, err = source.Save(t.Context(), dir, []Shapes{shapes})
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestAModelThatNeedsAPlanForEachValue(t *testing.T) {
+	d, dir := newDense(), t.TempDir()
+	d.isRigid = true
+	source := d.open(t, Config{Threads: 1})
+	upTo := func(most int) []Shapes { return []Shapes{{Ranges: map[string][2]int{"rows": {2, most}}}} }
+	_, err := source.Save(t.Context(), dir, upTo(1000))
+	assert.ErrorContains(t, err, "it needs more than 100 plans")
+
+	plans, err := source.Save(t.Context(), dir, upTo(4))
+	require.NoError(t, err)
+	assert.Len(t, plans, 3)
+	d.check(t.Context(), t, load(t, dir), 3)
+
+	plans, err = source.Save(t.Context(), dir, nil)
+	require.NoError(t, err)
+	require.Len(t, plans, 1, "an open batch falls back to one")
+	assert.Equal(t, "float32[1,32]", plans[0].Inputs[0].String())
 }
 
 func TestEqualInputsGiveEqualFolders(t *testing.T) {
@@ -185,7 +245,14 @@ func TestEveryFormatLoads(t *testing.T) {
 		t.Skip("the samples hold x86-64 code")
 	}
 	for _, sample := range []string{"format1", "format2"} {
-		newDense().check(t.Context(), t, load(t, filepath.Join("testdata", sample)), 3)
+		s := load(t, filepath.Join("testdata", sample))
+		newDense().check(t.Context(), t, s, 3)
+		calls, err := s.Profile(t.Context(), []*tensor.Tensor{randomTensor(3, width)})
+		require.NoError(t, err)
+		assert.Equal(t, "product", calls[0].Label())
+		summary, err := s.Compile(t.Context(), Shapes{Inputs: map[string][]int{"x": {3, width}}})
+		require.NoError(t, err)
+		assert.Equal(t, "float32[3,32]", summary.Outputs[0].String())
 	}
 }
 
@@ -284,18 +351,18 @@ func TestAFolderForSizeHasPackedTables(t *testing.T) {
 }
 
 func TestAPackedTableKeepsEveryWord(t *testing.T) {
-	table := crt.Table{Words: []int64{0, 1, -1, 63, 64, -64, -65, 1 << 31, 1 << 40, math.MaxInt64, math.MinInt64}}
+	words := []int64{0, 1, -1, 63, 64, -64, -65, 1 << 31, 1 << 40, math.MaxInt64, math.MinInt64}
 	dir := newDense().save(t, t.TempDir(), Config{}, 8)
 	source := `#include "dense.h"
 		#include "nnc_entry.h"
-		` + table.PackedC("words") + `
+		` + crt.PackedC("words", words) + `
 		int main(void) {
 			for (size_t i = 0; i < sizeof words / sizeof *words; i++) printf(" %lld", (long long)words[i]);
 		}`
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "print.c"), []byte(source), 0o666))
 	output, err := command(t, dir, "sh", "-c", "cc -O2 -Iruntime print.c -o print && ./print")
 	require.NoError(t, err, output)
-	assert.Equal(t, fmt.Sprint(table.Words), "["+strings.TrimSpace(output)+"]")
+	assert.Equal(t, fmt.Sprint(words), "["+strings.TrimSpace(output)+"]")
 }
 
 func TestCrossCompiling(t *testing.T) {

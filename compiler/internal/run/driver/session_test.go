@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -11,93 +12,88 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-func newest(s *Session) *stage {
-	s.stages.mu.Lock()
-	defer s.stages.mu.Unlock()
-	return s.stages.recent.Front().Value.(*stage)
-}
+func engineOf(s *Session) *compilingEngine { return s.engine.(*compilingEngine) }
 
-func TestLaterShapesNeedNoCompilerAndNoMoreWeights(t *testing.T) {
+func plansOf(s *Session) []*Plan { return engineOf(s).catalog.List() }
+
+func TestOnePlanServesEveryShape(t *testing.T) {
 	d := newDense()
 	s := d.open(t, Config{Threads: 2})
-	d.check(t.Context(), t, s, 12)
-	first := newest(s)
-	assert.False(t, first.Shared)
-
-	kernels := len(s.planner.shared)
-	for _, rows := range []int{40, 7, 2, 300} {
+	for _, rows := range []int{12, 40, 7, 2, 300, 1, 0, 5000} {
 		d.check(t.Context(), t, s, rows)
-		assert.True(t, newest(s).Shared)
-		assert.Equal(t, first.Segments, newest(s).Segments)
 	}
-	assert.Len(t, s.planner.shared, kernels, "the first plan brought every shared kernel")
-
-	imports := d.imports.Load()
-	d.check(t.Context(), t, s, 7)
-	assert.Equal(t, imports, d.imports.Load(), "a shape is planned once")
+	assert.EqualValues(t, 1, d.imports.Load())
+	assert.Len(t, plansOf(s), 1)
 }
 
-func TestAHotShapeIsSpecialised(t *testing.T) {
+func TestAHotShapeIsBakedWithTheSameWeights(t *testing.T) {
 	d := newDense()
 	s := d.open(t, Config{Threads: 1})
 	d.check(t.Context(), t, s, 12)
-	d.check(t.Context(), t, s, 8)
-	newest(s).spent = hotTime
-	for range hotRuns - 1 {
-		require.True(t, newest(s).Shared)
-		d.check(t.Context(), t, s, 8)
+	inputs := []*tensor.Tensor{randomTensor(3000, width)}
+	for len(plansOf(s)) == 1 { // the runtime counts the time that it has spent
+		_, err := s.Run(t.Context(), inputs)
+		require.NoError(t, err)
+		engineOf(s).background.Wait()
 	}
-	s.stages.background.Wait()
-	d.check(t.Context(), t, s, 8)
-	assert.False(t, newest(s).Shared)
-	assert.Equal(t, 2, s.stages.recent.Len())
+	baked, general := plansOf(s)[0], plansOf(s)[1]
+	assert.Equal(t, []tensor.Type{inputs[0].Type}, baked.Request.Inputs)
+	assert.Zero(t, baked.openness)
+	assert.Equal(t, general.Segments, baked.Segments)
+	d.check(t.Context(), t, s, 3000)
+	d.check(t.Context(), t, s, 9)
 }
 
-func TestGrowingShapesAreForeseen(t *testing.T) {
-	d := newDense()
-	s := d.open(t, Config{Threads: 1})
-	for _, rows := range []int{12, 13, 14, 15} {
-		d.check(t.Context(), t, s, rows)
+func TestEachFurtherShapeMustBeHotForLonger(t *testing.T) {
+	c := NewCatalog(nil)
+	var waits []int
+	for rows := range 3 {
+		run, calls := native.Progress{Inputs: []tensor.Type{{DType: tensor.Float32, Shape: tensor.Shape{rows}}}}, 1
+		for !c.IsDue(run) {
+			calls++
+		}
+		waits = append(waits, calls)
 	}
-	guess := s.planner.foresight.pending[0]
-	<-guess.done
-	d.check(t.Context(), t, s, 16)
-	assert.Equal(t, guess.draft.lowered.Outputs[0].Type, newest(s).Outputs[0])
-	d.check(t.Context(), t, s, 5) // not what was foreseen
-	assert.Empty(t, s.planner.foresight.pending)
+	assert.Equal(t, []int{1, 4, 9}, waits)
 }
 
-func TestPlansAreBoundedUnderConcurrentRuns(t *testing.T) {
+func TestEndlessPlansShareKernelsAndAreBounded(t *testing.T) {
 	d := newDense()
+	d.isRigid = true
 	s := d.open(t, Config{Threads: 2})
-	s.stages.budget = 3 * planOverhead
-	d.check(t.Context(), t, s, 12)
+	engineOf(s).catalog.budget = 3 * planOverhead
 	var callers sync.WaitGroup
 	for caller := range 8 {
 		callers.Go(func() {
 			for i := range 25 {
 				d.check(t.Context(), t, s, 2+(caller+i*i)%13)
+				runtime.GC() // which unloads the plans that were dropped
 			}
 		})
 	}
 	callers.Wait()
-	assert.LessOrEqual(t, s.stages.recent.Len(), 3)
-	assert.LessOrEqual(t, len(s.stages.loader.(*compilingLoader).segments), 3)
+	assert.LessOrEqual(t, len(plansOf(s)), 3)
+	assert.True(t, plansOf(s)[len(plansOf(s))-1].Shared)
 }
 
-func TestStagesAreChosenByContents(t *testing.T) {
+func TestSizesThatDataDecidesAreOpen(t *testing.T) {
 	for _, backend := range backends {
 		d := newDense()
 		d.keeps = true
 		s := d.open(t, Config{Threads: 1, Backend: backend})
-		for _, keep := range []int{12, 5, 12, 9, 5} {
-			d.check(t.Context(), t, s, 12, keep)
+		for _, rows := range [][2]int{{12, 7}, {12, 5}, {30, 30}, {9, 1}, {2, 0}} {
+			d.check(t.Context(), t, s, rows[0], rows[1])
 		}
-		assert.Equal(t, 4, s.stages.recent.Len(), "the stage that asks, and one for each answer")
+		_, err := s.Run(t.Context(), []*tensor.Tensor{randomTensor(4, width), tensor.Scalar(tensor.Int64, 5)})
+		assert.ErrorContains(t, err, "there are not so many rows")
+		if backend == CPU {
+			assert.Len(t, plansOf(s), 2, "the stage that asks, and one for every answer")
+		}
 	}
 }
 
@@ -168,6 +164,11 @@ func TestSettle(t *testing.T) {
 	}
 	_, err := Shapes{}.Settle(ports[:1])
 	assert.ErrorContains(t, err, "-dim length=N")
+
+	mask := frontend.Port{Name: "mask", DType: tensor.Bool, Dims: []frontend.Dim{open("batch + length")}}
+	types, err := Shapes{Dims: map[string]int{"length": 7}}.Settle(append(ports, mask))
+	require.NoError(t, err)
+	assert.Equal(t, "bool[8]", types[2].String())
 }
 
 func TestATraceCoversCompilingAndRunning(t *testing.T) {
