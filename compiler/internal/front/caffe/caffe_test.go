@@ -3,6 +3,7 @@ package caffe
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,6 +84,25 @@ func requireComputes(t *testing.T, prototxt string, want ...float32) {
 	require.NoError(t, err)
 	require.Len(t, got, 1)
 	assert.Equal(t, want, tensor.Elements[float32](got[0]))
+}
+
+func TestLayersAtOtherShapes(t *testing.T) {
+	for _, options := range []string{
+		`type: "Pooling" pooling_param { kernel_size: 3 stride: 2 }`,
+		`type: "Pooling" pooling_param { pool: AVE kernel_size: 3 stride: 2 pad: 1 }`,
+		`type: "Pooling" pooling_param { kernel_size: 1 stride: 3 }`,
+		`type: "Pooling" pooling_param { pool: AVE global_pooling: true }`,
+		`type: "Interp" interp_param { zoom_factor: 2 }`,
+		`type: "ArgMax" argmax_param { top_k: 2 }`,
+		`type: "Reshape" reshape_param { shape { dim: 0 dim: -1 dim: 2 } }`,
+		`type: "LRN"`,
+	} {
+		m, err := load(t, `input: "data" input_dim: [1, 2, 7, 6] layer { bottom: "data" top: "y" `+options+" }")
+		require.NoError(t, err)
+		trial := stages.Trial{Model: m, IsOpen: stages.AllOpen, Random: rand.New(rand.NewPCG(1, 2))}
+		assert.NoError(t, trial.Around(t.Context(), []*tensor.Tensor{stages.Noise(2, 2, 7, 6)}, 6, 12), options)
+		assert.Positive(t, trial.Served, options)
+	}
 }
 
 func describe(ports []frontend.Port) (descriptions []string) {

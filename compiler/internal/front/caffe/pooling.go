@@ -35,7 +35,7 @@ func pooling(l *layer) build {
 	}
 	return func(b algebra, in []value) []value {
 		x, w := in[0], w
-		if isGlobal && x.Rank() > 2 && !x.Shape[2:].IsConst() && !hasMask {
+		if isGlobal && x.Rank() > 2 && !x.Shape[2:].IsConst() && !hasMask && sym.Less(0, x.Shape[2:].Count()) {
 			return []value{b.OverSpace(kind, x)}
 		}
 		if isGlobal {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,6 +82,28 @@ func requireComputes(t *testing.T, m *network.Model, want ...float32) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"y"}, stage.Graph.OutputNames)
 	assert.Equal(t, want, tensor.Elements[float32](got[0]))
+}
+
+func TestLegacyPaddingAtOtherShapes(t *testing.T) {
+	const caffe, same = 3, 2
+	for _, c := range []struct {
+		kind                        string
+		legacy, kernel, stride, pad int
+	}{
+		{"MaxPool", caffe, 3, 2, 0}, {"MaxPool", caffe, 2, 3, 1}, {"AveragePool", caffe, 3, 2, 1},
+		{"AveragePool", caffe, 4, 3, 2}, {"MaxPool", same, 3, 2, 0},
+	} {
+		net := fmt.Sprintf(`op { type: %q input: "data" output: "y" arg { name: "legacy_pad" i: %d }
+			arg { name: "kernel" i: %d } arg { name: "stride" i: %d }`, c.kind, c.legacy, c.kernel, c.stride)
+		if c.pad > 0 {
+			net += fmt.Sprintf(` arg { name: "pad" i: %d }`, c.pad)
+		}
+		m, err := load(t, net+" }", weights)
+		require.NoError(t, err)
+		trial := stages.Trial{Model: m, IsOpen: stages.AllOpen, Random: rand.New(rand.NewPCG(1, 2))}
+		assert.NoError(t, trial.Around(t.Context(), []*tensor.Tensor{stages.Noise(2, 2, 7, 6)}, 8, 16), net)
+		assert.Positive(t, trial.Served, net)
+	}
 }
 
 func TestInputsAreToldFromWeights(t *testing.T) {

@@ -102,6 +102,12 @@ func (w window) slide(b algebra, x value) (ops.Window, value) {
 			before[i], after[i] = max(needed/2, 0), max(needed-needed/2, 0)
 			x = b.Narrow(x, 2+i, sym.Of(before[i]-needed/2), sym.Add(extent, needed/2-before[i]))
 		case caffePadding:
+			if !extent.IsConst() && before[i] < size { // this much makes the same windows at every extent
+				if after[i] = before[i] + stride - 1; before[i] > 0 {
+					after[i] = min(after[i], size-1)
+				}
+				continue
+			}
 			extent := extent.Fix()
 			count := (extent+2*before[i]-size+stride-1)/stride + 1
 			if before[i] > 0 && (count-1)*stride >= extent+before[i] {

@@ -21,7 +21,9 @@ type Request struct {
 // Answer tells what the tensor at a stage's Need holds. Import calls the one method that the Need names.
 // Either may move the scope's example to that of the next stage.
 type Answer interface {
-	// Sizes returns an Int for each element. They may be new symbols.
+	// Sizes returns an Int for each element. They may be new symbols. An example of 0 or 1 gets a plan that serves only
+	// that value, and so does a count whose example is Most if the model also counts the rest. One between 1 and Most
+	// mostly gets a plan for all values, which spares a saved model a copy of every later stage.
 	Sizes(need Need) []sym.Int
 	Contents(need Need) *tensor.Tensor
 }

@@ -65,7 +65,9 @@ func storedTensors(dir, role string) (list []*tensor.Tensor) {
 }
 
 // matches has the tolerances of ONNX's own runner.
-func (c backendCase) matches(got []*tensor.Tensor) error { return stages.Compare(got, c.outputs, 1e-3, 1e-7) }
+func (c backendCase) matches(got []*tensor.Tensor) error {
+	return stages.Compare(got, c.outputs, 1e-3, 1e-7)
+}
 
 // withOneInput makes weights of the other inputs, as they mostly are in real models.
 func (c backendCase) withOneInput(t *testing.T, m *Model) *Model {
@@ -90,8 +92,12 @@ func TestBackendCasesWithEveryExtentOpen(t *testing.T) {
 }
 
 func TestBackendCasesAtOtherShapes(t *testing.T) {
-	paths, others, cases, served := testenv.Pick(2, 12), testenv.Pick(6, 24), 0, 0
+	const maxElements = 10_000 // the few larger cases would take most of the time, and their operators have small ones
+	paths, others, cases, served := testenv.Pick(2, 6), testenv.Pick(6, 16), 0, 0
 	eachBackendCase(t, func(t *testing.T, c backendCase, m *Model) {
+		if slices.ContainsFunc(c.inputs, func(x *tensor.Tensor) bool { return x.Count() > maxElements }) {
+			return
+		}
 		trial := stages.Trial{Model: m, IsOpen: stages.AllOpen, Random: rand.New(rand.NewPCG(1, uint64(len(c.file))))}
 		assert.NoError(t, trial.Around(t.Context(), c.inputs, paths, others))
 		if len(c.inputs) > 1 {

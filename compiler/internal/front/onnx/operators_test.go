@@ -3,7 +3,6 @@ package onnx
 import (
 	"math"
 	"math/cmplx"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/test/stages"
 )
 
 // The backend tests and checks/opcases compare operators with outside references.
@@ -21,13 +21,7 @@ import (
 
 func shaped(t *tensor.Tensor, shape ...int) *tensor.Tensor { return t.Reshaped(shape) }
 
-func noise(shape ...int) *tensor.Tensor {
-	t, source := tensor.New(tensor.Float32, shape), rand.New(rand.NewPCG(1, uint64(len(shape))))
-	for i := range t.Count() {
-		t.SetFloat(i, source.Float64())
-	}
-	return t
-}
+var noise = stages.Noise
 
 func TestIndexPastItsOwnAxisFailsTheRun(t *testing.T) {
 	x, pair := noise(3, 2), shaped(int64s(0, 2), 1, 2)

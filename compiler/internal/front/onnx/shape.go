@@ -74,7 +74,8 @@ func concat(b *builder, n *node) value {
 	// PyTorch joins an empty tensor of any shape to others, and its exports rely on that.
 	parts := n.variadic()
 	isEmpty := func(x value) bool { return x.Shape.IsEmpty() }
-	if filled := slices.DeleteFunc(slices.Clone(parts), isEmpty); len(filled) > 0 {
+	filled := slices.DeleteFunc(slices.Clone(parts), isEmpty)
+	if len(filled) > 0 && len(filled) < len(parts) && sym.Less(0, filled[0].Count()) {
 		parts = filled
 	}
 	return b.Concat(n.axis("axis", 1, parts[0].Rank()), parts...)

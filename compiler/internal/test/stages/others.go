@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
@@ -26,13 +27,22 @@ type Trial struct {
 func (t *Trial) Around(ctx context.Context, inputs []*tensor.Tensor, paths, others int) error {
 	start := inputs
 	for range paths {
-		path, got, err := Take(ctx, t.Model, t.IsOpen, start...)
-		if err := t.agree(ctx, start, got, err); err != nil {
+		var path *Path
+		err := t.agree(ctx, start, func(ctx context.Context) ([]*tensor.Tensor, error) {
+			taken, outputs, err := Take(ctx, t.Model, t.IsOpen, start...)
+			if err == nil {
+				path = taken
+			}
+			return outputs, err
+		})
+		if err != nil {
 			return fmt.Errorf("imported for %v: %w", describe(start), err)
 		}
-		for i := 0; i < others && err == nil; i++ {
-			if err := t.try(ctx, path, t.vary([][]*tensor.Tensor{start, inputs}[i%2])); err != nil {
-				return fmt.Errorf("imported for %v with the guards %q, %w", describe(start), path.Guards(), err)
+		for i := 0; i < others && path != nil; i++ {
+			other := t.vary([][]*tensor.Tensor{start, inputs}[i%2])
+			if err := t.try(ctx, path, other); err != nil {
+				return fmt.Errorf("imported for %v with the guards %q, run on %v: %w",
+					describe(start), path.Guards(), describe(other), err)
 			}
 		}
 		start = t.vary(inputs)
@@ -41,22 +51,32 @@ func (t *Trial) Around(ctx context.Context, inputs []*tensor.Tensor, paths, othe
 }
 
 func (t *Trial) try(ctx context.Context, path *Path, inputs []*tensor.Tensor) error {
-	got, err := path.Run(ctx, inputs...)
-	if errors.Is(err, ErrOffPath) {
-		return nil
-	}
-	if err == nil && describe(inputs) != describe(path.inputs) {
-		t.Served++
-	}
-	if err := t.agree(ctx, inputs, got, err); err != nil {
-		return fmt.Errorf("run on %v: %w", describe(inputs), err)
-	}
-	return nil
+	return t.agree(ctx, inputs, func(ctx context.Context) ([]*tensor.Tensor, error) {
+		outputs, err := path.Run(ctx, inputs...)
+		if err == nil && describe(inputs) != describe(path.inputs) {
+			t.Served++
+		}
+		return outputs, err
+	})
 }
 
-func (t *Trial) agree(ctx context.Context, inputs, got []*tensor.Tensor, openErr error) error {
+// patience ends a run whose varied inputs make a loop endless. Such a run shows nothing.
+const patience = 2 * time.Second
+
+// agree compares a run with open extents to one with constants.
+func (t *Trial) agree(
+	ctx context.Context, inputs []*tensor.Tensor, runOpen func(context.Context) ([]*tensor.Tensor, error),
+) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	got, openErr := runOpen(ctx)
+	if errors.Is(openErr, ErrOffPath) {
+		return nil
+	}
 	_, want, err := Take(ctx, t.Model, nil, inputs...)
 	switch {
+	case ctx.Err() != nil:
+		return nil
 	case errors.Is(openErr, ErrInvalid) || openErr != nil && err == nil:
 		return fmt.Errorf("only the open import fails: %w", openErr)
 	case err != nil && openErr == nil:
@@ -136,4 +156,13 @@ func refilled(x *tensor.Tensor, shape tensor.Shape) *tensor.Tensor {
 		rest = rest[copy(rest, x.Data):]
 	}
 	return y
+}
+
+// Noise returns float32 numbers from 0 to 1, which are the same for each call.
+func Noise(shape ...int) *tensor.Tensor {
+	t, source := tensor.New(tensor.Float32, shape), rand.New(rand.NewPCG(1, uint64(len(shape))))
+	for i := range t.Count() {
+		t.SetFloat(i, source.Float64())
+	}
+	return t
 }

@@ -24,7 +24,9 @@ func AllOpen(int, int) bool { return true }
 type Path struct {
 	Stages []Stage
 
-	inputs []*tensor.Tensor
+	model  frontend.Model
+	folder *interp.Folder
+	inputs []*tensor.Tensor // of the first stage's example
 	isOpen Openness
 }
 
@@ -33,7 +35,8 @@ type Stage struct {
 	*frontend.Stage
 	Scope *sym.Scope
 
-	needed *tensor.Tensor // what the run had at Need
+	example []int          // of the symbols
+	given   *tensor.Tensor // what the example had at the Need of the stage before
 }
 
 // Request asks for the first stage of a model, for the constant shapes of these inputs.
@@ -49,27 +52,72 @@ func Request(inputs ...*tensor.Tensor) frontend.Request {
 func Take(
 	ctx context.Context, m frontend.Model, isOpen Openness, inputs ...*tensor.Tensor,
 ) (p *Path, outputs []*tensor.Tensor, err error) {
-	p = &Path{inputs: inputs, isOpen: isOpen}
-	folder, tensors := interp.NewFolder(), slices.Clone(inputs)
-	for {
-		r := p.nextRequest(folder)
-		imported, err := m.Import(ctx, r)
-		if err != nil {
-			return p, nil, err
+	p = &Path{model: m, folder: interp.NewFolder(), inputs: inputs, isOpen: isOpen}
+	outputs, err = p.follow(ctx, inputs)
+	return p, outputs, err
+}
+
+// The errors of a run with other inputs than the path was taken for.
+var (
+	ErrOffPath = errors.New("the inputs need another first stage")
+	ErrInvalid = errors.New("the graph is not valid for symbols that pass its guards")
+)
+
+// Run takes other inputs of the same ranks. As the driver does, it keeps the path's stages for as long as they serve,
+// and imports the rest.
+func (p *Path) Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	branch := *p
+	return branch.follow(ctx, inputs)
+}
+
+func (p *Path) follow(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	var symbols []int
+	for i, x := range inputs {
+		for axis, extent := range x.Shape {
+			if p.opens(i, axis) {
+				symbols = append(symbols, extent)
+			} else if extent != p.inputs[i].Shape[axis] {
+				return nil, ErrOffPath
+			}
 		}
-		p.Stages = append(p.Stages, Stage{Stage: imported, Scope: r.Scope})
-		stage := &p.Stages[len(p.Stages)-1]
-		if outputs, err = stage.run(ctx, r.Scope.Example(), tensors); err != nil || stage.Need == nil {
-			return p, outputs, err
+	}
+	var given *tensor.Tensor
+	for k, tensors := 0, slices.Clone(inputs); ; k++ {
+		if k == len(p.Stages) || !p.serves(k, symbols, given) {
+			if k == 0 && len(p.Stages) > 0 {
+				return nil, ErrOffPath
+			}
+			if err := p.replaceFrom(ctx, k, Stage{example: slices.Clone(symbols), given: given}); err != nil {
+				return nil, err
+			}
+		}
+		stage := p.Stages[k]
+		outputs, err := stage.run(ctx, symbols, tensors)
+		if err != nil || stage.Need == nil {
+			return outputs, err
 		}
 		tensors = append(tensors, outputs...)
-		stage.needed = tensors[stage.Need.At]
+		if given = tensors[stage.Need.At]; p.makesSymbols(stage.Need) {
+			symbols = append(symbols, given.Ints()...)
+		}
 	}
 }
 
-func (p *Path) nextRequest(folder *interp.Folder) frontend.Request {
+func (p *Path) opens(input, axis int) bool { return p.isOpen != nil && p.isOpen(input, axis) }
+
+func (p *Path) makesSymbols(need *frontend.Need) bool { return need.IsSizes && p.isOpen != nil }
+
+func (p *Path) serves(k int, symbols []int, given *tensor.Tensor) bool {
+	stage := p.Stages[k]
+	return !slices.ContainsFunc(stage.Scope.Guards(), func(g sym.Guard) bool { return !g.Holds(symbols) }) &&
+		(k == 0 || p.makesSymbols(p.Stages[k-1].Need) || slices.Equal(given.Data, stage.given.Data))
+}
+
+// replaceFrom imports stage k for an example, and makes it the path's last.
+func (p *Path) replaceFrom(ctx context.Context, k int, last Stage) (err error) {
+	last.Scope = sym.NewScope()
 	r := Request(p.inputs...)
-	r.Folder, r.Scope = folder, sym.NewScope()
+	r.Folder, r.Scope = p.folder, last.Scope
 	for i, x := range p.inputs {
 		for axis, extent := range x.Shape {
 			if p.opens(i, axis) {
@@ -77,37 +125,42 @@ func (p *Path) nextRequest(folder *interp.Folder) frontend.Request {
 			}
 		}
 	}
-	for i, stage := range p.Stages {
-		a := answer{contents: stage.needed, name: fmt.Sprint("size", i)}
-		if p.isOpen != nil {
-			a.scope = r.Scope
-		}
-		r.Answers = append(r.Answers, a)
+	path := append(slices.Clip(p.Stages[:k]), last)
+	for i, next := range path[1:] {
+		r.Answers = append(r.Answers, answer{next, r.Scope, fmt.Sprint("size", i), p.makesSymbols(path[i].Need)})
 	}
-	return r
+	if path[k].Stage, err = p.model.Import(ctx, r); err == nil {
+		p.Stages = path
+	}
+	return err
 }
 
-func (p *Path) opens(input, axis int) bool { return p.isOpen != nil && p.isOpen(input, axis) }
-
+// answer leads an import on to the example of the next stage.
 type answer struct {
-	contents *tensor.Tensor
-	name     string
-	scope    *sym.Scope // nil if sizes are constants
+	next         Stage
+	scope        *sym.Scope
+	name         string
+	makesSymbols bool
 }
 
-func (a answer) Contents(frontend.Need) *tensor.Tensor { return a.contents }
+func (a answer) Contents(frontend.Need) *tensor.Tensor {
+	if err := a.scope.Move(a.next.example[:len(a.scope.Example())]); err != nil {
+		panic(fmt.Errorf("the import has other guards than the first time: %w", err))
+	}
+	return a.next.given
+}
 
 func (a answer) Sizes(need frontend.Need) []sym.Int {
-	sizes, within := sym.Ints(a.contents.Ints()...), sym.AnyNumber
+	sizes, within := sym.Ints(a.Contents(need).Ints()...), sym.AnyNumber
+	if !a.makesSymbols {
+		return sizes
+	}
 	if need.IsCount {
 		within = sym.AnyExtent
 	}
-	if a.scope == nil {
-		return sizes
-	}
 	defer func(node string) { a.scope.Blame = node }(a.scope.Blame)
 	a.scope.Blame = ""
-	for i, size := range a.contents.Ints() {
+	for i, size := range a.next.given.Ints() {
 		sizes[i] = a.scope.Symbol(fmt.Sprint(a.name, "_", i), within, size, size)
 	}
 	if need.IsCount && !sym.AtMost(sizes[0], need.Most) {
@@ -129,42 +182,6 @@ func (s Stage) run(ctx context.Context, symbols []int, tensors []*tensor.Tensor)
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	return interp.Run(ctx, g, tensor.Permute(tensors, s.Reads))
-}
-
-// The errors of a run with other inputs than the path was taken for.
-var (
-	ErrOffPath = errors.New("the inputs need other stages")
-	ErrInvalid = errors.New("the graph is not valid for symbols that pass its guards")
-)
-
-// Run runs the same stages on other inputs of the same ranks.
-func (p *Path) Run(ctx context.Context, inputs ...*tensor.Tensor) (outputs []*tensor.Tensor, err error) {
-	var symbols []int
-	for i, x := range inputs {
-		for axis, extent := range x.Shape {
-			if p.opens(i, axis) {
-				symbols = append(symbols, extent)
-			} else if extent != p.inputs[i].Shape[axis] {
-				return nil, ErrOffPath
-			}
-		}
-	}
-	tensors := slices.Clone(inputs)
-	for _, stage := range p.Stages {
-		if slices.ContainsFunc(stage.Scope.Guards(), func(g sym.Guard) bool { return !g.Holds(symbols) }) {
-			return nil, ErrOffPath
-		}
-		if outputs, err = stage.run(ctx, symbols, tensors); err != nil || stage.Need == nil {
-			return outputs, err
-		}
-		tensors = append(tensors, outputs...)
-		if needed := tensors[stage.Need.At]; stage.Need.IsSizes && p.isOpen != nil {
-			symbols = append(symbols, needed.Ints()...)
-		} else if !slices.Equal(needed.Data, stage.needed.Data) {
-			break
-		}
-	}
-	return nil, ErrOffPath
 }
 
 // Graphs returns the graph of each stage, which is nil where nothing is computed.
