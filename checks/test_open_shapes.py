@@ -1,9 +1,13 @@
-"""Saves each model once, and runs the folder on many shapes with nothing on PATH, against ONNX Runtime."""
+"""Saves each model once, and runs the folder on many shapes, from Python and C with nothing on PATH."""
 
+import io
 import itertools
+import json
 import subprocess
+from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -57,23 +61,51 @@ FEEDS = {"minilm": sentences, "piper": phonemes, "detector": pictures}
 FEEDS |= {name: tokens(name) for name in streams.DECODERS}
 
 
+def build_feeder(folder, program):
+    """Returns the command of a C program that runs the folder, and the names of its inputs."""
+    manifest = json.loads((folder / "nnc.json").read_text())
+    name, source = manifest["name"], Path(__file__).with_name("feed_folder.c")
+    macros = [f"-DMODEL={name}", f"-DINPUTS={name.upper()}_INPUTS", f"-DOUTPUTS={name.upper()}_OUTPUTS"]
+    flags = ["-Wall", "-Wextra", "-Werror", "-include", folder / f"{name}.h", *macros]
+    subprocess.run(["cc", *flags, source, folder / f"lib{name}.a", "-lm", "-pthread", "-o", program], check=True)
+    return [program, folder / f"{name}.weights"], [port["name"] for port in manifest["inputs"]]
+
+
+def run_in_c(command, arrays):
+    records = [
+        np.array([onnx.helper.np_dtype_to_tensor_dtype(x.dtype), x.ndim, *x.shape, x.nbytes]).tobytes() + x.tobytes()
+        for x in arrays
+    ]
+    answer = io.BytesIO(subprocess.run(command, input=b"".join(records), stdout=subprocess.PIPE, check=True).stdout)
+    while head := answer.read(16):
+        code, rank = np.frombuffer(head, np.int64)
+        *shape, size = np.frombuffer(answer.read(8 * (rank + 1)), np.int64)
+        yield np.frombuffer(answer.read(size), onnx.helper.tensor_dtype_to_np_dtype(code)).reshape(shape)
+
+
 @pytest.mark.parametrize("name", testenv.cases(FEEDS, quick=["minilm", "detector"]))
 def test_one_folder_serves_every_shape(name, program, tmp_path, monkeypatch):
     if name == "detector":
         testenv.present(suite.MODELS["yunet_n_320"].path())
     path, folder, nothing = open_models.path(name), tmp_path / "saved", tmp_path / "nothing"
     subprocess.run([program, path, "-o", folder], check=True)
+    feeder, names = build_feeder(folder, tmp_path / "feeder")
 
     nothing.mkdir()
     monkeypatch.setenv("PATH", str(nothing))
     monkeypatch.setenv("XDG_CACHE_HOME", str(nothing))
     ours, theirs = nnc.InferenceSession(folder), onnxruntime.InferenceSession(path)
-    given, produced = set(), set()
+    given, produced, fed, results = set(), set(), [], []
     for feed in FEEDS[name](np.random.default_rng(0), theirs):
         shapes, outputs = tuple(x.shape for x in feed.values()), ours.run(None, feed)
         assert suite.error(outputs, theirs.run(None, feed)) <= 1, shapes[:4]
         given.add(shapes)
         produced.add(outputs[0].shape)
+        if name in ("minilm", "detector", "piper"):
+            fed += [feed[port] for port in names]
+            results += outputs
+    for got, want in zip(run_in_c(feeder, fed), results, strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)
     assert len(given) == SHAPES
     assert len(produced) >= 4, "the outputs' sizes must vary too"
     assert not list(nothing.iterdir())

@@ -208,6 +208,7 @@ def test_sizes_that_depend_on_data(tmp_path):
             session._provider._child.stop()
 
 
+@pytest.mark.exhaustive
 def test_more_plans_than_are_kept(tmp_path):
     text = 'm (float[1,1,2,2] x, float[4] s) => (float[1,1,h,w] y) { y = Resize<mode="nearest">(x, , s) }'
     session, x = nnc.InferenceSession(write(tmp_path / "m.onnx", text)), np.ones((1, 1, 2, 2), np.float32)

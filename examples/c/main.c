@@ -1,6 +1,6 @@
 // Runs a saved model from C. This one is dense.onnx, which takes float32[rows,32]:
 //
-//   nnc dense.onnx -dim rows=8 -o out
+//   nnc dense.onnx -dim rows=1..512 -o out
 //   cc -Iout main.c out/libdense.a -lm -pthread -o example
 //   ./example out/dense.weights 8
 #include <stdio.h>
@@ -24,7 +24,7 @@ int main(int argc, char **argv) {
   void *arena = dense_create_arena();
   dense_pool *pool = dense_create_pool(0);
 
-  // The dimensions choose among the plans that were saved.
+  // The dimensions may be any that the model was saved for.
   const int64_t dims[] = {atoi(argv[2]), 32};
   nnc_tensor input = {.dtype = NNC_FLOAT32, .rank = 2, .dims = dims}, output = {0};
   check(dense_describe_outputs(&input, &output));

@@ -9,7 +9,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// What was learnt by reading whole weights. Every new shape of a model asks again, and should not wait for that.
+// What was learnt by reading whole weights. Every new plan of a model asks again, and should not wait for that.
 var weightFacts sync.Map
 
 type factKey struct {

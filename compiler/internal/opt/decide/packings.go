@@ -9,7 +9,7 @@ import (
 // Packing is the part of a schedule that decides how a weight is packed.
 type Packing struct{ Vectors, Winograd, StepCodes int }
 
-// Packings remembers how a model's first plan packed each weight. Plans on shared kernels pack them alike where they
+// Packings remembers how a model's first plan packed each weight. Later plans pack them alike where they
 // can, and so need no second copy. It is safe for concurrent use, and a nil one remembers nothing.
 type Packings struct{ byWeight sync.Map }
 

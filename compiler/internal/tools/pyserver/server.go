@@ -112,7 +112,9 @@ func (s *server) answer(ctx context.Context, r request) error {
 	if err := s.settleOffers(ctx); err != nil {
 		return err
 	}
-	defer rest()
+	if !made[0].Shared { // those come often
+		defer rest()
+	}
 	return s.sendWeights(ctx, made)
 }
 
