@@ -23,15 +23,22 @@ const (
 	absoluteTolerance = 1e-7
 )
 
+func load(file, backend string) (*compiler.Model, error) {
+	// Fresh draws would now and then equal a case's ten stored ones, and so pass a case that is listed as failing.
+	return compiler.Load(file, compiler.Options{Backend: backend, Threads: 1, FixedDraws: true})
+}
+
 // runCase says why the model in a folder does not give the stored outputs for each of its data sets.
 func runCase(ctx context.Context, dir, backend string) (err error) {
-	// Fresh draws would now and then equal a case's ten stored ones, and so pass a case that is listed as failing.
-	options := compiler.Options{Backend: backend, Threads: 1, FixedDraws: true}
-	model, err := compiler.Load(filepath.Join(dir, "model.onnx"), options)
+	model, err := load(filepath.Join(dir, "model.onnx"), backend)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, model.Close()) }()
+	return runDataSets(ctx, model, dir)
+}
+
+func runDataSets(ctx context.Context, model *compiler.Model, dir string) error {
 	sets, err := filepath.Glob(filepath.Join(dir, "test_data_set_*"))
 	if len(sets) == 0 {
 		return errors.Join(errors.New("the case has no data"), err)

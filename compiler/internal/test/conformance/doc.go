@@ -3,6 +3,7 @@
 //
 //	go test ./compiler/internal/test/conformance -run 'Backend/interpreter/node/test_conv'
 //
-// The C backend runs a sample of the cases unless NNC_EXHAUSTIVE=1.
+// The C backend runs a sample of the cases unless NNC_EXHAUSTIVE=1, both as they are and with their inputs' extents
+// open. The flag -open sets the size of the second sample.
 // Every case that does not pass is listed with its reason in testdata/failures.yaml.
 package conformance

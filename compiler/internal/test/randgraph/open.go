@@ -17,7 +17,7 @@ type OpenCase struct {
 	// Points are other values of the symbols that the graph takes, with 0 and 1 among them where it takes those.
 	Points [][]int
 
-	source    *graph.Graph // Graph as it was made
+	source    *graph.Graph // Graph as it was made, with more outputs
 	generator *generator
 	recipes   []recipe
 }
@@ -29,6 +29,13 @@ func (f Family) GenerateOpen(seed uint64, points int) *OpenCase {
 	g.scope = sym.NewScope()
 	c := &OpenCase{Case: f.generate(g), Scope: g.scope, generator: g}
 	c.source = c.Graph.Clone()
+	for _, n := range c.source.Nodes {
+		// A program may report a bad index even where no output needs the element, so the interpreter must look too.
+		switch n.Op.(type) {
+		case graph.Gather, graph.Scatter:
+			c.source.Outputs, c.source.OutputNames = append(c.source.Outputs, n.Output()), append(c.source.OutputNames, "")
+		}
+	}
 	for _, v := range c.Graph.Inputs {
 		c.recipes = append(c.recipes, g.recipes[v])
 	}
@@ -165,8 +172,12 @@ func (c *OpenCase) At(ctx context.Context, point []int) (*Case, error) {
 	for i, v := range g.Inputs {
 		fixed.Inputs = append(fixed.Inputs, c.recipes[i](v.Shape.Fix(), func(x sym.Int) int { return x.At(point) }))
 	}
-	if fixed.Want, err = interp.Run(ctx, g, fixed.Inputs); err != nil && strings.Contains(err.Error(), "out of range") {
+	want, err := interp.Run(ctx, g, fixed.Inputs)
+	if err != nil && strings.Contains(err.Error(), "out of range") {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return fixed, err
+	fixed.Want = want[:len(c.Want)]
+	return fixed, nil
 }
