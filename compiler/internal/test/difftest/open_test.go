@@ -1,6 +1,7 @@
 package difftest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -97,6 +98,30 @@ func TestPassesKeepResultsAtEveryOpenShape(t *testing.T) {
 			require.NoError(t, err, story)
 			require.NoError(t, fixed.Check(got), story)
 		})
+	})
+}
+
+// This needs neither a C compiler nor the interpreter, so it can try many shapes, on every instruction set.
+func TestMemoryIsWellPlannedAtEveryOpenShape(t *testing.T) {
+	count := testenv.Pick[uint64](4, 60)
+	eachCase(t, randgraph.Families, count, func(t *testing.T, family randgraph.Family, seed uint64) {
+		machine, err := target.Parse([]string{"avx2", "avx512", "neon", "portable"}[seed/2%4])
+		require.NoError(t, err)
+		c := family.GenerateOpen(seed, pointsForEachGraph)
+		if seed%2 == 1 {
+			require.NoError(t, c.MoveToAnEdge(t.Context(), seed/2))
+		}
+		source := c.Graph.String()
+		program, err := compile(t.Context(), c.Graph, settings(family, seed, machine))
+		require.NoError(t, err, "at %v\n%s", c.Scope.Example(), source)
+		story := fmt.Sprintf("under %v\n%s\n%s", c.Scope.Conditions(), c.Graph, program)
+		for _, point := range slices.Concat(c.Points, c.AnyPoints(30)) {
+			if c.Allows(point) {
+				// Move also checks the guards that were left out as following from the others.
+				require.NoError(t, c.Scope.Move(point), story)
+				require.NoError(t, errors.Join(c.Graph.Verify(), program.Verify()), "at %v %s", point, story)
+			}
+		}
 	})
 }
 

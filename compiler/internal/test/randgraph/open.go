@@ -127,6 +127,7 @@ func (c *OpenCase) MoveToAnEdge(ctx context.Context, choice uint64) error {
 func (g *generator) point(example []int, try int) []int {
 	point := make([]int, len(example))
 	for i, value := range example {
+		value = max(value, 1)
 		point[i] = pick(g, 1, g.between(2, 4), value+pick(g, -1, 0, 1), g.extent(2*value), g.extent(2*value), g.extent(70))
 		if try == 0 {
 			point[i] = 1
