@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // Verify checks the invariants of a program whose arena is planned, at the example of its shapes.
@@ -48,12 +50,15 @@ func describe(in Instr) string {
 
 func (p *Program) verify(in Instr, written map[*Buffer]bool) error {
 	operands := refs(in)
+	call, isCall := in.(*Call)
 	for _, ref := range operands {
+		if isCall && call.Tasks.Example() == 0 { // its operands may be empty, and it never follows their addresses
+			ref.Offset = sym.Int{}
+		}
 		if err := p.verifyRef(ref); err != nil {
 			return fmt.Errorf("buffer %q: %w", ref.Buffer.Name, err)
 		}
 	}
-	call, isCall := in.(*Call)
 	if isCall && (call.Kernel == nil || len(call.Args) == 0 || min(call.Tasks.Example(), call.Scratch.Example()) < 0) {
 		return errors.New("it lacks a kernel, an output or its counts")
 	}

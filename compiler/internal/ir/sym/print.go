@@ -61,13 +61,14 @@ func bracketed(text string) string {
 
 // Conditions gives the guards for people, without those that are obvious or that a later one outdoes.
 func (s *Scope) Conditions() (texts []string) {
-	for i, g := range s.guards {
+	guards := s.Guards()
+	for i, g := range guards {
 		outdoes := func(later Guard) bool {
 			room := Sub(g.value, later.value)
 			return later.Test == IsNotNegative && room.IsConst() && room.constant >= 0
 		}
 		isMoot := g.Test != IsZero && g.value.IsConst() ||
-			g.Test == IsNotNegative && slices.ContainsFunc(s.guards[i+1:], outdoes)
+			g.Test == IsNotNegative && slices.ContainsFunc(guards[i+1:], outdoes)
 		if text := g.String(); !g.IsObvious && !isMoot && !slices.Contains(texts, text) {
 			texts = append(texts, text)
 		}
