@@ -19,10 +19,14 @@ func unlessEmpty(tasks sym.Int, n *graph.Node) sym.Int {
 // guardAgainstEmptyInputs keeps from the plan any run in which a result must be made from no elements, as a sum over an
 // empty axis is. Such a node needs another kernel, which it gets in a plan where that extent is a constant.
 func guardAgainstEmptyInputs(n *graph.Node) {
+	if _, isScatter := n.Op.(graph.Scatter); isScatter { // with no updates, its kernel copies
+		return
+	}
+	results := n.Output().Count()
 	for _, v := range n.Inputs {
 		for _, extent := range v.Shape {
 			emptiesResult := func(other sym.Int) bool { return sym.Same(other, extent) }
-			if !extent.IsConst() && !slices.ContainsFunc(n.Output().Shape, emptiesResult) {
+			if !extent.IsConst() && !slices.ContainsFunc(n.Output().Shape, emptiesResult) && !results.HasFactor(extent) {
 				sym.Equal(extent, 0)
 			}
 		}

@@ -35,8 +35,20 @@ func NeverMore[A, B Number](a A, b B) bool {
 		return true
 	}
 	room, _ = room.reduced()
-	return room.span().low >= 0 ||
-		room.open.scope.someGuard(IsNotNegative, func(less Int) bool { return Sub(room, less).span().low >= 0 })
+	return room.span().low >= 0 || room.open.scope.showsNotNegative(room)
+}
+
+// showsNotNegative remembers its answers until the next guard, since every node of a graph asks the same.
+func (s *Scope) showsNotNegative(x Int) bool {
+	key := x.key()
+	isShown, isKnown := s.shown[key]
+	if !isKnown || s.isUpdating > 0 {
+		isShown = s.someGuard(IsNotNegative, func(less Int) bool { return Sub(x, less).span().low >= 0 })
+	}
+	if s.isUpdating == 0 {
+		s.shown[key] = isShown
+	}
+	return isShown
 }
 
 // AlwaysLess is NeverMore for a < b.
@@ -133,6 +145,7 @@ func assumeNotNegative(x Int) {
 	} else {
 		isImplied = new(proof).isNotNegative(x)
 	}
+	clear(scope.shown)
 	scope.guards = append(scope.guards, Guard{Test: IsNotNegative, Blame: scope.Blame, value: x, isImplied: isImplied})
 	if only := x.open.terms[0]; len(x.open.terms) == 1 {
 		// A product of extents is positive only if each of them is.

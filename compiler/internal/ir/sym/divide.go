@@ -114,3 +114,12 @@ func (x Int) reduced() (_ Int, isExact bool) {
 	}
 	return divideByConstant(x, common), x.constant%common == 0
 }
+
+// HasFactor reports whether x is known to be some multiple of an open factor in every run. It records nothing.
+func (x Int) HasFactor(factor Int) bool {
+	if factor = factor.current(); factor.open == nil {
+		return false
+	}
+	_, isMultiple := divideExactly(x.current(), factor)
+	return isMultiple
+}

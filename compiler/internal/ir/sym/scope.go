@@ -16,6 +16,7 @@ type Scope struct {
 	symbols   []*atom
 	compounds map[atomKey]*atom
 	guards    []Guard
+	shown     map[string]bool // see showsNotNegative
 
 	version    int // counts replacements
 	isUpdating int // Ints that are being brought up to that version
@@ -81,7 +82,7 @@ func (g Guard) Fixes() bool {
 func (g Guard) Value(symbols []int) int { return g.value.At(symbols) }
 
 // NewScope returns a scope without symbols.
-func NewScope() *Scope { return &Scope{compounds: map[atomKey]*atom{}} }
+func NewScope() *Scope { return &Scope{compounds: map[atomKey]*atom{}, shown: map[string]bool{}} }
 
 // Symbol adds a symbol, and guards for its range. Costs are estimated at its usual value.
 // An example that is not in the range, or not in AnyNumber, is taken as the only value.
@@ -139,6 +140,7 @@ func (s *Scope) Move(example []int) error {
 }
 
 func (s *Scope) record(test Test, value Int) {
+	clear(s.shown)
 	s.guards = append(s.guards, Guard{Test: test, Blame: s.Blame, value: value})
 }
 

@@ -69,7 +69,7 @@ func (e *explorer) explore(ctx context.Context) ([]*branch, error) {
 		return nil, err
 	}
 	for _, b := range general {
-		if b.isOneStep && b.openness() > 1 {
+		if b.isOneStep && b.openness() > 1 && !slices.Contains(b.point, 0) && len(roots) == 0 {
 			if err := e.addSingle(ctx, &roots, b.point); err != nil {
 				return nil, err
 			}
