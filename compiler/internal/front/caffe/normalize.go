@@ -27,7 +27,8 @@ func batchNorm(l *layer) build {
 	}
 	return oneTop(func(b algebra, in []value) value {
 		x := in[0]
-		if isAffine && in[5].Shape.IsSingle() && sym.Less(1, in[3].Count()) { // DIGITS stored the gain and the offset first
+		// DIGITS stored the gain and the offset first.
+		if isAffine && in[5].Shape.IsSingle() && sym.Less(1, in[3].Count()) {
 			in = []value{x, in[3], in[4], in[5], in[1], in[2]}
 		}
 		if x.Rank() == 1 {

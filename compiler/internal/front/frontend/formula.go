@@ -50,7 +50,9 @@ type operation = func(a, b sym.Int) sym.Int
 
 var (
 	operators = map[token.Token]operation{
-		token.ADD: sym.Add[sym.Int, sym.Int], token.SUB: sym.Sub[sym.Int, sym.Int], token.MUL: sym.Mul[sym.Int, sym.Int],
+		token.ADD: sym.Add[sym.Int, sym.Int],
+		token.SUB: sym.Sub[sym.Int, sym.Int],
+		token.MUL: sym.Mul[sym.Int, sym.Int],
 	}
 	functions = map[string]operation{"min": sym.Min[sym.Int, sym.Int], "max": sym.Max[sym.Int, sym.Int]}
 )

@@ -40,7 +40,7 @@ func eyeLike(b *builder, n *node) value {
 func oneHot(b *builder, n *node) value {
 	indices, depth, values := b.Cast(n.input(0), tensor.Int64), n.size(1), b.Flat(n.input(2))
 	if !sym.Equal(values.Count(), 2) {
-		failf("input 2 has %d values, not the two for off and on", values.Count())
+		failf("input 2 has %v values, not the two for off and on", values.Count())
 	}
 	axis := n.axis("axis", -1, indices.Rank()+1)
 	indices = b.Where(b.Less(indices, b.Scalar(indices, 0)), b.ShiftBy(indices, depth), indices)

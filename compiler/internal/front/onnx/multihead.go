@@ -52,7 +52,7 @@ func maskedAttention(b *builder, n *node, q, k, v, mask, bias value, past sym.In
 	}
 	if n.int("unidirectional", 0) == 1 && !sym.NeverMore(q.Shape[2], 1) { // a lone query sees every key
 		if added := sym.Sub(k.Shape[2], past); !sym.Equal(added, q.Shape[2]) {
-			failf("unidirectional attention needs a new key for each query, not %d for %d", added, q.Shape[2])
+			failf("unidirectional attention needs a new key for each query, not %v for %v", added, q.Shape[2])
 		}
 		bias = b.Plus(b.WindowPenalty(scores, b.Number(past), -1, 0), bias)
 	}

@@ -82,14 +82,16 @@ func TestExtentsStayOpen(t *testing.T) {
 			opOf("LSTM", "steps,w,w", "y", "direction", "bidirectional"),
 		}, 1, ""},
 		"quantised product": {nodes{
-			opOf("DynamicQuantizeLinear", "x", "q,scale,zero"), opOf("Transpose", "q", "turned", "perm", []int{0, 2, 1}),
+			opOf("DynamicQuantizeLinear", "x", "q,scale,zero"),
+			opOf("Transpose", "q", "turned", "perm", []int{0, 2, 1}),
 			opOf("MatMulInteger", "q,turned,zero,zero", "y"),
 		}, 1, ""},
 		"assignment through a mask and its negation": {nodes{
 			opOf("NonZero", "mask", "in"), opOf("Transpose", "in", "inside"), opOf("GatherND", "x,inside", "picked"),
 			opOf("Expand", "mask,shape", "again"), opOf("NonZero", "again", "in2"), opOf("Transpose", "in2", "inside2"),
 			opOf("Neg", "picked", "n"), opOf("ScatterND", "x,inside2,n", "changed"), opOf("Not", "mask", "rest"),
-			opOf("NonZero", "rest", "out"), opOf("Transpose", "out", "outside"), opOf("GatherND", "changed,outside", "y"),
+			opOf("NonZero", "rest", "out"), opOf("Transpose", "out", "outside"),
+			opOf("GatherND", "changed,outside", "y"),
 		}, 2, ""},
 		"predicted duration": {nodes{
 			opOf("ReduceSum", "x", "sum", "keepdims", 0), opOf("Cast", "sum", "frames", "to", 7),
@@ -121,27 +123,29 @@ func TestAnEmptyPartIsIgnoredOnlyBesideOthersThatAreNot(t *testing.T) {
 
 // randomArithmetic returns nodes that calculate the integers "p" and "q" from a shape, partly in floats.
 func randomArithmetic(r *rand.Rand) (nodes []*onnxpb.Node) {
-	pools := [2][]string{{"batch", "length", "length", "2", "5", "-1"}, {"real", "real", "half", "three", "tenth"}}
+	pools := [2][]string{{"batch", "2", "5", "-1", "length"}, {"half", "three", "tenth", "real"}}
 	nodes = append(nodes, constantOf("three", float32s(3)), constantOf("tenth", float32s(0.1)))
-	pick := func(kind int) string { return pools[kind][max(r.IntN(len(pools[kind])), r.IntN(len(pools[kind])))] }
+	// Each node reads the latest value of a kind, so that most of them bear on the results.
+	latest := func(kind int) string { return pools[kind][len(pools[kind])-1] }
+	pick := func(kind int) string { return pools[kind][r.IntN(len(pools[kind]))] }
 	oneOf := func(names string) string { return namesIn(names)[r.IntN(len(namesIn(names)))] }
-	for i := range 7 {
+	for i := range 2 + r.IntN(5) {
 		kind, name := r.IntN(2), fmt.Sprint("v", i)
-		pair := pick(kind) + "," + pools[kind][r.IntN(len(pools[kind]))]
+		pair := []string{latest(kind) + "," + pick(kind), pick(kind) + "," + latest(kind)}[r.IntN(2)]
 		switch choice := r.IntN(8); {
-		case choice == 0:
+		case choice <= 1:
 			nodes = append(nodes, opOf(oneOf("Less,Equal,GreaterOrEqual"), pair, name+"?"),
 				opOf("Where", name+"?,"+pick(kind)+","+pick(kind), name))
-		case choice == 1:
-			nodes = append(nodes, opOf(oneOf([]string{"Neg,Abs", "Floor,Ceil,Neg"}[kind]), pick(kind), name))
-		case choice <= 3:
-			nodes = append(nodes, opOf("Cast", pick(1-kind), name, "to", []int{7, 1}[kind]))
+		case choice == 2:
+			nodes = append(nodes, opOf(oneOf([]string{"Neg,Abs", "Floor,Ceil,Neg"}[kind]), latest(kind), name))
+		case choice == 3:
+			nodes = append(nodes, opOf("Cast", latest(1-kind), name, "to", []int{7, 1}[kind]))
 		default:
 			nodes = append(nodes, opOf(oneOf("Add,Sub,Mul,Div,Div,Mod,Min,Max"), pair, name))
 		}
 		pools[kind] = append(pools[kind], name)
 	}
-	return append(nodes, opOf("Identity", pick(0), "p"), opOf("Cast", pick(1), "q", "to", 7))
+	return append(nodes, opOf("Identity", latest(0), "p"), opOf("Cast", latest(1), "q", "to", 7))
 }
 
 func TestRandomArithmeticOnShapes(t *testing.T) {
@@ -155,7 +159,7 @@ func TestRandomArithmeticOnShapes(t *testing.T) {
 		{opOf("Concat", "a,b,-1", "s", "axis", 0), opOf("Reshape", "x,s", "y")},
 		{opOf("Concat", "a,1,b", "s", "axis", 0), opOf("Expand", "x,s", "y")},
 	}
-	served, seeds := 0, testenv.Pick(160, 4000)
+	served, seeds := 0, testenv.Pick(400, 4000)
 	for seed := range seeds {
 		r := rand.New(rand.NewPCG(uint64(seed), 0))
 		nodes := append(randomArithmetic(r), constantOf("low", int64s(-40)), constantOf("high", int64s(40)),

@@ -34,7 +34,8 @@ func maxUnpool(b *builder, n *node) value {
 	size, strides := n.intsOfLength("kernel_shape", rank, 1), n.intsOfLength("strides", rank, 1)
 	pads := n.intsOfLength("pads", 2*rank, 0)
 	for axis := range rank {
-		shape[axis+2] = sym.Add(sym.Mul(sym.Sub(shape[axis+2], 1), strides[axis]), size[axis]-pads[axis]-pads[rank+axis])
+		lastStart := sym.Mul(sym.Sub(shape[axis+2], 1), strides[axis])
+		shape[axis+2] = sym.Add(lastStart, size[axis]-pads[axis]-pads[rank+axis])
 	}
 	if n.has(2) {
 		shape = n.sizes(2)

@@ -27,7 +27,7 @@ func (b *Builder) JoinHeads(x value) value {
 func (b *Builder) HeadProduct(x, y value) value {
 	batch, heads, rows, groups := x.Shape[0], x.Shape[1], x.Shape[2], y.Shape[1]
 	if !Divides(groups, heads) {
-		failf("%d query heads cannot share %d heads of keys and values", heads, groups)
+		failf("%v query heads cannot share %v heads of keys and values", heads, groups)
 	}
 	product := b.MatMul(b.Shaped(x, batch, groups, sym.Mul(sym.Div(heads, groups), rows), x.Shape[3]), y)
 	return b.Shaped(product, batch, heads, rows, y.Shape[3])

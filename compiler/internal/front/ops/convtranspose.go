@@ -63,7 +63,7 @@ func (c TransposedConvolution) output(x value, w graph.Window) (starts []int, ex
 			start = before.Fix()
 		}
 		if sym.Less(size, 1) || size.Example() > maxWindowNumber {
-			failf("the output would have extent %d on axis %d", size, 2+axis)
+			failf("the output would have extent %v on axis %d", size, 2+axis)
 		}
 		starts, extents = append(starts, start), append(extents, size)
 	}

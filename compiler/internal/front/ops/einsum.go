@@ -27,7 +27,7 @@ func (b *Builder) Einsum(equation string, inputs []value) value {
 			if !seen || extent.Is(1) {
 				extents[label] = f.Shape[axis]
 			} else if !f.Shape[axis].Is(1) && !sym.Equal(f.Shape[axis], extent) {
-				failf("axis %d of input %d has extent %d, but its label has %d elsewhere",
+				failf("axis %d of input %d has extent %v, but its label has %v elsewhere",
 					axis, i, f.Shape[axis], extent)
 			}
 		}

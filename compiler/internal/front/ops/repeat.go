@@ -54,8 +54,13 @@ func (b *Builder) accumulate(steps, start value, step func(r *Region, counter, c
 	})[0]
 }
 
+const maxUnrolled = 2
+
 // IsUnrolled reports whether copies of the body cost less than a loop of so many steps: streaming models take one.
-func IsUnrolled(count sym.Int) bool { return sym.Same(count, 1) || sym.Same(count, 2) }
+func IsUnrolled(count sym.Int) bool {
+	fixed, isConst := count.Const()
+	return isConst && fixed >= 1 && fixed <= maxUnrolled
+}
 
 // StepFunc builds one step of a loop whose number of them is an extent. It reads outer values through r.Pass.
 type StepFunc func(r *Region, counter value, state []value) (next, rows []value)
@@ -65,16 +70,25 @@ func (b *Builder) Repeat(count sym.Int, state []value, step StepFunc) (last, sta
 	if IsUnrolled(count) {
 		return b.RepeatInLine(count, state, step)
 	}
-	results := b.iterate(iteration{
-		limit: b.Number(count), capacity: count, carried: state,
-		step: func(r *Region, counter value, current []value) (value, []value) {
-			next, rows := step(r, counter, current)
-			if !slices.EqualFunc(graph.TypesOf(next), graph.TypesOf(state), sym.Type.Equal) {
-				failf("the state changes from %v to %v", graph.TypesOf(state), graph.TypesOf(next))
-			}
-			return nil, slices.Concat(next, rows)
-		},
+	var results []value
+	err := graph.Catch(func() {
+		results = b.iterate(iteration{
+			limit: b.Number(count), capacity: count, carried: state,
+			step: func(r *Region, counter value, current []value) (value, []value) {
+				next, rows := step(r, counter, current)
+				if !slices.EqualFunc(graph.TypesOf(next), graph.TypesOf(state), sym.Type.Equal) {
+					failf("the state changes from %v to %v", graph.TypesOf(state), graph.TypesOf(next))
+				}
+				return nil, slices.Concat(next, rows)
+			},
+		})
 	})
+	// An open count must work wherever that constant would, and copies of the step ask less of it than a loop does.
+	if err != nil && sym.AtMost(count, maxUnrolled) && !sym.Equal(count, 0) {
+		return b.RepeatInLine(count, state, step)
+	} else if err != nil {
+		failf("%w", err)
+	}
 	return results[:len(state):len(state)], results[len(state):]
 }
 

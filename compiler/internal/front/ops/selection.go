@@ -12,7 +12,7 @@ import (
 func (b *Builder) TopK(x value, axis int, k sym.Int, largest bool) (values, indices value) {
 	last := x.Rank() - 1
 	if sym.Less(k, 0) || sym.Less(x.Shape[axis], k) {
-		failf("cannot take %d elements along axis %d of %v", k, axis, x.Type)
+		failf("cannot take %v elements along axis %d of %v", k, axis, x.Type)
 	}
 	if sym.Same(k, 1) && largest {
 		indices = b.Reduce(graph.ArgMax, x, axis)

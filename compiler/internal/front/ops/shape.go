@@ -100,7 +100,7 @@ func (b *Builder) ReshapeOpen(x value, stated []sym.Int, meansZeros bool) value 
 	return b.Reshape(x, shape)
 }
 
-// leftOver returns the extent that fills a shape up to another, or -1. Zeros on both sides cancel unless they are meant.
+// leftOver returns the extent that fills a shape up to another, or -1. Zeros on both sides cancel unless meant.
 func leftOver(whole, rest sym.Shape, meansZeros bool) sym.Int {
 	if !meansZeros && sameOpenExtents(whole, rest) && whole.Example().Count() > 0 || sym.Less(0, rest.Count()) {
 		return sym.Div(whole.Count(), rest.Count())
@@ -111,7 +111,7 @@ func leftOver(whole, rest sym.Shape, meansZeros bool) sym.Int {
 	return sym.Div(withoutZeros(whole).Count(), sym.Max(withoutZeros(rest).Count(), 1))
 }
 
-// sameOpenExtents reports whether two shapes have the same open extents in the same order, and the second no constant 0.
+// sameOpenExtents reports whether two shapes have the same open extents in order, and the second no constant 0.
 func sameOpenExtents(a, b sym.Shape) bool {
 	open := func(shape sym.Shape) sym.Shape { return slices.DeleteFunc(slices.Clone(shape), sym.Int.IsConst) }
 	return b.Example().Count() > 0 && open(a).Same(open(b))

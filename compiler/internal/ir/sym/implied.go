@@ -22,7 +22,7 @@ func (a *atom) divisor() int {
 	return 0
 }
 
-// withoutQuotient turns a bound on one quotient into the same bound on its dividend: either is negative if the other is.
+// withoutQuotient turns a bound on one quotient into the same bound on its dividend, so both are negative together.
 // The weights of x have no common factor.
 func (x Int) withoutQuotient() (_ Int, ok bool) {
 	only := x.open.terms[0]

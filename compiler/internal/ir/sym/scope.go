@@ -75,7 +75,8 @@ func (g Guard) Holds(symbols []int) bool {
 
 // Fixes reports whether the guard allows some quantity only one value, above 1.
 func (g Guard) Fixes() bool {
-	return g.Test == IsZero && g.value.open != nil && len(g.value.open.terms) == 1 && g.value.constant*g.value.constant > 1
+	return g.Test == IsZero && g.value.open != nil && len(g.value.open.terms) == 1 &&
+		g.value.constant*g.value.constant > 1
 }
 
 // Value returns the number that the guard tests, for values of the scope's symbols.

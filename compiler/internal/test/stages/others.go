@@ -111,7 +111,7 @@ func isList(x *tensor.Tensor) bool {
 func describe(tensors []*tensor.Tensor) string {
 	var parts []string
 	for _, x := range tensors {
-		if parts = append(parts, x.Type.String()); isList(x) {
+		if parts = append(parts, x.String()); isList(x) {
 			parts[len(parts)-1] += fmt.Sprint("=", x.Ints())
 		}
 	}
