@@ -171,8 +171,9 @@ func (x Int) Example() int { return x.evaluate(func(a *atom) int { return a.exam
 
 // Usual returns a value of x by which to estimate costs. It need not pass the guards.
 func (x Int) Usual() int {
+	const most = 1 << 48 // a product of many usual values may even overflow
 	x = x.current()
-	if usual := x.evaluate(func(a *atom) int { return a.usual }); usual > 0 {
+	if usual := x.evaluate(func(a *atom) int { return a.usual }); usual > 0 && usual <= most {
 		return usual
 	}
 	return x.Example()

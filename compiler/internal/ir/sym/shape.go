@@ -86,8 +86,18 @@ func (s Shape) IsConst() bool {
 // Fix returns the extents, and guards them: see Int.Fix.
 func (s Shape) Fix() tensor.Shape { return s.each(Int.Fix) }
 
-// Usual returns extents by which to estimate costs.
-func (s Shape) Usual() tensor.Shape { return s.each(Int.Usual) }
+// Usual returns extents by which to estimate costs. Many usual extents together may be more than a tensor can have,
+// or than an int can count, and then the example's stand in.
+func (s Shape) Usual() tensor.Shape {
+	usual, count := s.each(Int.Usual), 1.0
+	for _, extent := range usual {
+		count *= float64(extent)
+	}
+	if count > tensor.MaxBytes {
+		return s.Example()
+	}
+	return usual
+}
 
 // Example returns the extents at the scope's example.
 func (s Shape) Example() tensor.Shape { return s.each(Int.Example) }

@@ -101,7 +101,7 @@ func agreeWhenGrown(t *testing.T, model, reference *compiler.Model, inputs []*co
 		return false
 	}
 	for _, extent := range slices.Backward(inputs[0].Shape()) {
-		if extent < 2 {
+		if extent < 2 || grow(t, inputs[0], extent) == inputs[0] {
 			continue
 		}
 		larger := make([]*compiler.Tensor, len(inputs))
@@ -123,6 +123,9 @@ func agreeWhenGrown(t *testing.T, model, reference *compiler.Model, inputs []*co
 // grow takes the axes of one extent past a vector of any target, and fills them by repeating x's elements.
 func grow(t *testing.T, x *compiler.Tensor, extent int) *compiler.Tensor {
 	shape := slices.Clone(x.Shape())
+	if x.DType() == compiler.Int64 && len(shape) == 1 { // a longer list of extents could ask for any amount of memory
+		return x
+	}
 	for axis := range shape {
 		if shape[axis] == extent {
 			shape[axis] += 17

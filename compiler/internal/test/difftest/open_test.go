@@ -12,7 +12,10 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/cpu/cc"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 	"github.com/nnc/nnc/compiler/internal/test/randgraph"
@@ -170,4 +173,17 @@ func checkOpen(t *testing.T, tools *cc.Toolchain, covered *coverage, c *randgrap
 	covered.eachPoint(t, c, func(point []int, fixed *randgraph.Case) {
 		built.check(t, point, fixed, fmt.Sprintf("at %v %s", point, story))
 	})
+}
+
+// At their usual values these extents have a product that no int holds.
+func TestATensorMayHaveManyOpenExtents(t *testing.T) {
+	scope, b := sym.NewScope(), graph.NewBuilder("many", nil)
+	var shape sym.Shape
+	for axis := range 10 {
+		shape = append(shape, scope.Symbol(fmt.Sprint("x", axis), sym.AnyExtent, 2, 128))
+	}
+	x := b.Apply(graph.Tanh, b.Input("x", sym.Type{DType: tensor.Float32, Shape: shape}))
+	y := b.Node(graph.Softmax{Axis: 9}, b.MatMul(x, b.Transpose(x, 0, 1, 2, 3, 4, 5, 6, 7, 9, 8)))[0]
+	_, err := compile(t.Context(), b.Finish([]*graph.Value{y}, nil), decide.Config{Target: target.Host(), Threads: 2})
+	require.NoError(t, err)
 }
