@@ -19,7 +19,8 @@ func unlessEmpty(tasks sym.Int, n *graph.Node) sym.Int {
 // guardAgainstEmptyInputs keeps from the plan any run in which a result must be made from no elements, as a sum over an
 // empty axis is. Such a node needs another kernel, which it gets in a plan where that extent is a constant.
 func guardAgainstEmptyInputs(n *graph.Node) {
-	if _, isScatter := n.Op.(graph.Scatter); isScatter { // with no updates, its kernel copies
+	switch n.Op.(type) {
+	case graph.Scatter, graph.Gather: // with no updates the first copies, and with no data the second fails
 		return
 	}
 	results := n.Output().Count()

@@ -136,7 +136,7 @@ func (e *explorer) checkLimits(last *draft) error {
 	}
 	err := fmt.Errorf("%s cannot be saved for all these shapes: %w", e.source.Label, errEndless)
 	if guards := last.guards(); len(last.cuts) > maxSpecialised {
-		return fmt.Errorf("%w, as its shapes depend on data again and again; load the file itself from Go or Python", err)
+		return fmt.Errorf("%w, as its shapes depend on data again and again; load the file from Go or Python", err)
 	} else if at := slices.IndexFunc(guards, func(g sym.Guard) bool { return g.Fixes() && g.Blame != "" }); at >= 0 {
 		err = fmt.Errorf("%w, such as one where %v for node %q", err, guards[at], guards[at].Blame)
 	}
