@@ -111,10 +111,13 @@ func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Optio
 			tileCycles := float64(steps)*p.machine.StepCycles(loop) + float64(6+s.Rows*s.Vectors)
 			w.Compute = transformInputs + float64(patches)*vectors(c.Columns)*finish +
 				float64(patch.Points()*tiles*panels)*tileCycles
-			if cgen.IsHalf(c.Weights) {
+			if c.KeepsOnlyTaps() {
 				// Each block transforms the weights again, a row of points at a time.
 				row := 4 * patch.PointsX * c.Channels * s.Panel()
-				w.packed, w.reused = 2*c.Depth()*panels*s.Panel(), w.reused+row
+				w.packed, w.reused = 4*c.Depth()*panels*s.Panel(), w.reused+row
+				if cgen.IsHalf(c.Weights) {
+					w.packed /= 2
+				}
 				perRow := float64(c.Channels*s.Vectors)*(float64(c.Taps())+1.5*float64(patch.PointsX)) +
 					p.machine.RereadCycles(row, row+w.reused/patch.PointsY)
 				w.Compute += float64(blocks*panels*patch.PointsY) * perRow

@@ -199,7 +199,11 @@ func (e *explorer) follow(ctx context.Context, b *branch, points [][]int) error 
 		symbols := at(append(slices.Clip(b.point), make([]int, need.Type.Count())...)).symbols
 		s := newSearch(symbols, b.allGuards(), points)
 		if need.IsCount {
-			s.derive = func(point []int) { point[known] = min(point[known], need.Most.At(point)) }
+			s.derive = func(point []int) {
+				if most := need.Most.At(point); point[known] > most {
+					point[known] = (most + 1) / 2
+				}
+			}
 		}
 		b.followers, err = e.cover(ctx, b, s, at)
 	case need.Type.DType == tensor.Bool && need.Type.Count() == 1:
