@@ -30,7 +30,7 @@ func tallyOf(s *driver.Sketch) tally {
 			}
 		}
 		if !isScheduled {
-			t.otherScratch = max(t.otherScratch, call.Scratch)
+			t.otherScratch = max(t.otherScratch, call.Scratch.Usual())
 		}
 	}
 	return t
@@ -61,7 +61,7 @@ func mostAlive(p *instr.Program) (most int) {
 	}
 	changes, alive := make([]int, steps+1), 0
 	for _, life := range lives {
-		bytes := life.Buffer.Size
+		bytes := life.Buffer.Size.Usual()
 		changes[life.First] += bytes
 		changes[life.Last+1] -= bytes
 	}
@@ -95,7 +95,7 @@ func (e *Environment) plannedCredits(m *model, chosen *driver.Sketch) (credits [
 	}
 	for _, trade := range t.Trades {
 		cost := func(need decide.Need) float64 {
-			return e.logCostOf(m, t.ArenaSize+t.Threads*max(level, need.Scratch), t.Cycles+t.added(trade, need))
+			return e.logCostOf(m, t.ArenaSize.Usual()+t.Threads*max(level, need.Scratch), t.Cycles+t.added(trade, need))
 		}
 		if reward := cost(trade.Usual) - cost(trade.Chosen); reward != 0 {
 			kind, name, _ := strings.Cut(trade.ID, ":")

@@ -5,7 +5,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// ScratchBytes returns the Scratch of a kernel's launch. It is asked of every schedule, so it prints no C.
+// ScratchBytes returns the Scratch of a kernel's launch, at the usual shapes.
+// It is asked of every schedule, so it prints no C.
 func ScratchBytes(kernel Tuned, s Tiling) int {
 	switch k := kernel.(type) {
 	case *Gemm:
@@ -15,11 +16,14 @@ func ScratchBytes(kernel Tuned, s Tiling) int {
 	case *Attention:
 		scores := &k.Scores
 		packed := s.Panel() * (s.Panels(scores.Columns)*scores.Depth + s.Panels(k.Width)*scores.Columns)
-		return 4 * (packed + min(s.BlockRows, scores.Rows)*(pointStride(scores.Columns)+1))
+		if s.Streams {
+			packed = 0
+		}
+		return 4 * (packed + min(s.BlockRows, scores.Rows)*(pointStride(scores.Columns).Fix()+1))
 	case *Convolution:
 		switch {
-		case s.Winograd > 0 && IsHalf(k.Weights):
-			return k.winogradScratch(s) + 4*k.Patch(s.Winograd).PointsX*pointStride(k.Channels*s.Panel())
+		case s.Winograd > 0 && k.KeepsOnlyTaps():
+			return k.winogradScratch(s) + 4*k.Patch(s.Winograd).PointsX*pointStride(k.Channels*s.Panel()).Fix()
 		case s.Winograd > 0:
 			return k.winogradScratch(s)
 		case k.Stages():
@@ -39,6 +43,6 @@ func ScratchBytes(kernel Tuned, s Tiling) int {
 
 func (c *Convolution) winogradScratch(s Tiling) int {
 	steps := c.ChannelSteps(s)
-	point := pointStride(s.BlockRows*steps) + pointStride(s.BlockRows*s.Panel())
+	point := pointStride(s.BlockRows*steps).Fix() + pointStride(s.BlockRows*s.Panel()).Fix()
 	return 4 * (c.Patch(s.Winograd).Points()*point + steps + tensor.CeilDiv(s.BlockRows, 4))
 }

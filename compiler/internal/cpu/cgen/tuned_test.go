@@ -78,7 +78,9 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 		args[2] = given(tensor.New(tensor.Float32, tensor.Shape{p.Floats}))
 		p.Fill(tensor.Elements[float32](args[2].buffer))
 	}
-	require.Equal(r, tuned.Launch(s).Scratch, ScratchBytes(tuned, s), "%v under %+v", op, s)
+	if scratch, isFixed := tuned.Launch(s).Scratch.Const(); isFixed {
+		require.Equal(r, scratch, ScratchBytes(tuned, s), "%v under %+v", op, s)
+	}
 	// Winograd's transforms multiply by up to 32, and round accordingly.
 	check := r.expect(want, out, map[int]float64{0: 1e-5, 4: 1e-5, 6: 1e-4, 8: 3e-4}[s.Winograd])
 	alsoBaked := len(r.trials) < 4 || *thorough && r.random.IntN(3+9*flag(kind.IsInteger(n))) == 0
@@ -183,7 +185,7 @@ func TestWinogradAlongOneAxisKeepsOnlyLargeWeightsTaps(t *testing.T) {
 			x := r.floats(sym.Ordered(sym.Dims(1, 40, 4*size[0], 4*size[1]), order))
 			x.buffer.SetFloat(r.random.IntN(x.buffer.Count()), math.Inf(1))
 			r.convolve(w, x, order, 1, 670, func(tuned Tuned) Tiling {
-				require.Less(r.t, tuned.Pack(s).Floats, 2*40*5*670)
+				require.Less(r.T, tuned.Pack(s).Floats, 2*40*5*670)
 				return s
 			})
 		}

@@ -80,7 +80,7 @@ func (c *Convolution) winogradLaunch(s Tiling) Launch {
 			param("channels", steps), param("block_patches", s.BlockRows), param("block_panels", s.BlockPanels),
 			param("input_point", inputPoint), param("product_point", productPoint)),
 		Tasks:   sym.Mul(sym.CeilDiv(patches.Count(), s.BlockRows), c.columnBlocks(s)),
-		Scratch: sym.Of(4 * (patch.Points()*(inputPoint+productPoint) + steps + tensor.CeilDiv(s.BlockRows, 4))),
+		Scratch: sym.Of(c.winogradScratch(s)),
 	}
 }
 

@@ -28,7 +28,7 @@ func PeakBytes(g *graph.Graph) (peak int) {
 	}
 	changes, alive := make([]int, len(g.Nodes)+1), 0
 	for storage, life := range lives {
-		bytes := storage.Bytes()
+		bytes := storage.Usual().Bytes()
 		changes[life.first] += bytes
 		changes[life.last+1] -= bytes
 	}

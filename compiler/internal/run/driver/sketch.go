@@ -30,7 +30,7 @@ type Sketch struct {
 }
 
 // WorkingBytes returns the arena with every thread's scratch.
-func (s *Sketch) WorkingBytes() int { return s.ArenaSize + s.Threads*s.Scratch }
+func (s *Sketch) WorkingBytes() int { return s.ArenaSize.Usual() + s.Threads*s.Scratch }
 
 // NewSketcher leaves the graph as it is.
 func (c *Compiler) NewSketcher(ctx context.Context, l Lowering) (_ *Sketcher, err error) {
