@@ -56,7 +56,8 @@ func TestBackendWithOpenExtents(t *testing.T) {
 			require.NoError(t, err)
 			calls, err := model.Profile(t.Context(), inputs...)
 			require.NoError(t, err)
-			if slices.ContainsFunc(calls, func(c compiler.CallProfile) bool { return strings.Contains(c.Summary, extentName) }) {
+			isOpen := func(c compiler.CallProfile) bool { return strings.Contains(c.Summary, extentName) }
+			if slices.ContainsFunc(calls, isOpen) {
 				open.Add(1)
 			}
 			if agreeWhenGrown(t, model, mustLoad(t, file, "interpreter"), inputs) {

@@ -85,7 +85,8 @@ func build(t *testing.T, tools *cc.Toolchain, p *instr.Program, scope *sym.Scope
 	}
 	fmt.Fprintf(&source, "static nnc_kernel *const wrappers[] = {%s0};\n", &wrappers)
 	source.WriteString("int main(int argc, char **argv) { return serve(argv[1], kernels, wrappers); }\n")
-	linked, err := tools.Program(t.Context(), source.String(), append(crt.Units(p.Kernels()), crt.Runtime(), crt.Chooser()))
+	units := append(crt.Units(p.Kernels()), crt.Runtime(), crt.Chooser())
+	linked, err := tools.Program(t.Context(), source.String(), units)
 	require.NoError(t, err)
 	return executable{linked.Path, p, encode(p, scope, threads, p.Buffers(instr.Weights)), encodeApart(p, scope)}
 }
@@ -113,11 +114,11 @@ func encode(p *instr.Program, scope *sym.Scope, threads int, own []*instr.Buffer
 		Trail: crt.Start(types, symbols), Number: 1, Scope: scope, Program: p,
 		Reads: tensor.Axes(len(types))[1:], Need: crt.NoNeed,
 	}
-	at := crt.Placement{Threads: threads, Kernels: p.Kernels(), Buffer: func(b *instr.Buffer) (slot, offset int, ok bool) {
+	locate := func(b *instr.Buffer) (slot, offset int, ok bool) {
 		slot = slices.Index(own, b)
 		return slot, 0, slot >= 0
-	}}
-	return plan{stage.Encode(at, len(own)), own}
+	}
+	return plan{stage.Encode(crt.Placement{Threads: threads, Kernels: p.Kernels(), Buffer: locate}, len(own)), own}
 }
 
 // request is what harness.h reads.

@@ -45,7 +45,8 @@ func (s *share) check(t *testing.T, which string, least float64) {
 // coverage keeps guards honest: a plan that served only its example would pass every comparison.
 type coverage struct{ withZero, withOne, far, others share }
 
-// newCoverage checks the shares when the test and its subtests have ended.
+// newCoverage checks the shares when the test and its subtests have ended. Lowering serves fewer shapes with a 0 than
+// the passes do, since a sum over nothing needs another kernel.
 func newCoverage(t *testing.T, leastWithZero float64) *coverage {
 	c := &coverage{}
 	t.Cleanup(func() {
@@ -57,12 +58,10 @@ func newCoverage(t *testing.T, leastWithZero float64) *coverage {
 	return c
 }
 
-// eachPoint visits the example, and the other points that pass the guards so far.
-func (v *coverage) eachPoint(t *testing.T, c *randgraph.OpenCase, visit func(point []int, fixed *randgraph.Case)) {
-	visit(c.Scope.Example(), c.Case)
+// count notes which of a graph's points pass the guards so far.
+func (v *coverage) count(c *randgraph.OpenCase) {
 	for _, point := range c.Points {
-		isAllowed := c.Allows(point)
-		switch {
+		switch isAllowed := c.Allows(point); {
 		case slices.Contains(point, 0):
 			v.withZero.add(isAllowed)
 		case slices.ContainsFunc(point, randgraph.IsFar):
@@ -72,8 +71,15 @@ func (v *coverage) eachPoint(t *testing.T, c *randgraph.OpenCase, visit func(poi
 		default:
 			v.others.add(isAllowed)
 		}
-		if !isAllowed {
-			t.Logf("%v does not pass %v", point, c.Scope.Guards())
+	}
+}
+
+// eachPoint visits the example, and the other points that pass the guards so far.
+func eachPoint(t *testing.T, c *randgraph.OpenCase, visit func(point []int, fixed *randgraph.Case)) {
+	visit(c.Scope.Example(), c.Case)
+	for _, point := range c.Points {
+		if !c.Allows(point) {
+			t.Logf("%v does not pass %v", point, c.Scope.Conditions())
 			continue
 		}
 		fixed, err := c.At(t.Context(), point)
@@ -93,7 +99,8 @@ func TestPassesKeepResultsAtEveryOpenShape(t *testing.T) {
 		c, decider := family.GenerateOpen(seed, pointsForEachGraph), decide.New(settings(family, seed, machine))
 		source := c.Graph.String()
 		require.NoError(t, passes.Optimize(t.Context(), c.Graph, passes.Config{Decider: decider}), source)
-		covered.eachPoint(t, c, func(point []int, fixed *randgraph.Case) {
+		covered.count(c)
+		eachPoint(t, c, func(point []int, fixed *randgraph.Case) {
 			story := fmt.Sprintf("at %v\n%s\nbecame\n%s", point, source, c.Graph)
 			optimized, err := c.Graph.At(point)
 			require.NoError(t, err, story)
@@ -106,7 +113,7 @@ func TestPassesKeepResultsAtEveryOpenShape(t *testing.T) {
 
 // This needs neither a C compiler nor the interpreter, so it can try many shapes, on every instruction set.
 func TestMemoryIsWellPlannedAtEveryOpenShape(t *testing.T) {
-	count := testenv.Pick[uint64](4, 60)
+	covered, count := newCoverage(t, 0.5), testenv.Pick[uint64](8, 60)
 	eachCase(t, randgraph.Families, count, func(t *testing.T, family randgraph.Family, seed uint64) {
 		machine, err := target.Parse([]string{"avx2", "avx512", "neon", "portable"}[seed/2%4])
 		require.NoError(t, err)
@@ -117,6 +124,9 @@ func TestMemoryIsWellPlannedAtEveryOpenShape(t *testing.T) {
 		source := c.Graph.String()
 		program, err := compile(t.Context(), c.Graph, settings(family, seed, machine))
 		require.NoError(t, err, "at %v\n%s", c.Scope.Example(), source)
+		if seed%2 == 0 {
+			covered.count(c)
+		}
 		story := fmt.Sprintf("under %v\n%s\n%s", c.Scope.Conditions(), c.Graph, program)
 		for _, point := range slices.Concat(c.Points, c.AnyPoints(30)) {
 			if c.Allows(point) {
@@ -142,7 +152,9 @@ func TestOneProgramServesEveryOpenShape(t *testing.T) {
 		t.Run(way.name, func(t *testing.T) {
 			tools, covered := toolchain(t, way.isSanitized), newCoverage(t, 0.5)
 			eachCase(t, way.families, way.count, func(t *testing.T, family randgraph.Family, seed uint64) {
-				checkOpen(t, tools, covered, family.GenerateOpen(seed, pointsForEachGraph), settings(family, seed, tools.Target))
+				c := family.GenerateOpen(seed, pointsForEachGraph)
+				checkOpen(t, tools, c, settings(family, seed, tools.Target))
+				covered.count(c)
 			})
 		})
 	}
@@ -154,12 +166,12 @@ func TestPlansMadeAtAZeroOrAOneAreRight(t *testing.T) {
 	eachCase(t, someFamilies(4), testenv.Pick[uint64](1, 4), func(t *testing.T, family randgraph.Family, seed uint64) {
 		c := family.GenerateOpen(seed, pointsForEachGraph)
 		require.NoError(t, c.MoveToAnEdge(t.Context(), seed))
-		checkOpen(t, tools, new(coverage), c, settings(family, seed, tools.Target))
+		checkOpen(t, tools, c, settings(family, seed, tools.Target))
 	})
 }
 
 // checkOpen compiles a graph once, and runs that program wherever its guards allow.
-func checkOpen(t *testing.T, tools *cc.Toolchain, covered *coverage, c *randgraph.OpenCase, config decide.Config) {
+func checkOpen(t *testing.T, tools *cc.Toolchain, c *randgraph.OpenCase, config decide.Config) {
 	source := c.Graph.String()
 	program, err := compile(t.Context(), c.Graph, config)
 	require.NoError(t, err, source)
@@ -170,7 +182,7 @@ func checkOpen(t *testing.T, tools *cc.Toolchain, covered *coverage, c *randgrap
 	for i, isTaken := range built.takes(t, points) {
 		require.Equal(t, c.Allows(points[i]), isTaken, "whether the runtime takes %v %s", points[i], story)
 	}
-	covered.eachPoint(t, c, func(point []int, fixed *randgraph.Case) {
+	eachPoint(t, c, func(point []int, fixed *randgraph.Case) {
 		built.check(t, point, fixed, fmt.Sprintf("at %v %s", point, story))
 	})
 }

@@ -32,7 +32,9 @@ int faulty(const int64_t *params, void *const *args, int64_t begin, int64_t end,
 		{[]int{9, 9, 1 << 62}, "signed integer overflow"},
 	} {
 		args := []instr.Ref{{Buffer: &instr.Buffer{Size: sym.Of(10)}}}
-		call := &instr.Call{Kernel: kernel, Params: sym.Ints(c.params...), Args: args, Tasks: sym.Of(1), Scratch: sym.Of(10)}
+		call := &instr.Call{
+			Kernel: kernel, Params: sym.Ints(c.params...), Args: args, Tasks: sym.Of(1), Scratch: sym.Of(10),
+		}
 		program := &instr.Program{Body: []instr.Instr{call}}
 		program.PlanArena()
 		_, err := build(t, tools, program, nil, 1).runApart(t, nil, nil)

@@ -33,7 +33,8 @@ func (f Family) GenerateOpen(seed uint64, points int) *OpenCase {
 		// A program may report a bad index even where no output needs the element, so the interpreter must look too.
 		switch n.Op.(type) {
 		case graph.Gather, graph.Scatter:
-			c.source.Outputs, c.source.OutputNames = append(c.source.Outputs, n.Output()), append(c.source.OutputNames, "")
+			c.source.Outputs = append(c.source.Outputs, n.Output())
+			c.source.OutputNames = append(c.source.OutputNames, "")
 		}
 	}
 	for _, v := range c.Graph.Inputs {
@@ -128,7 +129,8 @@ func (g *generator) point(example []int, try int) []int {
 	point := make([]int, len(example))
 	for i, value := range example {
 		value = max(value, 1)
-		point[i] = pick(g, 1, g.between(2, 4), value+pick(g, -1, 0, 1), g.extent(2*value), g.extent(2*value), g.extent(70))
+		point[i] = pick(g, 1, g.between(2, 4), value+pick(g, -1, 0, 1),
+			g.extent(2*value), g.extent(2*value), g.extent(70))
 		if try == 0 {
 			point[i] = 1
 		}
