@@ -1,5 +1,5 @@
-// Runs the saved model MODEL on each feed from standard input, and writes its outputs. A tensor is its element type, its
-// rank, its extents and its count of bytes, as int64_t, and then those bytes.
+// Runs the saved model MODEL on each feed from standard input, and writes its outputs. A tensor is its element type,
+// its rank, its extents and its count of bytes, as int64_t, and then those bytes.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -18,7 +18,8 @@ static void check(nnc_status status) {
 static int read_tensor(nnc_tensor *t, int64_t *dims) {
   int64_t head[2], bytes;
   if (fread(head, sizeof head, 1, stdin) != 1) return 0;
-  if (fread(dims, sizeof *dims, head[1], stdin) != (size_t)head[1] || fread(&bytes, sizeof bytes, 1, stdin) != 1) abort();
+  if (fread(dims, sizeof *dims, head[1], stdin) != (size_t)head[1] || fread(&bytes, sizeof bytes, 1, stdin) != 1)
+    abort();
   *t = (nnc_tensor){(nnc_dtype)head[0], (int)head[1], dims, malloc(bytes + 1), (size_t)bytes};
   return fread(t->data, 1, t->bytes, stdin) == t->bytes;
 }

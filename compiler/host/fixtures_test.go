@@ -29,7 +29,8 @@ func rotation(layers, addend int) *graph.Graph {
 	b := graph.NewBuilder("rotation", nil)
 	x := b.Input("x", sym.Type{DType: tensor.Float32, Shape: sym.Ints(1, width)})
 	for range layers {
-		weight, bias := tensor.New(tensor.Float32, tensor.Shape{width, width}), tensor.New(tensor.Float32, x.Shape.Fix())
+		weight := tensor.New(tensor.Float32, tensor.Shape{width, width})
+		bias := tensor.New(tensor.Float32, x.Shape.Fix())
 		for i := range width {
 			weight.SetFloat(i*width+(i+1)%width, 1)
 		}

@@ -20,7 +20,6 @@ from ._onnxruntime import TERMINATE_POLL_SECONDS, check_terminate
 from ._ports import Array, Json, Port, Type, numpy_dtype
 from ._runner import Plan, Plans, Progress, Runner
 
-
 _NO_PLANS = Plans([], 0, 0)
 
 
@@ -116,7 +115,9 @@ class Compiler:
                 self._fetch((), {"op": "hot", **_describe(run)})
         except Error as error:
             self._bakes = False
-            warnings.warn(f"cannot bake a shape that is much used, so it stays on the general plan: {error}", stacklevel=5)
+            warnings.warn(
+                f"cannot bake a shape that is much used, so it stays on the general plan: {error}", stacklevel=5
+            )
         finally:
             self._lock.release()
 

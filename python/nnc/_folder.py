@@ -134,7 +134,9 @@ class Folder:
             elif "takes" in saved:
                 offers.append(saved["takes"])
         given = self._list(run.inputs) + (" with these contents" if run.after else "")
-        raise InvalidArgument(f"the saved model has no plan for {given}; it takes {'; or '.join(dict.fromkeys(offers))}")
+        raise InvalidArgument(
+            f"the saved model has no plan for {given}; it takes {'; or '.join(dict.fromkeys(offers))}"
+        )
 
     def _list(self, types: Sequence[Type]) -> str:
         texts = [f'"{port.name}" {typ}' for port, typ in zip(self.inputs, types, strict=True)]

@@ -1,4 +1,4 @@
-"""The library of a folder of format 1 can run a table, but not choose one. This does what nnc_plans.c does for others."""
+"""Does the work of nnc_plans.c for a folder of format 1, whose library can run a table but not choose one."""
 
 from __future__ import annotations
 

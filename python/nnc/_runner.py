@@ -28,6 +28,8 @@ _HEAT_WORDS = 3 * 64
 _TYPE_WORDS = 2 + 32  # at the highest rank
 _DTYPES = {code: name for name, code in CODES.items()}
 
+_Output = tuple[int, tuple[int, ...], np.dtype[Any]]  # its place among the tensors, its shape and its type
+
 
 class Run(ctypes.Structure):
     """An nnc_run, which begins with an nnc_frame. Every field is one word, and a null pointer is 0."""
@@ -96,8 +98,8 @@ class _Workspace:
         self.plans: Plans | None = None
         self.tensors = self._input_types = self._output_types = words("q")
         self.shapes: list[tuple[int, ...]] | None = None
-        # Each with its place among the tensors. The next run on the same shapes is likely to give the same.
-        self.outputs: list[tuple[int, tuple[int, ...], np.dtype[Any]]] = []
+        # The next run on the same shapes is likely to give the same.
+        self.outputs: list[_Output] = []
         self._arena: Memory | None = None
 
     def bind(self, plans: Plans, inputs: int, pool: int) -> None:
@@ -118,7 +120,8 @@ class _Workspace:
         self.run.input_types, self.shapes = _address_of(self._input_types), shapes
 
     def read_outputs(self, first_place: int) -> None:
-        types, at, outputs = self._output_types[: self.run.output_words].tolist(), 0, []
+        types, at = self._output_types[: self.run.output_words].tolist(), 0
+        outputs: list[_Output] = []
         dtypes: dict[int, np.dtype[Any]] = {}
         while at < len(types):
             code, end = types[at], at + 2 + types[at + 1]

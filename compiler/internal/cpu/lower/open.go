@@ -27,7 +27,8 @@ func guardAgainstEmptyInputs(n *graph.Node) {
 	for _, v := range n.Inputs {
 		for _, extent := range v.Shape {
 			emptiesResult := func(other sym.Int) bool { return sym.Same(other, extent) }
-			if !extent.IsConst() && !slices.ContainsFunc(n.Output().Shape, emptiesResult) && !results.HasFactor(extent) {
+			isHarmless := extent.IsConst() || slices.ContainsFunc(n.Output().Shape, emptiesResult)
+			if !isHarmless && !results.HasFactor(extent) {
 				sym.Equal(extent, 0)
 			}
 		}

@@ -34,8 +34,10 @@ func TestCalculatedSizesAreTheInterpreters(t *testing.T) {
 		"[((3*n)/2)]": func(b *graph.Builder, n value) value {
 			return b.Cast(b.Mul(float(b, n), b.Scalar(float(b, n), 1.5)), tensor.Int64)
 		},
-		"[((n+2)/3)-3]": func(b *graph.Builder, n value) value { return b.Div(b.Sub(n, b.Scalar(n, 9)), b.Scalar(n, 3)) },
-		"[n-4*(n/4)]":   func(b *graph.Builder, n value) value { return b.Apply(graph.Rem, n, b.Scalar(n, 4)) },
+		"[((n+2)/3)-3]": func(b *graph.Builder, n value) value {
+			return b.Div(b.Sub(n, b.Scalar(n, 9)), b.Scalar(n, 3))
+		},
+		"[n-4*(n/4)]": func(b *graph.Builder, n value) value { return b.Apply(graph.Rem, n, b.Scalar(n, 4)) },
 		"[n]": func(b *graph.Builder, n value) value {
 			end := b.Constant(vector[int64](math.MaxInt64))
 			return b.Apply(graph.Select, b.Apply(graph.Less, n, b.Scalar(n, 20)), b.Apply(graph.Minimum, n, end), end)

@@ -75,7 +75,9 @@ func TestADecoderTouchesItsCacheOnlyToJoinAndToAttend(t *testing.T) {
 		for _, cache := range g.Outputs[:2] {
 			require.True(t, cache.Place.Storage == cache && cache.Place.IsRowMajor(), g)
 			for _, n := range g.Nodes {
-				isCache := func(x *graph.Value) bool { return x.Place.Storage == cache && sym.Same(x.Count(), cache.Count()) }
+				isCache := func(x *graph.Value) bool {
+					return x.Place.Storage == cache && sym.Same(x.Count(), cache.Count())
+				}
 				if !n.Info().View && slices.ContainsFunc(n.Inputs, isCache) {
 					readers = append(readers, graph.OpName(n.Op))
 				}

@@ -68,7 +68,9 @@ func (n *net) relu(label string, x *graph.Value) *graph.Value {
 }
 
 func (n *net) dense(label string, x *graph.Value, columns int) *graph.Value {
-	return n.node(label, func() *graph.Value { return n.MatMul(x, n.weight(label+".w", x.Shape[x.Rank()-1].Fix(), columns)) })
+	return n.node(label, func() *graph.Value {
+		return n.MatMul(x, n.weight(label+".w", x.Shape[x.Rank()-1].Fix(), columns))
+	})
 }
 
 func (n *net) finish(outputs ...*graph.Value) *graph.Graph { return n.Finish(outputs, nil) }

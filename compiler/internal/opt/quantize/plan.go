@@ -126,7 +126,8 @@ func (q *Quantizer) encodingFor(layers []*layer) (*encoding, string) {
 	}
 	r := q.rangeOf(first)
 	channels := r.Channels
-	if channels != nil && (channels.Axis != first.axis || !sym.Equal(len(channels.Min), first.input.Shape[first.axis]) ||
+	if channels != nil && (channels.Axis != first.axis ||
+		!sym.Equal(len(channels.Min), first.input.Shape[first.axis]) ||
 		r != q.rangeOf(&layer{lineage: []*graph.Value{first.input}})) {
 		channels = nil
 	}

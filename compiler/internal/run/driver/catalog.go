@@ -12,7 +12,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// A model whose operators fix an extent, or that depends on the exact contents of a tensor, needs a plan for each value.
+// A model whose operators fix an extent, or that depends on the exact contents of a tensor, needs a plan for each
+// value.
 // So only this many plans after any one stage, and only this many stages, get kernels of their own. The others use
 // shared kernels, and so seldom wait for the C compiler.
 const maxSpecialised = 4
@@ -133,8 +134,8 @@ func (c *Catalog) IsDue(run native.Progress) bool {
 	return true
 }
 
-// Bake makes a plan for each stage of a run that has ended, with its inputs' shapes as constants. The caller must add or
-// release them.
+// Bake makes a plan for each stage of a run that has ended, with its inputs' shapes as constants. The caller must add
+// or release them.
 func (c *Catalog) Bake(ctx context.Context, run native.Progress) (plans []*Plan, _ error) {
 	var before *Plan
 	for r := (Request{Inputs: run.Inputs}); ; r = c.following(before, run) {

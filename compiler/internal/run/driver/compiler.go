@@ -1,7 +1,8 @@
 // Package driver takes a model through the compiler, and runs it.
 //
 // A Compiler holds the options, and offers the steps one by one. A Planner makes the plans of one model, a Catalog
-// decides which of them to have, and a Session keeps those loaded in this process. The C runtime picks one for each run.
+// decides which of them to have, and a Session keeps those loaded in this process. The C runtime picks one for each
+// run.
 package driver
 
 import (

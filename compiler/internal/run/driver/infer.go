@@ -11,8 +11,8 @@ import (
 )
 
 // InferOutputs fills in what the model does not declare about its outputs. One import speaks only for the shapes that
-// pass its guards, so it is tried with several extents for the inputs' open dimensions. An output's extent is taken to be
-// fixed, or to be one of those, if it is so every time.
+// pass its guards, so it is tried with several extents for the inputs' open dimensions. An output's extent is taken to
+// be fixed, or to be one of those, if it is so every time.
 func (p *Planner) InferOutputs(ctx context.Context) ([]frontend.Port, error) {
 	dims := openDims(p.Inputs)
 	if !slices.ContainsFunc(p.Outputs, dims.leavesUnknown) ||

@@ -130,6 +130,10 @@ type Plan struct {
 // plan compiles a stage, builds its kernels, and finds room for its weights.
 func (p *Planner) plan(ctx context.Context, r Request, before *Plan, share bool) (*Plan, error) {
 	d, err := p.importStage(ctx, r)
+	if err != nil && d != nil && len(r.cuts) == 0 && len(r.symbols) > 0 {
+		r = Request{Inputs: r.Inputs, Outputs: r.Outputs} // so that the model's refusal has the run's own numbers
+		d, err = p.importStage(ctx, r)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,8 @@ func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stag
 		}()
 	}
 	defer p.Trace.Begin("compile", "quantise")()
-	subject := quantize.Subject{Graph: stage.Graph, Folder: stage.folder, IsWhole: stage.Need == nil && stage.cuts == nil}
+	isWhole := stage.Need == nil && stage.cuts == nil
+	subject := quantize.Subject{Graph: stage.Graph, Folder: stage.folder, IsWhole: isWhole}
 	if described, ok := model.(frontend.Described); ok {
 		subject.Operators = described.Operators()
 	}
@@ -138,8 +139,8 @@ func (p *Planner) recordProbes(last *native.Plan, arena []byte) error {
 	for _, plan := range slices.Backward(stages) {
 		var tensors []*tensor.Tensor
 		for i, probe := range plan.probes {
-			typ := probe.Fix()
-			tensors = append(tensors, &tensor.Tensor{Type: typ, Data: arena[plan.asides[i].Offset.Fix():][:typ.Bytes()]})
+			typ, start := probe.Fix(), plan.asides[i].Offset.Fix()
+			tensors = append(tensors, &tensor.Tensor{Type: typ, Data: arena[start:][:typ.Bytes()]})
 		}
 		if tensors == nil {
 			continue

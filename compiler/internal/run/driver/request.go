@@ -51,8 +51,8 @@ const usualBatch = 8
 // usualFor is the same for similar examples, so that they get the same plan, and find it in the cache.
 func usualFor(example, least int) int { return max(least, 1<<bits.Len(uint(example-1))) }
 
-// openRequest keeps open the extents of a run's inputs that the model leaves open. An extent of 0 or 1 is kept as it is:
-// the model then does other work, and such an extent seldom changes.
+// openRequest keeps open the extents of a run's inputs that the model leaves open. An extent of 0 or 1 is kept as it
+// is: the model then does other work, and such an extent seldom changes.
 func openRequest(ports []frontend.Port, inputs []tensor.Type, outputs []string) Request {
 	r := Request{Inputs: inputs, Outputs: outputs}
 	if checkInputs(ports, inputs) != nil {
@@ -133,7 +133,8 @@ func (r Request) following(need *frontend.Need, at []int, contents *tensor.Tenso
 				name += fmt.Sprintf("[%d]", i)
 			}
 			end.symbolAt[i], r.point = len(r.symbols), append(r.point, size)
-			r.symbols = append(r.symbols, symbol{name: name, within: within, usual: usualFor(max(size, 1), usualExtent)})
+			usual := usualFor(max(size, 1), usualExtent)
+			r.symbols = append(r.symbols, symbol{name: name, within: within, usual: usual})
 		}
 	}
 	r.cuts = append(slices.Clip(r.cuts), end)

@@ -25,7 +25,8 @@ var programIdentity = sync.OnceValue(func() string {
 
 // weightsKey covers all that a plan's weights were made from. It is empty if they are not to be kept.
 func (p *Planner) weightsKey(plan *Plan) string {
-	if p.identity == "" || programIdentity() == "" || plan.Shared || len(plan.Request.Outputs) > 0 || plan.summary == nil {
+	if p.identity == "" || programIdentity() == "" || plan.Shared || len(plan.Request.Outputs) > 0 ||
+		plan.summary == nil {
 		return ""
 	}
 	settings := fmt.Sprint(

@@ -113,8 +113,8 @@ func (s *search) next() (best []int) {
 	return slices.Clone(best)
 }
 
-// oddness ranks points. A plan made for an extent of 1 or less serves little else. A huge point comes last, since it may
-// be refused for its size alone, which no guard records.
+// oddness ranks points. A plan made for an extent of 1 or less serves little else. A huge point comes last, since it
+// may be refused for its size alone, which no guard records.
 func oddness(point []int) (rank int) {
 	const huge, worst = 1 << 24, 1 << 20
 	size := 1
@@ -165,7 +165,8 @@ func (s *search) repair(point []int, guards []sym.Guard, moved []int) {
 
 // crossings returns the nearest points along one symbol, upwards and downwards, where a guard answers otherwise.
 func crossings(g sym.Guard, point []int, symbol int) (found [][]int) {
-	// This many steps find a remainder of a network's stride. From there on, the guard's value is taken to keep its way.
+	// This many steps find a remainder of a network's stride. From there on, the guard's value is taken to keep its
+	// way.
 	const near = 130
 	other := slices.Clone(point)
 	holds, sign := g.Holds(point), cmp.Compare(g.Value(point), 0)
@@ -197,7 +198,8 @@ func crossings(g sym.Guard, point []int, symbol int) (found [][]int) {
 // pointsUnder returns some of the points that pass a plan's guards, the most ordinary first.
 func (s *search) pointsUnder(guards []sym.Guard) [][]int {
 	const most = 50
-	points := slices.DeleteFunc(slices.Clone(s.points), func(p []int) bool { return !s.allows(p) || !holdAt(guards, p) })
+	isOutside := func(point []int) bool { return !s.allows(point) || !holdAt(guards, point) }
+	points := slices.DeleteFunc(slices.Clone(s.points), isOutside)
 	slices.SortStableFunc(points, func(a, b []int) int { return cmp.Compare(oddness(a), oddness(b)) })
 	return points[:min(len(points), most)]
 }

@@ -101,9 +101,8 @@ func (s *server) answer(ctx context.Context, r request) error {
 		err = s.publish(ctx, made, &response)
 	}
 	if err != nil {
-		response = reply{
-			Error: err.Error(), Invalid: errors.Is(err, driver.ErrUnknownTensor), Stale: errors.Is(err, driver.ErrStale),
-		}
+		response = reply{Error: err.Error(), Invalid: errors.Is(err, driver.ErrUnknownTensor)}
+		response.Stale = errors.Is(err, driver.ErrStale)
 	}
 	response.Freed, s.freed = s.freed, nil
 	if err := s.send(response); err != nil || response.Plans == nil {

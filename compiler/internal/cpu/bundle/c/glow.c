@@ -76,4 +76,6 @@ static const struct symbol {
 const struct {
   uint64_t constant_bytes, mutable_bytes, activation_bytes, alignment, symbol_count;
   const struct symbol *symbols;
-} nnc_bundle_config = {@constant_bytes, @mutable_bytes, @activation_bytes, @alignment, sizeof symbols / sizeof *symbols, symbols};
+} nnc_bundle_config = {
+    @constant_bytes, @mutable_bytes, @activation_bytes, @alignment, sizeof symbols / sizeof *symbols, symbols,
+};

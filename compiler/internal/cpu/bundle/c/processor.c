@@ -6,7 +6,8 @@
 static int ask_processor(void) {
   enum { AVX_VNNI = 1 << 4, YMM_STATE = 0x06, ZMM_STATE = 0xe6 };
   const unsigned basic = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C;
-  const unsigned extended = bit_AVX2 | bit_BMI2 | (NEEDS_AVX512 ? bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL : 0);
+  const unsigned extended =
+      bit_AVX2 | bit_BMI2 | (NEEDS_AVX512 ? bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL : 0);
   const unsigned state = NEEDS_AVX512 ? ZMM_STATE : YMM_STATE;
   unsigned a, b, c, d;
   if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic) != basic) return 0;

@@ -2,7 +2,8 @@
 //
 // Thread i is dealt the i-th contiguous share of the tasks, so consecutive kernels find their data in its cache.
 // It takes its share from the front, in shrinking ranges, and then takes what is left of the others from the back.
-// The caller waits only for ranges that were taken: a worker that is asleep, descheduled or lost in a fork delays nothing.
+// The caller waits only for ranges that were taken: a worker that is asleep, descheduled or lost in a fork delays
+// nothing.
 #ifndef NNC_POOL_H
 #define NNC_POOL_H
 
@@ -82,7 +83,8 @@ static __attribute__((noinline)) int run_traced(const job *j, int thread, int64_
 
 static inline int run_tasks(const job *j, int thread, int64_t begin, int64_t end) {
   char *scratch = j->scratch + thread * j->scratch_stride;
-  return NNC_HOSTED && j->trace ? run_traced(j, thread, begin, end, scratch) : j->kernel(j->params, j->args, begin, end, scratch);
+  if (NNC_HOSTED && j->trace) return run_traced(j, thread, begin, end, scratch);
+  return j->kernel(j->params, j->args, begin, end, scratch);
 }
 
 static inline uint64_t pack(range r) { return r.begin == r.end ? 0 : (uint64_t)r.begin << 32 | r.end; }
@@ -104,7 +106,9 @@ static inline _Bool take(member *owner, uint32_t least, _Bool from_front, range 
   while (word != 0) {
     range left = {(uint32_t)(word >> 32), (uint32_t)word};
     *taken = cut(&left, least, from_front);
-    if (atomic_compare_exchange_weak_explicit(&owner->share, &word, pack(left), memory_order_acquire, memory_order_relaxed)) return 1;
+    if (atomic_compare_exchange_weak_explicit(&owner->share, &word, pack(left), memory_order_acquire,
+                                              memory_order_relaxed))
+      return 1;
   }
   return 0;
 }
@@ -114,7 +118,8 @@ static void work(nnc_pool *pool, int thread, range r) {
   int64_t finished = 0;
   for (int owner = thread, emptied = 0; emptied < pool->threads;) {
     int64_t end = (int64_t)r.end << pool->shift;
-    int status = run_tasks(&pool->job, thread, (int64_t)r.begin << pool->shift, end < pool->job.tasks ? end : pool->job.tasks);
+    if (end > pool->job.tasks) end = pool->job.tasks;
+    int status = run_tasks(&pool->job, thread, (int64_t)r.begin << pool->shift, end);
     if (status != NNC_RUN_OK) atomic_store_explicit(&pool->status, status, memory_order_relaxed);
     finished += r.end - r.begin;
     while (emptied < pool->threads && !take(&pool->members[owner], pool->least, owner == thread, &r)) {
@@ -178,7 +183,8 @@ static int run_in_pool(nnc_pool *pool, const job *j, int threads) {
 
   range first = {0, 0};
   for (int i = threads - 1; i >= 0; i--) {
-    range share = {(uint32_t)((units * i + threads - 1) / threads), (uint32_t)((units * (i + 1) + threads - 1) / threads)};
+    range share = {(uint32_t)((units * i + threads - 1) / threads),
+                   (uint32_t)((units * (i + 1) + threads - 1) / threads)};
     if (i == 0) first = cut(&share, pool->least, 1);
     atomic_store_explicit(&pool->members[i].share, pack(share), memory_order_release);
   }
