@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
 
 // String prints the graph, a node to a line. Values are numbered in order, and constants stand where they are read.
@@ -89,11 +91,24 @@ func (p *Printer) define(values []*Value) string {
 	texts := make([]string, len(values))
 	for i, v := range values {
 		texts[i] = fmt.Sprintf("%%%d: %v", p.number(v), v.Type)
-		if v.Place != nil && !v.Place.IsRowMajor() {
+		if v.Place != nil && !looksRowMajor(v.Place.Layout) {
 			texts[i] += fmt.Sprintf(" strides %v", v.Place.Strides)
 		}
 	}
 	return strings.Join(texts, ", ")
+}
+
+// looksRowMajor is IsRowMajor without its guards, so that printing a graph does not change its plan.
+func looksRowMajor(l sym.Layout) bool {
+	if sym.Same(l.Shape.Count(), 0) {
+		return true
+	}
+	for axis, stride := range sym.RowMajor(l.Shape).Strides {
+		if !sym.Same(l.Shape[axis], 1) && !sym.Same(l.Strides[axis], stride) {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *Printer) use(values []*Value) string {

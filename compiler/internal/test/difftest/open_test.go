@@ -127,7 +127,9 @@ func TestMemoryIsWellPlannedAtEveryOpenShape(t *testing.T) {
 		if seed%2 == 0 {
 			covered.count(c)
 		}
+		guards := c.Scope.Guards()
 		story := fmt.Sprintf("under %v\n%s\n%s", c.Scope.Conditions(), c.Graph, program)
+		require.Len(t, c.Scope.Guards(), len(guards), "printing must not change the plan %s", story)
 		for _, point := range slices.Concat(c.Points, c.AnyPoints(30)) {
 			if c.Allows(point) {
 				// Move also checks the guards that were left out as following from the others.
