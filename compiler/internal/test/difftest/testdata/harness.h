@@ -37,7 +37,8 @@ static char *allocate(int64_t size, int64_t alignment) { return memset(reserve(s
 static const int64_t *scratch_sizes; // of each call
 
 // Runs the tasks in three ranges, last first, each with new scratch of exactly the size that the call asked for.
-static inline int run_apart(nnc_kernel *kernel, int call, const int64_t *params, void *const *args, int64_t begin, int64_t end) {
+static inline int run_apart(nnc_kernel *kernel, int call, const int64_t *params, void *const *args, int64_t begin,
+                            int64_t end) {
   int status = 0;
   for (int part = 2; part >= 0; part--) {
     int64_t from = begin + (end - begin) * part / 3, to = begin + (end - begin) * (part + 1) / 3;
@@ -107,7 +108,8 @@ static int compute(nnc_run *run, nnc_plan *plan) {
     if (run->frame.pool) nnc_runtime.destroy_pool(run->frame.pool);
   }
   if (status != NNC_RUN_OK) {
-    fprintf(stderr, "the run ended with status %d; its failed call is %lld\n", status, (long long)run->frame.failed_call);
+    fprintf(stderr, "the run ended with status %d; its failed call is %lld\n", status,
+            (long long)run->frame.failed_call);
     return 1;
   }
   fwrite(run->output_types, sizeof(int64_t), run->output_words, stdout);
@@ -120,6 +122,7 @@ static int serve(const char *mode, nnc_kernel *const *kernels, nnc_kernel *const
   plan.terms = read_words();
   plan.table = read_words();
   nnc_run run = {.runtime = &nnc_runtime, .plans = &plan, .plan_count = 1, .arena_bytes = -1};
-  run.output_types = (int64_t *)allocate(sizeof(int64_t) * ((const nnc_terms *)plan.terms)->output_types.count, OWN_ALIGNMENT);
+  run.output_types =
+      (int64_t *)allocate(sizeof(int64_t) * ((const nnc_terms *)plan.terms)->output_types.count, OWN_ALIGNMENT);
   return strcmp(mode, "choose") == 0 ? choose(&run) : compute(&run, &plan);
 }
