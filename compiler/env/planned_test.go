@@ -55,10 +55,10 @@ func TestASketchHasTheWorkingMemoryOfTheCompiledPlan(t *testing.T) {
 			require.NoError(t, err)
 			whole, err := e.lower(t.Context(), m, decide.Memory, a)
 			require.NoError(t, err)
-			table := crt.Encode(whole.Program, crt.Placement{
+			table := crt.Whole(whole.Program).Encode(crt.Placement{
 				Kernels: whole.Kernels(), Threads: 2,
 				Buffer: func(*instr.Buffer) (_, _ int, _ bool) { return 0, 0, false },
-			})
+			}, 0)
 			require.Equal(t, table.ArenaBytes, sketch.WorkingBytes(), name)
 			require.Equal(t, whole.Cycles, sketch.Cycles, name)
 		}
