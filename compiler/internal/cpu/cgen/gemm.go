@@ -47,7 +47,11 @@ func describeGemm(n *graph.Node) *Gemm {
 		}
 	}
 	rows, strides := g.splitOuterAxes(append(layouts, sym.Layout{Shape: layouts[0].Shape, Strides: bOuter}))
-	g.setExtents(rows, a.Shape[depthAxis], layouts[0].Shape[rank-1])
+	depth, columns := a.Shape[depthAxis], layouts[0].Shape[rank-1]
+	if g.Weights != nil {
+		depth, columns = ofWeights(depth), ofWeights(columns)
+	}
+	g.setExtents(rows, depth, columns)
 	last := len(strides) - 1
 	g.strides, g.a, g.b.batch = strides[:last-1], strides[last-1], strides[last].batch
 	return g

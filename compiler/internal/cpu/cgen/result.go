@@ -77,7 +77,11 @@ func imageResult(n *graph.Node, groups int) Result {
 	r := Result{
 		Epilogue: fused.Epilogue, batches: [kind.BatchAxes]sym.Int(sym.Dims(1, shape[0], groups)), arity: fused.Arity,
 	}
-	r.setColumns(sym.Div(shape[1], groups))
+	channels := shape[1]
+	if fused.Arity > 1 {
+		channels = ofWeights(channels)
+	}
+	r.setColumns(sym.Div(channels, groups))
 	for _, l := range resultLayouts(n) {
 		pixel, isMatrix := l.Merge(tensor.Axes(len(shape))[2:]...)
 		if !isMatrix {
@@ -89,6 +93,10 @@ func imageResult(n *graph.Node, groups int) Result {
 	}
 	return r
 }
+
+// ofWeights returns an extent that constant weights share as the constant that it is. Packing needs that: a guard such
+// as h * w = 12 leaves the product open, and its usual value need not be 12.
+func ofWeights(extent sym.Int) sym.Int { return sym.Of(extent.Fix()) }
 
 // unitIfSingle returns an axis's stride, which for an extent of 1 is taken to be 1.
 func unitIfSingle(l sym.Layout, axis int) sym.Int {

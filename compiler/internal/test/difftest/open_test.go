@@ -19,6 +19,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 	"github.com/nnc/nnc/compiler/internal/test/randgraph"
+	"github.com/nnc/nnc/compiler/internal/test/stages"
 	"github.com/nnc/nnc/internal/testenv"
 )
 
@@ -200,4 +201,43 @@ func TestATensorMayHaveManyOpenExtents(t *testing.T) {
 	y := b.Node(graph.Softmax{Axis: 9}, b.MatMul(x, b.Transpose(x, 0, 1, 2, 3, 4, 5, 6, 7, 9, 8)))[0]
 	_, err := compile(t.Context(), b.Finish([]*graph.Value{y}, nil), decide.Config{Target: target.Host(), Threads: 2})
 	require.NoError(t, err)
+}
+
+// A guard such as h * w = 12 solves for no symbol, so the product stays open, and its usual value is not 12.
+func TestWeightsArePackedAtTheirOwnExtents(t *testing.T) {
+	const area = 12
+	window := func(groups int) graph.Conv { return graph.Conv{Window: graph.NewWindow(1, 3), Groups: groups} }
+	tools := toolchain(t, false)
+	for _, usual := range []int{2, 50} {
+		scope, b := sym.NewScope(), graph.NewBuilder("flattened", nil)
+		h, w := scope.Symbol("h", sym.AnyExtent, 3, usual), scope.Symbol("w", sym.AnyExtent, 4, usual)
+		x := b.Input("x", sym.Type{DType: tensor.Float32, Shape: sym.Dims(5, h, w)})
+		flat := b.Reshape(x, sym.Dims(5, sym.Mul(h, w)))
+		image := b.Reshape(b.Transpose(flat, 1, 0), sym.Dims(1, sym.Mul(h, w), 1, 5))
+		bias := b.Reshape(b.SliceAxis(image, 3, sym.Of(0), 1, sym.Of(1)), sym.Dims(1, sym.Mul(h, w), 1, 1))
+		product := b.MatMul(flat, weight(b, 1, area, area))
+		source := b.Finish([]*graph.Value{
+			product,
+			b.Add(flat, b.MatMul(product, weight(b, 2, area, area))),
+			b.Node(window(area), image, weight(b, 3, area, 1, 1, 3))[0],
+			b.Add(bias, b.Node(window(1), image, weight(b, 4, area, area, 1, 3))[0]),
+		}, nil)
+		program, err := compile(t.Context(), source.Clone(), decide.Config{Target: tools.Target, Threads: 1})
+		require.NoError(t, err)
+		built := build(t, tools, program, scope, 1)
+
+		for _, point := range [][]int{{3, 4}, {2, 6}} {
+			input := tensor.New(tensor.Float32, tensor.Shape{5, point[0], point[1]})
+			for i := range input.Count() {
+				input.SetFloat(i, float64(i%7))
+			}
+			fixed, err := source.At(point)
+			require.NoError(t, err)
+			want, err := interp.Run(t.Context(), fixed, []*tensor.Tensor{input})
+			require.NoError(t, err)
+			got, err := built.runPlanned(t, point, []*tensor.Tensor{input})
+			require.NoError(t, err)
+			require.NoError(t, stages.Compare(got, want, 1e-4, 1e-4), "at %v", point)
+		}
+	}
 }
