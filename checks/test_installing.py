@@ -41,7 +41,7 @@ def test_the_release_archive(tmp_path):
     script = ROOT / "scripts" / "release.sh"
     archive = run(script, "dist", "-trimpath=false", *flags.split(), cwd=tmp_path, CGO_ENABLED=cgo)
     run("tar", "-xzf", archive.strip(), "--strip-components=1", cwd=tmp_path)
-    assert sorted(os.listdir(tmp_path / "bin")) == sorted(os.listdir(ROOT / "cmd"))
+    assert sorted(os.listdir(tmp_path / "bin")) == sorted(set(os.listdir(ROOT / "cmd")) - {"internal"})
     assert (tmp_path / "licenses" / "github.com" / "spf13" / "pflag" / "LICENSE").exists()
     assert (tmp_path / "docs/reference/commands.md").exists()
     assert run("bin/nnc", "check", "zoo:lenet", cwd=tmp_path).startswith("ok")

@@ -87,7 +87,7 @@ func (w *writer) summary() string {
 		}
 		fmt.Fprintf(&out, "//\n// Plan %d, for up to %d thread(s):\n", number, plan.Threads)
 		for i, port := range v.Inputs {
-			fmt.Fprintf(&out, "//   inputs[%d]  %q %s\n", i, port.Name, inert(port.Type.String()))
+			fmt.Fprintf(&out, "//   inputs[%d]  %q %s\n", i, port.Name, inert(port.String()))
 		}
 		for _, value := range plan.Values {
 			fmt.Fprintf(&out, "//     where inputs[%d] must be %s\n", value.Input, plan.describe(value))
@@ -96,7 +96,7 @@ func (w *writer) summary() string {
 			fmt.Fprintf(&out, "//     where %s;\n", inert(condition))
 		}
 		for i, port := range v.Outputs() {
-			fmt.Fprintf(&out, "//   outputs[%d] %q %s\n", i, port.Name, inert(port.Type.String()))
+			fmt.Fprintf(&out, "//   outputs[%d] %q %s\n", i, port.Name, inert(port.String()))
 		}
 	}
 	return strings.TrimSuffix(out.String(), "\n")

@@ -185,6 +185,7 @@ func TestWinogradAlongOneAxisKeepsOnlyLargeWeightsTaps(t *testing.T) {
 			x := r.floats(sym.Ordered(sym.Dims(1, 40, 4*size[0], 4*size[1]), order))
 			x.buffer.SetFloat(r.random.IntN(x.buffer.Count()), math.Inf(1))
 			r.convolve(w, x, order, 1, 670, func(tuned Tuned) Tiling {
+				s.Lanes = r.target.Lanes
 				require.Less(r.T, tuned.Pack(s).Floats, 2*40*5*670)
 				return s
 			})

@@ -86,7 +86,7 @@ func checkExamples(t *testing.T, name string, examples []example) {
 		g := b.Finish(e.build(b), nil)
 		var inputs []*tensor.Tensor
 		for i, v := range g.Inputs {
-			inputs = append(inputs, wave(v.Type.Fix(), float64(i+1)))
+			inputs = append(inputs, wave(v.Fix(), float64(i+1)))
 		}
 		want, err := interp.Run(t.Context(), g, inputs)
 		require.NoError(t, err, e.name)

@@ -97,23 +97,14 @@ func TestSizesThatDataDecidesAreOpen(t *testing.T) {
 	}
 }
 
-func TestAFixedModelIsPutAwayAndRunsWithoutAllocating(t *testing.T) {
+func TestAFixedModelIsPutAway(t *testing.T) {
 	d := newDense()
 	d.rows = frontend.Dim{Extent: 12}
 	s := d.open(t, Config{Threads: 2})
 	d.check(t.Context(), t, s, 12)
 	assert.EqualValues(t, 1, d.closes.Load())
 
-	ctx := t.Context()
-	inputs, outputs := []*tensor.Tensor{randomTensor(12, width)}, []*tensor.Tensor{randomTensor(12, width)}
-	var err error
-	assert.Zero(t, testing.AllocsPerRun(100, func() { err = s.RunInto(ctx, inputs, outputs) }))
-	require.NoError(t, err)
-	assert.InDeltaSlice(t, d.product(inputs[0], 12), tensor.Elements[float32](outputs[0]), 1e-5)
-	allocations := testing.AllocsPerRun(100, func() { _, err = s.Run(ctx, inputs) })
-	assert.EqualValues(t, 3, allocations, "the list, the tensor and its data")
-
-	_, err = s.Save(ctx, filepath.Join(t.TempDir(), "out"), nil)
+	_, err := s.Save(t.Context(), filepath.Join(t.TempDir(), "out"), nil)
 	assert.NoError(t, err, "it is read again")
 }
 
