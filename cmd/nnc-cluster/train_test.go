@@ -182,8 +182,9 @@ func TestModelsAreTimedOnWorkersWhichShareTheirRatios(t *testing.T) {
 	r.start("GOMAXPROCS=1", "nnc-cluster", "worker", "-cc=gcc")
 	collect := []string{
 		"nnc-cluster", "collect", "-cc=gcc", "-greedy", "-trained-model=" + policy, "-o", t.TempDir(),
+		"-threads=1", "-json",
 	}
-	collection := resultOf[training.Collection](r.start(append(collect, corpus...)...))
+	collection := resultOf[training.Collection](r.start(append(collect, summary.Validation...)...))
 	require.Zero(t, collection.Failures)
 	require.InDelta(t, summary.Best.Validation, collection.MeanReward, 1e-12)
 
