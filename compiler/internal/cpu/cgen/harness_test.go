@@ -92,7 +92,8 @@ type trial struct {
 
 // rig collects trials, and runs them all in one program when the test ends.
 type rig struct {
-	half tensor.DType // that weights are stored as, if any
+	half        tensor.DType // that weights are stored as, if any
+	leastWeight float64      // in size, before weights are scaled
 	*testing.T
 	toolchain
 	random *rand.Rand

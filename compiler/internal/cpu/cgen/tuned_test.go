@@ -37,7 +37,8 @@ func (r *rig) padded(shape tensor.Shape, order []int) sym.Layout {
 func (r *rig) weights(terms int, shape ...int) placed {
 	w := r.floats(dense(shape...))
 	for i := range w.buffer.Count() {
-		if w.buffer.SetFloat(i, w.buffer.Float(i)/math.Sqrt(float64(terms))); r.half != 0 {
+		drawn := math.Copysign(max(math.Abs(w.buffer.Float(i)), r.leastWeight), w.buffer.Float(i))
+		if w.buffer.SetFloat(i, drawn/math.Sqrt(float64(terms))); r.half != 0 {
 			w.buffer.SetFloat(i, tensor.Scalar(r.half, w.buffer.Float(i)).Float(0))
 		}
 	}
@@ -197,6 +198,9 @@ func TestWinogradKeepsOutliersInTheirWindows(t *testing.T) {
 	windows := [][]int{{3, 3, 6}, {3, 3, 8}, {2, 2, 4}, {3, 3, 4}, {5, 5, 8}, {1, 7, 8}, {2, 3, 8}, {3, 6}}
 	outliers := []float64{math.Inf(1), math.Inf(-1), math.NaN(), -math.MaxFloat32, 1e9, 1e5}
 	withRig(t, func(r *rig) {
+		// A window that holds the outlier rounds at the size of that times its largest weight. The tolerance is relative
+		// to the result, so the outlier's own weight must not be next to nothing.
+		r.leastWeight = 0.1
 		for i, window := range some(2, windows...) {
 			r.half = []tensor.DType{0, tensor.Float16, 0}[i%3]
 			s := r.someTile()
