@@ -202,8 +202,9 @@ def test_a_saved_policy_decides_as_its_network_does(tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_the_stable_baselines_example_runs(tmp_path):
+def test_the_stable_baselines_example_runs(tmp_path, monkeypatch):
     example = [sys.executable, ROOT / "examples/gym/train_sb3.py", "--steps=512", "--limit=2"]
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
     printed = subprocess.run(example, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout
     assert "Verdict:" in printed
     onnx.checker.check_model(tmp_path / "policy.onnx", full_check=True)
