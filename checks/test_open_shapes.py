@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
+import engines
 import nnc
 import open_models
 import streams
@@ -94,7 +94,8 @@ def test_one_folder_serves_every_shape(name, program, tmp_path, monkeypatch):
     nothing.mkdir()
     monkeypatch.setenv("PATH", str(nothing))
     monkeypatch.setenv("XDG_CACHE_HOME", str(nothing))
-    ours, theirs = nnc.InferenceSession(folder), onnxruntime.InferenceSession(path)
+    # Piper magnifies rounding so much that ONNX Runtime's optimisations alone can use up most of the tolerance.
+    ours, theirs = nnc.InferenceSession(folder), engines.onnxruntime_session(path, 1, optimize=False)
     given, produced, fed, results = set(), set(), [], []
     for feed in FEEDS[name](np.random.default_rng(0), theirs):
         shapes, outputs = tuple(x.shape for x in feed.values()), ours.run(None, feed)
