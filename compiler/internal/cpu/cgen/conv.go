@@ -96,7 +96,7 @@ func (c *Convolution) bandRows(s Tiling) sym.Int {
 // Launch implements Tuned.
 func (c *Convolution) Launch(s Tiling) Launch {
 	switch {
-	case s.Winograd > 0 && c.KeepsOnlyTaps():
+	case s.Winograd > 0 && IsHalf(c.Weights):
 		return c.withWeightTransform(c.winogradLaunch(s), s)
 	case s.Winograd > 0:
 		return c.winogradLaunch(s)
@@ -123,8 +123,8 @@ func (c *Convolution) Launch(s Tiling) Launch {
 // Pack implements Tuned.
 func (c *Convolution) Pack(s Tiling) *Packed {
 	switch {
-	case s.Winograd > 0 && c.KeepsOnlyTaps():
-		return c.tapsPack(s)
+	case s.Winograd > 0 && IsHalf(c.Weights):
+		return c.halfWinogradPack(s)
 	case s.Winograd > 0:
 		return c.winogradPack(s)
 	}

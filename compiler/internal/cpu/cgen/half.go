@@ -1,6 +1,10 @@
 package cgen
 
 import (
+	"strconv"
+	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -33,4 +37,35 @@ func (p *Packed) narrowed() *Packed {
 			bits[i] = p.Source.Half.Narrow(x)
 		}
 	}}
+}
+
+// Winograd's transformed weights are several times as many as the taps, and magnify their own rounding errors.
+// So weights of 16 bits are packed as taps, and the kernel transforms them.
+
+func (c *Convolution) halfWinogradPack(s Tiling) *Packed {
+	return packed(c.Weights, s.Panels(c.Columns)*s.Panel()*c.Depth(), func(dst []float32) {
+		c.packTaps(dst, s)
+	}, "taps", s.Lanes, s.Vectors).narrowed()
+}
+
+func (c *Convolution) withWeightTransform(launch Launch, s Tiling) Launch {
+	patch, point := c.Patch(s.Winograd), pointStride(c.Channels*s.Panel())
+	launch.Prelude += halfType(c.Weights) +
+		defineMatrix("WEIGHTS_DOWN", weightTransform(patch.PointsY, c.Y.Size)) +
+		defineMatrix("WEIGHTS_ACROSS", weightTransform(patch.PointsX, c.X.Size))
+	launch.Params = append(launch.Params, param("weight_point", point))
+	launch.Scratch = sym.Add(launch.Scratch, sym.Mul(4*patch.PointsX, point))
+	return launch
+}
+
+func defineMatrix(name string, rows [][]float32) string {
+	var lines []string
+	for _, row := range rows {
+		var numbers []string
+		for _, x := range row {
+			numbers = append(numbers, strconv.FormatFloat(float64(x), 'e', -1, 32)+"f")
+		}
+		lines = append(lines, "{"+strings.Join(numbers, ", ")+"}")
+	}
+	return "#define " + name + " {" + strings.Join(lines, ", ") + "}\n"
 }

@@ -178,22 +178,6 @@ func TestWinograd(t *testing.T) {
 	})
 }
 
-func TestWinogradAlongOneAxisKeepsOnlyLargeWeightsTaps(t *testing.T) {
-	withRig(t, func(r *rig) {
-		for _, size := range some(1, []int{5, 1}, []int{1, 5}) {
-			s, w, order := r.someTile(), graph.NewWindow(size...), []int{0, 2, 3, 1}
-			s.Winograd = 8
-			x := r.floats(sym.Ordered(sym.Dims(1, 40, 4*size[0], 4*size[1]), order))
-			x.buffer.SetFloat(r.random.IntN(x.buffer.Count()), math.Inf(1))
-			r.convolve(w, x, order, 1, 670, func(tuned Tuned) Tiling {
-				s.Lanes = r.target.Lanes
-				require.Less(r.T, tuned.Pack(s).Floats, 2*40*5*670)
-				return s
-			})
-		}
-	})
-}
-
 func TestWinogradKeepsOutliersInTheirWindows(t *testing.T) {
 	windows := [][]int{{3, 3, 6}, {3, 3, 8}, {2, 2, 4}, {3, 3, 4}, {5, 5, 8}, {1, 7, 8}, {2, 3, 8}, {3, 6}}
 	outliers := []float64{math.Inf(1), math.Inf(-1), math.NaN(), -math.MaxFloat32, 1e9, 1e5}

@@ -40,6 +40,14 @@ func (c *Convolution) AllowsWinograd(points, lanes int) bool {
 		min(c.Channels, c.Columns) >= lanes
 }
 
+// IsWideOpenSignal reports whether c has large weights along one axis of open length, as the layers of speech models
+// do. Winograd's algorithm would nearly triple those weights, and their rounding errors, for a few percent of time.
+func (c *Convolution) IsWideOpenSignal() bool {
+	const largeBytes = 512 << 10
+	isOpenSignal := func(along, across WindowAxis) bool { return !along.output.IsConst() && sym.Same(across.output, 1) }
+	return (isOpenSignal(c.Y, c.X) || isOpenSignal(c.X, c.Y)) && c.Weights.Bytes() >= largeBytes
+}
+
 // Patch is the block of outputs that one round of Winograd's algorithm gives.
 type Patch struct{ PointsY, PointsX, Height, Width int }
 

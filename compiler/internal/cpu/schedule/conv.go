@@ -12,7 +12,7 @@ import (
 
 func (p *Planner) convolution(c *cgen.Convolution, tiles []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
-	isIllegal := func(points int) bool { return !c.AllowsWinograd(points, p.Target.Lanes) }
+	isIllegal := func(points int) bool { return !c.AllowsWinograd(points, p.Target.Lanes) || c.IsWideOpenSignal() }
 	points := p.winogradPoints(slices.DeleteFunc([]int{6, 8, 4}, isIllegal))
 	for _, s := range p.tilings(tiles, c.Columns) {
 		if !p.ShareKernels || len(points) == 0 {
@@ -111,13 +111,10 @@ func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Optio
 			tileCycles := float64(steps)*p.machine.StepCycles(loop) + float64(6+s.Rows*s.Vectors)
 			w.Compute = transformInputs + float64(patches)*vectors(c.Columns)*finish +
 				float64(patch.Points()*tiles*panels)*tileCycles
-			if c.KeepsOnlyTaps() {
+			if cgen.IsHalf(c.Weights) {
 				// Each block transforms the weights again, a row of points at a time.
 				row := 4 * patch.PointsX * c.Channels * s.Panel()
-				w.packed, w.reused = 4*c.Depth()*panels*s.Panel(), w.reused+row
-				if cgen.IsHalf(c.Weights) {
-					w.packed /= 2
-				}
+				w.packed, w.reused = 2*c.Depth()*panels*s.Panel(), w.reused+row
 				perRow := float64(c.Channels*s.Vectors)*(float64(c.Taps())+1.5*float64(patch.PointsX)) +
 					p.machine.RereadCycles(row, row+w.reused/patch.PointsY)
 				w.Compute += float64(blocks*panels*patch.PointsY) * perRow

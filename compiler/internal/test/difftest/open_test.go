@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -239,5 +240,16 @@ func TestWeightsArePackedAtTheirOwnExtents(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, stages.Compare(got, want, 1e-4, 1e-4), "at %v", point)
 		}
+	}
+}
+
+func TestLargeWeightsOnASignalOfOpenLengthAreNotTransformed(t *testing.T) {
+	for _, length := range []sym.Int{sym.Of(512), sym.NewScope().Symbol("length", sym.AnyExtent, 512, 512)} {
+		b := graph.NewBuilder("signal", nil)
+		x := b.Input("x", sym.Type{DType: tensor.Float32, Shape: sym.Dims(1, 256, length)})
+		y := b.Node(graph.Conv{Window: graph.NewWindow(5), Groups: 1}, x, weight(b, 1, 256, 256, 5))
+		program, err := compile(t.Context(), b.Finish(y, nil), decide.Config{Target: target.Host(), Threads: 1})
+		require.NoError(t, err)
+		require.Equal(t, length.IsConst(), strings.Contains(program.String(), "winograd"), "%s", program)
 	}
 }

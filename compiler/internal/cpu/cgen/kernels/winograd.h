@@ -4,7 +4,7 @@
 //
 // The block's inputs are transformed once into scratch. For each panel, every point is then a matrix product over the
 // block, and the products are transformed back while they are in cache. Weights are packed [panel][point][channel].
-// Their taps, [panel][channel][y][x], follow, or stand alone if the prelude has the matrices to transform them.
+// Their taps, [panel][channel][y][x], follow if they are floats, and stand alone if they have 16 bits.
 #include "input.h"
 #include "tile.h"
 #include "window.h"
@@ -17,17 +17,13 @@
 enum { POINTS = POINTS_Y * POINTS_X };
 enum { TAPS_Y = POINTS_Y - PATCH_Y + 1, TAPS_X = POINTS_X - PATCH_X + 1, TAPS = TAPS_Y * TAPS_X };
 
-#ifdef HALF_IS_BFLOAT16
-#include "half.h"
+#ifdef WEIGHTS_DOWN
+#include "winograd_weights.h"
 typedef half_weight tap_weight;
 #define vload_taps vload_half
 #else
 typedef float tap_weight;
 #define vload_taps vload
-#endif
-
-#ifdef WEIGHTS_DOWN
-#include "winograd_weights.h"
 #endif
 
 typedef struct {
@@ -178,8 +174,8 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
 #ifdef WEIGHTS_DOWN
       const int64_t size = TAPS * p->channels * PANEL;
-      const int64_t step_bytes = ceil_div(TAPS * PANEL * sizeof(tap_weight), POINTS);
-      const tap_weight *taps = (const tap_weight *)args[2] + panel * size;
+      const int64_t step_bytes = ceil_div(TAPS * PANEL * sizeof(half_weight), POINTS);
+      const half_weight *taps = (const half_weight *)args[2] + panel * size;
       NNC_ROLLED for (int64_t row = 0; row < POINTS_Y; row++) {
         transform_weights(transformed, p->weight_point, taps, p->channels, row);
         winograd_multiply(p, products + row * POINTS_X * p->product_point, inputs + row * POINTS_X * p->input_point,
