@@ -24,6 +24,7 @@ type Edge struct {
 	Share          float64 // roughly, of the model's time, that storing the value and loading it again takes
 	AlikeProducers int     // nodes of the producer's family
 	ModelLayers    int
+	LargestBytes   int // of all the values that the model computes
 
 	// Two layers can stay kernels of their own, and take turns band by band.
 	IsBanded    bool
@@ -74,6 +75,10 @@ var edgeFeatures = slices.Concat(
 var laterEdgeFeatures = features.Table[*Edge]{
 	features.Float("score_row_ratio", "length of a row of attention's scores over that of a key and a value, or 0",
 		(*Edge).scoreRowRatio),
+	features.Float("value_share", "size of the value over that of the largest that the model computes",
+		func(e *Edge) float64 { return float64(e.Bytes) / float64(max(e.LargestBytes, 1)) }),
+	features.Float("image_rows", "rows of the image between banded layers, or 0",
+		func(e *Edge) float64 { return float64(oneIf(e.IsBanded)*e.Bytes) / float64(max(e.RowBytes, 1)) }),
 }
 
 func (e *Edge) scoreRowRatio() float64 {

@@ -10,6 +10,7 @@ import (
 type census struct {
 	families      map[kind.Family]int
 	layers, flops int
+	largestBytes  int // of a value that is computed
 }
 
 func takeCensus(c *Config, g *graph.Graph) census {
@@ -22,6 +23,9 @@ func takeCensus(c *Config, g *graph.Graph) census {
 			s.families[kind.Of(n)]++
 			s.layers += oneIf(kind.IsTuned(n))
 			s.flops += kind.Flops(n)
+			for _, v := range n.Outputs {
+				s.largestBytes = max(s.largestBytes, usualBytes(v))
+			}
 		}
 	}
 	return s
@@ -31,5 +35,6 @@ func takeCensus(c *Config, g *graph.Graph) census {
 func (s census) place(edge *decide.Edge) *decide.Edge {
 	edge.Share = kind.RoundTripShare(edge.Bytes, s.flops)
 	edge.AlikeProducers, edge.ModelLayers = s.families[edge.Producer], s.layers
+	edge.LargestBytes = s.largestBytes
 	return edge
 }
