@@ -106,7 +106,7 @@ def plot(runs: list[Run]) -> str:
     for cost in (cost for cost in (0.95, 0.98, 1, 1.02, 1.05, 1.2, 2, 10) if cost <= high):
         parts.append(f'<path d="M{LEFT} {up(cost)}H{RIGHT}" stroke="{"#444" if cost == 1 else "#ddd"}"/>')
         parts.append(text(LEFT - 8, up(cost) + 4, f"{cost:g}", "end"))
-    parts += [text(across(episodes), BOTTOM + 18, f"{episodes:,}") for episodes in range(0, last, 5000)]
+    parts += [text(across(episodes), BOTTOM + 18, f"{episodes:,}") for episodes in range(0, last, 10000)]
     parts.append(text(LEFT, 16, "cost of the validation models, over the heuristic's", "start"))
     parts.append(text((LEFT + RIGHT) // 2, HEIGHT - 8, "episodes"))
     for place, (name, colour) in enumerate(COLOURS.items()):
@@ -122,8 +122,8 @@ def plot(runs: list[Run]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--ppo", type=int, default=15, help="iterations of PPO, each of 100 updates")
-    parser.add_argument("--es", type=int, default=8, help="iterations of ES, each of 100 updates")
+    parser.add_argument("--ppo", type=int, default=10, help="iterations of PPO, each of 100 updates")
+    parser.add_argument("--es", type=int, default=12, help="iterations of ES, each of 100 updates")
     parser.add_argument("--jobs", type=int, default=2, help="runs at a time; each takes a core and 2 GB")
     parser.add_argument("--plot", type=Path, help="write the learning curves to this SVG file")
     parser.add_argument("--work", type=Path, help="keep the runs here, and repeat none that has finished")

@@ -103,12 +103,12 @@ type Summary struct {
 const (
 	defaultBudget = 10 * time.Minute
 	largestBatch  = 100_000
-	failedReward  = -1 // in validation: a policy that breaks a module must not look good
 )
 
-// Train writes to dir, as a SavedModel, the policy that did best on the validation modules. It keeps a
-// checkpoint and metrics in the folder dir+".training". Where rewards have no noise, equal options with
-// Iterations and no Budget give identical files, with any number of workers and across resumes.
+// Train writes to dir, as a SavedModel, the policy that did best on the validation modules. Where episodes are fast,
+// its reward on training modules counts too. It keeps a checkpoint and metrics in the folder dir+".training". Where
+// rewards have no noise, equal options with Iterations and no Budget give identical files, with any number of workers
+// and across resumes.
 // It never replaces an earlier run, finished or not: that can only be resumed.
 func Train(ctx context.Context, environment Environment, dir string, options TrainOptions) (_ *Summary, err error) {
 	t := &trainer{
@@ -224,11 +224,11 @@ func (t *trainer) iteration(ctx context.Context, next phase) error {
 	if err != nil {
 		return err
 	}
-	if t.current.Validation, err = t.validate(ctx, policy); err != nil {
+	if err := t.validate(ctx, policy); err != nil {
 		return err
 	}
 	t.state.Networks = policy.Networks()
-	if t.current.Best = number == 0 || t.current.Validation > t.state.best().Validation; t.current.Best {
+	if t.current.Best = t.state.isImprovedBy(t.current); t.current.Best {
 		t.state.BestNetworks = policy.Clone().Networks()
 	}
 	t.current.Time, t.current.Elapsed = time.Now(), time.Since(t.began)
@@ -349,32 +349,6 @@ func (t *trainer) run(ctx context.Context, episodes []learn.Episode) ([]learn.Ro
 		}
 	}
 	return rollouts, err
-}
-
-func (t *trainer) validate(ctx context.Context, policy *learn.Policy) (float64, error) {
-	published, err := t.publish(policy)
-	if err != nil {
-		return 0, err
-	}
-	rollouts, err := t.run(ctx, episodesOf(t.state.Validation, published))
-	return meanReward(rollouts), err
-}
-
-func episodesOf(modules []string, policy string) (episodes []learn.Episode) {
-	for _, module := range modules {
-		episodes = append(episodes, learn.Episode{Module: module, Policy: policy})
-	}
-	return episodes
-}
-
-func meanReward(rollouts []learn.Rollout) (mean float64) {
-	for _, rollout := range rollouts {
-		if rollout.Failure != "" {
-			rollout.Reward = failedReward
-		}
-		mean += rollout.Reward / float64(len(rollouts))
-	}
-	return mean
 }
 
 func (t *trainer) publish(policy *learn.Policy) (string, error) {

@@ -29,7 +29,7 @@ type Settings struct {
 // Defaults cool down only where there will be many updates. With few, the perturbations must grow until they matter.
 func Defaults(fast bool) Settings {
 	if fast {
-		return Settings{Sigma: 0.1, MostSigma: 0.1, Tied: 0.4, Rate: 0.25, HalfLife: 150, Decay: 0.1, Power: 0.75}
+		return Settings{Sigma: 0.1, MostSigma: 0.6, Tied: 0.4, Rate: 0.08, HalfLife: 400, Decay: 0.1, Power: 1}
 	}
 	return Settings{Sigma: 0.05, MostSigma: 1, Tied: 0.4, Rate: 0.15, Decay: 0.02, Power: 1}
 }

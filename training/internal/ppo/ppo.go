@@ -34,7 +34,7 @@ func Defaults(fast, credited bool) Settings {
 		Entropy: 0.01, UniformPull: 0.003, MostAdvantage: 3, BaselineRate: 0.002,
 	}
 	if fast {
-		s.Samples, s.Epochs, s.Rate, s.HalfLife, s.Decay, s.Entropy, s.MostAdvantage = 2, 1, 0.005, 250, 0.05, 0.08, 20
+		s.Epochs, s.Rate, s.HalfLife, s.Decay, s.Entropy, s.MostAdvantage = 1, 0.005, 250, 0.05, 0.04, 20
 	} else if credited { // otherwise an episode has only one reward, and more steps would fit its noise
 		s.Minibatches = 16
 	}
