@@ -182,8 +182,8 @@ func TestWinogradKeepsOutliersInTheirWindows(t *testing.T) {
 	windows := [][]int{{3, 3, 6}, {3, 3, 8}, {2, 2, 4}, {3, 3, 4}, {5, 5, 8}, {1, 7, 8}, {2, 3, 8}, {3, 6}}
 	outliers := []float64{math.Inf(1), math.Inf(-1), math.NaN(), -math.MaxFloat32, 1e9, 1e5}
 	withRig(t, func(r *rig) {
-		// A window that holds the outlier rounds at the size of that times its largest weight. The tolerance is relative
-		// to the result, so the outlier's own weight must not be next to nothing.
+		// A window that holds the outlier rounds at the size of that times its largest weight. The tolerance is
+		// relative to the result, so the outlier's own weight must not be next to nothing.
 		r.leastWeight = 0.1
 		for i, window := range some(2, windows...) {
 			r.half = []tensor.DType{0, tensor.Float16, 0}[i%3]
