@@ -82,6 +82,25 @@ func (g Guard) Fixes() bool {
 // Value returns the number that the guard tests, for values of the scope's symbols.
 func (g Guard) Value(symbols []int) int { return g.value.At(symbols) }
 
+// Symbols returns the places, in order, of the symbols that the guard's value depends on.
+func (g Guard) Symbols() (symbols []int) {
+	seen := map[*atom]bool{}
+	var visit func(*atom)
+	visit = func(a *atom) {
+		if seen[a] {
+			return
+		}
+		if seen[a] = true; a.op == OpSymbol {
+			symbols = append(symbols, a.symbol)
+		}
+		a.args[0].eachAtom(visit)
+		a.args[1].eachAtom(visit)
+	}
+	g.value.eachAtom(visit)
+	slices.Sort(symbols)
+	return symbols
+}
+
 // NewScope returns a scope without symbols.
 func NewScope() *Scope { return &Scope{compounds: map[atomKey]*atom{}, shown: map[string]bool{}} }
 

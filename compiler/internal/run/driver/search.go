@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sort"
 
 	"github.com/nnc/nnc/compiler/internal/ir/sym"
 )
@@ -138,9 +139,16 @@ func (s *search) learn(point []int, guards []sym.Guard, isServed bool) {
 		if g.IsObvious {
 			continue
 		}
+		earlier := slices.Concat(s.given, guards[:i])
 		for symbol := range point {
 			for _, moved := range crossings(g, point, symbol) {
-				s.repair(moved, slices.Concat(s.given, guards[:i]), []int{symbol})
+				s.repair(moved, earlier, []int{symbol})
+			}
+		}
+		if g.Test == sym.IsNotZero {
+			symbols := g.Symbols()
+			for _, root := range roots(g, point, symbols) {
+				s.repair(root, earlier, symbols)
 			}
 		}
 	}
@@ -193,6 +201,33 @@ func crossings(g sym.Guard, point []int, symbol int) (found [][]int) {
 		}
 	}
 	return found
+}
+
+// roots returns points at which a guard on several symbols is zero, the squarest first. A dense layer after a flatten
+// asks that height times width be some number, and a move along one of them seldom meets that.
+func roots(g sym.Guard, point, symbols []int) (found [][]int) {
+	const widest, most = 2048, 32
+	if len(symbols) < 2 {
+		return nil
+	}
+	other, last := slices.Clone(point), symbols[len(symbols)-1]
+	signAt := func(value int) int {
+		other[last] = value
+		return cmp.Compare(g.Value(other), 0)
+	}
+	for side := 1; side <= widest; side++ {
+		for _, symbol := range symbols {
+			other[symbol] = side
+		}
+		// The guard's value is taken to keep its way along the last symbol.
+		far := signAt(farthest)
+		if signAt(1+sort.Search(farthest, func(i int) bool { return signAt(1+i) != -far })) == 0 {
+			found = append(found, slices.Clone(other))
+		}
+	}
+	lopsided := func(p []int) int { return max(p[last]-p[symbols[0]], p[symbols[0]]-p[last]) }
+	slices.SortStableFunc(found, func(a, b []int) int { return cmp.Compare(lopsided(a), lopsided(b)) })
+	return found[:min(len(found), most)]
 }
 
 // pointsUnder returns some of the points that pass a plan's guards, the most ordinary first.

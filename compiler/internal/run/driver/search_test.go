@@ -22,6 +22,11 @@ func TestTheSearchFindsEveryCourse(t *testing.T) {
 		"two strides":    func(a, b, _ sym.Int) bool { return isMultiple(a, 48) && isMultiple(b, 7) },
 		"either parity":  func(a, b, _ sym.Int) bool { return isMultiple(a, 2) == isMultiple(b, 2) },
 		"a rare product": func(a, b, c sym.Int) bool { return sym.Equal(sym.Mul(a, b), c) },
+		"a flattened image": func(a, b, _ sym.Int) bool {
+			return sym.Less(1, sym.Div(a, 2)) && sym.Less(1, sym.Div(b, 2)) &&
+				sym.Equal(sym.Mul(sym.Div(a, 2), sym.Div(b, 2)), 24*24)
+		},
+		"a flattened volume": func(a, b, c sym.Int) bool { return sym.Equal(sym.Mul(sym.Mul(a, b), c), 48*7*5) },
 	} {
 		symbols := []symbol{{within: sym.AnyExtent}, {within: sym.Range{Low: 1, High: 500}}, {within: sym.AnyExtent}}
 		course := func(point []int) (bool, []sym.Guard) {
