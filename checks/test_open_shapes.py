@@ -33,10 +33,15 @@ def sentences(rng, _):
 
 
 def tokens(name):
-    def feeds(rng, _):
-        edges = [(1, 1, 0), (1, 1, 1), (1, 9, 0), (2, 1, 0), (1, 1, 300)]
+    """Each cache comes from a real prompt. On random keys and values a decoder magnifies rounding errors."""
+
+    def feeds(rng, reference):
+        decoder, edges = streams.DECODERS[name], [(1, 1, 0), (1, 1, 1), (1, 9, 0), (2, 1, 0), (1, 1, 300)]
         for batch, new, past in choose(rng, edges, (1, 2), (1, 2, 3, 8, 17), range(70)):
-            yield streams.DECODERS[name].feed(rng, batch, new, past)
+            feed = decoder.feed(rng, batch, max(past, 1), 0)
+            if past:
+                feed |= zip(decoder.cache("past", rng, batch, 0), reference.run(None, feed)[1:], strict=True)
+            yield feed | decoder.tokens(rng, batch, new, past)
 
     return feeds
 
@@ -90,12 +95,13 @@ def test_one_folder_serves_every_shape(name, program, tmp_path, monkeypatch):
     path, folder, nothing = open_models.path(name), tmp_path / "saved", tmp_path / "nothing"
     subprocess.run([program, path, "-o", folder], check=True)
     feeder, names = build_feeder(folder, tmp_path / "feeder")
+    # Piper magnifies rounding so much that ONNX Runtime's optimisations alone can use up most of the tolerance.
+    theirs = engines.onnxruntime_session(path, 1, optimize=False)
 
     nothing.mkdir()
     monkeypatch.setenv("PATH", str(nothing))
     monkeypatch.setenv("XDG_CACHE_HOME", str(nothing))
-    # Piper magnifies rounding so much that ONNX Runtime's optimisations alone can use up most of the tolerance.
-    ours, theirs = nnc.InferenceSession(folder), engines.onnxruntime_session(path, 1, optimize=False)
+    ours = nnc.InferenceSession(folder)
     given, produced, fed, results = set(), set(), [], []
     for feed in FEEDS[name](np.random.default_rng(0), theirs):
         shapes, outputs = tuple(x.shape for x in feed.values()), ours.run(None, feed)
