@@ -32,6 +32,7 @@ def judge(policy: object, corpus: str = "zoo:held-out") -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.allow_abbrev = False  # or the example's --seed would be taken for --seeds
     parser.add_argument("--seeds", type=int, default=1)
     args, others = parser.parse_known_args()  # the others are the example's
     with tempfile.TemporaryDirectory() as scratch:
