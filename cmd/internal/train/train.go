@@ -28,6 +28,7 @@ func Train(cluster Cluster) cli.Command {
 			" Training logs, or a folder of them, can be cloned with no compiler.\n\n" +
 			"Training starts from a clone of the heuristic or from the built-in policy, " +
 			"and writes the policy that did best on the validation modules. " +
+			"Where episodes are fast, its reward on training modules counts too. " +
 			"Its checkpoint and learning curves are in POLICY.training. " +
 			"With -resume, -budget and -iterations count from the first start.",
 		Examples: []string{
