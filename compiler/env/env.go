@@ -84,7 +84,7 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	e.description = training.Description{
 		Compiler: "nnc", Objective: string(aim.Name), InstructionSet: instructionSets(e.machines),
 		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Processor: processor(),
-		Credits: true, Fast: e.plans() && !e.forSize(), Unbounded: decide.Unbounded(),
+		Credits: !aim.Cost.IsPlanned(), Fast: e.plans() && !e.forSize(), Unbounded: decide.Unbounded(),
 	}
 	if !aim.Cost.IsPlanned() {
 		e.description.Compiler += " with " + e.machines[0].toolchain.Version

@@ -16,17 +16,13 @@ func (e *Environment) lowerEpisode(
 	case m.planned == nil:
 		return e.lower(ctx, m, objective, a)
 	case a == nil && objective == m.Objective:
-		return m.usual.Lowered, nil
+		return m.usual, nil
 	case a == nil && objective == decide.Speed:
-		return m.fastest.Lowered, nil
+		return m.fastest, nil
 	}
 	e.cores.RLock()
 	defer e.cores.RUnlock()
-	sketch, err := m.sketcher.Sketch(ctx, objective, a)
-	if err != nil {
-		return nil, err
-	}
-	return sketch.Lowered, nil
+	return m.sketcher.Sketch(ctx, objective, a)
 }
 
 // judgeEpisode is judge, or the cost model in its place. That builds only the kernels whose size it does not know yet.

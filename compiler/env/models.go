@@ -133,7 +133,6 @@ func (e *Environment) open(ctx context.Context, m *model) (err error) {
 		if m.planned, err = openPlanned(ctx, m); err != nil {
 			return err
 		}
-		m.usualGraph = e.graphCost(m, tallyOf(m.usual))
 	}
 	m.heuristic, err = e.lowerEpisode(ctx, m, m.Objective, nil)
 	return err

@@ -13,8 +13,7 @@ import (
 // planned is what the episodes of a model have in common, where their cost is read from the plan.
 type planned struct {
 	sketcher       *driver.Sketcher
-	usual, fastest *driver.Sketch // under the heuristics of the objective, and of speed
-	usualGraph     float64        // the graphCost of usual
+	usual, fastest *driver.Lowered // under the heuristics of the objective, and of speed
 }
 
 func openPlanned(ctx context.Context, m *model) (p *planned, err error) {
@@ -30,9 +29,9 @@ func openPlanned(ctx context.Context, m *model) (p *planned, err error) {
 }
 
 // slowdown is the cost model's latency over that of the default speed build.
-func (p *planned) slowdown(s *driver.Sketch) float64 { return (s.Cycles + 1) / (p.fastest.Cycles + 1) }
+func (p *planned) slowdown(s *driver.Lowered) float64 { return (s.Cycles + 1) / (p.fastest.Cycles + 1) }
 
-func (e *Environment) logCost(m *model, s *driver.Sketch) float64 {
+func (e *Environment) logCost(m *model, s *driver.Lowered) float64 {
 	return e.logCostOf(m, s.WorkingBytes(), s.Cycles)
 }
 
@@ -47,26 +46,26 @@ func (e *Environment) runPlanned(ctx context.Context, m *model, a advisor.Adviso
 		return training.Result{}, err
 	}
 	reward := e.logCost(m, m.usual) - e.logCost(m, chosen)
-	return training.Result{Reward: reward, Credits: e.plannedCredits(m, chosen)}, nil
+	return training.Result{Reward: reward}, nil
 }
 
 func (e *Environment) measurePlanned(
 	ctx context.Context, m *model, a, b advisor.Advisor,
 ) (_ training.Measurement, err error) {
-	var sketches [2]*driver.Sketch
+	var sketches [2]*driver.Lowered
 	for side, contender := range []advisor.Advisor{a, b} {
 		if sketches[side], err = m.sketcher.Sketch(ctx, m.Objective, contender); err != nil {
 			return training.Measurement{}, err
 		}
 	}
-	exact := func(name, unit string, of func(*driver.Sketch) float64) training.Metric {
+	exact := func(name, unit string, of func(*driver.Lowered) float64) training.Metric {
 		return training.Metric{Name: name, Unit: unit, A: []float64{of(sketches[0])}, B: []float64{of(sketches[1])}}
 	}
 	usual := e.logCost(m, m.usual)
-	cost := exact("cost", "", func(s *driver.Sketch) float64 { return math.Exp(e.logCost(m, s) - usual) })
+	cost := exact("cost", "", func(s *driver.Lowered) float64 { return math.Exp(e.logCost(m, s) - usual) })
 	cost.Decisive = true
 	return training.Measurement{Metrics: []training.Metric{
-		cost, exact("arena", "bytes", func(s *driver.Sketch) float64 { return float64(max(s.WorkingBytes(), 1)) }),
+		cost, exact("arena", "bytes", func(s *driver.Lowered) float64 { return float64(max(s.WorkingBytes(), 1)) }),
 		exact("estimated_latency", "", m.slowdown),
 	}}, nil
 }

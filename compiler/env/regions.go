@@ -70,7 +70,7 @@ func regionsOf(programs [2]*driver.Lowered) (regions []*region) {
 
 // describe gives all that a call's time depends on, except what ran before it.
 func describe(call *instr.Call) string {
-	return fmt.Sprint(call.Kernel.Name, call.Params, call.Tasks, call.Threads, call.Sources)
+	return fmt.Sprint(call.Kernel.Name, call.Params, call.Tasks, call.Threads, call.Turns.Count, call.Sources)
 }
 
 // departuresOf finds the sites where the advisors made the programs differ. At other sites with

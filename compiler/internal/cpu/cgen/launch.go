@@ -47,6 +47,24 @@ type Param struct {
 	Values []sym.Int
 	Array  bool
 	Fixed  bool // a constant even in a shared kernel
+	varies bool // it is passed even to an inlined one
+}
+
+// Generalize makes launches that differ only in their parameters use one kernel even when they are inlined, which
+// then has baked in what they agree on. The bands of a layer differ so at the image's edges.
+func Generalize(launches []*Launch) {
+	for i, l := range launches {
+		for _, other := range launches[:i] {
+			if l.Family != other.Family || l.Prelude != other.Prelude || len(l.Params) != len(other.Params) {
+				continue
+			}
+			for at, p := range l.Params {
+				if !sym.Shape(p.Values).Same(other.Params[at].Values) {
+					l.Params[at].varies, other.Params[at].varies = true, true
+				}
+			}
+		}
+	}
 }
 
 func param[N sym.Number](name string, value N) Param {
@@ -68,7 +86,7 @@ func (l Launch) Kernel(inline bool) (_ *instr.Kernel, passed []sym.Int) {
 	for _, p := range l.Params {
 		texts := make([]string, len(p.Values))
 		for i, value := range p.Values {
-			if inline && value.IsConst() || p.Fixed {
+			if inline && value.IsConst() && !p.varies || p.Fixed {
 				texts[i] = strconv.Itoa(value.Fix())
 				continue
 			}

@@ -10,9 +10,12 @@ const (
 	opCall = iota
 	opIf
 	opLoop
+	opBands
 
 	headerWords = 3
-	callWords   = 7
+	callWords   = 8
+	bandsWords  = 3
+	turnsWords  = 3
 	ifWords     = 5
 	loopWords   = 8
 )
@@ -143,7 +146,23 @@ func (e *encoder) block(body []instr.Instr) (words int) {
 			e.add(opLoop)
 			e.addresses(in.Counter, in.Limit, in.Condition)
 			e.set(e.add(0), e.block(in.Body))
+		case *instr.Bands:
+			e.add(opBands, in.Trips)
+			e.set(e.add(0), e.turns(in.Body))
 		}
+	}
+	return len(e.Words) - start
+}
+
+func (e *encoder) turns(body []instr.Instr) (words int) {
+	start := len(e.Words)
+	for _, in := range body {
+		call := in.(*instr.Call)
+		t, strides := call.Turns, make([]int, len(call.Addresses()))
+		copy(strides, t.Strides)
+		e.add(t.First, t.First+(t.Count-1)*t.Period, t.Period)
+		e.call(call)
+		e.add(strides...)
 	}
 	return len(e.Words) - start
 }
@@ -154,13 +173,16 @@ func (e *encoder) call(c *instr.Call) {
 		most = min(most, bound)
 	}
 	e.Threads = max(e.Threads, most)
-	if scratch := sym.RoundUp(c.Scratch, instr.Alignment); !e.scratches[string(scratch.AppendKey(nil))] {
+	scratch, ownStride := sym.RoundUp(c.Scratch, instr.Alignment), 0
+	if c.OwnScratch != nil {
+		ownStride = scratch.Fix()
+	} else if !e.scratches[string(scratch.AppendKey(nil))] {
 		e.scratches[string(scratch.AppendKey(nil))], e.scratch = true, sym.Max(e.scratch, scratch)
 	}
 	e.add(opCall, e.FirstCall+len(e.Calls), e.kernels[c.Kernel.Name])
 	e.addOpen(c.Tasks, threads)
-	e.add(len(c.Args), len(c.Params))
-	e.addresses(c.Args...)
+	e.add(len(c.Addresses()), len(c.Params), ownStride)
+	e.addresses(c.Addresses()...)
 	e.addOpen(c.Params...)
 	e.Calls = append(e.Calls, Call{c.Kernel.Name, c.Sources, c.Summary, c.Flops, c.Bytes})
 }

@@ -37,7 +37,11 @@ func PackedBytes(c *instr.Call) int {
 	for i, param := range c.Params {
 		params[i] = int64(param.Usual())
 	}
-	return callWords + usualAddressBytes*len(c.Args) + len(pack(params))
+	bytes := callWords + usualAddressBytes*len(c.Addresses()) + len(pack(params))
+	if c.Turns.Count > 0 {
+		bytes += turnsWords + 2*len(c.Addresses())
+	}
+	return bytes
 }
 
 func pack(words []int64) (packed []byte) {

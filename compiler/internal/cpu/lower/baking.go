@@ -17,18 +17,26 @@ type launch struct {
 	elements, inner int
 	cycles          float64
 	codeBytes       int
+	threads         int // at the usual shapes
 
 	call        *instr.Call
 	repeats     float64
 	bakedParams []sym.Int // the open ones, which even the baked kernel takes
 }
 
-func (l *lowerer) emit(pending *launch, call *instr.Call) {
+func (l *lowerer) emit(pending *launch) {
+	call := pending.call
 	call.Tasks, call.Scratch = pending.Tasks, pending.Scratch
 	if l.decider.ShareKernels {
 		call.Kernel, call.Params = pending.Kernel(false)
 	}
-	pending.call, pending.repeats, call.Cycles = call, l.repeats, pending.cycles*l.repeats
+	// Scratch that all calls share stays in cache, but it takes the largest one's memory all through the run.
+	bytes, isFixed := call.Scratch.Const()
+	if isFixed && bytes > 0 && call.Threads.IsConst() && l.decider.SavesMemory() {
+		call.OwnScratch = temporary("scratch", pending.threads*instr.Align(bytes)).Buffer
+	}
+	pending.repeats = l.repeats * float64(max(call.Turns.Count, 1))
+	call.Cycles = pending.cycles * pending.repeats
 	l.launches, l.body = append(l.launches, pending), append(l.body, call)
 }
 

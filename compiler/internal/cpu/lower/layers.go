@@ -6,11 +6,11 @@ import (
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
-// layers tells a schedule's features how many others could share its kernel. The bands of a layer count once.
+// layers tells a schedule's features how many others could share its kernel. The parts of a batch count once.
 type layers struct {
 	byLabel map[string]layer
 	alike   map[likeness]int
-	peak    int // of the arena, roughly
+	copies  map[string]int // the parts of a batch
 }
 
 type layer struct {
@@ -24,9 +24,12 @@ type likeness struct {
 }
 
 func listLayers(g *graph.Graph) layers {
-	list := layers{map[string]layer{}, map[likeness]int{}, kind.PeakBytes(g)}
+	list := layers{map[string]layer{}, map[likeness]int{}, map[string]int{}}
 	_ = g.Walk(func(body *graph.Graph) error {
 		for _, n := range body.Nodes {
+			if kind.IsImage(n) {
+				list.copies[n.Label()]++
+			}
 			if _, isKnown := list.byLabel[n.Label()]; !isKnown && kind.IsTuned(n) {
 				like := likeness{kind.Of(n), string(graph.AsFused(n).Epilogue.AppendKey(nil))}
 				list.alike[like]++
@@ -42,5 +45,5 @@ func listLayers(g *graph.Graph) layers {
 func (l layers) place(n *graph.Node, loops *decide.Loops) {
 	found := l.byLabel[n.Label()]
 	loops.ModelLayers, loops.AlikeLayers = len(l.byLabel), l.alike[found.likeness]
-	loops.AlikeLeft, loops.PeakBytes = loops.AlikeLayers-found.position, l.peak
+	loops.AlikeLeft = loops.AlikeLayers - found.position
 }

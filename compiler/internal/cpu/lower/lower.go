@@ -1,26 +1,37 @@
-// Package lower turns a graph with layouts into a program. On the way it asks for each kernel's schedule, and whether
-// to bake each call's extents in.
+// Package lower turns a graph with layouts into a program. On the way it has the kernels arranged in bands, and asks
+// for each one's schedule, and whether to bake each call's extents in.
 package lower
 
 import (
-	"fmt"
+	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/cpu/arrange"
+	"github.com/nnc/nnc/compiler/internal/cpu/band"
 	"github.com/nnc/nnc/compiler/internal/cpu/schedule"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
-	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
 // Lower returns the program of a graph that has been through the passes. Its memory is not planned yet.
-func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
+func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) { return new(Memo).Lower(g, d) }
+
+// Memo makes lowering quicker for a model that is lowered many times under one configuration and many advisors.
+// It serves one of them at a time.
+type Memo struct {
+	offers  schedule.Offers
+	surveys arrange.Memo
+}
+
+// Lower is the function of that name.
+func (m *Memo) Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
 	l := &lowerer{
-		decider: d, planner: schedule.NewPlanner(d.Config, weightBytes(g)), repeats: 1,
+		decider: d, planner: schedule.NewPlanner(d.Config, weightBytes(g), &m.offers), surveys: &m.surveys, repeats: 1,
 		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]int{},
-		scheduled: map[scheduleKey]decide.Decision{}, offers: map[string]offer{},
+		scheduled: map[scheduleKey]decide.Decision{}, roughTotal: kind.RoughCyclesOf(d.Target, g),
+		setting: setting{tripBytes: schedule.Whole},
 	}
-	l.roughTotal, l.copies = kind.RoughCyclesOf(d.Target, g), countCopies(g)
 	if !d.ShareKernels { // or no advisor is asked
 		l.layers = listLayers(g)
 	}
@@ -49,76 +60,71 @@ func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
 type lowerer struct {
 	decider *decide.Decider
 	planner *schedule.Planner
+	surveys *arrange.Memo
 
 	body    []instr.Instr // the block that is being built
 	repeats float64       // how often it is expected to run
+	setting setting
 	storage map[*graph.Value]instr.Ref
 	weights map[instr.WeightKey]*instr.Buffer
 
 	launches   []*launch
 	tiles      map[tileKey]int
 	scheduled  map[scheduleKey]decide.Decision
-	offers     map[string]offer
-	copies     map[copyKey]int
 	roughTotal float64
 	layers     layers
 }
 
+// A setting is what the plan says of the step that is being lowered.
+type setting struct {
+	goal, alive int // the working memory to stay within, or 0, and the part of it that tensors take
+	tripBytes   int
+	sites       []string
+}
+
 // graph lowers g so that it reads and writes row-major tensors at the given addresses, which do not overlap.
 func (l *lowerer) graph(g *graph.Graph, inputs, outputs []instr.Ref) {
-	for i, v := range g.Inputs {
-		l.storage[v] = inputs[i]
+	outer, surveys := l.setting, l.surveys
+	defer func() { l.setting, l.surveys = outer, new(arrange.Memo) }()
+	l.surveys = new(arrange.Memo)
+	plan, err := surveys.Arrange(g, l.decider, l.planner)
+	if err != nil {
+		graph.Failf("%w", err)
 	}
-	var copied []int
-	for i, v := range g.Outputs {
-		if v.Place == nil {
-			graph.Failf("the graph has no layouts")
-		}
-		storage := v.Place.Storage
-		_, isBound := l.storage[storage]
-		isWhole := sym.Same(v.Count(), storage.Count()) && sym.Same(v.Place.Offset, 0) && v.Place.IsRowMajor()
-		if isBound || storage.Constant() != nil || !isWhole {
-			copied = append(copied, i)
-			continue
-		}
+	for i, storage := range plan.Inputs {
+		l.storage[storage] = inputs[i]
+	}
+	for i, storage := range plan.Outputs {
 		l.storage[storage] = outputs[i]
 	}
-	for _, n := range g.Nodes {
-		if err := graph.Catch(func() { l.node(n) }); err != nil {
-			graph.Failf("node %q: %w", n.Label(), err)
+	for _, part := range plan.Parts {
+		enter := func(step int) {
+			l.setting = setting{plan.Goal, part.Alive[step-part.From], part.TripBytes, slices.Concat(outer.sites, part.Sites)}
 		}
-	}
-	for _, i := range copied {
-		v := g.Outputs[i]
-		l.copy(fmt.Sprint("output ", g.OutputNames[i]), v.Node, rowMajor(outputs[i], v.Type), l.operand(v))
+		step := plan.Steps[part.From]
+		err := graph.Catch(func() {
+			if enter(part.From); part.Group != nil {
+				l.bands(part.Group, enter)
+			} else {
+				l.work(step.Work)
+			}
+		})
+		if err != nil {
+			graph.Failf("node %q: %w", step.Label(), err)
+		}
 	}
 }
 
-func (l *lowerer) node(n *graph.Node) {
-	switch op := n.Op.(type) {
-	case graph.Constant, graph.View:
-	case graph.Concat:
-		l.concat(n, op.Axis)
+func (l *lowerer) work(w band.Work) {
+	switch op := w.Op.(type) {
 	case graph.Call:
-		l.graph(op.Body, l.refs(n.Inputs), l.refs(n.Outputs))
+		l.graph(op.Body, l.refs(w.Inputs), l.refs(w.Outputs))
 	case graph.If:
-		l.branch(n, op)
+		l.branch(w.Node, op)
 	case graph.Loop:
-		l.loop(n, op)
+		l.loop(w.Node, op)
 	default:
-		l.kernel(n)
-	}
-}
-
-// concat copies the parts that were not written in place.
-func (l *lowerer) concat(n *graph.Node, axis int) {
-	whole, start := n.Output().Place, sym.Of(0)
-	for _, v := range n.Inputs {
-		window := graph.Place{Storage: whole.Storage, Layout: whole.Narrowed(axis, start, v.Shape[axis])}
-		if v.Place.Storage != window.Storage || !sym.Same(v.Place.Offset, window.Offset) ||
-			!sym.Shape(v.Place.Strides).Same(window.Strides) {
-			l.copy(n.Label(), n, l.operand(&graph.Value{Type: v.Type, Place: &window}), l.operand(v))
-		}
-		start = sym.Add(start, v.Shape[axis])
+		guardAgainstEmptyInputs(w.Node)
+		l.emit(l.kernel(w, l.schedule(w, w.Node)))
 	}
 }

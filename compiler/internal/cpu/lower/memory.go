@@ -25,9 +25,15 @@ func (l *lowerer) operand(v *graph.Value) operand {
 	return operand{cgen.Operand{DType: v.DType, Layout: v.Place.Layout}, l.ref(v)}
 }
 
-// ref returns the address of v's element 0. A storage gets its buffer when it is first named.
+// ref returns the address of v's element 0.
 func (l *lowerer) ref(v *graph.Value) instr.Ref {
-	storage := v.Place.Storage
+	ref := l.start(v.Place.Storage)
+	ref.Offset = sym.Add(ref.Offset, sym.Mul(v.Place.Offset, v.DType.Size()))
+	return ref
+}
+
+// start returns the address of a storage, which gets its buffer when it is first named.
+func (l *lowerer) start(storage *graph.Value) instr.Ref {
 	ref, ok := l.storage[storage]
 	if !ok {
 		if ref = temporary(storage.Name, storage.Bytes()); storage.Constant() != nil {
@@ -35,7 +41,6 @@ func (l *lowerer) ref(v *graph.Value) instr.Ref {
 		}
 		l.storage[storage] = ref
 	}
-	ref.Offset = sym.Add(ref.Offset, sym.Mul(v.Place.Offset, v.DType.Size()))
 	return ref
 }
 
@@ -98,7 +103,9 @@ func weightBytes(g *graph.Graph) (total int) {
 	return total
 }
 
-// value returns a stand-in with the operand's type.
-func (o operand) value() *graph.Value {
-	return &graph.Value{Type: sym.Type{DType: o.DType, Shape: o.Shape}}
+// value returns a stand-in that lies where the operand does.
+func (l *lowerer) value(o operand) *graph.Value {
+	v := &graph.Value{Type: sym.Type{DType: o.DType, Shape: o.Shape}}
+	v.Place, l.storage[v] = &graph.Place{Storage: v, Layout: sym.Layout{Shape: o.Shape, Strides: o.Strides}}, o.ref
+	return v
 }

@@ -35,9 +35,9 @@ func (l *lowerer) loop(n *graph.Node, op graph.Loop) {
 		Counter: temporary("counter", 8), Limit: l.ref(n.Inputs[0]), Condition: temporary("condition", 1),
 	}
 	carried, stacked := n.Outputs[:op.Carried], n.Outputs[op.Carried:]
-	l.copy(n.Label(), n, rowMajor(loop.Condition, graph.ConditionType), l.operand(n.Inputs[1]))
+	l.copy(n, rowMajor(loop.Condition, graph.ConditionType), l.operand(n.Inputs[1]))
 	for i, v := range carried {
-		l.copy(n.Label(), n, l.operand(v), l.operand(n.Inputs[2+i]))
+		l.copy(n, l.operand(v), l.operand(n.Inputs[2+i]))
 	}
 	if len(stacked) > 0 {
 		l.prepareStacks(n, op, loop)
@@ -50,16 +50,16 @@ func (l *lowerer) loop(n *graph.Node, op graph.Loop) {
 		bodyInputs := slices.Concat([]instr.Ref{loop.Counter}, l.refs(carried), l.refs(n.Inputs[2+op.Carried:]))
 		l.graph(op.Body, bodyInputs, next)
 		for i, v := range carried {
-			l.copy(n.Label(), n, l.operand(v), rowMajor(next[1+i], v.Type))
+			l.copy(n, l.operand(v), rowMajor(next[1+i], v.Type))
 		}
 		for i, v := range stacked {
 			if step := next[1+op.Carried+i]; !v.Shape.IsEmpty() {
 				bytes := step.Buffer.Size.Usual()
 				stack := cgen.Stack(step.Buffer.Size)
-				l.emit(&launch{Launch: stack, name: n.Label(), cycles: kind.StreamCycles(bytes)}, &instr.Call{
+				l.emit(&launch{Launch: stack, name: n.Label(), cycles: kind.StreamCycles(bytes), call: &instr.Call{
 					Args: []instr.Ref{l.ref(v), step, loop.Counter}, Threads: sym.Of(1),
 					Sources: n.Sources, Summary: "stack", Bytes: 2 * bytes,
-				})
+				}})
 			}
 		}
 	})
@@ -75,11 +75,11 @@ func (l *lowerer) prepareStacks(n *graph.Node, op graph.Loop, loop *instr.Loop) 
 		{Op: graph.Minimum, DType: tensor.Int64, Args: [3]int{0, 1}},
 	}
 	capacity := l.number(n, op.Capacity)
-	l.elementwise(n.Label(), n, least, rowMajor(loop.Limit, graph.CounterType), limit, capacity)
+	l.elementwise(n, least, rowMajor(loop.Limit, graph.CounterType), limit, capacity)
 	for _, v := range n.Outputs[op.Carried:] {
 		zero := l.scalar(v.DType, 0)
 		zero.Layout = sym.Layout{Shape: v.Shape, Strides: make([]sym.Int, v.Rank())}
-		l.copy(n.Label(), n, l.operand(v), zero)
+		l.copy(n, l.operand(v), zero)
 	}
 }
 
@@ -95,8 +95,6 @@ func (l *lowerer) number(behalf *graph.Node, value sym.Int) operand {
 		return l.scalar(tensor.Int64, constant)
 	}
 	out := rowMajor(temporary("number", 8), graph.CounterType)
-	n := &graph.Node{Op: graph.Numbers{Values: []sym.Int{value}}, Sources: behalf.Sources}
-	n.Outputs = []*graph.Value{out.value()}
-	l.untuned(behalf.Label(), n, cgen.Numbers(value), out, nil)
+	l.extra(behalf.Label(), behalf, graph.Numbers{Values: []sym.Int{value}}, out)
 	return out
 }

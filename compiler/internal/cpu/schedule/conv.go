@@ -32,8 +32,8 @@ func (p *Planner) winogradPoints(legal []int) []int {
 	if !p.ShareKernels {
 		return legal
 	}
-	if p.Packed.Vectors > 0 {
-		legal = slices.DeleteFunc(legal, func(points int) bool { return points != p.Packed.Winograd })
+	if p.packed.Vectors > 0 {
+		legal = slices.DeleteFunc(legal, func(points int) bool { return points != p.packed.Winograd })
 	}
 	return legal[:min(len(legal), 1)]
 }
@@ -101,7 +101,7 @@ func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Optio
 				Work:      kind.Work{RowTasks: blocks, Tasks: blocks * tensor.CeilDiv(panels, s.BlockPanels)},
 				useful:    float64(c.Batches()*c.Pixels()*c.Columns) / float64(computed),
 				reused:    block * tileBytes, packed: 4 * patch.Points() * steps * panels * s.Panel(),
-				code: loop.CodeBytes() + 300*s.Winograd,
+				code: loop.CodeBytes() + 300*s.Winograd, patchRows: patch.Height,
 			}
 			panelBytes, inputBytes := w.packed/panels, 4*patch.Points()*tiles*s.Rows*steps
 			transformInputs := float64(tiles*s.Rows)*vectors(steps)*inputCycles +

@@ -10,6 +10,7 @@ import (
 type work struct {
 	kind.Work
 	algorithm string
+	patchRows int
 	useful    float64
 	reused    int // bytes
 	packed    int // bytes
@@ -32,7 +33,7 @@ func (p *Planner) options(s cgen.Tiling, w work) []*Option {
 			break
 		}
 		cycles, compute, memory := p.machine.Latency(w.Work, threads)
-		options = append(options, &Option{Tiling: s, algorithm: w.algorithm, Schedule: decide.Schedule{
+		options = append(options, &Option{Tiling: s, algorithm: w.algorithm, PatchRows: max(w.patchRows, 1), Schedule: decide.Schedule{
 			Winograd: s.Winograd, TileRows: s.Rows, TileVectors: s.Vectors, StepCodes: s.StepCodes,
 			BlockRows: s.BlockRows, BlockColumns: s.BlockPanels * s.Panel(), SplitsColumns: threads > w.RowTasks,
 			Threads: threads, Tasks: w.Tasks, Useful: w.useful, WorkingSet: w.reused, PackedBytes: w.packed,

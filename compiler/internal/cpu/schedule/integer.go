@@ -40,8 +40,8 @@ func (p *Planner) stepCodes(c *cgen.IntegerProduct) []int {
 		return []int{4}
 	case !p.Target.MultipliesBytes:
 		return []int{2}
-	case p.ShareKernels && p.Packed.StepCodes > 0:
-		return []int{p.Packed.StepCodes}
+	case p.ShareKernels && p.packed.StepCodes > 0:
+		return []int{p.packed.StepCodes}
 	}
 	return []int{4, 2}
 }

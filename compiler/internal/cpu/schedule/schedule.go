@@ -16,6 +16,8 @@ import (
 type Option struct {
 	decide.Schedule
 	Tiling    cgen.Tiling
+	PatchRows int     // that it computes at once, even if fewer are wanted
+	WarmUp    float64 // the cycles that the first turn of a band takes more, to fetch the weights
 	algorithm string
 }
 
@@ -27,30 +29,39 @@ func (o *Option) Packing() decide.Packing {
 // Planner lists schedules for the kernels of one model.
 type Planner struct {
 	decide.Config
+	model  kind.Machine
+	offers *Offers
+
+	// These describe the kernel whose options are being listed.
 	machine kind.Machine
-
-	// Packed is how the next kernel's weights are packed already, if they are. Its options keep to that if any can.
-	Packed decide.Packing
+	packed  decide.Packing // how its weights are packed already, if they are; its options keep to that if any can
 }
 
-// NewPlanner returns the planner for a model that has so many bytes of weights.
-func NewPlanner(config decide.Config, weightBytes int) *Planner {
-	return &Planner{Config: config, machine: kind.Machine{Target: config.Target, WeightBytes: weightBytes}}
+// NewPlanner returns the planner for a model that has so many bytes of weights. The offers may be nil.
+func NewPlanner(config decide.Config, weightBytes int, offers *Offers) *Planner {
+	model := kind.Machine{Target: config.Target, WeightBytes: weightBytes}
+	return &Planner{Config: config, model: model, machine: model, offers: cmp.Or(offers, new(Offers))}
 }
 
-// Options describes a kernel's loops and returns its legal schedules, at most decide.MaxSchedules.
-func (p *Planner) Options(family kind.Family, kernel cgen.Tuned) (decide.Loops, []*Option) {
+// describe returns a kernel's loops and its legal schedules, at most decide.MaxSchedules.
+func (p *Planner) describe(family kind.Family, kernel cgen.Tuned) (decide.Loops, []*Option) {
 	_, isInteger := kernel.(*cgen.IntegerProduct)
 	loops, options := p.list(kernel, family.Tiles(p.Target, isInteger))
-	repacks := func(o *Option) bool { return o.Packing() != p.Packed }
+	repacks := func(o *Option) bool { return o.Packing() != p.packed }
 	if alike := slices.DeleteFunc(slices.Clone(options), repacks); len(alike) > 0 {
 		options = alike
 	}
-	loops.Family, loops.ModelWeightBytes = family, p.machine.WeightBytes
+	loops.Family, loops.ModelWeightBytes = family, p.model.WeightBytes
 	loops.OutputBytes = kernel.ElementBytes() * loops.Batches * loops.Rows * loops.Columns
-	options = shortlist(options)
+	slices.SortStableFunc(options, func(a, b *Option) int { return cmp.Compare(a.Cycles, b.Cycles) })
+	var lean []*Option
+	if p.SavesMemory() {
+		lean = leanest(kernel, options)
+	}
+	options = shortlist(lean, options)
 	for _, o := range options {
 		o.ScratchBytes = cgen.ScratchBytes(kernel, o.Tiling)
+		o.WarmUp = max(p.model.ColdCycles(o.PackedBytes)-p.machine.ColdCycles(o.PackedBytes), 0)
 	}
 	return loops, p.withFetching(&loops, options)
 }
@@ -99,11 +110,22 @@ func (p *Planner) withFetching(loops *decide.Loops, options []*Option) []*Option
 	return options
 }
 
-// shortlist keeps the options that are worth a choice. The estimates may be wrong in any one respect, so an option
-// counts as slower for each better one that resembles it.
-func shortlist(options []*Option) []*Option {
+// leanest takes options from the fastest on, and returns those that need much less scratch than any faster one.
+func leanest(kernel cgen.Tuned, options []*Option) (lean []*Option) {
+	const most = 12
+	for _, o := range options {
+		o.ScratchBytes = cgen.ScratchBytes(kernel, o.Tiling)
+		if len(lean) == 0 || 10*o.AllScratch() < 9*lean[len(lean)-1].AllScratch() {
+			lean = append(lean[:min(len(lean), most-1)], o)
+		}
+	}
+	return lean
+}
+
+// shortlist takes options from the fastest on, and keeps the needed ones and others that are worth a choice. The
+// estimates may be wrong in any one respect, so an option counts as slower for each better one that resembles it.
+func shortlist(needed, options []*Option) []*Option {
 	const hopeless = 2.5
-	slices.SortStableFunc(options, func(a, b *Option) int { return cmp.Compare(a.Cycles, b.Cycles) })
 	type resemblance struct {
 		winograd, stepCodes, rows, vectors, threads int
 		compact                                     bool
@@ -119,6 +141,9 @@ func shortlist(options []*Option) []*Option {
 	alike, seen := map[resemblance]int{}, make(map[identity]bool, len(options))
 	var kept []ranked
 	for _, o := range options {
+		if slices.Contains(needed, o) {
+			kept, seen[identity{o.Tiling, o.Threads}] = append(kept, ranked{o, 0}), true
+		}
 		if seen[identity{o.Tiling, o.Threads}] || o.Cycles > hopeless*options[0].Cycles && len(kept) > 3 {
 			continue
 		}

@@ -21,7 +21,7 @@ func (p *Planner) tilings(tiles []kind.Tile, columns int) []cgen.Tiling {
 	if p.ShareKernels {
 		// One tile must serve every shape, so one that was picked for a row or two will not do.
 		alike := slices.IndexFunc(tilings, func(s cgen.Tiling) bool {
-			return s.Vectors == p.Packed.Vectors && s.Rows > 2
+			return s.Vectors == p.packed.Vectors && s.Rows > 2
 		})
 		return tilings[max(alike, 0):][:1]
 	}
@@ -36,13 +36,13 @@ const widestGeneralTile = 4
 func (p *Planner) tilesForFewRows(tiles []kind.Tile, rows int) []kind.Tile {
 	switch {
 	case p.Packings == nil || p.ShareKernels:
-	case p.Packed.Vectors == 0 && rows <= 2:
+	case p.packed.Vectors == 0 && rows <= 2:
 		return slices.DeleteFunc(slices.Clone(tiles), func(t kind.Tile) bool { return t.Vectors > widestGeneralTile })
-	case p.Packed.Vectors > 0:
-		isAlike := func(t kind.Tile) bool { return t.Vectors == p.Packed.Vectors }
+	case p.packed.Vectors > 0:
+		isAlike := func(t kind.Tile) bool { return t.Vectors == p.packed.Vectors }
 		at := slices.IndexFunc(tiles, isAlike)
 		if at >= 0 && !slices.ContainsFunc(tiles, func(t kind.Tile) bool { return isAlike(t) && t.Rows <= rows }) {
-			return append(slices.Clip(tiles), kind.Tile{Rows: rows, Vectors: p.Packed.Vectors})
+			return append(slices.Clip(tiles), kind.Tile{Rows: rows, Vectors: p.packed.Vectors})
 		}
 	}
 	return tiles
@@ -72,6 +72,9 @@ func (p *Planner) blockSizes(count, unitBytes int, sizes ...int) []int {
 	}
 	if p.Threads > 1 {
 		blocks = append(blocks, tensor.CeilDiv(count, p.Threads), tensor.CeilDiv(count, tasksPerThread*p.Threads))
+	}
+	if p.SavesMemory() {
+		blocks = append(blocks, 1, min(2, count), min(4, count))
 	}
 	slices.Sort(blocks)
 	return slices.Compact(blocks)

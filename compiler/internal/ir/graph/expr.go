@@ -108,6 +108,19 @@ func (e *Expr) Append(other Expr, operand func(index int) int) int {
 	return moved[len(other)-1]
 }
 
+// Then returns the expression that applies next to e's result. The further operands of both keep their numbers.
+func (e Expr) Then(next Expr) Expr {
+	both := slices.Clone(e)
+	result := both.Append(next, func(index int) int {
+		if index == 0 {
+			return len(e) - 1
+		}
+		isOperand := func(s Step) bool { return s.Op == Operand && s.Args[0] == index }
+		return both.Add(next[slices.IndexFunc(next, isOperand)])
+	})
+	return both[:result+1]
+}
+
 // Add returns the index of step in e, and appends it if it is new.
 func (e *Expr) Add(step Step) int {
 	if i := slices.Index(*e, step); i >= 0 {

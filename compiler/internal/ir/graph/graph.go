@@ -24,7 +24,10 @@ type Node struct {
 	Inputs  []*Value
 	Outputs []*Value
 	Sources []string // the model's own nodes that this one came from
-	Sites   []string // the fusion decisions that shaped it
+	Sites   []string // the decisions that shaped it
+
+	// TakesTurns asks that it and the producer of its first input run band by band. It changes no result.
+	TakesTurns bool
 }
 
 // Value is a tensor that is computed once and never changed.

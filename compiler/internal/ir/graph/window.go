@@ -89,3 +89,27 @@ func (op Pool) Infer(in []sym.Type) ([]sym.Type, error) {
 	shape, err := op.slide(in[0].Shape)
 	return result(in[0].DType, shape), errors.Join(err, checkKind(op.Kind, in[0].DType, Max, Sum))
 }
+
+// WindowOf returns the window of a convolution or a pool, which may be fused or centred.
+func WindowOf(n *Node) (_ Window, slides bool) {
+	switch op := CoreOf(n).(type) {
+	case Conv:
+		return op.Window, true
+	case Pool:
+		return op.Window, true
+	}
+	return Window{}, false
+}
+
+// WithWindow returns an operator that WindowOf accepts, with another window.
+func WithWindow(op Op, w Window) Op {
+	switch op := op.(type) {
+	case Fused:
+		return Fused{WithWindow(op.Anchor, w), op.Arity, op.Epilogue}
+	case Centered:
+		return Centered{WithWindow(op.Product, w)}
+	case Conv:
+		return Conv{w, op.Groups}
+	}
+	return Pool{w, op.(Pool).Kind}
+}

@@ -20,15 +20,39 @@ func (p *Program) PlanArena() {
 	p.ArenaSize = placeOnShelves(open, placeInHeap(fixed))
 }
 
+// WorkingBytes returns the arena with the scratch that calls share, at the usual shapes. The arena must be planned.
+func (p *Program) WorkingBytes() int { return p.ArenaSize.Usual() + p.sharedScratch() }
+
+// LeastWorkingBytes is what WorkingBytes would be if the arena had no gap at its fullest step.
+func (p *Program) LeastWorkingBytes() int { return mostAlive(p.Lifetimes()) + p.sharedScratch() }
+
+func (p *Program) sharedScratch() int {
+	threads, scratch := 1, 0
+	for _, call := range p.Calls() {
+		if threads = max(threads, call.MostThreads()); call.OwnScratch == nil {
+			scratch = max(scratch, Align(call.Scratch.Usual()))
+		}
+	}
+	return threads * scratch
+}
+
+func mostAlive(lives []Lifetime) int { return slices.Max(append(Alive(lives), 0)) }
+
 // placeInHeap returns the memory that buffers of constant size take.
 //
 // Memory that was freed last is likeliest to be in cache, so it is reused first, unless that
-// scatters the buffers over much more memory than packing them tightly would.
+// scatters the buffers over more memory than packing them tightly would.
 func placeInHeap(lives []Lifetime) int {
+	least := mostAlive(lives)
 	offsets, size := allocate(lives, func(a, b hole) bool { return a.freedAt > b.freedAt })
-	tight, tightSize := allocate(lives, func(a, b hole) bool { return a.size < b.size })
-	if size > tightSize+tightSize/16 {
-		offsets, size = tight, tightSize
+	if size > least+least/200 {
+		tight, tightSize := pack(lives, least)
+		if tight == nil {
+			tight, tightSize = allocate(lives, func(a, b hole) bool { return a.size < b.size })
+		}
+		if tightSize < size {
+			offsets, size = tight, tightSize
+		}
 	}
 	for i, life := range lives {
 		life.Buffer.Offset = sym.Of(offsets[i])

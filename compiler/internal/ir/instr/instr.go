@@ -47,7 +47,14 @@ type Buffer struct {
 	Port   int     // Input and Output: which one
 	Weight *Weight // Weights: the contents
 	Offset sym.Int // Arena and Weights: set when memory is planned
+
+	// Replaces is an arena buffer that dies, from its start on, in the Bands that fill this one. The two may share
+	// memory, if this one starts at least their HeadStart before that one.
+	Replaces *Buffer
 }
+
+// HeadStart is how far before a buffer its replacement must start: where the replacement is larger, they end together.
+func HeadStart(replacedBytes, bytes int) int { return max(Align(bytes)-Align(replacedBytes), 0) }
 
 // Weight is a constant in the arrangement that a kernel wants. Plans for other shapes share those of equal key.
 type Weight struct {
@@ -68,7 +75,7 @@ type Ref struct {
 	Offset sym.Int // in bytes
 }
 
-// Instr is a *Call, an *If or a *Loop.
+// Instr is a *Call, an *If, a *Loop or a *Bands.
 type Instr interface{ isInstr() }
 
 // Call runs a kernel's tasks 0 to Tasks-1, each exactly once, in ranges of any size, in any order.
@@ -80,6 +87,9 @@ type Call struct {
 	Tasks   sym.Int
 	Threads sym.Int // the most threads worth using
 	Scratch sym.Int // bytes that each thread needs for itself
+	// OwnScratch, if set, is an arena buffer with every thread's scratch. The other calls share one, after the arena.
+	OwnScratch *Buffer
+	Turns      Turns // only in Bands
 
 	Sources      []string // the model's nodes that it computes
 	Sites        []string // the decisions that shaped it
@@ -111,9 +121,23 @@ type Loop struct {
 	Body                      []Instr
 }
 
-func (*Call) isInstr() {}
-func (*If) isInstr()   {}
-func (*Loop) isInstr() {}
+// Bands goes through its Body, which holds only calls, so many times. A call runs in the trips that its Turns name.
+type Bands struct {
+	Trips int
+	Kept  []Ref // the arena buffers that hold their contents from one trip to the next
+	Body  []Instr
+}
+
+// Turns says in which trips of Bands a call runs: in Count of them, from First on, Period apart.
+type Turns struct {
+	First, Period, Count int
+	Strides              []int // the bytes by which each argument moves from one turn to the next
+}
+
+func (*Call) isInstr()  {}
+func (*If) isInstr()    {}
+func (*Loop) isInstr()  {}
+func (*Bands) isInstr() {}
 
 // Kernel is a C translation unit that includes only the kernel headers, and defines
 //

@@ -1,7 +1,7 @@
 package instr
 
 // Lifetime is the span of steps over which an arena buffer holds its memory.
-// Each instruction is a step, in the order of Walk, and so is the end of each loop.
+// Each instruction is a step, in the order of Walk, and so is the end of each Loop and of each Bands.
 type Lifetime struct {
 	Buffer      *Buffer
 	First, Last int
@@ -34,14 +34,19 @@ func (p *Program) Lifetimes() []Lifetime {
 	walk = func(body []Instr, around *loopSpan) {
 		for _, in := range body {
 			now := step(in, around)
+			loop := func(body []Instr) {
+				span := &loopSpan{first: now, outer: around}
+				walk(body, span)
+				span.last = step(in, around)
+			}
 			switch in := in.(type) {
 			case *If:
 				walk(in.Then, around)
 				walk(in.Else, around)
 			case *Loop:
-				span := &loopSpan{first: now, outer: around}
-				walk(in.Body, span)
-				span.last = step(in, around)
+				loop(in.Body)
+			case *Bands:
+				loop(in.Body)
 			}
 		}
 	}
@@ -57,3 +62,26 @@ func (p *Program) Lifetimes() []Lifetime {
 	}
 	return lives
 }
+
+// Alive returns the bytes that are alive at each step, at the usual shapes and with each buffer aligned. A buffer and
+// its replacement count as the larger of them while both are alive. No arena is smaller than the greatest.
+func Alive(lives []Lifetime) []int {
+	steps, byBuffer := 0, make(map[*Buffer]Lifetime, len(lives))
+	for _, life := range lives {
+		steps, byBuffer[life.Buffer] = max(steps, life.Last+1), life
+	}
+	alive := make([]int, steps+1)
+	add := func(first, last, bytes int) { alive[first], alive[last+1] = alive[first]+bytes, alive[last+1]-bytes }
+	for _, life := range lives {
+		add(life.First, life.Last, life.Buffer.bytes())
+		if old, replaces := byBuffer[life.Buffer.Replaces]; replaces && life.First <= old.Last {
+			add(life.First, old.Last, -min(life.Buffer.bytes(), old.Buffer.bytes()))
+		}
+	}
+	for step := range steps {
+		alive[step+1] += alive[step]
+	}
+	return alive[:steps]
+}
+
+func (b *Buffer) bytes() int { return Align(b.Size.Usual()) }

@@ -49,6 +49,14 @@ func (p *printer) body(body []Instr, indent string) {
 			if len(in.Params) > 0 {
 				fmt.Fprintf(&p.Builder, " params %v", in.Params)
 			}
+			if in.OwnScratch != nil {
+				fmt.Fprintf(&p.Builder, " scratch %s", p.buffer(in.OwnScratch))
+			}
+			if t := in.Turns; t.Count > 1 {
+				fmt.Fprintf(&p.Builder, " in %d trips from %d, %d apart, by %v", t.Count, t.First, t.Period, t.Strides)
+			} else if t.Count == 1 {
+				fmt.Fprintf(&p.Builder, " in trip %d", t.First)
+			}
 			fmt.Fprintf(&p.Builder, "  // %s\n", strings.TrimSpace(fmt.Sprintf("%q %s", in.Sources, in.Summary)))
 		case *If:
 			fmt.Fprintf(&p.Builder, "%sif %s {\n", indent, p.refs(in.Condition))
@@ -59,6 +67,10 @@ func (p *printer) body(body []Instr, indent string) {
 		case *Loop:
 			fmt.Fprintf(&p.Builder, "%sloop %s under %s while %s {\n",
 				indent, p.refs(in.Counter), p.refs(in.Limit), p.refs(in.Condition))
+			p.body(in.Body, indent+"  ")
+			fmt.Fprintf(&p.Builder, "%s}\n", indent)
+		case *Bands:
+			fmt.Fprintf(&p.Builder, "%sbands in %d trips, keeping (%s) {\n", indent, in.Trips, p.refs(in.Kept...))
 			p.body(in.Body, indent+"  ")
 			fmt.Fprintf(&p.Builder, "%s}\n", indent)
 		}

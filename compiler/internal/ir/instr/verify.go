@@ -44,6 +44,8 @@ func describe(in Instr) string {
 		return fmt.Sprintf("call for %q", in.Sources)
 	case *If:
 		return "if"
+	case *Bands:
+		return "bands"
 	}
 	return "loop"
 }
@@ -51,13 +53,26 @@ func describe(in Instr) string {
 func (p *Program) verify(in Instr, written map[*Buffer]bool) error {
 	operands := refs(in)
 	call, isCall := in.(*Call)
-	for _, ref := range operands {
+	for i, ref := range operands {
 		if isCall && call.Tasks.Example() == 0 { // its operands may be empty, and it never follows their addresses
 			ref.Offset = sym.Int{}
 		}
-		if err := p.verifyRef(ref); err != nil {
+		last := ref
+		if isCall && i < len(call.Turns.Strides) {
+			last.Offset = sym.Add(ref.Offset, (call.Turns.Count-1)*call.Turns.Strides[i])
+		}
+		if err := cmp.Or(p.verifyRef(ref), p.verifyRef(last)); err != nil {
 			return fmt.Errorf("buffer %q: %w", ref.Buffer.Name, err)
 		}
+	}
+	if bands, ok := in.(*Bands); ok {
+		for _, ref := range bands.Kept { // a later call of one trip may write what an earlier call of the next reads
+			written[ref.Buffer] = true
+		}
+		return nil
+	}
+	if isCall && call.OwnScratch != nil {
+		written[call.OwnScratch] = true
 	}
 	if isCall && (call.Kernel == nil || len(call.Args) == 0 || min(call.Tasks.Example(), call.Scratch.Example()) < 0) {
 		return errors.New("it lacks a kernel, an output or its counts")
@@ -107,18 +122,20 @@ func (p *Program) verifyRef(ref Ref) error {
 
 func (p *Program) verifyArena() error {
 	lives := slices.DeleteFunc(p.Lifetimes(), func(life Lifetime) bool { return life.Buffer.Size.Example() == 0 })
-	start := func(b *Buffer) int { return b.Offset.Example() }
-	end := func(b *Buffer) int { return start(b) + b.Size.Example() }
 	var alive []*Buffer // by offset
+	byOffset := func(x, y *Buffer) int { return cmp.Compare(x.Offset.Example(), y.Offset.Example()) }
 	for _, e := range timeline(lives) {
 		b := lives[e.life].Buffer
-		at, _ := slices.BinarySearchFunc(alive, b, func(x, y *Buffer) int { return cmp.Compare(start(x), start(y)) })
+		at, _ := slices.BinarySearchFunc(alive, b, byOffset)
 		if e.ends {
+			at += slices.Index(alive[at:], b)
 			alive = slices.Delete(alive, at, at+1)
 			continue
 		}
-		for _, other := range alive[max(at-1, 0):min(at+1, len(alive))] {
-			if start(other) < end(b) && start(b) < end(other) {
+		// A buffer may lie inside its replacement, so the nearest one below is not the only one that can reach b.
+		for _, other := range alive[max(at-2, 0):min(at+2, len(alive))] {
+			above, below := clashes(b, other, b.Size.Example(), other.Size.Example())
+			if distance := b.Offset.Example() - other.Offset.Example(); above < distance && distance < below {
 				return fmt.Errorf("buffers %q and %q share memory while both are alive", other.Name, b.Name)
 			}
 		}

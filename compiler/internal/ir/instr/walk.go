@@ -1,6 +1,10 @@
 package instr
 
-import "github.com/nnc/nnc/compiler/internal/ir/sym"
+import (
+	"slices"
+
+	"github.com/nnc/nnc/compiler/internal/ir/sym"
+)
 
 // Walk visits every instruction in order, each before those nested in it.
 func Walk(body []Instr, visit func(Instr)) {
@@ -11,6 +15,8 @@ func Walk(body []Instr, visit func(Instr)) {
 			Walk(in.Then, visit)
 			Walk(in.Else, visit)
 		case *Loop:
+			Walk(in.Body, visit)
+		case *Bands:
 			Walk(in.Body, visit)
 		}
 	}
@@ -23,9 +29,22 @@ func refs(in Instr) []Ref {
 		return []Ref{in.Condition}
 	case *Loop:
 		return []Ref{in.Counter, in.Limit, in.Condition}
+	case *Bands:
+		return in.Kept
 	}
-	return in.(*Call).Args
+	return in.(*Call).Addresses()
 }
+
+// Addresses returns the arguments, and then the call's own scratch if it has any.
+func (c *Call) Addresses() []Ref {
+	if c.OwnScratch == nil {
+		return c.Args
+	}
+	return append(slices.Clip(c.Args), Ref{Buffer: c.OwnScratch})
+}
+
+// MostThreads returns how many threads the call uses at the usual shapes.
+func (c *Call) MostThreads() int { return max(min(c.Threads.Usual(), c.Tasks.Usual()), 1) }
 
 // Calls returns the calls in the order of Walk. Profiles number them so.
 func (p *Program) Calls() (calls []*Call) {

@@ -1,4 +1,4 @@
-// Package decide puts the compiler's three decisions to the advisor. For each it declares the features and the
+// Package decide puts the compiler's decisions to the advisor. For each it declares the features and the
 // heuristic. Callers offer only legal options, so every answer gives a correct program.
 package decide
 
@@ -22,6 +22,9 @@ type Config struct {
 	Compiler  string   // the C compiler's name or version line
 	Traits    []string // see TraitsOf
 
+	// Goal, if not 0, is the working memory that the plan is to stay within, at the least cost in latency.
+	Goal int
+
 	// SkipKernels leaves the program's calls without kernels, for a plan that is only to be weighed.
 	SkipKernels bool
 
@@ -32,6 +35,9 @@ type Config struct {
 	Packings *Packings
 }
 
+// SavesMemory reports whether the plan is arranged for its working memory, and not for the caches.
+func (c *Config) SavesMemory() bool { return c.Goal > 0 || c.Objective.Aim().Cost == WorkingMemory }
+
 // Decider takes the decisions of one compilation, one at a time.
 type Decider struct {
 	Config
@@ -40,8 +46,6 @@ type Decider struct {
 	query     advisor.Query
 	asked     map[string]int
 	decisions []Decision
-	ledger    ledger
-	trades    []Trade
 }
 
 // Decision records a choice.
@@ -71,7 +75,7 @@ func (d *Decider) Decisions() []Decision { return d.decisions }
 
 // Schemas lists the kinds of decision.
 func Schemas() []*features.Schema {
-	return []*features.Schema{inliningSchema, fusionSchema, scheduleSchema}
+	return []*features.Schema{inliningSchema, fusionSchema, scheduleSchema, bandSchema, layoutSchema}
 }
 
 // Unbounded lists the features that do not limit where release mode follows a policy. The sizes of caches reach a

@@ -105,9 +105,7 @@ func (d *Decider) Fuse(name string, edge *Edge) (Decision, error) {
 func (d *Decider) shouldFuse(e *Edge) bool {
 	switch {
 	case e.IsBanded:
-		return d.aim.bands(d, e)
-	case e.Consumer == kind.Attention && d.aim.attends != nil:
-		return d.aim.attends(e)
+		return d.shouldBand(e)
 	case e.Producer != kind.Elementwise || e.Consumer != kind.Elementwise:
 		return true
 	case e.Devectorizes:
@@ -122,19 +120,9 @@ func (d *Decider) shouldFuse(e *Edge) bool {
 	return true
 }
 
-func bandsForSpeed(d *Decider, e *Edge) bool {
+func (d *Decider) shouldBand(e *Edge) bool {
 	cache := d.Target.L2 * d.Threads
 	return e.Bytes > cache && e.WeightBytes < d.Target.L2/4 && (e.SharedRows+2)*e.RowBytes < cache &&
 		min(e.ProducerCost, e.ConsumerCost) < kind.MemoryBoundCost &&
 		max(e.ProducerCost, e.ConsumerCost) < 4*kind.MemoryBoundCost
 }
-
-// Bands multiply calls and kernels, and gain about 1% until an image outgrows the last cache too.
-func bandsForSize(d *Decider, e *Edge) bool { return e.Bytes >= kind.L3Bytes && bandsForSpeed(d, e) }
-
-// Bands save most of the image between two layers, unless they overlap much.
-func bandsForMemory(_ *Decider, e *Edge) bool { return 2*(e.SharedRows+2)*e.RowBytes < e.Bytes }
-
-// One kernel for attention never stores the scores, but packs a head's keys and values in scratch. Scores raise the
-// peak only if a row of them is longer than a key and a value together.
-func attendsForMemory(e *Edge) bool { return e.scoreRowRatio() > 1 }

@@ -41,13 +41,12 @@ type Aim struct {
 
 // Heuristics are the ways in which the default choices differ between objectives.
 type Heuristics struct {
-	bakes       func(*CallSite) bool       // whether a call gets a new baked copy of its kernel
-	bands       func(*Decider, *Edge) bool // whether two layers take turns, band by band
-	attends     func(*Edge) bool           // whether attention is one kernel; nil means always
-	kernelPrice float64                    // the share of latency that a schedule may give up to save one usual kernel
+	bakes       func(*CallSite) bool // whether a call gets a new baked copy of its kernel
+	kernelPrice float64              // the share of latency that a schedule may give up to save one usual kernel
 
-	scratchPrice float64 // the share of latency that a schedule may give up to save scratch of the arena's size
-	mostDelay    float64 // the share that all schedules together may give up, or 0 for no limit
+	// PlannedDelay is the share by which the estimated latency of a plan for the least memory may grow. The rest of the
+	// allowance is for the error in that estimate.
+	PlannedDelay float64
 
 	CompactKernels bool // schedules include variants that unroll as little as they can
 	PackedTables   bool // a saved folder's table of calls is packed, which makes its source harder to read
@@ -57,21 +56,18 @@ type Heuristics struct {
 var Aims = []Aim{
 	{
 		Name: Speed, Minimizes: "latency", Cost: Latency,
-		Heuristics: Heuristics{bakes: bakesForSpeed, bands: bandsForSpeed},
+		Heuristics: Heuristics{bakes: bakesForSpeed},
 	},
 	{
 		Name: Size, Minimizes: "machine code within 2% of the best latency", Cost: MachineCode, Allowance: 0.02,
 		Heuristics: Heuristics{
-			bakes: bakesForSize, bands: bandsForSize, kernelPrice: sizeBudgetPerKernel,
+			bakes: bakesForSize, kernelPrice: sizeBudgetPerKernel,
 			CompactKernels: true, PackedTables: true,
 		},
 	},
 	{
 		Name: Memory, Minimizes: "working memory within 25% of the best latency", Cost: WorkingMemory, Allowance: 0.25,
-		// The rest of the allowance is for bands, and for the error in each layer's share of the time.
-		Heuristics: Heuristics{
-			bakes: bakesForSpeed, bands: bandsForMemory, attends: attendsForMemory, scratchPrice: 1, mostDelay: 0.2,
-		},
+		Heuristics: Heuristics{bakes: bakesForSpeed, PlannedDelay: 0.2},
 	},
 }
 

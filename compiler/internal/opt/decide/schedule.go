@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 	"github.com/nnc/nnc/features"
 )
@@ -27,7 +28,8 @@ type Loops struct {
 	PacksAtRunTime                bool
 	IsInteger                     bool
 	Share                         float64 // roughly, of the model's time
-	PeakBytes                     int     // roughly, the most that the model's arena holds at once
+	Goal                          int     // the working memory that the plan is to stay within, or 0
+	Room                          int     // the part of that which is left for scratch
 }
 
 // Schedule describes one way to run a kernel.
@@ -56,10 +58,8 @@ type Schedule struct {
 	cacheFill float64
 	regret    float64
 	isDefault bool
-	overdraws bool
-
-	delay, totalDelay          float64 // shares of the model's latency
-	spareScratch, addedScratch float64 // shares of its arena
+	delay     float64 // a share of the model's latency
+	excess    float64 // a share of the goal
 }
 
 var loopFeatures = slices.Concat(
@@ -130,17 +130,14 @@ var scheduleFeatures = features.Table[*Schedule]{
 	features.Bool("is_default", "the heuristic picks this option", func(s *Schedule) bool { return s.isDefault }),
 	features.Int("scratch_bytes", "working memory that each thread needs for itself",
 		func(s *Schedule) int { return s.ScratchBytes }),
-	features.Float("spare_scratch", "all threads' scratch beyond the leanest option's, over the estimated arena",
-		func(s *Schedule) float64 { return s.spareScratch }),
-	features.Float("added_scratch", "the part of that which no earlier schedule has paid for",
-		func(s *Schedule) float64 { return s.addedScratch }),
+	features.Float("excess_scratch", "all threads' scratch beyond what the plan's goal has room for, over that goal",
+		func(s *Schedule) float64 { return s.excess }),
 	features.Float("added_latency", "estimated latency beyond the fastest option's, as a share of the model's",
 		func(s *Schedule) float64 { return s.delay }),
-	features.Float("total_added_latency", "that, with the same for all earlier schedules",
-		func(s *Schedule) float64 { return s.totalDelay }),
-	features.Bool("overdraws", "the option adds latency, and that total is past the objective's allowance",
-		func(s *Schedule) bool { return s.overdraws }),
 }
+
+// AllScratch returns the bytes that the scratch of all the threads takes.
+func (s *Schedule) AllScratch() int { return s.Threads * instr.Align(s.ScratchBytes) }
 
 var scheduleSchema = &features.Schema{
 	Kind: "schedule", Version: 1, Width: MaxSchedules,
@@ -155,8 +152,11 @@ func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Deci
 	}
 	for _, option := range options {
 		option.slowdown = math.Log(option.Cycles / fastest)
+		option.delay, option.excess = max(loops.Share, leastShare)*math.Expm1(option.slowdown), 0
+		if loops.Goal > 0 {
+			option.excess = float64(max(option.AllScratch()-loops.Room, 0)) / float64(loops.Goal)
+		}
 	}
-	d.ledger.weigh(loops, options, d.Threads)
 	best := 0
 	for i, option := range options {
 		if d.scheduleCost(option) < d.scheduleCost(options[best]) {
@@ -166,18 +166,10 @@ func (d *Decider) Schedule(name string, loops *Loops, options []*Schedule) (Deci
 	q := begin(d, scheduleSchema, name, loopFeatures, loops)
 	for i, option := range options {
 		option.isDefault, option.regret = i == best, d.scheduleCost(option)-d.scheduleCost(options[best])
-		option.overdraws = option.slowdown > 0 && option.totalDelay > d.aim.Allowance
 		option.cacheFill = float64(option.WorkingSet) / float64(d.Target.L2)
 		advisor.AddOption(q, option.Name, scheduleFeatures, option)
 	}
-	decision, err := d.ask(best)
-	if err != nil {
-		return decision, err
-	}
-	if d.ledger.enter(options[decision.Index]); d.SkipKernels {
-		d.trades = append(d.trades, tradeOf(decision, options, best))
-	}
-	return decision, nil
+	return d.ask(best)
 }
 
 // Even a site whose share rounds to nothing prefers the faster option.
@@ -185,11 +177,8 @@ const leastShare = 1e-9
 
 // scheduleCost is in shares of the model's latency. New code and scratch are priced in the same unit.
 func (d *Decider) scheduleCost(option *Schedule) float64 {
-	cost := option.delay + d.aim.scratchPrice*option.addedScratch
-	if d.aim.mostDelay > 0 {
-		const prohibitive = 1000
-		cost += prohibitive * max(option.totalDelay-d.aim.mostDelay, 0)
-	}
+	const prohibitive = 1e6
+	cost := option.delay + prohibitive*option.excess
 	if option.KernelUsers == 0 {
 		cost += d.aim.kernelPrice * float64(option.CodeBytes) / kind.TypicalKernelBytes
 	}

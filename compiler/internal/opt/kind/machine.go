@@ -9,6 +9,7 @@ const (
 
 	streamBandwidth = 32
 	l2Bandwidth     = 28
+	moveBandwidth   = 16
 	// L3Bandwidth is that of the last cache, which cores share.
 	L3Bandwidth   = 11
 	dramBandwidth = 6

@@ -41,6 +41,32 @@ func (m Machine) Latency(w Work, threads int) (cycles, compute, memory float64) 
 	return cycles, compute, memory
 }
 
+// Within returns the machine as the later turns of a band see it, when each trip touches so many bytes.
+// Sizes that fit the same cache give the same machine.
+func (m Machine) Within(bytes int) Machine {
+	switch {
+	case bytes > L3Bytes:
+		m.WeightBytes = L3Bytes + 1
+	case bytes > m.Target.L2*3/4:
+		m.WeightBytes = m.Target.L2
+	default:
+		m.WeightBytes = 0
+	}
+	return m
+}
+
+// TurnShare is the time for a turn of so many rows, over that for one of the full height. A kernel works on whole units
+// of rows, and some of its time does not depend on them.
+func TurnShare(rows, height, unit int) float64 {
+	const fixed = 0.25
+	return fixed + (1-fixed)*float64(tensor.CeilDiv(rows, unit))/float64(tensor.CeilDiv(height, unit))
+}
+
+// MoveCycles is the time for so many copies of a band's rows.
+func MoveCycles(copies, bytes int) float64 {
+	return float64(copies*callCycles) + float64(bytes)/moveBandwidth
+}
+
 // ColdCycles is the time to read weights for the first time in a run.
 func (m Machine) ColdCycles(bytes int) float64 {
 	switch total := max(m.WeightBytes, bytes); {

@@ -1,11 +1,13 @@
 package passes
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
@@ -41,8 +43,11 @@ func splitBatches(c *Config, g *graph.Graph) error {
 		joined:  map[*graph.Value]*graph.Value{},
 		origins: map[*graph.Node]*graph.Node{},
 	}
-	runs := s.findRuns(g.Nodes, c.Decider.Target.L2*c.Decider.Threads)
-	err := g.Rewrite(c.Folder, func(b *graph.Builder, n *graph.Node) []*graph.Value {
+	runs, err := s.findRuns(c.Decider, g.Nodes)
+	if err != nil {
+		return err
+	}
+	err = g.Rewrite(c.Folder, func(b *graph.Builder, n *graph.Node) []*graph.Value {
 		if run, starts := runs[n]; starts {
 			s.build(b, run)
 		}
@@ -73,8 +78,8 @@ type batchRun struct {
 }
 
 // findRuns returns the runs by their first nodes.
-func (s *splitter) findRuns(nodes []*graph.Node, cache int) map[*graph.Node]batchRun {
-	runs := map[*graph.Node]batchRun{}
+func (s *splitter) findRuns(d *decide.Decider, nodes []*graph.Node) (map[*graph.Node]batchRun, error) {
+	runs, cache := map[*graph.Node]batchRun{}, d.Target.L2*d.Threads
 	for len(nodes) > 0 {
 		inRun, largest := map[*graph.Node]bool{}, 1
 		for _, n := range nodes {
@@ -83,15 +88,49 @@ func (s *splitter) findRuns(nodes []*graph.Node, cache int) map[*graph.Node]batc
 			}
 			inRun[n], largest = true, max(largest, usualBytes(n.Output())/s.batch)
 		}
-		length := len(inRun)
-		// A layer's input and its result must fit together.
-		if items := max(cache/2/largest, tensor.CeilDiv(s.batch, mostBatchParts)); items < s.batch && length > 1 {
-			evenItems := tensor.CeilDiv(s.batch, tensor.CeilDiv(s.batch, items))
-			runs[nodes[0]] = batchRun{slices.Clone(nodes[:length]), evenItems}
+		if length := len(inRun); length > 1 {
+			run := batchRun{nodes: slices.Clone(nodes[:length])}
+			if err := s.chooseItems(d, &run, largest); err != nil {
+				return nil, err
+			}
+			if run.items < s.batch {
+				runs[nodes[0]] = run
+			}
 		}
-		nodes = nodes[max(length, 1):]
+		nodes = nodes[max(len(inRun), 1):]
 	}
-	return runs
+	return runs, nil
+}
+
+// chooseItems is told the size of the run's largest value, for one item.
+func (s *splitter) chooseItems(d *decide.Decider, run *batchRun, largest int) error {
+	even := func(items int) int {
+		return tensor.CeilDiv(s.batch, min(tensor.CeilDiv(s.batch, items), mostBatchParts))
+	}
+	cache := d.Target.L2 * d.Threads
+	usual := even(max(cache/2/largest, 1)) // a layer's input and its result must fit together
+	if d.SavesMemory() && slices.ContainsFunc(run.nodes, kind.IsImage) {
+		usual = even(1) // bands then go along the rows of an image, and not along the batch
+	}
+	counts := []int{usual, s.batch}
+	for items := 1; items < s.batch; items *= 2 {
+		counts = append(counts, even(items))
+	}
+	slices.Sort(counts)
+	counts = slices.Compact(counts)
+	var options []*decide.Arrangement
+	for _, items := range counts {
+		options = append(options, &decide.Arrangement{
+			Name: fmt.Sprint("items", items), OwnBytes: 2 * items * largest, Layers: len(run.nodes), Rows: items,
+		})
+	}
+	site := &decide.Stretch{Question: decide.BatchParts, Goal: cache, WholeBytes: 2 * s.batch * largest}
+	decision, err := d.Arrange(run.nodes[0].Label()+" (batch)", site, options, slices.Index(counts, usual))
+	for _, n := range run.nodes {
+		n.Sites = append(slices.Clip(n.Sites), decision.ID())
+	}
+	run.items = counts[decision.Index]
+	return err
 }
 
 // canSplit reports whether each part of n's first axis needs only the same part of the inputs that isCut names.

@@ -8,6 +8,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
 )
 
@@ -16,7 +17,7 @@ import (
 // a layout, a reorder is added: a Map that copies.
 func chooseLayouts(c *Config, g *graph.Graph) error {
 	p := placer{
-		lanes:    c.Decider.Target.Lanes,
+		decider:  c.Decider,
 		wishes:   wishedOrders(g),
 		parts:    concatParts(g),
 		reorders: map[reorder]*graph.Value{},
@@ -25,9 +26,15 @@ func chooseLayouts(c *Config, g *graph.Graph) error {
 		own(v, nil)
 	}
 	p.placeCaches(g)
-	for _, n := range g.Nodes {
-		p.place(n)
-		p.nodes = append(p.nodes, n)
+	err := graph.Catch(func() {
+		for position, n := range g.Nodes {
+			p.position = position
+			p.place(n)
+			p.nodes = append(p.nodes, n)
+		}
+	})
+	if err != nil {
+		return err
 	}
 	g.Nodes = p.nodes
 	g.Prune()
@@ -35,7 +42,8 @@ func chooseLayouts(c *Config, g *graph.Graph) error {
 }
 
 type placer struct {
-	lanes    int
+	decider  *decide.Decider
+	position int // of the node that is being placed
 	nodes    []*graph.Node
 	wishes   map[*graph.Value][]int
 	parts    map[*graph.Value]concatPart
@@ -78,7 +86,7 @@ func (p *placer) place(n *graph.Node) {
 	}
 	switch anchor.(type) {
 	case graph.Map:
-		order := p.commonOrder(n)
+		order := p.chooseOrder(n)
 		for i, v := range n.Inputs {
 			p.require(n, i, order, v.Constant() == nil || sym.Ordered(v.Shape, order).IsRowMajor())
 		}
@@ -135,7 +143,7 @@ func (p *placer) placeTuned(n *graph.Node, family kind.Family) {
 	}
 	// A direct convolution stages its input anyway,
 	// and a few channels of floats are staged fast enough from any layout.
-	stagesAnyLayout := family == kind.Convolution && sym.Less(x.Shape[1], p.lanes) && !kind.IsInteger(n)
+	stagesAnyLayout := family == kind.Convolution && sym.Less(x.Shape[1], p.decider.Target.Lanes) && !kind.IsInteger(n)
 	p.require(n, 0, order, x.Place.IsContiguous(axis) || stagesAnyLayout)
 	arity := graph.AsFused(n).Arity
 	if family == kind.Attention {
@@ -148,6 +156,45 @@ func (p *placer) placeTuned(n *graph.Node, family kind.Family) {
 		order = wish
 	}
 	p.store(out, order, fits)
+}
+
+// chooseOrder asks whether a Map is to rearrange its result, if its reader wishes another order than its inputs have.
+func (p *placer) chooseOrder(n *graph.Node) []int {
+	out, common := n.Output(), p.commonOrder(n)
+	wish := p.wishes[out]
+	if wish == nil || !out.Shape.IsConst() {
+		return common
+	}
+	layout, wished := sym.Ordered(out.Shape, common), sym.Ordered(out.Shape, wish)
+	if slices.Equal(layout.Order(), wished.Order()) {
+		return common
+	}
+	site := &decide.Placement{Bytes: usualBytes(out), Inner: innerExtent(layout), WishedInner: innerExtent(wished)}
+	for _, v := range n.Inputs {
+		site.AlignedBytes += oneIf(slices.Equal(v.Place.Order(), layout.Order())) * usualBytes(v)
+	}
+	if p.suitsReader(n, " (order)", site) {
+		return wish
+	}
+	return common
+}
+
+func innerExtent(l sym.Layout) int {
+	for _, axis := range slices.Backward(l.Order()) {
+		if extent := l.Shape[axis].Usual(); extent > 1 {
+			return extent
+		}
+	}
+	return 1
+}
+
+func (p *placer) suitsReader(n *graph.Node, question string, site *decide.Placement) bool {
+	decision, err := p.decider.Place(n.Label()+question, site)
+	if err != nil {
+		graph.Failf("%w", err)
+	}
+	n.Sites = append(slices.Clip(n.Sites), decision.ID())
+	return decision.Index == 1
 }
 
 // commonOrder returns the order that most of n's input bytes have. If none says how all axes nest, n's reader decides.

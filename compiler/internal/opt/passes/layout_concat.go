@@ -5,23 +5,25 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/sym"
+	"github.com/nnc/nnc/compiler/internal/opt/decide"
 )
 
 // concatPart says where in a concatenation a value belongs.
 type concatPart struct {
-	whole *graph.Value
-	axis  int
-	start sym.Int
+	whole    *graph.Value
+	axis     int
+	start    sym.Int
+	position int // of the concatenation among the nodes
 }
 
 // concatParts maps each value to the first concatenation that takes it.
 func concatParts(g *graph.Graph) map[*graph.Value]concatPart {
 	parts := map[*graph.Value]concatPart{}
-	for _, n := range slices.Backward(g.Nodes) {
+	for position, n := range slices.Backward(g.Nodes) {
 		if op, ok := n.Op.(graph.Concat); ok {
 			var start sym.Int
 			for _, v := range n.Inputs {
-				parts[v] = concatPart{n.Output(), op.Axis, start}
+				parts[v] = concatPart{n.Output(), op.Axis, start, position}
 				start = sym.Add(start, v.Shape[op.Axis])
 			}
 		}
@@ -30,7 +32,7 @@ func concatParts(g *graph.Graph) map[*graph.Value]concatPart {
 }
 
 // store places a kernel's result, whose axes nest in order: inside the concatenation that takes it if they nest so
-// there and the kernel can write that layout, and otherwise on its own. A nil fits allows any.
+// there, the kernel can write that layout and the advisor agrees, and otherwise on its own. A nil fits allows any.
 func (p *placer) store(v *graph.Value, order []int, fits func(sym.Layout) bool) {
 	own(v, order)
 	part, isPart := p.parts[v]
@@ -41,7 +43,12 @@ func (p *placer) store(v *graph.Value, order []int, fits func(sym.Layout) bool) 
 	}
 	p.placeConcat(part.whole, order)
 	window := part.whole.Place.Narrowed(part.axis, part.start, v.Shape[part.axis])
-	if slices.Equal(window.Order(), v.Place.Order()) && (fits == nil || fits(window)) {
+	site := &decide.Placement{
+		Bytes: usualBytes(v), IsPart: true, WholeBytes: usualBytes(part.whole), Distance: part.position - p.position,
+		Inner: innerExtent(v.Place.Layout), WishedInner: innerExtent(window),
+	}
+	if slices.Equal(window.Order(), v.Place.Order()) && (fits == nil || fits(window)) &&
+		p.suitsReader(v.Node, " (in place)", site) {
 		v.Place = &graph.Place{Storage: part.whole.Place.Storage, Layout: window}
 	}
 }

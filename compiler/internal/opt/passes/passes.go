@@ -68,9 +68,9 @@ var constraints = []constraint{
 	{"hoist-maps", "fold-batch-norm", "an affine chain has no views in it"},
 	{"fold-batch-norm", "fuse", "patterns match Maps of one operator"},
 	{"fuse", "split-batches", "it multiplies the nodes, and each decision is to be asked once"},
-	{"split-batches", "fuse-bands", "it would part the bands of one image from each other"},
+	{"split-batches", "fuse-bands", "the images of a part are smaller, and may need no bands"},
 	{"fuse", "fuse-bands", "a layer's epilogue is part of its band"},
-	{"fuse-bands", "layout", "bands are joined in place"},
+	{"fuse-bands", "layout", "it moves nodes, and a reorder stays before its first reader"},
 	{"fuse", "layout", "only values that are stored need a layout"},
 }
 

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/cpu/lower"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 )
@@ -20,17 +20,13 @@ type Sketcher struct {
 	folder graph.Folder
 	graph  *graph.Graph // it has been through the passes that come before its first decision
 	after  string       // the last of those
+	memos  sync.Map     // by objective
 }
 
-// A Sketch is what a plan would cost.
-type Sketch struct {
-	*Lowered             // its calls have no kernels, if the objective's cost is planned
-	Threads, Scratch int // the most threads that a call uses, and the most scratch that one of them needs
-	Trades           []decide.Trade
+type sketchMemo struct {
+	sync.Mutex
+	lower.Memo
 }
-
-// WorkingBytes returns the arena with every thread's scratch.
-func (s *Sketch) WorkingBytes() int { return s.ArenaSize.Usual() + s.Threads*s.Scratch }
 
 // NewSketcher leaves the graph as it is.
 func (c *Compiler) NewSketcher(ctx context.Context, l Lowering) (_ *Sketcher, err error) {
@@ -56,8 +52,9 @@ func (c *Compiler) NewSketcher(ctx context.Context, l Lowering) (_ *Sketcher, er
 	return s, nil
 }
 
-// Sketch asks the advisor what Lower would. A nil one follows the heuristics.
-func (s *Sketcher) Sketch(ctx context.Context, objective decide.Objective, a advisor.Advisor) (_ *Sketch, err error) {
+// Sketch asks the advisor what Lower would. A nil one follows the heuristics. The calls have no kernels, if the
+// objective's cost is planned.
+func (s *Sketcher) Sketch(ctx context.Context, objective decide.Objective, a advisor.Advisor) (_ *Lowered, err error) {
 	defer reportBug(&err)
 	config := s.config
 	config.Objective, config.Advisor = objective, a
@@ -66,15 +63,17 @@ func (s *Sketcher) Sketch(ctx context.Context, objective decide.Objective, a adv
 	if err != nil {
 		return nil, err
 	}
-	program, err := lower.Lower(g, decider)
+	// An advisor may wait for another episode, so this one must not wait for it.
+	known, _ := s.memos.LoadOrStore(objective, new(sketchMemo))
+	memo := new(lower.Memo)
+	if shared := known.(*sketchMemo); shared.TryLock() {
+		defer shared.Unlock()
+		memo = &shared.Memo
+	}
+	program, err := memo.Lower(g, decider)
 	if err != nil {
 		return nil, err
 	}
 	program.PlanArena()
-	threads, scratch := 1, 0
-	for _, call := range program.Calls() {
-		threads = max(threads, min(call.Threads.Usual(), call.Tasks.Usual()))
-		scratch = max(scratch, instr.Align(call.Scratch.Usual()))
-	}
-	return &Sketch{&Lowered{program, decider.Decisions()}, threads, scratch, decider.Trades()}, nil
+	return &Lowered{program, decider.Decisions()}, nil
 }

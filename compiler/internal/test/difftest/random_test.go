@@ -75,6 +75,8 @@ func settings(family randgraph.Family, seed uint64, machine *target.Target) deci
 	}
 	if seed%7 < 2 {
 		config.Objective = decide.Size
+	} else if seed%7 < 4 {
+		config.Objective, config.Goal = decide.Memory, int(seed%2)
 	}
 	// Small caches make these small graphs span several blocks, bands and parts of a batch.
 	if seed%5 < 2 {
@@ -142,6 +144,18 @@ func TestAnyAdviceGivesARightProgram(t *testing.T) {
 		checkCompiled(t, tools, family.Generate(seed), config)
 	})
 }
+
+// A goal of one byte brings out the leanest plans, whatever they cost.
+func TestPlansForLittleMemoryAreRight(t *testing.T) {
+	tools := toolchain(t, *sanitize && testenv.Pick(false, true))
+	eachCase(t, randgraph.Families, testenv.Pick[uint64](1, 6), func(t *testing.T, family randgraph.Family, seed uint64) {
+		config := settings(family, seed, tools.Target)
+		config.Objective, config.Goal, config.ShareKernels = decide.Memory, oneIf(seed%3 != 2), false
+		checkCompiled(t, tools, family.Generate(seed), config)
+	})
+}
+
+func oneIf(condition bool) int { return map[bool]int{true: 1}[condition] }
 
 func checkCompiled(t *testing.T, tools *cc.Toolchain, c *randgraph.Case, config decide.Config) {
 	program, err := compile(t.Context(), c.Graph, config)

@@ -79,6 +79,21 @@ func squeezeAndExcite(g *generator, x *graph.Value) *graph.Value {
 	return g.Mul(x, g.Apply(graph.Sigmoid, gate))
 }
 
+// longSkip is a level of a U-Net: it works on a smaller image, and joins that to the large one again.
+func longSkip(g *generator, x *graph.Value) *graph.Value {
+	if x.Rank() != 4 || !isFloat(x) || !x.Shape.IsConst() || min(x.Shape[2].Fix(), x.Shape[3].Fix()) < 4 {
+		return nil
+	}
+	w := graph.NewWindow(2, 2)
+	w.Strides = w.Size
+	y := g.layer(g.Node(graph.Pool{Window: w, Kind: graph.Max}, x)[0], 3, 1, g.extent(24))
+	if y == nil {
+		return nil
+	}
+	y = g.repeat(g.repeat(y, 2, 2), 3, 2)
+	return g.Concat(1, g.narrow(g.narrow(x, 2, 0, y.Shape[2].Fix()), 3, 0, y.Shape[3].Fix()), y)
+}
+
 // upsample repeats the last two axes, by way of a Broadcast or of Gathers.
 func upsample(g *generator, x *graph.Value) *graph.Value {
 	byGather := g.oneIn(2)

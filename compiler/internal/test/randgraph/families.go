@@ -85,6 +85,16 @@ func tallFamily(g *generator) []*graph.Value {
 	return g.outputs(g.chain(x, g.between(2, 4), convLayer, convLayer, convLayer, pool, residual))
 }
 
+// deepFamily has many blocks on one image of few channels, so that a plan for little memory has long groups of bands,
+// strips, and tensors to compute again.
+func deepFamily(g *generator) []*graph.Value {
+	x := g.input(tensor.Float32, sym.Dims(1, g.extent(4), g.between(12, 40), g.between(12, 40)))
+	x = g.take(x, func(g *generator, x *graph.Value) *graph.Value { return g.layer(x, 3, 1, g.extent(16)) })
+	return g.outputs(g.chain(x, g.between(3, 7),
+		convLayer, residual, residual, branches, splitAndShuffle, squeezeAndExcite, longSkip,
+		channelsLast, pool, normalize, concat, pad, slice))
+}
+
 func viewsFamily(g *generator) []*graph.Value {
 	x := g.input(pick(g, tensor.Float32, pick(g, dtypes...)), g.open(g.shape(g.between(1, 4), pick(g, 100, 5000))...))
 	steps := slices.Concat(views, movements, []step{arithmetic, arithmetic, activation, reduce})

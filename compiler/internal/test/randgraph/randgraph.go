@@ -45,6 +45,7 @@ var Families = []Family{
 	{"regions", regionsFamily},
 	{"extremes", extremesFamily},
 	{"quantized", quantizedFamily},
+	{"deep", deepFamily},
 }
 
 // Generate returns the same case for the same seed. Its shapes are constant.

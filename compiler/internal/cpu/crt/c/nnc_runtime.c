@@ -24,22 +24,33 @@ static inline int pause_if_due(run *r, const int64_t *place) {
 
 static inline _Bool is_seeking(const run *r) { return NNC_HOSTED && r->seeking; }
 
-static inline void *locate(const nnc_frame *frame, nnc_address a) { return frame->slots[a.slot] + a.offset; }
+static inline char *locate(const nnc_frame *frame, nnc_address a) { return frame->slots[a.slot] + a.offset; }
 
 // An input's true may be any byte but zero.
 static inline _Bool is_set(const nnc_frame *frame, nnc_address a) { return *(const uint8_t *)locate(frame, a) != 0; }
 
-static inline int run_call(run *r, const nnc_call *call, const nnc_address *addresses, const int64_t *params) {
+static inline const nnc_address *addresses_of(const nnc_call *call) { return (const nnc_address *)(call + 1); }
+static inline const int64_t *params_of(const nnc_call *call) {
+  return (const int64_t *)(addresses_of(call) + call->arg_count);
+}
+static inline const int64_t *end_of(const nnc_call *call) { return params_of(call) + call->param_count; }
+
+// Outside bands, the turn is 0.
+static int run_call(run *r, const nnc_call *call, int64_t turn) {
   nnc_frame *frame = r->frame;
+  const nnc_table_header *header = (const nnc_table_header *)frame->table;
   void *args[call->arg_count + 1];
-  for (int64_t i = 0; i < call->arg_count; i++) args[i] = locate(frame, addresses[i]);
+  for (int64_t i = 0; i < call->arg_count; i++)
+    args[i] = locate(frame, addresses_of(call)[i]) + (turn ? turn * end_of(call)[i] : 0);
   args[call->arg_count] = &frame->run_number;
   job *j = &r->job;
   j->kernel = frame->kernels[call->kernel];
-  j->params = params;
+  j->params = params_of(call);
   j->args = args;
   j->tasks = call->tasks;
   j->call = call->number;
+  j->scratch = call->scratch_stride ? args[call->arg_count - 1] : frame->slots[0] + header->scratch_offset;
+  j->scratch_stride = call->scratch_stride ? call->scratch_stride : header->scratch_stride;
 
   int64_t start = NNC_HOSTED && frame->times ? now() : 0;
   int status = NNC_RUN_OK;
@@ -52,12 +63,29 @@ static inline int run_call(run *r, const nnc_call *call, const nnc_address *addr
   return status;
 }
 
+// A run does not pause among bands, which would need a place to keep the trip.
+static int run_bands(run *r, const nnc_bands *bands) {
+  const int64_t *body = (const int64_t *)(bands + 1);
+  for (int64_t trip = 0; trip < bands->trips; trip++) {
+    for (const int64_t *at = body; at < body + bands->body_words;) {
+      const nnc_turns *turns = (const nnc_turns *)at;
+      const nnc_call *call = (const nnc_call *)(turns + 1);
+      at = end_of(call) + call->arg_count;
+      if (trip < turns->first || trip > turns->last) continue;
+      const uint32_t since = (uint32_t)(trip - turns->first), period = (uint32_t)turns->period;
+      const int status = since % period ? NNC_RUN_OK : run_call(r, call, since / period);
+      if (status != NNC_RUN_OK) return status;
+    }
+  }
+  return NNC_RUN_OK;
+}
+
 static int run_block(run *r, const int64_t *at, int64_t words);
 
 static int run_loop(run *r, const nnc_loop *loop, const int64_t *body) {
   nnc_frame *frame = r->frame;
-  int64_t *counter = locate(frame, loop->counter);
-  const int64_t *limit = locate(frame, loop->limit);
+  int64_t *counter = (int64_t *)locate(frame, loop->counter);
+  const int64_t *limit = (const int64_t *)locate(frame, loop->limit);
   if (!is_seeking(r))
     *counter = 0;
   else if (r->seeking == &loop->opcode)
@@ -75,13 +103,12 @@ static int run_loop(run *r, const nnc_loop *loop, const int64_t *body) {
 static int run_block(run *r, const int64_t *at, int64_t words) {
   int status = NNC_RUN_OK;
   for (const int64_t *end = at + words, *next; at < end && status == NNC_RUN_OK; at = next) {
-    if (*at == NNC_CALL) {
+    if (*at == NNC_CALL || *at == NNC_BANDS) {
       const nnc_call *call = (const nnc_call *)at;
-      const nnc_address *addresses = (const nnc_address *)(call + 1);
-      const int64_t *params = (const int64_t *)(addresses + call->arg_count);
-      next = params + call->param_count;
+      const nnc_bands *bands = (const nnc_bands *)at;
+      next = *at == NNC_CALL ? end_of(call) : (const int64_t *)(bands + 1) + bands->body_words;
       if (!is_seeking(r)) {
-        status = run_call(r, call, addresses, params);
+        status = *at == NNC_CALL ? run_call(r, call, 0) : run_bands(r, bands);
         if (status == NNC_RUN_OK) status = pause_if_due(r, at);
       } else if (r->seeking == at) {
         r->seeking = NULL;
@@ -110,8 +137,6 @@ static int run_from(nnc_frame *frame, const int64_t *place) {
       .frame = frame,
       .pause_at = NNC_HOSTED && frame->pause_after ? roughly_now() + frame->pause_after : 0,
       .seeking = place,
-      .job.scratch = frame->slots[0] + header->scratch_offset,
-      .job.scratch_stride = header->scratch_stride,
       .job.trace = frame->trace,
   };
   // If another run holds the pool then the cores are in use, and this one does best on its own thread.

@@ -1,5 +1,6 @@
 // The interface of nnc's runtime, which runs a plan's table of kernel calls. nnc_plans.h chooses the plan.
-// Go and Python mirror these structures, and saved folders fix them, so they may only grow at the end of the frame.
+// Go and Python mirror the frame, and saved folders fix it, so it may only grow at its end. A table is read only by the
+// runtime that it was saved with.
 #ifndef NNC_RUNTIME_H
 #define NNC_RUNTIME_H
 
@@ -16,7 +17,7 @@ typedef struct nnc_pool nnc_pool;
 // A table is a list of int64_t words: the header, and then instructions, each followed by what it counts.
 typedef struct {
   int64_t words;          // of the instructions
-  int64_t scratch_offset; // in the arena
+  int64_t scratch_offset; // in the arena, for the calls that have none of their own
   int64_t scratch_stride; // from one thread's scratch to the next
 } nnc_table_header;
 
@@ -24,11 +25,23 @@ typedef struct {
   int64_t slot, offset;
 } nnc_address;
 
-enum { NNC_CALL, NNC_IF, NNC_LOOP };
+enum { NNC_CALL, NNC_IF, NNC_LOOP, NNC_BANDS };
 
 typedef struct {
   int64_t opcode, number, kernel, tasks, threads, arg_count, param_count;
+  int64_t scratch_stride; // if it is not 0, the last argument is the call's own scratch
 } nnc_call;
+
+// The body is turns. Each is followed by a call, and then by a word for each argument: the bytes by which that moves
+// from one turn to the next.
+typedef struct {
+  int64_t opcode, trips, body_words;
+} nnc_bands;
+
+// A call runs in the trips from first to last, period apart.
+typedef struct {
+  int64_t first, last, period;
+} nnc_turns;
 
 typedef struct {
   int64_t opcode;

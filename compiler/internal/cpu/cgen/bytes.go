@@ -6,3 +6,8 @@ import "github.com/nnc/nnc/compiler/internal/ir/sym"
 func Stack(bytes sym.Int) Launch {
 	return Launch{Family: "stack", Params: []Param{param("bytes", bytes)}, Tasks: sym.Of(1)}
 }
+
+// Move copies bytes from args[1] to args[0]. The two may overlap, so it is one task.
+func Move(bytes int) Launch {
+	return Launch{Family: "move", Params: []Param{{Name: "bytes", Values: sym.Ints(bytes), varies: true}}, Tasks: sym.Of(1)}
+}
