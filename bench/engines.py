@@ -5,9 +5,11 @@ Each is imported only when used, so that it adds nothing to another's memory or 
 
 from __future__ import annotations
 
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 from collections.abc import Callable
 from importlib import import_module
@@ -27,6 +29,13 @@ def build_nnc(folder: str) -> None:
     """Builds the checkout's program into a folder, and puts that first on PATH."""
     subprocess.run(["go", "build", "-o", folder, "./cmd/nnc"], cwd=ROOT, check=True)
     os.environ["PATH"] = folder + os.pathsep + os.environ["PATH"]
+
+
+def build_earlier(commit: str, folder: Path) -> None:
+    archive = subprocess.check_output(["git", "archive", commit, "--"], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    subprocess.run(["go", "build", "-o", "bin/nnc", "./cmd/nnc"], cwd=folder, check=True)
 
 
 def nnc_package() -> ModuleType:

@@ -10,11 +10,9 @@ from __future__ import annotations
 
 import argparse
 import functools
-import io
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,6 +25,7 @@ import latency
 import open_models
 import streams
 import suite
+from tables import Table, require_right, with_range
 from workers import Block, Job, Worker
 
 MODELS = [*streams.DECODERS, "piper", "minilm", "minilm_int8"]
@@ -39,28 +38,10 @@ MOST_OVER_BAKED = 1.05
 MOST_INT8_ERROR = 1.25  # against float, as a multiple of ONNX Runtime's on the same file
 
 
-class Table:
-    """Prints rows of Markdown as they are measured, and counts those that miss a goal."""
-
-    def __init__(self, *columns: str) -> None:
-        self.misses = 0
-        print("\n| " + " | ".join([*columns, "Misses"]) + " |\n" + "|---" * (len(columns) + 1) + "|", flush=True)
-
-    def row(self, *cells: object, **goals: bool) -> None:
-        missed = [name for name, is_met in goals.items() if not is_met]
-        self.misses += bool(missed)
-        print("| " + " | ".join([*map(str, cells), ", ".join(missed)]) + " |", flush=True)
-
-
 def save(model: str, folder: Path, threads: int, dims: Mapping[str, int]) -> Path:
     flags = [f"-threads={threads}", *(f"-dim={name}={value}" for name, value in dims.items())]
     subprocess.run(["nnc", open_models.path(model), "-o", folder, *flags], stdout=subprocess.DEVNULL, check=True)
     return folder
-
-
-def require_right(label: str, got: Sequence[suite.Array], want: Sequence[suite.Array]) -> None:
-    if (error := suite.error(got, want)) > 1:
-        sys.exit(f"WRONG RESULT: {label} is off by {error:.3g} times the tolerance")
 
 
 def require_as_near(
@@ -157,17 +138,6 @@ def measure_plans(table: Table, model: str, threads: int, folders: Mapping[str, 
     table.row(model, threads, *milliseconds, with_range(ratios), speed=median(ratios) <= MOST_OVER_BAKED)
 
 
-def with_range(ratios: Sequence[float]) -> str:
-    return f"{median(ratios):.3f} ({min(ratios):.2f} to {max(ratios):.2f})"
-
-
-def build_earlier(commit: str, folder: Path) -> None:
-    archive = subprocess.check_output(["git", "archive", commit, "--"], cwd=suite.ROOT)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    subprocess.run(["go", "build", "-o", "bin/nnc", "./cmd/nnc"], cwd=folder, check=True)
-
-
 def measure_fixed(models: Sequence[suite.Model], counts: Sequence[int], earlier: Path, pairs: int) -> int:
     """A model counts as slower only if it lost every pair of blocks. The means show smaller losses."""
     table = Table("Model", "Threads", "Time, now over before (range)")
@@ -246,7 +216,7 @@ def main() -> None:
         if fixed and args.before and args.only in (None, "fixed"):
             if absent := [str(model.path()) for model in fixed if not model.path().exists()]:
                 sys.exit(f"there is no {', '.join(absent)}; run models.py, or name other models")
-            build_earlier(args.before, scratch / "earlier")
+            engines.build_earlier(args.before, scratch / "earlier")
             misses += measure_fixed(fixed, args.threads, scratch / "earlier", args.pairs)
     sys.exit(1 if misses else 0)
 

@@ -14,6 +14,7 @@ import (
 type Options struct {
 	Advisor   advisor.Advisor // takes the decisions; nil follows the heuristics
 	Objective string          // one of [Objectives], such as "size"; the default is "speed"
+	MaxRAM    int             // the most bytes of working memory, or 0 for no limit; see [ErrTooLarge]
 	Backend   string          // "cpu" (the default) or "interpreter"
 	Threads   int             // the most that one run uses; 0 means all cores
 	CC        string          // the C compiler, gcc or clang, by name or path; the default is cc
@@ -50,6 +51,10 @@ type Shapes struct {
 
 // ErrOpen is wrapped by the error for [Shapes] that leave an extent open where all must be settled.
 var ErrOpen = driver.ErrOpen
+
+// ErrTooLarge is wrapped by the error for a model that cannot keep to [Options.MaxRAM]. The message gives the least
+// that it could keep to.
+var ErrTooLarge = driver.ErrTooLarge
 
 func (s Shapes) unwrap() driver.Shapes {
 	values := map[string]*tensor.Tensor{}

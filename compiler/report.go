@@ -32,6 +32,10 @@ type Plan struct {
 	CodeBytes, WeightBytes, ArenaBytes int
 	Decisions                          []Decision // none for a saved folder
 
+	// LeastArenaBytes is the most that is alive at once, which no placing of these buffers could go under. It is 0 for a
+	// saved folder.
+	LeastArenaBytes int
+
 	// Nodes are the model's nodes that some kernel computes, by name. Only Compile gives them, and only if no shape
 	// depends on a computed value.
 	Nodes []string
@@ -58,7 +62,8 @@ func planOf(s *driver.Summary) *Plan {
 	plan := &Plan{
 		Inputs: portsOf(s.Inputs), Outputs: portsOf(s.Outputs), Calls: s.Calls, Kernels: s.Kernels,
 		CodeBytes: s.CodeBytes, WeightBytes: s.WeightBytes, ArenaBytes: s.ArenaBytes, Nodes: s.Nodes,
-		Stage: s.Stage, Conditions: s.Conditions, Quantization: quantizationOf(s.Quantization),
+		LeastArenaBytes: s.LeastArenaBytes,
+		Stage:           s.Stage, Conditions: s.Conditions, Quantization: quantizationOf(s.Quantization),
 	}
 	for _, d := range s.Decisions {
 		plan.Decisions = append(plan.Decisions, Decision{

@@ -43,16 +43,17 @@ type compileReport struct {
 }
 
 type planReport struct {
-	Inputs      []portReport             `json:"inputs"`
-	Outputs     []portReport             `json:"outputs"`
-	Stage       int                      `json:"stage"`
-	Conditions  []string                 `json:"conditions,omitempty"`
-	Calls       int                      `json:"calls"`
-	Kernels     int                      `json:"kernels"`
-	CodeBytes   int                      `json:"code_bytes"`
-	WeightBytes int                      `json:"weight_bytes"`
-	ArenaBytes  int                      `json:"arena_bytes"`
-	Decisions   map[string]decisionCount `json:"decisions"`
+	Inputs          []portReport             `json:"inputs"`
+	Outputs         []portReport             `json:"outputs"`
+	Stage           int                      `json:"stage"`
+	Conditions      []string                 `json:"conditions,omitempty"`
+	Calls           int                      `json:"calls"`
+	Kernels         int                      `json:"kernels"`
+	CodeBytes       int                      `json:"code_bytes"`
+	WeightBytes     int                      `json:"weight_bytes"`
+	ArenaBytes      int                      `json:"arena_bytes"`
+	LeastArenaBytes int                      `json:"least_arena_bytes"`
+	Decisions       map[string]decisionCount `json:"decisions"`
 
 	Quantization *compiler.Quantization `json:"quantization,omitempty"`
 }
@@ -177,6 +178,7 @@ func reportPlan(plan *compiler.Plan) planReport {
 	}
 	return planReport{
 		reportPorts(plan.Inputs), reportPorts(plan.Outputs), plan.Stage, plan.Conditions,
-		plan.Calls, plan.Kernels, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes, decisions, plan.Quantization,
+		plan.Calls, plan.Kernels, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes, plan.LeastArenaBytes,
+		decisions, plan.Quantization,
 	}
 }

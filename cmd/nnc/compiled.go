@@ -72,7 +72,8 @@ func where(plan *compiler.Plan) string {
 func planRows(plan *compiler.Plan, all ...*compiler.Plan) [][]string {
 	rows := slices.Concat(portRows("  input", plan.Inputs), portRows("  output", plan.Outputs))
 	code := fmt.Sprintf("%s: %d calls of %d kernels", units.Bytes(plan.CodeBytes), plan.Calls, plan.Kernels)
-	memory := fmt.Sprintf("%s of weights, %s of arena", units.Bytes(plan.WeightBytes), units.Bytes(plan.ArenaBytes))
+	memory := fmt.Sprintf("%s of weights, %s of arena (at most %s is alive at once)",
+		units.Bytes(plan.WeightBytes), units.Bytes(plan.ArenaBytes), units.Bytes(plan.LeastArenaBytes))
 	if len(all) > 1 {
 		code = fmt.Sprintf("%s in %d plans", units.Bytes(plan.CodeBytes), len(all))
 		memory = units.Bytes(plan.WeightBytes) + " of weights"

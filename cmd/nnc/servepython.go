@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -26,15 +27,16 @@ func init() {
 
 func setUpServePython(flags *pflag.FlagSet) func(*cli.Call) error {
 	modelFlags := registerModelFlags(flags)
-	objective := &refusedLater{Value: flags.Lookup("objective").Value}
-	flags.Lookup("objective").Value = objective
+	refused := new(error)
+	for _, name := range []string{"objective", "max-ram"} {
+		flag := flags.Lookup(name)
+		flag.Value = &refusedLater{flag.Value, strings.ReplaceAll(name, "-", "_"), refused}
+	}
 	return func(call *cli.Call) error {
 		// Python may close the pipe at any time, and the training logs must still be written.
 		signal.Ignore(syscall.SIGPIPE)
-		served, err := false, objective.err
-		if err != nil {
-			err = fmt.Errorf("objective %q: %w", objective.text, err)
-		} else {
+		served, err := false, *refused
+		if err == nil {
 			err = modelFlags.withOptions(call, func(options compiler.Options) error {
 				line := call.Line()
 				defer line.Erase()
@@ -60,11 +62,13 @@ func setUpServePython(flags *pflag.FlagSet) func(*cli.Call) error {
 // refusedLater keeps a flag's error until it can be sent to Python, which has no list of the flag's values.
 type refusedLater struct {
 	pflag.Value
-	text string
-	err  error
+	keyword string
+	err     *error
 }
 
 func (r *refusedLater) Set(text string) error {
-	r.text, r.err = text, r.Value.Set(text)
+	if err := r.Value.Set(text); err != nil {
+		*r.err = fmt.Errorf("%s %q: %w", r.keyword, text, err)
+	}
 	return nil
 }

@@ -69,19 +69,26 @@ func (p *partitioner) measure(ctx context.Context, from, to int, d *device) (*me
 	}
 	key := span{from, to, c.Threads}
 	if p.measured[key] == nil {
-		m, lowering := new(measurement), p.whole.Lowering
-		lowering.Graph, m.reads, m.passes = p.between(from, to)
-		if to-from < p.count() {
-			lowering.Context = fmt.Sprintf("%s (layers %d to %d)", lowering.Context, from+1, to)
-		}
-		var err error
-		if m.lowered, err = c.Lower(ctx, lowering); err != nil {
+		m, err := p.lower(ctx, c, from, to)
+		if err != nil {
 			return nil, err
 		}
-		m.bytes = c.Footprint(m.lowered.Program) + p.crossingBytes(from) + p.crossingBytes(to)
 		p.measured[key] = m
 	}
 	return p.measured[key], nil
+}
+
+func (p *partitioner) lower(ctx context.Context, c *driver.Compiler, from, to int) (_ *measurement, err error) {
+	m, lowering := new(measurement), p.whole.Lowering
+	lowering.Graph, m.reads, m.passes = p.between(from, to)
+	if to-from < p.count() {
+		lowering.Context = fmt.Sprintf("%s (layers %d to %d)", lowering.Context, from+1, to)
+	}
+	if m.lowered, err = c.Lower(ctx, lowering); err != nil {
+		return nil, err
+	}
+	m.bytes = c.Footprint(m.lowered.Program) + p.crossingBytes(from) + p.crossingBytes(to)
+	return m, nil
 }
 
 func (p *partitioner) fit(ctx context.Context, rooms []room) (pieces []piece, err error) {
@@ -98,15 +105,44 @@ func (p *partitioner) fit(ctx context.Context, rooms []room) (pieces []piece, er
 	}
 	if cuts == nil {
 		whole, _ := p.measure(ctx, 0, p.count(), rooms[0].device) // the search began with it
+		if squeezed, err := p.squeeze(ctx, whole, rooms[0]); !errors.Is(err, driver.ErrTooLarge) {
+			return []piece{squeezed}, err
+		}
 		reason := fmt.Sprintf("cut into parts it has no room from node %q on", p.labels[search.furthest])
 		return nil, noRoom(whole.bytes, rooms, reason)
 	}
 	for i, r := range used {
 		m, _ := p.measure(ctx, cuts[i], cuts[i+1], r.device) // the search has measured all that it returns
-		at := site{r.device, m.bytes, m.reads, m.passes}
-		pieces = append(pieces, piece{at, func(ctx context.Context) (*driver.Session, error) {
-			return p.compilers[r.device].LoadProgram(ctx, m.lowered.Program)
-		}})
+		pieces = append(pieces, p.pieceOf(m, r.device))
 	}
 	return pieces, nil
+}
+
+func (p *partitioner) pieceOf(m *measurement, d *device) piece {
+	return piece{site{d, m.bytes, m.reads, m.passes}, func(ctx context.Context) (*driver.Session, error) {
+		return p.compilers[d].LoadProgram(ctx, m.lowered.Program)
+	}}
+}
+
+// squeeze gives the whole network as much working memory as its weights leave in a room. Other schedules may pack the
+// weights larger, so it may take a few attempts.
+func (p *partitioner) squeeze(ctx context.Context, m *measurement, r room) (piece, error) {
+	const attempts = 3
+	for range attempts {
+		config := p.compilers[r.device].Config
+		if config.MaxRAM = r.bytes - (m.bytes - m.lowered.WorkingBytes()); config.MaxRAM <= 0 {
+			break
+		}
+		c, err := driver.NewCompiler(config)
+		if err == nil {
+			m, err = p.lower(ctx, c, 0, p.count())
+		}
+		if err != nil {
+			return piece{}, err
+		}
+		if m.bytes <= r.bytes {
+			return p.pieceOf(m, r.device), nil
+		}
+	}
+	return piece{}, driver.ErrTooLarge
 }

@@ -78,6 +78,7 @@ class Folder:
                 saved["threads"],
                 saved.get("first_call", 0),
                 [(call["nodes"] or [call["kernel"]])[0] for call in saved["calls"] or ()],
+                saved.get("is_lean", False),
             )
             for saved in manifest["plans"]
         ]

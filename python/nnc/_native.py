@@ -58,9 +58,9 @@ def copy_code(name: str, contents: bytes, user: object) -> str:
 class Memory:
     """A zeroed block. A large one asks for huge pages, which spare the TLB."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, may_round_up: bool = True) -> None:
         used, slack = max(size, 1), 0
-        if size >= _HUGE_FROM:
+        if size >= _HUGE_FROM and may_round_up:
             used, slack = -(-size // _HUGE_PAGE) * _HUGE_PAGE, _HUGE_PAGE
         try:
             mapping = mmap.mmap(-1, used + slack, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)

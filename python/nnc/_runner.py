@@ -51,6 +51,7 @@ class Plan(NamedTuple):
     threads: int
     first_call: int
     labels: Sequence[str]  # of its calls
+    is_lean: bool = False  # its arena must not be rounded up
 
 
 class Plans:
@@ -146,7 +147,8 @@ class _Workspace:
         run, old = self.run, self._arena
         if old is None or run.arena_bytes < run.wanted_bytes:
             # Shapes that grow a little at every run must not cost a new arena each. Untouched pages are free.
-            arena = Memory(run.wanted_bytes * 3 // 2 if old else run.wanted_bytes)
+            is_lean = self.plans is not None and any(plan.is_lean for plan in self.plans.described)
+            arena = Memory(run.wanted_bytes * 3 // 2 if old and not is_lean else run.wanted_bytes, not is_lean)
             if old:
                 arena.bytes[: run.kept_bytes] = old.bytes[: run.kept_bytes]
             run.arena_bytes = -1

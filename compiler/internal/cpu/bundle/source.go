@@ -40,11 +40,11 @@ func (w *writer) sources() (header, source string) {
 	if len(w.kernels) > 0 {
 		kernelSources = "kernels/*.c "
 	}
-	arena, words, openWords := 1, 0, 0
+	arena, words, openWords, isLean := 1, 0, 0, "0"
 	for i, v := range w.Variants {
-		most, isBounded := w.plans[i].Arena.MostUnder(v.Ceilings)
-		if !isBounded || most > tensor.MaxBytes {
-			most = w.plans[i].ArenaBytes
+		most, _ := w.mostArena(i)
+		if w.plans[i].IsLean {
+			isLean = "1"
 		}
 		own, isOpen := 0, false
 		for _, port := range v.Outputs() {
@@ -62,9 +62,18 @@ func (w *writer) sources() (header, source string) {
 		"@weight_bytes", strconv.Itoa(m.WeightBytes), "@arena_bytes", strconv.Itoa(instr.Align(arena)),
 		"@flags", strings.Join(w.toolchain.CommandLine(), " "), "@kernel_sources", kernelSources,
 		"@kernels", crt.KernelTable(w.kernels), "@plans", w.plansC(), "@processor_check", processorCheck(m),
-		"@runs", runCounter(w.kernels),
+		"@runs", runCounter(w.kernels), "@is_lean", isLean,
 	)
 	return fill.Replace(headerTemplate), fill.Replace(sourceTemplate)
+}
+
+// mostArena returns the most that a plan can need, or else what it needs at the usual shapes.
+func (w *writer) mostArena(plan int) (bytes int, isBounded bool) {
+	most, isBounded := w.plans[plan].Arena.MostUnder(w.Variants[plan].Ceilings)
+	if !isBounded || most > tensor.MaxBytes {
+		return w.plans[plan].ArenaBytes, false
+	}
+	return most, true
 }
 
 // runCounter is a pointer to the one thing that a run may change in a library, which few models need.

@@ -38,6 +38,8 @@ type Contents struct {
 	PackTables      bool // makes the library smaller, and its source harder to read
 	Progress        cc.Progress
 	Packed          func(source []byte) // hears of each weight that has been read
+	// CheckArena, if set, may refuse a plan for the most working memory that it can need.
+	CheckArena func(bytes int, isBounded bool) error
 }
 
 // Variant is one plan. A run takes the first that serves it.
@@ -63,6 +65,11 @@ func Write(ctx context.Context, dir string, toolchain *cc.Toolchain, c Contents)
 	m := &Manifest{Version: version, Name: Identifier(c.Name), Arch: toolchain.Target.Arch, ISA: toolchain.Target.ISA}
 	w := writer{Contents: c, toolchain: toolchain, manifest: m}
 	w.layOut()
+	for i := 0; c.CheckArena != nil && i < len(w.plans); i++ {
+		if err := c.CheckArena(w.mostArena(i)); err != nil {
+			return nil, err
+		}
+	}
 	return m, install(dir, func(staging string) error { return w.write(ctx, staging) })
 }
 

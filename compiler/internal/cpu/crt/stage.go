@@ -67,6 +67,9 @@ func Start(inputs []tensor.Type, symbols [][]int) Trail {
 	return t
 }
 
+// KeptBytes returns the part of the arena that the earlier stages have left, at the usual shapes.
+func (t Trail) KeptBytes() int { return t.keptBytes.Usual() }
+
 // WithSize returns the trail in which the next symbol is the int64 at a place.
 func (t Trail) WithSize(at Place) Trail {
 	t.sizes = append(slices.Clip(t.sizes), at)

@@ -22,10 +22,12 @@ type Memory struct {
 }
 
 // Allocate returns a zeroed, page-aligned block of at least one byte.
-func Allocate(size int) (*Memory, error) {
+func Allocate(size int) (*Memory, error) { return allocate(size, true) }
+
+func allocate(size int, mayRoundUp bool) (*Memory, error) {
 	size = max(size, 1)
 	used, slack := size, 0
-	if size >= hugeFrom {
+	if size >= hugeFrom && mayRoundUp {
 		used, slack = (size+hugePage-1)&^(hugePage-1), hugePage
 	}
 	mapping, err := unix.Mmap(-1, 0, used+slack, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)

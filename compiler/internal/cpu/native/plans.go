@@ -55,7 +55,7 @@ type Plans struct {
 	weights *byte
 	calls   int // the most in a run
 
-	isThreaded, hasLoop bool
+	isThreaded, hasLoop, isLean bool
 }
 
 // NewPlans lists plans, the best first.
@@ -64,6 +64,7 @@ func NewPlans(list ...*Plan) *Plans {
 	for _, p := range list {
 		plans.records, plans.calls = append(plans.records, p.record), max(plans.calls, p.FirstCall+len(p.Calls))
 		plans.isThreaded, plans.hasLoop = plans.isThreaded || p.Threads > 1, plans.hasLoop || p.HasLoop
+		plans.isLean = plans.isLean || p.IsLean
 	}
 	return plans
 }

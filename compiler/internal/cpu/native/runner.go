@@ -116,7 +116,7 @@ func (r *Runner) Run(
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if err := w.provideArena(); err != nil {
+		if err := w.provideArena(plans.isLean); err != nil {
 			return nil, err
 		}
 		switch status, isFirst = r.advance(w, plans, inputs, isFirst), false; status {

@@ -133,13 +133,13 @@ func (w *workspace) wantedOutputs() []tensor.Type {
 }
 
 // provideArena makes the arena large enough, and keeps what earlier stages have left in it.
-func (w *workspace) provideArena() error {
+func (w *workspace) provideArena(isLean bool) error {
 	if size := w.run.wantedBytes; w.arena == nil || len(w.arena.Bytes) < size {
-		if w.arena != nil {
+		if w.arena != nil && !isLean {
 			// Shapes that grow a little at every run must not cost a new arena each. Untouched pages are free.
 			size += size / 2
 		}
-		larger, err := Allocate(size)
+		larger, err := allocate(size, !isLean)
 		if err != nil {
 			return err
 		}

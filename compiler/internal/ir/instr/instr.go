@@ -19,6 +19,7 @@ type Program struct {
 	Body            []Instr
 	ArenaSize       sym.Int // set when the arena is planned
 	Cycles          float64 // that the cost model expects of a run
+	IsLean          bool    // whoever allocates its arena must not round that up, as huge pages would
 }
 
 // Port is a dense row-major input or output, in memory that the caller owns.

@@ -51,7 +51,8 @@ func NewCatalog(p *Planner) *Catalog {
 // Next makes a plan for a run that none serves. It serves as many others as it can. The caller must add or release it.
 func (c *Catalog) Next(ctx context.Context, outputs []string, run native.Progress) (*Plan, error) {
 	before, r := c.numbered(run.After), openRequest(c.Inputs, run.Inputs, outputs)
-	if c.hasFixedPlans() {
+	// Bands need constant shapes, and most models are only ever run on one.
+	if c.hasFixedPlans() || c.savesMemory() && c.plans.Load() == 0 {
 		r = Request{Inputs: run.Inputs, Outputs: outputs}
 	}
 	made := &c.first
@@ -66,7 +67,8 @@ func (c *Catalog) Next(ctx context.Context, outputs []string, run native.Progres
 	}
 	// Debugging gives every call a kernel of its own, and a witness wants to see each stage compiled in full.
 	c.mu.Lock()
-	share := (*made >= most || len(r.cuts) >= maxSpecialised) && !c.Debug && c.Witness == nil && len(outputs) == 0
+	share := (*made >= most || len(r.cuts) >= maxSpecialised) && !c.Debug && c.Witness == nil && len(outputs) == 0 &&
+		c.MaxRAM == 0
 	c.mu.Unlock()
 	plan, err := c.planWidely(ctx, r, before, share)
 	if err == nil && len(outputs) == 0 {
@@ -77,8 +79,9 @@ func (c *Catalog) Next(ctx context.Context, outputs []string, run native.Progres
 	return plan, err
 }
 
-// hasFixedPlans is true when something looks at a plan's tensors, and so must know their shapes.
-func (c *Catalog) hasFixedPlans() bool { return c.Record || c.Witness != nil }
+// hasFixedPlans is true when something looks at a plan's tensors or limits their memory, and so must know their
+// shapes.
+func (c *Catalog) hasFixedPlans() bool { return c.Record || c.Witness != nil || c.MaxRAM > 0 }
 
 func (c *Catalog) following(before *Plan, run native.Progress) Request {
 	point, rest := before.Request.valuesIn(run.Inputs, run.Needs)

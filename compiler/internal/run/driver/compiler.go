@@ -35,6 +35,7 @@ import (
 type Config struct {
 	Advisor     advisor.Advisor
 	Objective   decide.Objective
+	MaxRAM      int     // bytes of working memory, or 0
 	Backend     Backend // nil is CPU
 	Threads     int
 	CC          string
@@ -80,6 +81,12 @@ func NewCompiler(config Config) (*Compiler, error) {
 	if config.Threads < 0 || config.Threads > maxThreads {
 		return nil, fmt.Errorf("threads must be from 0 to %d, not %d", maxThreads, config.Threads)
 	}
+	if config.MaxRAM < 0 {
+		return nil, fmt.Errorf("the limit of working memory cannot be %d bytes", config.MaxRAM)
+	}
+	if config.MaxRAM > 0 && !config.MakesC() {
+		return nil, fmt.Errorf("the %v cannot keep to a limit of working memory", config.Backend)
+	}
 	// GOMAXPROCS follows a cgroup's limit.
 	config.Threads = cmp.Or(config.Threads, min(runtime.GOMAXPROCS(0), runtime.NumCPU()))
 	machine, err := target.Parse(config.Target)
@@ -119,6 +126,7 @@ type Lowering struct {
 	Context      string       // names the model to the advisor; the default is the graph's name
 	ShareKernels bool
 	Packings     *decide.Packings
+	Reserved     int // the bytes of working memory that are taken by what stages hand on
 }
 
 // Lowered is a verified program with its arena planned, and the decisions that shaped it.
@@ -136,6 +144,18 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 	}
 	config.ShareKernels, config.Packings = l.ShareKernels, l.Packings
 	config.Traits = decide.TraitsOf(l.Graph)
+	lowerAll := c.lower
+	if c.MaxRAM > 0 {
+		lowerAll = c.lowerWithin
+	}
+	lowered, err := lowerAll(ctx, l, config)
+	if err == nil && c.Witness != nil {
+		c.Witness.Lowered(lowered)
+	}
+	return lowered, err
+}
+
+func (c *Compiler) lower(ctx context.Context, l Lowering, config decide.Config) (*Lowered, error) {
 	decider := decide.New(config)
 	dump, err := newDump(c.DumpDir)
 	if err == nil {
@@ -175,11 +195,8 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 			return nil, err
 		}
 	}
-	lowered := &Lowered{program, decider.Decisions()}
-	if c.Witness != nil {
-		c.Witness.Lowered(lowered)
-	}
-	return lowered, dump.text("program", program)
+	program.IsLean = c.savesMemory()
+	return &Lowered{program, decider.Decisions()}, dump.text("program", program)
 }
 
 func (c *Compiler) decideConfig(ctx context.Context, model string) (decide.Config, error) {

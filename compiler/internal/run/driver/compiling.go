@@ -173,7 +173,8 @@ func (e *compilingEngine) compile(ctx context.Context, s *Session, inputs []*ten
 			return nil, err
 		}
 		summary := *plan.summary
-		summary.CodeBytes, summary.WeightBytes, summary.ArenaBytes = plan.CodeBytes, plan.weightBytes(), plan.ArenaBytes
+		summary.CodeBytes, summary.WeightBytes = plan.CodeBytes, plan.weightBytes()
+		summary.setArena(plan.ArenaBytes)
 		summary.count(plan.Calls, plan.need == nil)
 		summary.Quantization = e.Quantization()
 		return &summary, nil

@@ -74,12 +74,12 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 	}
 	summary := &Summary{
 		Inputs: described(p.Inputs, instr.TypesOf(lowered.Inputs)), Stage: 1,
-		Outputs: described(p.Outputs, instr.TypesOf(lowered.Outputs)),
-		Calls:   len(lowered.Calls()), Kernels: len(lowered.Kernels()),
-		Decisions: lowered.Decisions, Quantization: p.Quantization(),
+		Outputs:      described(p.Outputs, instr.TypesOf(lowered.Outputs)),
+		Quantization: p.Quantization(),
 	}
+	summary.setProgram(lowered)
 	summary.CodeBytes, summary.WeightBytes = manifest.CodeBytes, manifest.WeightBytes
-	summary.ArenaBytes = manifest.Plans[0].ArenaBytes
+	summary.setArena(manifest.Plans[0].ArenaBytes)
 	return summary, nil
 }
 

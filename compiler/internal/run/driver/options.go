@@ -21,6 +21,7 @@ import (
 type options[Precision any] = struct {
 	Advisor    advisor.Advisor
 	Objective  string
+	MaxRAM     int
 	Backend    string
 	Threads    int
 	CC         string
@@ -54,7 +55,7 @@ func ParseOptions[O ~options[P], P ~precisionOptions[D], D ~string](public O) (_
 	config := Config{
 		Advisor: o.Advisor, Objective: decide.Objective(o.Objective), Threads: o.Threads, CC: o.CC, Target: o.Target,
 		Debug: o.Debug, CacheDir: o.CacheDir, DumpDir: o.DumpDir, WeightsFile: o.Weights, Progress: o.Progress,
-		Overrides: slices.Clone(o.Overrides), FixedDraws: o.FixedDraws, Record: precision.Record,
+		Overrides: slices.Clone(o.Overrides), FixedDraws: o.FixedDraws, Record: precision.Record, MaxRAM: o.MaxRAM,
 	}
 	if config.Backend, err = backendNamed(cmp.Or(o.Backend, CPU.String())); err != nil {
 		return config, err

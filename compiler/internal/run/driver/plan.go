@@ -26,6 +26,7 @@ type draft struct {
 
 	probes    []quantize.Probe // further outputs, for a profile
 	lowered   *Lowered         // nil if there is nothing to compute
+	kept      int              // bytes that the earlier stages have left
 	isOneStep bool             // of a decoder
 }
 
@@ -40,9 +41,16 @@ func (p *Planner) lower(ctx context.Context, d *draft, share bool, packings *dec
 	if err := p.addProbes(d); err != nil {
 		return err
 	}
-	d.lowered, err = p.Lower(ctx, Lowering{
+	lowering := Lowering{
 		Graph: d.Graph, Folder: d.folder, Context: p.contextOf(d.Request), ShareKernels: share, Packings: packings,
-	})
+		Reserved: d.kept,
+	}
+	if d.Need != nil {
+		for _, output := range d.Graph.Outputs {
+			lowering.Reserved += instr.Align(output.Usual().Bytes())
+		}
+	}
+	d.lowered, err = p.Lower(ctx, lowering)
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.source.Label, err)
 	}
@@ -143,6 +151,9 @@ func (p *Planner) plan(ctx context.Context, r Request, before *Plan, share bool)
 	var packings *decide.Packings
 	if p.mayVary(r) {
 		packings = &p.packings
+	}
+	if before != nil {
+		d.kept = before.leaves.KeptBytes()
 	}
 	if err := cmp.Or(p.lower(ctx, d, share, packings), d.checkPurpose()); err != nil {
 		return nil, err

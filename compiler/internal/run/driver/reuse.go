@@ -30,7 +30,8 @@ func (p *Planner) weightsKey(plan *Plan) string {
 		return ""
 	}
 	settings := fmt.Sprint(
-		*p.Machine, p.Threads, p.Objective, p.Overrides, p.FixedDraws, plan.identity, plan.summary.Decisions)
+		*p.Machine, p.Threads, p.Objective, p.MaxRAM, p.Overrides, p.FixedDraws, plan.identity,
+		plan.summary.Decisions)
 	return cache.Key(p.identity, programIdentity(), p.toolchain.Load().Version, p.precisionKey(), settings)
 }
 

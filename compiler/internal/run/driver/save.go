@@ -84,6 +84,9 @@ func (p *Planner) Save(ctx context.Context, dir string, sets []Shapes) ([]*Summa
 	if len(sets) == 0 {
 		sets = []Shapes{{}}
 	}
+	if p.savesMemory() {
+		sets = p.withBatchesOfOne(sets)
+	}
 	plans := listing{hasRivals: len(sets) > 1}
 	var packings decide.Packings
 	for _, shapes := range sets {
@@ -101,6 +104,7 @@ func (p *Planner) Save(ctx context.Context, dir string, sets []Shapes) ([]*Summa
 	manifest, err := bundle.Write(ctx, dir, toolchain, bundle.Contents{
 		Name: p.source.Name, Variants: plans.variants, Threads: p.Threads, Inputs: p.Inputs, Outputs: p.Outputs,
 		Ranges: commonRanges(sets), Progress: p.Progress, Packed: p.Evict, PackTables: p.Objective.Aim().PackedTables,
+		CheckArena: p.checkArena,
 	})
 	if err != nil {
 		return nil, err
@@ -108,7 +112,7 @@ func (p *Planner) Save(ctx context.Context, dir string, sets []Shapes) ([]*Summa
 	for i, s := range plans.summaries {
 		if s != nil {
 			s.CodeBytes, s.WeightBytes = manifest.CodeBytes, manifest.WeightBytes
-			s.ArenaBytes = manifest.Plans[i].ArenaBytes
+			s.setArena(manifest.Plans[i].ArenaBytes)
 		}
 	}
 	return slices.DeleteFunc(plans.summaries, func(s *Summary) bool { return s == nil }), nil

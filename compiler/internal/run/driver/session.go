@@ -40,6 +40,9 @@ func Load(path string, config Config) (*Session, error) {
 	if (c.Record || c.Precision.Changes()) && bundle.IsFolder(path) {
 		return nil, errors.New(path + " is compiled already; profile or convert the original model")
 	}
+	if c.MaxRAM > 0 && bundle.IsFolder(path) {
+		return nil, errors.New(path + " is compiled already; limit its working memory when saving it")
+	}
 	if len(c.Overrides) > 0 && bundle.IsFolder(path) {
 		return nil, errors.New(path + " is compiled already; override an initializer when saving it")
 	}

@@ -17,10 +17,20 @@ type Summary struct {
 	Conditions                         []string // that the open extents must meet
 	Calls, Kernels                     int
 	CodeBytes, WeightBytes, ArenaBytes int
+	LeastArenaBytes                    int // the most that is alive at once, which no placing of the buffers could go under
 	Decisions                          []decide.Decision
 	Nodes                              []string // that the kernels compute; nil unless the plan is the whole model
 	Quantization                       *Quantization
+
+	gaps int // the bytes that the arena has beyond those
 }
+
+func (s *Summary) setProgram(l *Lowered) {
+	s.Calls, s.Kernels, s.Decisions = len(l.Calls()), len(l.Kernels()), l.Decisions
+	s.gaps = max(l.WorkingBytes()-l.LeastWorkingBytes(), 0)
+}
+
+func (s *Summary) setArena(bytes int) { s.ArenaBytes, s.LeastArenaBytes = bytes, bytes-s.gaps }
 
 // summarise leaves out the sizes, which building gives.
 func (p *Planner) summarise(d *draft) *Summary {
@@ -36,7 +46,7 @@ func (p *Planner) summarise(d *draft) *Summary {
 		s.Outputs = described(p.Outputs, types)
 	}
 	if d.lowered != nil {
-		s.Calls, s.Kernels, s.Decisions = len(d.lowered.Calls()), len(d.lowered.Kernels()), d.lowered.Decisions
+		s.setProgram(d.lowered)
 	}
 	return s
 }

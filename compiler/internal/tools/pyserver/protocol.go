@@ -88,6 +88,7 @@ type plan struct {
 	Kernels   []driver.KernelPlace `json:"kernels,omitempty"`
 	Segments  []segment            `json:"segments,omitempty"`
 	Threads   int                  `json:"threads"`
+	IsLean    bool                 `json:"is_lean"`
 	FirstCall int                  `json:"first_call"`
 	Labels    []string             `json:"labels,omitempty"` // of the calls
 }

@@ -4,7 +4,7 @@
 //
 // A plan is its terms, which nnc_plans.h describes, and a table of the records in nnc_runtime.h. A call reads
 //
-//   NNC_CALL, its number, kernel, tasks, threads, count of args, count of params, args..., params...
+//   NNC_CALL, its number, kernel, tasks, threads, count of args, count of params, scratch stride, args..., params...
 //
 // and each arg is a slot and an offset in bytes. Slot 0 is the arena; the inputs, outputs and weights follow.
 // A word that depends on the shapes is 0 here, and the terms have a hole for it.
@@ -24,6 +24,7 @@ static const compiled_model model = {
     .weight_bytes = @NAME_WEIGHT_BYTES,
     .plans = plans,
     .plan_count = sizeof plans / sizeof *plans,
+    .is_lean = @is_lean,
     .runs = @runs,
 };
 
@@ -55,7 +56,7 @@ nnc_status @name_load_weights(const char *path, void **weights) {
 
 nnc_status @name_check_weights(const void *weights) { return check(&model, weights); }
 
-void *@name_create_arena(void) { return allocate(@NAME_ARENA_BYTES); }
+void *@name_create_arena(void) { return allocate(@NAME_ARENA_BYTES, model.is_lean); }
 
 @name_pool *@name_create_pool(int threads) { return (@name_pool *)nnc_runtime.create_pool(threads); }
 

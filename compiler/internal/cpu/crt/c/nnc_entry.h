@@ -17,6 +17,7 @@ typedef struct {
   size_t weight_bytes;
   const nnc_plan *plans;
   int64_t plan_count;
+  int is_lean;    // its arena must not be rounded up
   uint64_t *runs; // null unless the model has a seeded random operator
 } compiled_model;
 
@@ -36,8 +37,9 @@ static inline void unpack(int64_t *words, const uint8_t *bytes, size_t count) {
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, HUGE_FROM = 256 << 10, MAX_RANK = 32, REMEMBERED_TYPES = 8 };
 
 // Large blocks ask for huge pages, which spare the TLB.
-static inline void *allocate(size_t bytes) {
-  size_t unit = bytes >= HUGE_FROM ? HUGE_PAGE : ALIGNMENT, rounded = (bytes / unit + 1) * unit;
+static inline void *allocate(size_t bytes, int is_lean) {
+  const size_t unit = bytes >= HUGE_FROM && !is_lean ? HUGE_PAGE : ALIGNMENT;
+  const size_t rounded = bytes > 0 ? ((bytes - 1) / unit + 1) * unit : unit;
   void *block = aligned_alloc(unit, rounded);
   if (block && unit == HUGE_PAGE) madvise(block, rounded, MADV_HUGEPAGE);
   return block;
@@ -104,12 +106,12 @@ static inline nnc_status provide_outputs(const compiled_model *model, nnc_run *r
   return status;
 }
 
-static inline nnc_status provide_arena(nnc_run *run, memory_use use, nnc_arena *arena) {
+static inline nnc_status provide_arena(const compiled_model *model, nnc_run *run, memory_use use, nnc_arena *arena) {
   if (arena->bytes < (size_t)run->wanted_bytes) {
     if (use != GROW) return NNC_ERROR_ARENA;
     // Shapes that grow a little at every run must not cost a new arena each. Untouched pages are free.
-    const size_t bytes = run->wanted_bytes + (arena->data ? run->wanted_bytes / 2 : 0);
-    void *larger = allocate(bytes);
+    const size_t bytes = run->wanted_bytes + (arena->data && !model->is_lean ? run->wanted_bytes / 2 : 0);
+    void *larger = allocate(bytes, model->is_lean);
     if (!larger) return NNC_ERROR_SYSTEM;
     if (run->kept_bytes > 0) memcpy(larger, arena->data, run->kept_bytes);
     free(arena->data);
@@ -165,7 +167,7 @@ static inline nnc_status drive(const compiled_model *model, memory_use use, cons
     if (use != MEASURE && !has_data) return NNC_ERROR_BUFFER;
     nnc_status status = is_last ? provide_outputs(model, &run, use, data + model->input_count, outputs) : NNC_OK;
     if (use == MEASURE) arena->bytes = run.wanted_bytes;
-    if (status == NNC_OK) status = provide_arena(&run, use, arena);
+    if (status == NNC_OK) status = provide_arena(model, &run, use, arena);
     if (use == MEASURE || status != NNC_OK) return status;
   }
   return status_of(ending);
@@ -213,7 +215,7 @@ static inline nnc_status load(const compiled_model *model, const char *path, voi
   *weights = NULL;
   FILE *file = fopen(path, "rbe");
   if (!file) return NNC_ERROR_SYSTEM;
-  void *block = allocate(model->weight_bytes);
+  void *block = allocate(model->weight_bytes, model->is_lean);
   nnc_status status = NNC_ERROR_SYSTEM;
   if (block) {
     int whole = fread(block, 1, model->weight_bytes, file) == model->weight_bytes && fgetc(file) == EOF;
