@@ -104,16 +104,10 @@ func (s *survey) recomputed(storage *band.Storage, steps []int, late int) []band
 
 // rehoused returns the same work on the twins of the storages that have any.
 func rehoused(w band.Work, twins map[*graph.Value]*graph.Value) band.Work {
-	move := func(values []*graph.Value) []*graph.Value {
-		values = slices.Clone(values)
-		for i, v := range values {
-			if twin := twins[v.Place.Storage]; twin != nil {
-				values[i] = band.View(v, twin, v.Place.Layout)
-			}
+	return withOperands(w, func(v *graph.Value, _ bool) *graph.Value {
+		if twin := twins[v.Place.Storage]; twin != nil {
+			return band.View(v, twin, v.Place.Layout)
 		}
-		return values
-	}
-	n := *w.Node
-	n.Inputs, n.Outputs, w.Node = move(n.Inputs), move(n.Outputs), &n
-	return w
+		return v
+	})
 }

@@ -86,5 +86,6 @@ func (d draft) ideas(isFirst bool) (rewrites []rewrite) {
 	if isFirst {
 		rewrites = reorderings(d.Sequence)
 	}
-	return slices.Concat(rewrites, d.statistics(near/2), d.recomputations(crowded, d.bytes), d.strips(crowded))
+	return slices.Concat(rewrites, d.statistics(near/2), d.partsApart(d.bytes), d.recomputations(crowded, d.bytes),
+		d.strips(d.list(), crowded))
 }

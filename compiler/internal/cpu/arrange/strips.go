@@ -2,6 +2,7 @@ package arrange
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/band"
@@ -18,14 +19,29 @@ const (
 
 // strips cut the most crowded group of images into strips side by side, each of which can then go band by band. That
 // makes its windows narrower. The columns that two strips share are computed twice.
-func (s *survey) strips(crowded []*way) (rewrites []rewrite) {
+//
+// The strips' results are kept whole, so they may also start a way earlier, and end at the next smaller tensors.
+func (s *survey) strips(ways, crowded []*way) (rewrites []rewrite) {
+	const mostEnds = 3
 	widest := slices.MaxFunc(crowded, func(a, b *way) int { return a.least - b.least })
-	from, to := widest.from, widest.to
+	from := widest.from
+	for at := slices.Index(ways, widest) - 1; at >= 0 && at >= slices.Index(ways, widest)-2; at-- {
+		if s.AliveBefore(ways[at].from) < s.AliveBefore(from) && s.canStrip(ways[at].from, widest.to) {
+			from = ways[at].from
+		}
+	}
+	to := widest.to
 	for ; to > from+1 && !s.canStrip(from, to); to-- {
 	}
-	if to == from+1 {
-		return nil
+	for ends, least := 0, math.MaxInt; ends < mostEnds && to <= min(len(s.Steps), from+longestGroup); to++ {
+		if left := s.AliveBefore(to); left < least && to > from+1 && s.canStrip(from, to) {
+			rewrites, ends, least = append(rewrites, s.stripsOf(from, to)...), ends+1, left*6/10
+		}
 	}
+	return rewrites
+}
+
+func (s *survey) stripsOf(from, to int) (rewrites []rewrite) {
 	narrowest := s.Steps[from].Output().Shape[columnAxis].Fix()
 	for _, step := range s.Steps[from:to] {
 		narrowest = min(narrowest, step.Output().Shape[columnAxis].Fix())
@@ -38,7 +54,7 @@ func (s *survey) strips(crowded []*way) (rewrites []rewrite) {
 		for strip := range count {
 			tiled = append(tiled, s.strip(from, to, strip, count)...)
 		}
-		name := fmt.Sprintf("strips%d:%s", count, s.Steps[from].Name)
+		name := fmt.Sprintf("strips%dx%d:%s", count, to-from, s.Steps[from].Name)
 		rewrites = append(rewrites, rewrite{name, slices.Replace(s.Works(), from, to, tiled...)})
 	}
 	return rewrites

@@ -73,3 +73,19 @@ func workOf(name string, behalf *graph.Node, op graph.Op, out *graph.Value, in .
 	}
 	return band.Work{Node: n, Name: name}
 }
+
+// withOperands returns the work with its operands replaced. If none changes it keeps its node, and so its prices.
+func withOperands(w band.Work, replace func(v *graph.Value, isInput bool) *graph.Value) band.Work {
+	n := *w.Node
+	n.Outputs, n.Inputs = slices.Clone(n.Outputs), slices.Clone(n.Inputs)
+	for i, v := range n.Outputs {
+		n.Outputs[i] = replace(v, false)
+	}
+	for i, v := range n.Inputs {
+		n.Inputs[i] = replace(v, true)
+	}
+	if !slices.Equal(n.Outputs, w.Outputs) || !slices.Equal(n.Inputs, w.Inputs) {
+		w.Node = &n
+	}
+	return w
+}

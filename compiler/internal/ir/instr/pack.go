@@ -2,7 +2,6 @@ package instr
 
 import (
 	"cmp"
-	"math"
 	"math/rand/v2"
 	"slices"
 )
@@ -25,37 +24,59 @@ type rival struct{ life, above, below int }
 const (
 	// Past this many pairs of rivals, one attempt would take longer than the rest of a compilation.
 	mostRivals = 1 << 20
-	// Packing ends after it has looked at so many rivals, which takes some tens of milliseconds.
-	packingEffort = 1 << 20
+	// Packing ends after it has looked at so many rivals, which takes about ten milliseconds. It goes on for some
+	// times as long while the gaps take more than a sixtieth.
+	packingEffort, utmostEffort = 1 << 19, 1 << 24
 )
 
-// pack places each buffer in turn as low as it can lie, the largest first. Those that then end above the goal go
-// earlier in the next attempt. It returns the best attempt, or nil if too many buffers are alive at once.
+// pack places each buffer in turn as low as it can lie, the largest first. It then moves one at a time to an earlier
+// turn, if that ends above the goal or is in the way of one that does, and keeps each change that is no worse.
+// It returns nil if too many buffers are alive at once.
 func pack(lives []Lifetime, goal int) (best []int, bestSize int) {
 	p := packer{sizes: make([]int, len(lives)), offsets: make([]int, len(lives))}
-	order, urgency := make([]int, len(lives)), make([]float64, len(lives))
+	order := make([]int, len(lives))
 	for i, life := range lives {
 		p.sizes[i], order[i] = life.Buffer.bytes(), i
-		urgency[i] = float64(p.sizes[i])
 	}
 	pairs := p.findRivals(lives)
 	if pairs > mostRivals {
 		return nil, 0
 	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(p.sizes[b], p.sizes[a]) })
+	bestSize, best = p.placeAll(order), slices.Clone(p.offsets)
+	high, excess := p.above(goal)
 	random := rand.New(rand.NewPCG(1, 1))
-	bestSize = math.MaxInt
-	for effort := 0; effort < packingEffort && bestSize > goal+goal/200; effort += pairs + len(lives) {
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(urgency[b], urgency[a]) })
-		if size := p.placeAll(order); size < bestSize {
-			best, bestSize = slices.Clone(p.offsets), size
+	draw := func(n int) int { return int(random.Uint64() % uint64(n)) }
+	isDone := func(effort int) bool {
+		return bestSize <= goal+goal/200 || effort > packingEffort && bestSize <= goal+goal/60 || effort > utmostEffort
+	}
+	for effort := 0; !isDone(effort); effort += pairs + len(lives) {
+		moved := high[draw(len(high))]
+		if rivals := p.rivals[moved]; len(rivals) > 0 && draw(2) == 0 {
+			moved = rivals[draw(len(rivals))].life
 		}
-		for i, offset := range p.offsets {
-			if offset+p.sizes[i] > goal {
-				urgency[i] *= 1.1 + float64(random.Uint64()%64)/64
-			}
+		at := slices.Index(order, moved)
+		trial := slices.Insert(slices.Delete(slices.Clone(order), at, at+1), draw(at+1), moved)
+		size := p.placeAll(trial)
+		// A step back now and then gets it out of a corner.
+		if stillHigh, left := p.above(goal); left <= excess || draw(64) == 0 {
+			order, high, excess = trial, stillHigh, left
+		}
+		if size < bestSize {
+			best, bestSize = slices.Clone(p.offsets), size
 		}
 	}
 	return best, bestSize
+}
+
+// above returns the buffers that end above a goal, and by how much in all.
+func (p *packer) above(goal int) (high []int, excess int) {
+	for i, offset := range p.offsets {
+		if over := offset + p.sizes[i] - goal; over > 0 {
+			high, excess = append(high, i), excess+over
+		}
+	}
+	return high, excess
 }
 
 type packer struct {
