@@ -162,5 +162,5 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 
 // penalty is what a latency adds to the logarithm of a cost. The ratio is to the latency of the default speed build.
 func (e *Environment) penalty(ratio float64) float64 {
-	return excessPrice * max(ratio-1-e.aim.Allowance, 0)
+	return excessPrice * max(ratio-1-e.aim.EstimatedAllowance(), 0)
 }

@@ -36,7 +36,8 @@ type Part struct {
 
 // Memo keeps surveys for a model that is arranged many times under one configuration. The zero value is empty.
 type Memo struct {
-	studies []*study // the latest last
+	IsNested bool     // the graph is a region's
+	studies  []*study // the latest last
 }
 
 // A study is all that is known of a graph before any band is decided.
@@ -44,11 +45,12 @@ type study struct {
 	key     string
 	ports   Ports
 	base    *survey
+	fastest float64 // cycles
 	drafts  []draft
 	offered []draft
 }
 
-// Arrange plans a graph that has its layouts. A memo serves one graph, and not those nested in it.
+// Arrange plans a graph that has its layouts. A memo serves one graph, and not also those nested in it.
 func (m *Memo) Arrange(g *graph.Graph, d *decide.Decider, planner *schedule.Planner) (*Plan, error) {
 	if !d.SavesMemory() || d.ShareKernels {
 		return forCaches(g, d, planner)
@@ -57,6 +59,9 @@ func (m *Memo) Arrange(g *graph.Graph, d *decide.Decider, planner *schedule.Plan
 	st.base.pricer.Planner = planner
 	return (&chooser{Decider: d, study: st}).choose(g.Name)
 }
+
+// Even if earlier decisions have spent all the time that a plan may take, it gets so much for its bands.
+const leastRoom = 1.01
 
 // study relies on equal decisions giving equal graphs.
 func (m *Memo) study(g *graph.Graph, d *decide.Decider, planner *schedule.Planner) *study {
@@ -73,11 +78,15 @@ func (m *Memo) study(g *graph.Graph, d *decide.Decider, planner *schedule.Planne
 	}
 	q, ports := sequenceOf(g)
 	base := newSurvey(q, &pricer{planner, map[*graph.Node]*priceList{}}, nil)
-	b := brief{cycles: base.fastest.cycles * (1 + d.Objective.Aim().PlannedDelay)}
+	fastest := base.fastest.cycles
+	if d.FastestCycles > 0 && !m.IsNested {
+		fastest = d.FastestCycles
+	}
+	b := brief{cycles: max(fastest*(1+d.Objective.Aim().PlannedDelay), base.fastest.cycles*leastRoom)}
 	if d.Goal > 0 {
 		b = brief{math.Inf(1), max(d.Goal, 1)}
 	}
-	st := &study{key: key.String(), ports: ports, base: base, drafts: b.drafts(base)}
+	st := &study{key: key.String(), ports: ports, base: base, fastest: fastest, drafts: b.drafts(base)}
 	m.studies = append(m.studies[max(len(m.studies)-remembered+1, 0):], st)
 	return st
 }

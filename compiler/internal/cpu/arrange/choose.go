@@ -39,7 +39,7 @@ func (c *chooser) choose(name string) (*Plan, error) {
 	return plan, nil
 }
 
-func (c *chooser) delayOf(cycles float64) float64 { return (cycles+1)/(c.base.fastest.cycles+1) - 1 }
+func (c *chooser) delayOf(cycles float64) float64 { return (cycles+1)/(c.fastest+1) - 1 }
 
 // choosePlan offers the heuristic's plan at several goals, and then the others that it drafted.
 func (c *chooser) choosePlan(name string) (draft, []string, error) {
@@ -113,7 +113,7 @@ func (c *chooser) ask(question decide.Question, name string, routes []*route, si
 		}
 	}
 	site := c.survey.stretch(question, routes[0].first.from, c.goal)
-	site.SpentDelay = c.delayOf(c.spent.cycles) + 1 - site.Position*c.survey.fastest.cycles/(c.base.fastest.cycles+1)
+	site.SpentDelay = c.delayOf(c.spent.cycles) + 1 - site.Position*c.survey.fastest.cycles/(c.fastest+1)
 	decision, err := c.Arrange(name, site, options, 0)
 	*sites = append(*sites, decision.ID())
 	return offered[decision.Index], err

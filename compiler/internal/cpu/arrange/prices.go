@@ -45,7 +45,7 @@ func (p *pricer) prices(list *priceList, step *band.Step, height, tripBytes int)
 	}
 	n := step.Node
 	if height > 0 {
-		n = step.Middle(height)
+		n = step.Typical(height)
 	}
 	options := slices.SortedStableFunc(slices.Values(p.options(n, tripBytes)), func(a, b *schedule.Option) int {
 		return cmp.Compare(a.Cycles, b.Cycles)

@@ -51,17 +51,18 @@ const longestGroup = 48
 // eachWay visits those that start at a step, and that are worth a look for a goal.
 func (s *survey) eachWay(from, goal int, visit func(*way)) {
 	visit(s.wholes[from])
-	// A group gains nothing by starting or ending with a step that has room to spare.
+	// A group gains nothing by starting or ending with a step that has room to spare, unless that spares it from
+	// keeping a larger tensor whole.
 	isTight := func(step int) bool { return s.wholes[step].within(math.MaxInt).bytes > goal/2 }
-	if !isTight(from) {
+	grows := func(step int) int { return s.AliveBefore(step+1) - s.AliveBefore(step) }
+	if !isTight(from) && grows(from) < goal/16 {
 		return
 	}
 	for to := from + 1; to <= min(from+longestGroup, len(s.Steps)) && s.Steps[to-1].Rows > 0; to++ {
-		if to < len(s.Steps) && s.AliveBefore(to) > goal || !isTight(to-1) {
-			continue
-		}
-		for _, w := range s.banded(from, to) {
-			visit(w)
+		if s.AliveBefore(to) <= goal && (isTight(to-1) || to > from+1 && -grows(to-1) >= goal/16) {
+			for _, w := range s.banded(from, to) {
+				visit(w)
+			}
 		}
 	}
 }

@@ -229,9 +229,15 @@ func (c Cut) Part(from, to int) *graph.Node {
 	return part
 }
 
-// Middle returns a part of that height, as far from the edges as can be.
-func (c Cut) Middle(height int) *graph.Node {
+// Typical returns a part of that height, by which to schedule all of them. It has padding if any has, since a kernel
+// may need scratch for that.
+func (c Cut) Typical(height int) *graph.Node {
 	from := (c.Rows - height) / 2
+	if w := c.Window(); w.Before > 0 {
+		from = 0
+	} else if w.After > 0 {
+		from = c.Rows - height
+	}
 	return c.Part(from, from+height)
 }
 

@@ -37,19 +37,19 @@ func (l *lowerer) bands(g *band.Group, enter func(step int)) {
 	l.body = append(l.body, bands)
 }
 
-// turns emits the calls of one step. They are one site: they take the schedule of a turn in the middle, and share a
+// turns emits the calls of one step. They are one site: they take the schedule of a typical turn, and share a
 // kernel that has baked in all that they agree on.
 func (l *lowerer) turns(step *band.Step, height int, calls []*band.Call) {
 	height = min(height, step.Rows)
-	middle := l.schedule(step.Work, step.Middle(height))
-	launches, described, warmUp := make([]*launch, len(calls)), []*cgen.Launch(nil), middle.WarmUp
+	typical := l.schedule(step.Work, step.Typical(height))
+	launches, described, warmUp := make([]*launch, len(calls)), []*cgen.Launch(nil), typical.WarmUp
 	for i, c := range calls {
 		work := band.Work{Node: c.Node, Name: step.Name}
 		if c.IsCopy() {
 			launches[i] = l.move(work)
 		} else {
-			launches[i] = l.kernel(work, l.adapt(middle, c.Node))
-			launches[i].cycles = middle.Cycles*kind.TurnShare(c.To-c.From, height, middle.PatchRows) + warmUp/float64(c.Count)
+			launches[i] = l.kernel(work, l.adapt(typical, c.Node))
+			launches[i].cycles = typical.Cycles*kind.TurnShare(c.To-c.From, height, typical.PatchRows) + warmUp/float64(c.Count)
 			described, warmUp = append(described, &launches[i].Launch), 0
 		}
 		call := launches[i].call
@@ -61,18 +61,18 @@ func (l *lowerer) turns(step *band.Step, height int, calls []*band.Call) {
 	}
 }
 
-// adapt returns the schedule for a turn at an edge. A tiling serves any number of rows, but for attention that streams.
+// adapt returns the schedule for one turn. A tiling serves any number of rows, but for attention that streams.
 // And a padded pointwise convolution is a matrix product in the turns that meet no padding.
-func (l *lowerer) adapt(middle scheduled, n *graph.Node) scheduled {
-	isShort := middle.Tiling.Streams && !n.Output().Shape.Same(middle.node.Output().Shape)
-	if isShort || kind.Of(n) != kind.Of(middle.node) {
+func (l *lowerer) adapt(typical scheduled, n *graph.Node) scheduled {
+	isShort := typical.Tiling.Streams && !n.Output().Shape.Same(typical.node.Output().Shape)
+	if isShort || kind.Of(n) != kind.Of(typical.node) {
 		offer := l.planner.Offer(n, l.setting.tripBytes)
-		middle.loops = offer.Loops
-		middle.Option = slices.MinFunc(offer.Options, func(a, b *schedule.Option) int {
+		typical.loops = offer.Loops
+		typical.Option = slices.MinFunc(offer.Options, func(a, b *schedule.Option) int {
 			return a.AllScratch() - b.AllScratch()
 		})
 	}
-	return middle
+	return typical
 }
 
 func (l *lowerer) move(w band.Work) *launch {

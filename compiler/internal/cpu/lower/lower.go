@@ -85,8 +85,8 @@ type setting struct {
 // graph lowers g so that it reads and writes row-major tensors at the given addresses, which do not overlap.
 func (l *lowerer) graph(g *graph.Graph, inputs, outputs []instr.Ref) {
 	outer, surveys := l.setting, l.surveys
-	defer func() { l.setting, l.surveys = outer, new(arrange.Memo) }()
-	l.surveys = new(arrange.Memo)
+	defer func() { l.setting, l.surveys = outer, &arrange.Memo{IsNested: true} }()
+	l.surveys = &arrange.Memo{IsNested: true}
 	plan, err := surveys.Arrange(g, l.decider, l.planner)
 	if err != nil {
 		graph.Failf("%w", err)

@@ -102,7 +102,7 @@ var bandSchema = &features.Schema{
 // Arrange picks one of at most MaxArrangements options. The heuristic needs the whole plan, so the caller gives its
 // choice.
 func (d *Decider) Arrange(name string, site *Stretch, options []*Arrangement, heuristic int) (Decision, error) {
-	site.Allowance = d.aim.Allowance
+	site.Allowance = d.aim.EstimatedAllowance()
 	q := begin(d, bandSchema, name, stretchFeatures, site)
 	for _, option := range options {
 		option.site, option.usual = site, options[heuristic]

@@ -24,6 +24,8 @@ type Config struct {
 
 	// Goal, if not 0, is the working memory that the plan is to stay within, at the least cost in latency.
 	Goal int
+	// FastestCycles is what the heuristics for speed expect of the same graph. A plan for the least memory needs it.
+	FastestCycles float64
 
 	// SkipKernels leaves the program's calls without kernels, for a plan that is only to be weighed.
 	SkipKernels bool

@@ -71,6 +71,9 @@ var Aims = []Aim{
 	},
 }
 
+// EstimatedAllowance is the allowance for a latency that only the cost model has given.
+func (a *Aim) EstimatedAllowance() float64 { return cmp.Or(a.PlannedDelay, a.Allowance) }
+
 // FindAim returns the row of an objective that a user named.
 func FindAim(name Objective) (*Aim, error) {
 	var known []string

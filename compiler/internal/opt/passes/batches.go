@@ -16,6 +16,8 @@ const (
 	mostBatchParts = 16
 	// A layer that uses each weight this often for one item hides the time to read them again for the next.
 	ampleReuse = 96
+	// At this it loses about a tenth, which is worth the memory that the other items do not take meanwhile.
+	bearableReuse = 24
 	// Winograd's algorithm uses each of its weights once for a patch of about this many pixels.
 	winogradPatch = 16
 )
@@ -38,10 +40,13 @@ func splitBatches(c *Config, g *graph.Graph) error {
 	}
 	slices.SortStableFunc(g.Nodes, func(a, b *graph.Node) int { return oneIf(isGiven(b)) - oneIf(isGiven(a)) })
 	s := splitter{
-		batch:   batch,
+		batch: batch, enoughReuse: ampleReuse,
 		parts:   map[*graph.Value][]*graph.Value{},
 		joined:  map[*graph.Value]*graph.Value{},
 		origins: map[*graph.Node]*graph.Node{},
+	}
+	if c.Decider.SavesMemory() {
+		s.enoughReuse = bearableReuse
 	}
 	runs, err := s.findRuns(c.Decider, g.Nodes)
 	if err != nil {
@@ -65,10 +70,11 @@ func splitBatches(c *Config, g *graph.Graph) error {
 }
 
 type splitter struct {
-	batch   int
-	parts   map[*graph.Value][]*graph.Value
-	joined  map[*graph.Value]*graph.Value
-	origins map[*graph.Node]*graph.Node
+	batch       int
+	enoughReuse int
+	parts       map[*graph.Value][]*graph.Value
+	joined      map[*graph.Value]*graph.Value
+	origins     map[*graph.Node]*graph.Node
 }
 
 // A batchRun is consecutive nodes, and how many items go through them at a time.
@@ -200,7 +206,7 @@ func (s *splitter) reusesWeights(n *graph.Node, cache int) bool {
 	if kind.Of(n) == kind.Convolution && slices.Max(windowOf(n).Strides) == 1 {
 		reuse /= winogradPatch
 	}
-	return reuse >= ampleReuse || usualBytes(weights) <= cache/4
+	return reuse >= s.enoughReuse || usualBytes(weights) <= cache/4
 }
 
 func (s *splitter) build(b *graph.Builder, run batchRun) {

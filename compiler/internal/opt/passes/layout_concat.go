@@ -46,6 +46,7 @@ func (p *placer) store(v *graph.Value, order []int, fits func(sym.Layout) bool) 
 	site := &decide.Placement{
 		Bytes: usualBytes(v), IsPart: true, WholeBytes: usualBytes(part.whole), Distance: part.position - p.position,
 		Inner: innerExtent(v.Place.Layout), WishedInner: innerExtent(window),
+		IsInterleaved: window.Shape.IsConst() && !window.IsContiguous(window.Order()...),
 	}
 	if slices.Equal(window.Order(), v.Place.Order()) && (fits == nil || fits(window)) &&
 		p.suitsReader(v.Node, " (in place)", site) {

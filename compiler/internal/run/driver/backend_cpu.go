@@ -9,7 +9,6 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/lower"
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
-	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
@@ -35,10 +34,14 @@ func (cpuBackend) evaluate(
 	return l.runOnce(ctx, lowered.Program, inputs)
 }
 
-// expectedCycles lowers a graph by the heuristics, unseen by the advisor.
 func (cpuBackend) expectedCycles(ctx context.Context, c *Compiler, g *graph.Graph) (float64, error) {
-	decider := decide.New(decide.Config{Target: c.Machine, Threads: c.Threads, Objective: decide.Speed})
-	config := passes.Config{Folder: interp.NewFolder(), Decider: decider, Hurry: true}
+	return c.fastestCycles(ctx, g, nil)
+}
+
+// fastestCycles lowers a graph by the heuristics for speed, unseen by the advisor. It changes the graph.
+func (c *Compiler) fastestCycles(ctx context.Context, g *graph.Graph, folder graph.Folder) (float64, error) {
+	decider := decide.New(decide.Config{Target: c.Machine, Threads: c.Threads, Objective: decide.Speed, SkipKernels: true})
+	config := passes.Config{Folder: folder, Decider: decider, Hurry: true}
 	if err := passes.Optimize(ctx, g, config); err != nil {
 		return 0, err
 	}

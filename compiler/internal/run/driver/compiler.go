@@ -144,6 +144,11 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 	}
 	config.ShareKernels, config.Packings = l.ShareKernels, l.Packings
 	config.Traits = decide.TraitsOf(l.Graph)
+	if c.Objective.Aim().Cost == decide.WorkingMemory && !l.ShareKernels {
+		if config.FastestCycles, err = c.fastestCycles(ctx, l.Graph.Clone(), l.Folder); err != nil {
+			return nil, err
+		}
+	}
 	lowerAll := c.lower
 	if c.MaxRAM > 0 {
 		lowerAll = c.lowerWithin
