@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, help="keep the policies and replay files here, and resume from there")
     args = parser.parse_args()
 
-    decisive = "latency" if args.objective == "speed" else "code_size"
+    decisive = "latency" if args.objective == "speed" else "shipped_size"
     columns = ["", "latency", "code size", "worst model", *KINDS]
     print("| " + " | ".join(columns) + " |\n|---|" + "--:|" * (len(columns) - 1))
     with tempfile.TemporaryDirectory() as scratch:

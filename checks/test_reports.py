@@ -309,6 +309,25 @@ def test_the_arenas_labels_stand_at_what_they_name(page, lenet, width):
         assert box["x"] >= 0
 
 
+def test_the_line_of_live_memory_touches_the_peak_that_is_named(page, lenet):
+    visit(page, lenet)
+    view, peak = open_view(page, "Arena"), lenet["peak"]
+    expect(view.locator(".peak")).to_contain_text(peak["nodes"][0])
+    expect(view.locator(".peak")).to_contain_text(peak["buffers"][0]["name"])
+    frame, line = view.locator(".arena").bounding_box(), view.locator(".alive polyline")
+    top = line.evaluate("line => line.getBoundingClientRect().top")
+    assert top == pytest.approx(frame["y"] + frame["height"] * (1 - peak["bytes"] / lenet["arena_bytes"]), abs=3)
+
+
+def test_a_point_of_the_trade_off_leads_to_its_flags(page, tmp_path):
+    plot = tmp_path / "memory.html"
+    tuned = nnc("tune", "zoo:lenet", "-objective=memory", "-episodes=2", "-o", tmp_path / "r", "-html", plot)
+    visit(page, {"url": plot.as_uri()})
+    expect(page.locator("circle")).to_have_count(len(tuned["trade_offs"]))
+    page.locator("circle").first.click()
+    expect(page.locator("tr:target code")).to_have_text("-objective=speed")
+
+
 def test_a_banded_layer_has_its_whole_shape(page, banded):
     visit(page, banded)
     assert len(banded["calls"]) > 4
@@ -346,7 +365,7 @@ def test_the_comparisons_totals_add_up_to_the_change_in_size(page, comparison):
         return [float(text.strip().rstrip("%")) for text in cells.all_text_contents()]
 
     visit(page, comparison)
-    changes = [100 * (module["code_size"]["ratio"] - 1) for module in comparison["modules"]]
+    changes = [100 * (module["shipped_size"]["ratio"] - 1) for module in comparison["modules"]]
     # The library's padding and symbols belong to no decision.
     assert figures(page.locator(".totals .total")) == pytest.approx(changes, rel=0.15, abs=2)
     groups = page.locator("table.changes tbody").all()

@@ -105,7 +105,7 @@ func (e *Environment) config(target string, threads int) driver.Config {
 // plans tells whether episodes take their latency from the cost model.
 func (e *Environment) plans() bool { return e.options.Estimate || e.aim.Cost.IsPlanned() }
 
-func (e *Environment) forSize() bool { return e.aim.Cost == decide.MachineCode }
+func (e *Environment) forSize() bool { return e.aim.Cost == decide.ShippedBytes }
 
 // Describe implements [training.Environment].
 func (e *Environment) Describe() training.Description { return e.description }

@@ -150,7 +150,7 @@ func TestMeasureGivesEveryMetric(t *testing.T) {
 		names = append(names, metric.Name)
 		require.Positive(t, slices.Min(slices.Concat(metric.A, metric.B)), metric.Name)
 	}
-	require.Equal(t, []string{"latency", "code_size", "arena", "compile_time"}, names)
+	require.Equal(t, []string{"latency", "code_size", "shipped_size", "arena", "compile_time"}, names)
 	require.NotEqual(t, measurement.Metrics[1].A, measurement.Metrics[1].B)
 	require.Contains(t, measurement.Credits[0].Sites, site)
 }

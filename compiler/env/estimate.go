@@ -48,7 +48,7 @@ func (e *Environment) judgeEpisode(ctx context.Context, m *model, first, second 
 		}
 	}
 	if e.forSize() && !c.isEmpty() {
-		return c, e.weighCode(ctx, m, c, programs)
+		return c, e.weighSize(ctx, m, c, programs)
 	}
 	return c, nil
 }

@@ -29,7 +29,8 @@ const (
 	timingLife = 24 * time.Hour
 )
 
-// judge finds what the second program adds to the first's latency and, for the size objective, to its code.
+// judge finds what the second program adds to the first's latency and, for the size objective, to its code and
+// weights.
 func (e *Environment) judge(ctx context.Context, m *model, first, second *driver.Lowered) (change, error) {
 	programs := [2]*driver.Lowered{first, second}
 	c := change(regionsOf(programs))
@@ -61,7 +62,7 @@ func (e *Environment) judge(ctx context.Context, m *model, first, second *driver
 		}
 	}
 	if e.forSize() {
-		return c, e.weighCode(ctx, m, c, programs)
+		return c, e.weighSize(ctx, m, c, programs)
 	}
 	return c, nil
 }
@@ -151,12 +152,12 @@ func weighLatency(regions []*region, blocks [][]stopwatch.Pair) {
 	}
 }
 
-// weighCode divides each kernel that only one program has among the calls that use it, and adds their rows in the
-// table.
-func (e *Environment) weighCode(ctx context.Context, m *model, c change, programs [2]*driver.Lowered) error {
+// weighSize divides each kernel that only one program has among the calls that use it, and adds their rows in the
+// table and their shares of the weights.
+func (e *Environment) weighSize(ctx context.Context, m *model, c change, programs [2]*driver.Lowered) error {
 	var calls [2][]*instr.Call
 	var objects [2]map[string]cache.Entry
-	uses := map[string]float64{}
+	uses, readers := map[string]float64{}, map[*instr.Buffer]float64{}
 	for side, program := range programs {
 		var err error
 		if objects[side], err = e.objects(ctx, m, program.Program); err != nil {
@@ -165,6 +166,9 @@ func (e *Environment) weighCode(ctx context.Context, m *model, c change, program
 		calls[side] = program.Calls()
 		for _, call := range calls[side] {
 			uses[call.Kernel.Name]++
+			for _, arg := range call.Args {
+				readers[arg.Buffer]++
+			}
 		}
 	}
 	whole := 0.0
@@ -174,17 +178,28 @@ func (e *Environment) weighCode(ctx context.Context, m *model, c change, program
 	for _, call := range calls[0] {
 		whole += float64(crt.PackedBytes(call))
 	}
+	shipped := whole
+	for _, weight := range programs[0].Buffers(instr.Weights) {
+		shipped += float64(weight.Size.Fix())
+	}
 	for _, r := range c {
-		for side, sign := range []float64{-1, 1} {
+		var added [2]float64
+		for side := range added {
 			for _, at := range r.calls[side] {
-				name, bytes := calls[side][at].Kernel.Name, float64(crt.PackedBytes(calls[side][at]))
-				if _, inBoth := objects[1-side][name]; !inBoth {
-					bytes += float64(objects[side][name].TextBytes) / uses[name]
+				call := calls[side][at]
+				added[side] += float64(crt.PackedBytes(call))
+				if _, inBoth := objects[1-side][call.Kernel.Name]; !inBoth {
+					added[side] += float64(objects[side][call.Kernel.Name].TextBytes) / uses[call.Kernel.Name]
 				}
-				r.size += sign * bytes / whole
-				r.bytes += sign * bytes
+				for _, arg := range call.Args {
+					if arg.Buffer.Space == instr.Weights {
+						added[side] += float64(arg.Buffer.Size.Fix()) / readers[arg.Buffer]
+					}
+				}
 			}
 		}
+		r.bytes = added[1] - added[0]
+		r.size, r.ofCode = r.bytes/shipped, r.bytes/whole
 	}
 	return nil
 }

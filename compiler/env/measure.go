@@ -42,13 +42,14 @@ func (e *Environment) Measure(
 		return training.Metric{Name: name, Unit: "bytes", A: []float64{float64(a)}, B: []float64{float64(b)}}
 	}
 	latency := latencyOf(blocks)
-	code := exact("code_size", manifests[0].CodeBytes, manifests[1].CodeBytes)
+	ships := func(side int) int { return manifests[side].CodeBytes + manifests[side].WeightBytes }
+	shipped := exact("shipped_size", ships(0), ships(1))
 	if e.forSize() {
-		code.Decisive, latency.Tolerance = true, e.aim.Allowance
+		shipped.Decisive, latency.Tolerance = true, e.aim.Allowance
 	}
-	savings := change.savings(e.forSize(), manifests[0].CodeBytes)
-	return training.Measurement{Credits: savings, Metrics: []training.Metric{
-		latency, code, exact("arena", max(programs[0].ArenaSize.Fix(), 1), max(programs[1].ArenaSize.Fix(), 1)),
+	return training.Measurement{Credits: change.savings(e.forSize(), ships(0)), Metrics: []training.Metric{
+		latency, exact("code_size", manifests[0].CodeBytes, manifests[1].CodeBytes), shipped,
+		exact("arena", max(programs[0].WorkingBytes(), 1), max(programs[1].WorkingBytes(), 1)),
 		{Name: "compile_time", Unit: "s", A: compileTimes[0], B: compileTimes[1]},
 	}}, nil
 }

@@ -189,11 +189,16 @@ func (e *Environment) shapesFor(inputs []frontend.Port) (driver.Shapes, error) {
 func (e *Environment) lower(
 	ctx context.Context, m *model, objective decide.Objective, a advisor.Advisor,
 ) (*driver.Lowered, error) {
+	config := m.Config
+	config.Objective, config.Advisor = objective, a
+	return e.lowerWith(ctx, m, config)
+}
+
+func (e *Environment) lowerWith(ctx context.Context, m *model, config driver.Config) (*driver.Lowered, error) {
 	e.cores.RLock()
 	defer e.cores.RUnlock()
-	config := m.Config
-	if config.Objective, config.Advisor = objective, a; a != nil {
-		config.Advisor = yielding{a, &e.cores}
+	if config.Advisor != nil {
+		config.Advisor = yielding{config.Advisor, &e.cores}
 	}
 	c, err := driver.NewCompiler(config)
 	if err != nil {

@@ -31,13 +31,9 @@ func openPlanned(ctx context.Context, m *model) (p *planned, err error) {
 // slowdown is the cost model's latency over that of the default speed build.
 func (p *planned) slowdown(s *driver.Lowered) float64 { return (s.Cycles + 1) / (p.fastest.Cycles + 1) }
 
+// logCost is the logarithm of the working memory, with the price of any latency past the allowance.
 func (e *Environment) logCost(m *model, s *driver.Lowered) float64 {
-	return e.logCostOf(m, s.WorkingBytes(), s.Cycles)
-}
-
-// logCostOf is the logarithm of the working memory, with the price of any latency past the allowance.
-func (e *Environment) logCostOf(m *model, bytes int, cycles float64) float64 {
-	return math.Log(float64(max(bytes, 1))) + e.penalty((cycles+1)/(m.fastest.Cycles+1))
+	return math.Log(float64(max(s.WorkingBytes(), 1))) + e.penalty(m.slowdown(s))
 }
 
 func (e *Environment) runPlanned(ctx context.Context, m *model, a advisor.Advisor) (training.Result, error) {

@@ -1,7 +1,6 @@
 package env
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"syscall"
@@ -15,7 +14,6 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/zoo"
-	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/training"
 )
 
@@ -79,35 +77,21 @@ func TestTheMemoryHeuristicSavesMemoryWithinItsAllowance(t *testing.T) {
 	}
 }
 
-func TestAScheduleThatRaisesTheScratchIsCreditedWithThatAlone(t *testing.T) {
-	const name = "zoo:residual-0"
+func TestTradeOffsBuyMemoryWithLatency(t *testing.T) {
+	const name = "zoo:inverted-1"
 	e := openForMemory(t, Options{Threads: []int{1}, Targets: []string{"avx2"}}, training.Module{Name: name})
-	var raised training.Site
-	var decisions []advisor.Decision
-	recorder := advisor.NewRecorder(advisor.Default())
-	result, err := e.Run(t.Context(), name, recorder)
+	points, err := e.TradeOffs(t.Context(), name, advisor.Default(), false)
 	require.NoError(t, err)
-	require.Empty(t, result.Credits)
-	largest := 0.0
-	_, err = e.Run(t.Context(), name, advisor.Func(func(q *advisor.Query) (int, error) {
-		isScratch := func(f features.Feature) bool { return f.Name == "scratch_bytes" }
-		scratch := slices.IndexFunc(q.Schema.PerOption, isScratch)
-		for i, option := range q.Options {
-			if option[scratch] > largest {
-				largest, raised = option[scratch], training.Site{Kind: q.Schema.Kind, Name: q.Site}
-				widest := advisor.Decision{Kind: raised.Kind, Site: q.Site, Option: q.Names[i]}
-				decisions = append(recorder.Decisions(), widest)
-			}
+	limited := slices.DeleteFunc(slices.Clone(points), func(p training.TradeOff) bool { return p.Limit == 0 })
+	require.Greater(t, len(limited), 3)
+	for i, p := range limited {
+		require.LessOrEqual(t, p.Bytes, p.Limit)
+		require.Less(t, p.Bytes, points[0].Bytes)
+		if i > 0 {
+			require.Less(t, p.Bytes, limited[i-1].Bytes)
 		}
-		return q.Default, nil
-	}))
-	require.NoError(t, err)
-	result, err = e.Run(t.Context(), name, advisor.Replay(decisions, advisor.Default()))
-	require.NoError(t, err)
-	require.Negative(t, result.Reward)
-	worst := slices.MinFunc(result.Credits, func(a, b training.Credit) int { return cmp.Compare(a.Reward, b.Reward) })
-	require.Equal(t, []training.Site{raised}, worst.Sites)
-	require.InEpsilon(t, result.Reward, worst.Reward, 0.2)
+	}
+	require.Greater(t, limited[len(limited)-1].EstimatedLatency, limited[0].EstimatedLatency)
 }
 
 func TestEstimatedEpisodesTimeNothingAndBuildOnlyForSize(t *testing.T) {

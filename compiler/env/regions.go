@@ -19,9 +19,10 @@ type region struct {
 	sites   []training.Site
 	departs bool // a site was decided against the heuristic, in one program and not in the other
 
-	// What the second program adds, as shares of the first's whole latency and code.
+	// What the second program adds, as shares of the first's whole latency and of all that it ships.
 	latency, size float64
-	bytes         float64 // of code
+	bytes         float64 // of code and weights
+	ofCode        float64 // those over the first's code, which is the scale on which one site can act
 }
 
 func (r *region) changed() bool { return r.hashes[0] != r.hashes[1] }
@@ -114,7 +115,7 @@ func (c change) credits(forSize bool) (credits []training.Credit) {
 		credit := training.Credit{Sites: group[0].sites}
 		for _, r := range group {
 			if forSize {
-				credit.Reward -= r.size + latencyPrice*r.latency
+				credit.Reward -= r.ofCode + latencyPrice*r.latency
 			} else {
 				credit.Reward -= r.latency
 			}
@@ -124,15 +125,15 @@ func (c change) credits(forSize bool) (credits []training.Credit) {
 	return credits
 }
 
-// savings tells a reader the same, in shares of the code alone or of the latency alone, so that they add up to the
-// change in that. Each names the sites where the heuristic followed suit too. The first program's library has
-// libraryBytes of code, which is more than its objects have.
-func (c change) savings(forSize bool, libraryBytes int) (savings []training.Credit) {
+// savings tells a reader the same, in shares of the size alone or of the latency alone, so that they add up to the
+// change in that. Each names the sites where the heuristic followed suit too. The first program's library and weights
+// have shippedBytes, which is more than their parts have.
+func (c change) savings(forSize bool, shippedBytes int) (savings []training.Credit) {
 	for _, group := range c.groups() {
 		var saving training.Credit
 		for _, r := range group {
 			if saving.Sites = append(saving.Sites, r.sites...); forSize {
-				saving.Reward -= r.bytes / float64(libraryBytes)
+				saving.Reward -= r.bytes / float64(shippedBytes)
 			} else {
 				saving.Reward -= r.latency
 			}

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -27,10 +28,12 @@ func Tune() cli.Command {
 		Details: "The best decisions found are then measured afresh against the heuristic's, " +
 			"and are dropped if they prove worse. " +
 			"Ctrl-C keeps the best so far. " +
-			"Given a corpus, tune shares the budget among its modules, and -o is a folder.",
+			"Given a corpus, tune shares the budget among its modules, and -o is a folder. " +
+			"For one model under -objective=memory, it also plots memory against latency, with each point's flags.",
 		Examples: []string{
 			"nnc tune model.onnx -budget=5m -o model.replay",
 			"nnc -replay=model.replay model.onnx -o out",
+			"nnc tune model.onnx -objective=memory -o model.replay -html=memory.html",
 		},
 		InPlaceOfLast: corpus.ProgramFlag,
 		Setup:         setUpTune,
@@ -43,6 +46,7 @@ type tuned struct {
 	File   string `json:"file"`
 	*training.Tuning
 	Comparison *training.Comparison `json:"comparison"`
+	TradeOffs  training.TradeOffs   `json:"trade_offs,omitempty"`
 }
 
 func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
@@ -54,6 +58,8 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 	flags.IntVar(&options.Episodes, "episodes", 0, "search with at most `N` compilations of a module")
 	flags.StringSliceVar(&options.Kinds, "decisions", nil, "the `kinds` of decision to search (default all)")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of the search")
+	page := flags.String("html", "", "under -objective=memory, build and time each point of the plot, and write it to this `file`")
+	cli.Writes(flags, "html")
 	return func(call *cli.Call) (err error) {
 		switch {
 		case *output == "":
@@ -72,6 +78,13 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 		if err != nil {
 			return err
 		}
+		trader, trades := c.Environment.(training.Trader)
+		trades = trades && len(modules) == 1 && c.Describe().Objective == "memory"
+		if *page != "" && !trades {
+			return cli.Usagef("-html plots one model under -objective=memory")
+		} else if err := outfile.Check(*page); *page != "" && err != nil {
+			return fmt.Errorf("-html: %w", err)
+		}
 		var results []*tuned
 		for i, module := range modules {
 			result, err := tuneModule(call, c.Environment, module.Name, files[i], options)
@@ -79,6 +92,11 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 				return err
 			}
 			results = append(results, result)
+		}
+		if trades {
+			if err := results[0].plot(call, trader, *page); err != nil {
+				return err
+			}
 		}
 		var value any = map[string]any{"modules": results}
 		if len(results) == 1 {
@@ -88,6 +106,9 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 			for _, r := range results {
 				call.Printf("%s%s: %d decisions differ from the heuristic's, after %d episodes\n",
 					r.Comparison, r.File, len(r.Departures), r.Episodes)
+				if r.TradeOffs != nil {
+					call.Printf("\n%s", r.TradeOffs.Plot(r.File))
+				}
 			}
 		})
 	}
@@ -141,5 +162,18 @@ func tuneModule(
 		tuning.Departures = []advisor.Decision{}
 		kept = nil
 	}
-	return &tuned{module, file, tuning, comparison}, err
+	return &tuned{Module: module, File: file, Tuning: tuning, Comparison: comparison}, err
+}
+
+func (t *tuned) plot(call *cli.Call, trader training.Trader, path string) (err error) {
+	call.Notef("%s: finding what other limits of memory cost", t.Module)
+	found := advisor.Replay(t.Departures, advisor.Default())
+	if t.TradeOffs, err = trader.TradeOffs(call.Context, t.Module, found, path != ""); err != nil || path == "" {
+		return err
+	}
+	var page bytes.Buffer
+	if err := t.TradeOffs.WriteHTML(&page, t.Module, t.File); err != nil {
+		return err
+	}
+	return outfile.Write(path, page.Bytes())
 }

@@ -96,7 +96,7 @@ func (c *Convolution) bandRows(s Tiling) sym.Int {
 // Launch implements Tuned.
 func (c *Convolution) Launch(s Tiling) Launch {
 	switch {
-	case s.Winograd > 0 && IsHalf(c.Weights):
+	case c.TransformsWeights(s):
 		return c.withWeightTransform(c.winogradLaunch(s), s)
 	case s.Winograd > 0:
 		return c.winogradLaunch(s)
@@ -105,7 +105,7 @@ func (c *Convolution) Launch(s Tiling) Launch {
 	r := c.runs(band)
 	launch := Launch{
 		Family:  "conv",
-		Prelude: c.prelude(s) + s.prelude() + halfPrelude(c.Weights),
+		Prelude: c.prelude(s) + s.prelude() + s.weightsPrelude(c.Weights, c.Columns),
 		Params: append(c.imageParams(s),
 			param("channels", r.channels), param("planes", r.planes), param("stages", flag(c.Stages())),
 			param("line", r.line), param("pixel", r.pixel),
@@ -123,8 +123,8 @@ func (c *Convolution) Launch(s Tiling) Launch {
 // Pack implements Tuned.
 func (c *Convolution) Pack(s Tiling) *Packed {
 	switch {
-	case s.Winograd > 0 && IsHalf(c.Weights):
-		return c.halfWinogradPack(s)
+	case c.TransformsWeights(s):
+		return c.tapsPack(s)
 	case s.Winograd > 0:
 		return c.winogradPack(s)
 	}
@@ -132,13 +132,13 @@ func (c *Convolution) Pack(s Tiling) *Packed {
 	if c.isPlanar() {
 		rows = tensor.Axes(c.Depth())
 	}
-	perGroup := s.Panels(c.Columns) * s.Panel() * c.Depth()
-	return packed(c.Weights, c.Groups*perGroup, func(dst []float32) {
+	perGroup := s.Panels(c.Columns) * s.PanelRow(c.Columns) * c.Depth()
+	return packed(c.Weights, s.panelFloats(c.Groups*c.Depth(), c.Columns), func(dst []float32) {
 		src := tensor.Elements[float32](c.Weights)
 		for group := range c.Groups {
 			packPanels(dst[group*perGroup:], src[group*c.Columns*c.Depth():], rows, c.Columns, c.Depth(), s)
 		}
-	}, "windows", s.Lanes, s.Vectors, c.Groups, c.isPlanar()).narrowed()
+	}, "windows", s.Lanes, s.Vectors, c.Groups, c.isPlanar(), s.Unpadded).narrowed(c.Weights.Half)
 }
 
 // channelsInnermost lists the positions within a filter, tap by tap.

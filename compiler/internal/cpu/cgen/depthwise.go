@@ -62,6 +62,9 @@ func (d *Depthwise) Launch(s Tiling) Launch {
 	if d.SharesLoads(s) {
 		prelude += defineInt("WIDTH", d.X.Size) + defineInt("STRIDE", d.X.Stride)
 	}
+	if half := d.halfTaps(s); half != 0 {
+		prelude += halfType(half)
+	}
 	isRagged := sym.Max(flag(s.Compact), d.X.raggedness(d.X.input, d.X.output, s.Rows))
 	return Launch{
 		Family:  "depthwise",
@@ -84,5 +87,16 @@ func (d *Depthwise) Pack(s Tiling) *Packed {
 	}
 	return packed(d.Weights, s.Panels(d.Columns)*s.Panel()*d.Taps(), func(dst []float32) {
 		packPanels(dst, floats(), tensor.Axes(d.Taps()), d.Columns, d.Taps(), s)
-	}, arrangement...)
+	}, arrangement...).narrowed(d.halfTaps(s))
+}
+
+// halfTaps returns the 16-bit type that the weights are packed in, or 0.
+func (d *Depthwise) halfTaps(s Tiling) tensor.DType {
+	switch {
+	case !s.KeepsTaps || d.Weights == nil:
+		return 0
+	case d.Codes != nil:
+		return tensor.BFloat16 // which holds every centred code exactly
+	}
+	return d.Weights.Half
 }

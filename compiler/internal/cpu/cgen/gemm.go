@@ -87,7 +87,7 @@ func (g *Gemm) Launch(s Tiling) Launch {
 	block := s.block(g.rows, s.Rows)
 	launch := Launch{
 		Family:  "gemm",
-		Prelude: g.prelude(s) + s.prelude() + halfPrelude(g.Weights),
+		Prelude: g.prelude(s) + s.prelude() + s.weightsPrelude(g.Weights, g.Columns),
 		Params: append(g.params(s),
 			arrayParam("a.batch", g.a.batch[:]), param("a.row", g.a.row),
 			param("rows", g.rows), param("depth", g.depth),
@@ -110,13 +110,13 @@ func (g *Gemm) Pack(s Tiling) *Packed {
 		return nil
 	}
 	rowStride, columnStride := g.b.row.Fix(), g.b.column.Fix()
-	return packed(g.Weights, s.Panels(g.Columns)*s.Panel()*g.Depth, func(dst []float32) {
+	return packed(g.Weights, s.panelFloats(g.Depth, g.Columns), func(dst []float32) {
 		rows := make([]int, g.Depth)
 		for k := range rows {
 			rows[k] = k * rowStride
 		}
 		packPanels(dst, tensor.Elements[float32](g.Weights), rows, g.Columns, columnStride, s)
-	}, "panels", s.Lanes, s.Vectors, columnStride).narrowed()
+	}, "panels", s.Lanes, s.Vectors, columnStride, s.Unpadded).narrowed(g.Weights.Half)
 }
 
 // packPanels lays out the matrix whose element (k, j) is src[rows[k] + j*columnStride] as tile.h reads it.
@@ -127,8 +127,11 @@ func packPanels(dst, src []float32, rows []int, columns, columnStride int, s Til
 }
 
 func packPanel(dst, src []float32, rows []int, columns, columnStride int, s Tiling, panel int) {
-	width := s.Panel()
+	width := s.PanelRow(columns)
 	s.eachVector(panel, columns, func(offset, column, count int) {
+		if s.Unpadded {
+			offset = column
+		}
 		for k, row := range rows {
 			to, from := dst[k*width+offset:][:count], row+column*columnStride
 			for lane := range to {

@@ -94,6 +94,7 @@ type trial struct {
 type rig struct {
 	half        tensor.DType // that weights are stored as, if any
 	leastWeight float64      // in size, before weights are scaled
+	shipsLittle bool         // weights are packed at their own size
 	*testing.T
 	toolchain
 	random *rand.Rand

@@ -174,7 +174,7 @@ func TestIntegerDepthwise(t *testing.T) {
 			w.Size[last], w.Dilations[last], w.Strides[last], image[2+last] = 3, 1, 1, image[2+last]+2
 			x := r.codes(r.codeType(), r.padded(image, order))
 			strip := func(Tuned) Tiling { return Tiling{Rows: 4, Vectors: 1} }
-			if i%3 == 0 {
+			if r.shipsLittle = i%2 == 1; i%3 == 0 {
 				r.agreeTuned(graph.Pool{Window: w, Kind: graph.Max}, order, []placed{x}, false, strip)
 				continue
 			}

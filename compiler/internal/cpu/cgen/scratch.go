@@ -22,8 +22,9 @@ func ScratchBytes(kernel Tuned, s Tiling) int {
 		return 4 * (packed + min(s.BlockRows, scores.Rows)*(pointStride(scores.Columns).Fix()+1))
 	case *Convolution:
 		switch {
-		case s.Winograd > 0 && IsHalf(k.Weights):
-			return k.winogradScratch(s) + 4*k.Patch(s.Winograd).PointsX*pointStride(k.Channels*s.Panel()).Fix()
+		case k.TransformsWeights(s):
+			point := pointStride(k.TransformedChannels() * s.Panel()).Fix()
+			return k.winogradScratch(s) + 4*k.Patch(s.Winograd).PointsX*point
 		case s.Winograd > 0:
 			return k.winogradScratch(s)
 		case k.Stages():

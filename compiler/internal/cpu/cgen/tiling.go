@@ -21,6 +21,8 @@ type Tiling struct {
 	FarInput      bool // likewise the input, while the weights stay near
 	Compact       bool // unrolls as little as it can
 	Streams       bool // attention packs nothing; a block is then one tile, which is no larger than the result
+	KeepsTaps     bool // a window's weights are packed at their own size, and transformed or widened in each run
+	Unpadded      bool // the weights are one panel, whose rows are only as long as there are columns
 	ServesAnyRows bool // it was chosen without knowing how many rows there will be
 
 	// RowThreads is how many threads divide the rows. It matters only if those are open: see block.
@@ -35,6 +37,30 @@ func (s Tiling) Panel() int { return s.Vectors * s.Lanes }
 
 // Panels returns how many panels cover the columns.
 func (s Tiling) Panels(columns int) int { return tensor.CeilDiv(columns, s.Panel()) }
+
+// PanelRow returns the weights that a panel holds for each step of depth.
+func (s Tiling) PanelRow(columns int) int {
+	if s.Unpadded {
+		return columns
+	}
+	return s.Panel()
+}
+
+// panelFloats is the size of packed panels with so many rows between them. The last vector that is loaded lies within.
+func (s Tiling) panelFloats(rows, columns int) int {
+	return s.Panels(columns)*s.PanelRow(columns)*rows + max(s.Lanes-s.PanelRow(columns), 0)
+}
+
+// weightsPrelude tells the register tile how panels of those weights, which may be nil, are packed.
+func (s Tiling) weightsPrelude(weights *tensor.Tensor, columns int) (text string) {
+	if IsHalf(weights) {
+		text = halfType(weights.Half) + defineInt("HALF_PANELS", 1)
+	}
+	if s.Unpadded {
+		text += defineInt("PANEL_ROW", columns)
+	}
+	return text
+}
 
 // block returns the rows in a task, as a multiple of unit. BlockRows was cut to fit the usual rows, so open ones are
 // cut again in each run, into even blocks that are no larger and that the threads can share.

@@ -74,6 +74,13 @@ func (r *rig) agreeTuned(op graph.Op, order []int, in []placed, constantWeights 
 	s := choose(tuned)
 	s.Lanes, s.BlockPanels = r.target.Lanes, r.between(1, 3)
 	s.FarInput, s.FarResult = r.random.IntN(2) == 0, r.random.IntN(2) == 0
+	s.KeepsTaps = r.shipsLittle
+	switch kernel := tuned.(type) {
+	case *Gemm:
+		s.Unpadded = r.shipsLittle && constantWeights && s.Panels(kernel.Columns) == 1
+	case *Convolution:
+		s.Unpadded = r.shipsLittle && s.Winograd == 0 && s.Panels(kernel.Columns) == 1
+	}
 	s.ServesAnyRows = s.FarInput != s.FarResult
 	if p := tuned.Pack(s); p != nil {
 		args[2] = given(tensor.New(tensor.Float32, tensor.Shape{p.Floats}))
@@ -229,6 +236,30 @@ func TestHalfWeights(t *testing.T) {
 				r.convolve(w, r.floats(r.padded(image, order)), order, 1, r.target.Lanes+r.random.IntN(40),
 					func(Tuned) Tiling { return s })
 			}
+		}
+	})
+}
+
+func TestWeightsPackedAtTheirOwnSize(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.shipsLittle = true
+		for i := range times(3, 12) {
+			r.half = []tensor.DType{0, 0, tensor.Float16}[i%3]
+			s, order := r.someTile(), []int{0, 2, 3, 1}
+			columns := max(s.Vectors*r.target.Lanes-r.between(1, r.target.Lanes), 2)
+			if i%3 == 1 {
+				s.Vectors, columns = 1, 3
+			}
+			a := r.floats(dense(1, 1, r.between(1, 9), 11))
+			op, in := r.withEpilogue(graph.MatMul{}, tensor.Axes(4), a, r.weights(11, 1, 1, 11, columns))
+			r.agreeTuned(op, tensor.Axes(4), in, true, func(Tuned) Tiling { return s })
+
+			w, channels := graph.NewWindow(3, 3), 2*r.target.Lanes
+			x := r.floats(r.padded(tensor.Shape{1, channels, 2 + s.BlockRows, 9}, order))
+			r.convolve(w, x, order, 1+i%2, columns, func(Tuned) Tiling { return s })
+			r.convolve(w, x, order, channels, 1, func(Tuned) Tiling { return Tiling{Rows: 4, Vectors: 1} })
+			s.Winograd = []int{6, 4, 8}[i%3]
+			r.convolve(w, x, order, 1, channels+3, func(Tuned) Tiling { return s })
 		}
 	})
 }

@@ -16,7 +16,7 @@ func (p *Planner) convolution(c *cgen.Convolution, tiles []kind.Tile) (decide.Lo
 	points := p.winogradPoints(slices.DeleteFunc([]int{6, 8, 4}, isIllegal))
 	for _, s := range p.tilings(tiles, c.Columns) {
 		if !p.ShareKernels || len(points) == 0 {
-			options = append(options, p.direct(c, s)...)
+			options = append(options, p.direct(c, p.unpadded(s, c.Weights, c.Columns))...)
 		}
 		for _, s.Winograd = range points {
 			options = append(options, p.winograd(c, s)...)
@@ -64,7 +64,7 @@ func (p *Planner) direct(c *cgen.Convolution, s cgen.Tiling) (options []*Option)
 		for _, s.BlockPanels = range p.splits(bands, s.Panels(c.Columns)) {
 			w := p.productWork(&c.Result, s, product{
 				blocks: bands, tiles: tiles, rows: c.Batches() * c.Pixels(), depth: c.Depth(),
-				blockBytes: min(c.BandBytes(s.BlockRows), 4*pixels*c.Depth()), isHalf: cgen.IsHalf(c.Weights),
+				blockBytes: min(c.BandBytes(s.BlockRows), 4*pixels*c.Depth()), weightSize: weightSize(c.Weights),
 			})
 			w.algorithm, w.code = "direct", w.code+600
 			w.packed *= c.Groups
@@ -111,13 +111,13 @@ func (p *Planner) winograd(c *cgen.Convolution, s cgen.Tiling) (options []*Optio
 			tileCycles := float64(steps)*p.machine.StepCycles(loop) + float64(6+s.Rows*s.Vectors)
 			w.Compute = transformInputs + float64(patches)*vectors(c.Columns)*finish +
 				float64(patch.Points()*tiles*panels)*tileCycles
-			if cgen.IsHalf(c.Weights) {
-				// Each block transforms the weights again, a row of points at a time.
-				row := 4 * patch.PointsX * c.Channels * s.Panel()
-				w.packed, w.reused = 2*c.Depth()*panels*s.Panel(), w.reused+row
-				perRow := float64(c.Channels*s.Vectors)*(float64(c.Taps())+1.5*float64(patch.PointsX)) +
-					p.machine.RereadCycles(row, row+w.reused/patch.PointsY)
-				w.Compute += float64(blocks*panels*patch.PointsY) * perRow
+			if c.TransformsWeights(s) {
+				// Each block transforms the weights again, and stores its sums after each range of channels.
+				w.packed = weightSize(c.Weights) * c.Depth() * panels * s.Panel()
+				perRow := float64(c.Channels*s.Vectors) * float64(c.Taps()+2*patch.PointsX) / 2
+				ranges := tensor.CeilDiv(c.Channels, c.TransformedChannels())
+				w.Compute += float64(blocks*panels*patch.PointsY)*perRow +
+					float64((ranges-1)*patch.Points()*tiles*panels*s.Rows*s.Vectors)
 				panelBytes = w.packed / panels
 			}
 			w.Cold = p.machine.ColdCycles(w.packed)

@@ -23,6 +23,7 @@ func (p *Planner) depthwise(d *cgen.Depthwise, tiles []kind.Tile) (decide.Loops,
 
 func (p *Planner) strips(d *cgen.Depthwise, tiles []kind.Tile) []cgen.Tiling {
 	s := cgen.Tiling{Lanes: p.Target.Lanes, Rows: 7, Vectors: 1}
+	s.KeepsTaps = p.shipsLittle() && (d.Codes != nil || cgen.IsHalf(d.Weights))
 	if p.ShareKernels {
 		return []cgen.Tiling{s}
 	}

@@ -13,6 +13,7 @@ func (p *Planner) gemm(g *cgen.Gemm, shapes []kind.Tile) (decide.Loops, []*Optio
 		if s.Rows > g.Rows && !p.ShareKernels && s.Vectors > 1 && g.Columns > 3*s.Lanes {
 			continue
 		}
+		s = p.unpadded(s, g.Weights, g.Columns)
 		tiles, panels := tensor.CeilDiv(g.Rows, s.Rows), s.Panels(g.Columns)
 		sizes := []int{p.Target.L1 / 8, p.Target.L1 / 2, p.Target.L2 / 8, p.Target.L2 / 2, 2 * p.Target.L2}
 		for _, block := range p.blockSizes(tiles, 4*s.Rows*g.Depth, sizes...) {
@@ -36,7 +37,7 @@ func (p *Planner) gemmWork(g *cgen.Gemm, s cgen.Tiling) work {
 	blocks := g.Batches() * tensor.CeilDiv(g.Rows, s.BlockRows)
 	w := p.productWork(&g.Result, s, product{
 		blocks: blocks, tiles: g.Batches() * tensor.CeilDiv(g.Rows, s.Rows), rows: g.Batches() * g.Rows,
-		depth: g.Depth, blockBytes: 4 * min(s.BlockRows, g.Rows) * g.Depth, isHalf: cgen.IsHalf(g.Weights),
+		depth: g.Depth, blockBytes: 4 * min(s.BlockRows, g.Rows) * g.Depth, weightSize: weightSize(g.Weights),
 	})
 	w.algorithm = "gemm"
 	if g.Weights == nil {
@@ -58,15 +59,12 @@ func (p *Planner) gemmWork(g *cgen.Gemm, s cgen.Tiling) work {
 type product struct {
 	blocks, tiles, rows int // in all batches
 	depth               int
-	blockBytes          int  // of activations
-	isHalf              bool // the weights are
+	blockBytes          int // of activations
+	weightSize          int
 }
 
 func (p *Planner) productWork(r *cgen.Result, s cgen.Tiling, of product) work {
-	panels, panelBytes := s.Panels(r.Columns), 4*of.depth*s.Panel()
-	if of.isHalf {
-		panelBytes /= 2
-	}
+	panels, panelBytes := s.Panels(r.Columns), of.weightSize*of.depth*s.PanelRow(r.Columns)
 	blockRows := tensor.CeilDiv(of.rows, of.blocks)
 	loop := loopOf(r, s)
 	w := work{

@@ -12,6 +12,9 @@ import (
 func (p *Planner) integerProduct(c *cgen.IntegerProduct, tiles []kind.Tile) (decide.Loops, []*Option) {
 	var options []*Option
 	points := p.winogradPoints(c.WinogradPoints(p.Target.Lanes))
+	if p.shipsLittle() {
+		points = nil // integer weights are only ever transformed ahead of time
+	}
 	for _, s := range p.tilings(p.tilesForFewRows(tiles, c.Pixels()), c.Columns) {
 		s.HasDotProducts = p.Target.HasDotProducts
 		if !p.ShareKernels || len(points) == 0 {
@@ -64,7 +67,7 @@ func (p *Planner) integerDirect(c *cgen.IntegerProduct, s cgen.Tiling) (options 
 		bandTiles := tensor.CeilDiv(s.BlockRows*c.X.Output, s.Rows)
 		tiles := c.Batches() * (whole*bandTiles + tensor.CeilDiv(rest*c.X.Output, s.Rows))
 		for _, s.BlockPanels = range p.splits(bands, panels) {
-			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), steps, staged, false})
+			w := p.productWork(&c.Result, s, product{bands, tiles, c.Batches() * c.Pixels(), steps, staged, 4})
 			w.algorithm, w.code = fmt.Sprint("int", 32/s.StepCodes), w.code+800
 			w.packed = c.Groups * w.packed * s.StepCodes / 4
 			w.Cold = p.machine.ColdCycles(w.packed)

@@ -51,6 +51,9 @@ func (p *Planner) describe(family kind.Family, kernel cgen.Tuned) (decide.Loops,
 	if alike := slices.DeleteFunc(slices.Clone(options), repacks); len(alike) > 0 {
 		options = alike
 	}
+	if !loops.PacksAtRunTime {
+		options = p.withoutBulky(options)
+	}
 	loops.Family, loops.ModelWeightBytes = family, p.model.WeightBytes
 	loops.OutputBytes = kernel.ElementBytes() * loops.Batches * loops.Rows * loops.Columns
 	slices.SortStableFunc(options, func(a, b *Option) int { return cmp.Compare(a.Cycles, b.Cycles) })

@@ -15,6 +15,7 @@ func (p *Planner) tilings(tiles []kind.Tile, columns int) []cgen.Tiling {
 		if tile.Vectors <= tensor.CeilDiv(columns, p.Target.Lanes) || p.ShareKernels {
 			tilings = append(tilings, cgen.Tiling{
 				Lanes: p.Target.Lanes, Rows: tile.Rows, Vectors: tile.Vectors, ServesAnyRows: p.ShareKernels,
+				KeepsTaps: p.shipsLittle(),
 			})
 		}
 	}

@@ -66,6 +66,9 @@ func (p *Printer) graph(g *Graph, indent string) {
 			continue
 		}
 		p.line(n, "%s  %s = %s(%s)", indent, p.define(n.Outputs), describe(n.Op), p.use(n.Inputs))
+		if n.TakesTurns {
+			p.lines[len(p.lines)-1].Text += " in bands with its input"
+		}
 		for _, body := range Bodies(n.Op) {
 			p.graph(body, indent+"    ")
 		}

@@ -21,22 +21,25 @@ func (p *Program) PlanArena() {
 }
 
 // WorkingBytes returns the arena with the scratch that calls share, at the usual shapes. The arena must be planned.
-func (p *Program) WorkingBytes() int { return p.ArenaSize.Usual() + p.sharedScratch() }
+func (p *Program) WorkingBytes() int { return p.ArenaSize.Usual() + p.SharedScratch(sym.Int.Usual) }
 
 // LeastWorkingBytes is what WorkingBytes would be if the arena had no gap at its fullest step.
-func (p *Program) LeastWorkingBytes() int { return mostAlive(p.Lifetimes()) + p.sharedScratch() }
+func (p *Program) LeastWorkingBytes() int {
+	return mostAlive(p.Lifetimes()) + p.SharedScratch(sym.Int.Usual)
+}
 
-func (p *Program) sharedScratch() int {
+// SharedScratch returns the bytes that follow the arena, with open sizes at the given values.
+func (p *Program) SharedScratch(value func(sym.Int) int) int {
 	threads, scratch := 1, 0
 	for _, call := range p.Calls() {
 		if threads = max(threads, call.MostThreads()); call.OwnScratch == nil {
-			scratch = max(scratch, Align(call.Scratch.Usual()))
+			scratch = max(scratch, Align(value(call.Scratch)))
 		}
 	}
 	return threads * scratch
 }
 
-func mostAlive(lives []Lifetime) int { return slices.Max(append(Alive(lives), 0)) }
+func mostAlive(lives []Lifetime) int { return slices.Max(append(Alive(lives, sym.Int.Usual), 0)) }
 
 // placeInHeap returns the memory that buffers of constant size take.
 //

@@ -1,5 +1,7 @@
 package instr
 
+import "github.com/nnc/nnc/compiler/internal/ir/sym"
+
 // Lifetime is the span of steps over which an arena buffer holds its memory.
 // Each instruction is a step, in the order of Walk, and so is the end of each Loop and of each Bands.
 type Lifetime struct {
@@ -63,9 +65,10 @@ func (p *Program) Lifetimes() []Lifetime {
 	return lives
 }
 
-// Alive returns the bytes that are alive at each step, at the usual shapes and with each buffer aligned. A buffer and
-// its replacement count as the larger of them while both are alive. No arena is smaller than the greatest.
-func Alive(lives []Lifetime) []int {
+// Alive returns the bytes that are alive at each step, with open sizes at the given values and each buffer aligned. A
+// buffer and its replacement count as the larger of them while both are alive. No arena is smaller than the greatest.
+func Alive(lives []Lifetime, value func(sym.Int) int) []int {
+	size := func(life Lifetime) int { return Align(value(life.Buffer.Size)) }
 	steps, byBuffer := 0, make(map[*Buffer]Lifetime, len(lives))
 	for _, life := range lives {
 		steps, byBuffer[life.Buffer] = max(steps, life.Last+1), life
@@ -73,9 +76,9 @@ func Alive(lives []Lifetime) []int {
 	alive := make([]int, steps+1)
 	add := func(first, last, bytes int) { alive[first], alive[last+1] = alive[first]+bytes, alive[last+1]-bytes }
 	for _, life := range lives {
-		add(life.First, life.Last, life.Buffer.bytes())
+		add(life.First, life.Last, size(life))
 		if old, replaces := byBuffer[life.Buffer.Replaces]; replaces && life.First <= old.Last {
-			add(life.First, old.Last, -min(life.Buffer.bytes(), old.Buffer.bytes()))
+			add(life.First, old.Last, -min(size(life), size(old)))
 		}
 	}
 	for step := range steps {

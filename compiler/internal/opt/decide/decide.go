@@ -98,8 +98,8 @@ var machineFeatures = features.Table[*Config]{
 	features.Int("threads", "threads that the model may use", func(c *Config) int { return c.Threads }),
 	features.Bool("compiler_is_clang", "the C compiler is clang",
 		func(c *Config) bool { return strings.Contains(c.Compiler, "clang") }),
-	features.Bool("objective_is_size", "the objective is code size",
-		func(c *Config) bool { return c.Objective.Aim().Cost == MachineCode }),
+	features.Bool("objective_is_size", "the objective is size",
+		func(c *Config) bool { return c.Objective.Aim().Cost == ShippedBytes }),
 }
 
 const layersMeaning = "products, convolutions and pools in the model, with which its code grows"

@@ -25,7 +25,7 @@ func TestTheFeaturesOfTheFirstCheckpointsKeepTheirPlaces(t *testing.T) {
 		"fusion":   {36, 0, "1e978f49"},
 		"schedule": {31, 21, "1a1d1ec7"},
 	}
-	for _, schema := range Schemas() {
+	for _, schema := range Schemas()[:len(first)] {
 		then, cut := first[schema.Kind], *schema
 		cut.Shared, cut.PerOption = cut.Shared[:then.shared], cut.PerOption[:then.perOption]
 		sum := sha256.Sum256(fmt.Append(nil, cut.Inputs()))

@@ -117,6 +117,6 @@ func bakesForSize(s *CallSite) bool {
 	return !s.BakedRefused && (isSmaller || s.Share*s.Family.SharingSlowdown(s.Inner) > sizeBudgetPerKernel)
 }
 
-// The share of latency that the size heuristic gives up to save one kernel. A model has about ten
-// such trades near the limit.
-const sizeBudgetPerKernel = 0.002
+// The share of latency that the size heuristic gives up to save one kernel. A model has up to thirty such trades, and
+// half of the allowance must be left for the errors in their estimates.
+const sizeBudgetPerKernel = 0.0005

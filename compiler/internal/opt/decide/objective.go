@@ -21,9 +21,9 @@ type Cost int
 
 // The costs.
 const (
-	Latency Cost = iota
-	MachineCode
-	WorkingMemory // the arena with every thread's scratch
+	Latency       Cost = iota
+	ShippedBytes       // machine code and weights
+	WorkingMemory      // the arena with every thread's scratch
 )
 
 // IsPlanned tells whether the cost can be read from a plan, with nothing built.
@@ -59,7 +59,8 @@ var Aims = []Aim{
 		Heuristics: Heuristics{bakes: bakesForSpeed},
 	},
 	{
-		Name: Size, Minimizes: "machine code within 2% of the best latency", Cost: MachineCode, Allowance: 0.02,
+		Name: Size, Minimizes: "code and weights within 2% of the best latency",
+		Cost: ShippedBytes, Allowance: 0.02,
 		Heuristics: Heuristics{
 			bakes: bakesForSize, kernelPrice: sizeBudgetPerKernel,
 			CompactKernels: true, PackedTables: true,

@@ -25,10 +25,19 @@ func (c *Compiler) savesMemory() bool {
 }
 
 // lowerWithin keeps to the limit whatever the advisor does: a plan that passes it gives way to the heuristics' own.
-func (c *Compiler) lowerWithin(ctx context.Context, l Lowering, config decide.Config) (_ *Lowered, err error) {
-	if config.Goal, err = c.goalFor(ctx, l); err != nil {
+func (c *Compiler) lowerWithin(ctx context.Context, l Lowering, config decide.Config) (*Lowered, error) {
+	sketcher, err := c.NewSketcher(ctx, l)
+	if err != nil {
 		return nil, err
 	}
+	goal, sketch, err := sketcher.Within(ctx, c.Objective, c.MaxRAM-l.Reserved)
+	if err != nil {
+		return nil, err
+	}
+	if least := l.Reserved + sketch.WorkingBytes(); least > c.MaxRAM {
+		return nil, tooLarge(c.MaxRAM, least)
+	}
+	config.Goal = goal
 	spare := l
 	spare.Graph = l.Graph.Clone()
 	lowered, err := c.lower(ctx, l, config)
@@ -47,40 +56,30 @@ func (l *Lowered) departs() bool {
 	return slices.ContainsFunc(l.Decisions, func(d decide.Decision) bool { return d.Choice != d.Default })
 }
 
-// goalFor finds a goal under which the heuristics keep to the limit, or 0 if they need none. A survey's estimate leaves
-// out the arena's gaps, so the goal may have to be under the limit.
-func (c *Compiler) goalFor(ctx context.Context, l Lowering) (int, error) {
-	sketcher, err := c.NewSketcher(ctx, l)
-	if err != nil {
-		return 0, err
-	}
-	sketcher.config.SkipKernels = true
-	room := c.MaxRAM - l.Reserved
-	bytesAt := func(goal int) int {
-		if sketcher.config.Goal = goal; err != nil {
-			return 0
-		}
-		var sketch *Lowered
-		if sketch, err = sketcher.Sketch(ctx, c.Objective, nil); err != nil {
-			return 0
-		}
-		return sketch.WorkingBytes()
-	}
+// Within finds a goal under which the heuristics keep to a limit, which is 0 if they need none, and sketches that plan.
+// Failing that it gives the leanest plan. A survey's estimate leaves out the arena's gaps, so the goal may have to be
+// under the limit.
+func (s *Sketcher) Within(ctx context.Context, objective decide.Objective, limit int) (int, *Lowered, error) {
 	const none, leanest = 0, 1
-	for _, goal := range []int{none, max(room, leanest)} {
-		if bytesAt(goal) <= room {
-			return goal, err
+	config := s.config
+	config.Objective, config.SkipKernels = objective, true
+	var fallback *Lowered
+	for _, goal := range []int{none, limit, leanest, limit * 98 / 100, limit * 95 / 100, limit * 9 / 10, limit * 4 / 5} {
+		if config.Goal = goal; goal < none {
+			continue
+		}
+		sketch, err := s.sketch(ctx, config)
+		if err != nil {
+			return 0, nil, err
+		}
+		switch fits := sketch.WorkingBytes() <= limit; {
+		case goal == leanest && fits:
+			fallback = sketch
+		case goal == leanest || fits:
+			return goal, sketch, nil
 		}
 	}
-	if least := bytesAt(leanest); least > room {
-		return 0, tooLarge(c.MaxRAM, l.Reserved+least)
-	}
-	for _, percent := range []int{98, 95, 90, 80} {
-		if goal := max(room*percent/100, leanest); bytesAt(goal) <= room {
-			return goal, err
-		}
-	}
-	return leanest, err
+	return leanest, fallback, nil
 }
 
 // withBatchesOfOne gives a batch of one a plan of its own where nothing else is open, since bands need constant shapes.

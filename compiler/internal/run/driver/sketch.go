@@ -59,17 +59,21 @@ func (c *Compiler) NewSketcher(ctx context.Context, l Lowering) (_ *Sketcher, er
 
 // Sketch asks the advisor what Lower would. A nil one follows the heuristics. The calls have no kernels, if the
 // objective's cost is planned.
-func (s *Sketcher) Sketch(ctx context.Context, objective decide.Objective, a advisor.Advisor) (_ *Lowered, err error) {
-	defer reportBug(&err)
+func (s *Sketcher) Sketch(ctx context.Context, objective decide.Objective, a advisor.Advisor) (*Lowered, error) {
 	config := s.config
 	config.Objective, config.Advisor = objective, a
+	return s.sketch(ctx, config)
+}
+
+func (s *Sketcher) sketch(ctx context.Context, config decide.Config) (_ *Lowered, err error) {
+	defer reportBug(&err)
 	g, decider := s.graph.Clone(), decide.New(config)
 	err = passes.Optimize(ctx, g, passes.Config{Folder: s.folder, Decider: decider, Hurry: true, After: s.after})
 	if err != nil {
 		return nil, err
 	}
 	// An advisor may wait for another episode, so this one must not wait for it.
-	known, _ := s.memos.LoadOrStore(objective, new(sketchMemo))
+	known, _ := s.memos.LoadOrStore(config.Objective, new(sketchMemo))
 	memo := new(lower.Memo)
 	if shared := known.(*sketchMemo); shared.TryLock() {
 		defer shared.Unlock()

@@ -27,7 +27,18 @@ const (
 )
 
 // Make compiles a model for these inputs, and runs it on them if this processor can.
-func Make(ctx context.Context, path string, config driver.Config, inputs []*tensor.Tensor) (_ *Report, err error) {
+func Make(ctx context.Context, path string, config driver.Config, inputs []*tensor.Tensor) (*Report, error) {
+	r, err := watch(ctx, path, config, inputs)
+	if errors.Is(err, errStartedOver) {
+		config.Advisor = nil
+		return watch(ctx, path, config, inputs)
+	}
+	return r, err
+}
+
+var errStartedOver = errors.New("the compiler started over")
+
+func watch(ctx context.Context, path string, config driver.Config, inputs []*tensor.Tensor) (_ *Report, err error) {
 	switch {
 	case !config.MakesC():
 		return nil, fmt.Errorf("the %v runs the graph as imported, so there is nothing to explain", config.Backend)
@@ -53,7 +64,11 @@ func Make(ctx context.Context, path string, config driver.Config, inputs []*tens
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, session.Close()) }()
+	defer func() {
+		if err = errors.Join(err, session.Close()); err == nil && w.startedOver {
+			err = errStartedOver
+		}
+	}()
 	if len(inputs) != len(session.Inputs) || slices.Contains(inputs, nil) {
 		return nil, fmt.Errorf("%s needs a tensor for each of its %d inputs", path, len(session.Inputs))
 	}

@@ -24,6 +24,7 @@ type Report struct {
 	WeightBytes int `json:"weight_bytes"`
 	Runs        int `json:"runs"` // that the calls' times are the median of; none for another processor
 
+	Peak      peak               `json:"peak"`
 	Stages    []*stage           `json:"stages"`
 	Schemas   []*features.Schema `json:"schemas"`
 	Decisions []*decision        `json:"decisions"`
@@ -76,7 +77,7 @@ type details struct {
 	Kernels  map[string]string `json:"kernels"`
 	Headers  map[string]string `json:"headers"`
 	Buffers  []buffer          `json:"buffers"`
-	Steps    int               `json:"steps"`
+	Alive    []int             `json:"alive"` // bytes at each step
 }
 
 // Most lines of IR outlive a pass, so each is stored once.

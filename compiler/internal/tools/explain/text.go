@@ -27,8 +27,8 @@ func (r *Report) String() string {
 			departures++
 		}
 	}
-	fmt.Fprintf(&text, "\n%s; the policy departs from the heuristic in %d\n",
-		count(len(r.Decisions), "decision"), departures)
+	fmt.Fprintf(&text, "\n%s%s; the policy departs from the heuristic in %d\n",
+		r.describePeak(), count(len(r.Decisions), "decision"), departures)
 	return text.String()
 }
 

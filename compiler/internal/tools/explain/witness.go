@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,9 @@ type witness struct {
 	advisor  advisor.Advisor
 	progress cc.Progress
 	finished bool // a part that is dropped from memory is compiled again, which is no news
+
+	isLowering  bool
+	startedOver bool // the advisor's plan passed a limit of memory, and gave way to the heuristic's
 
 	graph   *graph.Graph
 	printer graph.Printer
@@ -46,7 +50,7 @@ type snapshot struct {
 func newWitness(r *Report, a advisor.Advisor, progress cc.Progress) *witness {
 	r.details = details{
 		Kernels: map[string]string{}, Before: drawing{}, After: drawing{}, Lines: []line{}, Listings: []*listing{},
-		Buffers: []buffer{},
+		Buffers: []buffer{}, Alive: []int{},
 	}
 	return &witness{
 		Report: r, advisor: a, progress: progress,
@@ -107,6 +111,7 @@ func (w *witness) Imported(g *graph.Graph) {
 		return
 	}
 	w.Parts++
+	w.isLowering, w.startedOver = true, w.startedOver || w.isLowering
 	w.graph, w.last = g, w.list("import", g)
 	w.layers, w.wholes = layersOf(g), map[string]string{}
 	w.imported += w.last.nodes
@@ -127,12 +132,12 @@ func (w *witness) Passed(r passes.Report) {
 	w.endStage(r.Pass)
 }
 
-// dividingPasses cut a layer into nodes that each have the shape of one part.
-var dividingPasses = []string{"split-batches", "fuse-bands"}
+// dividingPass cuts a layer into nodes that each have the shape of one part.
+const dividingPass = "split-batches"
 
 func (w *witness) noteParts(r passes.Report) {
 	before := w.layers
-	if w.layers = layersOf(r.Graph); !slices.Contains(dividingPasses, r.Pass) {
+	if w.layers = layersOf(r.Graph); r.Pass != dividingPass {
 		return
 	}
 	for key, whole := range before {
@@ -187,11 +192,15 @@ func (w *witness) Lowered(p *driver.Lowered) {
 	}
 	drawn := len(w.details.After)
 	w.details.After.add(w.graph, false)
-	for _, b := range w.details.After[drawn:] {
-		if whole := w.wholes[keyOf(b.Nodes)]; whole != "" {
-			b.Type, b.InParts = whole, true
-		}
+	turns := map[string]int{}
+	for _, c := range p.Calls() {
+		turns[keyOf(c.Sources)] += c.Turns.Count
 	}
+	for _, b := range w.details.After[drawn:] {
+		whole := w.wholes[keyOf(b.Nodes)]
+		b.Type, b.InParts = cmp.Or(whole, b.Type), whole != "" || b.Port == "" && turns[keyOf(b.Nodes)] > 0
+	}
+	w.isLowering = false
 	text, callLines := p.Listing()
 	nodesAt, writers := map[int][]string{}, map[*instr.Buffer][]string{}
 	for i, c := range p.Calls() {
@@ -211,17 +220,4 @@ func (w *witness) Lowered(p *driver.Lowered) {
 		w.WeightBytes += weight.Size.Example()
 	}
 	w.addArena(p.Program, writers)
-}
-
-func (w *witness) addArena(p *instr.Program, writers map[*instr.Buffer][]string) {
-	d := &w.details
-	start := d.Steps
-	for _, life := range p.Lifetimes() {
-		b := life.Buffer
-		d.Buffers = append(d.Buffers, buffer{
-			b.Name, writers[b], b.Offset.Example(), b.Size.Example(), start + life.First, start + life.Last,
-		})
-		d.Steps = max(d.Steps, start+life.Last+1)
-	}
-	w.ArenaBytes = max(w.ArenaBytes, p.ArenaSize.Example())
 }

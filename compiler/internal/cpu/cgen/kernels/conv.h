@@ -80,7 +80,7 @@ NNC_INLINE void conv_panel(const conv_params *p, const output *o, const float *b
     tile_clear(&t);
     const tile_weight *w = weights;
     NNC_ROLLED for (int64_t outer = 0; outer < p->outer_runs; outer++) {
-      NNC_ROLLED for (int64_t inner = 0; inner < p->inner_runs; inner++, w += p->run * PANEL) {
+      NNC_ROLLED for (int64_t inner = 0; inner < p->inner_runs; inner++, w += p->run * PANEL_ROW) {
         tile_multiply(&t, rows, outer * p->outer_step + inner * p->inner_step, p->run, w, &ahead);
       }
     }
@@ -100,7 +100,7 @@ NNC_INLINE int conv_tasks(const conv_params *p, void *const *args, int64_t begin
     const float *band = p->stages ? scratch : image + first_row * p->y.stride * p->line;
     output o = output_of_batch(&p->output, args, batch);
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
-      const tile_weight *weights = (const tile_weight *)args[2] + (group * panels + panel) * depth * PANEL;
+      const tile_weight *weights = (const tile_weight *)args[2] + (group * panels + panel) * depth * PANEL_ROW;
       conv_panel(p, &o, band, weights, panel, first_row * p->x.output);
     }
   }

@@ -8,6 +8,7 @@
 // Codes are widened to floats as they are loaded. The sums stay exact, and a multiply-add does more than the integer
 // instructions, which add neighbouring products, could do along channels.
 #include "input.h"
+#include "taps.h"
 #include "window.h"
 
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
 
 #if defined(WEIGHTED_SUM)
 #define NEUTRAL 0
-#define WEIGHT(p) vkeep(vload(p))
+#define WEIGHT(p) vkeep(vload_taps(p))
 #define COMBINE(sum, x, w) NNC_ACCUMULATE(sum, x, w)
 #elif defined(PLAIN_SUM)
 #define NEUTRAL 0
@@ -38,7 +39,7 @@ typedef struct {
 
 // Adds one row of the window to a strip whose first window starts at input column left.
 NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const input_element *line, int zero,
-                               const float *weights, int64_t left, int checks_edges, int64_t lanes) {
+                               const tap_weight *weights, int64_t left, int checks_edges, int64_t lanes) {
   (void)weights;
 #ifdef WIDTH
   vf w[WIDTH];
@@ -67,7 +68,7 @@ NNC_INLINE void depthwise_line(const depthwise_params *p, vf *sums, const input_
 typedef struct {
   output out;
   const input_element *image;
-  const float *weights;
+  const tap_weight *weights;
   int zero;
   int64_t y, first_tap, end_tap; // the window's rows that lie inside the image
   int64_t first_vector, end_vector;
@@ -81,7 +82,7 @@ NNC_INLINE void depthwise_strip(const depthwise_params *p, const depthwise_row *
     vf sums[STRIP];
     NNC_UNROLL for (int s = 0; s < STRIP; s++) sums[s] = vsplat(NEUTRAL);
     NNC_ROLLED for (int64_t tap = row->first_tap; tap < row->end_tap; tap++) {
-      const float *weights = 0;
+      const tap_weight *weights = 0;
 #ifdef WEIGHTED_SUM
       weights = row->weights + (vector * p->y.size + tap) * p->x.size * NNC_LANES;
 #endif

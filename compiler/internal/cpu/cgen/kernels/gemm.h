@@ -23,13 +23,13 @@ NNC_INLINE void gemm_multiply_row(tile *t, const float *row, int64_t depth, cons
     NNC_UNROLL for (int stream = 0; stream < STREAMS; stream++) {
       const int64_t k = first + stream * apart;
       NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
-        sums[v] += vsplat(row[k]) * vload_weights(weights + k * PANEL + v * NNC_LANES);
+        sums[v] += vsplat(row[k]) * vload_from_row(weights + k * PANEL_ROW, v);
       }
     }
   }
   NNC_ROLLED for (int64_t k = STREAMS * apart; k < depth; k++) {
     NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
-      sums[v] += vsplat(row[k]) * vload_weights(weights + k * PANEL + v * NNC_LANES);
+      sums[v] += vsplat(row[k]) * vload_from_row(weights + k * PANEL_ROW, v);
     }
   }
   NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {

@@ -3,7 +3,8 @@
 //
 // The prelude defines those two, DEPTH_UNROLL, and EPILOGUE_IS_ROLLED, which trades a trip through the stack for one
 // copy of the epilogue's code in each column of the tile. If it defines STEP_ELEMENTS the tile is an integer one: see
-// dot.h. If it defines HALF_PANELS the weights have 16 bits.
+// dot.h. If it defines HALF_PANELS the weights have 16 bits. If it defines PANEL_ROW there is one panel, whose rows
+// hold that many weights and no padding.
 #ifndef NNC_TILE_H
 #define NNC_TILE_H
 
@@ -28,6 +29,14 @@ NNC_INLINE vf vload_weights(const tile_weight *p) { return vload(p); }
 #endif
 
 enum { PANEL = TILE_VECTORS * NNC_LANES, CACHE_LINE = 64 };
+#ifndef PANEL_ROW
+#define PANEL_ROW PANEL
+#endif
+
+// In a row without padding the last vector overlaps the one before, as its columns do, or else runs into the next row.
+NNC_INLINE vf vload_from_row(const tile_weight *row, int v) {
+  return vload_weights(row + imax(imin(v * NNC_LANES, PANEL_ROW - NNC_LANES), 0));
+}
 
 typedef struct {
   vf at[TILE_ROWS][TILE_VECTORS];
@@ -83,7 +92,7 @@ enum { HOLDS_WEIGHTS = TILE_VECTORS <= TILE_ROWS, HELD = HOLDS_WEIGHTS ? TILE_VE
 
 NNC_INLINE vf tile_operand(int is_weight, int index, const tile_element *const *rows, int64_t k,
                            const tile_weight *weights) {
-  return is_weight ? vkeep(vload_weights(weights + index * NNC_LANES)) : vsplat_step(rows[index] + k);
+  return is_weight ? vkeep(vload_from_row(weights, index)) : vsplat_step(rows[index] + k);
 }
 
 // Adds the products of so many steps along each row, from rows[r][first] on, with as many rows of the panel.
@@ -101,15 +110,15 @@ NNC_INLINE void tile_multiply(tile *t, const tile_element *const *rows, int64_t 
       if (ahead->has_two_lines) __builtin_prefetch((const void *)(ahead->next + CACHE_LINE), 0, 2);
       ahead->next += ahead->step;
     }
-    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++) TILE_STEP(k + u * apart, weights + (k + u * apart) * PANEL);
+    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++) TILE_STEP(k + u * apart, weights + (k + u * apart) * PANEL_ROW);
   }
   const int64_t done = rounds * DEPTH_UNROLL;
   if (__builtin_constant_p(depth)) {
     NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL - 1; u++) {
-      if (done + u < depth) TILE_STEP(done + u, weights + (done + u) * PANEL);
+      if (done + u < depth) TILE_STEP(done + u, weights + (done + u) * PANEL_ROW);
     }
   } else {
-    NNC_ROLLED for (int64_t k = done; k < depth; k++) TILE_STEP(k, weights + k * PANEL);
+    NNC_ROLLED for (int64_t k = done; k < depth; k++) TILE_STEP(k, weights + k * PANEL_ROW);
   }
   NNC_EACH_SUM(STORE_SUM)
 }

@@ -4,8 +4,9 @@
 //
 // The block's inputs are transformed once into scratch. For each panel, every point is then a matrix product over the
 // block, and the products are transformed back while they are in cache. Weights are packed [panel][point][channel].
-// Their taps, [panel][channel][y][x], follow if they are floats, and stand alone if they have 16 bits.
+// Their taps, [panel][channel][y][x], follow them. With WEIGHTS_DOWN the taps stand alone, and are transformed here.
 #include "input.h"
+#include "taps.h"
 #include "tile.h"
 #include "window.h"
 #ifdef INPUT_CODE
@@ -19,11 +20,6 @@ enum { TAPS_Y = POINTS_Y - PATCH_Y + 1, TAPS_X = POINTS_X - PATCH_X + 1, TAPS = 
 
 #ifdef WEIGHTS_DOWN
 #include "winograd_weights.h"
-typedef half_weight tap_weight;
-#define vload_taps vload_half
-#else
-typedef float tap_weight;
-#define vload_taps vload
 #endif
 
 typedef struct {
@@ -35,6 +31,7 @@ typedef struct {
   int64_t block_panels;
   int64_t input_point, product_point; // floats from one point to the next in scratch
   int64_t weight_point;               // likewise, if the weights are transformed here
+  int64_t weight_channels;            // that are transformed at a time
 } winograd_params;
 
 typedef struct {
@@ -102,27 +99,59 @@ NNC_INLINE int winograd_input(const winograd_params *p, float *to, const input_e
 #endif
 }
 
-// For each step of each point, the tiles fetch so many bytes of the weights that come next.
-NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, const float *inputs, const float *weights,
-                                  int64_t tiles, int64_t points, int64_t weight_point, const char *next,
-                                  int64_t step_bytes) {
-  NNC_ROLLED for (int64_t point = 0; point < points; point++, weights += weight_point) {
-    prefetcher ahead = prefetch_from(next, point * p->channels * step_bytes, step_bytes, p->block_patches / TILE_ROWS);
+// The weights of some points, for a range of channels. For each step of each point, the tiles fetch so many bytes of
+// those that come next.
+typedef struct {
+  const float *start;
+  int64_t points, point_stride, first_channel, channels;
+  const char *next;
+  int64_t step_bytes;
+} point_weights;
+
+// Channels after the first range add to the products.
+NNC_INLINE void winograd_multiply(const winograd_params *p, float *products, const float *inputs, int64_t tiles,
+                                  point_weights w) {
+  NNC_ROLLED for (int64_t point = 0; point < w.points; point++, w.start += w.point_stride) {
+    prefetcher ahead =
+        prefetch_from(w.next, point * w.channels * w.step_bytes, w.step_bytes, p->block_patches / TILE_ROWS);
     NNC_ROLLED for (int64_t first = 0; first < tiles * TILE_ROWS; first += TILE_ROWS) {
       const tile_element *rows[TILE_ROWS];
       NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-        rows[r] = (const void *)(inputs + point * p->input_point + (first + r) * p->channels);
+        rows[r] = (const void *)(inputs + point * p->input_point + (first + r) * p->channels + w.first_channel);
       }
+      float *to = products + point * p->product_point + first * PANEL;
       tile t;
       tile_clear(&t);
-      tile_multiply(&t, rows, 0, p->channels, weights, &ahead);
-      float *to = products + point * p->product_point + first * PANEL;
+      if (w.first_channel > 0) {
+        NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+          NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) t.at[r][v] = vload(to + r * PANEL + v * NNC_LANES);
+        }
+      }
+      tile_multiply(&t, rows, 0, w.channels, w.start, &ahead);
       NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
         NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) vstore(to + r * PANEL + v * NNC_LANES, t.at[r][v]);
       }
     }
   }
 }
+
+#ifdef WEIGHTS_DOWN
+// The taps of a range of channels stay in the nearest cache while each row of points is made from them and used.
+NNC_INLINE void transform_and_multiply(const winograd_params *p, float *products, const float *inputs, int64_t tiles,
+                                       const tap_weight *taps, float *transformed) {
+  point_weights w = {transformed, POINTS_X, p->weight_point, 0, 0, 0, ceil_div(TAPS * PANEL * sizeof *taps, POINTS)};
+  NNC_ROLLED for (; w.first_channel < p->channels; w.first_channel += w.channels, taps += w.channels * TAPS * PANEL) {
+    w.channels = imin(p->weight_channels, p->channels - w.first_channel);
+    if (p->channels % p->weight_channels == 0) w.channels = p->weight_channels;
+    NNC_ROLLED for (int64_t row = 0; row < POINTS_Y; row++) {
+      transform_weights(transformed, p->weight_point, taps, w.channels, row);
+      w.next = (const char *)(taps + w.channels * TAPS * PANEL) + row * POINTS_X * w.channels * w.step_bytes;
+      winograd_multiply(p, products + row * POINTS_X * p->product_point, inputs + row * POINTS_X * p->input_point,
+                        tiles, w);
+    }
+  }
+}
+#endif
 
 NNC_INLINE void winograd_output(const winograd_params *p, void *const *args, const float *products, int64_t panel,
                                 patch at) {
@@ -173,21 +202,14 @@ NNC_INLINE int winograd_tasks(const winograd_params *p, void *const *args, int64
     }
     NNC_ROLLED for (int64_t panel = first_panel; panel < imin(first_panel + p->block_panels, panels); panel++) {
 #ifdef WEIGHTS_DOWN
-      const int64_t size = TAPS * p->channels * PANEL;
-      const int64_t step_bytes = ceil_div(TAPS * PANEL * sizeof(half_weight), POINTS);
-      const half_weight *taps = (const half_weight *)args[2] + panel * size;
-      NNC_ROLLED for (int64_t row = 0; row < POINTS_Y; row++) {
-        transform_weights(transformed, p->weight_point, taps, p->channels, row);
-        winograd_multiply(p, products + row * POINTS_X * p->product_point, inputs + row * POINTS_X * p->input_point,
-                          transformed, tiles, POINTS_X, p->weight_point,
-                          (const char *)(taps + size) + row * POINTS_X * p->channels * step_bytes, step_bytes);
-      }
+      const tap_weight *taps = (const tap_weight *)args[2] + panel * TAPS * p->channels * PANEL;
+      transform_and_multiply(p, products, inputs, tiles, taps, transformed);
 #else
       const int64_t point = p->channels * PANEL;
       const float *weights = (const float *)args[2] + panel * POINTS * point;
       NNC_UNUSED const float *taps = (const float *)args[2] + (panels * POINTS + panel * TAPS) * point;
-      winograd_multiply(p, products, inputs, weights, tiles, POINTS, point, (const char *)(weights + point),
-                        PANEL * sizeof(float));
+      const point_weights all = {weights, POINTS, point, 0, p->channels, (const char *)(weights + point), 4 * PANEL};
+      winograd_multiply(p, products, inputs, tiles, all);
 #endif
       NNC_ROLLED for (int64_t i = 0; i < count; i++) {
 #ifndef INPUT_CODE

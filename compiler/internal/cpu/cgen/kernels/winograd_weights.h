@@ -1,12 +1,10 @@
-// Winograd's transform of weights that are stored as 16-bit taps, [panel][channel][y][x]. It makes one row of points at
-// a time, which stays in cache while it is used. The prelude defines the two matrices.
+// Winograd's transform of weights that are stored as taps, [panel][channel][y][x]. It makes one row of points at a
+// time. The prelude defines the two matrices.
 #ifndef NNC_WINOGRAD_WEIGHTS_H
 #define NNC_WINOGRAD_WEIGHTS_H
 
-#include "half.h"
-
 // Point j of the row goes to to[j * point], as a panel.
-NNC_INLINE void transform_weights(float *to, int64_t point, const half_weight *taps, int64_t channels, int64_t row) {
+NNC_INLINE void transform_weights(float *to, int64_t point, const tap_weight *taps, int64_t channels, int64_t row) {
   static const float down[POINTS_Y][TAPS_Y] = WEIGHTS_DOWN, across[POINTS_X][TAPS_X] = WEIGHTS_ACROSS;
   vf factors[TAPS_Y];
   NNC_UNROLL for (int y = 0; y < TAPS_Y; y++) factors[y] = vsplat(down[row][y]);
@@ -14,9 +12,9 @@ NNC_INLINE void transform_weights(float *to, int64_t point, const half_weight *t
     NNC_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
       vf line[TAPS_X];
       NNC_UNROLL for (int x = 0; x < TAPS_X; x++) {
-        line[x] = factors[0] * vload_half(taps + x * PANEL + v * NNC_LANES);
+        line[x] = factors[0] * vload_taps(taps + x * PANEL + v * NNC_LANES);
         NNC_UNROLL for (int y = 1; y < TAPS_Y; y++) {
-          line[x] += factors[y] * vload_half(taps + (y * TAPS_X + x) * PANEL + v * NNC_LANES);
+          line[x] += factors[y] * vload_taps(taps + (y * TAPS_X + x) * PANEL + v * NNC_LANES);
         }
       }
       // The first and last points take one tap. Those between come in pairs of opposite sign.
