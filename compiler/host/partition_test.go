@@ -97,3 +97,20 @@ func TestCutsTakeFewDevicesAndShareTheWorkByCores(t *testing.T) {
 		"the large layer comes last")
 	assert.Nil(t, search(even, room{one, 6}, room{one, 5}))
 }
+
+func TestANetworkThatNoCutFitsIsGivenLessWorkingMemory(t *testing.T) {
+	network := Network{Path: "zoo:inverted-1"}
+	model, err := compiler.Load(network.Path, compiler.Options{})
+	require.NoError(t, err)
+	plan, err := model.Compile(t.Context(), compiler.Shapes{})
+	require.NoError(t, err)
+	require.NoError(t, model.Close())
+	placement, err := start(t, Config{}).Add(t.Context(), "net", network)
+	require.NoError(t, err)
+
+	limit := placement.Copies[0][0].Memory - plan.ArenaBytes/2
+	placement, err = start(t, Config{Devices: []Device{{Memory: limit}}}).Add(t.Context(), "net", network)
+	require.NoError(t, err)
+	require.Len(t, placement.Copies[0], 1)
+	assert.LessOrEqual(t, placement.Copies[0][0].Memory, limit)
+}

@@ -53,7 +53,7 @@ type fold struct {
 
 const (
 	cacheLineFloats = 16
-	maxBatchGroups  = 512 // FOLD_GROUPS
+	maxBatchGroups  = 128 // FOLD_GROUPS
 )
 
 // newFold chooses the direction of the vectors, and batches that stay in cache if there are several passes over them.

@@ -45,6 +45,30 @@ func TestTheMemoryFreedLastIsReusedFirst(t *testing.T) {
 	assert.NotEqual(t, early.Buffer.Offset, next.Buffer.Offset)
 }
 
+func TestAReplacementLiesOverWhatItReplaces(t *testing.T) {
+	for _, size := range []int{640, 6400, 12800} {
+		old, replacement := buffer(6400), buffer(size)
+		replacement.Buffer.Replaces = old.Buffer
+		p := &Program{Body: []Instr{call(old), call(replacement, old), call(buffer(0), replacement)}}
+		p.PlanArena()
+		assert.Equal(t, max(size, 6400), p.ArenaSize.Fix())
+		assert.Equal(t, HeadStart(6400, size), old.Buffer.Offset.Fix()-replacement.Buffer.Offset.Fix())
+	}
+}
+
+func TestChainsWithSkipsArePackedNearTheirBound(t *testing.T) {
+	for seed := range uint64(30) {
+		random, p, made := rand.New(rand.NewPCG(seed, 0)), new(Program), []Ref{buffer(64)}
+		for range 60 {
+			last, next := len(made)-1, buffer(64*(1+random.IntN(400)))
+			p.Body = append(p.Body, call(next, made[last], made[max(last-random.IntN(5), 0)]))
+			made = append(made, next)
+		}
+		p.PlanArena()
+		assert.LessOrEqual(t, float64(p.WorkingBytes()), 1.02*float64(p.LeastWorkingBytes()), seed)
+	}
+}
+
 // randomBlock makes calls that read what is visible. Buffers made inside a region stay inside it, except those of a
 // loop, which may be read after it.
 func randomBlock(random *rand.Rand, visible []Ref, depth int) ([]Instr, []Ref) {

@@ -19,6 +19,9 @@ func tooLarge(limit, least int) error {
 		ErrTooLarge, units.Bytes(limit), limit, units.Bytes(least), least)
 }
 
+const openExtentHint = "it grows with an open extent, so give that a range with -dim, or a list of sizes, " +
+	"which need less because they can run in bands"
+
 // savesMemory reports whether the user cares for every byte of the arena.
 func (c *Compiler) savesMemory() bool {
 	return c.MaxRAM > 0 || c.Objective.Aim().Cost == decide.WorkingMemory
@@ -35,6 +38,9 @@ func (c *Compiler) lowerWithin(ctx context.Context, l Lowering, config decide.Co
 		return nil, err
 	}
 	if least := l.Reserved + sketch.WorkingBytes(); least > c.MaxRAM {
+		if !sketch.ArenaSize.IsConst() {
+			return nil, fmt.Errorf("%w at the usual shapes; %s", tooLarge(c.MaxRAM, least), openExtentHint)
+		}
 		return nil, tooLarge(c.MaxRAM, least)
 	}
 	config.Goal = goal
@@ -107,11 +113,9 @@ func (p *Planner) checkArena(bytes int, isBounded bool) error {
 	switch {
 	case p.MaxRAM == 0:
 	case !isBounded:
-		return fmt.Errorf("%s: %w in any limit, because it grows with an open extent: "+
-			"give that a size or a range with -dim", p.source.Label, ErrTooLarge)
+		return fmt.Errorf("%s: %w in any limit; %s", p.source.Label, ErrTooLarge, openExtentHint)
 	case bytes > p.MaxRAM:
-		return fmt.Errorf("%s: %w; -dim with one size, or a list of them, may need less than an open extent does",
-			p.source.Label, tooLarge(p.MaxRAM, bytes))
+		return fmt.Errorf("%s: %w; %s", p.source.Label, tooLarge(p.MaxRAM, bytes), openExtentHint)
 	}
 	return nil
 }

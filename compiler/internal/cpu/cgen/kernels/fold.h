@@ -8,8 +8,8 @@
 #include "access.h"
 #include "groups.h"
 
-// The most groups in a batch.
-#define FOLD_GROUPS (FOLD_WITHIN ? NNC_LANES : 512)
+// The most groups in a batch. Their sums lie on the stack, at 28 bytes each.
+#define FOLD_GROUPS (FOLD_WITHIN ? NNC_LANES : 128)
 // How many vectors are summed plainly before their sum joins a compensated total. Across groups, more than 8 would
 // evict one another from L1 at strides that are powers of two, and outrun the hardware prefetcher.
 #define FOLD_CHUNK (FOLD_WITHIN ? 128 : 8)
