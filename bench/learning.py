@@ -21,7 +21,7 @@ from typing import Any
 import engines
 
 # Every feature that tells what the heuristic would choose.
-HIDDEN = "inlining_default,fusion_default,schedule_default,is_default,estimated_regret"
+HIDDEN = "band_default,schedule_default,is_default,estimated_regret"
 COLOURS = {"ppo": "#0b6bcb", "es": "#c2410c"}
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 340, 60, 620, 30, 295
 LINEAR_COST = 0.03  # the axis is about linear this near the heuristic, and logarithmic further off
@@ -46,7 +46,7 @@ def train_and_judge(work: Path, algorithm: str, seed: int, iterations: int) -> R
     # A new folder, since the processor time of a resumed run would be only a part.
     policy = Path(tempfile.mkdtemp(prefix=f"{algorithm}-{seed}-", dir=work)) / "policy"
     flags = [f"-algorithm={algorithm}", f"-seed={seed}", f"-iterations={iterations}", f"-ignore={HIDDEN}"]
-    summary, seconds = nnc("train", "zoo", "-start=random", *flags, "-o", policy)
+    summary, seconds = nnc("train", "zoo", "-start=random", "-decisions=band,schedule", *flags, "-o", policy)
     comparison, _ = nnc("ab", "default", policy, "zoo:held-out")
     for module in comparison["modules"]:
         del module["differences"]
