@@ -180,7 +180,7 @@ class Compiler:
             np.array([memory.address for memory in segments], np.uint64),
         )
         return _Loaded(
-            Plan(plan["threads"], plan["first_call"], plan.get("labels", ()), plan["is_lean"]),
+            Plan(plan["threads"], plan["first_call"], plan.get("labels", ()), plan["is_lean"], plan["state_bytes"]),
             tuple(array.ctypes.data if array.size else 0 for array in arrays),
             wanted,
             (arrays, segments, libraries),

@@ -79,6 +79,7 @@ class Folder:
                 saved.get("first_call", 0),
                 [(call["nodes"] or [call["kernel"]])[0] for call in saved["calls"] or ()],
                 saved.get("is_lean", False),
+                saved.get("state_bytes", 0),
             )
             for saved in manifest["plans"]
         ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import weakref
+from _thread import allocate_lock
 from array import array as words
 from collections.abc import Mapping, Sequence
 from ctypes import addressof
@@ -52,6 +53,7 @@ class Plan(NamedTuple):
     first_call: int
     labels: Sequence[str]  # of its calls
     is_lean: bool = False  # its arena must not be rounded up
+    state_bytes: int = 0
 
 
 class Plans:
@@ -59,6 +61,7 @@ class Plans:
 
     def __init__(self, described: Sequence[Plan], records: int, outputs: int, weights: int = 0) -> None:
         self.described, self.records, self.outputs, self.weights = described, records, outputs, weights
+        self.state_bytes = max((plan.state_bytes for plan in described), default=0)
         self.owner: object = None  # whoever numbered them
         self.memory: object = None  # that the records point into
 
@@ -102,6 +105,7 @@ class _Workspace:
         # The next run on the same shapes is likely to give the same.
         self.outputs: list[_Output] = []
         self._arena: Memory | None = None
+        self.holds_state = False
 
     def bind(self, plans: Plans, inputs: int, pool: int) -> None:
         run, self.plans, self.shapes = self.run, None, None
@@ -168,6 +172,8 @@ class Runner:
         ]
         self._start: Any = lambda run: NO_PLAN
         self._runs = ctypes.c_uint64()
+        self._state_lock = allocate_lock()
+        self._lasting = words("q", [0])  # the count of runs, and then the state
         self._pools: list[int] = []
         self._idle: list[_Workspace] = []
 
@@ -183,6 +189,17 @@ class Runner:
         if plans.described:
             workspace.run.runtime = addressof(self._functions)
         workspace.bind(plans, len(self._inputs), self._pools[0] if self._pools else 0)
+
+    def _hold_state(self, workspace: _Workspace, plans: Plans) -> None:
+        """Runs of a model with state take turns."""
+        if not workspace.holds_state:
+            workspace.holds_state = self._state_lock.acquire()
+        self._lasting.extend([0] * (1 + (plans.state_bytes + 7) // 8 - len(self._lasting)))
+        workspace.run.runs = _address_of(self._lasting)
+
+    def reset_state(self) -> None:
+        with self._state_lock:
+            self._lasting = words("q", [0])
 
     def run(
         self,
@@ -204,6 +221,8 @@ class Runner:
             plans = supplier.plans(wanted)
             if workspace.plans is not plans:
                 self._bind(workspace, plans)
+            if plans.state_bytes:
+                self._hold_state(workspace, plans)
             tensors, shapes = workspace.tensors, []
             held = []  # the feed may change, or make its arrays on demand
             for place, name, dtype, low_bits in self._inputs:
@@ -228,6 +247,9 @@ class Runner:
                 return self._finish(workspace, status, outputs, supplier, wanted, run_options)
             return outputs
         finally:
+            if workspace.holds_state:
+                workspace.holds_state = False
+                self._state_lock.release()
             self._idle.append(workspace)
 
     def _finish(
@@ -262,6 +284,8 @@ class Runner:
                 starts_again = others is None or not progress.after or others.owner is not plans.owner
                 used.append(plans := others or supplier.plans(wanted))
                 self._bind(workspace, plans)
+                if plans.state_bytes:
+                    self._hold_state(workspace, plans)
                 workspace.reshape(self._codes, shapes)
             elif status != _PAUSED:
                 plan = plans.described[(run.chosen - plans.records) // RECORD_BYTES]

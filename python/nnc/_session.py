@@ -141,6 +141,11 @@ class InferenceSession:
 
         return Compiler(Model(model, flags, external_folder(sess_options)))
 
+    def reset_state(self) -> None:
+        """Forgets what earlier runs have left, in a model that keeps state."""
+        if self._provider:
+            self._provider.runner.reset_state()
+
     def get_inputs(self) -> list[NodeArg]:
         return [port.describe() for port in self._inputs]
 

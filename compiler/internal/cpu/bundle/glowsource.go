@@ -95,7 +95,7 @@ func (w *glowWriter) sources() (header, source string) {
 		"@kernels", crt.KernelTable(w.kernels), "@plan", w.plans[0].C("plan"),
 		"@alignment", strconv.Itoa(instr.Alignment),
 		"@constant_bytes", strconv.Itoa(m.WeightBytes), "@mutable_bytes", strconv.Itoa(w.mutableBytes),
-		"@activation_bytes", strconv.Itoa(w.activationBytes()), "@runs", runCounter(w.kernels),
+		"@activation_bytes", strconv.Itoa(w.activationBytes()), "@runs", w.runCounter(),
 	)
 	return fill.Replace(glowHeaderTemplate), fill.Replace(glowSourceTemplate)
 }

@@ -62,7 +62,7 @@ func (w *writer) sources() (header, source string) {
 		"@weight_bytes", strconv.Itoa(m.WeightBytes), "@arena_bytes", strconv.Itoa(instr.Align(arena)),
 		"@flags", strings.Join(w.toolchain.CommandLine(), " "), "@kernel_sources", kernelSources,
 		"@kernels", crt.KernelTable(w.kernels), "@plans", w.plansC(), "@processor_check", processorCheck(m),
-		"@runs", runCounter(w.kernels), "@is_lean", isLean,
+		"@runs", w.runCounter(), "@lasting_words", strconv.Itoa(w.lastingWords()), "@is_lean", isLean,
 	)
 	return fill.Replace(headerTemplate), fill.Replace(sourceTemplate)
 }
@@ -76,10 +76,23 @@ func (w *writer) mostArena(plan int) (bytes int, isBounded bool) {
 	return most, true
 }
 
-// runCounter is a pointer to the one thing that a run may change in a library, which few models need.
-func runCounter(kernels []*instr.Kernel) string {
-	if slices.ContainsFunc(kernels, (*instr.Kernel).CountsRuns) {
-		return "&(uint64_t){0}"
+// lastingWords counts those that a run may change in a library: the count of runs, and then the model's state. Few
+// models need any.
+func (w *writer) lastingWords() (words int) {
+	if slices.ContainsFunc(w.kernels, (*instr.Kernel).CountsRuns) {
+		words = 1
+	}
+	for _, plan := range w.plans {
+		if plan.StateBytes > 0 {
+			words = max(words, 1+tensor.CeilDiv(plan.StateBytes, 8))
+		}
+	}
+	return words
+}
+
+func (w *writer) runCounter() string {
+	if words := w.lastingWords(); words > 0 {
+		return fmt.Sprintf("(uint64_t[%d]){0}", words)
 	}
 	return "0"
 }

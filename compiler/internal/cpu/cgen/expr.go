@@ -14,7 +14,7 @@ import (
 // dialect is a way to spell expressions in C: on scalars, or on vectors.
 type dialect struct {
 	typeName func(tensor.DType) string
-	step     func(e graph.Expr, step graph.Step) string // with $0, $1 and $2 for its arguments
+	step     func(e graph.Expr, step graph.Step) string // with $0, $1 and $2 for its arguments, and $t for its table
 	// roundNow is a format of the statement that stops a product from being fused.
 	roundNow     string
 	unpack, pack func(name string, dtype tensor.DType) string // from a parameter, and to the result
@@ -33,6 +33,9 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, re
 	sensitive := ancestors(e, func(i int) bool { return magnifiesRounding(e[i]) })
 	names, isRead := make([]string, len(e)), make([]bool, len(operands))
 	for i, step := range e {
+		if live[i] && step.Op == graph.Lookup {
+			text.WriteString(tableC("table"+strconv.Itoa(i), step.Elements()))
+		}
 		switch {
 		case !live[i]:
 		case step.Op == graph.Operand:
@@ -41,7 +44,8 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, re
 			names[i] = d.step(e, step)
 		default:
 			names[i] = "t" + strconv.Itoa(i)
-			args := strings.NewReplacer("$0", names[step.Args[0]], "$1", names[step.Args[1]], "$2", names[step.Args[2]])
+			args := strings.NewReplacer("$0", names[step.Args[0]], "$1", names[step.Args[1]], "$2", names[step.Args[2]],
+				"$t", "table"+strconv.Itoa(i))
 			value := args.Replace(d.step(e, step))
 			fmt.Fprintf(&text, "  %s %s = %s;\n", d.typeName(step.DType), names[i], value)
 			if step.Op == graph.Mul && step.DType.IsFloat() && sensitive[i] && isAdded(e, i) {
@@ -55,6 +59,26 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, re
 		}
 	}
 	return text.String() + "  return " + d.pack(names[len(e)-1], e.DType()) + ";\n}\n"
+}
+
+// tableC leaves room after the elements, so that the last can be read as a word.
+func tableC(name string, table *tensor.Tensor) string {
+	const inALine = 16
+	text := fmt.Sprintf("  static const %s %s[%d] = {", scalarType(table.DType), name, table.Count()+4/table.DType.Size()-1)
+	for line := range slices.Chunk(table.Ints(), inALine) {
+		text += "\n      " + strings.ReplaceAll(strings.Trim(fmt.Sprint(line), "[]"), " ", ", ") + ","
+	}
+	return text + "\n  };\n"
+}
+
+func lastIndex(lookup graph.Step) int { return len(lookup.Table)/lookup.DType.Size() - 1 }
+
+// literal spells a Literal as a scalar of its type.
+func literal(step graph.Step) string {
+	if step.DType.IsInteger() {
+		return fmt.Sprintf("((int32_t)%d)", int(step.Value()))
+	}
+	return floatLiteral(step.DType, step.Value())
 }
 
 // ancestors marks the chosen steps, and all that they depend on.
@@ -74,7 +98,7 @@ func ancestors(e graph.Expr, chosen func(index int) bool) []bool {
 // are rounded as the model says: a fused multiply-add could move floor(i*scale - 0.5) to another index.
 func magnifiesRounding(step graph.Step) bool {
 	switch step.Op {
-	case graph.Floor, graph.Ceil, graph.Round, graph.Rem, graph.Sqrt, graph.Bitcast:
+	case graph.Floor, graph.Ceil, graph.Round, graph.Rem, graph.Sqrt, graph.Bitcast, graph.RoundedProduct:
 		return true
 	}
 	return step.Op.IsComparison() || step.Op == graph.Cast && !step.DType.IsFloat()

@@ -41,8 +41,9 @@ var onFloats = map[graph.ScalarOp]string{
 	graph.Rem: "__builtin_fmod$f($0, $1)", graph.Pow: "__builtin_pow$f($0, $1)",
 	graph.Abs: "__builtin_fabs$f($0)", graph.Round: "__builtin_rint$f($0)",
 	graph.Minimum: "$0 < $1 || $0 != $0 ? $0 : $1", graph.Maximum: "$0 > $1 || $0 != $0 ? $0 : $1",
-	graph.Sigmoid: "1 / (1 + __builtin_exp$f(-$0))",
-	graph.Gelu:    "$0 < -100 ? 0 : 0.5$f * $0 * __builtin_erfc$f($0 * -0.70710678118654752$f)",
+	graph.RoundedProduct: "(float)__builtin_rint((double)$0 * $1)",
+	graph.Sigmoid:        "1 / (1 + __builtin_exp$f(-$0))",
+	graph.Gelu:           "$0 < -100 ? 0 : 0.5$f * $0 * __builtin_erfc$f($0 * -0.70710678118654752$f)",
 }
 
 // $u is an unsigned type that C does not promote, so that it wraps. $s is "signed" or "unsigned".
@@ -50,17 +51,26 @@ var onIntegers = map[graph.ScalarOp]string{
 	graph.Add: "($u)$0 + ($u)$1", graph.Sub: "($u)$0 - ($u)$1", graph.Mul: "($u)$0 * ($u)$1", graph.Neg: "0 - ($u)$0",
 	graph.Div: "div_$s($0, $1)", graph.Rem: "rem_$s($0, $1)", graph.Pow: "pow_$s($0, $1)",
 	graph.Minimum: "$0 < $1 ? $0 : $1", graph.Maximum: "$0 > $1 ? $0 : $1", graph.Abs: "$0 < 0 ? 0 - ($u)$0 : ($u)$0",
-	graph.Not: "~$0", graph.ShiftLeft: "shift_left($0, $1)", graph.ShiftRight: "shift_right_$s($0, $1)",
+	graph.MulHigh: "mul_high($0, $1, $2)",
+	graph.Not:     "~$0", graph.ShiftLeft: "shift_left($0, $1)", graph.ShiftRight: "shift_right_$s($0, $1)",
 }
 
 func scalarStep(e graph.Expr, step graph.Step) string {
 	if step.Op == graph.Literal {
-		return floatLiteral(step.DType, step.Value())
+		return literal(step)
 	}
 	from := argumentType(e, step)
 	switch {
 	case step.Op == graph.Cast:
 		return scalarCast(from, step.DType)
+	case step.Op == graph.Lookup:
+		return fmt.Sprintf("$t[(uint32_t)$0 < %d ? $0 : %[1]d]", lastIndex(step))
+	case step.Op == graph.Saturate && from.IsInteger():
+		return fmt.Sprintf("(%s)clamp_word($0, %s)", scalarType(step.DType), codeBounds(step.DType))
+	case step.Op == graph.ShiftRight && from == tensor.Int32:
+		return "shift_word_right($0, $1)"
+	case step.Op == graph.ShiftLeft && from == tensor.Int32:
+		return "shift_word_left($0, $1)"
 	case step.Op == graph.Saturate:
 		return fmt.Sprintf("(%s)saturate($0, %s)", scalarType(step.DType), codeBounds(step.DType))
 	case step.Op == graph.Bitcast:

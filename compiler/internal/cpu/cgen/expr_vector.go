@@ -20,7 +20,10 @@ func vectorFunction(name string, e graph.Expr, operands int) string {
 	if slices.ContainsFunc(e, func(s graph.Step) bool { return vectorMaths[s.Op] != "" }) {
 		text = "#include \"vmath.h\"\n" + text
 	}
-	if slices.ContainsFunc(e, func(s graph.Step) bool { return s.DType.IsInteger() || s.DType.IsHalf() }) {
+	needsWords := func(s graph.Step) bool {
+		return s.DType.IsInteger() || s.DType.IsHalf() || s.Op == graph.RoundedProduct
+	}
+	if slices.ContainsFunc(e, needsWords) {
 		text = "#include \"words.h\"\n" + text
 	}
 	return text
@@ -65,6 +68,7 @@ var onFloatLanes = map[graph.ScalarOp]string{
 	graph.Minimum: "vmin($0, $1)", graph.Maximum: "vmax($0, $1)", graph.Neg: "-$0", graph.Abs: "vabs($0)",
 	graph.Floor: "vfloor($0)", graph.Ceil: "vceil($0)", graph.Round: "vround($0)", graph.Sqrt: "vsqrt($0)",
 	graph.Equal: "$0 == $1", graph.Less: "$0 < $1", graph.LessEqual: "$0 <= $1", graph.Select: "vselect($0, $1, $2)",
+	graph.RoundedProduct: "vrounded_product($0, $1)",
 }
 
 var onMasks = map[graph.ScalarOp]string{
@@ -77,7 +81,8 @@ var onMasks = map[graph.ScalarOp]string{
 var onIntegerLanes = map[graph.ScalarOp]string{
 	graph.Add: "$w((vu)$0 + (vu)$1)", graph.Sub: "$w((vu)$0 - (vu)$1)", graph.Mul: "$w((vu)$0 * (vu)$1)",
 	graph.Neg: "$w(-(vu)$0)", graph.Abs: "vchoose($0 < 0, $w(-(vu)$0), $0)", graph.Not: "$w(~(vu)$0)",
-	graph.Minimum: "vchoose($0 < $1, $0, $1)", graph.Maximum: "vchoose($0 < $1, $1, $0)",
+	graph.Minimum: "vmin_words($0, $1)", graph.Maximum: "vmax_words($0, $1)", graph.MulHigh: "vmul_high($0, $1, $2)",
+	graph.ShiftLeft: "vshift_left($0, $1)", graph.ShiftRight: "vshift_right($0, $1)",
 	graph.Equal: "$0 == $1", graph.Less: "$0 < $1", graph.LessEqual: "$0 <= $1",
 	graph.And: "$0 & $1", graph.Or: "$0 | $1", graph.Xor: "$0 ^ $1", graph.Select: "vchoose($0, $1, $2)",
 }
@@ -85,10 +90,12 @@ var onIntegerLanes = map[graph.ScalarOp]string{
 var vectorBounds = map[graph.ScalarOp]string{graph.Maximum: "vat_least", graph.Minimum: "vat_most"}
 
 func vectorStep(e graph.Expr, step graph.Step) string {
-	if step.Op == graph.Literal {
+	if step.Op == graph.Literal && step.DType.IsInteger() {
+		return "((vi){0} + " + literal(step) + ")"
+	} else if step.Op == graph.Literal {
 		return "vsplat(" + floatLiteral(step.DType, step.Value()) + ")"
 	}
-	if bound, ok := vectorBounds[step.Op]; ok {
+	if bound, ok := vectorBounds[step.Op]; ok && step.DType.IsFloat() {
 		for side, other := range []string{"$1", "$0"} {
 			if arg := e[step.Args[side]]; arg.Op == graph.Literal && !math.IsNaN(arg.Value()) {
 				return bound + "(" + other + ", " + floatLiteral(arg.DType, arg.Value()) + ")"
@@ -98,6 +105,10 @@ func vectorStep(e graph.Expr, step graph.Step) string {
 	switch from := argumentType(e, step); {
 	case step.Op == graph.Cast:
 		return vectorCast(from, step.DType)
+	case step.Op == graph.Lookup:
+		return fmt.Sprintf("vwrap_%v(vlookup($t, sizeof *$t, $0, %d))", step.DType, lastIndex(step))
+	case step.Op == graph.Saturate && from.IsInteger():
+		return "vclamp_words($0, " + codeBounds(step.DType) + ")"
 	case step.Op == graph.Saturate:
 		return "vsaturate($0, " + codeBounds(step.DType) + ")"
 	case from == tensor.Float32:

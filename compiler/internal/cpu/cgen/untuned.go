@@ -34,6 +34,10 @@ func LaunchFor(t *target.Target, op graph.Op, out Operand, in []Operand) Launch 
 			family = instr.RunNumberFamily
 		}
 		return Launch{Family: family, Params: []Param{fixedParam("bytes", out.DType.Size())}, Tasks: sym.Of(1)}
+	case graph.Recall:
+		return stateLaunch(false, op.Offset, out)
+	case graph.Remember:
+		return stateLaunch(true, op.Offset, in[0])
 	case graph.Numbers:
 		return Numbers(op.Values...)
 	case graph.Iota:
@@ -50,4 +54,10 @@ func LaunchFor(t *target.Target, op graph.Op, out Operand, in []Operand) Launch 
 		return PlainMatMul(out, in[0], in[1])
 	}
 	panic("no kernel for " + graph.OpName(op))
+}
+
+func stateLaunch(remembers bool, offset int, part Operand) Launch {
+	bytes := sym.Mul(part.Shape.Count(), part.DType.Size())
+	params := []Param{fixedParam("remembers", flag(remembers)), param("offset", offset), param("bytes", bytes)}
+	return Launch{Family: "state", Params: params, Tasks: sym.Of(1)}
 }

@@ -73,6 +73,7 @@ type Outline struct {
 	Threads    int    `json:"threads"`     // the most that any call uses
 	HasLoop    bool   `json:"has_loop"`
 	IsLean     bool   `json:"is_lean,omitempty"`
+	StateBytes int    `json:"state_bytes,omitempty"`
 	FirstCall  int    `json:"first_call,omitempty"` // calls are numbered on from those of the stages before
 	Calls      []Call `json:"calls"`
 }
@@ -126,7 +127,7 @@ func (e *encoder) table(p *instr.Program) *Table {
 		e.kernels[kernel.Name] = i
 	}
 	e.set(0, e.block(p.Body))
-	e.IsLean = p.IsLean
+	e.IsLean, e.StateBytes = p.IsLean, p.StateBytes
 	e.setOpen(1, p.ArenaSize)
 	e.setOpen(2, e.scratch)
 	e.Arena = sym.Add(p.ArenaSize, sym.Mul(e.Threads, e.scratch))

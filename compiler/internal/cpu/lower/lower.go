@@ -35,7 +35,7 @@ func (m *Memo) Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) 
 	if !d.ShareKernels { // or no advisor is asked
 		l.layers = listLayers(g)
 	}
-	program := &instr.Program{Name: g.Name}
+	program := &instr.Program{Name: g.Name, StateBytes: g.StateBytes()}
 	var inputs, outputs []instr.Ref
 	for i, v := range g.Inputs {
 		program.Inputs = append(program.Inputs, instr.Port{Name: v.Name, Type: v.Type})

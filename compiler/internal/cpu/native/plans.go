@@ -51,9 +51,10 @@ func (p *Plan) AllCalls() []crt.Call {
 type Plans struct {
 	List []*Plan
 
-	records []record
-	weights *byte
-	calls   int // the most in a run
+	records    []record
+	weights    *byte
+	calls      int // the most in a run
+	stateBytes int
 
 	isThreaded, hasLoop, isLean bool
 }
@@ -64,7 +65,7 @@ func NewPlans(list ...*Plan) *Plans {
 	for _, p := range list {
 		plans.records, plans.calls = append(plans.records, p.record), max(plans.calls, p.FirstCall+len(p.Calls))
 		plans.isThreaded, plans.hasLoop = plans.isThreaded || p.Threads > 1, plans.hasLoop || p.HasLoop
-		plans.isLean = plans.isLean || p.IsLean
+		plans.isLean, plans.stateBytes = plans.isLean || p.IsLean, max(plans.stateBytes, p.StateBytes)
 	}
 	return plans
 }

@@ -60,6 +60,10 @@ type Runner struct {
 	supplier Supplier
 	runs     atomic.Uint64
 
+	// A run of a model with state holds the lock. The first word stands in for runs.
+	stateMu sync.Mutex
+	lasting []atomic.Uint64
+
 	startPool sync.Once
 	pool      uintptr
 
@@ -71,6 +75,13 @@ type Runner struct {
 // closed. Zero threads means all cores.
 func NewRunner(runtime *Library, threads, outputs int, supplier Supplier) *Runner {
 	return &Runner{exports: runtime.exports, threads: threads, outputs: outputs, supplier: supplier}
+}
+
+// ResetState forgets what earlier runs have left.
+func (r *Runner) ResetState() {
+	r.stateMu.Lock()
+	defer r.stateMu.Unlock()
+	clear(r.lasting)
 }
 
 // Run computes the outputs, into new tensors if into is nil.
@@ -92,7 +103,11 @@ func (r *Runner) Run(
 	}
 	var times []time.Duration
 	var stopWatching func()
+	holdsState := false
 	defer func() {
+		if holdsState {
+			r.stateMu.Unlock()
+		}
 		if stopWatching != nil {
 			stopWatching()
 		}
@@ -104,6 +119,14 @@ func (r *Runner) Run(
 			if w.use(plans); plans.isThreaded {
 				r.startPool.Do(r.createPool)
 				w.run.pool = r.pool
+			}
+			if plans.stateBytes > 0 {
+				if !holdsState {
+					r.stateMu.Lock()
+				}
+				missing := max(1+tensor.CeilDiv(plans.stateBytes, 8)-len(r.lasting), 0)
+				r.lasting = append(r.lasting, make([]atomic.Uint64, missing)...)
+				holdsState, w.run.runs = true, &r.lasting[0]
 			}
 			if plans.hasLoop && ctx.Done() != nil && stopWatching == nil {
 				stopWatching = w.cancelWith(ctx)

@@ -40,7 +40,7 @@ func Mistaken(data []byte) string {
 	case starts("GGUF"):
 		return "it is a GGUF file"
 	case bytes.HasPrefix(data[min(len(data), 4):], []byte("TFL3")):
-		return "it is a TensorFlow Lite model; convert it to ONNX"
+		return "it is a TensorFlow Lite model, whose name should end in .tflite"
 	case bytes.HasPrefix(data[min(len(data), 4):], []byte("ORTM")):
 		return "it is in ONNX Runtime's own format; use the .onnx file that it was made from"
 	}

@@ -21,3 +21,8 @@ type Builder struct {
 
 // InRegion reports whether b builds the body of an If, Loop or Call.
 func (b *Builder) InRegion() bool { return b.inRegion }
+
+// Beside returns a builder for another graph of the same import, in which no stage can end.
+func (b *Builder) Beside(other *graph.Builder) *Builder {
+	return &Builder{Builder: other, importer: b.importer, inRegion: true}
+}

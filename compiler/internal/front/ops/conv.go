@@ -28,9 +28,14 @@ func (b *Builder) ConvInteger(x, weights, xZero, weightsZero value, c Convolutio
 	if xZero != nil && !xZero.Shape.IsSingle() && c.Padding.isSame() {
 		x.Shape[2:].Fix() // no one code could fill the padding
 	}
+	x, op := b.Placed(x, weights, c, b.zeroPoint(xZero, x.DType))
+	return b.IntegerProduct(op, x, weights, xZero, weightsZero)
+}
+
+// Placed returns the operator of a convolution, and its input with any padding that the operator cannot hold.
+func (b *Builder) Placed(x, weights value, c Convolution, fill value) (value, graph.Conv) {
 	w := c.windowFor(weights).over(x)
-	x = w.padded(b, x, func() value { return b.Single(b.zeroPoint(xZero, x.DType)) })
-	return b.IntegerProduct(graph.Conv{Window: w.Window, Groups: c.Groups}, x, weights, xZero, weightsZero)
+	return w.padded(b, x, func() value { return b.Single(fill) }), graph.Conv{Window: w.Window, Groups: c.Groups}
 }
 
 // Conv convolves x with weights [filters, channels/groups, size...]. The bias may be nil.

@@ -58,6 +58,11 @@ func (b *Builder) Saturate(x *Value, dtype tensor.DType) *Value {
 	return b.mapStep(Step{Op: Saturate, DType: dtype}, x)
 }
 
+// Lookup returns the elements of a short table of integers, at int32 indices.
+func (b *Builder) Lookup(table *tensor.Tensor, indices *Value) *Value {
+	return b.mapStep(Step{Op: Lookup, DType: table.DType, Table: string(table.Data)}, indices)
+}
+
 func (b *Builder) mapStep(step Step, operands ...*Value) *Value {
 	expr := make(Expr, 0, len(operands)+1)
 	for i, v := range operands {

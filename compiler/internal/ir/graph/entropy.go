@@ -7,7 +7,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// Entropy has no inputs, and gives a new uint64 from the system each time that it runs. It is the one operator that is
+// Entropy has no inputs, and gives a new uint64 from the system each time that it runs. It is
 // not a function of its inputs, so it must not be folded, nor computed twice. Stream tells one from another.
 type Entropy struct {
 	Stream     int

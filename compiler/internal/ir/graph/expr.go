@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"hash/crc32"
 	"math"
 	"slices"
 	"strconv"
@@ -20,6 +21,7 @@ type Step struct {
 	DType tensor.DType // of the result
 	Args  [3]int
 	Bits  uint64 // a Literal's value, as a float64
+	Table string // a Lookup's elements, as a tensor holds them
 }
 
 // LiteralStep returns a step that gives value, which must be exact in dtype.
@@ -34,6 +36,13 @@ func OperandStep(dtype tensor.DType, index int) Step {
 
 // Value returns a Literal's value.
 func (s Step) Value() float64 { return math.Float64frombits(s.Bits) }
+
+// Elements returns a copy of a Lookup's table.
+func (s Step) Elements() *tensor.Tensor {
+	table := tensor.New(s.DType, tensor.Shape{len(s.Table) / s.DType.Size()})
+	copy(table.Data, s.Table)
+	return table
+}
 
 // Identity returns the expression that copies operand 0.
 func Identity(dtype tensor.DType) Expr { return Expr{OperandStep(dtype, 0)} }
@@ -72,7 +81,7 @@ func (e Expr) Cost() int {
 func (e Expr) FitsLanes() bool {
 	return !slices.ContainsFunc(e, func(s Step) bool {
 		return !scalarOps[s.Op].vector || s.DType.Size() > 4 || s.DType == tensor.Uint32 ||
-			s.Op == Div && s.DType.IsInteger()
+			s.Op == Div && s.DType.IsInteger() || (s.Op == ShiftLeft || s.Op == ShiftRight) && s.DType != tensor.Int32
 	})
 }
 
@@ -154,13 +163,19 @@ func (s Step) accepts(args []tensor.DType, operands []sym.Type) bool {
 	case Operand:
 		return s.Args[0] >= 0 && s.Args[0] < len(operands) && operands[s.Args[0]].DType == s.DType
 	case Literal:
-		return floats.holds(s.DType)
+		return floats.holds(s.DType) || s.DType == tensor.Int32
 	case Cast:
 		return true
 	case Bitcast:
 		return args[0].Size() == s.DType.Size() && s.DType != tensor.Bool
 	case Saturate:
-		return args[0] == tensor.Float32 && s.DType.IsInteger() && s.DType.Size() <= 2
+		return (args[0] == tensor.Float32 || args[0] == tensor.Int32) && s.DType.IsInteger() && s.DType.Size() <= 2
+	case MulHigh:
+		return s.DType == tensor.Int32 && args[0] == s.DType && args[1] == s.DType && args[2] == s.DType
+	case RoundedProduct:
+		return s.DType == tensor.Float32 && args[0] == s.DType && args[1] == s.DType
+	case Lookup:
+		return args[0] == tensor.Int32 && s.DType.IsInteger() && s.DType.Size() <= 4 && len(s.Table) >= s.DType.Size()
 	case Select:
 		return args[0] == tensor.Bool && args[1] == s.DType && args[2] == s.DType
 	}
@@ -195,9 +210,14 @@ func (e Expr) String() string {
 			continue
 		case Literal:
 			texts[i] = strconv.FormatFloat(step.Value(), 'g', -1, 8*step.DType.Size())
+			if step.DType.IsInteger() {
+				texts[i] = strconv.Itoa(int(step.Value()))
+			}
 			continue
 		case Cast, Bitcast, Saturate:
 			args = append(args, step.DType.String())
+		case Lookup:
+			args = append(args, fmt.Sprintf("%v #%08x", step.Elements().Type, crc32.ChecksumIEEE([]byte(step.Table))))
 		}
 		texts[i] = fmt.Sprintf("%v(%s)", step.Op, strings.Join(args, ", "))
 		if reads[i] > 1 {

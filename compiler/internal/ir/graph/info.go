@@ -26,6 +26,8 @@ type Info struct {
 var operators = map[reflect.Type]*Info{
 	reflect.TypeFor[Constant](): {},
 	reflect.TypeFor[Entropy]():  {Random: true},
+	reflect.TypeFor[Recall]():   {Random: true},
+	reflect.TypeFor[Remember](): {Random: true},
 	reflect.TypeFor[Numbers]():  {},
 	reflect.TypeFor[Iota]():     {},
 	reflect.TypeFor[Check]():    {},

@@ -39,8 +39,12 @@ func (e Expr) AppendKey(key []byte) []byte {
 			DType tensor.DType
 			Args  [3]int
 			Bits  uint64
+			Table string
 		}(step)
 		key = AppendInts(binary.AppendUvarint(append(key, byte(s.Op), byte(s.DType)), s.Bits), s.Args[:])
+		if s.Op == Lookup {
+			key = append(binary.AppendUvarint(key, uint64(len(s.Table))), s.Table...)
+		}
 	}
 	return key
 }

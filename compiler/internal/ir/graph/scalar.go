@@ -8,7 +8,7 @@ type ScalarOp uint8
 // The scalar operators.
 const (
 	Operand ScalarOp = iota // the Map's input number Args[0]
-	Literal                 // Value, in a float type
+	Literal                 // Value, in a float type or int32
 
 	Add
 	Sub
@@ -60,9 +60,17 @@ const (
 	Cast    // floats to integers truncate, saturate at int64's range (uint64's for uint64) and then wrap; NaN gives 0
 	Bitcast // to a type of the same size
 
-	// Saturate goes from float32 to the nearest value of an integer type of up to 16 bits.
+	// Saturate goes from float32 or int32 to the nearest value of an integer type of up to 16 bits.
 	// Ties go to even, and NaN to the lowest.
 	Saturate
+
+	// MulHigh is Args[2] plus the product of the other two over 2^32, with ties rounded up. All are int32.
+	MulHigh
+	// RoundedProduct is the whole float32 that is nearest to the exact product, with ties to even. A result of 2^22 or
+	// more in size may be off by a part in 2^22.
+	RoundedProduct
+	// Lookup gives the element of the step's Table at an int32 index. One that is out of range gives the last.
+	Lookup
 )
 
 // domain is the set of types that an operator takes.
@@ -144,14 +152,18 @@ var scalarOps = [...]struct {
 	Or:         {"or", 2, bits, 1, true},
 	Xor:        {"xor", 2, bits, 1, true},
 	Not:        {"not", 1, bits, 1, true},
-	ShiftLeft:  {"shift_left", 2, integers, 1, false},
-	ShiftRight: {"shift_right", 2, integers, 1, false},
+	ShiftLeft:  {"shift_left", 2, integers, 1, true},
+	ShiftRight: {"shift_right", 2, integers, 1, true},
 
 	Select:  {"select", 3, anyType, 1, true},
 	Cast:    {"cast", 1, anyType, 1, true},
 	Bitcast: {"bitcast", 1, anyType, 0, false},
 
 	Saturate: {"saturate", 1, floats, 3, true},
+
+	MulHigh:        {"mul_high", 3, integers, 6, true},
+	RoundedProduct: {"rounded_product", 2, floats, 2, true},
+	Lookup:         {"lookup", 1, integers, 8, true},
 }
 
 func (op ScalarOp) String() string { return scalarOps[op].name }

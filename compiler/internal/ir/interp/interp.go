@@ -29,6 +29,18 @@ func WithRunNumber(ctx context.Context, number uint64) context.Context {
 	return context.WithValue(ctx, runNumberKey{}, number)
 }
 
+type stateKey struct{}
+
+// WithState gives the runs under a context the model's state. Without it they recall zeros, and remember nothing.
+func WithState(ctx context.Context, state []byte) context.Context {
+	return context.WithValue(ctx, stateKey{}, state)
+}
+
+func stateFrom(ctx context.Context, offset int) []byte {
+	state, _ := ctx.Value(stateKey{}).([]byte)
+	return state[min(offset, len(state)):]
+}
+
 // Trace is Run that shows visit the output of each of g's own nodes, in order.
 func Trace(
 	ctx context.Context, g *graph.Graph, inputs []*tensor.Tensor, visit func(*graph.Value, *tensor.Tensor),
@@ -108,6 +120,13 @@ func evaluate(ctx context.Context, n *graph.Node, in []*tensor.Tensor) (_ []*ten
 			return []*tensor.Tensor{tensor.Of(nil, []uint64{number})}, nil
 		}
 		return []*tensor.Tensor{tensor.Of(nil, []uint64{rand.Uint64()})}, nil
+	case graph.Recall:
+		recalled := tensor.New(op.Type.DType, op.Type.Shape)
+		copy(recalled.Data, stateFrom(ctx, op.Offset))
+		return []*tensor.Tensor{recalled}, nil
+	case graph.Remember:
+		copy(stateFrom(ctx, op.Offset), in[0].Data)
+		return []*tensor.Tensor{tensor.Scalar(tensor.Bool, 1)}, nil
 	case graph.If:
 		if in[0].Int(0) != 0 {
 			return Run(ctx, op.Then, in[1:])

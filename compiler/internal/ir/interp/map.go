@@ -1,7 +1,9 @@
 package interp
 
 import (
+	"bytes"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
@@ -60,13 +62,25 @@ func evaluateExpr(expr graph.Expr, operands []*tensor.Tensor, shape tensor.Shape
 func evaluateStep(step graph.Step, args []*tensor.Tensor, out *tensor.Tensor) {
 	switch {
 	case step.Op == graph.Literal:
-		narrow(out, slices.Repeat([]float64{step.Value()}, out.Count()))
+		copy(out.Data, bytes.Repeat(tensor.Scalar(step.DType, step.Value()).Data, out.Count()))
 	case step.Op == graph.Bitcast:
 		copy(out.Data, args[0].Data)
 	case step.Op == graph.Cast:
 		cast(args[0], out)
 	case step.Op == graph.Saturate:
 		saturate(args[0], out)
+	case step.Op == graph.MulHigh:
+		ys, addends := widen[int64](args[1]), widen[int64](args[2])
+		for i, x := range widen[int64](args[0]) {
+			out.SetInt(i, addends[i]+(x*ys[i]+1<<31)>>32)
+		}
+	case step.Op == graph.RoundedProduct:
+		apply(func(x, y float64) float64 { return math.RoundToEven(x * y) }, args, out)
+	case step.Op == graph.Lookup:
+		table := step.Elements()
+		for i, index := range tensor.Elements[int32](args[0]) {
+			out.SetInt(i, table.Int(min(int(uint32(index)), table.Count()-1)))
+		}
 	case step.Op == graph.Select:
 		size := out.DType.Size()
 		for i, condition := range args[0].Data {

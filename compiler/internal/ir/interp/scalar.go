@@ -144,10 +144,10 @@ func cast(x, out *tensor.Tensor) {
 
 func saturate(x, out *tensor.Tensor) {
 	low, high := graph.CodeRange(out.DType)
-	for i, value := range tensor.Elements[float32](x) {
+	for i, value := range widen[float64](x) {
 		nearest := low
-		if float64(value) > low {
-			nearest = min(math.RoundToEven(float64(value)), high)
+		if value > low {
+			nearest = min(math.RoundToEven(value), high)
 		}
 		out.SetInt(i, int64(nearest))
 	}

@@ -204,7 +204,7 @@ func (f *fuser) ask(
 	return nil
 }
 
-// substitute rewrites a Map so that it lists each input once, holds its float scalars as literals, and computes
+// substitute rewrites a Map so that it lists each input once, holds its float and int32 scalars as literals, and computes
 // the input absorbed, which may be nil, itself.
 func substitute(
 	expr graph.Expr, inputs []*graph.Value, absorbed *graph.Value,
@@ -232,5 +232,5 @@ func substitute(
 }
 
 func isLiteral(v *graph.Value) bool {
-	return isConstant(v) && isSingle(v) && v.DType.IsFloat() && !v.DType.IsHalf()
+	return isConstant(v) && isSingle(v) && (v.DType.IsFloat() && !v.DType.IsHalf() || v.DType == tensor.Int32)
 }

@@ -32,6 +32,7 @@ type engine interface {
 	run(ctx context.Context, inputs, into []*tensor.Tensor, profile *[]CallTime) ([]*tensor.Tensor, error)
 	// compile gets ready for these inputs, as far as it can without computing. Those that are not known have no data.
 	compile(ctx context.Context, s *Session, inputs []*tensor.Tensor) (*Summary, error)
+	resetState()
 	close() error
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
@@ -28,6 +29,9 @@ func (interpreterBackend) evaluate(
 type interpretingEngine struct {
 	*Planner
 	runs atomic.Uint64 // of all stages, as the runtime counts its own
+
+	stateMu sync.Mutex
+	state   []byte
 }
 
 func (e *interpretingEngine) run(
@@ -41,7 +45,14 @@ func (e *interpretingEngine) run(
 			return nil, err
 		}
 		defer e.Trace.Begin("run", "interpret")()
-		results, err := interp.Run(interp.WithRunNumber(ctx, e.runs.Add(1)-1), d.Graph, reads)
+		ctx := interp.WithRunNumber(ctx, e.runs.Add(1)-1)
+		if bytes := d.Graph.StateBytes(); bytes > 0 {
+			e.stateMu.Lock()
+			defer e.stateMu.Unlock()
+			e.state = append(e.state, make([]byte, max(bytes-len(e.state), 0))...)
+			ctx = interp.WithState(ctx, e.state)
+		}
+		results, err := interp.Run(ctx, d.Graph, reads)
 		if err != nil || d.probes == nil {
 			return results, err
 		}
@@ -80,6 +91,12 @@ func (e *interpretingEngine) compile(ctx context.Context, _ *Session, inputs []*
 		}
 		r = r.following(d.Need, nil, contents, nil)
 	}
+}
+
+func (e *interpretingEngine) resetState() {
+	e.stateMu.Lock()
+	defer e.stateMu.Unlock()
+	clear(e.state)
 }
 
 func (e *interpretingEngine) close() error { return e.Close() }

@@ -55,6 +55,12 @@ func (e *compilingEngine) run(
 	}
 }
 
+func (e *compilingEngine) resetState() {
+	if runner := e.runner.Load(); runner != nil {
+		runner.ResetState()
+	}
+}
+
 // start builds the runtime when it is first needed.
 func (e *compilingEngine) start(ctx context.Context) (*native.Runner, error) {
 	if runner := e.runner.Load(); runner != nil {

@@ -71,6 +71,8 @@ func (e *closedEngine) compile(_ context.Context, s *Session, inputs []*tensor.T
 	return summary, nil
 }
 
+func (e *closedEngine) resetState() { e.runner.ResetState() }
+
 func (e *closedEngine) close() error {
 	e.runner.Close()
 	return e.release()

@@ -81,6 +81,9 @@ func (s *Session) Compile(ctx context.Context, shapes Shapes) (*Summary, error) 
 	return s.engine.compile(ctx, s, shapes.examples(s.Inputs, types))
 }
 
+// ResetState forgets what earlier runs have left, in a model that keeps state.
+func (s *Session) ResetState() { s.engine.resetState() }
+
 // Save writes a folder that serves each of the sets of shapes.
 func (s *Session) Save(ctx context.Context, dir string, shapes []Shapes) (summaries []*Summary, err error) {
 	err = s.saving(ctx, func() error {

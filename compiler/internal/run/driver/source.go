@@ -15,6 +15,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/caffe2"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/onnx"
+	"github.com/nnc/nnc/compiler/internal/front/tflite"
 )
 
 const zooPrefix = "zoo:"
@@ -38,6 +39,7 @@ const (
 	onnxBytesFormat
 	caffeFormat
 	caffe2Format
+	tfliteFormat
 )
 
 // origin says how to read a model's files.
@@ -53,6 +55,8 @@ func (o *origin) read(files *snapshot.Snapshot) (frontend.Model, error) {
 		return caffe.LoadFrom(files, o.Path, o.Weights)
 	case caffe2Format:
 		return caffe2.LoadFrom(files, o.Path, o.Weights)
+	case tfliteFormat:
+		return tflite.LoadFrom(files, o.Path)
 	}
 	return o.readONNX(files)
 }
@@ -66,7 +70,7 @@ func (o *origin) readONNX(files *snapshot.Snapshot) (*onnx.Model, error) {
 
 func (o *origin) source(files *snapshot.Snapshot) Source {
 	return Source{Label: o.Path, Name: o.Name, origin: o, files: files, Open: func() (frontend.Model, error) {
-		if o.Format == caffeFormat || o.Format == caffe2Format { // these keep no file mapped
+		if o.Format != onnxFormat && o.Format != onnxBytesFormat { // these keep no file mapped
 			return o.read(snapshot.Live())
 		}
 		return onnx.Glance(o.readONNX)
@@ -77,7 +81,8 @@ func (o *origin) source(files *snapshot.Snapshot) Source {
 // Weights is the second file of a Caffe or Caffe2 model. If that is empty, it lies beside the first.
 func SourceWith(path, weights string) Source {
 	name, isBuiltin := strings.CutPrefix(path, zooPrefix)
-	if weights != "" && (isBuiltin || strings.EqualFold(filepath.Ext(path), ".onnx")) {
+	isTFLite := tflite.IsModel(path)
+	if weights != "" && (isBuiltin || isTFLite || strings.EqualFold(filepath.Ext(path), ".onnx")) {
 		return Source{Label: path, Open: func() (frontend.Model, error) {
 			return nil, fmt.Errorf("%s holds its own weights; a second file such as %s is for Caffe and Caffe2 models",
 				path, weights)
@@ -91,6 +96,8 @@ func SourceWith(path, weights string) Source {
 	}
 	o := &origin{Path: path, Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Weights: weights}
 	switch {
+	case isTFLite:
+		o.Format = tfliteFormat
 	case caffe2.IsModel(path, weights):
 		o.Format, o.Name = caffe2Format, caffe2.Name(path)
 	case weights != "" || caffe.IsModel(path):
@@ -99,10 +106,14 @@ func SourceWith(path, weights string) Source {
 	return o.source(nil)
 }
 
-// SourceOfBytes takes over a file that holds an ONNX model and will never change. Any external data lies in folder.
+// SourceOfBytes takes over a file that holds an ONNX or TFLite model and will never change. Any external data
+// lies in folder.
 func (c *Compiler) SourceOfBytes(label string, file *os.File, folder string) (Source, error) {
 	files := c.newSnapshot()
 	o := &origin{Format: onnxBytesFormat, Path: label, Name: "model", Weights: folder}
+	if tflite.Holds(file) {
+		o.Format = tfliteFormat
+	}
 	return o.source(files), files.Adopt(label, file)
 }
 

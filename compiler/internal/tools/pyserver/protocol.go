@@ -81,16 +81,17 @@ type reply struct {
 }
 
 type plan struct {
-	Number    int                  `json:"number"`
-	Terms     []byte               `json:"terms"`
-	Table     []byte               `json:"table,omitempty"`
-	Libraries []driver.Library     `json:"libraries,omitempty"`
-	Kernels   []driver.KernelPlace `json:"kernels,omitempty"`
-	Segments  []segment            `json:"segments,omitempty"`
-	Threads   int                  `json:"threads"`
-	IsLean    bool                 `json:"is_lean"`
-	FirstCall int                  `json:"first_call"`
-	Labels    []string             `json:"labels,omitempty"` // of the calls
+	Number     int                  `json:"number"`
+	Terms      []byte               `json:"terms"`
+	Table      []byte               `json:"table,omitempty"`
+	Libraries  []driver.Library     `json:"libraries,omitempty"`
+	Kernels    []driver.KernelPlace `json:"kernels,omitempty"`
+	Segments   []segment            `json:"segments,omitempty"`
+	Threads    int                  `json:"threads"`
+	IsLean     bool                 `json:"is_lean"`
+	StateBytes int                  `json:"state_bytes"`
+	FirstCall  int                  `json:"first_call"`
+	Labels     []string             `json:"labels,omitempty"` // of the calls
 }
 
 type segment struct {

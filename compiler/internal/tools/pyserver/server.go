@@ -224,7 +224,7 @@ func (s *server) describe(ctx context.Context, p *driver.Plan) plan {
 	bytesOf := func(words []int64) []byte { return tensor.Of(tensor.Shape{len(words)}, words).Data }
 	described := plan{
 		Number: p.Number, Terms: bytesOf(p.Terms), Table: bytesOf(p.Words), Libraries: p.Libraries, Kernels: p.Kernels,
-		Threads: p.Threads, IsLean: p.IsLean, FirstCall: p.FirstCall,
+		Threads: p.Threads, IsLean: p.IsLean, StateBytes: p.StateBytes, FirstCall: p.FirstCall,
 	}
 	for _, call := range p.Calls {
 		described.Labels = append(described.Labels, call.Label())

@@ -56,6 +56,10 @@ nnc_status @name_load_weights(const char *path, void **weights) {
 
 nnc_status @name_check_weights(const void *weights) { return check(&model, weights); }
 
+void @name_reset_state(void) {
+  for (int word = 1; word < @lasting_words; word++) model.runs[word] = 0;
+}
+
 void *@name_create_arena(void) { return allocate(@NAME_ARENA_BYTES, model.is_lean); }
 
 @name_pool *@name_create_pool(int threads) { return (@name_pool *)nnc_runtime.create_pool(threads); }

@@ -105,6 +105,9 @@ nnc_status @name_load_weights(const char *path, void **weights);
 // Looks for damage in @NAME_WEIGHT_BYTES of weights that the caller has loaded itself. A run reads only their ID.
 nnc_status @name_check_weights(const void *weights);
 
+// Forgets what earlier runs have left, if the model keeps state. The library holds that, so its runs must not overlap.
+void @name_reset_state(void);
+
 // Returns an arena of @NAME_ARENA_BYTES that the caller releases with free, or null.
 void *@name_create_arena(void);
 

@@ -15,15 +15,22 @@
 #define NNC_ROLLED _Pragma("GCC unroll 1")
 #endif
 
-#define NNC_KERNEL(name)                                                                                     \
-  __attribute__((visibility("hidden"))) int name(__attribute__((unused)) const int64_t *params, void *const *args, \
-                                                 int64_t begin, int64_t end, void *scratch)
+// Extents and offsets. The hosted runtime's tables have 64 bits everywhere.
+#ifdef NNC_DEVICE
+typedef int32_t nnc_int;
+#else
+typedef int64_t nnc_int;
+#endif
+
+#define NNC_KERNEL(name)                                                                                           \
+  __attribute__((visibility("hidden"))) int name(__attribute__((unused)) const nnc_int *params, void *const *args, \
+                                                 nnc_int begin, nnc_int end, void *scratch)
 
 enum { NNC_KERNEL_OK = 0, NNC_KERNEL_BAD_INDEX = 1 };
 
-NNC_INLINE int64_t imin(int64_t a, int64_t b) { return a < b ? a : b; }
-NNC_INLINE int64_t imax(int64_t a, int64_t b) { return a > b ? a : b; }
-NNC_INLINE int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+NNC_INLINE nnc_int imin(nnc_int a, nnc_int b) { return a < b ? a : b; }
+NNC_INLINE nnc_int imax(nnc_int a, nnc_int b) { return a > b ? a : b; }
+NNC_INLINE nnc_int ceil_div(nnc_int a, nnc_int b) { return (a + b - 1) / b; }
 
 #include "simd.h"
 

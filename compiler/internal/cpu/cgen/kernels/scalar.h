@@ -55,6 +55,33 @@ NNC_INLINE uint64_t shift_left(uint64_t x, uint64_t count) { return count < 64 ?
 NNC_INLINE uint64_t shift_right_unsigned(uint64_t x, uint64_t count) { return count < 64 ? x >> count : 0; }
 NNC_INLINE int64_t shift_right_signed(int64_t x, uint64_t count) { return x >> (count < 64 ? count : 63); }
 
+NNC_INLINE int32_t shift_word_left(int32_t x, uint32_t count) { return count < 32 ? (uint32_t)x << count : 0; }
+NNC_INLINE int32_t shift_word_right(int32_t x, uint32_t count) { return x >> (count < 32 ? count : 31); }
+
+NNC_INLINE int32_t mul_high(int32_t x, int32_t y, int32_t addend) {
+#if defined(__ARM_FEATURE_DSP) && !defined(__aarch64__)
+  int32_t sum;
+  __asm__("smmlar %0, %1, %2, %3" : "=r"(sum) : "r"(x), "r"(y), "r"(addend));
+  return sum;
+#elif defined(__ARM_ARCH_6M__)
+  // This core has no long multiply, and its library's takes 64 bits on each side.
+  const int32_t low = (x >> 16) * (y & 0xffff) + (int32_t)((uint32_t)(x & 0xffff) * (y & 0xffff) >> 16);
+  const int32_t middle = (x & 0xffff) * (y >> 16) + (low & 0xffff);
+  return (uint32_t)addend + (uint32_t)((x >> 16) * (y >> 16)) + (low >> 16) + (((middle >> 15) + 1) >> 1);
+#else
+  return (uint32_t)addend + (uint32_t)(((int64_t)x * y + 0x80000000) >> 32);
+#endif
+}
+
+NNC_INLINE int32_t clamp_word(int32_t x, int32_t low, int32_t high) {
+#if defined(__ARM_FEATURE_SAT) && !defined(__aarch64__)
+  if (low == INT8_MIN) return __builtin_arm_ssat(x, 8);
+  if (low == INT16_MIN) return __builtin_arm_ssat(x, 16);
+  if (high == UINT8_MAX) return __builtin_arm_usat(x, 8);
+#endif
+  return x < low ? low : x > high ? high : x;
+}
+
 NNC_INLINE int64_t truncate_signed(double x) {
   return __builtin_fabs(x) < 0x1p63 ? (int64_t)x : x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0;
 }

@@ -4,6 +4,7 @@
 #define NNC_WORDS_H
 
 #include "codes.h"
+#include "fixed_point.h"
 
 NNC_INLINE vi vchoose(vi mask, vi yes, vi no) { return (vi)vselect(mask, (vf)yes, (vf)no); }
 

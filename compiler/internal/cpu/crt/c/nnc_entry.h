@@ -18,7 +18,7 @@ typedef struct {
   const nnc_plan *plans;
   int64_t plan_count;
   int is_lean;    // its arena must not be rounded up
-  uint64_t *runs; // null unless the model has a seeded random operator
+  uint64_t *runs; // null unless the model has state or a seeded random operator
 } compiled_model;
 
 // Each word is stored from its lowest seven bits up, with the sign in the very lowest.

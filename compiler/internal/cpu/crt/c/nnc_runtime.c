@@ -39,10 +39,11 @@ static inline const int64_t *end_of(const nnc_call *call) { return params_of(cal
 static int run_call(run *r, const nnc_call *call, int64_t turn) {
   nnc_frame *frame = r->frame;
   const nnc_table_header *header = (const nnc_table_header *)frame->table;
-  void *args[call->arg_count + 1];
+  void *args[call->arg_count + 2];
   for (int64_t i = 0; i < call->arg_count; i++)
     args[i] = locate(frame, addresses_of(call)[i]) + (turn ? turn * end_of(call)[i] : 0);
   args[call->arg_count] = &frame->run_number;
+  args[call->arg_count + 1] = frame->runs;
   job *j = &r->job;
   j->kernel = frame->kernels[call->kernel];
   j->params = params_of(call);

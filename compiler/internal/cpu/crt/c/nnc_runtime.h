@@ -77,7 +77,7 @@ typedef struct {
   int64_t failed_call;
   int64_t pause_after;      // if not 0, the nanoseconds after which a run pauses, so that its caller may end it
   const int64_t *paused_at; // in the table
-  uint64_t *runs;           // counts them, for seeded random operators; may be null
+  uint64_t *runs;           // counts them, and the model's state follows it; null if nothing needs either
   uint64_t run_number;
 } nnc_frame;
 
