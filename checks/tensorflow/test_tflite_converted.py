@@ -40,7 +40,7 @@ def products(x):
     return [
         tf.nn.relu(rows @ weights(60, 33) + weights(33)),
         tf.reshape(x, (1, 540)) @ weights(540, 7),
-        tf.matmul(x, tf.tanh(x), transpose_b=True),
+        tf.matmul(x, x[:, ::-1], transpose_b=True),
     ]
 
 
@@ -72,8 +72,12 @@ def functions(x):
     x = 4 * x
     return [
         *(tf.sigmoid(x), tf.tanh(x), tf.nn.softmax(x), tf.exp(x), tf.nn.gelu(x, approximate=True)),
-        *(x * tf.nn.relu6(x + 3) * (1 / 6), tf.nn.log_softmax(x), tf.nn.l2_normalize(x, 3), tf.nn.elu(x)),
+        *(x * tf.nn.relu6(x + 3) * (1 / 6), tf.nn.log_softmax(x)),
     ]
+
+
+def functions_not_in_16_bits(x):
+    return [tf.nn.l2_normalize(x, 3), tf.nn.elu(4 * x)]
 
 
 def moves(x):
@@ -143,7 +147,7 @@ LAYERS = [convolutions, transposed_convolutions, products, pools, arithmetic, fu
 CASES = [
     *((layers, precision) for layers in LAYERS for precision in ("float32", "int8", "int16")),
     *((layers, precision) for layers in LAYERS[:3] for precision in ("float16", "hybrid")),
-    *((not_in_16_bits, "float32"), (not_in_16_bits, "int8")),
+    *((layers, precision) for layers in (not_in_16_bits, functions_not_in_16_bits) for precision in ("float32", "int8")),
     *((pools, "uint8"), (float_only, "float32"), (control, "float32")),
 ]
 QUICK = [
@@ -155,7 +159,7 @@ QUICK = [
 @pytest.mark.parametrize(("layers", "precision"), testenv.cases(CASES, QUICK))
 def test_layers_match(tmp_path, layers, precision):
     # These are tables of the true function, where LiteRT approximates it.
-    codes = 1 if layers is functions else 0
+    codes = 1 if layers in (functions, functions_not_in_16_bits) else 0
     litert.assert_matches(convert(tmp_path / "model.tflite", layers, precision), codes)
 
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/caffe"
 	"github.com/nnc/nnc/compiler/internal/front/caffe2"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/tflite"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
@@ -28,11 +29,12 @@ const (
 	keptWhenPlanning = 3 << 30
 )
 
-// IsModel reports whether a path, by its name and its neighbours, is a whole model: an ONNX file, a Caffe prototxt or
-// a Caffe2 predict net with its weights beside it, or a Caffe2 folder. Of the two forms of a predict net, the binary
-// one counts.
+// IsModel reports whether a path, by its name and its neighbours, is a whole model: an ONNX or TFLite file, a Caffe
+// prototxt or a Caffe2 predict net with its weights beside it, or a Caffe2 folder. Of the two forms of a predict net,
+// the binary one counts.
 func IsModel(path string) bool {
-	return strings.EqualFold(filepath.Ext(path), ".onnx") || caffe.IsWhole(path) || caffe2.IsWhole(path)
+	return strings.EqualFold(filepath.Ext(path), ".onnx") || tflite.IsModel(path) ||
+		caffe.IsWhole(path) || caffe2.IsWhole(path)
 }
 
 // A model is an imported module with the heuristic's program for it.
@@ -72,7 +74,8 @@ func (c *modelCache) take(name string) *model {
 func (c *modelCache) release(m *model) error {
 	c.mutex.Lock()
 	if m.users--; m.users == 0 && m.isOpen && m.bytes == 0 {
-		m.bytes = 1<<20 + weightBytes(m.whole.Graph)
+		const bytesOfACall = 64 << 10 // in the surveys that a sketcher keeps
+		m.bytes = 1<<20 + weightBytes(m.whole.Graph) + bytesOfACall*len(m.heuristic.Calls())
 	}
 	c.mutex.Unlock()
 	return c.shrink(c.room)

@@ -46,8 +46,8 @@ type study struct {
 	ports   Ports
 	base    *survey
 	fastest float64 // cycles
-	drafts  []draft
-	offered []draft
+	drafts  []draft // the heuristic's first
+	uses    int
 }
 
 // Arrange plans a graph that has its layouts. A memo serves one graph, and not also those nested in it.
@@ -56,7 +56,7 @@ func (m *Memo) Arrange(g *graph.Graph, d *decide.Decider, planner *schedule.Plan
 		return forCaches(g, d, planner)
 	}
 	st := m.study(g, d, planner)
-	st.base.pricer.Planner = planner
+	st.base.pricer.Planner, st.uses = planner, st.uses+1
 	return (&chooser{Decider: d, study: st}).choose(g.Name)
 }
 
@@ -65,7 +65,7 @@ const leastRoom = 1.01
 
 // study relies on equal decisions giving equal graphs.
 func (m *Memo) study(g *graph.Graph, d *decide.Decider, planner *schedule.Planner) *study {
-	const remembered = 4
+	const remembered = 3
 	var key strings.Builder
 	fmt.Fprintln(&key, d.Goal)
 	for _, decision := range d.Decisions() {
@@ -86,7 +86,11 @@ func (m *Memo) study(g *graph.Graph, d *decide.Decider, planner *schedule.Planne
 	if d.Goal > 0 {
 		b = brief{math.Inf(1), max(d.Goal, 1)}
 	}
-	st := &study{key: key.String(), ports: ports, base: base, fastest: fastest, drafts: b.drafts(base)}
+	st := &study{key: key.String(), ports: ports, base: base, fastest: fastest, drafts: withOtherGoals(b.drafts(base))}
+	base.forget()
+	for _, d := range st.drafts {
+		d.forget()
+	}
 	m.studies = append(m.studies[max(len(m.studies)-remembered+1, 0):], st)
 	return st
 }

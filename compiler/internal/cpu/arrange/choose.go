@@ -25,6 +25,9 @@ func (c *chooser) choose(name string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if chosen != c.drafts[0] || c.uses == 1 {
+		defer chosen.forget() // few episodes will come this way again
+	}
 	c.survey, c.goal = chosen.survey, chosen.bytes
 	plan := &Plan{Sequence: c.survey.Sequence, Ports: c.ports}
 	for r := chosen.route; r.first != nil; {
@@ -41,19 +44,21 @@ func (c *chooser) choose(name string) (*Plan, error) {
 
 func (c *chooser) delayOf(cycles float64) float64 { return (cycles+1)/(c.fastest+1) - 1 }
 
-// choosePlan offers the heuristic's plan at several goals, and then the others that it drafted.
-func (c *chooser) choosePlan(name string) (draft, []string, error) {
-	best, plans := c.drafts[0], []draft{c.drafts[0]}
-	if c.offered == nil {
-		for _, share := range []float64{0.5, 0.7, 0.85, 0.92, 0.97, 1.03, 1.08, 1.2, 1.5, 2, 3, 5} {
-			d := draft{best.survey, best.survey.routeFrom(0, int(share*float64(best.bytes)))}
-			if d.exists() && !slices.ContainsFunc(plans, func(other draft) bool { return other.bytes == d.bytes }) {
-				plans = append(plans, d)
-			}
+// withOtherGoals adds to some drafts the best one's plans for other goals.
+func withOtherGoals(drafts []draft) []draft {
+	best, plans := drafts[0], drafts[:1:1]
+	for _, share := range []float64{0.5, 0.7, 0.85, 0.92, 0.97, 1.03, 1.08, 1.2, 1.5, 2, 3, 5} {
+		d := draft{best.survey, best.survey.routeFrom(0, int(share*float64(best.bytes)))}
+		if d.exists() && !slices.ContainsFunc(plans, func(other draft) bool { return other.bytes == d.bytes }) {
+			plans = append(plans, d)
 		}
-		c.offered = slices.Concat(plans, c.drafts[1:])
 	}
-	plans = c.offered[:min(len(c.offered), decide.MaxArrangements)]
+	plans = append(plans, drafts[1:]...)
+	return plans[:min(len(plans), decide.MaxArrangements)]
+}
+
+func (c *chooser) choosePlan(name string) (draft, []string, error) {
+	best, plans := c.drafts[0], c.drafts
 	if len(plans) == 1 {
 		return best, nil, nil
 	}
@@ -95,9 +100,6 @@ func (c *chooser) chooseStretch(usual *route, sites *[]string) (*route, error) {
 
 // ask offers the first route, which is the heuristic's, and the most promising of the others.
 func (c *chooser) ask(question decide.Question, name string, routes []*route, sites *[]string) (*route, error) {
-	if len(routes) == 1 {
-		return routes[0], nil
-	}
 	cost := func(r *route) float64 { return float64(max(r.bytes, c.goal))/float64(c.goal) + c.delayOf(r.cycles) }
 	slices.SortStableFunc(routes[1:], func(a, b *route) int { return cmp.Compare(cost(a), cost(b)) })
 	var offered []*route
@@ -111,6 +113,9 @@ func (c *chooser) ask(question decide.Question, name string, routes []*route, si
 		if len(options) == decide.MaxArrangements {
 			break
 		}
+	}
+	if len(offered) == 1 {
+		return offered[0], nil
 	}
 	site := c.survey.stretch(question, routes[0].first.from, c.goal)
 	site.SpentDelay = c.delayOf(c.spent.cycles) + 1 - site.Position*c.survey.fastest.cycles/(c.fastest+1)

@@ -46,6 +46,7 @@ func (b brief) drafts(base *survey) []draft {
 			if route := b.route(s, max(best.bytes, b.goal)); route.exists() {
 				all = append(all, draft{s, route})
 			}
+			s.forget()
 		}
 		if slices.SortStableFunc(all, b.compare); all[0] == best {
 			break

@@ -19,6 +19,8 @@ type survey struct {
 	suited []*[len(memoryPrices)]int
 	ways   map[[2]int][]*way
 	routes map[int][]*route // by goal, and then by first step
+
+	polishedWays map[[2]int][]*way // which, unlike the others, cannot be worked out again
 }
 
 // A route is the fastest way from a step to the end, within a goal.
@@ -35,7 +37,7 @@ func newSurvey(q *band.Sequence, p *pricer, rewrites []string) *survey {
 	s := &survey{
 		Sequence: q, pricer: p, rewrites: rewrites, wholes: make([]*way, steps), lists: make([]*priceList, steps),
 		suited: make([]*[len(memoryPrices)]int, steps), ways: map[[2]int][]*way{}, routes: map[int][]*route{},
-		before: make([]float64, steps+1),
+		polishedWays: map[[2]int][]*way{}, before: make([]float64, steps+1),
 	}
 	for step := range steps {
 		s.wholes[step] = s.wholeWay(step)
@@ -130,8 +132,14 @@ func (s *survey) polish(r *route, goal int) {
 			continue
 		}
 		if better := s.polished(w, goal); better != w {
-			s.ways[[2]int{w.from, w.to}] = append(s.ways[[2]int{w.from, w.to}], better)
+			span := [2]int{w.from, w.to}
+			s.ways[span], s.polishedWays[span] = append(s.banded(w.from, w.to), better), append(s.polishedWays[span], better)
 			delete(s.routes, goal)
 		}
 	}
+}
+
+// forget frees what can be worked out again, which for a deep model is a hundred megabytes.
+func (s *survey) forget() {
+	s.ways, s.routes = map[[2]int][]*way{}, map[int][]*route{}
 }

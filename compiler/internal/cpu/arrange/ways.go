@@ -112,7 +112,7 @@ func (s *survey) banded(from, to int) []*way {
 			}
 		}
 	}
-	ways = slices.DeleteFunc(ways, func(w *way) bool { return w == nil })
+	ways = append(slices.DeleteFunc(ways, func(w *way) bool { return w == nil }), s.polishedWays[[2]int{from, to}]...)
 	s.ways[[2]int{from, to}] = ways
 	return ways
 }

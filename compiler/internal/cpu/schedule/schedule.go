@@ -160,7 +160,7 @@ func shortlist(needed, options []*Option) []*Option {
 		alike[algorithm]++
 	}
 	slices.SortStableFunc(kept, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
-	options = options[:0]
+	options = nil
 	for _, o := range kept[:min(len(kept), decide.MaxSchedules)] {
 		o.Name = name(o.algorithm, o.Tiling, o.Threads)
 		options = append(options, o.Option)
