@@ -22,8 +22,8 @@ type Model struct {
 	options Options
 }
 
-// Load reads an ONNX, Caffe or Caffe2 model, a built-in model such as zoo:resnet18, or a folder made by [Model.Save].
-// It compiles nothing: the first Compile or Run does.
+// Load reads an ONNX, TensorFlow Lite, Caffe or Caffe2 model, a built-in model such as zoo:resnet18, or a folder made
+// by [Model.Save]. It compiles nothing: the first Compile or Run does.
 func Load(path string, options Options) (*Model, error) {
 	config, err := options.configFor(path)
 	if err != nil {
@@ -80,11 +80,20 @@ func (m *Model) Profile(ctx context.Context, inputs ...*Tensor) ([]CallProfile, 
 	for i, c := range calls {
 		profile[i] = CallProfile{
 			Kernel: c.Kernel, Summary: c.Summary, Nodes: slices.Clone(c.Nodes), Flops: c.Flops, Bytes: c.Bytes,
-			Time: c.Time,
+			Time: c.Time, Instructions: c.Instructions,
 		}
 	}
 	return profile, nil
 }
+
+// Emulate runs a model that is compiled for a microcontroller once, under QEMU, as [Model.Run] does.
+func (m *Model) Emulate(ctx context.Context, inputs ...*Tensor) (Emulation, error) {
+	emulation, err := m.session.Emulate(ctx, unwrap(inputs))
+	return Emulation(emulation), err
+}
+
+// ResetState forgets what earlier runs have left, in a model that keeps state between them.
+func (m *Model) ResetState() { m.session.ResetState() }
 
 // Diagnose explains a wrong result, in sentences for people: the node that first yields NaN, or the pass, kernel and
 // decision at which compiled code first differs from the interpreter. It finds nothing if the two agree and have no

@@ -15,6 +15,7 @@ type Options struct {
 	Advisor   advisor.Advisor // takes the decisions; nil follows the heuristics
 	Objective string          // one of [Objectives], such as "size"; the default is "speed"
 	MaxRAM    int             // the most bytes of working memory, or 0 for no limit; see [ErrTooLarge]
+	MaxFlash  int             // the same for a microcontroller's code and weights; see [ErrFlashTooSmall]
 	Backend   string          // "cpu" (the default) or "interpreter"
 	Threads   int             // the most that one run uses; 0 means all cores
 	CC        string          // the C compiler, gcc or clang, by name or path; the default is cc
@@ -30,12 +31,22 @@ type Options struct {
 	Weights string
 	// Overrides names initializers, among [Model.Overridable], to take as inputs after the model's own.
 	Overrides []string
+	TFLite    TFLite
 	// FixedDraws makes random operators give the same numbers in every run, on both backends.
 	FixedDraws bool
 
 	// Progress hears how many of a plan's kernels the C compiler has built, from none to all. It is not called for
 	// cached plans.
 	Progress func(done, total int)
+}
+
+// TFLite changes how a TensorFlow Lite model is read. Other models ignore it.
+type TFLite = struct {
+	// SignedPorts takes and gives int8 where the file has quantised uint8. FloatInputs and FloatOutputs take and give
+	// the numbers that codes stand for. FloatSoftmax computes a quantised softmax in floats.
+	SignedPorts, FloatInputs, FloatOutputs, FloatSoftmax bool
+	// BiasTolerance, if set, refuses a bias whose scale differs by more than this share from that of its layer's sums.
+	BiasTolerance float64
 }
 
 // Shapes settles what a model leaves open about its inputs. [Model.Save] keeps open whatever nothing here sets.
@@ -55,6 +66,9 @@ var ErrOpen = driver.ErrOpen
 // ErrTooLarge is wrapped by the error for a model that cannot keep to [Options.MaxRAM]. The message gives the least
 // that it could keep to.
 var ErrTooLarge = driver.ErrTooLarge
+
+// ErrFlashTooSmall is the same for [Options.MaxFlash].
+var ErrFlashTooSmall = driver.ErrFlashTooSmall
 
 func (s Shapes) unwrap() driver.Shapes {
 	values := map[string]*tensor.Tensor{}
@@ -77,7 +91,7 @@ func Objectives() (names, costs []string) {
 // Schemas lists the kinds of decision that the compiler puts to an advisor.
 func Schemas() []*features.Schema { return decide.Schemas() }
 
-// InstructionSet returns avx2, avx512, neon or portable for a value of [Options.Target].
+// InstructionSet returns avx2, avx512, neon, portable or a core such as cortex-m4 for a value of [Options.Target].
 func InstructionSet(name string) (string, error) {
 	t, err := target.Parse(name)
 	if err != nil {

@@ -18,6 +18,10 @@ type Port struct {
 	// Resizable says that Shape is only the default, as in a Caffe model: the input takes any extents that its layers
 	// can.
 	Resizable bool
+
+	// A code stands for Scale * (code - ZeroPoint). Scale is 0 unless the model's file declares one for the port.
+	Scale     float32
+	ZeroPoint int
 }
 
 // Plan describes a model, or one stage of it, as compiled for some input shapes. An open extent is named by its
@@ -41,6 +45,25 @@ type Plan struct {
 	Nodes []string
 
 	Quantization *Quantization // nil without [Precision.Profile]
+	Device       *DeviceUse    // nil unless the target is a microcontroller
+}
+
+// DeviceUse is what a plan takes on a microcontroller.
+type DeviceUse struct {
+	Core       string `json:"core"`
+	FlashBytes int    `json:"flash_bytes"` // the code, its tables and the weights
+	RAMBytes   int    `json:"ram_bytes"`   // the arena, and the three below
+	PortBytes  int    `json:"port_bytes"`  // the inputs and outputs
+	StateBytes int    `json:"state_bytes"`
+	StackBytes int    `json:"stack_bytes"` // a bound, from the C compiler's frames
+	// Library lists the C library's functions that the code calls. Their flash is not counted.
+	Library []string `json:"library,omitempty"`
+}
+
+// Emulation is what one run takes on an emulated microcontroller.
+type Emulation struct {
+	Instructions int // exactly; a real core takes more cycles
+	StackBytes   int // that the run touched
 }
 
 // Decision is a choice that the advisor made.
@@ -56,14 +79,15 @@ type CallProfile struct {
 	Nodes        []string // the model's nodes that it computes
 	Flops, Bytes int      // of the plain algorithm, for one call
 	Time         time.Duration
+	Instructions int // in place of Time, on a microcontroller
 }
 
 func planOf(s *driver.Summary) *Plan {
 	plan := &Plan{
 		Inputs: portsOf(s.Inputs), Outputs: portsOf(s.Outputs), Calls: s.Calls, Kernels: s.Kernels,
 		CodeBytes: s.CodeBytes, WeightBytes: s.WeightBytes, ArenaBytes: s.ArenaBytes, Nodes: s.Nodes,
-		LeastArenaBytes: s.LeastArenaBytes,
-		Stage:           s.Stage, Conditions: s.Conditions, Quantization: quantizationOf(s.Quantization),
+		LeastArenaBytes: s.LeastArenaBytes, Device: (*DeviceUse)(s.Device),
+		Stage: s.Stage, Conditions: s.Conditions, Quantization: quantizationOf(s.Quantization),
 	}
 	for _, d := range s.Decisions {
 		plan.Decisions = append(plan.Decisions, Decision{
@@ -77,6 +101,7 @@ func portsOf(declared []frontend.Port) []Port {
 	ports := make([]Port, len(declared))
 	for i, p := range declared {
 		ports[i].Name, ports[i].Resizable = p.Name, p.Resizable
+		ports[i].Scale, ports[i].ZeroPoint = p.Scale, p.Zero
 		if p.DType != tensor.DType(0) {
 			ports[i].DType = DType(p.DType.String())
 		}

@@ -20,9 +20,10 @@ func init() {
 		Args:    "MODEL",
 		Summary: "Measure a model's latency, or each of its kernels",
 		Details: "Inputs that are not given are generated. To compare two advisors on a machine\n" +
-			"whose speed drifts, use 'nnc ab'.",
+			"whose speed drifts, use 'nnc ab'. For a microcontroller, it counts instructions under QEMU.",
 		Examples: []string{
 			"nnc bench zoo:resnet18 -threads=1",
+			"nnc bench keywords.tflite -target=cortex-m4 -profile",
 			"nnc bench bert.onnx -dim sequence=128 -profile",
 		},
 		Setup: setUpBench,
@@ -64,6 +65,7 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 		}
 		report := benchReport{Model: call.Args[0]}
 		var plan *compiler.Plan
+		var counted *instructionReport
 		err := modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
 			shapes, err := inputFlags.settle(call, model, modelFlags)
 			if err != nil {
@@ -71,6 +73,10 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 			}
 			var inputs []*compiler.Tensor
 			if plan, inputs, err = prepare(call, model, shapes, 0); err != nil {
+				return err
+			}
+			if plan.Device != nil {
+				counted, err = countInstructions(call, model, plan, inputs, *profile)
 				return err
 			}
 			times, err := timeRuns(call, model, inputs, *duration, *runs)
@@ -95,6 +101,9 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 		})
 		if err != nil {
 			return err
+		}
+		if counted != nil {
+			return call.Result(counted, func() { printInstructions(call, counted, plan) })
 		}
 		return call.Result(report, func() { printLatency(call, report, plan) })
 	}
@@ -126,12 +135,16 @@ func timeRuns(
 	return measure(duration, minRuns)
 }
 
-func printLatency(call *cli.Call, r benchReport, plan *compiler.Plan) {
+func describeInputs(plan *compiler.Plan) string {
 	var inputs []string
 	for _, port := range plan.Inputs {
 		inputs = append(inputs, fmt.Sprintf("%s %s", port.Name, feed.Describe(port)))
 	}
-	call.Printf("%s on %s\n", r.Model, cmp.Or(strings.Join(inputs, ", "), "no inputs"))
+	return cmp.Or(strings.Join(inputs, ", "), "no inputs")
+}
+
+func printLatency(call *cli.Call, r benchReport, plan *compiler.Plan) {
+	call.Printf("%s on %s\n", r.Model, describeInputs(plan))
 	call.Printf("median %.4g ms over %d runs (min %.4g, p10 %.4g, p90 %.4g, p99 %.4g)\n",
 		r.Median, r.Runs, r.Min, r.P10, r.P90, r.P99)
 	if r.Float != nil {

@@ -17,13 +17,14 @@ func init() {
 		Name:    "compile",
 		Args:    "MODEL",
 		Summary: "Compile a model to C sources, a header, weights and libraries",
-		Details: `MODEL is an .onnx file, a Caffe .prototxt with -weights, a Caffe2 folder or its
-predict_net.pb, or a built-in such as zoo:resnet18.
+		Details: `MODEL is an .onnx or .tflite file, a Caffe .prototxt with -weights, a Caffe2 folder
+or its predict_net.pb, or a built-in such as zoo:resnet18.
 Without -o, the code goes only to the cache. The folder that -o makes runs with
 no C compiler. It serves every size of a dimension that the model leaves open,
 unless -dim gives that a range or a list of sizes, or -shape fixes it.`,
 		Examples: []string{
 			"nnc resnet18.onnx -o out",
+			"nnc keywords.tflite -target=cortex-m4 -max-ram=16KiB -o out",
 			"nnc compile bert.onnx -dim batch=1,8 -dim sequence=1..512 -o out",
 			"nnc resnet18.onnx -samples=pictures -image-mode=imagenet -dump-profile=profile.yaml",
 			"nnc resnet18.onnx -load-profile=profile.yaml -o out",
@@ -56,6 +57,7 @@ type planReport struct {
 	Decisions       map[string]decisionCount `json:"decisions"`
 
 	Quantization *compiler.Quantization `json:"quantization,omitempty"`
+	Device       *compiler.DeviceUse    `json:"device,omitempty"`
 }
 
 type portReport struct {
@@ -78,7 +80,7 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 		}
 		name := compileflags.ModelPattern(call.Args[0])
 		saved := []string{
-			"nnc.json", name + ".[ch]", name + ".weights", "lib" + name + ".so",
+			"nnc.json", name + ".[ch]", name + ".weights", name + "_weights.c", "lib" + name + ".so",
 			"lib" + name + ".a", "kernels/*.[ch]", "runtime/*.[ch]",
 		}
 		if err := call.Writes("-o", *output, saved...); err != nil {
@@ -179,6 +181,6 @@ func reportPlan(plan *compiler.Plan) planReport {
 	return planReport{
 		reportPorts(plan.Inputs), reportPorts(plan.Outputs), plan.Stage, plan.Conditions,
 		plan.Calls, plan.Kernels, plan.CodeBytes, plan.WeightBytes, plan.ArenaBytes, plan.LeastArenaBytes,
-		decisions, plan.Quantization,
+		decisions, plan.Quantization, plan.Device,
 	}
 }

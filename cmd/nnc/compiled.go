@@ -80,7 +80,11 @@ func planRows(plan *compiler.Plan, all ...*compiler.Plan) [][]string {
 	} else if len(plan.Conditions) > 0 {
 		rows = append(rows, []string{"  where", where(plan)})
 	}
-	rows = append(rows, []string{"  code", code}, []string{"  memory", memory})
+	if plan.Device != nil {
+		rows = append(rows, deviceRows(plan)...)
+	} else {
+		rows = append(rows, []string{"  code", code}, []string{"  memory", memory})
+	}
 
 	byKind, changed := map[string]int{}, 0
 	for _, plan := range all {
@@ -106,7 +110,11 @@ func portRows(label string, ports []compiler.Port) (rows [][]string) {
 		if i == shown && len(ports) > most {
 			return append(rows, []string{"", fmt.Sprintf("and %d more", len(ports)-shown)})
 		}
-		rows = append(rows, []string{label, port.Name + " " + feed.Describe(port)})
+		text := port.Name + " " + feed.Describe(port)
+		if port.Scale != 0 {
+			text += fmt.Sprintf(", scale %g, zero point %d", port.Scale, port.ZeroPoint)
+		}
+		rows = append(rows, []string{label, text})
 	}
 	return rows
 }

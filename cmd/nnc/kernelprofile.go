@@ -82,17 +82,10 @@ func printProfile(call *cli.Call, report *profileReport) {
 	}
 	rows := [][]string{{"      ms", " share", "calls", "GFLOP/s", "   GB/s", "first node", "kernel"}}
 	for _, k := range report.Kernels {
-		node := ""
-		if len(k.Nodes) > 0 {
-			node = k.Nodes[0]
-		}
-		if name := []rune(node); len(name) > 40 {
-			node = "..." + string(name[len(name)-37:])
-		}
 		rows = append(rows, []string{
 			fmt.Sprintf("%8.3f", k.Time), fmt.Sprintf("%5.1f%%", 100*k.Time/total), fmt.Sprintf("%5d", k.Calls),
 			against(k.GFlops, report.PeakGFlops), against(k.GBytes, report.PeakGBytes),
-			node, cmp.Or(k.Summary, k.Kernel),
+			firstNode(k.Nodes), cmp.Or(k.Summary, k.Kernel),
 		})
 	}
 	call.Printf("\n%s%8.3f  in all\n", cli.Table(rows), total)
@@ -102,4 +95,15 @@ func printProfile(call *cli.Call, report *profileReport) {
 		call.Printf("Work is counted as in the plain algorithm, " +
 			"so Winograd kernels and data in cache can pass 100%%.\n")
 	}
+}
+
+// firstNode keeps the end of a long name, which tells the most.
+func firstNode(nodes []string) string {
+	if len(nodes) == 0 {
+		return ""
+	}
+	if name := []rune(nodes[0]); len(name) > 40 {
+		return "..." + string(name[len(name)-37:])
+	}
+	return nodes[0]
 }

@@ -28,7 +28,7 @@ type Flags struct {
 // Register declares the flags.
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&f.models, "model", "m", nil,
-		"`PATH` of an ONNX file or a Caffe2 folder; or, twice, of a graph and its weights")
+		"`PATH` of an ONNX or TFLite file or a Caffe2 folder; or, twice, of a graph and its weights")
 	f.registerInputs(flags)
 	flags.Func("backend", "`what` runs the model: CPU (the default) or Interpreter", f.setBackend)
 	for _, backend := range []string{"cpu", "interpreter"} {
@@ -42,6 +42,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	f.Flags.Register(flags)
 	f.machine.register(flags)
 	f.dumps.register(flags)
+	registerTFLite(flags, &f.Options.TFLite)
 }
 
 func (f *Flags) setBackend(name string) error {
@@ -61,9 +62,8 @@ func (f *Flags) WithModel(call *cli.Call, body func(*compiler.Model, compiler.Sh
 		return cli.Usagef("name a model with -model")
 	case len(f.models) > 2:
 		return cli.Usagef("-model takes one path, or two for a graph and its weights, not %d", len(f.models))
-	case strings.HasSuffix(f.models[0], ".tflite") || strings.HasSuffix(f.models[0], ".onnxtxt"):
-		return fmt.Errorf("%s: TFLite models and ONNX in text form are not supported; convert it to binary ONNX",
-			f.models[0])
+	case strings.HasSuffix(f.models[0], ".onnxtxt"):
+		return fmt.Errorf("%s: ONNX in text form is not supported; convert it to binary ONNX", f.models[0])
 	case len(f.models) == 2 && f.Options.Weights != "":
 		return cli.Usagef("a second -model and -weights both name the weights")
 	case len(f.models) == 2:

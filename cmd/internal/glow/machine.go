@@ -10,19 +10,18 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/compiler"
 )
 
 // machine holds the flags that, with -target, describe a machine in LLVM's words.
 type machine struct {
-	architecture, processor string
-	features                []string
+	architecture, processor, floatABI string
+	features                          []string
 }
 
 func (m *machine) register(flags *pflag.FlagSet) {
-	flags.StringVar(&m.architecture, "march", "", "compile for this `ARCHITECTURE`: x86-64 or aarch64")
-	flags.StringVar(&m.processor, "mcpu", "", "compile for this `PROCESSOR`, such as cortex-a53 or haswell")
+	flags.StringVar(&m.architecture, "march", "", "compile for this `ARCHITECTURE`: x86-64, aarch64 or arm")
+	flags.StringVar(&m.processor, "mcpu", "", "compile for this `PROCESSOR`, such as cortex-m4 or haswell")
 	for _, name := range []string{"mattr", "target-feature"} {
 		flags.Func(name, "`FEATURES` that the code may use, as in +avx2,+fma", func(list string) error {
 			for feature := range strings.SplitSeq(list, ",") {
@@ -35,7 +34,7 @@ func (m *machine) register(flags *pflag.FlagSet) {
 			return nil
 		})
 	}
-	cli.Choice(flags, "float-abi", "floats are passed in their own registers", "hard")
+	flags.StringVar(&m.floatABI, "float-abi", "", "how a Cortex-M passes floats: `hard`, softfp (the default) or soft")
 }
 
 const x86, arm = "x86_64", "aarch64"
@@ -75,10 +74,16 @@ var otherSystems = regexp.MustCompile(`apple|darwin|macos|ios|windows|mingw|msvc
 
 // target returns nnc's name for the machine, given the value of -target.
 func (m *machine) target(triple string) (string, error) {
+	if strings.HasPrefix(m.processor, "cortex-m") || thumbTriple.MatchString(triple) || thumbTriple.MatchString(m.architecture) {
+		return m.microcontroller(triple)
+	}
+	if cmp.Or(m.floatABI, "hard") != "hard" {
+		return "", fmt.Errorf("-float-abi=%s is for a Cortex-M: other targets pass floats in their own registers", m.floatABI)
+	}
 	name, architecture := triple, ""
 	if m.architecture != "" {
 		if architecture = architectures[m.architecture]; architecture == "" {
-			return "", fmt.Errorf("-march=%s is not supported: the architectures are x86-64 and aarch64",
+			return "", fmt.Errorf("-march=%s is not supported: the architectures are x86-64, aarch64 and arm",
 				m.architecture)
 		}
 		name = cmp.Or(name, architecture)
@@ -111,6 +116,33 @@ func (m *machine) target(triple string) (string, error) {
 	return m.withFeatures(name), nil
 }
 
+var thumbTriple = regexp.MustCompile(`^(arm|thumb)(v[678][a-z0-9.]*)?(-.*)?$`)
+
+// microcontroller passes floats as LLVM does for the triple, unless -float-abi says how.
+func (m *machine) microcontroller(triple string) (string, error) {
+	core, err := compiler.InstructionSet(m.processor)
+	if err != nil || !strings.HasPrefix(core, "cortex-m") {
+		return "", fmt.Errorf("32-bit ARM needs -mcpu with cortex-m0plus, m3, m4, m7, m33 or m55, not %q", m.processor)
+	}
+	for _, name := range []string{triple, m.architecture} {
+		if name != "" && !thumbTriple.MatchString(name) {
+			return "", fmt.Errorf("-mcpu=%s is not a processor of the target %s", m.processor, name)
+		}
+	}
+	abis := []string{m.floatABI}
+	if m.floatABI == "" && strings.HasSuffix(triple, "hf") {
+		abis = []string{"hard"}
+	} else if m.floatABI == "" {
+		abis = []string{"softfp", "soft"}
+	}
+	for _, abi := range abis {
+		if _, err := compiler.InstructionSet(core + "-" + abi); err == nil {
+			return core + "-" + abi, nil
+		}
+	}
+	return "", fmt.Errorf("-float-abi=%s is not one that %s has", abis[0], core)
+}
+
 // withFeatures widens a target. A feature only permits, so one that no kernel uses changes nothing.
 func (m *machine) withFeatures(name string) string {
 	if name == "" || name == "native" || name == "portable" {
@@ -137,7 +169,7 @@ func processorTarget(processor string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("-mcpu=%s is not supported: "+
-		"want a 64-bit x86 or ARM processor, such as haswell or cortex-a53", processor)
+		"want a 64-bit x86 or ARM processor, such as haswell or cortex-a53, or a Cortex-M", processor)
 }
 
 func isARM(target string) bool {

@@ -30,11 +30,8 @@ func Refused() map[string]string {
 			do-not-lower-nodes-for-profiling`,
 		"weights are quantised over their whole range": "calibrate-constants",
 		"inputs and outputs keep the model's types":    "convert-placeholders convert-inout-to-fp16",
-		"TFLite models are not read": `
-			tflite-uint8-to-int8 tflite-float-inputs tflite-float-outputs tflite-rename-tensors tflite-float-softmax
-			tflite-bias-scale-check-max-error tflite-bias-scale-check-throw-error tflite-mfcc-sample-rate
-			tflite-enable-custom-operator tflite-dump-graph`,
-		"list .npy files with -input-image-list-file": "input-tensor-list-file",
+		"TFLite's custom operators are not supported":  "tflite-mfcc-sample-rate tflite-enable-custom-operator",
+		"list .npy files with -input-image-list-file":  "input-tensor-list-file",
 		"use -iterations and -warmup, or 'nnc bench'": `
 			pool-size preload-all-images repeat-single-batch-count excluded-first-warmup-runs`,
 		"a trace has every level":                       "trace-level",

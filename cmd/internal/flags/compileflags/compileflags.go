@@ -37,6 +37,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	f.Objective = cli.Choice(flags, "objective", "what to optimise", objectives...)
 	flags.Var((*size)(&f.Options.MaxRAM), "max-ram",
 		"keep the working memory within `SIZE`, such as 256KiB or 2MB, at the least cost in speed")
+	flags.Var((*size)(&f.Options.MaxFlash), "max-flash", "keep a microcontroller's code and weights within `SIZE`")
 	f.advisor.Register(flags, "default")
 	flags.StringVar(&f.Options.CC, "cc", "", "the C `COMPILER`, gcc, clang or zig (default cc)")
 	flags.StringVar(&f.Options.Target, "target", "", "compile for this `CPU_OR_TRIPLE` (default this machine)")

@@ -39,7 +39,7 @@ func Parse(name string) (*Target, error) {
 	}
 	arch, system, _ := strings.Cut(name, "-")
 	var known []string
-	for _, r := range rows {
+	for _, r := range slices.Concat(rows, deviceRows) {
 		names := strings.Fields(r.names)
 		isTriple := strings.Contains(system, "linux") && slices.Contains(strings.Fields(r.triples), arch)
 		if isTriple || slices.Contains(names, name) {
@@ -49,5 +49,5 @@ func Parse(name string) (*Target, error) {
 	}
 	slices.Sort(known)
 	return nil, fmt.Errorf("unknown target %q%s (targets are avx2, avx512, neon, portable, "+
-		"a processor such as znver3, or a Linux triple for x86_64 or aarch64)", name, suggest.Hint(name, known))
+		"a processor such as znver3 or cortex-m4, or a Linux triple for x86_64 or aarch64)", name, suggest.Hint(name, known))
 }

@@ -3,6 +3,7 @@
 package target
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,9 @@ type Target struct {
 	Registers int // vector registers
 	L1, L2    int // bytes of data cache for each core, or Uncached
 
+	// Device is set for a microcontroller, which has no operating system.
+	Device *Device
+
 	// HasNoThreads makes every schedule serial.
 	HasNoThreads bool
 	// HalvesVectors says that an instruction takes a turn for each half of its vectors, as AVX-512 does on Zen 4.
@@ -33,6 +37,8 @@ type Target struct {
 
 	// flags select the instructions, and with them the header that simd.h includes. {lanes} stands for Lanes.
 	flags string
+	// systemFlags are for all code, where that is not for a shared library on Linux.
+	systemFlags string
 	// Probe is the macro that makes a saved library ask the processor for these instructions, if it may lack them.
 	Probe string
 
@@ -60,3 +66,6 @@ func (t *Target) RunsHere() bool {
 func (t *Target) Flags() []string {
 	return strings.Fields(strings.ReplaceAll(t.flags, "{lanes}", strconv.Itoa(t.Lanes)))
 }
+
+// SystemFlags are those that all code for the target needs, even that which must run on any of its processors.
+func (t *Target) SystemFlags() []string { return strings.Fields(cmp.Or(t.systemFlags, "-fPIC")) }

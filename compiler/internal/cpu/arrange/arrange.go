@@ -82,7 +82,7 @@ func (m *Memo) study(g *graph.Graph, d *decide.Decider, planner *schedule.Planne
 	if d.FastestCycles > 0 && !m.IsNested {
 		fastest = d.FastestCycles
 	}
-	b := brief{cycles: max(fastest*(1+d.Objective.Aim().PlannedDelay), base.fastest.cycles*leastRoom)}
+	b := brief{cycles: max(fastest*(1+d.Aim().PlannedDelay), base.fastest.cycles*leastRoom)}
 	if d.Goal > 0 {
 		b = brief{math.Inf(1), max(d.Goal, 1)}
 	}

@@ -81,7 +81,7 @@ func (s *survey) bandedWay(span *band.Span, heights []int, overwrites bool) *way
 	memory := g.Memory()
 	w := &way{
 		from: span.From, to: span.To, group: g, loads: make([]load, len(heights)),
-		tripBytes: memory.Windows, moving: kind.MoveCycles(memory.Moves, memory.Copied),
+		tripBytes: memory.Windows, moving: kind.MoveCycles(s.pricer.Target, memory.Moves, memory.Copied),
 	}
 	for i, height := range heights {
 		w.tripBytes += s.pricesOf(w.from+i, height, 0)[0].weights

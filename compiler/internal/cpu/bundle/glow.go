@@ -42,14 +42,33 @@ func (g Glow) Files() []string {
 	return names
 }
 
+func (g Glow) exports() map[string]string {
+	exports := map[string]string{"nnc_bundle_entry": g.Entry}
+	if g.Dynamic {
+		exports["nnc_bundle_config"] = g.Name + "_config"
+	}
+	return exports
+}
+
 // WriteGlow writes the object, header and weights of the only variant into a folder, and leaves its other files alone.
 // The options must be legal.
 func WriteGlow(ctx context.Context, dir string, toolchain *cc.Toolchain, c Contents, g Glow) (*Manifest, error) {
+	w := newGlowWriter(toolchain, c, g)
+	runtime := crt.BareRuntime()
+	if w.manifest.Plans[0].Threads > 1 {
+		runtime = crt.Runtime()
+	}
+	return w.manifest, installFiles(dir, func(staging string) error {
+		return w.writeFiles(ctx, filepath.Join(staging, g.Name), w.fill(glowSourceTemplate), append(crt.Units(w.kernels), runtime))
+	})
+}
+
+func newGlowWriter(toolchain *cc.Toolchain, c Contents, g Glow) *glowWriter {
 	m := &Manifest{Name: g.Name, Arch: toolchain.Target.Arch, ISA: toolchain.Target.ISA}
-	w := glowWriter{writer: writer{Contents: c, toolchain: toolchain, manifest: m}, options: g}
+	w := &glowWriter{writer: writer{Contents: c, toolchain: toolchain, manifest: m}, options: g}
 	w.layOut()
 	w.placeholders, w.mutableBytes = placePorts(c.Variants[0].Program)
-	return m, installFiles(dir, func(staging string) error { return w.write(ctx, filepath.Join(staging, g.Name)) })
+	return w
 }
 
 type glowWriter struct {
@@ -59,22 +78,13 @@ type glowWriter struct {
 	mutableBytes int
 }
 
-// write makes the files whose paths begin with stem.
-func (w *glowWriter) write(ctx context.Context, stem string) (err error) {
-	runtime := crt.BareRuntime()
-	if w.manifest.Plans[0].Threads > 1 {
-		runtime = crt.Runtime()
-	}
-	exports := map[string]string{"nnc_bundle_entry": w.options.Entry}
-	if w.options.Dynamic {
-		exports["nnc_bundle_config"] = w.options.Name + "_config"
-	}
-	header, source := w.sources()
-	units := append(crt.Units(w.kernels), runtime)
-	w.manifest.CodeBytes, err = w.toolchain.Object(ctx, stem+".o", source, units, exports, w.Progress)
+// writeFiles makes those whose paths begin with stem.
+func (w *glowWriter) writeFiles(ctx context.Context, stem, source string, units []cc.Unit) error {
+	object, err := w.toolchain.Object(ctx, source, units, w.options.exports(), w.Progress)
 	if err != nil {
 		return err
 	}
+	w.manifest.CodeBytes = int(object.TextBytes)
 	if err := w.writeWeights(ctx, stem+".weights.bin"); err != nil {
 		return err
 	}
@@ -83,7 +93,7 @@ func (w *glowWriter) write(ctx context.Context, stem string) (err error) {
 			return err
 		}
 	}
-	return errors.Join(os.WriteFile(stem+".h", []byte(header), 0o666), ctx.Err())
+	return errors.Join(os.WriteFile(stem+".o", object.Data, 0o666), os.WriteFile(stem+".h", []byte(w.fill(glowHeaderTemplate)), 0o666), ctx.Err())
 }
 
 // writeInitialiser spells a file's bytes as the elements of a C array.

@@ -19,6 +19,8 @@ var (
 	glowHeaderTemplate string
 	//go:embed c/glow.c
 	glowSourceTemplate string
+	//go:embed c/glow_config.c
+	glowConfigTemplate string
 )
 
 // reservedNames are the words of C and C++ that a model's file might be named after.
@@ -70,14 +72,23 @@ func (w *glowWriter) activationBytes() int {
 	return instr.Align(max(w.manifest.Plans[0].ArenaBytes, 1))
 }
 
-// sources returns the bundle's header and its entry point.
-func (w *glowWriter) sources() (header, source string) {
-	m, plan := w.manifest, w.manifest.Plans[0]
-	slots := []string{"activations"}
+// config defines what the header declares as NAME_config.
+func (w *glowWriter) config() string {
 	var symbols strings.Builder
 	for _, p := range w.placeholders {
-		slots = append(slots, fmt.Sprint("mutable_area + ", p.offset))
 		fmt.Fprintf(&symbols, "    {%q, %d, %d, 1},\n", p.symbol, p.offset, p.Count())
+	}
+	return strings.NewReplacer("@symbols", symbols.String(), "@alignment", strconv.Itoa(instr.Alignment),
+		"@constant_bytes", strconv.Itoa(w.manifest.WeightBytes), "@mutable_bytes", strconv.Itoa(w.mutableBytes),
+		"@activation_bytes", strconv.Itoa(w.activationBytes())).Replace(glowConfigTemplate)
+}
+
+// fill completes the template of the bundle's header or its entry point.
+func (w *glowWriter) fill(template string) string {
+	m, plan := w.manifest, w.manifest.Plans[0]
+	slots := []string{"activations"}
+	for _, p := range w.placeholders {
+		slots = append(slots, fmt.Sprint("mutable_area + ", p.offset))
 	}
 	for _, offset := range plan.Segments {
 		slots = append(slots, fmt.Sprint("constant_area + ", offset))
@@ -86,18 +97,16 @@ func (w *glowWriter) sources() (header, source string) {
 	if plan.Threads > 1 {
 		libraries += " -pthread"
 	}
-	fill := strings.NewReplacer(
+	return strings.NewReplacer(
 		"@name", m.Name, "@NAME", strings.ToUpper(m.Name), "@entry", w.options.Entry,
 		"@id", m.ID, "@libraries", libraries,
 		"@target", m.Arch+", "+m.ISA, "@processor_check", processorCheck(m), "@threads", strconv.Itoa(plan.Threads),
 		"@description", w.description(), "@api", w.api(),
-		"@symbols", symbols.String(), "@slots", strings.Join(slots, ", "),
+		"@config", w.config(), "@slots", strings.Join(slots, ", "),
 		"@kernels", crt.KernelTable(w.kernels), "@plan", w.plans[0].C("plan"),
 		"@alignment", strconv.Itoa(instr.Alignment),
-		"@constant_bytes", strconv.Itoa(m.WeightBytes), "@mutable_bytes", strconv.Itoa(w.mutableBytes),
-		"@activation_bytes", strconv.Itoa(w.activationBytes()), "@runs", w.runCounter(),
-	)
-	return fill.Replace(glowHeaderTemplate), fill.Replace(glowSourceTemplate)
+		"@constant_bytes", strconv.Itoa(m.WeightBytes), "@runs", w.runCounter(),
+	).Replace(template)
 }
 
 // description has the fields of Glow's comment, which scripts read.

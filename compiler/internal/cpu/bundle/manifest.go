@@ -42,6 +42,8 @@ type Manifest struct {
 
 	DotProducts bool `json:"dot_products,omitempty"` // some kernel needs that extension of the instruction set
 
+	Device *Device `json:"device,omitempty"`
+
 	Inputs  []frontend.Port `json:"inputs"`
 	Outputs []frontend.Port `json:"outputs"`
 	// Ranges has the least and the most of each dimension that the user bounded.

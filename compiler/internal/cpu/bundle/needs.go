@@ -23,6 +23,9 @@ func NeedsOf(dir string) (Needs, error) {
 	if err != nil {
 		return Needs{}, err
 	}
+	if m.Device != nil {
+		return Needs{Arch: m.Arch, InstructionSet: m.Device.Target}, nil
+	}
 	path := filepath.Join(dir, m.LibraryFile())
 	versions, err := neededVersions(path)
 	if err != nil {

@@ -99,10 +99,14 @@ func (f *Folder) openLibrary(path string) error {
 	}
 	// The system's loader crashes on a library that is cut short.
 	if crc32.ChecksumIEEE(data) != f.LibraryCRC {
-		return fmt.Errorf("%s is damaged, or is not the library that %s describes", path, ManifestFile)
+		return notTheLibrary(path)
 	}
 	f.Library, err = native.OpenCopy(f.LibraryFile(), data, f.Name+"_nnc_exports")
 	return err
+}
+
+func notTheLibrary(path string) error {
+	return fmt.Errorf("%s is damaged, or is not the library that %s describes", path, ManifestFile)
 }
 
 // Loaded returns the plans, ready for a runner made from the folder's library.

@@ -151,6 +151,9 @@ func commonPorts(variants [][]instr.Port, declared []frontend.Port) []frontend.P
 		for _, other := range variants {
 			port = widen(port, other[i].Shape)
 		}
+		if declared != nil {
+			port.Scale, port.Zero = declared[i].Scale, declared[i].Zero
+		}
 		for axis, dim := range port.Dims {
 			if dim.Extent < 0 && declared != nil && len(declared[i].Dims) == len(port.Dims) {
 				port.Dims[axis].Name = declared[i].Dims[axis].Name
@@ -176,7 +179,7 @@ func widen(port frontend.Port, shape sym.Shape) frontend.Port {
 func (w *writer) write(ctx context.Context, dir string) error {
 	m := w.manifest
 	header, source := w.sources()
-	entry := strings.Replace(source, fmt.Sprintf("#include \"%s.h\"\n", m.Name), header, 1)
+	entry := withHeader(source, m.Name, header)
 	units := append(crt.Units(w.kernels), crt.Runtime(), crt.Chooser())
 	library, err := w.toolchain.Library(ctx, entry, units, w.Progress)
 	if err != nil {
@@ -186,19 +189,28 @@ func (w *writer) write(ctx context.Context, dir string) error {
 	files := map[string]string{m.LibraryFile(): string(library.Data)}
 	m.Files = []string{m.WeightsFile()}
 	if !w.Lean {
-		archive := "lib" + m.Name + ".a"
-		if err := w.toolchain.Archive(ctx, filepath.Join(dir, archive), entry, units); err != nil {
+		archive, err := w.toolchain.Archive(ctx, entry, units)
+		if err != nil {
 			return err
 		}
-		m.Files = append(m.Files, archive)
+		files[m.ArchiveFile()] = string(archive)
 		files[m.Name+".h"], files[m.Name+".c"] = header, source
-		w.addSources(files, "kernels", units[:len(w.kernels)]...)
-		w.addSources(files, "runtime", crt.Runtime(), crt.Chooser())
+		addSources(files, w.toolchain, "kernels", units[:len(w.kernels)]...)
+		addSources(files, w.toolchain, "runtime", crt.Runtime(), crt.Chooser())
 		files["runtime/nnc_entry.h"] = w.toolchain.Headers["nnc_entry.h"]
 	}
 	if err := w.writeWeights(ctx, filepath.Join(dir, m.WeightsFile())); err != nil {
 		return err
 	}
+	return errors.Join(m.writeWith(dir, files), ctx.Err())
+}
+
+func withHeader(source, name, header string) string {
+	return strings.Replace(source, fmt.Sprintf("#include \"%s.h\"\n", name), header, 1)
+}
+
+// writeWith writes the manifest, and the files that it does not list yet.
+func (m *Manifest) writeWith(dir string, files map[string]string) error {
 	m.Files = slices.AppendSeq(m.Files, maps.Keys(files))
 	slices.Sort(m.Files)
 	manifest, err := m.encode()
@@ -206,6 +218,10 @@ func (w *writer) write(ctx context.Context, dir string) error {
 		return err
 	}
 	files[ManifestFile] = string(manifest)
+	return writeFiles(dir, files)
+}
+
+func writeFiles(dir string, files map[string]string) error {
 	for name, text := range files {
 		path := filepath.Join(dir, name)
 		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666))
@@ -213,14 +229,14 @@ func (w *writer) write(ctx context.Context, dir string) error {
 			return err
 		}
 	}
-	return ctx.Err()
+	return nil
 }
 
-func (w *writer) addSources(files map[string]string, folder string, units ...cc.Unit) {
+func addSources(files map[string]string, toolchain *cc.Toolchain, folder string, units ...cc.Unit) {
 	for _, u := range units {
 		files[folder+"/"+u.Name+".c"] = u.Source
-		for _, name := range w.toolchain.Includes(u.Source) {
-			files[folder+"/"+name] = w.toolchain.Headers[name]
+		for _, name := range toolchain.Includes(u.Source) {
+			files[folder+"/"+name] = toolchain.Headers[name]
 		}
 	}
 }

@@ -9,22 +9,24 @@ import (
 	"github.com/nnc/nnc/compiler/internal/base/cache"
 )
 
-// Archive writes the static library of the same code as Library's.
-func (t *Toolchain) Archive(ctx context.Context, path, entry string, units []Unit) error {
+// Archive returns the static library of the same code as Library's.
+func (t *Toolchain) Archive(ctx context.Context, entry string, units []Unit) ([]byte, error) {
 	files := t.files(units)
-	entryFile := t.fileOf(Unit{Name: "nnc_entry", Source: withSymbols(entry, files), Baseline: true})
+	entryFile := t.entryFile(entry, files)
 	name := entryFile.key + ".a"
-	archive, ok := t.Cache.Get(name)
-	if !ok {
-		objects, err := t.compileAll(ctx, append(files, entryFile), nil)
-		if err != nil {
-			return err
-		}
-		if archive, err = t.archive(ctx, name, objects); err != nil {
-			return err
-		}
+	if archive, ok := t.Cache.Get(name); ok {
+		return archive.Data, nil
 	}
-	return os.WriteFile(path, archive.Data, 0o666)
+	objects, err := t.compileAll(ctx, append(files, entryFile), nil)
+	if err != nil {
+		return nil, err
+	}
+	archive, err := t.archive(ctx, name, objects)
+	return archive.Data, err
+}
+
+func (t *Toolchain) entryFile(entry string, files []file) file {
+	return t.fileOf(Unit{Name: "nnc_entry", Source: withSymbols(entry, files), Baseline: true})
 }
 
 func (t *Toolchain) archive(ctx context.Context, name string, objects []cache.Entry) (cache.Entry, error) {

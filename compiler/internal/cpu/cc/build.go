@@ -88,6 +88,9 @@ func (t *Toolchain) compile(ctx context.Context, f file) (cache.Entry, error) {
 
 func (t *Toolchain) compileAfresh(ctx context.Context, f file) (cache.Entry, error) {
 	flags := append(t.unitFlags(f.units[0]), "-c")
+	if t.Target.Device != nil {
+		flags = append(flags, "-fstack-usage")
+	}
 	var names []string
 	for _, u := range f.units {
 		flags, names = append(flags, "-D"+u.Name+"="+f.symbol(u)), append(names, u.Name)
@@ -130,11 +133,16 @@ func (t *Toolchain) build(
 	if err != nil {
 		return cache.Entry{}, t.blameAge(err)
 	}
+	if frames, err := os.ReadFile(filepath.Join(dir, "output"+framesExtension)); err == nil {
+		if _, err := t.Cache.Put(key+framesExtension, frames, cache.Notes{}); err != nil {
+			return cache.Entry{}, err
+		}
+	}
 	data, err := os.ReadFile(filepath.Join(dir, "output"))
 	if err != nil {
 		return cache.Entry{}, err
 	}
-	text, err := textBytes(data)
+	text, err := sectionBytes(data, elf.SHF_EXECINSTR)
 	if err != nil {
 		return cache.Entry{}, fmt.Errorf("the output of %s: %w", t.path, err)
 	}
@@ -153,14 +161,14 @@ func listObjects(dir string, objects []cache.Entry) error {
 	return os.WriteFile(filepath.Join(dir, objectList), []byte(list.String()), 0o666)
 }
 
-func textBytes(object []byte) (int, error) {
+func sectionBytes(object []byte, flag elf.SectionFlag) (int, error) {
 	file, err := elf.NewFile(bytes.NewReader(object))
 	if err != nil {
 		return 0, err
 	}
 	size := 0
 	for _, section := range file.Sections {
-		if section.Flags&elf.SHF_EXECINSTR != 0 {
+		if section.Flags&flag != 0 && section.Type != elf.SHT_NOBITS {
 			size += int(section.Size)
 		}
 	}

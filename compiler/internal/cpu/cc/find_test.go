@@ -18,8 +18,11 @@ func buildEverything(t *testing.T, config Config) (built [3][]byte) {
 	library, err := toolchain.Library(t.Context(), entry, units, nil)
 	require.NoError(t, err)
 	archive, object := filepath.Join(t.TempDir(), "lib.a"), filepath.Join(t.TempDir(), "whole.o")
-	require.NoError(t, toolchain.Archive(t.Context(), archive, entry, units))
-	_, err = toolchain.Object(t.Context(), object, entry, units, map[string]string{"sum": "total"}, nil)
+	writeArchive(t, toolchain, archive, entry, units)
+	linked, err := toolchain.Object(t.Context(), entry, units, map[string]string{"sum": "total"}, nil)
+	if err == nil {
+		require.NoError(t, os.WriteFile(object, linked.Data, 0o666))
+	}
 	require.NoError(t, err)
 	built[0] = library.Data
 	for i, path := range []string{archive, object} {

@@ -17,13 +17,14 @@ const mostUnitsInFile = 8
 
 // A file is what one run of the compiler builds.
 type file struct {
-	units []Unit // with equal heads
-	key   string
+	units  []Unit // with equal heads
+	key    string
+	suffix string // of its symbols
 }
 
 // symbol is a unit's name in the file's object. Equal sources built for another target, with other headers or beside
 // other units, must not stand in for each other when a program links two static libraries.
-func (f file) symbol(u Unit) string { return u.Name + "_" + f.key[:8] }
+func (f file) symbol(u Unit) string { return u.Name + f.suffix }
 
 func (f file) source() string {
 	text := f.units[0].Source
@@ -45,10 +46,14 @@ func (t *Toolchain) fileOf(units ...Unit) file {
 	for i, u := range units {
 		keys[i] = t.sourceKey(u.Source, t.unitFlags(u)...)
 	}
-	if len(units) == 1 {
-		return file{units, keys[0]}
+	f := file{units: units, key: keys[0]}
+	if len(units) > 1 {
+		f.key = cache.Key(keys...)
 	}
-	return file{units, cache.Key(keys...)}
+	if t.Target.Device == nil { // whose users also compile the sources themselves
+		f.suffix = "_" + f.key[:8]
+	}
+	return f
 }
 
 // files divides units among runs of the compiler, with the longest runs first.
@@ -61,7 +66,7 @@ func (t *Toolchain) files(units []Unit) (files []file) {
 			groups[i] = append(groups[i], u)
 			continue
 		}
-		if head != "" && !t.KeepApart && !t.Debug {
+		if head != "" && !t.KeepApart && !t.Debug && t.Target.Device == nil {
 			growing[head] = len(groups)
 		}
 		groups = append(groups, []Unit{u})

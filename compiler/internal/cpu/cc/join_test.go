@@ -2,6 +2,7 @@ package cc
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -44,11 +45,17 @@ func TestArchivesThatShareAKernelLinkTogether(t *testing.T) {
 		path := filepath.Join(dir, fmt.Sprintf("lib%d.a", other))
 		source := fmt.Sprintf("int k2_1(void), k2_%d(void);\n"+
 			"int sum%[1]d(void) { return k2_1() + k2_%[1]d(); }\n", other)
-		require.NoError(t, toolchain.Archive(t.Context(), path, source, []Unit{scaled(2, 1), scaled(2, other)}))
+		writeArchive(t, toolchain, path, source, []Unit{scaled(2, 1), scaled(2, other)})
 		archives = append(archives, path)
 	}
 	main := "int sum5(void), sum7(void);\nint main(void) { return sum5() != 12 || sum7() != 16; }\n"
 	program, err := toolchain.link(t.Context(), ".exe", main, nil, nil, archives...)
 	require.NoError(t, err)
 	assert.NoError(t, exec.CommandContext(t.Context(), program.Path).Run())
+}
+
+func writeArchive(t *testing.T, toolchain *Toolchain, path, entry string, units []Unit) {
+	archive, err := toolchain.Archive(t.Context(), entry, units)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, archive, 0o666))
 }

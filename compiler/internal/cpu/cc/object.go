@@ -14,42 +14,48 @@ import (
 	"github.com/nnc/nnc/compiler/internal/base/cache"
 )
 
-// Object writes the units and an entry source as one relocatable object, and
-// returns the size of its code. Exports gives the name that each of the entry's symbols has there.
+// Object returns the units and an entry source as one relocatable object.
+// Exports gives the name that each of the entry's symbols has there.
 // All others are local, so any number of such objects link into one program, and the compiler's
 // support routines are inside, so only libc and libm remain to be linked.
 func (t *Toolchain) Object(
-	ctx context.Context, path, entry string, units []Unit, exports map[string]string, progress Progress,
-) (int, error) {
+	ctx context.Context, entry string, units []Unit, exports map[string]string, progress Progress,
+) (cache.Entry, error) {
 	if t.isZig() {
-		return 0, errors.New("zig cannot make a bundle's object: install gcc or clang with binutils")
+		return cache.Entry{}, errors.New("zig cannot make a bundle's object: install gcc or clang with binutils")
 	}
-	support, err := t.locate(ctx, "-print-libgcc-file-name")
+	linked, err := t.relocatable(ctx, entry, units, progress)
 	if err != nil {
-		return 0, err
-	}
-	linked, err := t.link(ctx, ".o", entry, units, progress, "-r", "-nostdlib", support)
-	if err != nil {
-		return 0, err
+		return cache.Entry{}, err
 	}
 	needed, err := undefinedSymbols(linked.Data)
 	if err != nil {
-		return 0, err
+		return cache.Entry{}, err
 	}
 	// The assembler names this table even where nothing refers to it, which looks like a need of one more library.
 	args := []string{"--strip-unneeded-symbol", "_GLOBAL_OFFSET_TABLE_"}
 	for _, symbol := range slices.Sorted(maps.Keys(exports)) {
 		name := exports[symbol]
 		if slices.Contains(needed, name) {
-			return 0, fmt.Errorf("the code calls the C library's %s, so it cannot itself have that name", name)
+			return cache.Entry{}, fmt.Errorf("the code calls the C library's %s, so it cannot itself have that name", name)
 		}
 		args = append(args, "--redefine-sym", symbol+"="+name, "--keep-global-symbol", name)
 	}
 	object, err := t.objcopy(ctx, linked, args)
+	object.TextBytes = linked.TextBytes
+	return object, err
+}
+
+func (t *Toolchain) relocatable(ctx context.Context, entry string, units []Unit, progress Progress) (cache.Entry, error) {
+	flags := []string{"-r", "-nostdlib"}
+	support, err := t.locate(ctx, "-print-libgcc-file-name")
 	if err != nil {
-		return 0, err
+		return cache.Entry{}, err
 	}
-	return int(linked.TextBytes), os.WriteFile(path, object.Data, 0o666)
+	if _, err := os.Stat(support); err == nil { // clang may have none for a device
+		flags = append(flags, support)
+	}
+	return t.link(ctx, ".o", entry, units, progress, flags...)
 }
 
 func (t *Toolchain) objcopy(ctx context.Context, object cache.Entry, args []string) (cache.Entry, error) {

@@ -64,14 +64,17 @@ func Find(ctx context.Context, config Config) (*Toolchain, error) {
 	}
 
 	// Never -ffast-math: results must keep IEEE's NaNs, infinities and order of sums.
-	t.flags = []string{"-O2", "-std=gnu11", "-fPIC", "-ffp-contract=fast", "-fno-math-errno", "-fno-stack-protector"}
+	t.flags = slices.Concat([]string{"-O2", "-std=gnu11"}, config.Target.SystemFlags(),
+		[]string{"-ffp-contract=fast", "-fno-math-errno", "-fno-stack-protector"})
 	if config.Debug {
 		t.flags = append(t.flags, "-g3", "-fno-omit-frame-pointer")
 		if strings.Contains(t.Version, "clang") {
 			t.flags = append(t.flags, "-fdebug-macro")
 		}
 	}
-	if t.isZig() {
+	if t.isZig() && config.Target.Device != nil {
+		return nil, fmt.Errorf("zig cannot build for %s; use %s-gcc or clang", config.Target.ISA, config.Target.Triple())
+	} else if t.isZig() {
 		t.flags = append(t.flags, t.zigFlags()...)
 	} else if config.Target.IsForeign() {
 		if strings.Contains(t.Version, "clang") {

@@ -69,7 +69,7 @@ func (c *Codes) prelude() string {
 	if c == nil {
 		return ""
 	}
-	return macro("INPUT_CODE", scalarType(c.input)) + defineInt("INPUT_IS_SIGNED", flag(c.input == tensor.Int8)) +
+	return macro("INPUT_CODE", ElementType(c.input)) + defineInt("INPUT_IS_SIGNED", flag(c.input == tensor.Int8)) +
 		defineInt("INPUT_HAS_ZERO", flag(c.hasZero))
 }
 

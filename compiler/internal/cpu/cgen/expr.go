@@ -64,7 +64,7 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, re
 // tableC leaves room after the elements, so that the last can be read as a word.
 func tableC(name string, table *tensor.Tensor) string {
 	const inALine = 16
-	text := fmt.Sprintf("  static const %s %s[%d] = {", scalarType(table.DType), name, table.Count()+4/table.DType.Size()-1)
+	text := fmt.Sprintf("  static const %s %s[%d] = {", ElementType(table.DType), name, table.Count()+4/table.DType.Size()-1)
 	for line := range slices.Chunk(table.Ints(), inALine) {
 		text += "\n      " + strings.ReplaceAll(strings.Trim(fmt.Sprint(line), "[]"), " ", ", ") + ","
 	}

@@ -10,15 +10,19 @@ import (
 
 // scalarFunction prints any expression as a function of one element of each operand, after the headers it needs.
 func scalarFunction(name string, e graph.Expr, operands []tensor.DType) string {
-	asItIs := func(name string, _ tensor.DType) string { return name }
-	scalars := dialect{
-		typeName: scalarType, step: scalarStep, roundNow: "NNC_ROUND_NOW(%s)", unpack: asItIs, pack: asItIs,
-	}
-	return "#include \"scalar.h\"\n\n" + scalars.function(name, e, operands, e.DType())
+	return scalarHeader + scalarDialect.function(name, e, operands, e.DType())
 }
 
-// scalarType returns the C type that holds an element.
-func scalarType(dtype tensor.DType) string {
+const scalarHeader = "#include \"scalar.h\"\n\n"
+
+var scalarDialect = dialect{
+	typeName: ElementType, step: scalarStep, roundNow: "NNC_ROUND_NOW(%s)", unpack: asItIs, pack: asItIs,
+}
+
+func asItIs(name string, _ tensor.DType) string { return name }
+
+// ElementType returns the C type that holds an element.
+func ElementType(dtype tensor.DType) string {
 	switch {
 	case dtype == tensor.Float32:
 		return "float"
@@ -66,15 +70,17 @@ func scalarStep(e graph.Expr, step graph.Step) string {
 	case step.Op == graph.Lookup:
 		return fmt.Sprintf("$t[(uint32_t)$0 < %d ? $0 : %[1]d]", lastIndex(step))
 	case step.Op == graph.Saturate && from.IsInteger():
-		return fmt.Sprintf("(%s)clamp_word($0, %s)", scalarType(step.DType), codeBounds(step.DType))
+		return fmt.Sprintf("(%s)clamp_word($0, %s)", ElementType(step.DType), codeBounds(step.DType))
 	case step.Op == graph.ShiftRight && from == tensor.Int32:
 		return "shift_word_right($0, $1)"
+	case step.Op == graph.Div && from == tensor.Int32:
+		return "div_word($0, $1)"
 	case step.Op == graph.ShiftLeft && from == tensor.Int32:
 		return "shift_word_left($0, $1)"
 	case step.Op == graph.Saturate:
-		return fmt.Sprintf("(%s)saturate($0, %s)", scalarType(step.DType), codeBounds(step.DType))
+		return fmt.Sprintf("(%s)saturate($0, %s)", ElementType(step.DType), codeBounds(step.DType))
 	case step.Op == graph.Bitcast:
-		return fmt.Sprintf("NNC_BITCAST(%s, %s, $0)", scalarType(from), scalarType(step.DType))
+		return fmt.Sprintf("NNC_BITCAST(%s, %s, $0)", ElementType(from), ElementType(step.DType))
 	case step.Op.IsComparison() && !from.IsFloat() && step.Args[0] == step.Args[1]: // which compilers warn of
 		return fmt.Sprintf("((void)$0, %d)", flag(step.Op != graph.Less))
 	case onAnyScalars[step.Op] != "":
@@ -123,5 +129,5 @@ func scalarCast(from, to tensor.DType) string {
 	case to.IsInteger() && from.IsFloat():
 		value = "truncate_" + signedness(to == tensor.Uint64) + "(" + value + ")"
 	}
-	return "(" + scalarType(to) + ")" + value
+	return "(" + ElementType(to) + ")" + value
 }

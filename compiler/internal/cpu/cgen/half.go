@@ -16,7 +16,7 @@ func (p *Packed) narrowed(half tensor.DType) *Packed {
 	if half == 0 {
 		return p
 	}
-	return &Packed{p.Source, p.Name + " half", tensor.CeilDiv(p.Floats, 2), func(dst []float32) {
+	return &Packed{Source: p.Source, Name: p.Name + " half", Floats: tensor.CeilDiv(p.Floats, 2), Fill: func(dst []float32) {
 		wide := make([]float32, p.Floats)
 		p.Fill(wide)
 		data := tensor.Of(tensor.Shape{len(dst)}, dst).Data

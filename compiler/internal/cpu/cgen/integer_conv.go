@@ -16,7 +16,7 @@ type IntegerProduct struct {
 	depthStride, filterStride int // in the weights
 }
 
-func describeIntegerProduct(n *graph.Node) *IntegerProduct {
+func describeProduct(n *graph.Node) *IntegerProduct {
 	if kind.Of(n) == kind.Convolution {
 		c := describeConvolution(n)
 		c.Y.skipUnread()

@@ -20,7 +20,7 @@ func Map(t *target.Target, e graph.Expr, out Operand, in []Operand) Launch {
 		types[i] = operand.DType
 	}
 	if e.IsIdentity() { // copies differ only in size, and those of 4 bytes are best read as floats
-		if types[0] = bitsType(out.DType); out.DType.Size() == 4 {
+		if types[0] = bitsType(out.DType); out.DType.Size() == 4 && t.Device == nil {
 			types[0] = tensor.Float32
 		}
 		e = graph.Identity(types[0])
@@ -29,7 +29,7 @@ func Map(t *target.Target, e graph.Expr, out Operand, in []Operand) Launch {
 		}
 	}
 	lacksWord := func(dtype tensor.DType) bool { return wordType(dtype) == "" }
-	if narrowed, ok := onLanes(e); ok && !slices.ContainsFunc(types, lacksWord) {
+	if narrowed, ok := onLanes(e); ok && !slices.ContainsFunc(types, lacksWord) && t.Device == nil {
 		return vectorMap(t, narrowed, types, loops)
 	}
 	return plainMap(e, types, loops)
@@ -67,7 +67,7 @@ func onLanes(e graph.Expr) (graph.Expr, bool) {
 func plainMap(e graph.Expr, types []tensor.DType, loops []loop) Launch {
 	arguments := make([]string, len(types))
 	for i, dtype := range types {
-		arguments[i] = fmt.Sprintf("X(%d, %s)", i+1, scalarType(dtype))
+		arguments[i] = fmt.Sprintf("X(%d, %s)", i+1, ElementType(dtype))
 	}
 	walk, inner := inMemoryOrder(loops), len(loops)-1
 	if crossing := crossingLoop(loops); isShortAxis(loops[inner].extent, 4, iterations(loops)) {
@@ -144,7 +144,7 @@ func tileAccess(across, along loop, operand, tile int) string {
 func vectorMap(t *target.Target, e graph.Expr, types []tensor.DType, loops []loop) Launch {
 	walk, tile := tileWalk(loops, t.Lanes)
 	entry := func(operand int, dtype tensor.DType, access func(sym.Int) string) string {
-		return fmt.Sprintf("X(%d, %s, %s, %s)", operand, scalarType(dtype),
+		return fmt.Sprintf("X(%d, %s, %s, %s)", operand, ElementType(dtype),
 			access(walk.along.strides[operand]), tileAccess(walk.across, walk.along, operand, tile))
 	}
 	var inputs []string
@@ -166,7 +166,7 @@ func vectorMap(t *target.Target, e graph.Expr, types []tensor.DType, loops []loo
 func elementHeaders(types []tensor.DType) string {
 	text := ""
 	for _, dtype := range types {
-		header := macro("ELEMENT", scalarType(dtype)) + macro("WORD", wordType(dtype)) + "#include \"elements.h\"\n"
+		header := macro("ELEMENT", ElementType(dtype)) + macro("WORD", wordType(dtype)) + "#include \"elements.h\"\n"
 		if dtype != tensor.Float32 && !strings.Contains(text, header) {
 			text += header
 		}

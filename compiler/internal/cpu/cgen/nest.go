@@ -109,7 +109,7 @@ func macro(name string, value any) string {
 }
 
 func typedef(name string, dtype tensor.DType) string {
-	return "typedef " + scalarType(dtype) + " " + name + ";\n"
+	return "typedef " + ElementType(dtype) + " " + name + ";\n"
 }
 
 // bitsType returns the unsigned integer type of an element's size.

@@ -13,6 +13,10 @@ func ScratchBytes(kernel Tuned, s Tiling) int {
 		if k.Weights == nil {
 			return 4 * s.BlockPanels * s.Panel() * k.Depth
 		}
+	case *DeviceProduct:
+		return k.scratchBytes(s)
+	case *DeviceWindow:
+		return k.scratchBytes()
 	case *Attention:
 		scores := &k.Scores
 		packed := s.Panel() * (s.Panels(scores.Columns)*scores.Depth + s.Panels(k.Width)*scores.Columns)

@@ -16,6 +16,7 @@ type Tiling struct {
 	Lanes         int
 	Rows, Vectors int  // the register tile; a depthwise strip has Rows pixels and one vector
 	BlockRows     int  // in a task: matrix rows, image rows of a direct convolution, or Winograd patches
+	Unroll        int  // on a microcontroller, the steps of depth in a round of the tile's loop
 	BlockPanels   int  // in a task
 	FarResult     bool // the result is too large for a near cache, so tiles fetch its lines ahead
 	FarInput      bool // likewise the input, while the weights stay near
@@ -108,10 +109,11 @@ type Packed struct {
 	Name   string // tells the arrangements of one source apart
 	Floats int
 	Fill   func(zeroed []float32)
+	Holds  []int // the further inputs whose contents lie within it, and which the kernel does not read
 }
 
 func packed(source *tensor.Tensor, floats int, fill func([]float32), arrangement ...any) *Packed {
-	return &Packed{source, fmt.Sprintf("%v", arrangement), floats, fill}
+	return &Packed{Source: source, Name: fmt.Sprintf("%v", arrangement), Floats: floats, Fill: fill}
 }
 
 // Describe returns the description of a node that has its layouts, or nil if its family is not tuned.
@@ -134,7 +136,7 @@ var describers = map[kind.Family]func(*graph.Node) Tuned{
 func orInteger[T Tuned](describeFloats func(*graph.Node) T) func(*graph.Node) Tuned {
 	return func(n *graph.Node) Tuned {
 		if kind.IsInteger(n) {
-			return describeIntegerProduct(n)
+			return describeProduct(n)
 		}
 		return describeFloats(n)
 	}

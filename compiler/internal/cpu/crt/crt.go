@@ -5,10 +5,12 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"strings"
 	"sync"
 
+	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
@@ -36,6 +38,16 @@ var Headers = sync.OnceValue(func() map[string]string {
 	}
 	return texts
 })
+
+// HeadersFor returns Headers as a target's kernels take them. Those for a device need no flags, in anyone's project.
+func HeadersFor(t *target.Target) map[string]string {
+	if t.Device == nil {
+		return Headers()
+	}
+	headers := maps.Clone(Headers())
+	headers["nnc.h"] = "#define NNC_DEVICE 1\n#define NNC_PORTABLE 4\n" + headers["nnc.h"]
+	return headers
+}
 
 // Chooser is the unit that takes a run through a model's plans.
 func Chooser() cc.Unit { return cc.Unit{Name: "nnc_plans", Source: chooserSource, Baseline: true} }

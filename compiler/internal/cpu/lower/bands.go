@@ -76,10 +76,10 @@ func (l *lowerer) adapt(typical scheduled, n *graph.Node) scheduled {
 }
 
 func (l *lowerer) move(w band.Work) *launch {
-	bytes := w.Output().Bytes().Fix()
+	t, bytes := l.decider.Target, w.Output().Bytes().Fix()
 	call := &instr.Call{
 		Args: []instr.Ref{l.ref(w.Output()), l.ref(w.Inputs[0])}, Threads: sym.Of(1), Sources: w.Sources,
 		Sites: slices.Concat(w.Sites, l.setting.sites), Summary: "move", Bytes: 2 * bytes, IsCopy: true,
 	}
-	return &launch{Launch: cgen.Move(bytes), name: w.Name, call: call, cycles: kind.MoveCycles(1, bytes)}
+	return &launch{Launch: cgen.Move(t, bytes), name: w.Name, call: call, cycles: kind.MoveCycles(t, 1, bytes)}
 }

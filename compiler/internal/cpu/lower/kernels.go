@@ -52,7 +52,7 @@ func (l *lowerer) kernel(w band.Work, s scheduled) *launch {
 		inner: s.loops.Depth, cycles: s.Cycles, codeBytes: s.CodeBytes, threads: s.Threads,
 	}
 	var packed *cgen.Packed
-	if tuned := cgen.Describe(n); tuned != nil {
+	if tuned := cgen.DescribeFor(l.decider.Target, n); tuned != nil {
 		tiling := s.Tiling
 		if !s.SplitsColumns {
 			tiling.RowThreads = tensor.CeilDiv(s.Threads, s.loops.Batches)
@@ -71,6 +71,8 @@ func (l *lowerer) kernel(w band.Work, s scheduled) *launch {
 		if i == 1 && packed != nil {
 			call.Args = append(call.Args, l.packed(v.Name, packed))
 			l.decider.Packings.Note(v.Constant(), s.Packing())
+		} else if packed != nil && slices.Contains(packed.Holds, i) {
+			call.Args = append(call.Args, call.Args[2])
 		} else {
 			call.Args = append(call.Args, l.ref(v))
 		}

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/band"
@@ -45,7 +46,7 @@ func (l *lowerer) schedule(w band.Work, n *graph.Node) scheduled {
 	offer, epilogue := l.planner.Offer(n, l.setting.tripBytes), graph.AsFused(n).Epilogue.String()
 	s.loops = offer.Loops
 	keyOf := func(o *schedule.Option) tileKey {
-		key := tileKey{s.loops.Family, s.loops.IsInteger, epilogue, o.Tiling}
+		key := tileKey{s.loops.Family, s.loops.IsInteger, cmp.Or(o.KernelKey, epilogue), o.Tiling}
 		key.tiling.BlockRows, key.tiling.BlockPanels, key.tiling.FarResult, key.tiling.FarInput = 0, 0, false, false
 		return key
 	}

@@ -44,7 +44,7 @@ func (p *Planner) Offer(n *graph.Node, tripBytes int) Offer {
 	key := offerKey{likeness(n), p.machine.WeightBytes, p.packed}
 	offer, isKnown := p.offers.known[key]
 	if !isKnown {
-		offer.Loops, offer.Options = p.describe(kind.Of(n), cgen.Describe(n))
+		offer.Loops, offer.Options = p.describe(kind.Of(n), cgen.DescribeFor(p.Target, n))
 		if p.offers.known == nil {
 			p.offers.known = map[offerKey]Offer{}
 		}

@@ -18,6 +18,7 @@ type Option struct {
 	Tiling    cgen.Tiling
 	PatchRows int     // that it computes at once, even if fewer are wanted
 	WarmUp    float64 // the cycles that the first turn of a band takes more, to fetch the weights
+	KernelKey string  // if set, it stands for the epilogue in telling which options share a kernel
 	algorithm string
 }
 
@@ -80,6 +81,10 @@ func (p *Planner) list(kernel cgen.Tuned, tiles []kind.Tile) (decide.Loops, []*O
 		return p.convolution(kernel, tiles)
 	case *cgen.IntegerProduct:
 		return p.integerProduct(kernel, tiles)
+	case *cgen.DeviceProduct:
+		return p.deviceProduct(kernel)
+	case *cgen.DeviceWindow:
+		return p.deviceWindow(kernel)
 	case *cgen.Depthwise:
 		return p.depthwise(kernel, tiles)
 	}

@@ -51,7 +51,7 @@ func (p *Planner) tilesForFewRows(tiles []kind.Tile, rows int) []kind.Tile {
 
 // withCompact adds the variants with little code, where that is wanted.
 func (p *Planner) withCompact(tilings []cgen.Tiling) []cgen.Tiling {
-	if p.Objective.Aim().CompactKernels && !p.ShareKernels {
+	if p.Aim().CompactKernels && !p.ShareKernels {
 		for _, s := range tilings {
 			s.Compact = true
 			tilings = append(tilings, s)

@@ -54,12 +54,23 @@ type Port struct {
 	// Resizable says that the extents are only defaults, as a Caffe model's are.
 	// Then one that is not open may have a name too.
 	Resizable bool `json:"resizable,omitempty"`
+
+	// A code stands for Scale * (code - Zero). Scale is 0 unless the file declares one for the port.
+	Scale float32 `json:"scale,omitempty"`
+	Zero  int     `json:"zero_point,omitempty"`
 }
 
 // Dim is a declared extent.
 type Dim struct {
 	Extent int    `json:"extent"`         // -1 if it is open
 	Name   string `json:"name,omitempty"` // of an open one, if it has any
+}
+
+// Settled returns the port as it is for one type.
+func (p Port) Settled(typ tensor.Type) Port {
+	settled := PortOf(p.Name, typ)
+	settled.Scale, settled.Zero = p.Scale, p.Zero
+	return settled
 }
 
 // PortOf returns the port that takes exactly one type.

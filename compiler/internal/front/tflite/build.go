@@ -39,15 +39,17 @@ type op struct {
 func (m *Model) build(b *ops.Builder, inputs []ops.Operand) (outputs []ops.Operand) {
 	im := &importer{Model: m}
 	var args []value
-	for _, x := range inputs {
-		args = append(args, x.Value)
+	for i, x := range inputs {
+		args = append(args, fromPort(b, x.Value, m.subgraphs[0].inputs[i]))
 	}
 	results := im.call(b, m.subgraphs[0], args)
 	results[0] = im.remember(b, results[0])
 	for i, y := range results {
-		if want := ops.Computed(m.signature.Outputs[i].DType); y.DType != want {
+		t := m.subgraphs[0].outputs[i]
+		if want := ops.Computed(t.dtype); y.DType != want {
 			graph.Failf("output %q is declared as %v, but is computed as %v", m.signature.Outputs[i].Name, want, y.DType)
 		}
+		y = toPort(b, y, t, m.signature.Outputs[i].DType)
 		outputs = append(outputs, ops.Operand{Value: y, Own: y.DType})
 	}
 	return outputs

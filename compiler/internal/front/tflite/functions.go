@@ -110,6 +110,8 @@ func softmax(o *op) value {
 	switch last := x.Rank() - 1; {
 	case !o.inputs[0].isQuantized():
 		return o.Softmax(o.Scale(x, beta), last)
+	case o.frame.options.FloatSoftmax:
+		return o.coded(o.Softmax(o.Scale(o.real(x, o.inputs[0]), beta), last), o.outputs[0])
 	case graph.IsCode(x.DType):
 		return o.fixed.Softmax(x, last, beta*o.inputs[0].scale(), o.outputs[0].scale(), codesOf(o.outputs[0]))
 	default:

@@ -24,6 +24,7 @@ import (
 type Model struct {
 	signature ops.Signature
 	subgraphs []*subgraph
+	options   Options
 }
 
 var (
@@ -94,7 +95,11 @@ func portsOf(tensors []*declared) (ports []frontend.Port) {
 		if taken[name]++; taken[name] > 1 {
 			name += fmt.Sprint("#", taken[name])
 		}
-		ports = append(ports, frontend.PortOf(name, tensor.Type{DType: t.dtype, Shape: t.shape}))
+		port := frontend.PortOf(name, tensor.Type{DType: t.dtype, Shape: t.shape})
+		if len(t.scales) == 1 {
+			port.Scale, port.Zero = float32(t.scale()), t.zero()
+		}
+		ports = append(ports, port)
 	}
 	return ports
 }

@@ -55,6 +55,9 @@ type Buffer struct {
 	Replaces *Buffer
 }
 
+// IsPacked reports whether the buffer is a weight in some kernel's own arrangement.
+func (b *Buffer) IsPacked() bool { return b.Weight != nil && b.Weight.Key.Packing != "" }
+
 // HeadStart is how far before a buffer its replacement must start: where the replacement is larger, they end together.
 func HeadStart(replacedBytes, bytes int) int { return max(Align(bytes)-Align(replacedBytes), 0) }
 
@@ -157,3 +160,6 @@ const RunNumberFamily = "run_number"
 
 // CountsRuns reports whether the kernel needs its caller to count runs.
 func (k *Kernel) CountsRuns() bool { return strings.HasPrefix(k.Name, "nnc_"+RunNumberFamily) }
+
+// KeepsState reports whether the kernel reads or writes what lasts between runs.
+func (k *Kernel) KeepsState() bool { return strings.HasPrefix(k.Name, "nnc_state_") }

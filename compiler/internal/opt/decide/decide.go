@@ -38,7 +38,15 @@ type Config struct {
 }
 
 // SavesMemory reports whether the plan is arranged for its working memory, and not for the caches.
-func (c *Config) SavesMemory() bool { return c.Goal > 0 || c.Objective.Aim().Cost == WorkingMemory }
+func (c *Config) SavesMemory() bool { return c.Goal > 0 || c.Aim().PlannedDelay > 0 }
+
+// Aim returns the objective's row, as it is for the target.
+func (c *Config) Aim() *Aim {
+	if c.Target != nil && c.Target.Device != nil {
+		return c.Objective.Aim().onDevice()
+	}
+	return c.Objective.Aim()
+}
 
 // Decider takes the decisions of one compilation, one at a time.
 type Decider struct {
@@ -69,7 +77,7 @@ func New(config Config) *Decider {
 		config.Threads = 1
 	}
 	machine := machineFeatures.Measure(nil, &config)
-	return &Decider{Config: config, aim: config.Objective.Aim(), machine: machine, asked: map[string]int{}}
+	return &Decider{Config: config, aim: config.Aim(), machine: machine, asked: map[string]int{}}
 }
 
 // Decisions returns the decisions taken so far, in order.

@@ -110,6 +110,15 @@ func (d *Decider) shouldInline(s *CallSite) bool {
 
 func bakesForSpeed(s *CallSite) bool { return s.Variants == 1 || s.Share >= negligibleShare }
 
+// A tuned kernel's loops are the same either way. A plain one with constants is a fraction of the size.
+func bakesOnDevice(s *CallSite) bool {
+	const plainCopies = 4
+	if s.Family.IsTuned() || s.Parameters <= 1 {
+		return s.Variants == 1
+	}
+	return s.Variants <= plainCopies && !s.BakedRefused
+}
+
 func bakesForSize(s *CallSite) bool {
 	// A copy is saved only if all its calls do without it. So the heuristic follows a departure from its advice,
 	// and a trial at one site measures what the whole group would gain.

@@ -72,6 +72,18 @@ var Aims = []Aim{
 	},
 }
 
+// onDevice returns the row for a microcontroller. Flash and RAM are scarce there, whatever the objective, and bands
+// cost so little without caches that a few percent of the instructions buy most of the RAM.
+func (a Aim) onDevice() *Aim {
+	const delay, kernelPrice = 0.04, 0.004
+	a.bakes, a.kernelPrice, a.CompactKernels = bakesOnDevice, kernelPrice, false
+	if a.Cost == ShippedBytes {
+		a.kernelPrice *= 3
+	}
+	a.PlannedDelay = max(a.PlannedDelay, delay)
+	return &a
+}
+
 // EstimatedAllowance is the allowance for a latency that only the cost model has given.
 func (a *Aim) EstimatedAllowance() float64 { return cmp.Or(a.PlannedDelay, a.Allowance) }
 

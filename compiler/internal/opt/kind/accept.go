@@ -3,6 +3,7 @@ package kind
 import (
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/sym"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
@@ -87,4 +88,20 @@ func IsPixelMatrix(l sym.Layout) bool {
 // HasVectorAxis reports whether the elements along an axis are adjacent or all the same.
 func HasVectorAxis(l sym.Layout, axis int) bool {
 	return l.IsContiguous(axis) || l.Strides[axis].Is(0)
+}
+
+// IsDeviceLayer reports whether a node has one of a microcontroller's own kernels, which read inputs of any layout but
+// for depthwise ones. Its other tuned kernels are the portable ones.
+func IsDeviceLayer(t *target.Target, n *graph.Node) bool {
+	if t.Device == nil {
+		return false
+	}
+	switch Of(n) {
+	case MatrixProduct:
+		w := n.Inputs[1].Constant()
+		return w != nil && (IsImage(n) || w.Shape[:w.Rank()-2].Count() == 1)
+	case Convolution, Depthwise, Pooling:
+		return true
+	}
+	return false
 }

@@ -27,6 +27,13 @@ const (
 	exposed = 0.25
 )
 
+// On a microcontroller, a cycle stands for an instruction.
+const (
+	deviceCallCycles    = 45
+	deviceMoveCycles    = 0.4 // for a byte
+	deviceElementCycles = 4   // to load or store one, with its part of the loop
+)
+
 // Rules of thumb, for decisions that are taken before a kernel has its schedule.
 const (
 	// RoundTripCost is what storing a vector and loading it again costs, in instructions.

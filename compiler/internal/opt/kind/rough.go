@@ -19,6 +19,10 @@ func RoughCycles(t *target.Target, n *graph.Node) float64 {
 		}
 		return cycles
 	}
+	if t.Device != nil {
+		elements := Traffic(n) / n.Output().DType.Size()
+		return deviceCallCycles + float64(Flops(n))/2 + deviceElementCycles*float64(elements)
+	}
 	return callCycles + float64(Flops(n))/flopsPerCycle(t, n) + StreamCycles(Traffic(n))
 }
 

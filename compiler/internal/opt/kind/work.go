@@ -63,7 +63,10 @@ func TurnShare(rows, height, unit int) float64 {
 }
 
 // MoveCycles is the time for so many copies of a band's rows.
-func MoveCycles(copies, bytes int) float64 {
+func MoveCycles(t *target.Target, copies, bytes int) float64 {
+	if t.Device != nil {
+		return float64(copies*deviceCallCycles) + float64(bytes)*deviceMoveCycles
+	}
 	return float64(copies*callCycles) + float64(bytes)/moveBandwidth
 }
 

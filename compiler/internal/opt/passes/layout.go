@@ -144,6 +144,9 @@ func (p *placer) placeTuned(n *graph.Node, family kind.Family) {
 	// A direct convolution stages its input anyway,
 	// and a few channels of floats are staged fast enough from any layout.
 	stagesAnyLayout := family == kind.Convolution && sym.Less(x.Shape[1], p.decider.Target.Lanes) && !kind.IsInteger(n)
+	if kind.IsDeviceLayer(p.decider.Target, n) {
+		stagesAnyLayout = family == kind.Convolution || family == kind.MatrixProduct
+	}
 	p.require(n, 0, order, x.Place.IsContiguous(axis) || stagesAnyLayout)
 	arity := graph.AsFused(n).Arity
 	if family == kind.Attention {

@@ -19,12 +19,17 @@ type cpuBackend struct{}
 
 func (cpuBackend) String() string { return "cpu" }
 
-func (cpuBackend) engine(p *Planner) engine { return newCompilingEngine(p) }
+func (cpuBackend) engine(p *Planner) engine {
+	if p.Machine.Device != nil {
+		return &boardEngine{compiler: p.Compiler, planner: p}
+	}
+	return newCompilingEngine(p)
+}
 
 func (cpuBackend) evaluate(
 	ctx context.Context, l *loader, lowering Lowering, inputs []*tensor.Tensor,
 ) ([]*tensor.Tensor, error) {
-	if err := l.checkRunsHere(); err != nil {
+	if err := l.checkRuns(); err != nil {
 		return nil, err
 	}
 	lowered, err := l.Lower(ctx, lowering)
@@ -57,7 +62,7 @@ func observe(recorder *trace.Recorder, profile *[]CallTime) (o native.Observer) 
 	if profile != nil {
 		o.Times = func(calls []crt.Call, times []time.Duration) {
 			for i, call := range calls {
-				*profile = append(*profile, CallTime{call, times[i]})
+				*profile = append(*profile, CallTime{Call: call, Time: times[i]})
 			}
 		}
 	}

@@ -8,6 +8,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -22,6 +23,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
 	"github.com/nnc/nnc/compiler/internal/cpu/debuginfo"
 	"github.com/nnc/nnc/compiler/internal/cpu/lower"
+	"github.com/nnc/nnc/compiler/internal/front/tflite"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
@@ -36,6 +38,7 @@ type Config struct {
 	Advisor     advisor.Advisor
 	Objective   decide.Objective
 	MaxRAM      int     // bytes of working memory, or 0
+	MaxFlash    int     // bytes of a microcontroller's code and weights, or 0
 	Backend     Backend // nil is CPU
 	Threads     int
 	CC          string
@@ -48,8 +51,9 @@ type Config struct {
 	Trace       *trace.Recorder
 	Precision   quantize.Config
 	Overrides   []string // initializers to take as inputs
-	FixedDraws  bool     // random operators give the same numbers in every run, on both backends
-	Record      bool     // every run of a Session adds to a profile for quantisation
+	TFLite      tflite.Options
+	FixedDraws  bool // random operators give the same numbers in every run, on both backends
+	Record      bool // every run of a Session adds to a profile for quantisation
 	Witness     Witness
 }
 
@@ -93,6 +97,12 @@ func NewCompiler(config Config) (*Compiler, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.MaxFlash < 0 || config.MaxFlash > 0 && machine.Device == nil {
+		return nil, errors.New("a limit of flash must be positive, and needs a microcontroller's target, such as cortex-m4")
+	}
+	if config.Record && machine.Device != nil { // a profile is of the model, which runs faster here
+		machine = target.Host()
+	}
 	// These are used as late as the last plan, when the working directory may be another.
 	config.CacheDir, config.DumpDir = workdir.Anchor(config.CacheDir), workdir.Anchor(config.DumpDir)
 	if strings.Contains(config.CC, "/") {
@@ -111,7 +121,8 @@ func (c *Compiler) Toolchain(ctx context.Context) (*cc.Toolchain, error) {
 		return nil, err
 	}
 	found, err := cc.Find(ctx, cc.Config{
-		Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Headers: crt.Headers(), Cache: store, Trace: c.Trace,
+		Compiler: c.CC, Target: c.Machine, Debug: c.Debug, Headers: crt.HeadersFor(c.Machine), Cache: store,
+		Trace: c.Trace,
 	})
 	if err == nil {
 		c.toolchain.Store(found)
@@ -126,7 +137,8 @@ type Lowering struct {
 	Context      string       // names the model to the advisor; the default is the graph's name
 	ShareKernels bool
 	Packings     *decide.Packings
-	Reserved     int // the bytes of working memory that are taken by what stages hand on
+	Reserved     int  // the bytes of working memory that are taken by what stages hand on
+	isLeanest    bool // the heuristics make the plan with the least working memory, whatever the limit
 }
 
 // Lowered is a verified program with its arena planned, and the decisions that shaped it.
@@ -150,7 +162,9 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		}
 	}
 	lowerAll := c.lower
-	if c.MaxRAM > 0 {
+	if l.isLeanest {
+		config.Advisor, config.Goal = nil, leanest
+	} else if c.MaxRAM > 0 {
 		lowerAll = c.lowerWithin
 	}
 	lowered, err := lowerAll(ctx, l, config)

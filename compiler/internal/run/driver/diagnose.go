@@ -14,7 +14,7 @@ func (s *Session) Diagnose(ctx context.Context, inputs []*tensor.Tensor) (findin
 	err = s.rerun(ctx, inputs, func(
 		l *loader, lowering Lowering, reads []*tensor.Tensor,
 	) (_ []*tensor.Tensor, err error) {
-		if err := l.checkRunsHere(); err != nil {
+		if err := l.checkRuns(); err != nil {
 			return nil, err
 		}
 		lowering.Graph.FixEntropy()

@@ -3,7 +3,6 @@ package driver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -44,16 +43,13 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 	if err != nil {
 		return nil, err
 	}
-	whole, err := p.importWhole(ctx, withAnyBatch(p.Inputs, shapes), shapes)
-	var needed contentsError
-	if err == nil && len(whole.Values) > 0 {
-		err = contentsError(p.Inputs[whole.Values[0].Input].Name)
-	}
-	if errors.As(err, &needed) {
-		return nil, fmt.Errorf("%s: %w, and a bundle's are fixed; nnc compile takes such an input with -input",
-			p.source.Label, needed)
-	} else if err != nil {
+	whole, err := p.importFixed(ctx, withAnyBatch(p.Inputs, shapes), shapes,
+		"a bundle's are fixed; nnc compile takes such an input with -input")
+	if err != nil {
 		return nil, err
+	}
+	if c.Machine.Device != nil {
+		return p.saveGlowForDevice(ctx, dir, whole, options)
 	}
 	lowered, err := c.Lower(ctx, whole.Lowering)
 	if err != nil {
@@ -81,6 +77,16 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 	summary.CodeBytes, summary.WeightBytes = manifest.CodeBytes, manifest.WeightBytes
 	summary.setArena(manifest.Plans[0].ArenaBytes)
 	return summary, nil
+}
+
+func (p *Planner) saveGlowForDevice(ctx context.Context, dir string, whole *Whole, options bundle.Glow) (*Summary, error) {
+	b, err := p.buildForDevice(ctx, whole, options.BuildDevice)
+	if err != nil {
+		return nil, err
+	}
+	summary := b.summary()
+	summary.Quantization = p.Quantization()
+	return summary, b.Write(ctx, dir)
 }
 
 // withAnyBatch opens the first axis of each input whose shape is given, since Glow compiles a model for any batch.

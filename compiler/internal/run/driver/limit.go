@@ -14,9 +14,17 @@ import (
 // ErrTooLarge is wrapped by the error for a model that cannot keep to its limit of working memory.
 var ErrTooLarge = errors.New("the working memory does not fit")
 
-func tooLarge(limit, least int) error {
+// ErrFlashTooSmall is wrapped by the error for a model that cannot keep to its limit of flash.
+var ErrFlashTooSmall = errors.New("the code and the weights do not fit")
+
+// Goals for a plan's working memory.
+const none, leanest = 0, 1
+
+func tooLarge(limit, least int) error { return overLimit(ErrTooLarge, limit, least) }
+
+func overLimit(kind error, limit, least int) error {
 	return fmt.Errorf("%w in %s (%d bytes): the least that nnc can reach is %s (%d bytes)",
-		ErrTooLarge, units.Bytes(limit), limit, units.Bytes(least), least)
+		kind, units.Bytes(limit), limit, units.Bytes(least), least)
 }
 
 const openExtentHint = "it grows with an open extent, so give that a range with -dim, or a list of sizes, " +
@@ -66,7 +74,6 @@ func (l *Lowered) departs() bool {
 // Failing that it gives the leanest plan. A survey's estimate leaves out the arena's gaps, so the goal may have to be
 // under the limit.
 func (s *Sketcher) Within(ctx context.Context, objective decide.Objective, limit int) (int, *Lowered, error) {
-	const none, leanest = 0, 1
 	config := s.config
 	config.Objective, config.SkipKernels = objective, true
 	var fallback *Lowered

@@ -196,6 +196,13 @@ func (l *loader) loadProgram(ctx context.Context, program *instr.Program) (_ *cl
 func (l *loader) runOnce(
 	ctx context.Context, program *instr.Program, inputs []*tensor.Tensor,
 ) ([]*tensor.Tensor, error) {
+	if l.Machine.Device != nil {
+		s, err := l.loadOnBoard(ctx, program)
+		if err != nil {
+			return nil, err
+		}
+		return s.engine.run(ctx, inputs, nil, nil)
+	}
 	e, err := l.loadProgram(ctx, program)
 	if err != nil {
 		return nil, err

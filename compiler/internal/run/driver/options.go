@@ -9,6 +9,7 @@ import (
 
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/front/tflite"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/quantize"
@@ -22,6 +23,7 @@ type options[Precision any] = struct {
 	Advisor    advisor.Advisor
 	Objective  string
 	MaxRAM     int
+	MaxFlash   int
 	Backend    string
 	Threads    int
 	CC         string
@@ -33,6 +35,7 @@ type options[Precision any] = struct {
 	Precision  Precision
 	Weights    string
 	Overrides  []string
+	TFLite     tflite.Options
 	FixedDraws bool
 	Progress   func(done, total int)
 }
@@ -56,6 +59,7 @@ func ParseOptions[O ~options[P], P ~precisionOptions[D], D ~string](public O) (_
 		Advisor: o.Advisor, Objective: decide.Objective(o.Objective), Threads: o.Threads, CC: o.CC, Target: o.Target,
 		Debug: o.Debug, CacheDir: o.CacheDir, DumpDir: o.DumpDir, WeightsFile: o.Weights, Progress: o.Progress,
 		Overrides: slices.Clone(o.Overrides), FixedDraws: o.FixedDraws, Record: precision.Record, MaxRAM: o.MaxRAM,
+		MaxFlash: o.MaxFlash, TFLite: o.TFLite,
 	}
 	if config.Backend, err = backendNamed(cmp.Or(o.Backend, CPU.String())); err != nil {
 		return config, err

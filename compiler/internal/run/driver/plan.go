@@ -217,3 +217,11 @@ func (c *Compiler) checkRunsHere() error {
 	}
 	return nil
 }
+
+// checkRuns also accepts a target that is emulated.
+func (c *Compiler) checkRuns() error {
+	if c.Machine.Device != nil {
+		return nil
+	}
+	return c.checkRunsHere()
+}

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/cpu/weights"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/tflite"
 	"github.com/nnc/nnc/compiler/internal/ir/interp"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
@@ -83,7 +85,10 @@ func (p *Planner) open() (_ frontend.Model, _ *interp.Folder, err error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if err := override(model, p.Overrides); err != nil {
+		if adaptable, ok := model.(*tflite.Model); ok {
+			err = adaptable.Adapt(p.TFLite)
+		}
+		if err := cmp.Or(err, override(model, p.Overrides)); err != nil {
 			return nil, nil, errors.Join(fmt.Errorf("%s: %w", p.source.Label, err), model.Close())
 		}
 		p.model, p.identity, p.folder = model, identity, interp.NewFolder()

@@ -23,6 +23,9 @@ func (c *Compiler) Footprint(program *instr.Program) int {
 // LoadProgram builds a program, and returns a session that runs only that. The session has its own copy of the weights,
 // so the model that they came from may be closed.
 func (c *Compiler) LoadProgram(ctx context.Context, program *instr.Program) (*Session, error) {
+	if c.Machine.Device != nil {
+		return c.loadOnBoard(ctx, program)
+	}
 	l := newLoader(&Planner{Compiler: c})
 	e, err := l.loadProgram(ctx, program)
 	if err != nil {

@@ -17,7 +17,8 @@ import (
 // CallTime is the time that one call took in one run, over all trips of any loop around it.
 type CallTime struct {
 	crt.Call
-	Time time.Duration
+	Time         time.Duration
+	Instructions int // in place of the time, on a microcontroller
 }
 
 // Run returns the model's outputs.

@@ -84,6 +84,9 @@ func (p *Planner) Save(ctx context.Context, dir string, sets []Shapes) ([]*Summa
 	if len(sets) == 0 {
 		sets = []Shapes{{}}
 	}
+	if p.Machine.Device != nil {
+		return p.saveForDevice(ctx, dir, sets)
+	}
 	if p.savesMemory() {
 		sets = p.withBatchesOfOne(sets)
 	}

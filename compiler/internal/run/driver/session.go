@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 	"github.com/nnc/nnc/compiler/internal/front/caffe2"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
@@ -40,13 +41,19 @@ func Load(path string, config Config) (*Session, error) {
 	if (c.Record || c.Precision.Changes()) && bundle.IsFolder(path) {
 		return nil, errors.New(path + " is compiled already; profile or convert the original model")
 	}
-	if c.MaxRAM > 0 && bundle.IsFolder(path) {
-		return nil, errors.New(path + " is compiled already; limit its working memory when saving it")
+	if c.MaxRAM+c.MaxFlash > 0 && bundle.IsFolder(path) {
+		return nil, errors.New(path + " is compiled already; limit its memory when saving it")
 	}
 	if len(c.Overrides) > 0 && bundle.IsFolder(path) {
 		return nil, errors.New(path + " is compiled already; override an initializer when saving it")
 	}
 	defer c.Trace.Begin("provision", "load the folder")()
+	if model, err := bundle.OpenDevice(path); err != nil {
+		return nil, err
+	} else if model != nil {
+		c.Machine, err = target.Parse(model.Device.Target)
+		return boardSession(c, model), err
+	}
 	folder, err := bundle.Open(path)
 	if err != nil {
 		return nil, err

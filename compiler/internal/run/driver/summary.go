@@ -21,6 +21,7 @@ type Summary struct {
 	Decisions                          []decide.Decision
 	Nodes                              []string // that the kernels compute; nil unless the plan is the whole model
 	Quantization                       *Quantization
+	Device                             *DeviceUse // nil unless it is for a microcontroller
 
 	gaps int // the bytes that the arena has beyond those
 }
@@ -75,7 +76,7 @@ func (t *retracing) conditions() (texts []string) {
 func described(declared []frontend.Port, types []sym.Type) []frontend.Port {
 	ports := make([]frontend.Port, len(types))
 	for i, typ := range types {
-		ports[i] = frontend.PortOf(declared[i].Name, typ.Example())
+		ports[i] = declared[i].Settled(typ.Example())
 		for axis, extent := range typ.Shape {
 			if !extent.IsConst() {
 				ports[i].Dims[axis] = frontend.Dim{Extent: -1, Name: extent.String()}
@@ -88,7 +89,7 @@ func described(declared []frontend.Port, types []sym.Type) []frontend.Port {
 func settled(declared []frontend.Port, types []tensor.Type) []frontend.Port {
 	ports := make([]frontend.Port, len(types))
 	for i, typ := range types {
-		ports[i] = frontend.PortOf(declared[i].Name, typ)
+		ports[i] = declared[i].Settled(typ)
 	}
 	return ports
 }

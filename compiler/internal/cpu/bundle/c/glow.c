@@ -65,17 +65,4 @@ int nnc_bundle_entry(char *constant_area, char *mutable_area, char *activations)
   return status == NNC_RUN_OK ? SUCCESS : status == NNC_RUN_BAD_INDEX ? ERROR_INDEX : ERROR_VALUE;
 }
 
-// These are the header's SymbolTableEntry and BundleConfig.
-static const struct symbol {
-  const char *name;
-  uint64_t offset, size;
-  char kind;
-} symbols[] = {
-@symbols};
-
-const struct {
-  uint64_t constant_bytes, mutable_bytes, activation_bytes, alignment, symbol_count;
-  const struct symbol *symbols;
-} nnc_bundle_config = {
-    @constant_bytes, @mutable_bytes, @activation_bytes, @alignment, sizeof symbols / sizeof *symbols, symbols,
-};
+@config

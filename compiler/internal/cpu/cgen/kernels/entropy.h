@@ -1,5 +1,9 @@
 // Eight random bytes from the system, so that compiled code needs no state to differ from run to run, or after a fork.
+#ifdef NNC_DEVICE
+int getentropy(void *data, __SIZE_TYPE__ bytes); // the firmware supplies it
+#else
 #include <sys/random.h>
+#endif
 
 typedef struct {
   int64_t bytes;
@@ -8,6 +12,6 @@ typedef struct {
 NNC_INLINE int entropy_tasks(const entropy_params *p, void *const *args, int64_t begin, int64_t end, void *scratch) {
   (void)begin, (void)end, (void)scratch;
   // It waits and retries by itself, and fails only before Linux 3.17.
-  if (getentropy(args[0], (size_t)p->bytes) != 0) __builtin_trap();
+  if (getentropy(args[0], (uintptr_t)p->bytes) != 0) __builtin_trap();
   return NNC_KERNEL_OK;
 }

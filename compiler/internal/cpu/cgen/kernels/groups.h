@@ -8,23 +8,23 @@
 
 typedef struct {
   nest rows;
-  int64_t row_groups, task_groups, batch_tasks;
-  int64_t between[NEST_OPERANDS]; // the step from one group to the next
+  nnc_int row_groups, task_groups, batch_tasks;
+  nnc_int between[NEST_OPERANDS]; // the step from one group to the next
   nest runs;
-  int64_t run_count, run_length;
-  int64_t within[NEST_OPERANDS]; // the step along a run
+  nnc_int run_count, run_length;
+  nnc_int within[NEST_OPERANDS]; // the step along a run
 } group_params;
 
 // The groups of up to batch_tasks tasks in one row, which are worked on together.
 typedef struct {
-  int64_t groups;
-  int64_t at[NEST_OPERANDS];
+  nnc_int groups;
+  nnc_int at[NEST_OPERANDS];
   cursor row;
-  int64_t first, tasks_left;
+  nnc_int first, tasks_left;
 } batch;
 
-NNC_INLINE batch before_batches(const group_params *p, int64_t begin, int64_t end) {
-  const int64_t row_tasks = ceil_div(p->row_groups, p->task_groups);
+NNC_INLINE batch before_batches(const group_params *p, nnc_int begin, nnc_int end) {
+  const nnc_int row_tasks = ceil_div(p->row_groups, p->task_groups);
   return (batch){.row = nest_seek(&p->rows, begin / row_tasks), .first = begin % row_tasks * p->task_groups,
                  .tasks_left = end - begin};
 }
@@ -45,7 +45,7 @@ NNC_INLINE int next_batch(const group_params *p, batch *b) {
 // These macros expect p, args and b in scope.
 #define EACH_RUN(run)                            \
   cursor run = {{0}, {0}};                       \
-  NNC_ROLLED for (int64_t runs_left = p->run_count; runs_left > 0; runs_left--, nest_advance(&p->runs, &run))
+  NNC_ROLLED for (nnc_int runs_left = p->run_count; runs_left > 0; runs_left--, nest_advance(&p->runs, &run))
 #define GROUP_START(type, i, group) ((type *)args[i] + (b->at[i] + (group) * p->between[i]))
 #define GROUP_ELEMENT(type, i, group, run, position) \
   (GROUP_START(type, i, group) + (run.at[i] + (position) * p->within[i]))

@@ -10,16 +10,16 @@
   NNC_EACH_OPERAND(i) copy[i] = pointers[i]
 
 typedef struct {
-  int64_t extents[NEST_RANK];
-  int64_t strides[NEST_RANK][NEST_OPERANDS];
+  nnc_int extents[NEST_RANK];
+  nnc_int strides[NEST_RANK][NEST_OPERANDS];
 } nest;
 
 typedef struct {
-  int64_t index[NEST_RANK];
-  int64_t at[NEST_OPERANDS]; // in elements
+  nnc_int index[NEST_RANK];
+  nnc_int at[NEST_OPERANDS]; // in elements
 } cursor;
 
-NNC_INLINE cursor nest_seek(const nest *n, int64_t position) {
+NNC_INLINE cursor nest_seek(const nest *n, nnc_int position) {
   cursor c = {{0}, {0}};
   NNC_UNROLL for (int axis = NEST_RANK - 1; axis >= 0; axis--) {
     if (position == 0 || n->extents[axis] == 1) continue;

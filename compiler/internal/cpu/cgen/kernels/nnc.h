@@ -18,13 +18,15 @@
 // Extents and offsets. The hosted runtime's tables have 64 bits everywhere.
 #ifdef NNC_DEVICE
 typedef int32_t nnc_int;
+#define NNC_LINKAGE weak // two models in one firmware may have a kernel in common
 #else
 typedef int64_t nnc_int;
+#define NNC_LINKAGE visibility("hidden")
 #endif
 
-#define NNC_KERNEL(name)                                                                                           \
-  __attribute__((visibility("hidden"))) int name(__attribute__((unused)) const nnc_int *params, void *const *args, \
-                                                 nnc_int begin, nnc_int end, void *scratch)
+#define NNC_KERNEL(name)                                                                                  \
+  __attribute__((NNC_LINKAGE)) int name(__attribute__((unused)) const nnc_int *params, void *const *args, \
+                                        nnc_int begin, nnc_int end, void *scratch)
 
 enum { NNC_KERNEL_OK = 0, NNC_KERNEL_BAD_INDEX = 1 };
 

@@ -6,18 +6,18 @@
 
 typedef struct {
   nest patches; // its last two axes count patches across the lines and along them
-  int64_t lines, length;
-  int64_t patch_lines, patch_length; // the last patch in each direction also takes the remainder
-  int64_t across[NEST_OPERANDS], along[NEST_OPERANDS];
+  nnc_int lines, length;
+  nnc_int patch_lines, patch_length; // the last patch in each direction also takes the remainder
+  nnc_int across[NEST_OPERANDS], along[NEST_OPERANDS];
 } patch_params;
 
 typedef struct {
-  int64_t lines, length;
-  int64_t at[NEST_OPERANDS];
+  nnc_int lines, length;
+  nnc_int at[NEST_OPERANDS];
 } patch;
 
 NNC_INLINE patch patch_at(const patch_params *p, const cursor *c) {
-  const int64_t row = c->index[NEST_RANK - 2], column = c->index[NEST_RANK - 1];
+  const nnc_int row = c->index[NEST_RANK - 2], column = c->index[NEST_RANK - 1];
   patch here;
   here.lines = row + 1 < p->patches.extents[NEST_RANK - 2] ? p->patch_lines : p->lines - row * p->patch_lines;
   here.length = column + 1 < p->patches.extents[NEST_RANK - 1] ? p->patch_length : p->length - column * p->patch_length;

@@ -3,13 +3,13 @@
 
 typedef group_params plain_reduce_params;
 
-NNC_INLINE int plain_reduce_tasks(const group_params *p, void *const *args, int64_t begin, int64_t end,
+NNC_INLINE int plain_reduce_tasks(const group_params *p, void *const *args, nnc_int begin, nnc_int end,
                                   NNC_UNUSED void *scratch) {
   for (batch current = before_batches(p, begin, end), *b = &current; next_batch(p, b);) {
-    for (int64_t group = 0; group < b->groups; group++) {
+    for (nnc_int group = 0; group < b->groups; group++) {
       accumulator result = NEUTRAL;
       EACH_RUN(run) {
-        for (int64_t i = 0; i < p->run_length; i++) {
+        for (nnc_int i = 0; i < p->run_length; i++) {
           result = combine(result, *GROUP_ELEMENT(const element, 1, group, run, i));
         }
       }

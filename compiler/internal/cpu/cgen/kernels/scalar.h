@@ -14,7 +14,9 @@
 
 // Runs a statement for i from 0 to count-1. The iterations must be independent.
 // At -O2 gcc vectorises only loops of a known length, so it is given those.
-#if defined(__clang__)
+#if defined(NNC_DEVICE)
+#define NNC_INDEPENDENT(i, count, ...) NNC_ROLLED for (nnc_int i = 0; i < (count); i++) __VA_ARGS__
+#elif defined(__clang__)
 #define NNC_INDEPENDENT(i, count, ...) \
   _Pragma("clang loop unroll(disable)") for (int64_t i = 0; i < (count); i++) __VA_ARGS__
 #else
@@ -31,6 +33,7 @@
   } while (0)
 #endif
 
+NNC_INLINE int32_t div_word(int32_t a, int32_t b) { return b == 0 ? 0 : b == -1 ? (int32_t)(0 - (uint32_t)a) : a / b; }
 NNC_INLINE int64_t div_signed(int64_t a, int64_t b) {
   return b == 0 ? 0 : b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b;
 }
@@ -57,6 +60,8 @@ NNC_INLINE int64_t shift_right_signed(int64_t x, uint64_t count) { return x >> (
 
 NNC_INLINE int32_t shift_word_left(int32_t x, uint32_t count) { return count < 32 ? (uint32_t)x << count : 0; }
 NNC_INLINE int32_t shift_word_right(int32_t x, uint32_t count) { return x >> (count < 32 ? count : 31); }
+// For a count that is known to be under 32, which a compiler cannot tell of one that it loads.
+NNC_INLINE int32_t shift_word_within(int32_t x, uint32_t count) { return x >> count; }
 
 NNC_INLINE int32_t mul_high(int32_t x, int32_t y, int32_t addend) {
 #if defined(__ARM_FEATURE_DSP) && !defined(__aarch64__)
