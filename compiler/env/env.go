@@ -4,7 +4,8 @@
 // judged, by their calls' times within alternating runs of both whole programs, and each verdict is
 // cached as a ratio. So an episode that changes nothing new builds and runs nothing.
 //
-// Where the cost can be read from the plan, as working memory can, no episode builds or times anything.
+// Where the cost can be read from the plan, as working memory can, no episode builds or times anything. For a
+// microcontroller, an episode's program is built and emulated, so all its figures are exact.
 package env
 
 import (
@@ -29,7 +30,7 @@ type Options struct {
 	// Threads lists the thread counts that the models take in turn; a policy learns only about those.
 	// The default is all cores.
 	Threads []int
-	// Targets lists values of [compiler.Options.Target] that run here. The models are dealt out among them, so that
+	// Targets lists values of [compiler.Options.Target] that run here, or else microcontrollers. The models are dealt out among them, so that
 	// one policy learns about each. The default is this machine.
 	Targets  []string
 	CC       string
@@ -79,14 +80,19 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 		if err != nil {
 			return nil, err
 		}
-		e.machines = append(e.machines, m)
+		if e.machines = append(e.machines, m); m.isDevice != e.onDevices() {
+			return nil, errors.New("one corpus cannot be judged both on microcontrollers and on this machine")
+		}
 	}
 	e.description = training.Description{
 		Compiler: "nnc", Objective: string(aim.Name), InstructionSet: instructionSets(e.machines),
 		Schemas: decide.Schemas(), Modules: slices.Clone(corpus), Processor: processor(),
 		Credits: !aim.Cost.IsPlanned(), Fast: e.plans() && !e.forSize(), Unbounded: decide.Unbounded(),
 	}
-	if !aim.Cost.IsPlanned() {
+	if e.onDevices() {
+		e.description.Processor, e.description.Credits, e.description.Fast = "", false, options.Estimate
+	}
+	if !aim.Cost.IsPlanned() || e.onDevices() {
 		e.description.Compiler += " with " + e.machines[0].toolchain.Version
 		if options.Estimate {
 			e.description.Compiler += "; latency estimated"
@@ -128,6 +134,9 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 		return training.Result{}, err
 	}
 	defer func() { err = errors.Join(err, e.models.release(m)) }()
+	if m.isDevice {
+		return e.runOnDevice(ctx, m, a)
+	}
 	if e.aim.Cost.IsPlanned() {
 		return e.runPlanned(ctx, m, a)
 	}

@@ -16,10 +16,11 @@ import (
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
 
-// A machine is this processor, running code for one target.
+// A machine is this processor, running code for one target, or an emulated microcontroller.
 type machine struct {
 	targetName     string
 	instructionSet string
+	isDevice       bool
 	// These are unset if nothing is to be timed.
 	toolchain *cc.Toolchain
 	key       string // all that a measured ratio depends on, besides the programs
@@ -30,10 +31,11 @@ func openMachine(ctx context.Context, config driver.Config) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Objective.Aim().Cost.IsPlanned() {
+	isDevice := c.Machine.Device != nil
+	if c.Objective.Aim().Cost.IsPlanned() && !isDevice {
 		return &machine{targetName: config.Target, instructionSet: c.Machine.ISA}, nil
 	}
-	if !c.Machine.RunsHere() {
+	if !c.Machine.RunsHere() && !isDevice {
 		return nil, fmt.Errorf("code for the target %s cannot be timed, because this processor lacks its instructions",
 			config.Target)
 	}
@@ -46,7 +48,7 @@ func openMachine(ctx context.Context, config driver.Config) (*machine, error) {
 	for _, name := range slices.Sorted(maps.Keys(toolchain.Headers)) {
 		parts = append(parts, toolchain.Headers[name])
 	}
-	return &machine{config.Target, c.Machine.ISA, toolchain, cache.Key(parts...)}, nil
+	return &machine{config.Target, c.Machine.ISA, isDevice, toolchain, cache.Key(parts...)}, nil
 }
 
 // processor includes the instruction set, since a virtual machine may hide the widest.

@@ -42,9 +42,10 @@ type model struct {
 	name string
 	*machine
 	*driver.Planner
-	whole     *driver.Whole
-	heuristic *driver.Lowered
-	*planned  // if latency is read from the plan
+	whole      *driver.Whole
+	heuristic  *driver.Lowered
+	*planned            // if latency is read from the plan
+	footprints sync.Map // on a microcontroller, by program
 
 	opening sync.Mutex
 	isOpen  bool

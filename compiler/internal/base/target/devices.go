@@ -9,9 +9,10 @@ import (
 type Device struct {
 	Name string // as Parse takes it
 	// StepCodes is how many codes an instruction multiplies and adds: 1, 2 with the DSP extension, or 16 with Helium.
-	StepCodes int
-	HasFloats bool // in hardware
-	Board     Board
+	StepCodes         int
+	HasEightRegisters bool // that most instructions can use
+	HasFloats         bool // in hardware
+	Board             Board
 }
 
 // Board is a machine of QEMU's that runs a core's code.
@@ -32,7 +33,7 @@ var (
 )
 
 var deviceRows = slices.Concat(
-	cortexM("cortex-m0plus", "cortex-m0+ cortex-m0", "", Device{StepCodes: 1, Board: mps2AN385}),
+	cortexM("cortex-m0plus", "cortex-m0+ cortex-m0", "", Device{StepCodes: 1, HasEightRegisters: true, Board: mps2AN385}),
 	cortexM("cortex-m3", "", "", Device{StepCodes: 1, Board: mps2AN385}),
 	cortexM("cortex-m4", "", "fpv4-sp-d16", Device{StepCodes: 2, Board: mps2AN386}),
 	cortexM("cortex-m7", "", "fpv5-sp-d16", Device{StepCodes: 2, Board: mps2AN500}),

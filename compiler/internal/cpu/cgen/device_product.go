@@ -8,7 +8,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// DeviceProduct is a convolution or a matrix product on a microcontroller. Its tilings have Vectors filters.
+// DeviceProduct is a convolution or a matrix product on a microcontroller. Its tilings have Vectors filters, and
+// KeepsTaps if pairs are widened as they are read.
 type DeviceProduct struct {
 	deviceLayer
 	Channels, Groups int
@@ -44,7 +45,7 @@ func (p *DeviceProduct) heldWords() int { return len(p.held) + flag(p.HasWeightZ
 
 func (p *DeviceProduct) scratchBytes(s Tiling) int {
 	window := p.InputElementBytes() * p.paddedDepth()
-	if s.StepCodes == 2 {
+	if s.StepCodes == 2 && !s.KeepsTaps {
 		return (2*s.Rows + flag(p.Gathers(s))) * window
 	}
 	return flag(p.Gathers(s)) * s.Rows * window
@@ -58,7 +59,7 @@ func (p *DeviceProduct) Launch(s Tiling) Launch {
 	}
 	launch := p.launch("device_product", typedef("weight", weight)+
 		defineInt("TILE_ROWS", s.Rows)+defineInt("TILE_FILTERS", s.Vectors)+defineInt("STEP_CODES", s.StepCodes)+
-		defineInt("DEPTH_UNROLL", s.Unroll)+defineInt("GATHERS", flag(p.Gathers(s)))+
+		defineInt("READS_CODES", flag(s.KeepsTaps))+defineInt("DEPTH_UNROLL", s.Unroll)+defineInt("GATHERS", flag(p.Gathers(s)))+
 		defineInt("JOINS_TAPS", flag(p.joinsTaps()))+defineInt("IS_RAGGED", flag(p.Columns%s.Vectors != 0))+
 		defineInt("WEIGHTS_HAVE_ZEROS", flag(p.HasWeightZeros()))+defineInt("HAS_GROUPS", flag(p.Groups > 1))+
 		defineInt("HAS_SHORT_VECTOR", flag(s.StepCodes == 16 && p.Depth()%16 != 0)), p.heldWords())

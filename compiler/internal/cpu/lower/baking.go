@@ -118,3 +118,17 @@ func (pending *launch) describe(shared, baked *kernelUse, totalCycles float64) *
 		SourceBytes: len(pending.Prelude), CodeBytes: pending.codeBytes,
 	}
 }
+
+// deviceCodeBytes estimates the kernels, and the statements and parameters that call them.
+func (l *lowerer) deviceCodeBytes() (bytes int) {
+	const plainKernel, perParameterRead, perCall, perArgument = 150, 12, 20, 7
+	seen := map[string]bool{}
+	for _, pending := range l.launches {
+		call := pending.call
+		if bytes += perCall + perArgument*min(len(call.Args), 4) + 4*len(call.Params); !seen[call.Kernel.Name] {
+			seen[call.Kernel.Name] = true
+			bytes += max(pending.codeBytes*2/3, plainKernel) + perParameterRead*len(call.Params)
+		}
+	}
+	return bytes
+}

@@ -54,7 +54,13 @@ func (m *Memo) Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) 
 	for _, pending := range l.launches {
 		program.Cycles += pending.cycles * pending.repeats
 	}
-	return program, l.chooseKernels()
+	if err := l.chooseKernels(); err != nil {
+		return nil, err
+	}
+	if l.decider.Target.Device != nil && !l.decider.SkipKernels {
+		program.CodeBytes = l.deviceCodeBytes()
+	}
+	return program, nil
 }
 
 type lowerer struct {

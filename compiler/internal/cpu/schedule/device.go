@@ -16,6 +16,7 @@ import (
 type deviceForm struct {
 	name           string
 	stepCodes      int
+	readsCodes     bool
 	depthInARound  int // before unrolling
 	tiles          []kind.Tile
 	roundOf        func(rows, filters float64) float64
@@ -25,8 +26,13 @@ type deviceForm struct {
 var (
 	pairs = deviceForm{
 		name: "pairs", stepCodes: 2, depthInARound: 4, loop: 3, perPanel: 13,
-		tiles:   []kind.Tile{{Rows: 3, Vectors: 2}, {Rows: 2, Vectors: 2}, {Rows: 1, Vectors: 4}, {Rows: 1, Vectors: 2}},
+		tiles:   []kind.Tile{{Rows: 3, Vectors: 2}, {Rows: 2, Vectors: 2}},
 		roundOf: func(rows, filters float64) float64 { return 2 * (rows*filters + 1.5*filters + math.Ceil(rows/2)) },
+	}
+	pairsOfARow = deviceForm{
+		name: "row", stepCodes: 2, readsCodes: true, depthInARound: 4, loop: 3, perPanel: 13,
+		tiles:   []kind.Tile{{Rows: 1, Vectors: 6}, {Rows: 1, Vectors: 4}, {Rows: 1, Vectors: 2}},
+		roundOf: func(_, filters float64) float64 { return 3 + 2*(2*filters+math.Ceil(filters/4)) },
 	}
 	helium = deviceForm{
 		name: "helium", stepCodes: 16, depthInARound: 16, loop: 2, perPanel: 20,
@@ -34,9 +40,15 @@ var (
 		roundOf: func(rows, filters float64) float64 { return rows*filters + rows + filters },
 	}
 	scalars = deviceForm{
-		name: "scalars", stepCodes: 1, depthInARound: 1, loop: 4, perPanel: 18,
+		name: "scalars", stepCodes: 1, depthInARound: 1, loop: 3, perPanel: 18,
 		tiles:   []kind.Tile{{Rows: 2, Vectors: 2}, {Rows: 1, Vectors: 4}, {Rows: 1, Vectors: 2}},
-		roundOf: func(rows, filters float64) float64 { return 2*rows*filters + 2*(rows+filters) },
+		roundOf: func(rows, filters float64) float64 { return rows*filters + rows + filters },
+	}
+	// A Cortex-M0+ takes two instructions to load a signed byte, and two to multiply and add.
+	crowdedScalars = deviceForm{
+		name: "scalars", stepCodes: 1, depthInARound: 1, loop: 12, perPanel: 30,
+		tiles:   []kind.Tile{{Rows: 1, Vectors: 4}, {Rows: 1, Vectors: 2}},
+		roundOf: func(_, filters float64) float64 { return 4.5*filters + 2 },
 	}
 	floats = deviceForm{
 		name: "floats", stepCodes: 1, depthInARound: 1, loop: 3, perPanel: 20,
@@ -52,7 +64,9 @@ func (p *Planner) deviceForms(c *cgen.DeviceProduct) []deviceForm {
 	case p.Target.Device.StepCodes == helium.stepCodes:
 		return []deviceForm{helium, pairs}
 	case p.Target.Device.StepCodes == pairs.stepCodes:
-		return []deviceForm{pairs}
+		return []deviceForm{pairs, pairsOfARow}
+	case p.Target.Device.HasEightRegisters:
+		return []deviceForm{crowdedScalars}
 	}
 	return []deviceForm{scalars}
 }
@@ -67,7 +81,7 @@ func (p *Planner) deviceProduct(c *cgen.DeviceProduct) (decide.Loops, []*Option)
 				if unroll > 1 && (rounds%unroll != 0 || !isWhole) {
 					continue
 				}
-				s := cgen.Tiling{Lanes: 1, Rows: tile.Rows, Vectors: tile.Vectors, StepCodes: form.stepCodes, Unroll: unroll}
+				s := cgen.Tiling{Lanes: 1, Rows: tile.Rows, Vectors: tile.Vectors, StepCodes: form.stepCodes, Unroll: unroll, KeepsTaps: form.readsCodes}
 				options = append(options, p.deviceOption(s, form.work(c, s, rounds), c.KernelKey(s)))
 			}
 		}
@@ -87,7 +101,7 @@ func (f deviceForm) work(c *cgen.DeviceProduct, s cgen.Tiling, rounds int) work 
 	if c.Gathers(s) {
 		pixel, code = pixel+float64(perRun*c.Runs())+depth*float64(c.InputElementBytes()), code+400
 	}
-	if s.StepCodes == pairs.stepCodes {
+	if s.StepCodes == pairs.stepCodes && !f.readsCodes {
 		pixel += float64(rounds) * (5 + 3/float64(s.Unroll))
 	}
 	if c.HasWeightZeros() {
@@ -110,10 +124,15 @@ func (p *Planner) deviceWindow(w *cgen.DeviceWindow) (decide.Loops, []*Option) {
 			continue
 		}
 		channels, tap, algorithm := float64(s.Vectors), 1+3*float64(s.Vectors), "taps"
-		if s.KeepsTaps {
+		if s.KeepsTaps && p.Target.Device.StepCodes == helium.stepCodes && w.Codes.IsSymmetric() {
+			tap, algorithm = 6.5, "helium-taps"
+		} else if s.KeepsTaps {
 			tap, algorithm = 11, "narrow-taps"
 		} else if s.Vectors == 4 {
 			tap = 9
+		}
+		if p.Target.Device.HasEightRegisters {
+			tap *= 2.5
 		}
 		s.KeepsTaps = s.KeepsTaps || s.Vectors < 4
 		group := perGroup + tap*float64(w.Taps()) + channels*(w.EpilogueInstructions()+1)

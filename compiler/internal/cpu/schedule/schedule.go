@@ -175,9 +175,9 @@ func shortlist(needed, options []*Option) []*Option {
 
 // name spells a schedule for replay files, which keep these names.
 func name(algorithm string, s cgen.Tiling, threads int) string {
-	parts := []string{
-		algorithm, fmt.Sprintf("%dx%d", s.Rows, s.Vectors),
-		fmt.Sprintf("block%dx%d", max(s.BlockRows, 1), s.BlockPanels),
+	parts := []string{algorithm, fmt.Sprintf("%dx%d", s.Rows, s.Vectors)}
+	if s.Lanes > 1 { // a microcontroller's kernels have no blocks
+		parts = append(parts, fmt.Sprintf("block%dx%d", max(s.BlockRows, 1), s.BlockPanels))
 	}
 	if s.Compact {
 		parts = append(parts, "compact")

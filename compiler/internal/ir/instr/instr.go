@@ -19,6 +19,7 @@ type Program struct {
 	Body            []Instr
 	ArenaSize       sym.Int // set when the arena is planned
 	Cycles          float64 // that the cost model expects of a run
+	CodeBytes       int     // that it expects of the code, on a microcontroller
 	StateBytes      int     // that last from one run to the next
 	IsLean          bool    // whoever allocates its arena must not round that up, as huge pages would
 }

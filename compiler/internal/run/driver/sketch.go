@@ -33,7 +33,7 @@ func (c *Compiler) NewSketcher(ctx context.Context, l Lowering) (_ *Sketcher, er
 	defer reportBug(&err)
 	s := &Sketcher{folder: l.Folder, graph: l.Graph, config: decide.Config{
 		Model: cmp.Or(l.Context, l.Graph.Name), Target: c.Machine, Threads: c.Threads, Compiler: c.CC,
-		Traits: decide.TraitsOf(l.Graph), SkipKernels: c.Objective.Aim().Cost.IsPlanned(),
+		Traits: decide.TraitsOf(l.Graph), SkipKernels: c.Objective.Aim().Cost.IsPlanned() && c.Machine.Device == nil,
 	}}
 	if c.Objective.Aim().Cost == decide.WorkingMemory {
 		if s.config.FastestCycles, err = c.fastestCycles(ctx, l.Graph.Clone(), l.Folder); err != nil {

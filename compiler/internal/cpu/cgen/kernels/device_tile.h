@@ -4,6 +4,7 @@
 //   1   Scalars. The weights are [depth][filter].
 //   2   Pairs of 16-bit integers, for the DSP extension. The windows are widened into scratch as [pair][pixel], where a
 //       word of four codes gives its even pair and then its odd one. A word of weights is such a pair for two filters.
+//       With READS_CODES the tile has one pixel, whose codes are widened as they are read, so it needs no scratch.
 //   16  Vectors of signed bytes, for Helium. The weights are [vector][filter][lane], and the last may be short.
 //
 // Each defines tile_input, and:
@@ -19,7 +20,7 @@ enum { IS_SIGNED = (element)-1 < 1, ELEMENT_BIAS = STEP_CODES == 16 && !IS_SIGNE
 
 typedef total tile_sums[TILE_ROWS][TILE_FILTERS];
 
-#if STEP_CODES == 2
+#if STEP_CODES == 2 && !READS_CODES
 
 typedef struct {
   word *pairs, *end;
@@ -75,19 +76,51 @@ NNC_INLINE element *tile_prepare(tile_input *in, void *scratch, nnc_int depth) {
 NNC_INLINE void tile_take(tile_input *in, int r, const element *window) { in->windows[r] = window; }
 
 #endif
-#if STEP_CODES == 1
+#if STEP_CODES == 2 && READS_CODES
+
+NNC_INLINE const word *tile_multiply(tile_sums sums, const tile_input *in, const word *weights) {
+  const element *window = in->windows[0], *const end = window + in->depth;
+  NNC_ROLLED do {
+    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++, window += 4) {
+      const int32_t codes = load_bytes(window);
+      NNC_UNROLL for (int odd = 0; odd < 2; odd++) {
+        const int32_t x = widen_pair(codes, odd, IS_SIGNED);
+        int32_t both[TILE_FILTERS / 2];
+        next_words(both, TILE_FILTERS / 2, &weights);
+        NNC_UNROLL for (int f = 0; f < TILE_FILTERS; f++) {
+          sums[0][f] = add_halves(sums[0][f], x, widen_pair(both[f / 2], f % 2, 1), 1, 1);
+        }
+      }
+    }
+  } while (window < end);
+  return weights;
+}
+
+#elif STEP_CODES == 1
+
+// With eight registers, a compiler that loads ahead has to spill.
+#if __ARM_ARCH_ISA_THUMB == 1
+#define IN_ORDER(sum) __asm__ volatile("" : "+r"(sum) : : "memory")
+#else
+#define IN_ORDER(sum) (void)0
+#endif
 
 NNC_INLINE const word *tile_multiply(tile_sums sums, const tile_input *in, const word *panel) {
   const weight *weights = (const weight *)panel;
   const element *windows[TILE_ROWS];
   NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) windows[r] = in->windows[r];
   NNC_ROLLED do {
-    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++, weights += TILE_FILTERS) {
+    NNC_UNROLL for (int u = 0; u < DEPTH_UNROLL; u++) {
       NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-        const total x = *windows[r]++;
-        NNC_UNROLL for (int f = 0; f < TILE_FILTERS; f++) sums[r][f] += x * weights[f];
+        const total x = windows[r][u];
+        NNC_UNROLL for (int f = 0; f < TILE_FILTERS; f++) {
+          sums[r][f] += x * weights[u * TILE_FILTERS + f];
+          IN_ORDER(sums[r][f]);
+        }
       }
     }
+    NNC_UNROLL for (int r = 0; r < TILE_ROWS; r++) windows[r] += DEPTH_UNROLL;
+    weights += DEPTH_UNROLL * TILE_FILTERS;
   } while (weights != (const weight *)panel + in->depth * TILE_FILTERS);
   return (const word *)(weights + (-in->depth & 3) * TILE_FILTERS);
 }

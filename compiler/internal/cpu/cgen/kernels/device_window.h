@@ -29,9 +29,28 @@ typedef struct {
   nnc_int literals[LITERALS + 1];
 } pixel_job;
 
+#if defined(__ARM_FEATURE_MVE) && defined(WEIGHTED_SUM) && GROUP == 4
+// Helium widens four codes as it loads them.
+NNC_INLINE const word *combine_lanes(total *sums, const element *const *taps, nnc_int at, const word *weights,
+                                     int is_signed) {
+  int32_t __attribute__((vector_size(16))) x, w, lanes = {0};
+  EACH_TAP for (int tap = 0; tap < TAPS; tap++) {
+    if (is_signed) __asm__ volatile("vldrb.s32 %q0, [%1]" : "=w"(x) : "l"(taps[tap] + at) : "memory");
+    if (!is_signed) __asm__ volatile("vldrb.u32 %q0, [%1]" : "=w"(x) : "l"(taps[tap] + at) : "memory");
+    __asm__ volatile("vldrb.s32 %q0, [%1], #4" : "=w"(w), "+l"(weights) : : "memory");
+    __asm__ volatile("vmul.i32 %q1, %q1, %q2\n\tvadd.i32 %q0, %q0, %q1" : "+w"(lanes), "+w"(x) : "w"(w));
+  }
+  NNC_UNROLL for (int c = 0; c < GROUP; c++) sums[c] = (uint32_t)sums[c] + lanes[c];
+  return weights;
+}
+#endif
+
 NNC_INLINE const word *combine_taps(total *sums, const element *const *taps, nnc_int at, const word *weights) {
 #if defined(WEIGHTED_SUM) && GROUP == 4
   enum { IS_SIGNED = (element)-1 < 1 };
+#ifdef __ARM_FEATURE_MVE
+  if (sizeof(weight) == 1) return combine_lanes(sums, taps, at, weights, IS_SIGNED);
+#endif
   EACH_TAP for (int tap = 0; tap < TAPS; tap++) {
     int32_t w[2];
     next_words(w, sizeof(weight), &weights);
