@@ -48,7 +48,7 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, re
 				"$t", "table"+strconv.Itoa(i))
 			value := args.Replace(d.step(e, step))
 			fmt.Fprintf(&text, "  %s %s = %s;\n", d.typeName(step.DType), names[i], value)
-			if step.Op == graph.Mul && step.DType.IsFloat() && sensitive[i] && isAdded(e, i) {
+			if step.Op == graph.Mul && step.DType.IsFloat() && (sensitive[i] || scalesIntegers(e, step)) && isAdded(e, i) {
 				fmt.Fprintf(&text, "  "+d.roundNow+";\n", names[i])
 			}
 		}
@@ -102,6 +102,14 @@ func magnifiesRounding(step graph.Step) bool {
 		return true
 	}
 	return step.Op.IsComparison() || step.Op == graph.Cast && !step.DType.IsFloat()
+}
+
+// scalesIntegers reports whether a product turns integers into floats, as at the end of a quantised model. Rounding
+// that too gives such a model's results the same bits on every target.
+func scalesIntegers(e graph.Expr, product graph.Step) bool {
+	return slices.ContainsFunc(product.Args[:2], func(arg int) bool {
+		return e[arg].Op == graph.Cast && argumentType(e, e[arg]) == tensor.Int32
+	})
 }
 
 // isAdded reports whether a compiler might fuse a product into a step that reads it.

@@ -45,7 +45,7 @@ var onFloats = map[graph.ScalarOp]string{
 	graph.Rem: "__builtin_fmod$f($0, $1)", graph.Pow: "__builtin_pow$f($0, $1)",
 	graph.Abs: "__builtin_fabs$f($0)", graph.Round: "__builtin_rint$f($0)",
 	graph.Minimum: "$0 < $1 || $0 != $0 ? $0 : $1", graph.Maximum: "$0 > $1 || $0 != $0 ? $0 : $1",
-	graph.RoundedProduct: "(float)__builtin_rint((double)$0 * $1)",
+	graph.RoundedProduct: "(int32_t)__builtin_rint((double)$0 * $1)",
 	graph.Sigmoid:        "1 / (1 + __builtin_exp$f(-$0))",
 	graph.Gelu:           "$0 < -100 ? 0 : 0.5$f * $0 * __builtin_erfc$f($0 * -0.70710678118654752$f)",
 }

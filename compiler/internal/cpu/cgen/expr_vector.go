@@ -20,9 +20,7 @@ func vectorFunction(name string, e graph.Expr, operands int) string {
 	if slices.ContainsFunc(e, func(s graph.Step) bool { return vectorMaths[s.Op] != "" }) {
 		text = "#include \"vmath.h\"\n" + text
 	}
-	needsWords := func(s graph.Step) bool {
-		return s.DType.IsInteger() || s.DType.IsHalf() || s.Op == graph.RoundedProduct
-	}
+	needsWords := func(s graph.Step) bool { return s.DType.IsInteger() || s.DType.IsHalf() }
 	if slices.ContainsFunc(e, needsWords) {
 		text = "#include \"words.h\"\n" + text
 	}

@@ -48,6 +48,11 @@ func (b *Builder) Cast(x *Value, dtype tensor.DType) *Value {
 	return b.mapStep(Step{Op: Cast, DType: dtype}, x)
 }
 
+// RoundedProduct applies that operator.
+func (b *Builder) RoundedProduct(x, y *Value) *Value {
+	return b.mapStep(Step{Op: RoundedProduct, DType: tensor.Int32}, x, y)
+}
+
 // Bitcast reads x's elements as another type of the same size.
 func (b *Builder) Bitcast(x *Value, dtype tensor.DType) *Value {
 	return b.mapStep(Step{Op: Bitcast, DType: dtype}, x)

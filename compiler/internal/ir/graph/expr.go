@@ -173,7 +173,7 @@ func (s Step) accepts(args []tensor.DType, operands []sym.Type) bool {
 	case MulHigh:
 		return s.DType == tensor.Int32 && args[0] == s.DType && args[1] == s.DType && args[2] == s.DType
 	case RoundedProduct:
-		return s.DType == tensor.Float32 && args[0] == s.DType && args[1] == s.DType
+		return s.DType == tensor.Int32 && args[0] == tensor.Float32 && args[1] == tensor.Float32
 	case Lookup:
 		return args[0] == tensor.Int32 && s.DType.IsInteger() && s.DType.Size() <= 4 && len(s.Table) >= s.DType.Size()
 	case Select:

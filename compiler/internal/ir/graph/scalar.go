@@ -66,8 +66,8 @@ const (
 
 	// MulHigh is Args[2] plus the product of the other two over 2^32, with ties rounded up. All are int32.
 	MulHigh
-	// RoundedProduct is the whole float32 that is nearest to the exact product, with ties to even. A result of 2^22 or
-	// more in size may be off by a part in 2^22.
+	// RoundedProduct is the int32 that is nearest to the exact product of two float32, with ties to even. The product
+	// must be under 2^22 in size.
 	RoundedProduct
 	// Lookup gives the element of the step's Table at an int32 index. One that is out of range gives the last.
 	Lookup

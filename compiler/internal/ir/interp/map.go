@@ -75,7 +75,9 @@ func evaluateStep(step graph.Step, args []*tensor.Tensor, out *tensor.Tensor) {
 			out.SetInt(i, addends[i]+(x*ys[i]+1<<31)>>32)
 		}
 	case step.Op == graph.RoundedProduct:
-		apply(func(x, y float64) float64 { return math.RoundToEven(x * y) }, args, out)
+		for i := range out.Count() {
+			out.SetInt(i, int64(math.RoundToEven(args[0].Float(i)*args[1].Float(i))))
+		}
 	case step.Op == graph.Lookup:
 		table := step.Elements()
 		for i, index := range tensor.Elements[int32](args[0]) {

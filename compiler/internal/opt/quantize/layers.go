@@ -169,3 +169,17 @@ func lineageOf(v *graph.Value) (named []*graph.Value) {
 		v = v.Node.Inputs[0]
 	}
 }
+
+// averaged lists the named images that only a mean or an average pool reads.
+func averaged(g *graph.Graph) (images []*graph.Value) {
+	for _, n := range g.Nodes {
+		reduce, isReduce := n.Op.(graph.Reduce)
+		pool, isPool := n.Op.(graph.Pool)
+		if isReduce && reduce.Kind == graph.Mean || isPool && pool.Kind == graph.Sum {
+			if x := n.Inputs[0]; x.DType == tensor.Float32 && x.Rank() > 2 && x.Name != "" && x.Uses() == 1 {
+				images = append(images, x)
+			}
+		}
+	}
+	return images
+}

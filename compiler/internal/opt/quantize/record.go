@@ -24,7 +24,7 @@ type Probe struct {
 const noAxis = -1
 
 // AddProbes appends the tensors that a profile describes to g's outputs, and returns them: the float inputs and
-// outputs, and what each layer reads.
+// outputs, and what each layer and each mean of an image reads.
 func AddProbes(g *graph.Graph, folder graph.Folder, isLastStage bool) ([]Probe, error) {
 	if err := openFunctions(g, folder); err != nil {
 		return nil, err
@@ -43,6 +43,9 @@ func AddProbes(g *graph.Graph, folder graph.Folder, isLastStage bool) ([]Probe, 
 		if v.DType == tensor.Float32 && v.Name != "" {
 			probe(v.Name, v)
 		}
+	}
+	for _, v := range averaged(g) {
+		probe(v.Name, v)
 	}
 	for _, l := range findLayers(g) {
 		for _, v := range slices.Backward(l.lineage) {

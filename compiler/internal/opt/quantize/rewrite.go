@@ -163,9 +163,11 @@ func (p *plan) isOnlyStoredAsCodes(
 	key operand, g *graph.Graph, readers map[*graph.Value][]*graph.Node, keeper keeper,
 ) bool {
 	wantsFloat := func(n *graph.Node) bool { return !p.readsCodes(n, key, readers) && (keeper.keeps(n) || isLayer(n)) }
-	return key.axis == 1 && key.value.Rank() > 2 && p.followsConv(key.value, 8) &&
+	return key.axis == 1 && key.value.Rank() > 2 && p.followsConv(key.value, mostStepsAfterConv) &&
 		!slices.Contains(g.Outputs, key.value) && !slices.ContainsFunc(readers[key.value], wantsFloat)
 }
+
+const mostStepsAfterConv = 8
 
 // followsConv reports whether v is an integer convolution's result, after at most so many pools and elementwise steps.
 func (p *plan) followsConv(v *graph.Value, steps int) bool {

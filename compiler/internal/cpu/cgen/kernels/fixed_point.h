@@ -49,14 +49,19 @@ NNC_INLINE vi vclamp_words(vi x, int32_t low, int32_t high) {
 }
 
 // Floats of this size are 1 apart, so a fused multiply-add rounds once, to a whole number.
-NNC_INLINE vf vrounded_product(vf x, vf y) {
+NNC_INLINE vi vrounded_product(vf x, vf y) {
   vf sum = vsplat(0x1.8p23f);
 #if NNC_WIDE_X86
   __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+#elif defined(__aarch64__) && NNC_LANES == 4
+  __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(x), "w"(y));
 #else
-  NNC_UNROLL for (int i = 0; i < NNC_LANES; i++) sum[i] = __builtin_fmaf(x[i], y[i], sum[i]);
+  // A double holds the whole product.
+  typedef double doubles __attribute__((vector_size(2 * sizeof(vf))));
+  const doubles products = __builtin_convertvector(x, doubles) * __builtin_convertvector(y, doubles);
+  sum = __builtin_convertvector(products + 0x1.8p52 - (0x1.8p52 - 0x1.8p23), vf);
 #endif
-  return sum - 0x1.8p23f;
+  return (vi)sum - (vi)vsplat(0x1.8p23f);
 }
 
 // Gives the word at each element of a table, which must have room for that.
