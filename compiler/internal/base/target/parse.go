@@ -39,7 +39,7 @@ func Parse(name string) (*Target, error) {
 	}
 	arch, system, _ := strings.Cut(name, "-")
 	var known []string
-	for _, r := range slices.Concat(rows, deviceRows) {
+	for _, r := range slices.Concat(rows, deviceRows, []row{wasmRow}) {
 		names := strings.Fields(r.names)
 		isTriple := strings.Contains(system, "linux") && slices.Contains(strings.Fields(r.triples), arch)
 		if isTriple || slices.Contains(names, name) {
@@ -48,6 +48,6 @@ func Parse(name string) (*Target, error) {
 		known = append(known, names...)
 	}
 	slices.Sort(known)
-	return nil, fmt.Errorf("unknown target %q%s (targets are avx2, avx512, neon, portable, "+
+	return nil, fmt.Errorf("unknown target %q%s (targets are avx2, avx512, neon, portable, wasm32, "+
 		"a processor such as znver3 or cortex-m4, or a Linux triple for x86_64 or aarch64)", name, suggest.Hint(name, known))
 }

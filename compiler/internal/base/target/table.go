@@ -10,6 +10,9 @@ import (
 
 const x86, arm = "x86_64", "aarch64"
 
+// WasmArch is WebAssembly, whose code is a module and not a library.
+const WasmArch = "wasm32"
+
 var hostArch = cmp.Or(map[string]string{"amd64": x86, "arm64": arm}[runtime.GOARCH], runtime.GOARCH)
 
 // The cache sizes are those of the smaller common cores of each kind.
@@ -62,6 +65,12 @@ var rows = []row{
 	{Target: withHalvedVectors(withDotProducts(avx512)), names: "znver4"},
 	{Target: withDotProducts(avx512), names: "avx512-vnni cascadelake icelake-server sapphirerapids znver5"},
 }
+
+// An engine keeps one of x86's registers for itself, and needs another for each product on its way to a sum.
+var wasmRow = row{names: "wasm32 wasm wasm32-wasi wasm32-unknown-unknown", Target: Target{
+	ISA: "wasm32", Arch: WasmArch, system: "wasi", Lanes: 4, Registers: 14, L1: 32 << 10, L2: 512 << 10,
+	HasNoThreads: true, MultipliesPairs: true, systemFlags: "-msimd128 -mbulk-memory -mnontrapping-fptoint",
+}}
 
 func withDotProducts(t Target) Target {
 	t.HasDotProducts = true

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nnc/nnc/compiler/internal/base/target"
 )
 
 // Needs is what a folder asks of the machine that runs it.
@@ -25,6 +27,9 @@ func NeedsOf(dir string) (Needs, error) {
 	}
 	if m.Device != nil {
 		return Needs{Arch: m.Arch, InstructionSet: m.Device.Target}, nil
+	}
+	if m.Arch == target.WasmArch {
+		return Needs{Arch: m.Arch, InstructionSet: "SIMD"}, nil
 	}
 	path := filepath.Join(dir, m.LibraryFile())
 	versions, err := neededVersions(path)

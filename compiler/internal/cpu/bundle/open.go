@@ -147,6 +147,14 @@ func (m *Manifest) Refusal(inputs []tensor.Type, isForContents bool) error {
 			}
 		}
 	}
+	given := Takes(m.Inputs, inputs, nil)
+	if isForContents {
+		given += " with these contents"
+	}
+	return fmt.Errorf("the saved model has no plan for %s; it takes %s", given, m.offers())
+}
+
+func (m *Manifest) offers() string {
 	var offers []string
 	for _, plan := range m.Plans {
 		if m.Version == firstFormat {
@@ -155,11 +163,7 @@ func (m *Manifest) Refusal(inputs []tensor.Type, isForContents bool) error {
 			offers = append(offers, plan.Takes)
 		}
 	}
-	given := Takes(m.Inputs, inputs, nil)
-	if isForContents {
-		given += " with these contents"
-	}
-	return fmt.Errorf("the saved model has no plan for %s; it takes %s", given, strings.Join(offers, "; or "))
+	return strings.Join(offers, "; or ")
 }
 
 // Takes lists inputs of some types, and what else must hold of them.

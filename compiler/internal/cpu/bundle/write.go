@@ -16,6 +16,7 @@ import (
 
 	"github.com/nnc/nnc/compiler/internal/base/cache"
 	"github.com/nnc/nnc/compiler/internal/base/checksum"
+	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/cpu/cc"
 	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
@@ -64,13 +65,17 @@ func Whole(p *instr.Program, values []Value) Variant {
 func Write(ctx context.Context, dir string, toolchain *cc.Toolchain, c Contents) (*Manifest, error) {
 	m := &Manifest{Version: version, Name: Identifier(c.Name), Arch: toolchain.Target.Arch, ISA: toolchain.Target.ISA}
 	w := writer{Contents: c, toolchain: toolchain, manifest: m}
+	write := w.write
+	if m.Arch == target.WasmArch {
+		m.Name, w.PackTables, write = WasmName, true, w.writeWasm
+	}
 	w.layOut()
 	for i := 0; c.CheckArena != nil && i < len(w.plans); i++ {
 		if err := c.CheckArena(w.mostArena(i)); err != nil {
 			return nil, err
 		}
 	}
-	return m, install(dir, func(staging string) error { return w.write(ctx, staging) })
+	return m, install(dir, func(staging string) error { return write(ctx, staging) })
 }
 
 type writer struct {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/base/cache"
 )
@@ -35,15 +34,7 @@ func (t *Toolchain) archive(ctx context.Context, name string, objects []cache.En
 		return cache.Entry{}, err
 	}
 	defer remove()
-	// The cache's own files end with the time that they took, which is never the same twice.
-	members := slices.Clone(objects)
-	for i, object := range objects {
-		members[i].Path = filepath.Base(object.Path)
-		if err := os.WriteFile(filepath.Join(dir, members[i].Path), object.Data, 0o666); err != nil {
-			return cache.Entry{}, err
-		}
-	}
-	if err := listObjects(dir, members); err != nil {
+	if err := listCopies(dir, objects); err != nil {
 		return cache.Entry{}, err
 	}
 	archiver, args := t.path, []string{"qcsD", "output", "@" + objectList}

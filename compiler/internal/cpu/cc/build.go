@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/base/trace"
 )
 
@@ -124,7 +125,11 @@ func (t *Toolchain) build(
 	defer remove()
 	args := slices.Concat(t.flags, []string{"-pipe", "-I", include, "-o", "output", sourcePath})
 	if len(objects) > 0 {
-		if err := listObjects(dir, objects); err != nil {
+		list := listObjects
+		if t.Target.Arch == target.WasmArch {
+			list = listCopies
+		}
+		if err := list(dir, objects); err != nil {
 			return cache.Entry{}, err
 		}
 		args = append(args, "@"+objectList)
@@ -142,7 +147,10 @@ func (t *Toolchain) build(
 	if err != nil {
 		return cache.Entry{}, err
 	}
-	text, err := sectionBytes(data, elf.SHF_EXECINSTR)
+	text := len(data)
+	if t.Target.Arch != target.WasmArch {
+		text, err = sectionBytes(data, elf.SHF_EXECINSTR)
+	}
 	if err != nil {
 		return cache.Entry{}, fmt.Errorf("the output of %s: %w", t.path, err)
 	}
@@ -159,6 +167,18 @@ func listObjects(dir string, objects []cache.Entry) error {
 		list.WriteString(`"` + escape.Replace(object.Path) + "\"\n")
 	}
 	return os.WriteFile(filepath.Join(dir, objectList), []byte(list.String()), 0o666)
+}
+
+// listCopies is for tools that would read the notes which end the cache's own files. Those are never the same twice.
+func listCopies(dir string, objects []cache.Entry) error {
+	copies := slices.Clone(objects)
+	for i, object := range objects {
+		copies[i].Path = filepath.Base(object.Path)
+		if err := os.WriteFile(filepath.Join(dir, copies[i].Path), object.Data, 0o666); err != nil {
+			return err
+		}
+	}
+	return listObjects(dir, copies)
 }
 
 func sectionBytes(object []byte, flag elf.SectionFlag) (int, error) {
@@ -197,6 +217,28 @@ func (t *Toolchain) Library(ctx context.Context, entry string, units []Unit, pro
 func (t *Toolchain) Program(ctx context.Context, entry string, units []Unit) (cache.Entry, error) {
 	return t.link(ctx, ".exe", entry, units, nil, systemLibraries...)
 }
+
+// Module is Library for WebAssembly. The module imports nothing of WASI's, and its host must call _initialize first.
+func (t *Toolchain) Module(ctx context.Context, entry string, units []Unit, exports []string, progress Progress) (cache.Entry, error) {
+	if _, err := t.compileAll(ctx, t.files(units), progress); err != nil {
+		return cache.Entry{}, fmt.Errorf("%w\n%s", err, wasmNeeds)
+	}
+	flags := []string{"-mexec-model=reactor", "-Wl,--stack-first,-z,stack-size=1048576,--compress-relocations,--strip-all"}
+	if t.Debug {
+		flags[1], _, _ = strings.Cut(flags[1], ",--compress")
+	}
+	for _, name := range exports {
+		flags = append(flags, "-Wl,--export="+name)
+	}
+	module, err := t.link(ctx, ".wasm", entry, units, nil, flags...)
+	if err != nil {
+		return module, fmt.Errorf("%w\n%s", err, wasmNeeds)
+	}
+	return module, nil
+}
+
+const wasmNeeds = "WebAssembly needs clang with lld, WASI's C library and clang's own for wasm32: " +
+	"the WASI SDK has them, and so do Debian's clang, lld, wasi-libc and libclang-rt-dev-wasm32"
 
 var systemLibraries = []string{"-pthread", "-Wl,--as-needed", "-lm"}
 

@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nnc/nnc/compiler/internal/base/cache"
+	"github.com/nnc/nnc/compiler/internal/base/target"
 )
 
 // installed is what the cache remembers of a compiler, so that what it built can be found without it.
@@ -23,6 +25,15 @@ func compilerNames(config Config) []string {
 	switch {
 	case config.Compiler != "":
 		return []string{config.Compiler}
+	case config.Target.Arch == target.WasmArch:
+		// Debian names clang by its release, and only some of those that are installed may have wasm32's library.
+		names := []string{"clang"}
+		libraries, _ := filepath.Glob("/usr/lib/llvm-*/lib/clang/*/lib/wasi")
+		for _, library := range slices.Backward(libraries) {
+			release, _, _ := strings.Cut(strings.TrimPrefix(library, "/usr/lib/llvm-"), "/")
+			names = append(names, "clang-"+release)
+		}
+		return names
 	case config.Target.IsForeign():
 		return []string{config.Target.Triple() + "-gcc", "clang", "zig"}
 	}

@@ -20,6 +20,7 @@ func (f Family) CanFetch() bool { return families[f].canFetch }
 // Each tile of a product leaves room for its shorter side and one more register.
 var (
 	tilesFor16Registers = []Tile{{4, 3}, {6, 2}, {5, 2}, {3, 4}, {8, 1}, {2, 5}, {2, 4}, {1, 8}, {1, 4}}
+	tilesFor14Registers = []Tile{{5, 2}, {4, 2}, {3, 3}, {8, 1}, {2, 4}, {1, 8}, {1, 4}}
 	tilesFor32Registers = []Tile{{8, 3}, {6, 4}, {7, 3}, {5, 4}, {4, 4}, {8, 2}, {8, 1}, {2, 8}, {1, 8}, {1, 4}}
 	// Few layers have a round number of 16-lane vectors, so it takes more shapes to waste little.
 	tilesFor16Lanes = slices.Concat(tilesFor32Registers, []Tile{{5, 5}, {4, 6}, {7, 2}})
@@ -29,6 +30,8 @@ var (
 
 func productTiles(t *target.Target, isInteger bool) []Tile {
 	switch {
+	case t.Registers < 16:
+		return tilesFor14Registers
 	case isInteger && t.Registers < 32 && !t.HasDotProducts:
 		return pairTilesFor16Registers
 	case t.Lanes >= 16:

@@ -50,14 +50,26 @@ func (e *boardEngine) take(b *deviceBuild) {
 	e.build, e.images, e.state = b, map[bool]*board.Image{}, make([]byte, b.Device.StateBytes)
 }
 
-func (b *deviceBuild) serves(inputs []*tensor.Tensor) bool {
+// serves is for a plan of fixed shapes.
+func serves(plan bundle.Plan, inputs []*tensor.Tensor) bool {
 	differs := func(v bundle.Value) bool { return !bytes.Equal(v.Data, inputs[v.Input].Data) }
-	return b != nil && slices.EqualFunc(bundle.Types(b.Plans[0].Inputs), typesOf(inputs), tensor.Type.Equal) &&
-		!slices.ContainsFunc(b.values, differs)
+	return slices.EqualFunc(bundle.Types(plan.Inputs), typesOf(inputs), tensor.Type.Equal) &&
+		!slices.ContainsFunc(plan.Values, differs)
+}
+
+// shapesOf takes inputs of which some may have no data.
+func (p *Planner) shapesOf(inputs []*tensor.Tensor) Shapes {
+	shapes := Shapes{Inputs: map[string][]int{}, Values: map[string]*tensor.Tensor{}}
+	for i, port := range p.Inputs {
+		if shapes.Inputs[port.Name] = inputs[i].Shape; len(inputs[i].Data) == inputs[i].Bytes() {
+			shapes.Values[port.Name] = inputs[i]
+		}
+	}
+	return shapes
 }
 
 func (e *boardEngine) prepare(ctx context.Context, inputs []*tensor.Tensor) error {
-	if e.build.serves(inputs) {
+	if e.build != nil && serves(e.build.Plans[0], inputs) {
 		return nil
 	} else if e.planner == nil {
 		return checkInputs(e.build.Inputs, typesOf(inputs))
@@ -67,13 +79,7 @@ func (e *boardEngine) prepare(ctx context.Context, inputs []*tensor.Tensor) erro
 		return err
 	}
 	defer endTurn()
-	shapes := Shapes{Inputs: map[string][]int{}, Values: map[string]*tensor.Tensor{}}
-	for i, port := range e.planner.Inputs {
-		if shapes.Inputs[port.Name] = inputs[i].Shape; len(inputs[i].Data) == inputs[i].Bytes() {
-			shapes.Values[port.Name] = inputs[i]
-		}
-	}
-	whole, err := e.planner.ImportWhole(ctx, shapes)
+	whole, err := e.planner.ImportWhole(ctx, e.planner.shapesOf(inputs))
 	if err != nil {
 		return err
 	}
@@ -131,13 +137,18 @@ func (e *boardEngine) run(ctx context.Context, inputs, into []*tensor.Tensor, pr
 	for i := 0; profile != nil && i < len(calls); i++ {
 		*profile = append(*profile, CallTime{Call: calls[i], Instructions: result.CallInstructions[i]})
 	}
+	return result.Outputs, copyInto(into, result.Outputs)
+}
+
+// copyInto fills the tensors that a caller owns, if it gave any.
+func copyInto(into, results []*tensor.Tensor) error {
 	for i, output := range into {
-		if !output.Equal(result.Outputs[i].Type) {
-			return nil, native.OutputError{Index: i, Type: result.Outputs[i].Type}
+		if !output.Equal(results[i].Type) {
+			return native.OutputError{Index: i, Type: results[i].Type}
 		}
-		copy(output.Data, result.Outputs[i].Data)
+		copy(output.Data, results[i].Data)
 	}
-	return result.Outputs, nil
+	return nil
 }
 
 func (e *boardEngine) compile(ctx context.Context, _ *Session, inputs []*tensor.Tensor) (*Summary, error) {

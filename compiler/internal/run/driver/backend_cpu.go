@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/base/trace"
 	"github.com/nnc/nnc/compiler/internal/cpu/crt"
 	"github.com/nnc/nnc/compiler/internal/cpu/lower"
@@ -22,6 +23,9 @@ func (cpuBackend) String() string { return "cpu" }
 func (cpuBackend) engine(p *Planner) engine {
 	if p.Machine.Device != nil {
 		return &boardEngine{compiler: p.Compiler, planner: p}
+	}
+	if p.Machine.Arch == target.WasmArch {
+		return &wasmEngine{planner: p}
 	}
 	return newCompilingEngine(p)
 }

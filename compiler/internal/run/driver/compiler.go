@@ -100,7 +100,7 @@ func NewCompiler(config Config) (*Compiler, error) {
 	if config.MaxFlash < 0 || config.MaxFlash > 0 && machine.Device == nil {
 		return nil, errors.New("a limit of flash must be positive, and needs a microcontroller's target, such as cortex-m4")
 	}
-	if config.Record && machine.Device != nil { // a profile is of the model, which runs faster here
+	if config.Record && machine.IsForeign() { // a profile is of the model, so it is taken here
 		machine = target.Host()
 	}
 	// These are used as late as the last plan, when the working directory may be another.

@@ -31,8 +31,7 @@ func useOf(m *bundle.Manifest) *DeviceUse {
 // A deviceBuild is a plan for a microcontroller, with its code.
 type deviceBuild struct {
 	*bundle.DeviceModel
-	lowered *Lowered       // nil for a saved folder
-	values  []bundle.Value // the inputs whose contents it was specialised for
+	lowered *Lowered // nil for a saved folder
 }
 
 func (b *deviceBuild) summary() *Summary {
@@ -92,7 +91,8 @@ func (p *Planner) buildWithinRAM(ctx context.Context, c *Compiler, whole *Whole,
 		used := useOf(model.Manifest).RAMBytes
 		switch {
 		case c.MaxRAM == 0 || used <= c.MaxRAM:
-			return &deviceBuild{model, lowered, whole.Values}, nil
+			model.Plans[0].Values = whole.Values
+			return &deviceBuild{model, lowered}, nil
 		case lowering.isLeanest:
 			return nil, tooLarge(c.MaxRAM, used)
 		}

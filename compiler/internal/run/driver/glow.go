@@ -3,9 +3,11 @@ package driver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/base/target"
 	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/ir/instr"
@@ -26,6 +28,9 @@ func (s *Session) SaveGlow(
 func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, options bundle.Glow) (*Summary, error) {
 	if err := p.checkSaves(); err != nil {
 		return nil, err
+	}
+	if p.Machine.Arch == target.WasmArch {
+		return nil, errors.New("a bundle is an object to link, which WebAssembly has no use for; save a folder with nnc -o")
 	}
 	options.Name = cmp.Or(options.Name, p.source.Name)
 	options, err := options.Legal()

@@ -54,6 +54,11 @@ func Load(path string, config Config) (*Session, error) {
 		c.Machine, err = target.Parse(model.Device.Target)
 		return boardSession(c, model), err
 	}
+	if model, err := bundle.OpenWasm(path); err != nil {
+		return nil, err
+	} else if model != nil {
+		return &Session{Inputs: model.Inputs, Outputs: model.Outputs, engine: &wasmEngine{model: model}}, nil
+	}
 	folder, err := bundle.Open(path)
 	if err != nil {
 		return nil, err

@@ -84,6 +84,10 @@ NNC_INLINE vs vunzip_pairs(vf x) {
 typedef short signed_shorts __attribute__((vector_size(16)));
 #define TILE_ACCUMULATE(sum, x, w) \
   ((sum) = (vf)((vu)(sum) + (vu)__builtin_ia32_pmaddwd128((signed_shorts)(x), (signed_shorts)(w))))
+#elif defined(__wasm_simd128__) && STEP_ELEMENTS == 2
+typedef short signed_shorts __attribute__((vector_size(16)));
+#define TILE_ACCUMULATE(sum, x, w) \
+  ((sum) = (vf)((vu)(sum) + (vu)__builtin_wasm_dot_s_i32x4_i16x8((signed_shorts)(x), (signed_shorts)(w))))
 #else
 NNC_INLINE vf vdot(vf sum, vf x, vf w) {
   enum { BITS = 32 / STEP_ELEMENTS };

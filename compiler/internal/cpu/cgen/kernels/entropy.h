@@ -1,6 +1,8 @@
 // Eight random bytes from the system, so that compiled code needs no state to differ from run to run, or after a fork.
 #ifdef NNC_DEVICE
 int getentropy(void *data, __SIZE_TYPE__ bytes); // the firmware supplies it
+#elif defined(__wasm__)
+__attribute__((import_module("nnc"), import_name("getentropy"))) int getentropy(void *data, __SIZE_TYPE__ bytes);
 #else
 #include <sys/random.h>
 #endif

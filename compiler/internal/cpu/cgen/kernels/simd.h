@@ -27,6 +27,9 @@
 #elif defined(__aarch64__)
 #define NNC_ISA_HEADER "simd_neon.h"
 #define NNC_LANES 4
+#elif defined(__wasm_simd128__)
+#define NNC_ISA_HEADER "simd_wasm.h"
+#define NNC_LANES 4
 #else
 #define NNC_ISA_HEADER "simd_portable.h"
 #define NNC_LANES 4

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __linux__
 #include <sys/mman.h>
+#endif
 
 #include "nnc_plans.h"
 
@@ -38,10 +40,15 @@ enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, HUGE_FROM = 256 << 10, MAX_RANK = 32
 
 // Large blocks ask for huge pages, which spare the TLB.
 static inline void *allocate(size_t bytes, int is_lean) {
+#ifndef __linux__
+  is_lean = 1;
+#endif
   const size_t unit = bytes >= HUGE_FROM && !is_lean ? HUGE_PAGE : ALIGNMENT;
   const size_t rounded = bytes > 0 ? ((bytes - 1) / unit + 1) * unit : unit;
   void *block = aligned_alloc(unit, rounded);
+#ifdef __linux__
   if (block && unit == HUGE_PAGE) madvise(block, rounded, MADV_HUGEPAGE);
+#endif
   return block;
 }
 
@@ -107,6 +114,7 @@ static inline nnc_status provide_outputs(const compiled_model *model, nnc_run *r
 }
 
 static inline nnc_status provide_arena(const compiled_model *model, nnc_run *run, memory_use use, nnc_arena *arena) {
+  if ((uint64_t)run->wanted_bytes > SIZE_MAX / 3 * 2) return use == GROW ? NNC_ERROR_SYSTEM : NNC_ERROR_ARENA;
   if (arena->bytes < (size_t)run->wanted_bytes) {
     if (use != GROW) return NNC_ERROR_ARENA;
     // Shapes that grow a little at every run must not cost a new arena each. Untouched pages are free.
@@ -118,7 +126,7 @@ static inline nnc_status provide_arena(const compiled_model *model, nnc_run *run
     *arena = (nnc_arena){larger, bytes};
   }
   run->arena = arena->data;
-  run->arena_bytes = arena->bytes < INT64_MAX ? (int64_t)arena->bytes : INT64_MAX;
+  run->arena_bytes = (int64_t)arena->bytes < 0 ? INT64_MAX : (int64_t)arena->bytes;
   return NNC_OK;
 }
 

@@ -2,13 +2,13 @@
 #ifndef NNC_MACHINE_H
 #define NNC_MACHINE_H
 
-#include <sched.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <time.h>
-#include <unistd.h>
 
 // With 0 here the runtime has neither threads nor a clock, and so calls nothing in the system.
-#ifndef NNC_HOSTED
+#if defined(__wasm__)
+#define NNC_HOSTED 0
+#elif !defined(NNC_HOSTED)
 #define NNC_HOSTED 1
 #endif
 
@@ -36,9 +36,19 @@ static inline uint64_t take_number(uint64_t *next) {
                    : "=&r"(taken), "=&r"(following), "=&r"(failed), "+Q"(*next));
   return taken;
 }
+#elif defined(__wasm__)
+enum { DEFAULT_FLOAT_MODE = 0, FLOAT_STATUS_BITS = 0 };
+static inline uint64_t get_float_mode(void) { return DEFAULT_FLOAT_MODE; }
+static inline void set_float_mode(uint64_t mode) { (void)mode; }
+static inline uint64_t take_number(uint64_t *next) { return (*next)++; }
 #else
-#error "nnc's runtime is written for x86-64 and AArch64"
+#error "nnc's runtime is written for x86-64, AArch64 and WebAssembly"
 #endif
+
+#if NNC_HOSTED
+#include <sched.h>
+#include <time.h>
+#include <unistd.h>
 
 static inline int64_t now(void) {
   struct timespec t;
@@ -57,5 +67,9 @@ static int allowed_cores(void) {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
+#else
+static inline int64_t now(void) { return 0; }
+static inline int64_t roughly_now(void) { return 0; }
+#endif
 
 #endif

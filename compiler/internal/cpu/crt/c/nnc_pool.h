@@ -14,9 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nnc_machine.h"
+#include "nnc_job.h"
 #include "nnc_quota.h"
-#include "nnc_runtime.h"
 
 // Two cache lines, because processors fetch them in pairs.
 #define OWN_LINE _Alignas(128)
@@ -31,17 +30,6 @@ enum {
   SLEEP_BETWEEN_RUNS_AFTER = 200000,
   SLEEP_IN_A_RUN_AFTER = 2000000,
 };
-
-typedef struct {
-  nnc_kernel *kernel;
-  const int64_t *params;
-  void *const *args;
-  int64_t tasks;
-  char *scratch;
-  int64_t scratch_stride;
-  nnc_trace *trace;
-  int64_t call;
-} job;
 
 // Tasks are dealt in units of 2^shift, so that a range fits one atomic word.
 typedef struct {
@@ -72,20 +60,6 @@ struct nnc_pool {
   atomic_int status;
   member members[];
 };
-
-static __attribute__((noinline)) int run_traced(const job *j, int thread, int64_t begin, int64_t end, char *scratch) {
-  int64_t start = now();
-  int status = j->kernel(j->params, j->args, begin, end, scratch);
-  int64_t at = __atomic_fetch_add(&j->trace->count, 1, __ATOMIC_RELAXED);
-  if (at < j->trace->capacity) j->trace->spans[at] = (nnc_span){j->call, thread, start, now()};
-  return status;
-}
-
-static inline int run_tasks(const job *j, int thread, int64_t begin, int64_t end) {
-  char *scratch = j->scratch + thread * j->scratch_stride;
-  if (NNC_HOSTED && j->trace) return run_traced(j, thread, begin, end, scratch);
-  return j->kernel(j->params, j->args, begin, end, scratch);
-}
 
 static inline uint64_t pack(range r) { return r.begin == r.end ? 0 : (uint64_t)r.begin << 32 | r.end; }
 

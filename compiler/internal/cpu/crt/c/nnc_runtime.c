@@ -5,7 +5,11 @@
 
 #include "nnc_runtime.h"
 #include "nnc_checksum.h"
+#include "nnc_job.h"
+
+#if NNC_HOSTED
 #include "nnc_pool.h"
+#endif
 
 typedef struct {
   nnc_frame *frame;
@@ -55,10 +59,12 @@ static int run_call(run *r, const nnc_call *call, int64_t turn) {
 
   int64_t start = NNC_HOSTED && frame->times ? now() : 0;
   int status = NNC_RUN_OK;
-  if (NNC_HOSTED && r->pool && call->threads > 1)
+#if NNC_HOSTED
+  if (r->pool && call->threads > 1)
     status = run_in_pool(r->pool, j, call->threads < r->pool->size ? (int)call->threads : r->pool->size);
-  else if (call->tasks > 0)
-    status = run_tasks(j, 0, 0, call->tasks);
+  else
+#endif
+  if (call->tasks > 0) status = run_tasks(j, 0, 0, call->tasks);
   if (NNC_HOSTED && frame->times) frame->times[call->number] += now() - start;
   if (status != NNC_RUN_OK) frame->failed_call = call->number;
   return status;
@@ -140,9 +146,10 @@ static int run_from(nnc_frame *frame, const int64_t *place) {
       .seeking = place,
       .job.trace = frame->trace,
   };
+#if NNC_HOSTED
   // If another run holds the pool then the cores are in use, and this one does best on its own thread.
-  if (NNC_HOSTED && frame->pool && !atomic_exchange_explicit(&frame->pool->busy, 1, memory_order_acquire))
-    r.pool = frame->pool;
+  if (frame->pool && !atomic_exchange_explicit(&frame->pool->busy, 1, memory_order_acquire)) r.pool = frame->pool;
+#endif
   uint64_t mode = get_float_mode();
   _Bool unusual_mode = (mode & ~(uint64_t)FLOAT_STATUS_BITS) != DEFAULT_FLOAT_MODE;
   if (unusual_mode) set_float_mode(DEFAULT_FLOAT_MODE);
@@ -150,7 +157,9 @@ static int run_from(nnc_frame *frame, const int64_t *place) {
   int status = run_block(&r, (const int64_t *)(header + 1), header->words);
 
   if (unusual_mode) set_float_mode(mode);
+#if NNC_HOSTED
   if (r.pool) atomic_store_explicit(&r.pool->busy, 0, memory_order_release);
+#endif
   return status;
 }
 
@@ -159,8 +168,10 @@ static int execute(nnc_frame *frame) {
   return run_from(frame, NULL);
 }
 
+#if NNC_HOSTED
 static int resume(nnc_frame *frame) { return run_from(frame, frame->paused_at); }
 
-NNC_HIDDEN const nnc_functions nnc_runtime = {
-    execute, NNC_HOSTED ? create_pool : 0, NNC_HOSTED ? destroy_pool : 0, NNC_HOSTED ? resume : 0, checksum,
-};
+NNC_HIDDEN const nnc_functions nnc_runtime = {execute, create_pool, destroy_pool, resume, checksum};
+#else
+NNC_HIDDEN const nnc_functions nnc_runtime = {.execute = execute, .checksum = checksum};
+#endif
