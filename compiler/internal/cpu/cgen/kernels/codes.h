@@ -68,9 +68,18 @@ NNC_INLINE void vstore_codes(void *p, vi x) {
 NNC_INLINE vi vload_some_codes(const void *p, int is_signed, int64_t count) {
   if (count == NNC_LANES) return vload_codes(p, is_signed);
   vi x = {0};
+#if NNC_WIDE_X86 && NNC_LANES == 16
+  const uint16_t mask = first_lane_bits(count);
+  if (is_signed) {
+    __asm__("vpmovsxbd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*(const char(*)[])p), "Yk"(mask));
+  } else {
+    __asm__("vpmovzxbd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*(const char(*)[])p), "Yk"(mask));
+  }
+#else
   NNC_ROLLED for (int i = 0; i < (count & (NNC_LANES - 1)); i++) {
     x[i] = is_signed ? ((const int8_t *)p)[i] : ((const uint8_t *)p)[i];
   }
+#endif
   return x;
 }
 
@@ -79,7 +88,11 @@ NNC_INLINE void vstore_some_codes(void *p, vi x, int64_t count) {
     vstore_codes(p, x);
     return;
   }
+#if NNC_WIDE_X86 && NNC_LANES == 16
+  __asm__("vpmovdb %1, %0%{%2%}" : "+m"(*(char(*)[])p) : "v"(x), "Yk"(first_lane_bits(count)));
+#else
   NNC_ROLLED for (int i = 0; i < (count & (NNC_LANES - 1)); i++) ((uint8_t *)p)[i] = (uint8_t)x[i];
+#endif
 }
 
 // The nearest integer from low to high, which have at most 16 bits. Ties go to even, and NaN gives low.
