@@ -34,6 +34,9 @@ func newPartitioner(
 	ctx context.Context, planner *driver.Planner, config driver.Config, shapes driver.Shapes,
 ) (blueprint, error) {
 	whole, err := planner.ImportWhole(ctx, shapes)
+	if err == nil && whole.Graph.StateBytes() > 0 {
+		err = errors.New("it keeps state between runs, which requests that overlap cannot share; use compiler.Load")
+	}
 	if err != nil {
 		return nil, errors.Join(err, planner.Close())
 	}
