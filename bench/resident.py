@@ -7,8 +7,8 @@ which for LiteRT is "float32" or "int8": that is converted here from the same ar
 from __future__ import annotations
 
 import ctypes
+import multiprocessing
 import sys
-from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
@@ -20,18 +20,33 @@ PR_SET_THP_DISABLE = 41
 IMAGE = np.ones((1, 3, 224, 224), np.float32)
 
 
-def litert(dtype: str) -> Callable[[], object]:
+def convert(dtype: str, side: int) -> bytes:
+    sys.stdout = sys.stderr  # the converter talks
     tf = import_module("tensorflow")
-    converter = tf.lite.TFLiteConverter.from_keras_model(tf.keras.applications.MobileNetV2(weights=None))
-    image = IMAGE.transpose(0, 2, 3, 1).copy()
+    network = tf.keras.applications.MobileNetV2((side, side, 3), weights=None)
+    converter = tf.lite.TFLiteConverter.from_keras_model(network)
     if dtype == "int8":
-        converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], lambda: [[image]]
-    sys.stdout, printing = sys.stderr, sys.stdout  # the converter talks
-    interpreter = import_module("ai_edge_litert.interpreter").Interpreter(model_content=converter.convert(), num_threads=1)
-    sys.stdout = printing
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: [[np.ones((1, side, side, 3), np.float32)]]
+    return bytes(converter.convert())
+
+
+def litert_growth(content: bytes) -> int:
+    """All that an interpreter takes, but for its input."""
+    package, before = import_module("ai_edge_litert.interpreter"), anonymous_bytes()
+    interpreter = package.Interpreter(model_content=content, num_threads=1)
     interpreter.allocate_tensors()
-    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], image)
-    return lambda: interpreter.invoke()
+    image = interpreter.tensor(interpreter.get_input_details()[0]["index"])
+    image().fill(1)
+    interpreter.invoke()
+    return int(anonymous_bytes() - before - image().nbytes)
+
+
+def litert_bytes(dtype: str) -> int:
+    """LiteRT fills its working memory while it packs the weights, so the same weights on a tiny image are taken off."""
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        large, tiny = (pool.apply(litert_growth, [pool.apply(convert, [dtype, side])]) for side in (224, 32))
+    return int(large - tiny)
 
 
 def anonymous_bytes() -> int:
@@ -43,7 +58,10 @@ def main() -> None:
     engine, model = sys.argv[1:]
     libc = ctypes.CDLL(None)
     libc.prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)  # or a peer would be charged whole huge pages
-    run = litert(model) if engine == "litert" else engines.ENGINES[engine](Path(model), {"input": IMAGE}, 1)
+    if engine == "litert":
+        print(litert_bytes(model))
+        return
+    run = engines.ENGINES[engine](Path(model), {"input": IMAGE}, 1)
     libc.malloc_trim(0)  # or memory that loading has freed would serve the runs unseen
     before, most = anonymous_bytes(), 0
     for _ in range(3):

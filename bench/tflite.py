@@ -71,7 +71,9 @@ def measure_devices(flags: list[str]) -> int:
         more = [f"{n:,}" for n in (tensors, plan["code_bytes"], used["flash_bytes"], instructions)]
         goals = {"ram": shares[-1] <= 1, "code": plan["code_bytes"] < MOST_CODE_BYTES}
         table.row(name, *sizes, f"{shares[-1]:.2f}", *more, f"{each:.2f}", **goals, work=each <= MOST_INSTRUCTIONS)
-    print(f"\nRAM is {geometric_mean(shares):.2f} of its arena, and {geometric_mean(tensor_shares):.2f} of its tensors.")
+    print(
+        f"\nRAM is {geometric_mean(shares):.2f} of its arena, and {geometric_mean(tensor_shares):.2f} of its tensors."
+    )
     return table.misses + (geometric_mean(shares) > MOST_RAM_SHARE)
 
 

@@ -133,7 +133,9 @@ def convert(family: Family, seed: int) -> bytes:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--each", type=int, default=12, help="models of each family for training; a third as many to test")
+    parser.add_argument(
+        "--each", type=int, default=12, help="models of each family for training; a third as many to test"
+    )
     args = parser.parse_args()
     for part, families in PARTS.items():
         for family in families:

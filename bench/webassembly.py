@@ -57,7 +57,9 @@ def main() -> None:
     peer = args.packages.resolve() / "node_modules" / "onnxruntime-web"
     theirs = download(peer / "dist" / name for name in PEER_FILES)
     print(f"onnxruntime-web {json.loads((peer / 'package.json').read_text())['version']}: {theirs} bytes")
-    table = Table("Model", "nnc, ms", "onnxruntime-web, ms", "Speed (range)", "Download, kB", "Share", "Share with gzip")
+    table = Table(
+        "Model", "nnc, ms", "onnxruntime-web, ms", "Speed (range)", "Download, kB", "Share", "Share with gzip"
+    )
     speeds = []
     for name in args.models:
         with tempfile.TemporaryDirectory() as scratch:

@@ -158,7 +158,9 @@ def test_a_glow_bundle_links_into_firmware(folder, tmp_path):
         };
         GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t ports[NET_MUTABLE_MEM_SIZE], arena[NET_ACTIVATIONS_MEM_SIZE];
         int _start(void) { return net((uint8_t *)constants, ports, arena); }""")
-    subprocess.run(["arm-none-eabi-gcc", *core, "-ffreestanding", "-nostdlib", "main.c", "net.o"], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["arm-none-eabi-gcc", *core, "-ffreestanding", "-nostdlib", "main.c", "net.o"], cwd=tmp_path, check=True
+    )
 
 
 def test_what_a_device_cannot_do_is_refused(folder):

@@ -76,7 +76,8 @@ def test_mistakes_get_messages_and_leave_the_model_usable(embedder):
         const feeds = [{}, {idz: good}, {ids: {data: new Float32Array(1), dims: [1, 1]}},
           {ids: {data: [1, 2], dims: [2, 1]}}, {ids: {data: [1, 2], dims: [1, 3]}}, {ids: {data: [20], dims: [1, 1]}}];
         const messages = await Promise.all(feeds.map((feed) => failure(model.run(feed))));
-        return [...messages, await failure(load({weights: new Uint8Array(64)})), (await model.run({ids: good})).best];""",
+        messages.push(await failure(load({weights: new Uint8Array(64)})));
+        return [...messages, (await model.run({ids: good})).best];""",
     )
     causes = ["is missing", 'no input "idz"', "BigInt64Array", "takes dims [1,n]", "2 elements", "index", "damaged"]
     for message, cause in zip(messages, causes, strict=True):
@@ -102,7 +103,9 @@ def test_the_example_page_classifies_a_picture(name, browser, tmp_path):  # noqa
     session = onnxruntime.InferenceSession(model)
     (scores,) = session.run(None, {session.get_inputs()[0].name: x.transpose(2, 0, 1)[None].astype(np.float32)})
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page = browser.new_page()
         page.goto(f"http://127.0.0.1:{server.server_port}/")

@@ -36,7 +36,8 @@ type Plan struct {
 	CodeBytes, WeightBytes, ArenaBytes int
 	Decisions                          []Decision // none for a saved folder
 
-	// LeastArenaBytes is the most that is alive at once, which no placing of these buffers could go under. It is 0 for a
+	// LeastArenaBytes is the most that is alive at once, which no placing of these buffers could go under. It is 0 for
+	// a
 	// saved folder.
 	LeastArenaBytes int
 

@@ -36,7 +36,9 @@ def draw(interpreter: Any, seed: int) -> dict[str, Array]:
         if port["quantization"][0]:
             feed[port["name"]] = random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
         else:
-            drawn = random.uniform(-1, 1, shape) if np.issubdtype(dtype, np.floating) else random.integers(3, size=shape)
+            drawn = (
+                random.uniform(-1, 1, shape) if np.issubdtype(dtype, np.floating) else random.integers(3, size=shape)
+            )
             feed[port["name"]] = np.asarray(drawn, dtype)
     return feed
 

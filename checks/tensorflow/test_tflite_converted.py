@@ -147,7 +147,11 @@ LAYERS = [convolutions, transposed_convolutions, products, pools, arithmetic, fu
 CASES = [
     *((layers, precision) for layers in LAYERS for precision in ("float32", "int8", "int16")),
     *((layers, precision) for layers in LAYERS[:3] for precision in ("float16", "hybrid")),
-    *((layers, precision) for layers in (not_in_16_bits, functions_not_in_16_bits) for precision in ("float32", "int8")),
+    *(
+        (layers, precision)
+        for layers in (not_in_16_bits, functions_not_in_16_bits)
+        for precision in ("float32", "int8")
+    ),
     *((pools, "uint8"), (float_only, "float32"), (control, "float32")),
 ]
 QUICK = [

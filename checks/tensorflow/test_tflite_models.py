@@ -14,7 +14,9 @@ INT8 = ["kws_ref_model", "ad01_int8", "pretrainedResnet_quant", "vww_96_int8", "
 ON_BOARDS = [(name, core) for name in INT8 for core in ("cortex-m4", "cortex-m55")]
 
 
-@pytest.mark.parametrize("name", testenv.cases([*INT8, "pretrainedResnet", "trained_lstm"], ["vww_96_int8", "trained_lstm"]))
+@pytest.mark.parametrize(
+    "name", testenv.cases([*INT8, "pretrainedResnet", "trained_lstm"], ["vww_96_int8", "trained_lstm"])
+)
 def test_a_model_matches_here(name):
     litert.assert_matches(testenv.present(FOLDER / f"{name}.tflite"))
 

@@ -80,8 +80,18 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 		}
 		name := compileflags.ModelPattern(call.Args[0])
 		saved := []string{
-			"nnc.json", name + ".[ch]", name + ".weights", name + "_weights.c", "lib" + name + ".so",
-			"lib" + name + ".a", "model.wasm", "model.weights", "model.mjs", "model.d.mts", "kernels/*.[ch]", "runtime/*.[ch]",
+			"nnc.json",
+			name + ".[ch]",
+			name + ".weights",
+			name + "_weights.c",
+			"lib" + name + ".so",
+			"lib" + name + ".a",
+			"model.wasm",
+			"model.weights",
+			"model.mjs",
+			"model.d.mts",
+			"kernels/*.[ch]",
+			"runtime/*.[ch]",
 		}
 		if err := call.Writes("-o", *output, saved...); err != nil {
 			return err

@@ -47,7 +47,12 @@ func countInstructions(
 			return slices.Equal(l.Nodes, c.Nodes) && (l.Summary == "move") == (c.Summary == "move")
 		})
 		if at < 0 {
-			at, report.Layers = len(report.Layers), append(report.Layers, layerInstructions{Nodes: c.Nodes, Summary: c.Summary})
+			at, report.Layers = len(
+				report.Layers,
+			), append(
+				report.Layers,
+				layerInstructions{Nodes: c.Nodes, Summary: c.Summary},
+			)
 		}
 		report.Layers[at].Instructions += c.Instructions
 	}
@@ -66,14 +71,22 @@ func printInstructions(call *cli.Call, r *instructionReport, plan *compiler.Plan
 	rows := [][]string{{"instructions", " share", "first node", "kernel"}}
 	for _, l := range r.Layers {
 		share := 100 * float64(l.Instructions) / float64(r.Instructions)
-		rows = append(rows, []string{fmt.Sprintf("%12d", l.Instructions), fmt.Sprintf("%5.1f%%", share), firstNode(l.Nodes), l.Summary})
+		rows = append(
+			rows,
+			[]string{fmt.Sprintf("%12d", l.Instructions), fmt.Sprintf("%5.1f%%", share), firstNode(l.Nodes), l.Summary},
+		)
 	}
 	call.Printf("\n%s", cli.Table(rows))
 }
 
 func deviceRows(plan *compiler.Plan) [][]string {
 	d := plan.Device
-	ram := fmt.Sprintf("%s: %s of arena, %s of inputs and outputs", units.Bytes(d.RAMBytes), units.Bytes(plan.ArenaBytes), units.Bytes(d.PortBytes))
+	ram := fmt.Sprintf(
+		"%s: %s of arena, %s of inputs and outputs",
+		units.Bytes(d.RAMBytes),
+		units.Bytes(plan.ArenaBytes),
+		units.Bytes(d.PortBytes),
+	)
 	if d.StateBytes > 0 {
 		ram += fmt.Sprintf(", %s of state", units.Bytes(d.StateBytes))
 	}

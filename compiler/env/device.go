@@ -83,7 +83,11 @@ func (e *Environment) estimated(ctx context.Context, m *model, a advisor.Advisor
 	for _, port := range slices.Concat(s.Inputs, s.Outputs) {
 		ram += port.Fix().Bytes()
 	}
-	return footprint{decide.Latency: s.Cycles + 1, decide.ShippedBytes: float64(flash + 1), decide.WorkingMemory: float64(ram)}, nil
+	return footprint{
+		decide.Latency:       s.Cycles + 1,
+		decide.ShippedBytes:  float64(flash + 1),
+		decide.WorkingMemory: float64(ram),
+	}, nil
 }
 
 func (e *Environment) runOnDevice(ctx context.Context, m *model, a advisor.Advisor) (_ training.Result, err error) {
@@ -111,7 +115,11 @@ func (m *model) usualFootprint(weigh func() (footprint, error)) (footprint, erro
 	return usual, err
 }
 
-func (e *Environment) measureOnDevice(ctx context.Context, m *model, a, b advisor.Advisor) (_ training.Measurement, err error) {
+func (e *Environment) measureOnDevice(
+	ctx context.Context,
+	m *model,
+	a, b advisor.Advisor,
+) (_ training.Measurement, err error) {
 	var sides [3]footprint
 	for side, contender := range []advisor.Advisor{nil, a, b} {
 		if sides[side], err = e.emulated(ctx, m, contender); err != nil {

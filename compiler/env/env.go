@@ -30,7 +30,8 @@ type Options struct {
 	// Threads lists the thread counts that the models take in turn; a policy learns only about those.
 	// The default is all cores.
 	Threads []int
-	// Targets lists values of [compiler.Options.Target] that run here, or else microcontrollers. The models are dealt out among them, so that
+	// Targets lists values of [compiler.Options.Target] that run here, or else microcontrollers. The models are dealt
+	// out among them, so that
 	// one policy learns about each. The default is this machine.
 	Targets  []string
 	CC       string

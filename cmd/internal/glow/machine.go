@@ -74,11 +74,15 @@ var otherSystems = regexp.MustCompile(`apple|darwin|macos|ios|windows|mingw|msvc
 
 // target returns nnc's name for the machine, given the value of -target.
 func (m *machine) target(triple string) (string, error) {
-	if strings.HasPrefix(m.processor, "cortex-m") || thumbTriple.MatchString(triple) || thumbTriple.MatchString(m.architecture) {
+	if strings.HasPrefix(m.processor, "cortex-m") || thumbTriple.MatchString(triple) ||
+		thumbTriple.MatchString(m.architecture) {
 		return m.microcontroller(triple)
 	}
 	if cmp.Or(m.floatABI, "hard") != "hard" {
-		return "", fmt.Errorf("-float-abi=%s is for a Cortex-M: other targets pass floats in their own registers", m.floatABI)
+		return "", fmt.Errorf(
+			"-float-abi=%s is for a Cortex-M: other targets pass floats in their own registers",
+			m.floatABI,
+		)
 	}
 	name, architecture := triple, ""
 	if m.architecture != "" {

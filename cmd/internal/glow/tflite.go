@@ -13,7 +13,12 @@ import (
 func registerTFLite(flags *pflag.FlagSet, options *compiler.TFLite) {
 	flags.BoolVar(&options.SignedPorts, "tflite-uint8-to-int8", true,
 		"take and give int8 where a TFLite model has quantised uint8")
-	flags.BoolVar(&options.FloatInputs, "tflite-float-inputs", false, "take floats for a TFLite model's quantised inputs")
+	flags.BoolVar(
+		&options.FloatInputs,
+		"tflite-float-inputs",
+		false,
+		"take floats for a TFLite model's quantised inputs",
+	)
 	flags.BoolVar(&options.FloatOutputs, "tflite-float-outputs", false,
 		"give floats for a TFLite model's quantised outputs")
 	flags.BoolVar(&options.FloatSoftmax, "tflite-float-softmax", false, "compute a quantised softmax in floats")

@@ -58,7 +58,11 @@ func setUpTune(flags *pflag.FlagSet) func(*cli.Call) error {
 	flags.IntVar(&options.Episodes, "episodes", 0, "search with at most `N` compilations of a module")
 	flags.StringSliceVar(&options.Kinds, "decisions", nil, "the `kinds` of decision to search (default all)")
 	flags.Uint64Var(&options.Seed, "seed", 0, "seed of the search")
-	page := flags.String("html", "", "under -objective=memory, build and time each point of the plot, and write it to this `file`")
+	page := flags.String(
+		"html",
+		"",
+		"under -objective=memory, build and time each point of the plot, and write it to this `file`",
+	)
 	cli.Writes(flags, "html")
 	return func(call *cli.Call) (err error) {
 		switch {

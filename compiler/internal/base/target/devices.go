@@ -33,7 +33,12 @@ var (
 )
 
 var deviceRows = slices.Concat(
-	cortexM("cortex-m0plus", "cortex-m0+ cortex-m0", "", Device{StepCodes: 1, HasEightRegisters: true, Board: mps2AN385}),
+	cortexM(
+		"cortex-m0plus",
+		"cortex-m0+ cortex-m0",
+		"",
+		Device{StepCodes: 1, HasEightRegisters: true, Board: mps2AN385},
+	),
 	cortexM("cortex-m3", "", "", Device{StepCodes: 1, Board: mps2AN385}),
 	cortexM("cortex-m4", "", "fpv4-sp-d16", Device{StepCodes: 2, Board: mps2AN386}),
 	cortexM("cortex-m7", "", "fpv5-sp-d16", Device{StepCodes: 2, Board: mps2AN500}),

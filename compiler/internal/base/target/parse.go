@@ -49,5 +49,6 @@ func Parse(name string) (*Target, error) {
 	}
 	slices.Sort(known)
 	return nil, fmt.Errorf("unknown target %q%s (targets are avx2, avx512, neon, portable, wasm32, "+
-		"a processor such as znver3 or cortex-m4, or a Linux triple for x86_64 or aarch64)", name, suggest.Hint(name, known))
+		"a processor such as znver3 or cortex-m4, or a Linux triple for x86_64 or aarch64)",
+		name, suggest.Hint(name, known))
 }

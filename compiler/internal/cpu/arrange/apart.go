@@ -56,7 +56,7 @@ func redirected(works []band.Work, part, other *graph.Value) (_ []band.Work, ok 
 			if isPart(v) {
 				return other
 			}
-			ok = ok && !(isInput && v.Place.Storage == part.Place.Storage)
+			ok = ok && (!isInput || v.Place.Storage != part.Place.Storage)
 			return v
 		})
 	}

@@ -159,7 +159,7 @@ func TestEveryPlanGivesTheGraphsResults(t *testing.T) {
 			})
 		}
 	}
-	for _, option := range []string{"/overwriting", "/strips", "/recompute", "/statistics", "/lazy", "/apart", "items1"} {
+	for option := range strings.FieldsSeq("/overwriting /strips /recompute /statistics /lazy /apart items1") {
 		require.True(t, strings.Contains(choices.String(), option), "no plan had %s", option)
 	}
 }

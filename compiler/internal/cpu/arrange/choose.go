@@ -48,7 +48,7 @@ func (c *chooser) delayOf(cycles float64) float64 { return (cycles+1)/(c.fastest
 func withOtherGoals(drafts []draft) []draft {
 	best, plans := drafts[0], drafts[:1:1]
 	for _, share := range []float64{0.5, 0.7, 0.85, 0.92, 0.97, 1.03, 1.08, 1.2, 1.5, 2, 3, 5} {
-		d := draft{best.survey, best.survey.routeFrom(0, int(share*float64(best.bytes)))}
+		d := draft{best.survey, best.routeFrom(0, int(share*float64(best.bytes)))}
 		if d.exists() && !slices.ContainsFunc(plans, func(other draft) bool { return other.bytes == d.bytes }) {
 			plans = append(plans, d)
 		}

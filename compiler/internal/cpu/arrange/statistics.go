@@ -46,7 +46,13 @@ func inPasses(w band.Work, op graph.Normalize) (passes []band.Work) {
 	}
 	mean := graph.Reduce{Kind: graph.Mean, Axes: op.Axes}
 	// The statistics follow the epilogue's own operands, which so keep their numbers.
-	inputs, centring, centred, terms := slices.Clone(w.Inputs), graph.Identity(float), graph.Identity(float), w.Inputs[:1:1]
+	inputs, centring, centred, terms := slices.Clone(
+		w.Inputs,
+	), graph.Identity(
+		float,
+	), graph.Identity(
+		float,
+	), w.Inputs[:1:1]
 	if op.Centered {
 		centring, centred = then(centring, graph.Sub, graph.OperandStep(float, 1)),
 			then(centred, graph.Sub, graph.OperandStep(float, len(inputs)))

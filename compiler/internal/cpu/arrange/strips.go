@@ -88,7 +88,10 @@ func (s *survey) canStrip(from, to int) bool {
 }
 
 func isReadIn(storage *band.Storage, from, to int) bool {
-	return slices.ContainsFunc(storage.Uses, func(a *band.Access) bool { return !a.Writes && from <= a.Step && a.Step < to })
+	return slices.ContainsFunc(
+		storage.Uses,
+		func(a *band.Access) bool { return !a.Writes && from <= a.Step && a.Step < to },
+	)
 }
 
 var channelsLast = []int{0, 2, 3, 1}
@@ -139,7 +142,11 @@ func (s *survey) strip(from, to, strip, count int) (works []band.Work) {
 			return v
 		}
 		offset := sym.Sub(v.Place.Offset, sym.Mul(whole.Shape[1], wanted[whole].from))
-		return band.View(v, narrowed[whole], sym.Layout{Shape: v.Shape, Strides: narrowed[whole].Place.Strides, Offset: offset})
+		return band.View(
+			v,
+			narrowed[whole],
+			sym.Layout{Shape: v.Shape, Strides: narrowed[whole].Place.Strides, Offset: offset},
+		)
 	}
 	for _, step := range s.Steps[from:to] {
 		out, cut := step.Accesses[0].Storage, band.Along(step.Node, columnAxis)
@@ -152,7 +159,8 @@ func (s *survey) strip(from, to, strip, count int) (works []band.Work) {
 		part.Outputs[0] = inStrip(part.Output())
 		for i, v := range part.Inputs {
 			part.Inputs[i] = inStrip(v)
-			if v = part.Inputs[i]; kind.IsImage(part) && i >= graph.AsFused(part).Arity && !kind.IsPixelMatrix(v.Place.Layout) {
+			if v = part.Inputs[i]; kind.IsImage(part) && i >= graph.AsFused(part).Arity &&
+				!kind.IsPixelMatrix(v.Place.Layout) {
 				part.Inputs[i] = stored(v, sym.Ordered(v.Shape, channelsLast))
 				works = append(works, copyOf(step.Name, step.Node, part.Inputs[i], v))
 			}

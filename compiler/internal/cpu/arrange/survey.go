@@ -133,7 +133,13 @@ func (s *survey) polish(r *route, goal int) {
 		}
 		if better := s.polished(w, goal); better != w {
 			span := [2]int{w.from, w.to}
-			s.ways[span], s.polishedWays[span] = append(s.banded(w.from, w.to), better), append(s.polishedWays[span], better)
+			s.ways[span], s.polishedWays[span] = append(
+				s.banded(w.from, w.to),
+				better,
+			), append(
+				s.polishedWays[span],
+				better,
+			)
 			delete(s.routes, goal)
 		}
 	}

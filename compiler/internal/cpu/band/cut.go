@@ -192,8 +192,11 @@ type form struct {
 
 func (c Cut) formOf(w Window, inputRows, from, to int) form {
 	return form{
-		rows: to - from, before: max(w.Before-from*w.Stride, 0), after: max((to-1)*w.Stride-w.Before+w.Reach-inputRows, 0),
-		isFirst: c.Folds && from == 0, isLast: c.Folds && to == c.Rows,
+		rows:    to - from,
+		before:  max(w.Before-from*w.Stride, 0),
+		after:   max((to-1)*w.Stride-w.Before+w.Reach-inputRows, 0),
+		isFirst: c.Folds && from == 0,
+		isLast:  c.Folds && to == c.Rows,
 	}
 }
 

@@ -118,8 +118,12 @@ func (g *Group) windowOn(storage *Storage) window {
 		isInStep = isInStep && g.period(a.Step) == g.period(uses[0].Step)
 	}
 	w := window{
-		storage: storage, bytes: instr.Align(min(top-bottom, storage.Bytes)), halo: min(max(top-next, 0), storage.Bytes),
-		holding: kept, first: uses[0].Step, last: uses[len(uses)-1].Step,
+		storage: storage,
+		bytes:   instr.Align(min(top-bottom, storage.Bytes)),
+		halo:    min(max(top-next, 0), storage.Bytes),
+		holding: kept,
+		first:   uses[0].Step,
+		last:    uses[len(uses)-1].Step,
 	}
 	// Parking copies the halo twice, and holds it twice while the window is alive.
 	if isInStep && w.halo == 0 {

@@ -192,7 +192,14 @@ func (u *unroller) endTrip() {
 		if s.holding == parked && s.isOpen && !u.areDone(s.uses) {
 			s.asideBase = u.start(s)
 			first := max(s.asideBase, 0)
-			u.copy(s.last, parking, s, address{s.aside, first - s.asideBase}, address{s.buffer, first - s.base}, s.top-first)
+			u.copy(
+				s.last,
+				parking,
+				s,
+				address{s.aside, first - s.asideBase},
+				address{s.buffer, first - s.base},
+				s.top-first,
+			)
 			s.sizeSide = max(s.sizeSide, s.top-s.asideBase)
 		}
 		s.isOpen = false

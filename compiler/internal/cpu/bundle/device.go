@@ -160,7 +160,14 @@ func (w *deviceWriter) nameByHeaders() {
 			headers = append(headers, w.toolchain.Headers[name])
 		}
 		name := u.Name + "_" + cache.Key(headers...)[:8]
-		w.units[i], renames = cc.Unit{Name: name, Source: strings.ReplaceAll(u.Source, u.Name, name)}, append(renames, u.Name+"(", name+"(")
+		w.units[i], renames = cc.Unit{
+			Name:   name,
+			Source: strings.ReplaceAll(u.Source, u.Name, name),
+		}, append(
+			renames,
+			u.Name+"(",
+			name+"(",
+		)
 	}
 	w.calls.Body = strings.NewReplacer(renames...).Replace(w.calls.Body)
 }

@@ -64,7 +64,13 @@ func (w *deviceWriter) header() string {
 		macro := strings.ToUpper(m.Name + "_" + name)
 		fmt.Fprintf(&ports, "// %s is %q, %v.\n#define %s_COUNT %d\n", name, port.Name, typ, macro, typ.Count())
 		if port.Scale != 0 {
-			fmt.Fprintf(&ports, "#define %s_SCALE %ef\n#define %[1]s_ZERO_POINT (%[3]d)\n", macro, port.Scale, port.Zero)
+			fmt.Fprintf(
+				&ports,
+				"#define %s_SCALE %ef\n#define %[1]s_ZERO_POINT (%[3]d)\n",
+				macro,
+				port.Scale,
+				port.Zero,
+			)
 		}
 	})
 	if m.Device.StateBytes > 0 {
@@ -93,7 +99,12 @@ func (w *deviceWriter) plainEntry() deviceEntry {
 }
 
 func (w *deviceWriter) source(entry deviceEntry) string {
-	pointers, arguments, after := []string{"weights", "arena"}, append([]string{entry.weights, entry.arena}, entry.ports...), ""
+	pointers, arguments, after := []string{
+		"weights",
+		"arena",
+	}, append(
+		[]string{entry.weights, entry.arena},
+		entry.ports...), ""
 	w.eachPort(func(name string, _ frontend.Port, _ tensor.Type, _ bool) { pointers = append(pointers, name) })
 	if w.manifest.Device.StateBytes > 0 {
 		pointers, arguments, after = append(pointers, "state"), append(arguments, "state"), "  ++*(nnc_count *)state;\n"

@@ -59,7 +59,12 @@ func WriteGlow(ctx context.Context, dir string, toolchain *cc.Toolchain, c Conte
 		runtime = crt.Runtime()
 	}
 	return w.manifest, installFiles(dir, func(staging string) error {
-		return w.writeFiles(ctx, filepath.Join(staging, g.Name), w.fill(glowSourceTemplate), append(crt.Units(w.kernels), runtime))
+		return w.writeFiles(
+			ctx,
+			filepath.Join(staging, g.Name),
+			w.fill(glowSourceTemplate),
+			append(crt.Units(w.kernels), runtime),
+		)
 	})
 }
 
@@ -93,7 +98,11 @@ func (w *glowWriter) writeFiles(ctx context.Context, stem, source string, units 
 			return err
 		}
 	}
-	return errors.Join(os.WriteFile(stem+".o", object.Data, 0o666), os.WriteFile(stem+".h", []byte(w.fill(glowHeaderTemplate)), 0o666), ctx.Err())
+	return errors.Join(
+		os.WriteFile(stem+".o", object.Data, 0o666),
+		os.WriteFile(stem+".h", []byte(w.fill(glowHeaderTemplate)), 0o666),
+		ctx.Err(),
+	)
 }
 
 // writeInitialiser spells a file's bytes as the elements of a C array.

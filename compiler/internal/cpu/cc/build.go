@@ -219,11 +219,20 @@ func (t *Toolchain) Program(ctx context.Context, entry string, units []Unit) (ca
 }
 
 // Module is Library for WebAssembly. The module imports nothing of WASI's, and its host must call _initialize first.
-func (t *Toolchain) Module(ctx context.Context, entry string, units []Unit, exports []string, progress Progress) (cache.Entry, error) {
+func (t *Toolchain) Module(
+	ctx context.Context,
+	entry string,
+	units []Unit,
+	exports []string,
+	progress Progress,
+) (cache.Entry, error) {
 	if _, err := t.compileAll(ctx, t.files(units), progress); err != nil {
 		return cache.Entry{}, fmt.Errorf("%w\n%s", err, wasmNeeds)
 	}
-	flags := []string{"-mexec-model=reactor", "-Wl,--stack-first,-z,stack-size=1048576,--compress-relocations,--strip-all"}
+	flags := []string{
+		"-mexec-model=reactor",
+		"-Wl,--stack-first,-z,stack-size=1048576,--compress-relocations,--strip-all",
+	}
 	if t.Debug {
 		flags[1], _, _ = strings.Cut(flags[1], ",--compress")
 	}

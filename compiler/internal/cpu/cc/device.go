@@ -88,7 +88,12 @@ func libraryStack(called []string) (bytes int) {
 }
 
 // Firmware links a program for a device, from sources that start it and a static library.
-func (t *Toolchain) Firmware(ctx context.Context, sources []string, linkerScript string, library []byte) ([]byte, error) {
+func (t *Toolchain) Firmware(
+	ctx context.Context,
+	sources []string,
+	linkerScript string,
+	library []byte,
+) ([]byte, error) {
 	dir, remove, err := t.Cache.TempDir()
 	if err != nil {
 		return nil, err

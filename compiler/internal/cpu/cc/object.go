@@ -37,7 +37,10 @@ func (t *Toolchain) Object(
 	for _, symbol := range slices.Sorted(maps.Keys(exports)) {
 		name := exports[symbol]
 		if slices.Contains(needed, name) {
-			return cache.Entry{}, fmt.Errorf("the code calls the C library's %s, so it cannot itself have that name", name)
+			return cache.Entry{}, fmt.Errorf(
+				"the code calls the C library's %s, so it cannot itself have that name",
+				name,
+			)
 		}
 		args = append(args, "--redefine-sym", symbol+"="+name, "--keep-global-symbol", name)
 	}
@@ -46,7 +49,12 @@ func (t *Toolchain) Object(
 	return object, err
 }
 
-func (t *Toolchain) relocatable(ctx context.Context, entry string, units []Unit, progress Progress) (cache.Entry, error) {
+func (t *Toolchain) relocatable(
+	ctx context.Context,
+	entry string,
+	units []Unit,
+	progress Progress,
+) (cache.Entry, error) {
 	flags := []string{"-r", "-nostdlib"}
 	support, err := t.locate(ctx, "-print-libgcc-file-name")
 	if err != nil {

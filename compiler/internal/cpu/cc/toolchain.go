@@ -73,7 +73,11 @@ func Find(ctx context.Context, config Config) (*Toolchain, error) {
 		}
 	}
 	if t.isZig() && (config.Target.Device != nil || config.Target.Arch == target.WasmArch) {
-		return nil, fmt.Errorf("zig cannot build for %s; use %s", config.Target.ISA, compilerNames(Config{Target: config.Target})[0])
+		return nil, fmt.Errorf(
+			"zig cannot build for %s; use %s",
+			config.Target.ISA,
+			compilerNames(Config{Target: config.Target})[0],
+		)
 	} else if t.isZig() {
 		t.flags = append(t.flags, t.zigFlags()...)
 	} else if config.Target.IsForeign() {

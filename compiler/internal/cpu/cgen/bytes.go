@@ -16,5 +16,9 @@ func Move(t *target.Target, bytes int) Launch {
 	if t.Device != nil {
 		family = "device_move"
 	}
-	return Launch{Family: family, Params: []Param{{Name: "bytes", Values: sym.Ints(bytes), varies: true}}, Tasks: sym.Of(1)}
+	return Launch{
+		Family: family,
+		Params: []Param{{Name: "bytes", Values: sym.Ints(bytes), varies: true}},
+		Tasks:  sym.Of(1),
+	}
 }

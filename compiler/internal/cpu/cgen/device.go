@@ -72,7 +72,8 @@ func (l *deviceLayer) describe(n *graph.Node, image Image, groups int) {
 			return (s.Op == graph.ShiftLeft || s.Op == graph.ShiftRight) && s.Args[1] == i
 		}
 		isFixed := step.Value() == 1 || step.Value() >= 15
-		if step.Op == graph.Literal && step.DType == tensor.Int32 && !(isFixed && slices.ContainsFunc(l.Epilogue, isCount)) {
+		if step.Op == graph.Literal && step.DType == tensor.Int32 &&
+			(!isFixed || !slices.ContainsFunc(l.Epilogue, isCount)) {
 			l.Epilogue[i] = graph.OperandStep(step.DType, len(l.strides)+len(l.literals))
 			l.literals = append(l.literals, int(step.Value()))
 		}
@@ -183,10 +184,16 @@ func (l *deviceLayer) launch(family, prelude string, heldWords int) Launch {
 	}
 	prelude = l.epilogueFunction(types) + typedef("element", l.node.Inputs[0].DType) + typedef("total", sum) +
 		typedef("result", l.Epilogue.DType()) + macro("EPILOGUE(x)", "epilogue("+strings.Join(arguments, ", ")+")") +
-		defineInt("HELD_WORDS", heldWords) + defineInt("LITERALS", len(l.literals)) + defineInt("PLACES", len(l.places)) +
+		defineInt(
+			"HELD_WORDS",
+			heldWords,
+		) + defineInt("LITERALS", len(l.literals)) + defineInt("PLACES", len(l.places)) +
 		macro("PLACE_BYTES", braced(sizes)) + macro("PLACE_ARGS", braced(args)) +
 		macro("PLACE_COLUMNS(i)", fmt.Sprintf("(%d >> (i) & 1)", columns)) +
-		defineInt("STARTS_ARE_SUMS", flag(l.startsAreSums())) + defineInt("ZERO_IS_AN_ARGUMENT", flag(l.hasOpenZero())) + prelude
+		defineInt(
+			"STARTS_ARE_SUMS",
+			flag(l.startsAreSums()),
+		) + defineInt("ZERO_IS_AN_ARGUMENT", flag(l.hasOpenZero())) + prelude
 	return Launch{Family: family, Prelude: prelude, Params: l.deviceParams(), Tasks: l.batchCount()}
 }
 
@@ -194,7 +201,8 @@ func (l *deviceLayer) launch(family, prelude string, heldWords int) Launch {
 func (l *deviceLayer) epilogueFunction(types []tensor.DType) string {
 	scalars := scalarDialect
 	scalars.step = func(e graph.Expr, step graph.Step) string {
-		if count := e[step.Args[1]]; step.Op == graph.ShiftRight && step.DType == tensor.Int32 && count.Op == graph.Operand {
+		if count := e[step.Args[1]]; step.Op == graph.ShiftRight && step.DType == tensor.Int32 &&
+			count.Op == graph.Operand {
 			var counts []int
 			if at := count.Args[0]; at >= len(l.strides) {
 				counts = l.literals[at-len(l.strides):][:1]

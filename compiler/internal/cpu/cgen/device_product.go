@@ -59,7 +59,10 @@ func (p *DeviceProduct) Launch(s Tiling) Launch {
 	}
 	launch := p.launch("device_product", typedef("weight", weight)+
 		defineInt("TILE_ROWS", s.Rows)+defineInt("TILE_FILTERS", s.Vectors)+defineInt("STEP_CODES", s.StepCodes)+
-		defineInt("READS_CODES", flag(s.KeepsTaps))+defineInt("DEPTH_UNROLL", s.Unroll)+defineInt("GATHERS", flag(p.Gathers(s)))+
+		defineInt(
+			"READS_CODES",
+			flag(s.KeepsTaps),
+		)+defineInt("DEPTH_UNROLL", s.Unroll)+defineInt("GATHERS", flag(p.Gathers(s)))+
 		defineInt("JOINS_TAPS", flag(p.joinsTaps()))+defineInt("IS_RAGGED", flag(p.Columns%s.Vectors != 0))+
 		defineInt("WEIGHTS_HAVE_ZEROS", flag(p.HasWeightZeros()))+defineInt("HAS_GROUPS", flag(p.Groups > 1))+
 		defineInt("HAS_SHORT_VECTOR", flag(s.StepCodes == 16 && p.Depth()%16 != 0)), p.heldWords())
@@ -92,7 +95,12 @@ func (p *DeviceProduct) Pack(s Tiling) *Packed {
 		for panel := range p.Groups * s.Panels(p.Columns) {
 			filters := make([]int, s.Vectors)
 			for f := range filters {
-				filters[f] = panel/s.Panels(p.Columns)*p.Columns + min(panel%s.Panels(p.Columns)*s.Vectors+f, p.Columns-1)
+				filters[f] = panel/s.Panels(
+					p.Columns,
+				)*p.Columns + min(
+					panel%s.Panels(p.Columns)*s.Vectors+f,
+					p.Columns-1,
+				)
 				dst = binary.LittleEndian.AppendUint32(dst, p.start(filters[f], p.Depth(), elementBias))
 			}
 			dst = p.appendWeights(dst, s, filters)

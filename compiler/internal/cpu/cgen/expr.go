@@ -48,7 +48,8 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, re
 				"$t", "table"+strconv.Itoa(i))
 			value := args.Replace(d.step(e, step))
 			fmt.Fprintf(&text, "  %s %s = %s;\n", d.typeName(step.DType), names[i], value)
-			if step.Op == graph.Mul && step.DType.IsFloat() && (sensitive[i] || scalesIntegers(e, step)) && isAdded(e, i) {
+			if step.Op == graph.Mul && step.DType.IsFloat() && (sensitive[i] || scalesIntegers(e, step)) &&
+				isAdded(e, i) {
 				fmt.Fprintf(&text, "  "+d.roundNow+";\n", names[i])
 			}
 		}
@@ -64,7 +65,12 @@ func (d dialect) function(name string, e graph.Expr, operands []tensor.DType, re
 // tableC leaves room after the elements, so that the last can be read as a word.
 func tableC(name string, table *tensor.Tensor) string {
 	const inALine = 16
-	text := fmt.Sprintf("  static const %s %s[%d] = {", ElementType(table.DType), name, table.Count()+4/table.DType.Size()-1)
+	text := fmt.Sprintf(
+		"  static const %s %s[%d] = {",
+		ElementType(table.DType),
+		name,
+		table.Count()+4/table.DType.Size()-1,
+	)
 	for line := range slices.Chunk(table.Ints(), inALine) {
 		text += "\n      " + strings.ReplaceAll(strings.Trim(fmt.Sprint(line), "[]"), " ", ", ") + ","
 	}

@@ -16,13 +16,18 @@ func (p *Packed) narrowed(half tensor.DType) *Packed {
 	if half == 0 {
 		return p
 	}
-	return &Packed{Source: p.Source, Name: p.Name + " half", Floats: tensor.CeilDiv(p.Floats, 2), Fill: func(dst []float32) {
-		wide := make([]float32, p.Floats)
-		p.Fill(wide)
-		data := tensor.Of(tensor.Shape{len(dst)}, dst).Data
-		bits := tensor.Elements[uint16](&tensor.Tensor{Type: tensor.Type{DType: half}, Data: data})
-		for i, x := range wide {
-			bits[i] = half.Narrow(x)
-		}
-	}}
+	return &Packed{
+		Source: p.Source,
+		Name:   p.Name + " half",
+		Floats: tensor.CeilDiv(p.Floats, 2),
+		Fill: func(dst []float32) {
+			wide := make([]float32, p.Floats)
+			p.Fill(wide)
+			data := tensor.Of(tensor.Shape{len(dst)}, dst).Data
+			bits := tensor.Elements[uint16](&tensor.Tensor{Type: tensor.Type{DType: half}, Data: data})
+			for i, x := range wide {
+				bits[i] = half.Narrow(x)
+			}
+		},
+	}
 }

@@ -33,7 +33,11 @@ func (c *Convolution) withWeightTransform(launch Launch, s Tiling) Launch {
 	}
 	launch.Prelude += defineMatrix("WEIGHTS_DOWN", weightTransform(patch.PointsY, c.Y.Size)) +
 		defineMatrix("WEIGHTS_ACROSS", weightTransform(patch.PointsX, c.X.Size))
-	launch.Params = append(launch.Params, param("weight_point", point), param("weight_channels", c.TransformedChannels()))
+	launch.Params = append(
+		launch.Params,
+		param("weight_point", point),
+		param("weight_channels", c.TransformedChannels()),
+	)
 	launch.Scratch = sym.Add(launch.Scratch, sym.Mul(4*patch.PointsX, point))
 	return launch
 }

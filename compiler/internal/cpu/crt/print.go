@@ -58,7 +58,14 @@ func (t *Table) printCall(out *strings.Builder, next func(int64) []int64, indent
 	for _, node := range call.Nodes {
 		fmt.Fprintf(out, "%s//   node %q\n", indent, node)
 	}
-	fmt.Fprintf(out, "%s%sNNC_CALL, %s /* args */ %s", indent, prefix, wordList(record[1:]), wordList(next(2*record[5])))
+	fmt.Fprintf(
+		out,
+		"%s%sNNC_CALL, %s /* args */ %s",
+		indent,
+		prefix,
+		wordList(record[1:]),
+		wordList(next(2*record[5])),
+	)
 	if record[6] > 0 {
 		fmt.Fprintf(out, " /* params */ %s", wordList(next(record[6])))
 	}

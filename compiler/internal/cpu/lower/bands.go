@@ -49,7 +49,13 @@ func (l *lowerer) turns(step *band.Step, height int, calls []*band.Call) {
 			launches[i] = l.move(work)
 		} else {
 			launches[i] = l.kernel(work, l.adapt(typical, c.Node))
-			launches[i].cycles = typical.Cycles*kind.TurnShare(c.To-c.From, height, typical.PatchRows) + warmUp/float64(c.Count)
+			launches[i].cycles = typical.Cycles*kind.TurnShare(
+				c.To-c.From,
+				height,
+				typical.PatchRows,
+			) + warmUp/float64(
+				c.Count,
+			)
 			described, warmUp = append(described, &launches[i].Launch), 0
 		}
 		call := launches[i].call

@@ -105,7 +105,12 @@ func (l *lowerer) graph(g *graph.Graph, inputs, outputs []instr.Ref) {
 	}
 	for _, part := range plan.Parts {
 		enter := func(step int) {
-			l.setting = setting{plan.Goal, part.Alive[step-part.From], part.TripBytes, slices.Concat(outer.sites, part.Sites)}
+			l.setting = setting{
+				plan.Goal,
+				part.Alive[step-part.From],
+				part.TripBytes,
+				slices.Concat(outer.sites, part.Sites),
+			}
 		}
 		step := plan.Steps[part.From]
 		err := graph.Catch(func() {

@@ -33,12 +33,15 @@ func (p *Planner) options(s cgen.Tiling, w work) []*Option {
 			break
 		}
 		cycles, compute, memory := p.machine.Latency(w.Work, threads)
-		options = append(options, &Option{Tiling: s, algorithm: w.algorithm, PatchRows: max(w.patchRows, 1), Schedule: decide.Schedule{
-			Winograd: s.Winograd, TileRows: s.Rows, TileVectors: s.Vectors, StepCodes: s.StepCodes,
-			BlockRows: s.BlockRows, BlockColumns: s.BlockPanels * s.Panel(), SplitsColumns: threads > w.RowTasks,
-			Threads: threads, Tasks: w.Tasks, Useful: w.useful, WorkingSet: w.reused, PackedBytes: w.packed,
-			ComputeCycles: compute, MemoryCycles: memory, Cycles: cycles, CodeBytes: w.code, IsCompact: s.Compact,
-		}})
+		options = append(
+			options,
+			&Option{Tiling: s, algorithm: w.algorithm, PatchRows: max(w.patchRows, 1), Schedule: decide.Schedule{
+				Winograd: s.Winograd, TileRows: s.Rows, TileVectors: s.Vectors, StepCodes: s.StepCodes,
+				BlockRows: s.BlockRows, BlockColumns: s.BlockPanels * s.Panel(), SplitsColumns: threads > w.RowTasks,
+				Threads: threads, Tasks: w.Tasks, Useful: w.useful, WorkingSet: w.reused, PackedBytes: w.packed,
+				ComputeCycles: compute, MemoryCycles: memory, Cycles: cycles, CodeBytes: w.code, IsCompact: s.Compact,
+			}},
+		)
 	}
 	return options
 }

@@ -35,8 +35,17 @@ var (
 		roundOf: func(_, filters float64) float64 { return 3 + 2*(2*filters+math.Ceil(filters/4)) },
 	}
 	helium = deviceForm{
-		name: "helium", stepCodes: 16, depthInARound: 16, loop: 2, perPanel: 20,
-		tiles:   []kind.Tile{{Rows: 3, Vectors: 2}, {Rows: 2, Vectors: 2}, {Rows: 1, Vectors: 4}, {Rows: 1, Vectors: 2}},
+		name:          "helium",
+		stepCodes:     16,
+		depthInARound: 16,
+		loop:          2,
+		perPanel:      20,
+		tiles: []kind.Tile{
+			{Rows: 3, Vectors: 2},
+			{Rows: 2, Vectors: 2},
+			{Rows: 1, Vectors: 4},
+			{Rows: 1, Vectors: 2},
+		},
 		roundOf: func(rows, filters float64) float64 { return rows*filters + rows + filters },
 	}
 	scalars = deviceForm{
@@ -51,8 +60,18 @@ var (
 		roundOf: func(_, filters float64) float64 { return 4.5*filters + 2 },
 	}
 	floats = deviceForm{
-		name: "floats", stepCodes: 1, depthInARound: 1, loop: 3, perPanel: 20,
-		tiles:   []kind.Tile{{Rows: 4, Vectors: 4}, {Rows: 3, Vectors: 4}, {Rows: 2, Vectors: 4}, {Rows: 1, Vectors: 4}, {Rows: 2, Vectors: 1}},
+		name:          "floats",
+		stepCodes:     1,
+		depthInARound: 1,
+		loop:          3,
+		perPanel:      20,
+		tiles: []kind.Tile{
+			{Rows: 4, Vectors: 4},
+			{Rows: 3, Vectors: 4},
+			{Rows: 2, Vectors: 4},
+			{Rows: 1, Vectors: 4},
+			{Rows: 2, Vectors: 1},
+		},
 		roundOf: func(rows, filters float64) float64 { return rows*filters + rows + filters },
 	}
 )
@@ -81,7 +100,14 @@ func (p *Planner) deviceProduct(c *cgen.DeviceProduct) (decide.Loops, []*Option)
 				if unroll > 1 && (rounds%unroll != 0 || !isWhole) {
 					continue
 				}
-				s := cgen.Tiling{Lanes: 1, Rows: tile.Rows, Vectors: tile.Vectors, StepCodes: form.stepCodes, Unroll: unroll, KeepsTaps: form.readsCodes}
+				s := cgen.Tiling{
+					Lanes:     1,
+					Rows:      tile.Rows,
+					Vectors:   tile.Vectors,
+					StepCodes: form.stepCodes,
+					Unroll:    unroll,
+					KeepsTaps: form.readsCodes,
+				}
 				options = append(options, p.deviceOption(s, form.work(c, s, rounds), c.KernelKey(s)))
 			}
 		}

@@ -47,11 +47,23 @@ func Open(ctx context.Context, model *bundle.WasmModel) (_ *Instance, err error)
 		_, _ = rand.Read(data) // it never fails
 		return 0
 	}
-	_, err = in.runtime.NewHostModuleBuilder("nnc").NewFunctionBuilder().WithFunc(entropy).Export("getentropy").Instantiate(ctx)
+	_, err = in.runtime.NewHostModuleBuilder(
+		"nnc",
+	).NewFunctionBuilder().WithFunc(
+		entropy,
+	).Export(
+		"getentropy",
+	).Instantiate(
+		ctx,
+	)
 	if err != nil {
 		return nil, err
 	}
-	in.module, err = in.runtime.InstantiateWithConfig(ctx, model.Code, wazero.NewModuleConfig().WithStartFunctions("_initialize"))
+	in.module, err = in.runtime.InstantiateWithConfig(
+		ctx,
+		model.Code,
+		wazero.NewModuleConfig().WithStartFunctions("_initialize"),
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +93,7 @@ func (in *Instance) bytesAt(address, count uint32) []byte {
 func (in *Instance) copyIn(ctx context.Context, data []byte) (uint64, error) {
 	size := instr.Align(len(data) + 1)
 	address, err := in.call(ctx, "aligned_alloc", instr.Alignment, uint64(min(size, math.MaxUint32)))
-	if err == nil && !(address != 0 && in.module.Memory().Write(uint32(address), data)) {
+	if err == nil && (address == 0 || !in.module.Memory().Write(uint32(address), data)) {
 		err = fmt.Errorf("WebAssembly has no room for %s more", units.Bytes(size))
 	}
 	return address, err
@@ -135,7 +147,11 @@ func (in *Instance) Run(ctx context.Context, inputs []*tensor.Tensor) (outputs [
 	case status != 0:
 		return nil, in.failure(ctx, status)
 	}
-	if _, err := binary.Decode(in.bytesAt(second, uint32(recordBytes*len(results))), binary.LittleEndian, results); err != nil {
+	if _, err := binary.Decode(
+		in.bytesAt(second, uint32(recordBytes*len(results))),
+		binary.LittleEndian,
+		results,
+	); err != nil {
 		return nil, err
 	}
 	for i, r := range results {

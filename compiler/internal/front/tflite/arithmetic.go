@@ -53,7 +53,10 @@ func init() {
 
 // inSteps returns input i in steps of a scale, with so many fractional bits.
 func (o *op) inSteps(i, spareBits int, scale float64) value {
-	return o.fixed.Scale(o.fixed.With(graph.ShiftLeft, o.centered(i), spareBits), fixed.Factor(o.inputs[i].scale()/scale))
+	return o.fixed.Scale(
+		o.fixed.With(graph.ShiftLeft, o.centered(i), spareBits),
+		fixed.Factor(o.inputs[i].scale()/scale),
+	)
 }
 
 // aligned returns both inputs in steps of one scale, which are far finer than those of either.

@@ -47,7 +47,12 @@ func (m *Model) build(b *ops.Builder, inputs []ops.Operand) (outputs []ops.Opera
 	for i, y := range results {
 		t := m.subgraphs[0].outputs[i]
 		if want := ops.Computed(t.dtype); y.DType != want {
-			graph.Failf("output %q is declared as %v, but is computed as %v", m.signature.Outputs[i].Name, want, y.DType)
+			graph.Failf(
+				"output %q is declared as %v, but is computed as %v",
+				m.signature.Outputs[i].Name,
+				want,
+				y.DType,
+			)
 		}
 		y = toPort(b, y, t, m.signature.Outputs[i].DType)
 		outputs = append(outputs, ops.Operand{Value: y, Own: y.DType})

@@ -19,7 +19,11 @@ func init() {
 	})
 	define("SCATTER_ND", moved, func(o *op) value {
 		blank := o.Full(o.args[1].DType, o.Sizes(o.args[2]), 0)
-		return o.Put(graph.Sum, blank, o.args[1], o.TupleCoordinates(blank.Shape, o.Cast(o.args[0], tensor.Int64), 0)...)
+		return o.Put(
+			graph.Sum,
+			blank,
+			o.args[1],
+			o.TupleCoordinates(blank.Shape, o.Cast(o.args[0], tensor.Int64), 0)...)
 	})
 	define("EMBEDDING_LOOKUP", asStored, func(o *op) value {
 		table := o.args[1]

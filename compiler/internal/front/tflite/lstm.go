@@ -189,7 +189,10 @@ func (o *op) integerStep(projected, hidden, memory value) (_, _ value) {
 	if o.args[lstmProjection] != nil {
 		inner = o.intermediates[gateCount]
 	}
-	opened := o.Mul(b.Sigmoid16(o.gateOf(sums, outputGate), gateStep), b.Tanh16(o.Cast(memory, tensor.Int32), memoryStep))
+	opened := o.Mul(
+		b.Sigmoid16(o.gateOf(sums, outputGate), gateStep),
+		b.Tanh16(o.Cast(memory, tensor.Int32), memoryStep),
+	)
 	hidden = b.ToCodes(opened, fixed.Factor(unit*unit/inner.scale()), codesOf(inner))
 	if o.args[lstmProjection] == nil {
 		return hidden, memory

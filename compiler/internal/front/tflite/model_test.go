@@ -37,7 +37,10 @@ func imported(t *testing.T, data []byte, options Options) (*frontend.Stage, erro
 	}
 	request := frontend.Request{Folder: interp.NewFolder()}
 	for i, port := range m.Inputs() {
-		request.Inputs = append(request.Inputs, sym.TypeOf(tensor.Type{DType: port.DType, Shape: m.subgraphs[0].inputs[i].shape}))
+		request.Inputs = append(
+			request.Inputs,
+			sym.TypeOf(tensor.Type{DType: port.DType, Shape: m.subgraphs[0].inputs[i].shape}),
+		)
 	}
 	return m.Import(t.Context(), request)
 }

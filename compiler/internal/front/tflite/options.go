@@ -53,10 +53,10 @@ func fromPort(b *ops.Builder, x value, t *declared) value {
 
 // toPort is the inverse of fromPort.
 func toPort(b *ops.Builder, y value, t *declared, port tensor.DType) value {
-	switch {
-	case port == t.dtype:
+	switch port {
+	case t.dtype:
 		return y
-	case port == tensor.Float32:
+	case tensor.Float32:
 		return (&op{Builder: b}).real(y, t)
 	}
 	return shifted(b, y, port, -signedShift)

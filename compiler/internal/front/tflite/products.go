@@ -104,7 +104,9 @@ func (o *op) convolve(filtersFirst func(value) value, window ops.Window, a activ
 	codes, zeros := o.viewed(w, filtersFirst)
 	x, conv := o.Placed(x, codes, c, o.Integer(x.DType, o.inputs[0].zero()))
 	sums := o.fixed.Sums(conv, x, o.inputs[0].zero(), codes, zeros)
-	return o.channelsLast(o.requantized(sums, bias, 1, factorsOf(o.inputs[0], w.declared, o.outputs[0].scale(), sums, 1), a))
+	return o.channelsLast(
+		o.requantized(sums, bias, 1, factorsOf(o.inputs[0], w.declared, o.outputs[0].scale(), sums, 1), a),
+	)
 }
 
 func convolve3D(o *op) value {
@@ -190,7 +192,7 @@ func (o *op) projectCodes(rows, w factor) value {
 func fullyConnected(o *op) value {
 	const activationField, formatField, keepsAxesField, asymmetricField = 0, 1, 2, 3
 	x, w, bias, a := o.factor(0), o.factor(1), o.optional(2), o.activationAt(activationField)
-	depth := w.value.Shape[1]
+	depth := w.Shape[1]
 	if o.options.flag(formatField) || !ops.Divides(depth, x.Count()) {
 		graph.Failf("its weights %v are shuffled, or do not fit %v", w.Type, x.Type)
 	}

@@ -13,7 +13,10 @@ func init() {
 	})
 	define("UNIDIRECTIONAL_SEQUENCE_RNN", asStored, func(o *op) value {
 		isTimeMajor := o.options.flag(0)
-		return o.timeMajor(o.rnn(o.timeMajor(o.args[0], isTimeMajor), o.activationAt(1), o.options.flag(2)), isTimeMajor)
+		return o.timeMajor(
+			o.rnn(o.timeMajor(o.args[0], isTimeMajor), o.activationAt(1), o.options.flag(2)),
+			isTimeMajor,
+		)
 	})
 }
 
@@ -48,12 +51,16 @@ func (o *op) rnn(x value, a activation, isAsymmetric bool) value {
 	projected := o.overSteps(x, func(rows value) value {
 		return o.Add(o.project(rows, o.factor(weights), isAsymmetric), o.args[bias])
 	})
-	last, all := o.Repeat(x.Shape[0], o.args[hidden:][:1], func(r *ops.Region, step value, state []value) (_, _ []value) {
-		own := o.within(r)
-		sums := own.Add(own.project(state[0], own.factor(recurrence), isAsymmetric), r.Row(projected, step, false))
-		next := []value{own.activated(sums, a)}
-		return next, next
-	})
+	last, all := o.Repeat(
+		x.Shape[0],
+		o.args[hidden:][:1],
+		func(r *ops.Region, step value, state []value) (_, _ []value) {
+			own := o.within(r)
+			sums := own.Add(own.project(state[0], own.factor(recurrence), isAsymmetric), r.Row(projected, step, false))
+			next := []value{own.activated(sums, a)}
+			return next, next
+		},
+	)
 	o.assign(hidden, last[0])
 	return all[0]
 }
@@ -82,5 +89,9 @@ func svdf(o *op) value {
 		return o.activated(sums(history, o.real(overTime.value, overTime.declared)), o.activationAt(activationField))
 	}
 	factor := fixed.Factor(single(single(kept.scale()*overTime.scale()) / o.outputs[0].scale()))
-	return o.fixed.ToCodes(sums(o.fixed.Centered(history, kept.zero()), o.centered(times)), factor, codesOf(o.outputs[0]))
+	return o.fixed.ToCodes(
+		sums(o.fixed.Centered(history, kept.zero()), o.centered(times)),
+		factor,
+		codesOf(o.outputs[0]),
+	)
 }

@@ -28,7 +28,13 @@ type resizing struct {
 
 func (o *op) resizings(cornersField int) (axes []resizing) {
 	for i, size := range o.Sizes(o.Flat(o.args[1]))[:2] {
-		r := resizing{1 + i, o.args[0].Shape[1+i].Fix(), size.Fix(), o.options.flag(cornersField), o.options.flag(cornersField + 1)}
+		r := resizing{
+			1 + i,
+			o.args[0].Shape[1+i].Fix(),
+			size.Fix(),
+			o.options.flag(cornersField),
+			o.options.flag(cornersField + 1),
+		}
 		if r.in < 1 || r.out < 1 {
 			graph.Failf("cannot resize %d pixels to %d", r.in, r.out)
 		}

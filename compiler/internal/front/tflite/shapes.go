@@ -14,7 +14,11 @@ func init() {
 	define("RESHAPE", moved, reshape)
 	define("SQUEEZE", moved, func(o *op) value { return o.SqueezeAxes(o.args[0], o.options.ints(0)) })
 	define("EXPAND_DIMS", moved, func(o *op) value { return o.UnsqueezeAxes(o.args[0], o.list(1)) })
-	define("TRANSPOSE", moved, func(o *op) value { return o.Transpose(o.args[0], ops.AxesOf(o.list(1), o.args[0].Rank())...) })
+	define(
+		"TRANSPOSE",
+		moved,
+		func(o *op) value { return o.Transpose(o.args[0], ops.AxesOf(o.list(1), o.args[0].Rank())...) },
+	)
 	define("BROADCAST_TO", moved, func(o *op) value { return o.Broadcast(o.args[0], o.Sizes(o.args[1])) })
 	define("FILL", moved, func(o *op) value { return o.Broadcast(o.Single(o.args[1]), o.Sizes(o.args[0])) })
 	define("ZEROS_LIKE", asStored, func(o *op) value { return o.Full(o.args[0].DType, o.args[0].Shape, 0) })
@@ -28,7 +32,11 @@ func init() {
 	define("CONCATENATION", moved, func(o *op) value {
 		return o.activatedAsStored(o.Concat(o.Axis(o.args[0], o.options.int(0)), o.args...), o.activationAt(1))
 	})
-	define("PACK", moved, func(o *op) value { return o.Stack(ops.AxisOf(o.options.int(1), o.args[0].Rank()+1), o.args) })
+	define(
+		"PACK",
+		moved,
+		func(o *op) value { return o.Stack(ops.AxisOf(o.options.int(1), o.args[0].Rank()+1), o.args) },
+	)
 	defineMulti("UNPACK", moved, func(o *op) (parts []value) {
 		axis := o.Axis(o.args[0], o.options.int(1))
 		for _, part := range o.Split(o.args[0], axis, sym.Ones(len(o.outputs))) {
@@ -138,10 +146,25 @@ func spaceToBatch(o *op) value {
 	var blockAxes, placeAxes []int
 	for i, block := range blocks {
 		places = append(places, sym.Div(x.Shape[1+i], block))
-		split, placeAxes, blockAxes = append(split, places[i], sym.Of(block)), append(placeAxes, 1+2*i), append(blockAxes, 2+2*i)
+		split, placeAxes, blockAxes = append(
+			split,
+			places[i],
+			sym.Of(block),
+		), append(
+			placeAxes,
+			1+2*i,
+		), append(
+			blockAxes,
+			2+2*i,
+		)
 	}
 	order := slices.Concat(blockAxes, []int{0}, placeAxes, ops.AxesFrom(len(split), len(split)+len(rest)))
-	return o.Shaped(o.Transpose(o.Shaped(x, split, rest), order...), sym.Mul(x.Shape[0], tensor.Shape(blocks).Count()), places, rest)
+	return o.Shaped(
+		o.Transpose(o.Shaped(x, split, rest), order...),
+		sym.Mul(x.Shape[0], tensor.Shape(blocks).Count()),
+		places,
+		rest,
+	)
 }
 
 func batchToSpace(o *op) value {

@@ -6,7 +6,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 )
 
-// A table is one of the file's records, whose fields go by their numbers in TensorFlow Lite's schema. The zero table has
+// A table is one of the file's records, whose fields go by their numbers in TensorFlow Lite's schema. The zero table
+// has
 // no fields. Reading past the file's end is left to Go's bounds checks, which ops.Catch turns into errors.
 type table struct {
 	flatbuffers.Table

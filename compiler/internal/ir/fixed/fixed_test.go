@@ -36,7 +36,8 @@ func TestScalingOnceIsTheExactProductRounded(t *testing.T) {
 			factor = math.Ldexp(float64(1+random.IntN(7)), -random.IntN(9)-1)
 		}
 		x := words(random, tensor.Shape{200}, 14)
-		for rounding, round := range map[Rounding]func(float64) float64{TiesAway: math.Round, TiesToEven: math.RoundToEven} {
+		roundings := map[Rounding]func(float64) float64{TiesAway: math.Round, TiesToEven: math.RoundToEven}
+		for rounding, round := range roundings {
 			f := Factor(factor)
 			f.Rounding = rounding
 			got := Evaluate(x, func(b *graph.Builder, x value) value { return Builder{b}.Scale(x, f) })

@@ -33,7 +33,8 @@ const (
 	mostOfACode = 255
 )
 
-// Nearest returns the whole number of steps that is nearest to a sum, with ties to even, or nil if its constants are out
+// Nearest returns the whole number of steps that is nearest to a sum, with ties to even, or nil if its constants are
+// out
 // of all proportion. Beyond the reach of 8 bits, only the sign is right.
 //
 // It adds the terms up as int32, in a unit that is the first's factor over a power of two. One exact product then turns
@@ -59,7 +60,8 @@ func (b Builder) Nearest(l Linear, usesFloats bool) value {
 		if !(rests[i] < mostOfRest && math.Abs(factor) < mostOfRest) {
 			return nil
 		}
-		isCoarse = isCoarse && (math.Abs(factor) < finestUnit || math.Abs(math.Remainder(offsets[i], factor)) < closeEnough)
+		isCoarse = isCoarse &&
+			(math.Abs(factor) < finestUnit || math.Abs(math.Remainder(offsets[i], factor)) < closeEnough)
 	}
 	units, shifts := make([]float64, len(first)), make([]float64, len(first))
 	for i, factor := range first {
@@ -87,7 +89,10 @@ func (b Builder) Nearest(l Linear, usesFloats bool) value {
 			sum = b.Add(sum, b.Mul(x, inUnits(factors[t])))
 			continue
 		}
-		scaled := b.Scale(c.signed(x, factors[t]), c.factors(TiesAway, func(i int) float64 { return factors[t][i] / units[i] }))
+		scaled := b.Scale(
+			c.signed(x, factors[t]),
+			c.factors(TiesAway, func(i int) float64 { return factors[t][i] / units[i] }),
+		)
 		sum = b.Add(sum, c.within(scaled, c.each(func(int) float64 { return mostOfFirst / float64(2*len(factors)) })))
 	}
 	if !usesFloats {

@@ -159,7 +159,11 @@ func (b Builder) scaleOnce(x value, f Factors, offset int) value {
 		// What would overflow is far past any code.
 		lefts := b.each(f, x.DType, func(m Multiplier) int { return min(max(m.Exponent+1, 0), 30) })
 		most := b.Apply(graph.ShiftRight, b.Scalar(x, math.MaxInt32-1), lefts)
-		x = b.Apply(graph.ShiftLeft, b.Apply(graph.Maximum, b.Apply(graph.Minimum, x, most), b.Apply(graph.Neg, most)), lefts)
+		x = b.Apply(
+			graph.ShiftLeft,
+			b.Apply(graph.Maximum, b.Apply(graph.Minimum, x, most), b.Apply(graph.Neg, most)),
+			lefts,
+		)
 	}
 	product, rest := b.timesFraction(x, f)
 	floor := b.Add(product, b.With(graph.ShiftRight, rest, 31))
@@ -170,7 +174,11 @@ func (b Builder) scaleOnce(x value, f Factors, offset int) value {
 	if !f.any(canTie) {
 		return b.fromHalves(halves, offset)
 	}
-	isExact := b.Apply(graph.And, b.With(graph.Equal, rest, 0), b.Apply(graph.Equal, b.Apply(graph.ShiftLeft, halves, shifts), floor))
+	isExact := b.Apply(
+		graph.And,
+		b.With(graph.Equal, rest, 0),
+		b.Apply(graph.Equal, b.Apply(graph.ShiftLeft, halves, shifts), floor),
+	)
 	goesDown := b.With(graph.Less, halves, 0)
 	if f.Rounding == TiesToEven {
 		goesDown = b.With(graph.Equal, b.With(graph.And, halves, 2), 0)

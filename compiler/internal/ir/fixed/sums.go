@@ -8,7 +8,8 @@ import (
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
-// Sums applies a Conv or a MatMul to codes less their zero points, exactly. The sums of 8-bit codes are int32, and those
+// Sums applies a Conv or a MatMul to codes less their zero points, exactly. The sums of 8-bit codes are int32, and
+// those
 // of 16-bit codes are int64. The weights' zero point broadcasts.
 func (b Builder) Sums(product graph.Op, x value, zero int, weights, weightsZero value) value {
 	weightsZero = b.WithRank(weightsZero, weights.Rank())
@@ -42,7 +43,10 @@ func (b Builder) Total(x value, zero int, axes []int) value {
 	}
 	kept := slices.DeleteFunc(tensor.Axes(x.Rank()), func(axis int) bool { return slices.Contains(axes, axis) })
 	rows := b.Reshape(b.Transpose(x, append(kept, axes...)...), sym.Dims(shape.Count(), count))
-	return b.Reshape(b.Sums(graph.MatMul{}, rows, zero, b.ones(count, 1), b.Constant(tensor.Scalar(tensor.Int8, 0))), shape)
+	return b.Reshape(
+		b.Sums(graph.MatMul{}, rows, zero, b.ones(count, 1), b.Constant(tensor.Scalar(tensor.Int8, 0))),
+		shape,
+	)
 }
 
 // WindowTotals adds up the codes, less their zero point, under each window of an image. It gives int32.

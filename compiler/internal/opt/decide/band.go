@@ -59,7 +59,11 @@ var stretchFeatures = features.Table[*Stretch]{
 	isQuestion("asks_reach", "the options are groups of layers that start here", Reach),
 	isQuestion("asks_height", "the options are heights of bands", Height),
 	isQuestion("asks_items", "the options are parts of a batch", BatchParts),
-	features.Int("goal_bytes", "working memory that the plan is to stay within", func(s *Stretch) int { return s.Goal }),
+	features.Int(
+		"goal_bytes",
+		"working memory that the plan is to stay within",
+		func(s *Stretch) int { return s.Goal },
+	),
 	features.Float("whole_share", "memory with every layer whole, over the goal",
 		func(s *Stretch) float64 { return s.ofGoal(s.WholeBytes) }),
 	features.Float("alive_share", "memory that earlier layers have left alive, over the goal",

@@ -40,6 +40,10 @@ var layoutSchema = &features.Schema{
 // Place decides whom a value's layout suits. Index 1 is its reader.
 func (d *Decider) Place(name string, site *Placement) (Decision, error) {
 	begin(d, layoutSchema, name, placementFeatures, site)
+	// An image that is quantised plane by plane cannot join its reader's bands, so all of it would be stored.
+	if !site.IsPart && d.SavesMemory() && site.AlignedBytes >= 4*site.Bytes {
+		return d.ask(1)
+	}
 	// Written among other parts, a value claims all of the concatenation early, and its bands are as wide as that is.
-	return d.ask(oneIf(site.IsPart && !(site.IsInterleaved && d.SavesMemory())))
+	return d.ask(oneIf(site.IsPart && (!site.IsInterleaved || !d.SavesMemory())))
 }

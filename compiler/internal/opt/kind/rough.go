@@ -23,7 +23,21 @@ func RoughCycles(t *target.Target, n *graph.Node) float64 {
 		elements := Traffic(n) / n.Output().DType.Size()
 		return deviceCallCycles + float64(Flops(n))/2 + deviceElementCycles*float64(elements)
 	}
-	return callCycles + float64(Flops(n))/flopsPerCycle(t, n) + StreamCycles(Traffic(n))
+	return callCycles + float64(Flops(n))/flopsPerCycle(t, n) + StreamCycles(Traffic(n)) + interleavingCycles(n)
+}
+
+// interleavingCycles is for a Map that turns a few planes of floats into pixels of codes.
+func interleavingCycles(n *graph.Node) float64 {
+	const perElement, fewPlanes = 6, 4
+	y := n.Output()
+	if _, isMap := n.Op.(graph.Map); !isMap || y.Place == nil || y.Rank() < 3 || !graph.IsCode(y.DType) {
+		return 0
+	}
+	if x := n.Inputs[0]; x.DType == y.DType || x.Place == nil || x.Place.IsContiguous(1) || !y.Place.IsContiguous(1) ||
+		y.Shape[1].Usual() > fewPlanes {
+		return 0
+	}
+	return perElement * float64(y.Shape.Usual().Count())
 }
 
 // RoughCyclesOf is RoughCycles for a whole graph.

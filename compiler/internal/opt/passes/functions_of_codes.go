@@ -69,7 +69,15 @@ func softmaxOfCodes(b *graph.Builder, x, scale, zero *graph.Value) *graph.Value 
 	if !ok || step < finestStep {
 		return nil
 	}
-	return fixed.Builder{Builder: b}.Softmax(from.codes, op.Axis, from.step, step, fixed.CodesOf(zero.DType, int(origin)))
+	return fixed.Builder{
+		Builder: b,
+	}.Softmax(
+		from.codes,
+		op.Axis,
+		from.step,
+		step,
+		fixed.CodesOf(zero.DType, int(origin)),
+	)
 }
 
 func isOneNumber(values ...*graph.Value) bool {
@@ -91,5 +99,10 @@ func uniformCodes(v *graph.Value) (_ plainCodes, ok bool) {
 	in := v.Node.Inputs
 	step, hasOneScale := uniform(in[1])
 	zero, hasOneZero := uniform(in[2])
-	return plainCodes{in[0], step, int(zero)}, hasOneScale && hasOneZero && isUsualScale(step) && graph.IsCode(in[0].DType)
+	return plainCodes{
+			in[0],
+			step,
+			int(zero),
+		}, hasOneScale && hasOneZero && isUsualScale(step) &&
+			graph.IsCode(in[0].DType)
 }

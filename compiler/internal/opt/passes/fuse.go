@@ -204,7 +204,8 @@ func (f *fuser) ask(
 	return nil
 }
 
-// substitute rewrites a Map so that it lists each input once, holds its float and int32 scalars as literals, and computes
+// substitute rewrites a Map so that it lists each input once, holds its float and int32 scalars as literals, and
+// computes
 // the input absorbed, which may be nil, itself.
 func substitute(
 	expr graph.Expr, inputs []*graph.Value, absorbed *graph.Value,

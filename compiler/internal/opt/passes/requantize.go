@@ -54,7 +54,8 @@ type clamp struct {
 func (r requantizer) requantize(x, scale, zero *graph.Value) *graph.Value {
 	b := r.Builder.Builder
 	origin, hasOneZero := uniform(zero)
-	if !hasOneZero || !isModerate(scale) || !isUsualScale(float64(slices.Min(tensor.Elements[float32](scale.Constant())))) {
+	if !hasOneZero || !isModerate(scale) ||
+		!isUsualScale(float64(slices.Min(tensor.Elements[float32](scale.Constant())))) {
 		return nil
 	}
 	inner, gain, clamps := peelClamps(b, x)
@@ -86,7 +87,10 @@ func (r requantizer) requantize(x, scale, zero *graph.Value) *graph.Value {
 	low, high := graph.CodeRange(zero.DType)
 	for _, c := range slices.Backward(clamps) {
 		code := b.Add(c.bound, b.Scalar(c.bound, origin))
-		if value, ok := uniform(code); ok && (c.op == graph.Maximum && value <= low || c.op == graph.Minimum && value >= high) {
+		if value, ok := uniform(
+			code,
+		); ok &&
+			(c.op == graph.Maximum && value <= low || c.op == graph.Minimum && value >= high) {
 			continue
 		}
 		steps = b.Apply(c.op, steps, b.Cast(b.Saturate(code, zero.DType), steps.DType))

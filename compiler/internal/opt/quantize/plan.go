@@ -57,7 +57,9 @@ func (q *Quantizer) toInt8(ctx context.Context, g *graph.Graph, keeper keeper) e
 	for _, x := range averaged(g) {
 		if r := q.ranges[x.Name]; r != nil && r.Min != nil && p.followsConv(x, mostStepsAfterConv) {
 			const room = 2 // averaging shrinks the error of rounding, but not that of clipping
-			p.encodings[operand{x, 1}] = &encoding{grid: q.config.Schema.fit(room*float64(*r.Min), room*float64(*r.Max))}
+			p.encodings[operand{x, 1}] = &encoding{
+				grid: q.config.Schema.fit(room*float64(*r.Min), room*float64(*r.Max)),
+			}
 		}
 	}
 	q.list(layers, p, keeper)

@@ -39,7 +39,11 @@ func (c *Compiler) loadOnBoard(ctx context.Context, program *instr.Program) (*Se
 	if err != nil {
 		return nil, err
 	}
-	model, err := bundle.BuildDevice(ctx, toolchain, bundle.Contents{Variants: []bundle.Variant{bundle.Whole(program, nil)}})
+	model, err := bundle.BuildDevice(
+		ctx,
+		toolchain,
+		bundle.Contents{Variants: []bundle.Variant{bundle.Whole(program, nil)}},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +94,11 @@ func (e *boardEngine) prepare(ctx context.Context, inputs []*tensor.Tensor) erro
 	return err
 }
 
-func (e *boardEngine) emulate(ctx context.Context, inputs []*tensor.Tensor, profiles bool) (*board.Result, []crt.Call, error) {
+func (e *boardEngine) emulate(
+	ctx context.Context,
+	inputs []*tensor.Tensor,
+	profiles bool,
+) (*board.Result, []crt.Call, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err := e.prepare(ctx, inputs); err != nil {
@@ -113,7 +121,12 @@ func (e *boardEngine) emulate(ctx context.Context, inputs []*tensor.Tensor, prof
 	return nil, nil, fmt.Errorf("node %q: %s", calls[result.LastCall].Label(), problem)
 }
 
-func (e *boardEngine) runImage(ctx context.Context, state []byte, inputs []*tensor.Tensor, profiles bool) (*board.Result, error) {
+func (e *boardEngine) runImage(
+	ctx context.Context,
+	state []byte,
+	inputs []*tensor.Tensor,
+	profiles bool,
+) (*board.Result, error) {
 	if e.images[profiles] == nil {
 		toolchain, err := e.compiler.Toolchain(ctx)
 		if err != nil {
@@ -129,7 +142,11 @@ func (e *boardEngine) runImage(ctx context.Context, state []byte, inputs []*tens
 	return e.images[profiles].Run(ctx, state, inputs)
 }
 
-func (e *boardEngine) run(ctx context.Context, inputs, into []*tensor.Tensor, profile *[]CallTime) ([]*tensor.Tensor, error) {
+func (e *boardEngine) run(
+	ctx context.Context,
+	inputs, into []*tensor.Tensor,
+	profile *[]CallTime,
+) ([]*tensor.Tensor, error) {
 	result, calls, err := e.emulate(ctx, inputs, profile != nil)
 	if err != nil {
 		return nil, err

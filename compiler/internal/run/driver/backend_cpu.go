@@ -49,7 +49,9 @@ func (cpuBackend) expectedCycles(ctx context.Context, c *Compiler, g *graph.Grap
 
 // fastestCycles lowers a graph by the heuristics for speed, unseen by the advisor. It changes the graph.
 func (c *Compiler) fastestCycles(ctx context.Context, g *graph.Graph, folder graph.Folder) (float64, error) {
-	decider := decide.New(decide.Config{Target: c.Machine, Threads: c.Threads, Objective: decide.Speed, SkipKernels: true})
+	decider := decide.New(
+		decide.Config{Target: c.Machine, Threads: c.Threads, Objective: decide.Speed, SkipKernels: true},
+	)
 	config := passes.Config{Folder: folder, Decider: decider, Hurry: true}
 	if err := passes.Optimize(ctx, g, config); err != nil {
 		return 0, err

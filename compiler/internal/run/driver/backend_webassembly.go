@@ -59,7 +59,11 @@ func (e *wasmEngine) save(ctx context.Context, inputs []*tensor.Tensor) error {
 	return errors.Join(err, e.closeInstance())
 }
 
-func (e *wasmEngine) run(ctx context.Context, inputs, into []*tensor.Tensor, profile *[]CallTime) ([]*tensor.Tensor, error) {
+func (e *wasmEngine) run(
+	ctx context.Context,
+	inputs, into []*tensor.Tensor,
+	profile *[]CallTime,
+) ([]*tensor.Tensor, error) {
 	if profile != nil {
 		return nil, errors.New("WebAssembly has no clock to time its kernels by")
 	}

@@ -98,7 +98,9 @@ func NewCompiler(config Config) (*Compiler, error) {
 		return nil, err
 	}
 	if config.MaxFlash < 0 || config.MaxFlash > 0 && machine.Device == nil {
-		return nil, errors.New("a limit of flash must be positive, and needs a microcontroller's target, such as cortex-m4")
+		return nil, errors.New(
+			"a limit of flash must be positive, and needs a microcontroller's target, such as cortex-m4",
+		)
 	}
 	if config.Record && machine.IsForeign() { // a profile is of the model, so it is taken here
 		machine = target.Host()

@@ -55,7 +55,13 @@ func (p *Planner) buildForDevice(ctx context.Context, whole *Whole, build device
 		least := useOf(b.Manifest).FlashBytes
 		smallest := &Compiler{Config: p.Config, Machine: p.Machine}
 		smallest.Objective = decide.Size
-		if b, err = p.buildWithinRAM(ctx, smallest, whole, build); err == nil && useOf(b.Manifest).FlashBytes > p.MaxFlash {
+		if b, err = p.buildWithinRAM(
+			ctx,
+			smallest,
+			whole,
+			build,
+		); err == nil &&
+			useOf(b.Manifest).FlashBytes > p.MaxFlash {
 			err = overLimit(ErrFlashTooSmall, p.MaxFlash, min(least, useOf(b.Manifest).FlashBytes))
 		}
 	}
@@ -66,7 +72,12 @@ func (p *Planner) buildForDevice(ctx context.Context, whole *Whole, build device
 }
 
 // buildWithinRAM may need several tries, since only the C compiler can tell how much of the limit the stack takes.
-func (p *Planner) buildWithinRAM(ctx context.Context, c *Compiler, whole *Whole, build deviceBuilder) (*deviceBuild, error) {
+func (p *Planner) buildWithinRAM(
+	ctx context.Context,
+	c *Compiler,
+	whole *Whole,
+	build deviceBuilder,
+) (*deviceBuild, error) {
 	toolchain, err := c.Toolchain(ctx)
 	if err != nil {
 		return nil, err
@@ -101,7 +112,12 @@ func (p *Planner) buildWithinRAM(ctx context.Context, c *Compiler, whole *Whole,
 }
 
 // importFixed is importWhole for code that cannot check what it was specialised for.
-func (p *Planner) importFixed(ctx context.Context, ports []frontend.Port, shapes Shapes, advice string) (*Whole, error) {
+func (p *Planner) importFixed(
+	ctx context.Context,
+	ports []frontend.Port,
+	shapes Shapes,
+	advice string,
+) (*Whole, error) {
 	whole, err := p.importWhole(ctx, ports, shapes)
 	var needed contentsError
 	if err == nil && len(whole.Values) > 0 {

@@ -30,7 +30,9 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 		return nil, err
 	}
 	if p.Machine.Arch == target.WasmArch {
-		return nil, errors.New("a bundle is an object to link, which WebAssembly has no use for; save a folder with nnc -o")
+		return nil, errors.New(
+			"a bundle is an object to link, which WebAssembly has no use for; save a folder with nnc -o",
+		)
 	}
 	options.Name = cmp.Or(options.Name, p.source.Name)
 	options, err := options.Legal()
@@ -84,7 +86,12 @@ func (p *Planner) saveGlow(ctx context.Context, dir string, shapes Shapes, optio
 	return summary, nil
 }
 
-func (p *Planner) saveGlowForDevice(ctx context.Context, dir string, whole *Whole, options bundle.Glow) (*Summary, error) {
+func (p *Planner) saveGlowForDevice(
+	ctx context.Context,
+	dir string,
+	whole *Whole,
+	options bundle.Glow,
+) (*Summary, error) {
 	b, err := p.buildForDevice(ctx, whole, options.BuildDevice)
 	if err != nil {
 		return nil, err

@@ -77,7 +77,8 @@ func (s *Sketcher) Within(ctx context.Context, objective decide.Objective, limit
 	config := s.config
 	config.Objective, config.SkipKernels = objective, true
 	var fallback *Lowered
-	for _, goal := range []int{none, limit, leanest, limit * 98 / 100, limit * 95 / 100, limit * 9 / 10, limit * 4 / 5} {
+	goals := []int{none, limit, leanest, limit * 98 / 100, limit * 95 / 100, limit * 9 / 10, limit * 4 / 5}
+	for _, goal := range goals {
 		if config.Goal = goal; goal < none {
 			continue
 		}
@@ -106,7 +107,9 @@ func (p *Planner) withBatchesOfOne(sets []Shapes) (all []Shapes) {
 				settled.Inputs[port.Name] = types[i].Shape
 			}
 			if all = append(all, settled); p.MaxRAM > 0 {
-				slog.Warn(fmt.Sprintf("a limit of working memory needs a bounded batch, so the folder serves only %v", types))
+				slog.Warn(
+					fmt.Sprintf("a limit of working memory needs a bounded batch, so the folder serves only %v", types),
+				)
 				continue
 			}
 		}

@@ -17,7 +17,7 @@ type Summary struct {
 	Conditions                         []string // that the open extents must meet
 	Calls, Kernels                     int
 	CodeBytes, WeightBytes, ArenaBytes int
-	LeastArenaBytes                    int // the most that is alive at once, which no placing of the buffers could go under
+	LeastArenaBytes                    int // the most that is alive at once
 	Decisions                          []decide.Decision
 	Nodes                              []string // that the kernels compute; nil unless the plan is the whole model
 	Quantization                       *Quantization

@@ -39,7 +39,11 @@ func TestMicrocontrollersGiveRightResultsWithinTheirStack(t *testing.T) {
 		require.NoError(t, err)
 		story := fmt.Sprintf("%s\n%s\n%s", machine.ISA, c.Graph, program)
 
-		model, err := bundle.BuildDevice(t.Context(), tools, bundle.Contents{Variants: []bundle.Variant{bundle.Whole(program, nil)}})
+		model, err := bundle.BuildDevice(
+			t.Context(),
+			tools,
+			bundle.Contents{Variants: []bundle.Variant{bundle.Whole(program, nil)}},
+		)
 		require.NoError(t, err, story)
 		image, err := board.Link(t.Context(), tools, model, false)
 		require.NoError(t, err, story)

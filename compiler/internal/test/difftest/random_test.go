@@ -148,11 +148,16 @@ func TestAnyAdviceGivesARightProgram(t *testing.T) {
 // A goal of one byte brings out the leanest plans, whatever they cost.
 func TestPlansForLittleMemoryAreRight(t *testing.T) {
 	tools := toolchain(t, *sanitize && testenv.Pick(false, true))
-	eachCase(t, randgraph.Families, testenv.Pick[uint64](1, 6), func(t *testing.T, family randgraph.Family, seed uint64) {
-		config := settings(family, seed, tools.Target)
-		config.Objective, config.Goal, config.ShareKernels = decide.Memory, oneIf(seed%3 != 2), false
-		checkCompiled(t, tools, family.Generate(seed), config)
-	})
+	eachCase(
+		t,
+		randgraph.Families,
+		testenv.Pick[uint64](1, 6),
+		func(t *testing.T, family randgraph.Family, seed uint64) {
+			config := settings(family, seed, tools.Target)
+			config.Objective, config.Goal, config.ShareKernels = decide.Memory, oneIf(seed%3 != 2), false
+			checkCompiled(t, tools, family.Generate(seed), config)
+		},
+	)
 }
 
 func oneIf(condition bool) int { return map[bool]int{true: 1}[condition] }

@@ -34,7 +34,10 @@ func (w *witness) addArena(p *instr.Program, writers map[*instr.Buffer][]string)
 		})
 	}
 	if scratch > 0 {
-		d.Buffers = append(d.Buffers, buffer{"scratch of all kernels", nil, arena, scratch, start, start + len(nodes) - 1})
+		d.Buffers = append(
+			d.Buffers,
+			buffer{"scratch of all kernels", nil, arena, scratch, start, start + len(nodes) - 1},
+		)
 	}
 	alive := make([]int, len(nodes))
 	copy(alive, instr.Alive(lives, sym.Int.Example))

@@ -49,7 +49,8 @@ export async function load(sources = {}) {
   let c; // the module's exports
   const view = (Elements, address, count) => new Elements(c.memory.buffer, address >>> 0, count);
   const getentropy = (address, bytes) => (crypto.getRandomValues(view(Uint8Array, address, bytes)), 0);
-  const compiling = read(sources.wasm, "model.wasm").then((code) => WebAssembly.instantiate(code, { nnc: { getentropy } }));
+  const instantiate = (code) => WebAssembly.instantiate(code, { nnc: { getentropy } });
+  const compiling = read(sources.wasm, "model.wasm").then(instantiate);
   const [{ instance }, stored] = await Promise.all([compiling, read(sources.weights, "model.weights")]);
   c = instance.exports;
   c._initialize();
