@@ -318,7 +318,7 @@ def test_labels_that_go_unchecked_get_a_warning():
         ("image-classifier x.png -advisor=development", 2, "needs -trained-model"),
         ("model-compiler", 2, "-emit-bundle"),
         ("model-compiler -emit-bundle=out -backend=Interpreter", 2, "needs -backend=CPU"),
-        ("model-compiler -emit-bundle=out -target=arm -mcpu=cortex-m7", 2, "-target=arm is not supported"),
+        ("model-compiler -emit-bundle=out -target=arm -mcpu=cortex-a7", 2, "32-bit ARM needs -mcpu"),
         ("model-compiler -emit-bundle=out -convert-placeholders", 2, "-convert-placeholders is not supported"),
         ("model-compiler -emit-bundle=out -model-input=x,int32,[1,3,2,4]", 1, "float32 in the model, not int32"),
         ("model-profiler -input-dataset=x,rawbin,dir,.", 2, "-dump-profile"),

@@ -182,10 +182,10 @@ def test_a_saved_policy_decides_as_its_network_does(tmp_path):
         weights = {
             "w": random.standard_normal((space["features"].shape[0], 32), np.float32),
             "v": random.standard_normal((space["options"].shape[1],), np.float32),
-            "u": random.standard_normal((3, 32), np.float32),
+            "u": random.standard_normal((space["kind"].shape[0], 32), np.float32),
         }
         network = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 18]>
-            scores (float[1,N] features, float[1,32,M] options, float[1,3] kind) => (float[1,32] y) {
+            scores (float[1,N] features, float[1,32,M] options, float[1,K] kind) => (float[1,32] y) {
                 f = Asinh(features)  o = Asinh(options)  a = MatMul(f, w)  b = MatMul(o, v)  c = MatMul(kind, u)
                 y = Sum(a, b, c) }""")
         network.graph.initializer.extend(onnx.numpy_helper.from_array(x, name) for name, x in weights.items())

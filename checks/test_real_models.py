@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 import engines
@@ -38,21 +39,26 @@ def test_matches_onnxruntime(name, threads):
 
 
 @pytest.mark.parametrize("threads", testenv.sample(1, [1, 2]))
-def test_quantised_model_is_as_close_to_onnxruntime_as_that_is_to_itself(threads):
-    """Its average pool often lands exactly between two steps, where the order of a sum decides the rounding.
+def test_quantised_model_rounds_its_ties_as_exact_arithmetic_does(threads, tmp_path):
+    """Its average pools often land exactly between two steps, where floats round by the order of a sum.
 
-    One output step is past the usual tolerance, and ONNX Runtime's own optimisations move most results by some.
+    Each pool keeps its input's scale. So ONNX Runtime gets the same model with a scale of 1 there, which is exact.
     """
     model = suite.MODELS[QUANTISED]
     path, feed = present(model.path()), model.feed()
-    plain, optimised = (engines.onnxruntime(path, feed, 1, optimize) for optimize in (False, True))
+    exact = onnx.load(path)
+    exact.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(1), "one"))
+    for pool in (node for node in exact.graph.node if node.op_type == "AveragePool"):
+        for node in exact.graph.node:
+            if node.output[0] == pool.input[0] or node.input[0] == pool.output[0]:
+                node.input[1] = "one"
+    onnx.save(exact, tmp_path / "exact.onnx")
+    theirs = engines.onnxruntime(tmp_path / "exact.onnx", feed, 1, optimize=False)
     ours, errors = engines.nnc(path, feed, threads), []
     for seed in range(200):
         feed.update(model.feed(seed))
-        errors.append([suite.error(run(), plain()) for run in (ours, optimised)])
-    our_errors, their_errors = np.transpose(errors)
-    assert np.mean(our_errors <= 1) > 0.25
-    assert our_errors.mean() <= their_errors.mean() and our_errors.max() <= their_errors.max()
+        errors.append(suite.error(ours(), theirs()))
+    assert np.mean(np.less_equal(errors, 1)) > 0.9, "one output step is past the tolerance"
 
 
 def test_every_third_party_model_is_checked():

@@ -15,7 +15,7 @@ import (
 )
 
 // Lower returns the program of a graph that has been through the passes. Its memory is not planned yet.
-func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) { return new(Memo).Lower(g, d) }
+func Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) { return new(Memo).Program(g, d) }
 
 // Memo makes lowering quicker for a model that is lowered many times under one configuration and many advisors.
 // It serves one of them at a time.
@@ -24,8 +24,8 @@ type Memo struct {
 	surveys arrange.Memo
 }
 
-// Lower is the function of that name.
-func (m *Memo) Lower(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
+// Program is Lower, with what earlier calls have found.
+func (m *Memo) Program(g *graph.Graph, d *decide.Decider) (*instr.Program, error) {
 	l := &lowerer{
 		decider: d, planner: schedule.NewPlanner(d.Config, weightBytes(g), &m.offers), surveys: &m.surveys, repeats: 1,
 		storage: map[*graph.Value]instr.Ref{}, weights: map[instr.WeightKey]*instr.Buffer{}, tiles: map[tileKey]int{},

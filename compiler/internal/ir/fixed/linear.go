@@ -51,7 +51,10 @@ func (b Builder) Nearest(l Linear, usesFloats bool) value {
 	for _, t := range l.Terms[1:] {
 		factors = append(factors, c.spread(t.Factor))
 	}
-	isCoarse := len(l.Terms) == 1
+	isCoarse, tolerance := len(l.Terms) == 1, closeEnough
+	if l.Terms[0].Most <= mostOfACode { // codes have few values, so an error would not average out
+		tolerance = finestUnit
+	}
 	for i, factor := range first {
 		rests[i] = math.Abs(rests[i])
 		for t := 1; t < len(factors); t++ {
@@ -61,7 +64,7 @@ func (b Builder) Nearest(l Linear, usesFloats bool) value {
 			return nil
 		}
 		isCoarse = isCoarse &&
-			(math.Abs(factor) < finestUnit || math.Abs(math.Remainder(offsets[i], factor)) < closeEnough)
+			(math.Abs(factor) < finestUnit || math.Abs(math.Remainder(offsets[i], factor)) < tolerance)
 	}
 	units, shifts := make([]float64, len(first)), make([]float64, len(first))
 	for i, factor := range first {

@@ -79,7 +79,7 @@ func (s *Sketcher) sketch(ctx context.Context, config decide.Config) (_ *Lowered
 		defer shared.Unlock()
 		memo = &shared.Memo
 	}
-	program, err := memo.Lower(g, decider)
+	program, err := memo.Program(g, decider)
 	if err != nil {
 		return nil, err
 	}

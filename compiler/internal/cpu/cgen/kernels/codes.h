@@ -71,9 +71,9 @@ NNC_INLINE vi vload_some_codes(const void *p, int is_signed, int64_t count) {
 #if NNC_WIDE_X86 && NNC_LANES == 16
   const uint16_t mask = first_lane_bits(count);
   if (is_signed) {
-    __asm__("vpmovsxbd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*(const char(*)[])p), "Yk"(mask));
+    __asm__("vpmovsxbd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*(const lane_bytes *)p), "Yk"(mask));
   } else {
-    __asm__("vpmovzxbd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*(const char(*)[])p), "Yk"(mask));
+    __asm__("vpmovzxbd %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*(const lane_bytes *)p), "Yk"(mask));
   }
 #else
   NNC_ROLLED for (int i = 0; i < (count & (NNC_LANES - 1)); i++) {
@@ -89,7 +89,7 @@ NNC_INLINE void vstore_some_codes(void *p, vi x, int64_t count) {
     return;
   }
 #if NNC_WIDE_X86 && NNC_LANES == 16
-  __asm__("vpmovdb %1, %0%{%2%}" : "+m"(*(char(*)[])p) : "v"(x), "Yk"(first_lane_bits(count)));
+  __asm__("vpmovdb %1, %0%{%2%}" : "+m"(*(lane_bytes *)p) : "v"(x), "Yk"(first_lane_bits(count)));
 #else
   NNC_ROLLED for (int i = 0; i < (count & (NNC_LANES - 1)); i++) ((uint8_t *)p)[i] = (uint8_t)x[i];
 #endif

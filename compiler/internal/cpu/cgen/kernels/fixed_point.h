@@ -8,17 +8,17 @@
 
 typedef uint64_t vq __attribute__((vector_size(sizeof(vf))));
 
-#define NNC_BINARY(name, type, instruction)                              \
+#define NNC_ON_WORDS(name, type, instruction)                            \
   NNC_INLINE type name(vi a, vi b) {                                     \
     type result;                                                         \
     __asm__(instruction " %2, %1, %0" : "=v"(result) : "v"(a), "v"(b));  \
     return result;                                                       \
   }
-NNC_BINARY(vmin_words, vi, "vpminsd")
-NNC_BINARY(vmax_words, vi, "vpmaxsd")
-NNC_BINARY(vshift_left, vi, "vpsllvd")
-NNC_BINARY(vshift_right, vi, "vpsravd")
-NNC_BINARY(vmul_even_lanes, vq, "vpmuldq")
+NNC_ON_WORDS(vmin_words, vi, "vpminsd")
+NNC_ON_WORDS(vmax_words, vi, "vpmaxsd")
+NNC_ON_WORDS(vshift_left, vi, "vpsllvd")
+NNC_ON_WORDS(vshift_right, vi, "vpsravd")
+NNC_ON_WORDS(vmul_even_lanes, vq, "vpmuldq")
 
 #define NNC_PICK_ODD(i, unused) ((i) | 1)
 #define NNC_PICK_HIGH_HALVES(i, unused) ((i) % 2 ? (i) + NNC_LANES : (i) + 1)
