@@ -14,7 +14,8 @@ FETCHED = {
     "minilm": (*suite.MINILM, "onnx/model.onnx"),
     "minilm_int8": (*suite.MINILM, "onnx/model_quantized.onnx"),
 }
-NAMES = [*EXPORTED, *FETCHED, "detector"]
+IN_4_BITS = ["smollm2_int4", "minilm_int4"]
+NAMES = [*EXPORTED, *FETCHED, *IN_4_BITS, "detector"]
 
 
 def path(name: str) -> Path:
@@ -29,12 +30,26 @@ def path(name: str) -> Path:
         with suite.drafting(file) as draft:
             shutil.copyfile(hf_hub_download(repository, source, revision=revision), draft)
         return file
+    if name in IN_4_BITS:
+        to_4_bits(path(name.removesuffix("_int4")), file)
+        return file
     import exports
 
     if name in EXPORTED:
         return exports.exported(getattr(exports, EXPORTED[name]), "torchscript")
     exports.detector(file)
     return file
+
+
+def to_4_bits(source: Path, file: Path) -> None:
+    """ONNX Runtime's quantiser makes it."""
+    import onnx
+    from onnxruntime.quantization import matmul_nbits_quantizer as nbits
+
+    quantizer = nbits.MatMulNBitsQuantizer(onnx.load(source), block_size=32, is_symmetric=True)
+    quantizer.process()
+    with suite.drafting(file) as draft:
+        quantizer.model.save_model_to_file(str(draft))
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ import suite
 from tables import Table, require_right, with_range
 from workers import Block, Job, Worker
 
-MODELS = [*streams.DECODERS, "piper", "minilm", "minilm_int8"]
+MODELS = [*streams.DECODERS, "piper", "minilm", "minilm_int8", "minilm_int4"]
 PEER = "onnxruntime"
 BLOCK_STEPS = 8
 QUARTERS = 4

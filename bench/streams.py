@@ -51,6 +51,7 @@ class Decoder:
 
 DECODERS = {
     "smollm2": Decoder(layers=30, heads=3),
+    "smollm2_int4": Decoder(layers=30, heads=3),
     "distilgpt2": Decoder(layers=6, heads=12),
     "whisper_decoder": Decoder(layers=4, heads=6, encoded=1500),
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from .case import MICROSOFT, Array, Case, Source, Weight, scalar
@@ -107,3 +108,21 @@ def blocked(r: Source) -> Iterator[Case]:
         yield product(zeros, None, Weight(r.normal(6)))
         if bits == 4:
             yield product(Weight(r.uniform(6, 9, 18)))
+    for rows, bits, block in (1, 4, 32), (2, 8, 16), (19, 4, 64), (19, 8, 32):
+        count, columns = -(-200 // block), 75
+        packed = Weight(codes(r, np.uint8, columns, count, block * bits // 8))
+        scales = Weight(r.uniform(0.01, 0.02, columns * count))
+        zeros = Weight(codes(r, np.uint8, columns * ((count * bits + 7) // 8)))
+        shape: dict[str, Any] = {"K": 200, "N": columns, "bits": bits, "block_size": block}
+        yield contrib("MatMulNBits", 21, r.normal(rows, 200), packed, scales, zeros if bits == 4 else None, **shape)
+    indices, scales = np.array([[4, 0], [-1, 2]]), Weight(r.uniform(0.01, 0.02, 5, 3))
+    gather = partial(contrib, "GatherBlockQuantized", 21, block_size=16)
+    for bits in (4, 8):
+        table = Weight(codes(r, np.uint8, 5, 6 * bits))
+        yield gather(table, indices, scales, bits=bits)
+        yield gather(table, indices, scales, Weight(codes(r, np.uint8, 5, -(-3 * bits // 8))), bits=bits)
+    for dtype, low in (ml_dtypes.int4, -8), (ml_dtypes.uint4, 0):
+        table, zeros = (Weight((codes(r, np.int8, 5, n) % 16 + low).astype(dtype)) for n in (45, 3))
+        yield gather(table, indices, scales)
+        yield gather(table, indices, scales, zeros)
+        yield Case("DequantizeLinear", 21, table, scales, zeros, axis=1, block_size=16)

@@ -71,13 +71,13 @@ def arithmetic(x):
 def functions(x):
     x = 4 * x
     return [
-        *(tf.sigmoid(x), tf.tanh(x), tf.nn.softmax(x), tf.exp(x), tf.nn.gelu(x, approximate=True)),
-        *(x * tf.nn.relu6(x + 3) * (1 / 6),),
+        *(tf.sigmoid(x), tf.tanh(x), tf.nn.softmax(x), tf.exp(x)),
+        tf.nn.gelu(x, approximate=True),
     ]
 
 
 def functions_not_in_16_bits(x):
-    return [tf.nn.l2_normalize(x, 3), tf.nn.elu(4 * x), tf.nn.log_softmax(4 * x)]
+    return [tf.nn.l2_normalize(x, 3), tf.nn.elu(4 * x), x * tf.nn.relu6(x + 3) * (1 / 6), tf.nn.log_softmax(4 * x)]
 
 
 def moves(x):

@@ -84,8 +84,19 @@ func (g *Gemm) TransposesB() bool { return g.Weights == nil && !g.b.column.Is(1)
 
 // Launch implements Tuned.
 func (g *Gemm) Launch(s Tiling) Launch {
+	launch := g.launch(s)
+	launch.Params = append(launch.Params, fixedParam("packs", flag(g.Weights == nil)))
+	if g.Weights == nil {
+		launch.Params = append(launch.Params, g.b.params("b", param)...)
+		launch.Scratch = sym.Mul(4*s.BlockPanels*s.Panel(), g.depth)
+	}
+	return launch
+}
+
+// launch leaves out where the panels come from.
+func (g *Gemm) launch(s Tiling) Launch {
 	block := s.block(g.rows, s.Rows)
-	launch := Launch{
+	return Launch{
 		Family:  "gemm",
 		Prelude: g.prelude(s) + s.prelude() + s.weightsPrelude(g.Weights, g.Columns),
 		Params: append(g.params(s),
@@ -93,15 +104,9 @@ func (g *Gemm) Launch(s Tiling) Launch {
 			param("rows", g.rows), param("depth", g.depth),
 			param("fetches_rows", flag(s.FarInput && sym.Same(g.a.row, g.depth))),
 			param("block_rows", block), param("block_panels", s.BlockPanels),
-			fixedParam("packs", flag(g.Weights == nil)),
 			fixedParam("serves_any_rows", flag((s.ServesAnyRows || !g.rows.IsConst()) && g.Weights != nil))),
 		Tasks: g.tasks(sym.CeilDiv(g.rows, block), s),
 	}
-	if g.Weights == nil {
-		launch.Params = append(launch.Params, g.b.params("b", param)...)
-		launch.Scratch = sym.Mul(4*s.BlockPanels*s.Panel(), g.depth)
-	}
-	return launch
 }
 
 // Pack implements Tuned.

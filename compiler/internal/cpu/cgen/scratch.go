@@ -13,6 +13,8 @@ func ScratchBytes(kernel Tuned, s Tiling) int {
 		if k.Weights == nil {
 			return 4 * s.BlockPanels * s.Panel() * k.Depth
 		}
+	case *BlockProduct:
+		return k.scratchBytes(s)
 	case *DeviceProduct:
 		return k.scratchBytes(s)
 	case *DeviceWindow:

@@ -118,6 +118,9 @@ func packed(source *tensor.Tensor, floats int, fill func([]float32), arrangement
 
 // Describe returns the description of a node that has its layouts, or nil if its family is not tuned.
 func Describe(n *graph.Node) Tuned {
+	if op, ok := graph.CoreOf(n).(graph.BlockProduct); ok && kind.IsTuned(n) {
+		return describeBlockProduct(n, op)
+	}
 	if describe := describers[kind.Of(n)]; describe != nil {
 		return describe(n)
 	}

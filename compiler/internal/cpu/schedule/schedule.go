@@ -75,6 +75,8 @@ func (p *Planner) list(kernel cgen.Tuned, tiles []kind.Tile) (decide.Loops, []*O
 	switch kernel := kernel.(type) {
 	case *cgen.Gemm:
 		return p.gemm(kernel, tiles)
+	case *cgen.BlockProduct:
+		return p.blockProduct(kernel, tiles)
 	case *cgen.Attention:
 		return p.attention(kernel, tiles)
 	case *cgen.Convolution:

@@ -41,6 +41,7 @@ type step struct {
 	attributes []*attribute
 	build      buildFunc
 	callee     *function
+	hasNibbles bool // it reads an initializer of 4 bits
 }
 
 type attribute struct {
@@ -51,6 +52,7 @@ type attribute struct {
 
 // parser turns messages into bodies. It stops at damage, but collects all that is merely unsupported.
 type parser struct {
+	nibbles   []string // the initializers of 4 bits
 	opsets    map[string]int
 	functions map[functionKey]*function
 	external  *externalFiles
@@ -106,7 +108,7 @@ func (p *parser) graph(message *onnxpb.Graph, opsets map[string]int) *body {
 		g.weights[name] = w
 	}
 	for _, t := range message.Initializer {
-		addWeight(t.GetName(), p.weight(t, nil, fmt.Sprintf("initializer %q", t.GetName())))
+		addWeight(t.GetName(), p.initializer(t, fmt.Sprintf("initializer %q", t.GetName())))
 	}
 	for _, sparse := range message.SparseInitializer {
 		name := sparse.GetValues().GetName()
@@ -186,6 +188,7 @@ func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int)
 			s.reads = append(s.reads, parsed.body.captures...)
 		}
 	}
+	p.checkNibbles(s)
 	s.build = lookUpOperator(s.opType, s.opset)
 	f := p.functions[functionKey{domain, message.GetOpType(), message.GetOverload()}]
 	if f != nil && (s.build == nil || domain != "") {

@@ -1,7 +1,10 @@
 package onnx
 
 import (
+	"cmp"
+
 	"github.com/nnc/nnc/compiler/internal/front/ops"
+	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -38,8 +41,20 @@ func quantizeLinear(b *builder, n *node) value {
 }
 
 func dequantizeLinear(b *builder, n *node) value {
-	scale, zero := linearParameters(b, n)
 	n.declare(0, n.dtype("output_dtype", n.dtypeOf(1)))
+	if x, size := n.input(0), n.int("block_size", 0); size > 0 && x.Rank() == 2 && x.Constant() != nil &&
+		graph.IsCode(
+			x.DType,
+		) && !x.Shape.IsEmpty() && n.input(1).DType == tensor.Float32 && !n.input(1).Shape.IsSingle() {
+		axis := n.axis("axis", 1, 2)
+		blocks := graph.Blocks{Depth: x.Shape[axis].Fix(), Size: size, DepthAxis: axis, Bits: 8}
+		if n.hasNibbles {
+			blocks.Bits = 4
+		}
+		zero := cmp.Or(n.optional(2), b.WithRank(b.Scalar(x, 0), 2))
+		return b.Node(graph.Unblock{Blocks: blocks}, x, n.input(1), zero)[0]
+	}
+	scale, zero := linearParameters(b, n)
 	if scale.DType == tensor.Float32 && n.input(0).DType.IsInteger() {
 		return b.FromCodes(n.input(0), scale, zero)
 	}

@@ -31,8 +31,9 @@ func (f *Folder) Fold(n *graph.Node) []*tensor.Tensor {
 	if isBroadcast && n.Output().Count().Example() > maxBroadcast || !isBounded(n) {
 		return nil
 	}
+	_, isInBlocks := n.Op.(graph.Unblock)
 	_, dequantizes := n.Op.(graph.Dequantize)
-	if dequantizes && graph.IsCode(n.Inputs[0].DType) && n.Output().Rank() > 1 {
+	if dequantizes && graph.IsCode(n.Inputs[0].DType) && n.Output().Rank() > 1 || isInBlocks {
 		return nil
 	}
 	in := make([]*tensor.Tensor, len(n.Inputs))

@@ -28,7 +28,7 @@ func isMatrixProduct(n *graph.Node, core graph.Op) bool {
 	if op, ok := planarConv(n, core); ok {
 		return op.Groups == 1 && !op.IsPadded() && slices.Max(op.Size) == 1 && slices.Max(op.Strides) == 1
 	}
-	return is[graph.MatMul](n, core) && n.Output().Rank() <= BatchAxes+2
+	return (is[graph.MatMul](n, core) || is[graph.BlockProduct](n, core)) && n.Output().Rank() <= BatchAxes+2
 }
 
 func isConvolution(n *graph.Node, core graph.Op) bool {

@@ -11,7 +11,7 @@ func Flops(n *graph.Node) int {
 	in := func(i int) tensor.Shape { return n.Inputs[i].Shape.Usual() }
 	count, last := out.Count(), len(out)-1
 	switch op := graph.CoreOf(n).(type) {
-	case graph.MatMul:
+	case graph.MatMul, graph.BlockProduct:
 		return 2 * count * in(0)[last]
 	case graph.Attention:
 		return 2 * out[:last].Count() * in(1)[last] * (in(0)[last] + out[last])

@@ -20,6 +20,10 @@ func makeIntegerProducts(c *Config, g *graph.Graph) error {
 	origins := map[*graph.Node][]string{}
 	err := rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
 		in := v.Node.Inputs
+		if y := blockProduct(c, b, v.Node); y != nil {
+			origins[y.Node] = v.Node.Sources
+			return y
+		}
 		if v.Node.Info().Product {
 			if sums, scale := integerProduct(b, v.Node.Op, in[0], in[1]); sums != nil {
 				origins[sums.Node] = v.Node.Sources
@@ -44,8 +48,11 @@ func makeIntegerProducts(c *Config, g *graph.Graph) error {
 		n.Sources = graph.Union(sources, n.Sources)
 	}
 	return rewriteValues(c, g, func(b *graph.Builder, v *graph.Value) *graph.Value {
-		if op, ok := v.Node.Op.(graph.Dequantize); ok && isFoldable(v.Node) {
-			return op.Expand(b, v.Node.Inputs)[0]
+		switch op := v.Node.Op.(type) {
+		case graph.Dequantize, graph.Unblock:
+			if isFoldable(v.Node) {
+				return op.(graph.Composite).Expand(b, v.Node.Inputs)[0]
+			}
 		}
 		return folded(c, b, v)
 	})
@@ -136,6 +143,27 @@ func integerProduct(b *graph.Builder, op graph.Op, input, weights *graph.Value) 
 	}
 	perFilter := b.Reshape(w.scale, sym.Ones(sums.Rank()).With(resultAxis, w.scale.Count()))
 	return sums, b.Mul(x.scale, perFilter)
+}
+
+// blockProduct returns a MatMul by constant weights in blocks as one node, if a kernel takes it.
+func blockProduct(c *Config, b *graph.Builder, n *graph.Node) *graph.Value {
+	if _, isMatMul := n.Op.(graph.MatMul); !isMatMul || c.Decider != nil && c.Decider.Target.Device != nil {
+		return nil
+	}
+	x, w := n.Inputs[0], n.Inputs[1]
+	matrix, depthAxis := unreshaped(w), 0
+	if !w.Shape[w.Rank()-2:].Same(matrix.Shape) || !kind.IsTuned(n) {
+		return nil
+	}
+	if op, ok := graph.ProducedBy[graph.Transpose](matrix); ok {
+		matrix, depthAxis = matrix.Node.Inputs[0], op.Perm[0]
+	}
+	op, ok := graph.ProducedBy[graph.Unblock](matrix)
+	if !ok || op.DepthAxis != depthAxis || op.Size*op.Bits%32 != 0 || op.Size > 2*op.Depth+256 ||
+		!isFoldable(matrix.Node) {
+		return nil
+	}
+	return b.Node(graph.BlockProduct(op), append([]*graph.Value{x}, matrix.Node.Inputs...)...)[0]
 }
 
 // quantizeEarlier moves a Quantize ahead of what only rearranges elements or picks the greatest, where it can join an
