@@ -2,7 +2,13 @@ package compiler
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"slices"
 
+	"github.com/nnc/nnc/compiler/internal/cpu/bundle"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/mix"
 	"github.com/nnc/nnc/compiler/internal/opt/quantize"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
 )
@@ -29,6 +35,38 @@ type Precision struct {
 
 	// KeepFloat lists kinds of node, as Glow or ONNX spells them, and names of nodes, in which * matches anything.
 	KeepFloat []string
+
+	Mix *Mix // from [FitPrecision]; it goes with neither Profile nor WeightType
+}
+
+// Mix is a choice of precision for each layer of one model. It has the fields of [Budget].
+type Mix = driver.Mix
+
+// Budget says how a mix keeps to its budget. Error is what the samples that judged it gave, ErrorBound adds the margin
+// for new inputs, and Curve gives the Error, Latency and WeightBytes of the choices for other budgets.
+type Budget = mix.Result
+
+// FitPrecision chooses the precision of each layer that serves the objective best within an error, such as 0.02. That is
+// the root mean square difference from float over the spread of the float results, for the worst output. Load the model
+// with the result as [Precision.Mix].
+//
+// A sample has the model's inputs, in order, and there must be at least 8. Half of them calibrate the model. The advisor
+// proposes, and the other half judge that, with a margin for new inputs. Progress, which may be nil, hears of the trials.
+func FitPrecision(
+	ctx context.Context, path string, options Options, maxError float64, samples [][]*Tensor, progress func(done, total int),
+) (*Mix, error) {
+	if bundle.IsFolder(path) {
+		return nil, errors.New(path + " is compiled already; choose the precision of the original model")
+	}
+	config, err := options.configFor(path)
+	if err != nil {
+		return nil, err
+	}
+	unwrapped := make([][]*tensor.Tensor, len(samples))
+	for i, sample := range samples {
+		unwrapped[i] = slices.Clone(unwrap(sample))
+	}
+	return driver.FitPrecision(ctx, driver.SourceWith(path, config.WeightsFile), config, maxError, unwrapped, progress)
 }
 
 // WriteProfile stores the ranges of the tensors in all runs so far. The model must have been loaded with
@@ -45,13 +83,16 @@ type Quantization struct {
 	Layers []Layer `json:"layers"`
 	// SpeedUp is over float, as the cost model expects it; 0 for the interpreter, or if no layer is int8.
 	SpeedUp float64 `json:"speed_up"`
+	Budget  *Budget `json:"budget,omitempty"` // nil without [Precision.Mix]
 }
 
 // Layer is a convolution, a matrix product or a table of embeddings. Every other operator computes in float.
 type Layer struct {
-	Node     string `json:"node"`
-	Kind     string `json:"kind"`
-	WhyFloat string `json:"why_float,omitempty"` // empty if it is int8
+	Node string `json:"node"`
+	Kind string `json:"kind"`
+	// Form is float32, float16-weights, int8-weights, int4-weights, int8 or int8-dynamic.
+	Form     string `json:"form"`
+	WhyFloat string `json:"why_float,omitempty"` // empty unless it is float32
 	// Loss is the error that int8 adds to its result, as a share of that result's spread, estimated from the profile.
 	Loss float64 `json:"loss"`
 }
@@ -60,9 +101,9 @@ func quantizationOf(q *driver.Quantization) *Quantization {
 	if q == nil {
 		return nil
 	}
-	described := &Quantization{Layers: []Layer{}, SpeedUp: q.SpeedUp}
+	described := &Quantization{Layers: []Layer{}, SpeedUp: q.SpeedUp, Budget: q.Budget}
 	for _, l := range q.Layers {
-		described.Layers = append(described.Layers, Layer(l))
+		described.Layers = append(described.Layers, Layer{l.Node, l.Kind, l.Form, l.WhyFloat, l.Loss})
 	}
 	return described
 }

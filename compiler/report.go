@@ -45,7 +45,7 @@ type Plan struct {
 	// depends on a computed value.
 	Nodes []string
 
-	Quantization *Quantization // nil without [Precision.Profile]
+	Quantization *Quantization // nil without [Precision.Profile] or [Precision.Mix]
 	Device       *DeviceUse    // nil unless the target is a microcontroller
 }
 

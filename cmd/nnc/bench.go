@@ -52,7 +52,8 @@ func setUpBench(flags *pflag.FlagSet) func(*cli.Call) error {
 	duration := flags.Duration("time", 2*time.Second, "measure for `DURATION`")
 	runs := flags.Int("runs", 0, "measure exactly `N` runs instead")
 	profile := flags.Bool("profile", false, "show each kernel's time and its share of the machine's peak")
-	modelFlags, inputFlags := registerModelFlags(flags), registerInputFlags(flags)
+	modelFlags := registerModelFlags(flags)
+	inputFlags := modelFlags.inputs
 	return func(call *cli.Call) error {
 		if *duration <= 0 || *runs < 0 || *runs > maxRuns {
 			return cli.Usagef("-time must be positive, and -runs between 1 and %d", maxRuns)
@@ -148,8 +149,8 @@ func printLatency(call *cli.Call, r benchReport, plan *compiler.Plan) {
 	call.Printf("median %.4g ms over %d runs (min %.4g, p10 %.4g, p90 %.4g, p99 %.4g)\n",
 		r.Median, r.Runs, r.Min, r.P10, r.P90, r.P99)
 	if r.Float != nil {
-		call.Printf("int8 runs at %.2f times the speed of float (%.4g ms); its outputs differ by %.2g of their size\n",
-			r.Float.SpeedUp, r.Float.Median, r.Float.Error)
+		call.Printf("%s runs at %.2f times the speed of float (%.4g ms); its outputs differ by %.2g of their size\n",
+			map[bool]string{true: "int8", false: "the mix"}[plan.Quantization.Budget == nil], r.Float.SpeedUp, r.Float.Median, r.Float.Error)
 	}
 	if r.Profile != nil {
 		printProfile(call, r.Profile)

@@ -56,7 +56,8 @@ func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
 	flags.Float64Var(&c.tolerance, "tolerance", feed.DefaultTolerance,
 		"allow this `SHARE` of an output's largest element")
 	flags.Uint64Var(&c.seed, "seed", 0, "generate inputs from seed `N`")
-	c.model, c.inputs = registerModelFlags(flags), registerInputFlags(flags)
+	c.model = registerModelFlags(flags)
+	c.inputs = c.model.inputs
 	return func(call *cli.Call) error {
 		if c.tolerance < 0 || math.IsNaN(c.tolerance) {
 			return cli.Usagef("-tolerance must not be negative")
@@ -164,7 +165,7 @@ func (c *checker) checkModel(result *checkResult) error {
 		}
 		precision := c.options.Precision
 		want, err := c.interpret(result.Name, precision, inputs)
-		if err == nil && (precision.Profile != "" || precision.WeightType != "") {
+		if err == nil && (precision.Profile != "" || precision.WeightType != "" || precision.Mix != nil) {
 			var exact []*compiler.Tensor
 			if exact, err = c.interpret(result.Name, compiler.Precision{}, inputs); err == nil {
 				result.Loss = largestDifference(want, exact)
@@ -227,7 +228,7 @@ func (c *checker) compare(
 		return err
 	}
 	hasNaN, tolerance := false, c.tolerance
-	if c.options.Precision.Profile != "" {
+	if c.options.Precision.Profile != "" || c.options.Precision.Mix != nil {
 		// A last bit decides the odd code, and a few layers on, the two sides round independently.
 		tolerance += 2 * result.Loss
 	}

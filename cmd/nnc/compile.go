@@ -73,7 +73,8 @@ type decisionCount struct {
 
 func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 	output := flags.StringP("output", "o", "", "write the compiled model to `DIR`")
-	modelFlags, inputFlags := registerModelFlags(flags), registerInputFlags(flags)
+	modelFlags := registerModelFlags(flags)
+	inputFlags := modelFlags.inputs
 	return func(call *cli.Call) error {
 		if flags.Changed("output") && *output == "" {
 			return cli.Usagef("-o needs a folder's name")

@@ -36,7 +36,8 @@ const underDebugger = "NNC_UNDER_GDB"
 
 func setUpDebug(flags *pflag.FlagSet) func(*cli.Call) error {
 	nodes := flags.StringArray("break", nil, "stop in the kernel that computes `NODE`")
-	inputFlags, modelFlags := registerInputFlags(flags), registerModelFlags(flags)
+	modelFlags := registerModelFlags(flags)
+	inputFlags := modelFlags.inputs
 	return func(call *cli.Call) error {
 		if *modelFlags.backend != "cpu" {
 			return cli.Usagef("only compiled code can be debugged, not -backend=%s", *modelFlags.backend)

@@ -19,8 +19,10 @@ func (f *modelFlags) dumpProfile(call *cli.Call, path string, inputs *inputFlags
 	switch {
 	case err != nil:
 		return 0, err
-	case !precision.Record && inputs.samples != nil:
-		return 0, cli.Usagef("-samples are for -dump-profile; a run takes -input")
+	case precision.Record && f.maxError > 0:
+		return 0, cli.Usagef("-max-error needs no profile, so it does not go with -dump-profile")
+	case !precision.Record && inputs.samples != nil && f.maxError == 0:
+		return 0, cli.Usagef("-samples are for -dump-profile and -max-error; a run takes -input")
 	case !precision.Record:
 		return 0, nil
 	case inputs.samples == nil && inputs.specs == nil:
@@ -40,7 +42,15 @@ func (f *modelFlags) dumpProfile(call *cli.Call, path string, inputs *inputFlags
 		if err != nil {
 			return err
 		}
-		if runs, err = inputs.runSamples(call, model, sets[0]); err != nil {
+		sometimes := cli.Every(2 * time.Second)
+		err = inputs.eachSample(call, model, sets[0], func(sample []*compiler.Tensor) error {
+			if runs++; sometimes() {
+				call.Notef("profiled %d runs", runs)
+			}
+			_, err := model.Run(call.Context, sample...)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		return f.Precision.Finish(model)
@@ -51,30 +61,29 @@ func (f *modelFlags) dumpProfile(call *cli.Call, path string, inputs *inputFlags
 	return runs, err
 }
 
-// runSamples runs the model on each of -samples, or else on -input. Beside samples, -input gives what they all share.
-func (f *inputFlags) runSamples(call *cli.Call, model *compiler.Model, shapes compiler.Shapes) (runs int, err error) {
+// eachSample visits each of -samples, or else -input. Beside samples, -input gives the inputs that they lack.
+func (f *inputFlags) eachSample(
+	call *cli.Call, model *compiler.Model, shapes compiler.Shapes, visit func([]*compiler.Tensor) error,
+) (err error) {
 	samples := [][]string{nil}
 	if f.samples != nil {
 		if samples, err = feed.ListSamples(f.samples, model.Inputs()); err != nil {
-			return 0, fmt.Errorf("-samples: %w", err)
+			return fmt.Errorf("-samples: %w", err)
 		}
 	}
-	request, sometimes := f.request(call), cli.Every(2*time.Second)
-	for i, specs := range samples {
+	request := f.request(call)
+	for _, specs := range samples {
 		request.Specs = slices.Concat(specs, f.specs)
 		stack, err := request.ReadSamples(model.Inputs(), shapes)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		request.Notef = func(string, ...any) {} // the first sample's conversions stand for all
 		for _, inputs := range stack {
-			if _, err := model.Run(call.Context, inputs...); err != nil {
-				return 0, fmt.Errorf("%s: %w", strings.Join(request.Specs, ", "), err)
-			}
-			if runs++; sometimes() {
-				call.Notef("profiled %d runs, from %d of %d samples", runs, i+1, len(samples))
+			if err := visit(inputs); err != nil {
+				return fmt.Errorf("%s: %w", strings.Join(request.Specs, ", "), err)
 			}
 		}
 	}
-	return runs, nil
+	return nil
 }

@@ -35,7 +35,8 @@ each kernel's C, the arena and a profile. Inputs that are not given are generate
 func setUpExplain(flags *pflag.FlagSet) func(*cli.Call) error {
 	page := flags.StringP("output", "o", "", "write a page that needs no other file to `FILE.html`")
 	cli.Writes(flags, "output")
-	modelFlags, inputFlags := registerModelFlags(flags), registerInputFlags(flags)
+	modelFlags := registerModelFlags(flags)
+	inputFlags := modelFlags.inputs
 	return func(call *cli.Call) error {
 		if *modelFlags.backend != "cpu" {
 			return cli.Usagef("only compiled code can be explained, not -backend=%s", *modelFlags.backend)

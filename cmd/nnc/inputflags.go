@@ -19,7 +19,7 @@ func registerInputFlags(flags *pflag.FlagSet) *inputFlags {
 	f := &inputFlags{}
 	flags.StringArrayVar(&f.specs, "input", nil,
 		"read an input from `[NAME=]FILE`: .npy, .npz, ONNX .pb, a picture, or a number")
-	flags.StringArrayVar(&f.samples, "samples", nil, "for -dump-profile, read `[NAME=]PATH`: "+
+	flags.StringArrayVar(&f.samples, "samples", nil, "for -max-error or -dump-profile, read `[NAME=]PATH`: "+
 		"a folder or .txt list of such files, or arrays that stack samples")
 	cli.Reads(flags, "input", func(string) []string { return feed.Files(f.specs) })
 	cli.Reads(flags, "samples", func(string) []string { return feed.SampleFiles(f.samples) })

@@ -15,6 +15,8 @@ import (
 type modelFlags struct {
 	compileflags.Flags
 	backend  *string
+	inputs   *inputFlags
+	maxError share
 	profiled bool // -dump-profile has been carried out
 	recorded bool // the call knows of the model's files
 }
@@ -22,6 +24,8 @@ type modelFlags struct {
 func registerModelFlags(flags *pflag.FlagSet) *modelFlags {
 	f := &modelFlags{backend: cli.Choice(flags, "backend", "what runs the model", "cpu", "interpreter")}
 	f.Register(flags)
+	f.inputs = registerInputFlags(flags)
+	flags.Var(&f.maxError, "max-error", "choose each layer's precision within this `SHARE` of error on -samples, such as 2%")
 	flags.StringArrayVar(&f.Options.Overrides, "override", nil,
 		"take the initializer `NAME`, which the model also lists as an input, as one")
 	return f
@@ -46,6 +50,12 @@ func (f *modelFlags) withOptions(call *cli.Call, body func(compiler.Options) err
 	}
 	return f.WithOptions(call, func(options compiler.Options) error {
 		options.Backend, options.Precision.Record = *f.backend, false
+		if f.maxError > 0 {
+			var err error
+			if options.Precision.Mix, err = f.fitPrecision(call, options); err != nil {
+				return err
+			}
+		}
 		return body(options)
 	})
 }

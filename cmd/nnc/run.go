@@ -29,7 +29,6 @@ Without -output or -output-dir, a summary of each output is printed.`,
 }
 
 func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
-	inputFlags := registerInputFlags(flags)
 	file := flags.StringP("output", "o", "",
 		"write the outputs to `FILE.npz`, keyed by name, or the only one to FILE.npy")
 	dir := flags.String("output-dir", "", "write output_0.pb, output_1.pb, ... to `DIR`")
@@ -38,6 +37,7 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 	cli.Writes(flags, "output-dir", "output_[0-9]*.pb")
 	cli.Writes(flags, "dump-tensors", tensorfile.IndexFile)
 	modelFlags := registerModelFlags(flags)
+	inputFlags := modelFlags.inputs
 	return func(call *cli.Call) error {
 		single := strings.HasSuffix(strings.ToLower(*file), ".npy")
 		if flags.Changed("output") && !single && !strings.HasSuffix(strings.ToLower(*file), ".npz") {

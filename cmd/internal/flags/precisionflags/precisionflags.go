@@ -86,11 +86,17 @@ func (f *Flags) Precision() (compiler.Precision, error) {
 	case f.set.Changed("fp16-format") && !f.toHalf:
 		return p, cli.Usagef("-fp16-format needs -convert-to-fp16")
 	}
+	budget := f.set.Lookup("max-error")
+	hasBudget := budget != nil && budget.Changed
+	if hasBudget && (p.Profile != "" || f.toHalf || p.RequireInt8) {
+		return p, cli.Usagef("-max-error chooses each layer's precision, so it goes with none of -load-profile, " +
+			"-convert-to-fp16 and -assert-all-nodes-quantized")
+	}
 	// Scripts for Glow pass the same flags when they profile and when they compile.
 	for _, name := range []string{
 		"quantization-schema", "quantization-calibration", "assert-all-nodes-quantized", "quantization-report",
 	} {
-		if flag := f.set.Lookup(name); flag.Value.String() != flag.DefValue && p.Profile == "" && !p.Record {
+		if flag := f.set.Lookup(name); flag.Value.String() != flag.DefValue && p.Profile == "" && !p.Record && !hasBudget {
 			return p, cli.Usagef("-%s needs -load-profile; -dump-profile makes one", name)
 		}
 	}

@@ -3,11 +3,14 @@ package precisionflags
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/compiler"
+	"github.com/nnc/nnc/internal/units"
 )
 
 const namesShown = 3
@@ -23,6 +26,9 @@ func (f *Flags) Report(call *cli.Call, plan *compiler.Plan) {
 func (f *Flags) Describe(q *compiler.Quantization) string {
 	if len(q.Layers) == 0 {
 		return "no float layer was found to quantise; where shapes depend on the data, only a run finds them all"
+	}
+	if q.Budget != nil {
+		return f.describeMix(q)
 	}
 	var quantized []compiler.Layer
 	var reasons []string
@@ -69,7 +75,7 @@ func firstOf(names []string) string {
 func table(quantized, all []compiler.Layer) string {
 	rows := [][]string{{"  node", "kind", "type", "accuracy lost"}}
 	for _, l := range quantized {
-		rows = append(rows, []string{"  " + l.Node, l.Kind, "int8", fmt.Sprintf("%.2f%%", 100*l.Loss)})
+		rows = append(rows, []string{"  " + l.Node, l.Kind, l.Form, fmt.Sprintf("%.2f%%", 100*l.Loss)})
 	}
 	for _, l := range all {
 		if l.WhyFloat != "" {
@@ -77,4 +83,35 @@ func table(quantized, all []compiler.Layer) string {
 		}
 	}
 	return cli.Table(rows)
+}
+
+func (f *Flags) describeMix(q *compiler.Quantization) string {
+	b, counts := q.Budget, map[string]int{}
+	for _, l := range q.Layers {
+		counts[l.Form]++
+	}
+	var forms []string
+	for _, form := range slices.Sorted(maps.Keys(counts)) {
+		forms = append(forms, fmt.Sprintf("%d %s", counts[form], form))
+	}
+	text := fmt.Sprintf("the layers are %s, for an expected %.2f times the speed of float\n", strings.Join(forms, ", "), q.SpeedUp)
+	text += fmt.Sprintf("  the error is %.2f%% on %d samples that only judged, and %.2f%% with a margin for new inputs\n",
+		100*b.Error, b.Judges, 100*b.ErrorBound)
+	const barWidth = 20
+	bar := func(share float64) string { return strings.Repeat("#", int(math.Ceil(barWidth*min(share, 1)))) }
+	rows := [][]string{{"  at an error of", "expected latency", "weights"}}
+	for _, p := range b.Curve {
+		rows = append(rows, []string{
+			fmt.Sprintf("  %6.2f%%", 100*p.Error), fmt.Sprintf("%.2f %s", p.Latency, bar(p.Latency)),
+			fmt.Sprintf("%9s %s", units.Bytes(p.WeightBytes), bar(float64(p.WeightBytes)/float64(b.Curve[0].WeightBytes+1))),
+		})
+	}
+	if text += cli.Table(rows); !f.listLayers {
+		return text + "  -quantization-report lists what each layer got"
+	}
+	rows = [][]string{{"  node", "kind", "form"}}
+	for _, l := range q.Layers {
+		rows = append(rows, []string{"  " + l.Node, l.Kind, l.Form})
+	}
+	return text + strings.TrimSuffix(cli.Table(rows), "\n")
 }

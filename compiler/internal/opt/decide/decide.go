@@ -85,7 +85,7 @@ func (d *Decider) Decisions() []Decision { return d.decisions }
 
 // Schemas lists the kinds of decision.
 func Schemas() []*features.Schema {
-	return []*features.Schema{inliningSchema, fusionSchema, scheduleSchema, bandSchema, layoutSchema}
+	return []*features.Schema{inliningSchema, fusionSchema, scheduleSchema, bandSchema, layoutSchema, precisionSchema}
 }
 
 // Unbounded lists the features that do not limit where release mode follows a policy. The sizes of caches reach a

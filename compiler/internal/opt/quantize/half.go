@@ -16,12 +16,12 @@ const leastHalfTable = 1 << 12
 
 // toHalf gives the layers' weights 16 bits. A table is converted here. The weights of a product are only marked, and
 // are rounded as they are packed, so that no copy of them stays in memory. A depthwise layer has too few to matter.
-func (q *Quantizer) toHalf(g *graph.Graph, keeper keeper) error {
+func (q *Quantizer) toHalf(g *graph.Graph, dtype tensor.DType, onlyExact bool, keeps func(*graph.Node) bool) error {
 	return g.Walk(func(body *graph.Graph) error {
 		return body.Rewrite(nil, func(b *graph.Builder, n *graph.Node) []*graph.Value {
 			at, build := 1, markHalf
 			switch {
-			case keeper.keeps(n):
+			case keeps(n):
 				return nil
 			case isGather(n) && n.Inputs[0].Count().Usual() >= leastHalfTable:
 				at, build = 0, convertToHalf
@@ -29,14 +29,14 @@ func (q *Quantizer) toHalf(g *graph.Graph, keeper keeper) error {
 				return nil
 			}
 			source := n.Inputs[at].Constant()
-			if source == nil || source.DType != tensor.Float32 {
+			if source == nil || source.DType != tensor.Float32 || source.Half != 0 {
 				return nil
 			}
-			narrow := q.halves.get(source, fmt.Sprint(at), func() *tensor.Tensor {
-				if !q.suitsHalf(source, n) {
+			narrow := q.halves.get(source, fmt.Sprint(at, dtype, onlyExact), func() *tensor.Tensor {
+				if !suitsHalf(source, n, dtype, onlyExact) {
 					return nil
 				}
-				return build(source, q.config.WeightType)
+				return build(source, dtype)
 			})
 			if narrow == nil {
 				return nil
@@ -67,10 +67,10 @@ func convertToHalf(w *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	return converted
 }
 
-// suitsHalf reports whether the type's range holds the weights, or with OnlyExact, whether it holds their very values.
-func (q *Quantizer) suitsHalf(w *tensor.Tensor, n *graph.Node) bool {
-	dtype, elements := q.config.WeightType, tensor.Elements[float32](w)
-	if q.config.OnlyExact {
+// suitsHalf reports whether the type's range holds the weights, or with onlyExact, whether it holds their very values.
+func suitsHalf(w *tensor.Tensor, n *graph.Node, dtype tensor.DType, onlyExact bool) bool {
+	elements := tensor.Elements[float32](w)
+	if onlyExact {
 		return !slices.ContainsFunc(elements, func(x float32) bool { return dtype.Widen(dtype.Narrow(x)) != x })
 	}
 	var peak float32

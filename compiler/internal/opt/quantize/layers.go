@@ -12,6 +12,8 @@ import (
 // layer is a convolution, a matrix product or a look-up in a table of embeddings.
 type layer struct {
 	node     *graph.Node
+	id       LayerID
+	form     Form
 	whyFloat string // empty if it can be quantised
 
 	// A table has none of these, nor has a layer that cannot be quantised.

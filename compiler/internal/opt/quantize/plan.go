@@ -17,9 +17,12 @@ import (
 
 // operand is a tensor that integer layers read along one axis.
 type operand struct {
-	value *graph.Value
-	axis  int
+	value     *graph.Value
+	axis      int
+	isDynamic bool
 }
+
+func (l *layer) operand() operand { return operand{l.input, l.axis, l.form == Dynamic} }
 
 // plan holds the numbers for one graph.
 type plan struct {
@@ -31,6 +34,7 @@ type plan struct {
 
 func (q *Quantizer) toInt8(ctx context.Context, g *graph.Graph, keeper keeper) error {
 	layers := findLayers(g)
+	identifyLayers(layers)
 	var chosen []*layer
 	var unwilling []string
 	for _, l := range layers {
@@ -40,9 +44,16 @@ func (q *Quantizer) toInt8(ctx context.Context, g *graph.Graph, keeper keeper) e
 			continue
 		case l.whyFloat == "" && !q.isFinite(l.weights().Constant()):
 			l.whyFloat = "its weights hold NaN or infinity"
+		case l.whyFloat == "" && q.config.Ranges != nil && !l.isTable() && q.rangeOf(l) == nil:
+			l.whyFloat = "no sample reached it"
 		}
 		if l.whyFloat == "" {
-			chosen = append(chosen, l)
+			if l.form = Static; q.config.Forms != nil {
+				l.form = q.config.Forms[l.id]
+			}
+			if l.form >= Static {
+				chosen = append(chosen, l)
+			}
 		} else {
 			unwilling = append(unwilling, fmt.Sprintf("node %q stays in float, since %s", l.node.Label(), l.whyFloat))
 		}
@@ -57,13 +68,22 @@ func (q *Quantizer) toInt8(ctx context.Context, g *graph.Graph, keeper keeper) e
 	for _, x := range averaged(g) {
 		if r := q.ranges[x.Name]; r != nil && r.Min != nil && p.followsConv(x, mostStepsAfterConv) {
 			const room = 2 // averaging shrinks the error of rounding, but not that of clipping
-			p.encodings[operand{x, 1}] = &encoding{
+			p.encodings[operand{value: x, axis: 1}] = &encoding{
 				grid: q.config.Schema.fit(room*float64(*r.Min), room*float64(*r.Max)),
 			}
 		}
 	}
 	q.list(layers, p, keeper)
-	return p.rewrite(g, keeper)
+	halved := map[*graph.Node]bool{}
+	for _, l := range layers {
+		if l.form == HalfWeights {
+			halved[l.node] = true
+		}
+	}
+	if err := cmp.Or(p.rewrite(g, keeper), q.toBlocks(g, layers)); err != nil || len(halved) == 0 {
+		return err
+	}
+	return q.toHalf(g, tensor.Float16, false, func(n *graph.Node) bool { return !halved[n] })
 }
 
 func (q *Quantizer) isFinite(w *tensor.Tensor) bool {
@@ -76,7 +96,7 @@ func (q *Quantizer) plan(ctx context.Context, layers []*layer) (*plan, error) {
 	var missing []string
 	for _, l := range layers {
 		p.layers[l.node] = l
-		key := operand{l.input, l.axis}
+		key := l.operand()
 		if l.isTable() {
 			key.value = l.node.Output()
 		} else if q.rangeOf(l) == nil && readers[key] == nil {

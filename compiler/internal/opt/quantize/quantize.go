@@ -8,12 +8,15 @@ package quantize
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/nnc/nnc/compiler/internal/base/cache"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
@@ -28,10 +31,17 @@ type Config struct {
 	WeightType                     tensor.DType // a 16-bit float for the weights that do not become int8, or 0
 	OnlyExact                      bool         // WeightType is only for the weights that it holds exactly
 	KeepFloat                      []string
+
+	// Ranges stands in for Profile. Forms, if it is not nil, says what each layer becomes, where all would be int8.
+	Ranges *Profile
+	Forms  Forms
 }
 
 // Changes reports whether the model is changed at all.
-func (c Config) Changes() bool { return c.Profile != "" || c.WeightType != 0 }
+func (c Config) Changes() bool { return c.IsProfiled() || c.WeightType != 0 }
+
+// IsProfiled reports whether any layer can become int8.
+func (c Config) IsProfiled() bool { return c.Profile != "" || c.Ranges != nil }
 
 // Quantizer changes the graphs of one model. It is safe for concurrent use.
 type Quantizer struct {
@@ -43,29 +53,39 @@ type Quantizer struct {
 	// Key is the same for quantizers that make the same of a model.
 	Key string
 
-	encodings memo[*encoding]
-	weights   memo[*rounded]
-	finite    memo[bool]
-	halves    memo[*tensor.Tensor]
-	vectors   memo[*tensor.Tensor]
+	*memos
 
 	mu     sync.Mutex
 	layers []Layer
-	listed map[layerKey]bool
+	listed map[LayerID]bool
+}
+
+type memos struct {
+	encodings memo[*encoding]
+	weights   memo[*rounded]
+	blocks    memo[*inBlocks]
+	finite    memo[bool]
+	halves    memo[*tensor.Tensor]
+	vectors   memo[*tensor.Tensor]
 }
 
 // New reads the profile, if there is one. Kinds are the operators that KeepFloat may name, beside Glow's.
-func New(config Config, kinds []string) (*Quantizer, error) {
+func New(config Config, kinds []string) (_ *Quantizer, err error) {
 	config.Schema = cmp.Or(config.Schema, Asymmetric)
-	q := &Quantizer{config: config, kinds: kinds, ranges: map[string]*Range{}, listed: map[layerKey]bool{}}
-	settings := config
-	settings.Profile = "" // only its contents count
+	q := &Quantizer{config: config, kinds: kinds, ranges: map[string]*Range{}, memos: new(memos), listed: map[LayerID]bool{}}
+	settings, profile := config, config.Ranges
+	settings.Profile, settings.Ranges = "", nil // only their contents count
 	q.Key = fmt.Sprintf("%#v", settings)
-	if config.Profile == "" {
+	if !config.IsProfiled() {
 		return q, nil
 	}
-	profile, err := ReadProfile(config.Profile)
-	if err != nil {
+	if profile != nil {
+		contents, err := json.Marshal(profile)
+		if err != nil {
+			return nil, err
+		}
+		q.Key += cache.Key(string(contents))
+	} else if profile, err = ReadProfile(config.Profile); err != nil {
 		return nil, err
 	}
 	q.model, q.Key = profile.Model, q.Key+profile.digest
@@ -84,17 +104,27 @@ func New(config Config, kinds []string) (*Quantizer, error) {
 // Fresh returns a quantizer with the same profile that has changed no graph yet.
 func (q *Quantizer) Fresh() *Quantizer {
 	return &Quantizer{
-		config: q.config, kinds: q.kinds, model: q.model, ranges: q.ranges, Key: q.Key, listed: map[layerKey]bool{},
+		config: q.config, kinds: q.kinds, model: q.model, ranges: q.ranges, Key: q.Key, memos: new(memos),
+		listed: map[LayerID]bool{},
 	}
+}
+
+// With returns a quantizer that gives layers these forms, and shares the weights that it rounds with q.
+func (q *Quantizer) With(forms Forms) *Quantizer {
+	other := q.Fresh()
+	other.config.Forms, other.memos = Forms{}, q.memos
+	maps.Copy(other.config.Forms, forms)
+	other.Key += fmt.Sprint(forms)
+	return other
 }
 
 // Check refuses a model other than the one that was profiled. It calls identify only if there is a profile.
 func (q *Quantizer) Check(identify func() Identity) error {
-	if q.config.Profile == "" {
+	if !q.config.IsProfiled() {
 		return nil
 	}
 	if found := q.model.differences(identify()); found != nil {
-		return fmt.Errorf("the profile %s is of another model: %s", q.config.Profile, strings.Join(found, "; "))
+		return fmt.Errorf("the profile %s is of another model: %s", cmp.Or(q.config.Profile, "of the mix"), strings.Join(found, "; "))
 	}
 	return nil
 }
@@ -115,7 +145,7 @@ func (q *Quantizer) Apply(ctx context.Context, s Subject) error {
 			return err
 		}
 	}
-	if q.config.Profile != "" {
+	if q.config.IsProfiled() {
 		if err := openFunctions(s.Graph, s.Folder); err != nil {
 			return err
 		}
@@ -124,7 +154,7 @@ func (q *Quantizer) Apply(ctx context.Context, s Subject) error {
 		}
 	}
 	if q.config.WeightType != 0 {
-		return q.toHalf(s.Graph, keeper)
+		return q.toHalf(s.Graph, q.config.WeightType, q.config.OnlyExact, keeper.keeps)
 	}
 	return nil
 }

@@ -43,7 +43,9 @@ func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 	}
 	encoded := map[operand]coded{}
 	encode := func(b *graph.Builder, key operand, x *graph.Value) coded {
-		if encoded[key].encoding == nil {
+		if encoded[key].encoding == nil && key.isDynamic {
+			encoded[key] = p.quantizeRows(b, x, p.encodings[key])
+		} else if encoded[key].encoding == nil {
 			encoded[key] = p.quantizeInput(b, x, key.axis, p.encodings[key])
 		}
 		return encoded[key]
@@ -71,8 +73,12 @@ func (p *plan) rewrite(g *graph.Graph, keeper keeper) error {
 		case l.isTable():
 			return []*graph.Value{lookUp(b, n, p.weights[n])}
 		}
-		c := encode(b, operand{l.input, l.axis}, append(paths[n], n)[0].Inputs[0])
-		x := b.Dequantize(c.codes, b.Constant(single(tensor.Float32, c.step, c.codes)), c.zero)
+		c := encode(b, l.operand(), append(paths[n], n)[0].Inputs[0])
+		step := c.steps
+		if l.form == Static { // the weights make up for the gains
+			step = b.Constant(single(tensor.Float32, c.step, c.codes))
+		}
+		x := b.Dequantize(c.codes, step, c.zero)
 		for _, step := range paths[n] {
 			x = b.Node(step.Op, append([]*graph.Value{x}, step.Inputs[1:]...)...)[0]
 		}
@@ -153,7 +159,7 @@ func (p *plan) readsCodes(n *graph.Node, key operand, readers map[*graph.Value][
 		return len(next) == 1 && n.Output().Uses() == 1 && p.readsCodes(next[0], key, readers)
 	}
 	l := p.layers[n]
-	return l != nil && operand{l.input, l.axis} == key
+	return l != nil && l.operand() == key
 }
 
 // isOnlyStoredAsCodes reports whether a tensor's other readers, such as a residual sum, are to read its codes too.

@@ -10,6 +10,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/cpu/lower"
 	"github.com/nnc/nnc/compiler/internal/cpu/native"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
+	"github.com/nnc/nnc/compiler/internal/ir/instr"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
@@ -47,20 +48,25 @@ func (cpuBackend) expectedCycles(ctx context.Context, c *Compiler, g *graph.Grap
 	return c.fastestCycles(ctx, g, nil)
 }
 
-// fastestCycles lowers a graph by the heuristics for speed, unseen by the advisor. It changes the graph.
 func (c *Compiler) fastestCycles(ctx context.Context, g *graph.Graph, folder graph.Folder) (float64, error) {
+	program, err := c.fastestProgram(ctx, g, folder)
+	if err != nil {
+		return 0, err
+	}
+	return program.Cycles + 1, nil
+}
+
+// fastestProgram lowers a graph by the heuristics for speed, unseen by the advisor, and with no kernels. It changes the
+// graph.
+func (c *Compiler) fastestProgram(ctx context.Context, g *graph.Graph, folder graph.Folder) (*instr.Program, error) {
 	decider := decide.New(
 		decide.Config{Target: c.Machine, Threads: c.Threads, Objective: decide.Speed, SkipKernels: true},
 	)
 	config := passes.Config{Folder: folder, Decider: decider, Hurry: true}
 	if err := passes.Optimize(ctx, g, config); err != nil {
-		return 0, err
+		return nil, err
 	}
-	program, err := lower.Lower(g, decider)
-	if err != nil {
-		return 0, err
-	}
-	return program.Cycles + 1, nil
+	return lower.Lower(g, decider)
 }
 
 // observe sends a run's measurements to a trace and a profile. Either may be nil.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -50,6 +51,7 @@ type Config struct {
 	Progress    cc.Progress
 	Trace       *trace.Recorder
 	Precision   quantize.Config
+	Mix         *Mix     // Precision has its profile and its forms
 	Overrides   []string // initializers to take as inputs
 	TFLite      tflite.Options
 	FixedDraws  bool // random operators give the same numbers in every run, on both backends
@@ -170,6 +172,9 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		lowerAll = c.lowerWithin
 	}
 	lowered, err := lowerAll(ctx, l, config)
+	if err == nil && c.Mix != nil {
+		lowered.Decisions = slices.Concat(c.Mix.Decisions, lowered.Decisions)
+	}
 	if err == nil && c.Witness != nil {
 		c.Witness.Lowered(lowered)
 	}

@@ -170,8 +170,11 @@ func (l *loader) close() error {
 }
 
 // loadProgram builds and loads a program of fixed shapes that no request led to. Closing the result unloads it.
-func (l *loader) loadProgram(ctx context.Context, program *instr.Program) (_ *closedEngine, err error) {
-	plan := new(Plan)
+func (l *loader) loadProgram(ctx context.Context, program *instr.Program) (*closedEngine, error) {
+	return l.loadPlan(ctx, new(Plan), program)
+}
+
+func (l *loader) loadPlan(ctx context.Context, plan *Plan, program *instr.Program) (_ *closedEngine, err error) {
 	if err := l.build(ctx, plan, crt.Whole(program)); err != nil {
 		return nil, err
 	}

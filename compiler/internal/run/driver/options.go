@@ -49,6 +49,7 @@ type precisionOptions[DType ~string] = struct {
 	PerTensorConv, PerTensorMatMul bool
 	WeightType                     DType
 	KeepFloat                      []string
+	Mix                            *Mix
 }
 
 // ParseOptions checks a compiler.Options, and converts it.
@@ -67,6 +68,7 @@ func ParseOptions[O ~options[P], P ~precisionOptions[D], D ~string](public O) (_
 	if o.Trace != "" {
 		config.Trace = trace.New()
 	}
+	config.Mix = precision.Mix
 	config.Precision, err = parsePrecision(precision)
 	return config, err
 }
@@ -78,7 +80,12 @@ func parsePrecision[D ~string](p precisionOptions[D]) (quantize.Config, error) {
 		RequireInt8: p.RequireInt8, KeepFloat: slices.Clone(p.KeepFloat),
 	}
 	config.WeightType, _ = tensor.ParseDType(string(p.WeightType))
+	if p.Mix != nil {
+		config.Ranges, config.Forms = p.Mix.profile, p.Mix.Forms
+	}
 	switch {
+	case p.Mix != nil && (p.Profile != "" || p.WeightType != "" || config.Ranges == nil):
+		return config, errors.New("a mix comes from FitPrecision, and goes with no profile or 16-bit weights")
 	case !slices.Contains(quantize.Schemas, config.Schema):
 		return config, fmt.Errorf("the quantisation schema is one of %q, not %q", quantize.Schemas, p.Schema)
 	case !config.KL && cmp.Or(p.Calibration, "none") != "none":

@@ -13,6 +13,7 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/onnx"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
+	"github.com/nnc/nnc/compiler/internal/opt/mix"
 	"github.com/nnc/nnc/compiler/internal/opt/passes"
 	"github.com/nnc/nnc/compiler/internal/opt/quantize"
 )
@@ -31,6 +32,7 @@ type precision struct {
 type Quantization struct {
 	Layers  []quantize.Layer `json:"layers"`
 	SpeedUp float64          `json:"speed_up"` // over float, by the cost model; 0 for the interpreter
+	Budget  *mix.Result      `json:"budget,omitempty"`
 }
 
 func (p *Planner) setUpPrecision(model frontend.Model) (err error) {
@@ -114,12 +116,15 @@ func (p *Planner) lowerPrecision(ctx context.Context, model frontend.Model, stag
 
 // Quantization returns nil unless the model is compiled with a profile.
 func (p *Planner) Quantization() *Quantization {
-	if p == nil || p.Precision.Profile == "" {
+	if p == nil || !p.Precision.IsProfiled() {
 		return nil
+	}
+	if p.Mix != nil {
+		return &Quantization{p.precision.quantizer.Layers(), p.Mix.SpeedUp, &p.Mix.Result}
 	}
 	p.precision.judging.Lock()
 	defer p.precision.judging.Unlock()
-	return &Quantization{p.precision.quantizer.Layers(), p.precision.speedUp}
+	return &Quantization{p.precision.quantizer.Layers(), p.precision.speedUp, nil}
 }
 
 // addProbes makes the probes the graph's last outputs, if runs are profiled.

@@ -1,6 +1,6 @@
 // Matrix products with weights of BLOCK_BITS bits, which have a scale and a zero point for each BLOCK_SIZE terms.
 //
-// The weights are a strip for each vector of columns, whatever the tile. A strip has, for each block, a vector of scales
+// The weights are a strip for each vector of columns, whatever the tile. Each block of it is a vector of scales
 // and then vectors of words, each with a column's next few codes from its low bits up. With HAS_ZEROS, a byte for each
 // block and column follows. One row or two are multiplied by the codes as they lie. For more, a panel at a time is
 // widened into scratch, and goes through gemm.h's tile.
