@@ -87,11 +87,15 @@ def error(got: Sequence[Sequence[suite.Array]], want: Sequence[Sequence[suite.Ar
     return max(float(np.sqrt(np.mean(np.square(np.subtract(a, b)))) / np.std(b)) for a, b in pairs)
 
 
+def write_samples(name: str, folder: Path, count: int, rng: np.random.Generator) -> None:
+    folder.mkdir(parents=True)
+    for number in range(count):
+        np.savez(folder / f"{number:03}.npz", **DRAWS[name](rng))  # type: ignore[arg-type]
+
+
 def measure(name: str, budget: float, scratch: Path, args: argparse.Namespace) -> tuple[list[Any], float, float, float]:
     path, rng = memory.MODELS[name].path(), np.random.default_rng(0)
-    (scratch / "samples").mkdir()
-    for number in range(args.samples):
-        np.savez(scratch / "samples" / f"{number:03}.npz", **DRAWS[name](rng))  # type: ignore[arg-type]
+    write_samples(name, scratch / "samples", args.samples, rng)
     fresh = [DRAWS[name](rng) for _ in range(args.samples)]
     flags = [f"-samples={scratch / 'samples'}", f"-max-error={budget}", f"-threads={args.threads}", "-json"]
     shapes = [f"-shape={port}={','.join(map(str, x.shape))}" for port, x in fresh[0].items()]
@@ -122,7 +126,13 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=32)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--corpus", type=Path, help="only put the models and their samples here, for nnc train")
     args, misses = parser.parse_args(), 0
+    if args.corpus:
+        for name in args.models:
+            write_samples(name, args.corpus / f"{name}.onnx.samples", args.samples, np.random.default_rng(0))
+            (args.corpus / f"{name}.onnx").symlink_to(memory.MODELS[name].path())
+        return
     for budget in args.budgets:
         print(f"\nWithin {budget:.0%}:")
         table = Table("Model", "Layers lowered", "Runs", "Seconds", "Fresh error", "Over float", "Over ONNX Runtime")

@@ -46,14 +46,21 @@ type Mix = driver.Mix
 // for new inputs, and Curve gives the Error, Latency and WeightBytes of the choices for other budgets.
 type Budget = mix.Result
 
-// FitPrecision chooses the precision of each layer that serves the objective best within an error, such as 0.02. That is
+// FitPrecision chooses the precision of each layer that serves the objective best within an error, such as 0.02. That
+// is
 // the root mean square difference from float over the spread of the float results, for the worst output. Load the model
 // with the result as [Precision.Mix].
 //
-// A sample has the model's inputs, in order, and there must be at least 8. Half of them calibrate the model. The advisor
-// proposes, and the other half judge that, with a margin for new inputs. Progress, which may be nil, hears of the trials.
+// A sample has the model's inputs, in order, and there must be at least 8. Half of them calibrate the model. The
+// advisor proposes, and the other half judge that, with a margin for new inputs. Progress, which may be nil, hears of
+// the trials.
 func FitPrecision(
-	ctx context.Context, path string, options Options, maxError float64, samples [][]*Tensor, progress func(done, total int),
+	ctx context.Context,
+	path string,
+	options Options,
+	maxError float64,
+	samples [][]*Tensor,
+	progress func(done, total int),
 ) (*Mix, error) {
 	if bundle.IsFolder(path) {
 		return nil, errors.New(path + " is compiled already; choose the precision of the original model")

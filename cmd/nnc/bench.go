@@ -149,8 +149,13 @@ func printLatency(call *cli.Call, r benchReport, plan *compiler.Plan) {
 	call.Printf("median %.4g ms over %d runs (min %.4g, p10 %.4g, p90 %.4g, p99 %.4g)\n",
 		r.Median, r.Runs, r.Min, r.P10, r.P90, r.P99)
 	if r.Float != nil {
-		call.Printf("%s runs at %.2f times the speed of float (%.4g ms); its outputs differ by %.2g of their size\n",
-			map[bool]string{true: "int8", false: "the mix"}[plan.Quantization.Budget == nil], r.Float.SpeedUp, r.Float.Median, r.Float.Error)
+		call.Printf(
+			"%s runs at %.2f times the speed of float (%.4g ms); its outputs differ by %.2g of their size\n",
+			map[bool]string{true: "int8", false: "the mix"}[plan.Quantization.Budget == nil],
+			r.Float.SpeedUp,
+			r.Float.Median,
+			r.Float.Error,
+		)
 	}
 	if r.Profile != nil {
 		printProfile(call, r.Profile)

@@ -16,7 +16,7 @@ type modelFlags struct {
 	compileflags.Flags
 	backend  *string
 	inputs   *inputFlags
-	maxError share
+	maxError cli.Share
 	profiled bool // -dump-profile has been carried out
 	recorded bool // the call knows of the model's files
 }
@@ -25,7 +25,11 @@ func registerModelFlags(flags *pflag.FlagSet) *modelFlags {
 	f := &modelFlags{backend: cli.Choice(flags, "backend", "what runs the model", "cpu", "interpreter")}
 	f.Register(flags)
 	f.inputs = registerInputFlags(flags)
-	flags.Var(&f.maxError, "max-error", "choose each layer's precision within this `SHARE` of error on -samples, such as 2%")
+	flags.Var(
+		&f.maxError,
+		"max-error",
+		"choose each layer's precision within this `SHARE` of error on -samples, such as 2%",
+	)
 	flags.StringArrayVar(&f.Options.Overrides, "override", nil,
 		"take the initializer `NAME`, which the model also lists as an input, as one")
 	return f

@@ -28,7 +28,7 @@ func init() {
 func setUpServePython(flags *pflag.FlagSet) func(*cli.Call) error {
 	modelFlags := registerModelFlags(flags)
 	refused := new(error)
-	for _, name := range []string{"objective", "max-ram"} {
+	for _, name := range []string{"objective", "max-ram", "max-flash", "max-error"} {
 		flag := flags.Lookup(name)
 		flag.Value = &refusedLater{flag.Value, strings.ReplaceAll(name, "-", "_"), refused}
 	}

@@ -41,6 +41,12 @@ type Options struct {
 	Shapes compiler.Shapes
 	// Estimate takes an episode's latency from the cost model, so that only [Environment.Measure] times anything.
 	Estimate bool
+
+	// MaxError, if set, makes each episode choose a model's precisions within that error, and decide nothing else.
+	// Samples
+	// then gives a module's inputs, as [compiler.FitPrecision] takes them.
+	MaxError float64
+	Samples  func(module string) ([][]*compiler.Tensor, error) `json:"-"`
 }
 
 // Environment implements [training.Environment] and [training.Measurer].
@@ -68,6 +74,9 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	if options.Weights != "" && len(corpus) != 1 {
 		return nil, fmt.Errorf("one file of weights cannot serve %d models: put each model's beside it", len(corpus))
 	}
+	if options.MaxError > 0 && options.Samples == nil {
+		return nil, errors.New("a budget of error needs samples")
+	}
 	aim, err := decide.FindAim(decide.Objective(options.Objective))
 	if err != nil {
 		return nil, err
@@ -93,7 +102,11 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	if e.onDevices() {
 		e.description.Processor, e.description.Credits, e.description.Fast = "", false, options.Estimate
 	}
-	if !aim.Cost.IsPlanned() || e.onDevices() {
+	if options.MaxError > 0 {
+		e.description.Processor, e.description.Credits, e.description.Fast = "", false, false
+		e.description.Compiler += fmt.Sprintf(" within an error of %g", options.MaxError)
+		e.models.room = keptWhenPlanning
+	} else if !aim.Cost.IsPlanned() || e.onDevices() {
 		e.description.Compiler += " with " + e.machines[0].toolchain.Version
 		if options.Estimate {
 			e.description.Compiler += "; latency estimated"
@@ -135,6 +148,9 @@ func (e *Environment) Run(ctx context.Context, module string, a advisor.Advisor)
 		return training.Result{}, err
 	}
 	defer func() { err = errors.Join(err, e.models.release(m)) }()
+	if m.budgeted != nil {
+		return e.runBudgeted(ctx, m.budgeted, a)
+	}
 	if m.isDevice {
 		return e.runOnDevice(ctx, m, a)
 	}

@@ -23,6 +23,9 @@ func (e *Environment) Measure(
 		return training.Measurement{}, err
 	}
 	defer func() { err = errors.Join(err, e.models.release(m)) }()
+	if m.budgeted != nil {
+		return e.measureBudgeted(ctx, m.budgeted, a, b)
+	}
 	if m.isDevice {
 		return e.measureOnDevice(ctx, m, a, b)
 	}

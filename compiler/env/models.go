@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/internal/front/caffe"
 	"github.com/nnc/nnc/compiler/internal/front/caffe2"
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
@@ -44,8 +45,9 @@ type model struct {
 	*driver.Planner
 	whole      *driver.Whole
 	heuristic  *driver.Lowered
-	*planned            // if latency is read from the plan
-	footprints sync.Map // on a microcontroller, by program
+	*planned             // if latency is read from the plan
+	budgeted   *budgeted // if episodes choose its precision, in place of all the above
+	footprints sync.Map  // on a microcontroller, by program
 
 	opening sync.Mutex
 	isOpen  bool
@@ -74,7 +76,10 @@ func (c *modelCache) take(name string) *model {
 
 func (c *modelCache) release(m *model) error {
 	c.mutex.Lock()
-	if m.users--; m.users == 0 && m.isOpen && m.bytes == 0 {
+	if m.users--; m.users == 0 && m.isOpen && m.budgeted != nil {
+		const copies = 3 // the float weights, their packed form, and the rounded ones
+		m.bytes = 1<<20 + copies*m.budgeted.study.WeightBytes(nil)
+	} else if m.users == 0 && m.isOpen && m.bytes == 0 {
 		const bytesOfACall = 64 << 10 // in the surveys that a sketcher keeps
 		m.bytes = 1<<20 + weightBytes(m.whole.Graph) + bytesOfACall*len(m.heuristic.Calls())
 	}
@@ -105,6 +110,8 @@ func (c *modelCache) shrink(room int) (err error) {
 		}
 		if c.recent = slices.Delete(c.recent, at, at+1); m.Planner != nil {
 			err = errors.Join(err, m.Close())
+		} else if m.budgeted != nil {
+			err = errors.Join(err, m.budgeted.trials.Close())
 		}
 	}
 	return err
@@ -130,6 +137,10 @@ func (e *Environment) open(ctx context.Context, m *model) (err error) {
 		return fmt.Errorf("%s is not in the corpus", m.name)
 	}
 	m.machine = e.machineFor(m.name)
+	if e.options.MaxError > 0 {
+		m.budgeted, err = e.openBudgeted(ctx, m)
+		return err
+	}
 	if err := e.importModel(ctx, m, e.options.Threads[at%len(e.options.Threads)]); err != nil {
 		return err
 	}
@@ -161,18 +172,26 @@ func (e *Environment) importModel(ctx context.Context, m *model, threads int) er
 	return err
 }
 
+func copyOf(given *compiler.Tensor) (*tensor.Tensor, error) {
+	dtype, known := tensor.ParseDType(string(given.DType()))
+	if !known {
+		return nil, errors.New("a tensor has no type")
+	}
+	t := tensor.New(dtype, given.Shape())
+	copy(t.Data, given.Bytes())
+	return t, nil
+}
+
 func (e *Environment) shapesFor(inputs []frontend.Port) (driver.Shapes, error) {
 	given := e.options.Shapes
 	shapes := driver.Shapes{
 		Inputs: maps.Clone(given.Inputs), Dims: maps.Clone(given.Dims), Values: map[string]*tensor.Tensor{},
 	}
 	for name, value := range given.Values {
-		dtype, known := tensor.ParseDType(string(value.DType()))
-		if !known {
-			return shapes, fmt.Errorf("input %q has no type", name)
+		var err error
+		if shapes.Values[name], err = copyOf(value); err != nil {
+			return shapes, fmt.Errorf("input %q: %w", name, err)
 		}
-		shapes.Values[name] = tensor.New(dtype, value.Shape())
-		copy(shapes.Values[name].Data, value.Bytes())
 	}
 	if len(e.description.Modules) == 1 {
 		return shapes, nil

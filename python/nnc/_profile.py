@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
-from ._errors import InvalidArgument
-from ._save import model_file, run_compile, save_feed
+from ._save import model_file, run_compile, save_samples
 from ._session import Path
 
 
 def profile(
     path_or_bytes: Path | bytes,
-    samples: Iterable[Mapping[str, Any]],
+    samples: Iterable[Mapping[str, Any]] | Path,
     output: Path,
     *,
     weights: Path | None = None,
@@ -32,24 +28,14 @@ def profile(
 
     from ._child import command_line
 
-    if isinstance(samples, (Mapping, np.ndarray, str, bytes)):
-        raise InvalidArgument("samples is a list of feeds, as in [{'input': x}]")
-    if hasattr(samples, "get_next"):
-        samples = iter(samples.get_next, None)
     with tempfile.TemporaryDirectory(prefix="nnc-profile-") as folder:
         model = model_file(path_or_bytes, folder)
         flags = {
-            "samples": folder,
+            "samples": save_samples(folder, samples),
             "dump-profile": output,
             "weights": weights,
             "num-histogram-bins": num_histogram_bins,
             "threads": threads,
             "cc": cc,
         }
-        arguments = command_line(flags, model)
-        count = 0
-        for count, sample in enumerate(samples, 1):
-            save_feed(os.path.join(folder, f"sample-{count:08}.npz"), sample, f"sample {count}")
-        if count == 0:
-            raise InvalidArgument("there are no samples")
-        run_compile(arguments, folder)
+        run_compile(command_line(flags, model), folder)

@@ -23,6 +23,7 @@ def compile(
     dims: Mapping[str, int | str | Sequence[int]] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     inputs: Mapping[str, Any] | None = None,
+    samples: Iterable[Mapping[str, Any]] | Path | None = None,
     debug: bool = False,
     **options: Any,
 ) -> Json:
@@ -48,6 +49,8 @@ def compile(
             feed = os.path.join(folder, "inputs.npz")
             save_feed(feed, inputs, "inputs")
             named.append(f"-input={feed}")
+        if samples is not None:
+            flags["samples"] = save_samples(folder, samples)
         path = model_file(model, folder)
         printed, notes = run_compile(["-json", *named, *command_line(flags, path)], folder)
     if notes:
@@ -90,6 +93,23 @@ def save_feed(path: str, feed: Mapping[str, Any], label: str) -> None:
         for name, value in feed.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.save(file, np.asarray(value), allow_pickle=False)
+
+
+def save_samples(folder: str, samples: Any) -> str:
+    """Returns the path of the samples, which for feeds is a new folder within that one."""
+    if isinstance(samples, (str, os.PathLike)):
+        return os.fsdecode(samples)
+    if isinstance(samples, (Mapping, np.ndarray, bytes)):
+        raise InvalidArgument("samples is a list of feeds, as in [{'input': x}]")
+    if hasattr(samples, "get_next"):
+        samples = iter(samples.get_next, None)
+    os.mkdir(path := os.path.join(folder, "samples"))
+    count = 0
+    for count, sample in enumerate(samples, 1):
+        save_feed(os.path.join(path, f"sample-{count:08}.npz"), sample, f"sample {count}")
+    if count == 0:
+        raise InvalidArgument("there are no samples")
+    return path
 
 
 def run_compile(arguments: Sequence[str], folder: str) -> tuple[str, str]:

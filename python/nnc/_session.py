@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from ._errors import Error, InvalidArgument
@@ -78,6 +78,8 @@ class InferenceSession:
         keep_original_precision_for_nodes: str | Sequence[str] = (),
         convert_to_fp16: bool = False,
         fp16_format: str | None = None,
+        samples: Iterable[Mapping[str, Any]] | Path | None = None,
+        max_error: float | str | None = None,
     ) -> None:
         if providers and not any(PROVIDER in provider for provider in providers):
             warnings.warn(f"nnc runs on the CPU, not on {list(providers)}", stacklevel=2)
@@ -114,7 +116,19 @@ class InferenceSession:
             "keep-original-precision-for-nodes": (kept if isinstance(kept, str) else ",".join(kept)) or None,
             "convert-to-fp16": "true" if convert_to_fp16 else None,
             "fp16-format": fp16_format,
+            "max-error": max_error,
         }
+        if (samples is None) != (max_error is None):
+            raise InvalidArgument("max_error and samples go together")
+        if samples is not None:
+            import tempfile
+
+            from ._save import model_file, save_samples
+
+            # They last as long as the session, whose compiler may have to be started again.
+            self._samples = tempfile.TemporaryDirectory(prefix="nnc-samples-")
+            flags["samples"] = save_samples(self._samples.name, samples)
+            path_or_bytes = model_file(path_or_bytes, self._samples.name)
         self._serve(self._open(path_or_bytes, int(threads), flags, sess_options))
 
     def _serve(self, provider: Provider, run_options: object = None) -> None:
@@ -135,7 +149,7 @@ class InferenceSession:
             if os.path.isdir(model) and not _is_caffe2_folder(model):
                 from ._folder import Folder
 
-                if flags["load-profile"] is not None or flags["convert-to-fp16"]:
+                if flags["load-profile"] is not None or flags["convert-to-fp16"] or flags["max-error"]:
                     raise InvalidArgument(f"{model} is compiled already; convert the original model")
                 return Folder(model, threads)
         from ._compiler import Compiler

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/internal/flags/shapeflags"
 	"github.com/nnc/nnc/compiler/env"
 	"github.com/nnc/nnc/compiler/zoo"
@@ -41,6 +42,12 @@ func registerModelFlags(flags *pflag.FlagSet) reader {
 		"the `file` of a lone Caffe or Caffe2 model's weights (default the one beside it)")
 	flags.BoolVar(&f.options.Estimate, "estimate", false,
 		"reward episodes by the cost model's latency, and time nothing; a comparison still measures")
+	flags.Var(
+		(*cli.Share)(&f.options.MaxError),
+		"max-error",
+		"decide only each layer's precision, within this `share` "+
+			"of error on the samples in the folder MODEL"+samplesSuffix,
+	)
 	f.shapes.Register(flags)
 	return f
 }

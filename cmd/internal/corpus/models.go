@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nnc/nnc/cmd/internal/feed"
+	"github.com/nnc/nnc/cmd/internal/tensorfile"
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/env"
 	"github.com/nnc/nnc/training"
@@ -51,7 +53,30 @@ type modelRecipe struct {
 }
 
 func (r *modelRecipe) open(ctx context.Context) (training.Environment, error) {
-	return env.New(ctx, r.Models, r.Options)
+	options := r.Options
+	options.Samples = r.samplesOf
+	return env.New(ctx, r.Models, options)
+}
+
+// samplesSuffix, after a model's path, names the folder of its samples.
+const samplesSuffix = ".samples"
+
+func (r *modelRecipe) samplesOf(path string) (all [][]*compiler.Tensor, _ error) {
+	model, err := compiler.Load(path, compiler.Options{Backend: "interpreter", Weights: r.Options.Weights})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = model.Close() }() // it was only read
+	files, err := feed.ListSamples([]string{path + samplesSuffix}, model.Inputs())
+	for _, specs := range files {
+		request := feed.Request{Specs: specs, ImageMode: tensorfile.Scalings[0], Notef: func(string, ...any) {}}
+		stack, err := request.ReadSamples(model.Inputs(), compiler.Shapes{})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, stack...)
+	}
+	return all, err
 }
 
 func (r *modelRecipe) inputs(training.Environment) (files []string) {

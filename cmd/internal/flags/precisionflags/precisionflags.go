@@ -96,7 +96,10 @@ func (f *Flags) Precision() (compiler.Precision, error) {
 	for _, name := range []string{
 		"quantization-schema", "quantization-calibration", "assert-all-nodes-quantized", "quantization-report",
 	} {
-		if flag := f.set.Lookup(name); flag.Value.String() != flag.DefValue && p.Profile == "" && !p.Record && !hasBudget {
+		if flag := f.set.Lookup(
+			name,
+		); flag.Value.String() != flag.DefValue && p.Profile == "" && !p.Record &&
+			!hasBudget {
 			return p, cli.Usagef("-%s needs -load-profile; -dump-profile makes one", name)
 		}
 	}

@@ -94,16 +94,29 @@ func (f *Flags) describeMix(q *compiler.Quantization) string {
 	for _, form := range slices.Sorted(maps.Keys(counts)) {
 		forms = append(forms, fmt.Sprintf("%d %s", counts[form], form))
 	}
-	text := fmt.Sprintf("the layers are %s, for an expected %.2f times the speed of float\n", strings.Join(forms, ", "), q.SpeedUp)
-	text += fmt.Sprintf("  the error is %.2f%% on %d samples that only judged, and %.2f%% with a margin for new inputs\n",
-		100*b.Error, b.Judges, 100*b.ErrorBound)
+	text := fmt.Sprintf(
+		"the layers are %s, for an expected %.2f times the speed of float\n",
+		strings.Join(forms, ", "),
+		q.SpeedUp,
+	)
+	text += fmt.Sprintf(
+		"  the error is %.2f%% on %d samples that only judged, and %.2f%% with a margin for new inputs\n",
+		100*b.Error,
+		b.Judges,
+		100*b.ErrorBound,
+	)
 	const barWidth = 20
 	bar := func(share float64) string { return strings.Repeat("#", int(math.Ceil(barWidth*min(share, 1)))) }
 	rows := [][]string{{"  at an error of", "expected latency", "weights"}}
 	for _, p := range b.Curve {
 		rows = append(rows, []string{
-			fmt.Sprintf("  %6.2f%%", 100*p.Error), fmt.Sprintf("%.2f %s", p.Latency, bar(p.Latency)),
-			fmt.Sprintf("%9s %s", units.Bytes(p.WeightBytes), bar(float64(p.WeightBytes)/float64(b.Curve[0].WeightBytes+1))),
+			fmt.Sprintf("  %6.2f%%", 100*p.Error),
+			fmt.Sprintf("%.2f %s", p.Latency, bar(p.Latency)),
+			fmt.Sprintf(
+				"%9s %s",
+				units.Bytes(p.WeightBytes),
+				bar(float64(p.WeightBytes)/float64(b.Curve[0].WeightBytes+1)),
+			),
 		})
 	}
 	if text += cli.Table(rows); !f.listLayers {

@@ -72,7 +72,9 @@ func (s *Study) Greedy(ctx context.Context, budget float64) (Choice, error) {
 	for round := 0; round < rounds && taken < len(steps); round++ {
 		if round > 0 {
 			passed := steps[taken].layer
-			steps = append(steps[:taken], slices.DeleteFunc(steps[taken:], func(s step) bool { return s.layer == passed })...)
+			steps = append(
+				steps[:taken],
+				slices.DeleteFunc(steps[taken:], func(s step) bool { return s.layer == passed })...)
 		}
 		// Doubling first spares runs where little more fits.
 		for tooMany, stride := len(steps)+1, len(steps)>>(8*round)+1; taken+1 < tooMany; stride *= 2 {

@@ -61,9 +61,19 @@ type Study struct {
 }
 
 // NewStudy measures what each form of each layer saves and loses. Progress, which may be nil, hears of its trials.
-func NewStudy(ctx context.Context, subject Subject, samples int, cost decide.Cost, progress func(done, total int)) (*Study, error) {
+func NewStudy(
+	ctx context.Context,
+	subject Subject,
+	samples int,
+	cost decide.Cost,
+	progress func(done, total int),
+) (*Study, error) {
 	if samples < LeastSamples {
-		return nil, fmt.Errorf("%d samples are too few to judge an error by: give at least %d, and better 50", samples, LeastSamples)
+		return nil, fmt.Errorf(
+			"the samples are too few to judge an error by: there are %d, and it takes %d",
+			samples,
+			LeastSamples,
+		)
 	}
 	var halves [2][]int // they alternate, since files are often sorted by kind
 	for i := range samples {

@@ -100,7 +100,10 @@ func (s *Study) findLosses(ctx context.Context, progress func(done, total int)) 
 				options, ids[&l.options[at]] = append(options, &l.options[at]), l.ID
 			}
 		}
-		trials = slices.AppendSeq(trials, slices.Chunk(options, max(tensor.CeilDiv(len(options), cmp.Or(mostTrials[form], 64)), 1)))
+		trials = slices.AppendSeq(
+			trials,
+			slices.Chunk(options, max(tensor.CeilDiv(len(options), cmp.Or(mostTrials[form], 64)), 1)),
+		)
 	}
 	for done, group := range trials {
 		forms := quantize.Forms{}

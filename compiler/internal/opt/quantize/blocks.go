@@ -34,10 +34,19 @@ func (q *Quantizer) toBlocks(g *graph.Graph, layers []*layer) error {
 			return nil
 		}
 		w := filtersOf(l)
-		r := q.blocks.get(w.Tensor, l.form.String(), func() *inBlocks { return w.roundInBlocks(l.form, q.importance(l)) })
+		r := q.blocks.get(
+			w.Tensor,
+			l.form.String(),
+			func() *inBlocks { return w.roundInBlocks(l.form, q.importance(l)) },
+		)
 		codes := b.Constant(r.codes)
 		codes.Name = n.Inputs[1].Name
-		weights := b.Node(graph.Unblock{Blocks: r.Blocks}, codes, b.Constant(r.scales), b.Constant(single(tensor.Int8, 0, codes)))
+		weights := b.Node(
+			graph.Unblock{Blocks: r.Blocks},
+			codes,
+			b.Constant(r.scales),
+			b.Constant(single(tensor.Int8, 0, codes)),
+		)
 		return []*graph.Value{b.MatMul(n.Inputs[0], weights[0])}
 	})
 }
@@ -45,7 +54,10 @@ func (q *Quantizer) toBlocks(g *graph.Graph, layers []*layer) error {
 // importance returns the mean square of each of a layer's input channels, as far as the profile tells.
 func (q *Quantizer) importance(l *layer) []float64 {
 	squares := slices.Repeat([]float64{1}, filtersOf(l).channels)
-	if r := q.rangeOf(l); r != nil && r.Channels != nil && r.Channels.Axis == l.axis && len(r.Channels.Mean) == len(squares) {
+	if r := q.rangeOf(
+		l,
+	); r != nil && r.Channels != nil && r.Channels.Axis == l.axis &&
+		len(r.Channels.Mean) == len(squares) {
 		for i, mean := range r.Channels.Mean {
 			squares[i] = float64(mean*mean + r.Channels.Deviation[i]*r.Channels.Deviation[i])
 		}
@@ -77,7 +89,11 @@ func (w filters) roundInBlocks(form Form, importance []float64) *inBlocks {
 			}
 		}
 	}
-	return &inBlocks{k, tensor.Of(tensor.Shape{k.Depth, w.count}, codes), tensor.Of(tensor.Shape{k.Count(), w.count}, scales)}
+	return &inBlocks{
+		k,
+		tensor.Of(tensor.Shape{k.Depth, w.count}, codes),
+		tensor.Of(tensor.Shape{k.Count(), w.count}, scales),
+	}
 }
 
 // bestStep tries a few ways to round a block, which put its largest weight near the lowest code and may clip others.

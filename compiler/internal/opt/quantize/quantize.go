@@ -72,7 +72,13 @@ type memos struct {
 // New reads the profile, if there is one. Kinds are the operators that KeepFloat may name, beside Glow's.
 func New(config Config, kinds []string) (_ *Quantizer, err error) {
 	config.Schema = cmp.Or(config.Schema, Asymmetric)
-	q := &Quantizer{config: config, kinds: kinds, ranges: map[string]*Range{}, memos: new(memos), listed: map[LayerID]bool{}}
+	q := &Quantizer{
+		config: config,
+		kinds:  kinds,
+		ranges: map[string]*Range{},
+		memos:  new(memos),
+		listed: map[LayerID]bool{},
+	}
 	settings, profile := config, config.Ranges
 	settings.Profile, settings.Ranges = "", nil // only their contents count
 	q.Key = fmt.Sprintf("%#v", settings)
@@ -124,7 +130,11 @@ func (q *Quantizer) Check(identify func() Identity) error {
 		return nil
 	}
 	if found := q.model.differences(identify()); found != nil {
-		return fmt.Errorf("the profile %s is of another model: %s", cmp.Or(q.config.Profile, "of the mix"), strings.Join(found, "; "))
+		return fmt.Errorf(
+			"the profile %s is of another model: %s",
+			cmp.Or(q.config.Profile, "of the mix"),
+			strings.Join(found, "; "),
+		)
 	}
 	return nil
 }

@@ -33,7 +33,12 @@ func (q *Quantizer) list(layers []*layer, p *plan, keeper keeper) {
 		if q.listed[l.id] {
 			continue
 		}
-		described := Layer{Node: l.id.Node, Kind: keeper.kindsOf(l.node)[0], Form: l.form.String(), WhyFloat: l.whyFloat}
+		described := Layer{
+			Node:     l.id.Node,
+			Kind:     keeper.kindsOf(l.node)[0],
+			Form:     l.form.String(),
+			WhyFloat: l.whyFloat,
+		}
 		if described.ID = l.id; l.whyFloat == "" {
 			described.Offers, described.Weights = l.offers(), l.weights().Count().Usual()
 			_, described.IsConvolution = l.node.Op.(graph.Conv)

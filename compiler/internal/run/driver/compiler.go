@@ -172,11 +172,11 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		lowerAll = c.lowerWithin
 	}
 	lowered, err := lowerAll(ctx, l, config)
-	if err == nil && c.Mix != nil {
-		lowered.Decisions = slices.Concat(c.Mix.Decisions, lowered.Decisions)
-	}
 	if err == nil && c.Witness != nil {
 		c.Witness.Lowered(lowered)
+	}
+	if err == nil && c.Mix != nil {
+		lowered.Decisions = slices.Concat(c.Mix.Decisions, lowered.Decisions)
 	}
 	return lowered, err
 }

@@ -37,7 +37,9 @@ type Trials struct {
 // NewTrials takes samples that each have the model's inputs in order.
 func NewTrials(source Source, config Config, samples [][]*tensor.Tensor) (*Trials, error) {
 	if config.Record || config.Precision.Changes() {
-		return nil, errors.New("a budget of error chooses each layer's precision, so it goes with no profile or 16-bit weights")
+		return nil, errors.New(
+			"a budget of error chooses each layer's precision, so it goes with no profile or 16-bit weights",
+		)
 	}
 	config.Backend = CPU
 	c, err := NewCompiler(config)
@@ -156,7 +158,10 @@ func (t *Trials) load(ctx context.Context, d *draft) (*closedEngine, error) {
 }
 
 // Cycles implements mix.Subject, for the first sample.
-func (t *Trials) Cycles(ctx context.Context, forms quantize.Forms) (total float64, byNode map[string]float64, err error) {
+func (t *Trials) Cycles(
+	ctx context.Context,
+	forms quantize.Forms,
+) (total float64, byNode map[string]float64, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.loader.precision.quantizer, byNode = t.quantizer.With(forms), map[string]float64{}

@@ -14,7 +14,19 @@ var pageFiles embed.FS
 
 // The scripts share one scope, and each uses only those before it.
 var scripts = []string{
-	"dom", "keyboard", "selection", "stages", "graph", "ir", "decisions", "kernels", "arena", "profile", "life", "main",
+	"dom",
+	"keyboard",
+	"selection",
+	"stages",
+	"graph",
+	"ir",
+	"decisions",
+	"kernels",
+	"arena",
+	"profile",
+	"precision",
+	"life",
+	"main",
 }
 
 // WriteHTML writes a page that needs no other file. The model's names are only in its JSON, in which json.Marshal

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"github.com/nnc/nnc/compiler/internal/base/trace"
+	"github.com/nnc/nnc/compiler/internal/run/driver"
 	"github.com/nnc/nnc/features"
 )
 
@@ -29,6 +30,8 @@ type Report struct {
 	Schemas   []*features.Schema `json:"schemas"`
 	Decisions []*decision        `json:"decisions"`
 	Calls     []*call            `json:"calls"`
+
+	Quantization *driver.Quantization `json:"quantization,omitempty"`
 
 	details details
 }

@@ -14,7 +14,7 @@ import (
 
 // finish lists the stages, each once however many parts went through it, and says what they changed.
 func (w *witness) finish(summary *driver.Summary, steps []trace.Step) {
-	w.finished = true
+	w.finished, w.Quantization = true, summary.Quantization
 	for _, output := range summary.Outputs {
 		w.Outputs = append(w.Outputs, portOf(output))
 	}
