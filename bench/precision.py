@@ -40,7 +40,9 @@ def crops(name: str, side: int, scale: Callable[[suite.Array], suite.Array], mod
         picture = Image.open(photographs[rng.integers(len(photographs))]).convert(mode)
         size = int(min(picture.size) * rng.uniform(0.5, 1))
         left, top = (int(rng.integers(extent - size + 1)) for extent in picture.size)
-        levels = np.atleast_3d(picture.crop((left, top, left + size, top + size)).resize((side, side))) / 255
+        levels = (
+            np.atleast_3d(np.asarray(picture.crop((left, top, left + size, top + size)).resize((side, side)))) / 255
+        )
         planes = scale(levels[:, :: rng.choice([1, -1])]).transpose(2, 0, 1)
         return {name: np.ascontiguousarray(planes[None], np.float32)}
 

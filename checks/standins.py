@@ -43,7 +43,7 @@ def write_all(folder):
 def write_inputs(folder, random):
     for name in ("pictures", "samples", "tensors"):
         (folder / name).mkdir()
-    for name in ("cat.png", "cat_285.png", "pictures/a.png", "samples/a.png"):
+    for name in ("cat.png", "cat_285.png", "samples/a.png", *(f"pictures/{number}.png" for number in range(8))):
         Image.fromarray(random.integers(0, 256, (SIDE, SIDE, 3), np.uint8)).save(folder / name)
     data = random.random((1, 3, SIDE, SIDE), np.float32)
     data.tofile(folder / "tensors" / "a.bin")

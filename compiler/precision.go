@@ -39,17 +39,41 @@ type Precision struct {
 	Mix *Mix // from [FitPrecision]; it goes with neither Profile nor WeightType
 }
 
-// Mix is a choice of precision for each layer of one model. It has the fields of [Budget].
+// Mix is a choice of precision for each layer of one model. A plan's [Quantization] describes it.
 type Mix = driver.Mix
 
-// Budget says how a mix keeps to its budget. Error is what the samples that judged it gave, ErrorBound adds the margin
-// for new inputs, and Curve gives the Error, Latency and WeightBytes of the choices for other budgets.
-type Budget = mix.Result
+// Budget says how a mix keeps to its budget of error.
+type Budget struct {
+	MaxError   float64    `json:"max_error"`
+	Error      float64    `json:"error"`       // on the samples that judged
+	ErrorBound float64    `json:"error_bound"` // with the margin for new inputs
+	SpeedUp    float64    `json:"speed_up"`    // over float, by the cost model
+	Judges     int        `json:"judges"`      // how many samples judged
+	Runs       int        `json:"runs"`        // of the model, at any precision
+	Curve      []Tradeoff `json:"curve"`       // from float to the most that could be saved
+}
 
-// FitPrecision chooses the precision of each layer that serves the objective best within an error, such as 0.02. That
-// is
-// the root mean square difference from float over the spread of the float results, for the worst output. Load the model
-// with the result as [Precision.Mix].
+// Tradeoff is what another budget would give. Its error is on the samples that calibrate.
+type Tradeoff struct {
+	Error       float64 `json:"error"`
+	Latency     float64 `json:"latency"` // as a share of float's, by the cost model
+	WeightBytes int     `json:"weight_bytes"`
+}
+
+func budgetOf(r *mix.Result) *Budget {
+	if r == nil {
+		return nil
+	}
+	budget := &Budget{r.MaxError, r.Error, r.ErrorBound, r.SpeedUp, r.Judges, r.Runs, []Tradeoff{}}
+	for _, point := range r.Curve {
+		budget.Curve = append(budget.Curve, Tradeoff(point))
+	}
+	return budget
+}
+
+// FitPrecision chooses the precision of each layer that serves the objective best within an error, such as 0.02. The
+// error is the root mean square difference from float over the spread of the float results, for the worst output. Load
+// the model with the result as [Precision.Mix].
 //
 // A sample has the model's inputs, in order, and there must be at least 8. Half of them calibrate the model. The
 // advisor proposes, and the other half judge that, with a margin for new inputs. Progress, which may be nil, hears of
@@ -73,7 +97,8 @@ func FitPrecision(
 	for i, sample := range samples {
 		unwrapped[i] = slices.Clone(unwrap(sample))
 	}
-	return driver.FitPrecision(ctx, driver.SourceWith(path, config.WeightsFile), config, maxError, unwrapped, progress)
+	source := driver.SourceWith(path, config.WeightsFile)
+	return driver.FitPrecision(ctx, source, config, maxError, unwrapped, progress)
 }
 
 // WriteProfile stores the ranges of the tensors in all runs so far. The model must have been loaded with
@@ -108,7 +133,7 @@ func quantizationOf(q *driver.Quantization) *Quantization {
 	if q == nil {
 		return nil
 	}
-	described := &Quantization{Layers: []Layer{}, SpeedUp: q.SpeedUp, Budget: q.Budget}
+	described := &Quantization{Layers: []Layer{}, SpeedUp: q.SpeedUp, Budget: budgetOf(q.Budget)}
 	for _, l := range q.Layers {
 		described.Layers = append(described.Layers, Layer{l.Node, l.Kind, l.Form, l.WhyFloat, l.Loss})
 	}

@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
@@ -22,6 +23,12 @@ type Port struct {
 	// A code stands for Scale * (code - ZeroPoint). Scale is 0 unless the model's file declares one for the port.
 	Scale     float32
 	ZeroPoint int
+
+	// A port of strings has Words, and holds each string's place among them as an int64. Numbers past their end stand
+	// for any other strings.
+	Words []string
+	// Classes names the columns of scores that the model declares as a list of maps.
+	Classes []string
 }
 
 // Plan describes a model, or one stage of it, as compiled for some input shapes. An open extent is named by its
@@ -37,8 +44,7 @@ type Plan struct {
 	Decisions                          []Decision // none for a saved folder
 
 	// LeastArenaBytes is the most that is alive at once, which no placing of these buffers could go under. It is 0 for
-	// a
-	// saved folder.
+	// a saved folder.
 	LeastArenaBytes int
 
 	// Nodes are the model's nodes that some kernel computes, by name. Only Compile gives them, and only if no shape
@@ -103,6 +109,7 @@ func portsOf(declared []frontend.Port) []Port {
 	for i, p := range declared {
 		ports[i].Name, ports[i].Resizable = p.Name, p.Resizable
 		ports[i].Scale, ports[i].ZeroPoint = p.Scale, p.Zero
+		ports[i].Words, ports[i].Classes = slices.Clone(p.Words), slices.Clone(p.Classes)
 		if p.DType != tensor.DType(0) {
 			ports[i].DType = DType(p.DType.String())
 		}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -20,15 +21,18 @@ func init() {
 	register(cli.Command{
 		Name:    "check",
 		Args:    "MODEL|CASE_DIR...",
-		Summary: "Compare compiled code with the interpreter, or with a case's stored outputs",
+		Summary: "Compare compiled code with the interpreter, ONNX Runtime or stored outputs",
 		Details: `A case is a folder in the layout of ONNX's tests: model.onnx, and input_N.pb and
 output_N.pb in test_data_set_N/. For a model, inputs that are not given are generated.
 A float output passes within -tolerance of its largest element, plus 1e-6.
 Other outputs must be equal. After a mismatch, nnc looks for the cause.
 With -load-profile, the interpreter runs in int8 too, and the tolerance grows by
-twice what that changes in its outputs.`,
-		Examples: []string{"nnc check model.onnx", "nnc check zoo:resnet18 -advisor=release", "nnc check cases/*"},
-		Setup:    setUpCheck,
+twice what that changes in its outputs.
+-against=onnxruntime names the first node that departs, and times both engines.`,
+		Examples: []string{
+			"nnc check model.onnx -against=onnxruntime", "nnc check zoo:resnet18 -advisor=release", "nnc check cases/*",
+		},
+		Setup: setUpCheck,
 	})
 }
 
@@ -40,15 +44,21 @@ type checkResult struct {
 	Problem   string   `json:"problem,omitempty"`
 	Diagnosis []string `json:"diagnosis,omitempty"`
 	Loss      float64  `json:"loss,omitempty"` // as Error, between the interpreter at lower precision and in float
+
+	// These are for -against=onnxruntime.
+	Node        string      `json:"node,omitempty"`        // the first that departs
+	Sensitivity float64     `json:"sensitivity,omitempty"` // as Error, between its own runs, if that is over the tolerance
+	Speeds      *peerSpeeds `json:"speeds,omitempty"`
 }
 
 type checker struct {
-	call      *cli.Call
-	model     *modelFlags
-	inputs    *inputFlags
-	options   compiler.Options
-	tolerance float64
-	seed      uint64
+	call            *cli.Call
+	model           *modelFlags
+	inputs          *inputFlags
+	options         compiler.Options
+	tolerance       float64
+	seed            uint64
+	against, python string
 }
 
 func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
@@ -56,14 +66,30 @@ func setUpCheck(flags *pflag.FlagSet) func(*cli.Call) error {
 	flags.Float64Var(&c.tolerance, "tolerance", feed.DefaultTolerance,
 		"allow this `SHARE` of an output's largest element")
 	flags.Uint64Var(&c.seed, "seed", 0, "generate inputs from seed `N`")
+	flags.StringVar(
+		&c.against,
+		"against",
+		"interpreter",
+		"compare a model with this `ENGINE`: interpreter or onnxruntime",
+	)
+	flags.StringVar(&c.python, "python", "python3", "the `PROGRAM` that can import onnxruntime")
 	c.model = registerModelFlags(flags)
 	c.inputs = c.model.inputs
 	return func(call *cli.Call) error {
 		if c.tolerance < 0 || math.IsNaN(c.tolerance) {
 			return cli.Usagef("-tolerance must not be negative")
 		}
+		if c.against != "interpreter" && c.against != "onnxruntime" {
+			return cli.Usagef("-against is interpreter or onnxruntime, not %q", c.against)
+		}
 		for _, path := range call.Args {
-			if *c.model.backend == "interpreter" && !isCase(path) {
+			if info, err := os.Stat(
+				path,
+			); c.against == "onnxruntime" &&
+				(err == nil && info.IsDir() || strings.HasPrefix(path, "zoo:")) {
+				return cli.Usagef("-against=onnxruntime takes ONNX files, and %s is not one", path)
+			}
+			if *c.model.backend == c.against && !isCase(path) {
 				return cli.Usagef("-backend=interpreter would compare %s with itself; it is for cases only", path)
 			}
 		}
@@ -151,6 +177,14 @@ func printCheck(call *cli.Call, r checkResult) {
 	for _, line := range r.Diagnosis {
 		call.Printf("      %s\n", line)
 	}
+	if s := r.Speeds; s != nil {
+		call.Printf(
+			"      nnc takes %.3g ms and ONNX Runtime %.3g ms: %.2f times its speed\n",
+			s.Ours,
+			s.Theirs,
+			s.SpeedUp,
+		)
+	}
 }
 
 func (c *checker) checkModel(result *checkResult) error {
@@ -162,6 +196,9 @@ func (c *checker) checkModel(result *checkResult) error {
 		plan, inputs, err := prepare(c.call, model, shapes, c.seed)
 		if err != nil {
 			return err
+		}
+		if c.against == "onnxruntime" {
+			return c.compareWithPeer(result, model, inputs)
 		}
 		precision := c.options.Precision
 		want, err := c.interpret(result.Name, precision, inputs)
@@ -216,18 +253,32 @@ func (c *checker) checkCase(result *checkResult) error {
 	})
 }
 
-// compare records a mismatch in result. Its error is for a model that does not run at all.
+// compare records a mismatch in result, and looks for its cause. Its error is for a model that does not run at all.
 func (c *checker) compare(
 	result *checkResult, where string, model *compiler.Model, inputs, want []*compiler.Tensor,
 ) error {
+	hasNaN, err := c.judge(result, where, model, inputs, want)
+	// NaN on both sides passes, but proves little.
+	if err == nil && (result.Problem != "" || hasNaN && where == "") {
+		var failure error
+		if result.Diagnosis, failure = model.Diagnose(c.call.Context, inputs...); failure != nil {
+			c.call.Notef("warning: no diagnosis for %s: %v", result.Name, failure)
+		}
+	}
+	return err
+}
+
+func (c *checker) judge(
+	result *checkResult, where string, model *compiler.Model, inputs, want []*compiler.Tensor,
+) (hasNaN bool, _ error) {
 	if _, err := model.Compile(c.call.Context, shapesOf(model, inputs)); err != nil {
-		return err
+		return false, err
 	}
 	got, err := model.Run(c.call.Context, inputs...)
 	if err != nil {
-		return err
+		return false, err
 	}
-	hasNaN, tolerance := false, c.tolerance
+	tolerance := c.tolerance
 	if c.options.Precision.Profile != "" || c.options.Precision.Mix != nil {
 		// A last bit decides the odd code, and a few layers on, the two sides round independently.
 		tolerance += 2 * result.Loss
@@ -242,11 +293,5 @@ func (c *checker) compare(
 			hasNaN = hasNaN || math.IsNaN(got[i].Float(j))
 		}
 	}
-	// NaN on both sides passes, but proves little.
-	if result.Problem != "" || hasNaN && where == "" {
-		if result.Diagnosis, err = model.Diagnose(c.call.Context, inputs...); err != nil {
-			c.call.Notef("warning: no diagnosis for %s: %v", result.Name, err)
-		}
-	}
-	return nil
+	return hasNaN, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nnc/nnc/cmd/internal/cli"
@@ -20,6 +21,8 @@ type outputSummary struct {
 	Mean      float64         `json:"mean"`
 	NotFinite int             `json:"not_finite"`
 	Largest   []rankedElement `json:"largest"`
+	Words     []string        `json:"words,omitempty"`   // the strings that the elements number
+	Classes   []string        `json:"classes,omitempty"` // of the columns
 }
 
 type rankedElement struct {
@@ -27,7 +30,7 @@ type rankedElement struct {
 	Value float64 `json:"value"`
 }
 
-const largestShown = 5
+const largestShown, valuesShown = 5, 16
 
 func summarizeOutput(output tensorfile.Array) outputSummary {
 	s := outputSummary{portReport: portReport{output.Name, output.DType(), output.Shape()}, Largest: []rankedElement{}}
@@ -57,8 +60,15 @@ func printOutput(call *cli.Call, output tensorfile.Array, s outputSummary) {
 		format = "%.6g"
 	}
 	call.Printf("%s %v\n", s.Name, output.Tensor)
+	if s.Words != nil {
+		printWords(call, output.Tensor, s.Words)
+		return
+	}
+	if s.Classes != nil {
+		call.Printf("  classes  %q\n", s.Classes)
+	}
 	var items []string
-	if output.Len() <= 16 {
+	if output.Len() <= valuesShown {
 		for i := range output.Len() {
 			items = append(items, spellElement(output.Tensor, i, format))
 		}
@@ -76,6 +86,21 @@ func printOutput(call *cli.Call, output tensorfile.Array, s outputSummary) {
 	if s.NotFinite > 0 {
 		call.Printf("  %d elements are NaN or infinite\n", s.NotFinite)
 	}
+}
+
+func printWords(call *cli.Call, codes *compiler.Tensor, words []string) {
+	var items []string
+	for i := range min(codes.Len(), valuesShown) {
+		if code := codes.Float(i); code >= 0 && code < float64(len(words)) {
+			items = append(items, strconv.Quote(words[int(code)]))
+		} else {
+			items = append(items, spellElement(codes, i, ""))
+		}
+	}
+	if codes.Len() > valuesShown {
+		items = append(items, "...")
+	}
+	call.Printf("  values   %s\n", strings.Join(items, " "))
 }
 
 // spellElement keeps 64-bit integers out of a float64, which would change their last digits.

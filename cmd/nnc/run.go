@@ -51,11 +51,13 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 			return call.Result(map[string]any{"profile": modelFlags.Precision.DumpProfile, "runs": runs}, func() {})
 		}
 		var outputs []tensorfile.Array
+		var ports []compiler.Port
 		err = modelFlags.withModelFor(call, call.Args[0], inputFlags, func(model *compiler.Model) error {
 			if single && len(model.Outputs()) != 1 {
 				return cli.Usagef("-output=%s holds one array, but the model has %d outputs: use .npz",
 					*file, len(model.Outputs()))
 			}
+			ports = model.Outputs()
 			shapes, err := inputFlags.settle(call, model, modelFlags)
 			if err == nil {
 				outputs, err = runOnce(call, model, shapes, modelFlags)
@@ -80,6 +82,7 @@ func setUpRun(flags *pflag.FlagSet) func(*cli.Call) error {
 		summaries := make([]outputSummary, len(outputs))
 		for i, output := range outputs {
 			summaries[i] = summarizeOutput(output)
+			summaries[i].Words, summaries[i].Classes = ports[i].Words, ports[i].Classes
 		}
 		return call.Result(map[string]any{"outputs": summaries}, func() {
 			for i, summary := range summaries {

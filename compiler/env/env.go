@@ -31,8 +31,7 @@ type Options struct {
 	// The default is all cores.
 	Threads []int
 	// Targets lists values of [compiler.Options.Target] that run here, or else microcontrollers. The models are dealt
-	// out among them, so that
-	// one policy learns about each. The default is this machine.
+	// out among them, so that one policy learns about each. The default is this machine.
 	Targets  []string
 	CC       string
 	CacheDir string
@@ -43,8 +42,7 @@ type Options struct {
 	Estimate bool
 
 	// MaxError, if set, makes each episode choose a model's precisions within that error, and decide nothing else.
-	// Samples
-	// then gives a module's inputs, as [compiler.FitPrecision] takes them.
+	// Samples then gives a module's inputs, as [compiler.FitPrecision] takes them.
 	MaxError float64
 	Samples  func(module string) ([][]*compiler.Tensor, error) `json:"-"`
 }

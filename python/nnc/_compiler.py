@@ -54,6 +54,7 @@ class Compiler:
         self.inputs = [Port(port) for port in self._child.greeting["inputs"] or ()]
         self.outputs = [Port(port) for port in self._child.greeting["outputs"]]
         self.overridable = [Port(port) for port in self._child.greeting.get("overridable", ())]
+        self.metadata: Json = self._child.greeting.get("metadata", {})
         self.runner = Runner(self.inputs, self._child.greeting["threads"])
 
     def overriding(self, names: Sequence[str], run_options: object) -> Compiler:
@@ -116,7 +117,7 @@ class Compiler:
         except Error as error:
             self._bakes = False
             warnings.warn(
-                f"cannot bake a shape that is much used, so it stays on the general plan: {error}", stacklevel=5
+                f"cannot bake a shape that is much used, so it stays on the general plan: {error}", stacklevel=6
             )
         finally:
             self._lock.release()

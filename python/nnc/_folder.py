@@ -56,6 +56,7 @@ class Folder:
         manifest = _read_manifest(folder)
         self.inputs = [Port(port) for port in manifest["inputs"]]
         self.outputs = [Port(port) for port in manifest["outputs"]]
+        self.metadata: Json = manifest.get("metadata", {})
         self._manifest = manifest
         if manifest["arch"] != os.uname().machine:
             raise Error(f"{folder} was compiled for {manifest['arch']}, and this machine is {os.uname().machine}")

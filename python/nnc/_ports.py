@@ -39,6 +39,10 @@ class Type(NamedTuple):
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
 
 
+def onnx_type(dtype: str) -> str:
+    return f"tensor({_ONNX_NAMES.get(dtype, dtype)})"
+
+
 def types_of(stored: Sequence[Json]) -> tuple[Type, ...]:
     return tuple(Type(typ["dtype"], tuple(typ["shape"])) for typ in stored)
 
@@ -68,9 +72,16 @@ class Port:
         self.dims: list[int | str | None] = [
             dim["extent"] if dim["extent"] >= 0 else dim.get("name") for dim in stored.get("dims", ())
         ]
+        self.words: list[str] = stored.get("words", [])  # a port of strings holds their places in this
+        self._class_type = "int64" if stored.get("classes_are_numbers") else "string"
+        self.classes: list[int | str] = [  # a port of maps holds a column for each
+            int(name) if self._class_type == "int64" else name for name in stored.get("classes", ())
+        ]
 
     def describe(self) -> NodeArg:
-        return NodeArg(self.name, f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype)})", list(self.dims))
+        if self.classes:
+            return NodeArg(self.name, f"seq(map({self._class_type},tensor(float)))", [])
+        return NodeArg(self.name, onnx_type("string" if self.words else self.dtype), list(self.dims))
 
     def only_type(self) -> Type | None:
         """Returns the port's type, unless it takes more than one."""
@@ -120,5 +131,5 @@ class Port:
         if not kept:
             raise InvalidArgument(f"{problem}, which cannot hold its values")
         if had_type:
-            warnings.warn(f"{problem}: converting it", stacklevel=6)
+            warnings.warn(f"{problem}: converting it", stacklevel=7)
         return converted

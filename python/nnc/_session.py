@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
+from ._binding import IOBinding, OrtValue
 from ._errors import Error, InvalidArgument
-from ._onnxruntime import PROVIDER, check_terminate, external_folder
-from ._ports import Array, NodeArg, Port, Type, hint
+from ._onnxruntime import PROVIDER, ModelMetadata, SessionOptions, check_providers, check_terminate, external_folder
+from ._ports import Array, Json, NodeArg, Port, Type, hint
 from ._runner import Runner, Supplier
+from ._text import Translator
 
 Path = str | os.PathLike[str]
 
@@ -22,6 +24,7 @@ class Provider(Supplier, Protocol):
 
     inputs: list[Port]
     outputs: list[Port]
+    metadata: Json
     runner: Runner
 
     def prepare(self, inputs: Sequence[Type], run_options: object) -> list[Port]:
@@ -81,8 +84,10 @@ class InferenceSession:
         samples: Iterable[Mapping[str, Any]] | Path | None = None,
         max_error: float | str | None = None,
     ) -> None:
-        if providers and not any(PROVIDER in provider for provider in providers):
-            warnings.warn(f"nnc runs on the CPU, not on {list(providers)}", stacklevel=2)
+        check_providers(providers)
+        self._sess_options = sess_options or SessionOptions()
+        # Libraries read this, although it is private in onnxruntime too.
+        self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, (str, os.PathLike)) else None
         threads = getattr(sess_options, "intra_op_num_threads", 0) if threads is None else threads
         if not hasattr(threads, "__index__") or threads < 0:
             raise InvalidArgument(f"threads must be a count, or 0 for all cores, not {threads!r}")
@@ -137,6 +142,9 @@ class InferenceSession:
         self._overridable: list[Port] = getattr(provider, "overridable", [])
         self._overriding: dict[tuple[str, ...], InferenceSession] = {}
         self._output_places = {port.name: place for place, port in enumerate(self._outputs)}
+        self._metadata = provider.metadata
+        has_text = any(port.words or port.classes for port in (*self._inputs, *self._outputs))
+        self._translator = Translator(self._inputs, self._outputs) if has_text else None
         types = tuple(typ for port in self._inputs if (typ := port.only_type()))
         self._inferred: list[NodeArg] | None = None
         if len(types) == len(self._inputs):
@@ -177,10 +185,69 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         return [PROVIDER]
 
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {PROVIDER: {}}
+
+    def set_providers(self, providers: Sequence[Any] | None = None, provider_options: object = None) -> None:
+        check_providers(providers)
+
+    def get_session_options(self) -> object:
+        return self._sess_options
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(self._metadata)
+
+    def enable_fallback(self) -> None:
+        """There is no other provider to fall back on."""
+
+    disable_fallback = enable_fallback
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: object = None) -> None:
+        iobinding._run(run_options)
+
+    def run_with_ort_values(
+        self, output_names: Sequence[str] | None, input_dict_ort_values: Mapping[str, Any], run_options: object = None
+    ) -> list[OrtValue]:
+        feed = {name: value.numpy() for name, value in input_dict_ort_values.items()}
+        return [OrtValue(output) for output in self.run(output_names, feed, run_options)]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: object,
+        run_options: object = None,
+    ) -> None:
+        """Runs in a new thread, and calls back there with the outputs, `user_data` and the text of any error."""
+
+        def run(feed: Mapping[str, Any]) -> None:
+            outputs, problem = [], ""
+            try:
+                outputs = self.run(output_names, feed, run_options)
+            except Error as error:
+                problem = str(error)
+            callback(outputs, user_data, problem)
+
+        threading.Thread(target=run, args=[dict(input_feed)]).start()
+
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object = None
-    ) -> list[Array]:
+    ) -> list[Any]:
         """Returns the named outputs, or all of them. A name may also be that of an intermediate tensor."""
+        if (translator := self._translator) is None:
+            return self._run_numbers(output_names, input_feed, run_options)
+        feed, others = translator.encode(input_feed)
+        arrays = self._run_numbers(output_names, feed, run_options)
+        names = output_names or self._output_places
+        return [translator.decode(name, array, others) for name, array in zip(names, arrays, strict=False)]
+
+    def _run_numbers(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object
+    ) -> list[Array]:
         if run_options is not None:
             check_terminate(run_options)
         places = None
@@ -226,7 +293,7 @@ class InferenceSession:
     def _run_any(self, feed: Mapping[str, Any], wanted: tuple[str, ...], run_options: object) -> list[Array]:
         """Takes a feed that must be converted, or is wrong."""
         if (session := self._session_for(feed, run_options)) is not self:
-            return session.run(wanted, feed, run_options)
+            return session._run_numbers(wanted, feed, run_options)
         provider = self._open_provider()
         outputs = provider.runner.run(provider, wanted, self._accept(feed), run_options, is_accepted=True)
         assert outputs is not None
@@ -239,7 +306,7 @@ class InferenceSession:
         """
         if (session := self._session_for(input_feed)) is not self:
             return session.blobs(input_feed)
-        arrays = self._accept(input_feed)
+        arrays = self._accept(self._translator.encode(input_feed)[0] if self._translator else input_feed)
         names = self._open_provider().tensor_names([Type(port.dtype, arrays[port.name].shape) for port in self._inputs])
         tensors = dict(zip(names, self.run(names, input_feed) if names else (), strict=True))
         return _Lazy(names, tensors.__getitem__)

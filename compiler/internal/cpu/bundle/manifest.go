@@ -44,8 +44,9 @@ type Manifest struct {
 
 	Device *Device `json:"device,omitempty"`
 
-	Inputs  []frontend.Port `json:"inputs"`
-	Outputs []frontend.Port `json:"outputs"`
+	Inputs   []frontend.Port    `json:"inputs"`
+	Outputs  []frontend.Port    `json:"outputs"`
+	Metadata *frontend.Metadata `json:"metadata,omitempty"`
 	// Ranges has the least and the most of each dimension that the user bounded.
 	Ranges map[string][2]int `json:"ranges,omitempty"`
 

@@ -82,6 +82,12 @@ func portsJSON(ports []frontend.Port) string {
 			dims = nil
 		}
 		list[i] = map[string]any{"name": port.Name, "type": port.DType.String(), "dims": dims}
+		if port.Words != nil {
+			list[i]["words"] = port.Words
+		}
+		if port.Classes != nil {
+			list[i]["classes"] = port.Classes
+		}
 	}
 	return asJSON(list)
 }

@@ -34,6 +34,7 @@ type Contents struct {
 	Threads  int
 
 	Inputs, Outputs []frontend.Port // if set, they name the dimensions that are open or differ between variants
+	Metadata        *frontend.Metadata
 	Ranges          map[string][2]int
 	Lean            bool // only what loading needs: no sources, header or static library
 	PackTables      bool // makes the library smaller, and its source harder to read
@@ -123,6 +124,7 @@ func (w *writer) layOut() {
 		m.Plans, w.plans = append(m.Plans, plan), append(w.plans, encoded)
 	}
 	m.Inputs, m.Outputs = commonPorts(inputs, w.Inputs), commonPorts(outputs, w.Outputs)
+	m.Metadata = w.Metadata
 	m.ID = w.identify()
 }
 
@@ -157,7 +159,7 @@ func commonPorts(variants [][]instr.Port, declared []frontend.Port) []frontend.P
 			port = widen(port, other[i].Shape)
 		}
 		if declared != nil {
-			port.Scale, port.Zero = declared[i].Scale, declared[i].Zero
+			port.Meaning = declared[i].Meaning
 		}
 		for axis, dim := range port.Dims {
 			if dim.Extent < 0 && declared != nil && len(declared[i].Dims) == len(port.Dims) {

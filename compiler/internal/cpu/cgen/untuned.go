@@ -28,6 +28,8 @@ func LaunchFor(t *target.Target, op graph.Op, out Operand, in []Operand) Launch 
 		return Scan(op, out, in[0])
 	case graph.Sort:
 		return Sort(op, out, in[0])
+	case graph.Forest:
+		return Forest(op, out, in)
 	case graph.Entropy:
 		family := "entropy"
 		if op.CountsRuns {

@@ -37,6 +37,25 @@ type Described interface {
 	HalfType() tensor.DType
 }
 
+// Metadata is what a file says of itself.
+type Metadata struct {
+	Producer         string            `json:"producer_name,omitempty"`
+	Domain           string            `json:"domain,omitempty"`
+	Description      string            `json:"description,omitempty"`
+	Version          int64             `json:"version,omitempty"`
+	GraphName        string            `json:"graph_name,omitempty"`
+	GraphDescription string            `json:"graph_description,omitempty"`
+	Custom           map[string]string `json:"custom_metadata_map,omitempty"`
+}
+
+// MetadataOf returns nil for a model whose format has none.
+func MetadataOf(m Model) *Metadata {
+	if source, ok := m.(interface{ Metadata() *Metadata }); ok {
+		return source.Metadata()
+	}
+	return nil
+}
+
 // Overrider is a Model with weights that are only the defaults of inputs.
 type Overrider interface {
 	Overridable() []Port
@@ -55,9 +74,21 @@ type Port struct {
 	// Then one that is not open may have a name too.
 	Resizable bool `json:"resizable,omitempty"`
 
+	Meaning
+}
+
+// Meaning says what a port's numbers stand for, where that is not themselves.
+type Meaning struct {
 	// A code stands for Scale * (code - Zero). Scale is 0 unless the file declares one for the port.
 	Scale float32 `json:"scale,omitempty"`
 	Zero  int     `json:"zero_point,omitempty"`
+
+	// In a port of strings, a number is a place in Words. Any that is past their end stands for some other string.
+	Words []string `json:"words,omitempty"`
+
+	// Classes names the columns of a matrix that the model declares as a list of maps.
+	Classes           []string `json:"classes,omitempty"`
+	AreClassesNumbers bool     `json:"classes_are_numbers,omitempty"`
 }
 
 // Dim is a declared extent.
@@ -69,7 +100,7 @@ type Dim struct {
 // Settled returns the port as it is for one type.
 func (p Port) Settled(typ tensor.Type) Port {
 	settled := PortOf(p.Name, typ)
-	settled.Scale, settled.Zero = p.Scale, p.Zero
+	settled.Meaning = p.Meaning
 	return settled
 }
 

@@ -60,7 +60,7 @@ func CheckLimits(data []byte, message proto.Message) error {
 				continue
 			}
 			if field := fields.ByNumber(number); field != nil {
-				if count++; count > MaxFields {
+				if count += partsOf(field); count > MaxFields*wholePart {
 					return fmt.Errorf("the file is past the limit of %d nodes, names and attributes", MaxFields)
 				}
 				if inner := field.Message(); inner != nil {
@@ -74,4 +74,14 @@ func CheckLimits(data []byte, message proto.Message) error {
 		return nil
 	}
 	return walk(data, message.ProtoReflect().Descriptor().Fields(), 0)
+}
+
+const wholePart = 16
+
+// partsOf counts an element of an attribute's list of strings for little. A forest has one for each of its nodes.
+func partsOf(field protoreflect.FieldDescriptor) int {
+	if field.Name() == "strings" {
+		return 1
+	}
+	return wholePart
 }

@@ -26,6 +26,8 @@ func init() {
 	define("Softplus", 1, onInput((*builder).Softplus))
 	define("Softsign", 1, onInput((*builder).Softsign))
 	define("Gelu", 20, gelu)
+	define("GeGLU", 29, gated(gelu))
+	define("SwiGLU", 28, gated(withAlpha((*builder).Swish, 1)))
 	define("Clip", 1, clipByAttributes)
 	define("Clip", 11, clip)
 	define("Softmax", 1, alongSoftmaxAxis((*builder).Softmax))
@@ -97,5 +99,15 @@ func alongSoftmaxAxis(f func(b *builder, x value, axis int) value) func(*builder
 		}
 		merged := b.Shaped(x, x.Shape[:axis], x.Shape[axis:].Count())
 		return b.Reshape(f(b, merged, axis), x.Shape)
+	}
+}
+
+// gated multiplies the second input by an activation of the first.
+func gated(activate func(*builder, *node) value) func(*builder, *node) value {
+	return func(b *builder, n *node) value {
+		if !n.input(0).Shape.Equal(n.input(1).Shape) {
+			failf("the gate is %v, but the value is %v", n.input(0).Shape, n.input(1).Shape)
+		}
+		return b.Mul(activate(b, n), n.input(1))
 	}
 }

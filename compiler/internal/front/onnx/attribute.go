@@ -92,15 +92,42 @@ func (n *node) ints(name string, fallback ...int) []int {
 
 // intsOfLength returns a list that must have that length, or else that many copies of the fallback.
 func (n *node) intsOfLength(name string, length, fallback int) []int {
-	list := n.ints(name)
-	if len(list) == 0 {
+	if len(n.ints(name)) == 0 {
 		return slices.Repeat([]int{fallback}, length)
 	}
+	return n.intsLike(name, length)
+}
+
+// intsLike returns a list that must be as long as another.
+func (n *node) intsLike(name string, length int) []int {
+	list := n.ints(name)
 	if len(list) != length {
 		failf("attribute %q has %d elements, not %d", name, len(list), length)
 	}
 	return list
 }
+
+// numbered reads an integer attribute that is the index of one of the options.
+func (n *node) numbered(name string, fallback int, options []string) string {
+	index := n.int(name, fallback)
+	if index < 0 || index >= len(options) {
+		failf("attribute %q is %d, not from 0 to %d", name, index, len(options)-1)
+	}
+	return options[index]
+}
+
+// elements returns those of a tensor attribute, if there is one.
+func (n *node) elements(name string) (elements []float64) {
+	if w := n.weight(name); w != nil {
+		for t := w.Tensor(); len(elements) < t.Count(); {
+			elements = append(elements, t.Float(len(elements)))
+		}
+	}
+	return elements
+}
+
+// reals reads a list of floats that may be given as a tensor instead, for more precision.
+func (n *node) reals(name string) []float64 { return n.floats(name, n.elements(name+"_as_tensor")...) }
 
 func (n *node) floats(name string, fallback ...float64) []float64 {
 	if a := n.attributeOfKind(name, onnxpb.Attribute_FLOATS); a != nil {
@@ -134,8 +161,8 @@ func (n *node) weight(name string) *ops.Weight {
 	if a == nil {
 		return nil
 	}
-	if a.weight == nil {
-		failf("attribute %q is not a tensor", name)
+	if a.weight == nil || n.words.weights[a.weight] && n.opType != "Constant" {
+		failf("attribute %q is not a tensor of numbers", name)
 	}
 	return a.weight
 }

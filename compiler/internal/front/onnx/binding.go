@@ -14,6 +14,8 @@ type binding struct {
 	value value
 	dtype tensor.DType // the model's own; value is float32 where this is a 16-bit float
 	items []binding    // of a sequence; never modified
+
+	isText bool // the value holds the numbers of strings
 }
 
 type bindingKind uint8
@@ -31,7 +33,9 @@ func tensorBinding(v value, dtype tensor.DType) binding {
 func (x binding) isOmitted() bool { return x.kind == omitted }
 
 // with returns a binding for another value of the same element type.
-func (x binding) with(v value) binding { return tensorBinding(v, x.dtype) }
+func (x binding) with(v value) binding {
+	return binding{kind: aTensor, value: v, dtype: x.dtype, isText: x.isText}
+}
 
 func (x binding) tensor() value {
 	if x.kind != aTensor {

@@ -9,13 +9,21 @@ import (
 
 func init() {
 	define("Cast", 1, castByName)
-	define("Cast", 6, func(b *builder, n *node) value { return castTo(b, n, n.dtype("to", 0)) })
+	defineMulti("Cast", 6, func(b *builder, n *node) []value {
+		if n.arg(0).isText && n.int("to", 0) == stringCode {
+			return n.results(n.arg(0))
+		}
+		return []value{castTo(b, n, n.dtype("to", 0))}
+	})
 	define("CastLike", 15, func(b *builder, n *node) value { return castTo(b, n, n.dtypeOf(1)) })
 	defineMulti("Identity", 1, func(_ *builder, n *node) []value { return n.results(n.arg(0)) })
 	defineMulti("Dropout", 1, dropout)
 }
 
 func castTo(b *builder, n *node, dtype tensor.DType) value {
+	if n.arg(0).isText {
+		failf("strings cannot be read as numbers")
+	}
 	n.declare(0, dtype)
 	if n.dtypeOf(0) == dtype {
 		return n.input(0)

@@ -9,11 +9,28 @@ import (
 )
 
 func init() {
-	define("Constant", 1, constant)
+	defineMulti("Constant", 1, func(b *builder, n *node) []value {
+		if text := textConstant(n); text != nil {
+			return n.results(labelled(b.Constant(text), true))
+		}
+		return []value{constant(b, n)}
+	})
 	define("ConstantOfShape", 9, constantOfShape)
 	define("Range", 11, func(b *builder, n *node) value { return b.Range(n.input(0), n.input(1), n.input(2)) })
 	define("Shape", 1, shapeOf)
 	define("Size", 1, func(b *builder, n *node) value { return b.Number(n.input(0).Count()) })
+}
+
+func textConstant(n *node) *tensor.Tensor {
+	switch w := n.weight("value"); {
+	case n.words.weights[w]:
+		return w.Tensor()
+	case n.hasAttribute("value_string"):
+		return n.words.encode(n.string("value_string", "")).Reshaped(nil)
+	case n.hasAttribute("value_strings"):
+		return n.words.encode(n.strings("value_strings")...)
+	}
+	return nil
 }
 
 func constant(b *builder, n *node) value {
@@ -30,7 +47,7 @@ func constant(b *builder, n *node) value {
 	case n.hasAttribute("value_floats"):
 		return b.Constant(vector(convertAll[float32](n.floats("value_floats"))))
 	}
-	failf("it has no numeric value, and strings are not supported")
+	failf("it has no value")
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
+	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
@@ -46,4 +47,19 @@ func (m *Model) HalfType() (half tensor.DType) {
 		}
 	})
 	return half
+}
+
+// Metadata serves frontend.MetadataOf.
+func (m *Model) Metadata() *frontend.Metadata { return m.metadata }
+
+func metadataOf(file *onnxpb.Model) *frontend.Metadata {
+	about := &frontend.Metadata{
+		Producer: file.GetProducerName(), Domain: file.GetDomain(), Description: file.GetDocString(),
+		Version: file.GetModelVersion(), GraphName: file.Graph.GetName(), GraphDescription: file.Graph.GetDocString(),
+		Custom: map[string]string{},
+	}
+	for _, entry := range file.MetadataProps {
+		about.Custom[entry.GetKey()] = entry.GetValue()
+	}
+	return about
 }

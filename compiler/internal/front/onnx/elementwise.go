@@ -17,6 +17,8 @@ func init() {
 	define("Cosh", 9, unary(graph.Cosh))
 	define("Asinh", 9, unary(graph.Asinh))
 	define("Acosh", 9, unary(graph.Acosh))
+	define("Expm1", 29, unary(graph.Expm1))
+	define("Log1p", 29, unary(graph.Log1p))
 	define("Atanh", 9, unary(graph.Atanh))
 
 	define("BitwiseAnd", 18, binary(graph.And))
@@ -55,7 +57,11 @@ func mod(b *builder, n *node) value {
 	if n.flag("fmod", false) {
 		return b.Apply(graph.Rem, x, y)
 	}
-	return b.Modulo(x, y)
+	rest := b.Modulo(x, y)
+	if x.DType.IsFloat() { // even a zero has the divisor's sign
+		return b.Where(b.Equal(rest, b.Scalar(x, 0)), b.Scale(b.Sign(y), 0), rest)
+	}
+	return rest
 }
 
 func shrink(b *builder, n *node) value {

@@ -17,9 +17,14 @@ func (m *Model) Import(ctx context.Context, r frontend.Request) (*frontend.Stage
 func (m *Model) build(b *builder, inputs []ops.Operand) (outputs []ops.Operand) {
 	names := make(map[string]binding, len(m.main.lastRead))
 	for i, port := range m.Inputs() {
-		names[port.Name] = tensorBinding(inputs[i].Value, inputs[i].Own)
+		x := tensorBinding(inputs[i].Value, inputs[i].Own)
+		x.isText = port.Words != nil
+		names[port.Name] = x
 	}
-	for _, y := range run(b, m.main, &frame{}, names) {
+	for i, y := range run(b, m.main, &frame{}, names) {
+		if port := m.Outputs()[i]; y.isText != (port.Words != nil) {
+			failf("output %q must be declared as strings if, and only if, it holds them", port.Name)
+		}
 		outputs = append(outputs, ops.Operand{Value: y.tensor(), Own: y.dtype})
 	}
 	return outputs

@@ -2,7 +2,7 @@ package onnx
 
 import "github.com/nnc/nnc/compiler/internal/front/modelfile"
 
-const newestOpset = 26
+const newestOpset, newestMLOpset = 29, 5
 
 func checkNesting(depth int) {
 	if depth > modelfile.MaxNesting {

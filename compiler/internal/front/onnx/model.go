@@ -23,6 +23,7 @@ import (
 type Model struct {
 	main     *body
 	defaults []frontend.Port // the inputs that have an initializer
+	metadata *frontend.Metadata
 	external *externalFiles
 	owned    *snapshot.Snapshot // nil unless it ends with the model
 
@@ -137,15 +138,27 @@ func (m *Model) parse(file *onnxpb.Model) {
 	for _, info := range file.Graph.Input {
 		if w := m.main.weights[info.GetName()]; w == nil {
 			p.checkPort("input", info)
-		} else if file.GetIrVersion() >= firstVersionWithDefaults {
+		} else if file.GetIrVersion() >= firstVersionWithDefaults && !p.words.weights[w] {
 			port := portOf(info)
 			port.DType = w.DType
 			m.defaults = append(m.defaults, port)
 		}
 	}
-	for _, info := range file.Graph.Output {
-		p.checkPort("output", info)
+	for i, info := range file.Graph.Output {
+		if port, isZipped := m.main.zipped(info.GetName()); isZipped {
+			m.main.outputPorts[i] = port
+		} else {
+			p.checkPort("output", info)
+		}
 	}
+	for _, ports := range [][]frontend.Port{m.main.inputPorts, m.main.outputPorts} {
+		for i, port := range ports {
+			if port.Words != nil {
+				ports[i].Words = p.words.words
+			}
+		}
+	}
+	m.metadata = metadataOf(file)
 	p.Refuse()
 	for _, port := range m.Inputs() {
 		if port.DType == 0 {
@@ -170,13 +183,16 @@ func (p *parser) checkPort(role string, info *onnxpb.ValueInfo) {
 		p.Unsupported("an optional value", where)
 	case typ.SparseTensor != nil:
 		p.Unsupported("a sparse tensor", where)
-	case typ.Tensor.GetElemType() != 0:
+	case typ.Tensor.GetElemType() != 0 && typ.Tensor.GetElemType() != stringCode:
 		p.dtype(typ.Tensor.GetElemType(), where)
 	}
 }
 
 func portOf(info *onnxpb.ValueInfo) frontend.Port {
 	port := frontend.Port{Name: info.GetName(), DType: dtypeOf(info.GetType().GetTensor().GetElemType())}
+	if info.GetType().GetTensor().GetElemType() == stringCode {
+		port.DType, port.Words = tensor.Int64, []string{} // until all have been met
+	}
 	shape := info.GetType().GetTensor().GetShape()
 	port.AnyRank = shape == nil
 	for _, dim := range shape.GetDim() {

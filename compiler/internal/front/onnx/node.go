@@ -126,3 +126,16 @@ func (n *node) typeOfOutput(i int, v value) tensor.DType {
 	}
 	return v.DType
 }
+
+// prepared returns what is made from the node's attributes, the same in every import. In a function they may be the
+// call's, so there it is made each time.
+func prepared[T any](n *node, key any, build func() T) T {
+	if n.scope.frame.attributes != nil {
+		return build()
+	}
+	made, isMade := n.prepared.Load(key)
+	if !isMade {
+		made, _ = n.prepared.LoadOrStore(key, build())
+	}
+	return made.(T)
+}

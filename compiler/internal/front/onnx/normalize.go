@@ -89,14 +89,14 @@ func lpNormalization(b *builder, n *node) value {
 
 func meanVarianceNormalization(b *builder, n *node) value {
 	x, axes := n.input(0), n.ints("axes", 0, 2, 3)
-	if n.flag("across_channels", false) { // this and normalize_variance are from before opset 9
+	if n.flag("across_channels", false) || len(axes) == 0 { // the flag and normalize_variance are from before opset 9
 		axes = tensor.Axes(x.Rank())
 	}
 	mean, variance := b.MeanAndVariance(x, ops.AxesOf(axes, x.Rank()))
 	if !n.flag("normalize_variance", true) {
 		return b.Sub(x, mean)
 	}
-	return b.Div(b.Sub(x, mean), b.Shift(b.Apply(graph.Sqrt, variance), 1e-9))
+	return b.Div(b.Sub(x, mean), b.Shift(b.Apply(graph.Sqrt, variance), n.float("epsilon", 1e-9)))
 }
 
 func localResponseNormalization(b *builder, n *node) value {

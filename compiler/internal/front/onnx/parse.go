@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/nnc/nnc/compiler/internal/front/frontend"
 	"github.com/nnc/nnc/compiler/internal/front/onnx/onnxpb"
@@ -18,6 +19,7 @@ type body struct {
 	inputs  []string
 	outputs []string
 	weights map[string]*ops.Weight
+	words   *vocabulary
 
 	inputPorts, outputPorts []frontend.Port // a function has none
 
@@ -42,6 +44,8 @@ type step struct {
 	build      buildFunc
 	callee     *function
 	hasNibbles bool // it reads an initializer of 4 bits
+	words      *vocabulary
+	prepared   sync.Map // see prepared
 }
 
 type attribute struct {
@@ -56,13 +60,14 @@ type parser struct {
 	opsets    map[string]int
 	functions map[functionKey]*function
 	external  *externalFiles
+	words     *vocabulary
 	nesting   int
 	spread    int // elements of sparse tensors so far
 	frontend.Refusals
 }
 
 func newParser(file *onnxpb.Model, external *externalFiles) *parser {
-	p := &parser{functions: map[functionKey]*function{}, external: external}
+	p := &parser{functions: map[functionKey]*function{}, external: external, words: newVocabulary()}
 	// Opsets came with version 3 of the format. They are the last thing in a file,
 	// so a later one without them was cut there.
 	p.opsets = withOpsets(nil, file.OpsetImport)
@@ -88,6 +93,9 @@ func withOpsets(inherited map[string]int, imports []*onnxpb.Opset) map[string]in
 	if opsets[""] > newestOpset {
 		failf("the model uses opset %d, and the newest that nnc knows is %d: export it for an older opset",
 			opsets[""], newestOpset)
+	}
+	if version := opsets["ai.onnx.ml"]; version > newestMLOpset {
+		failf("the model uses opset %d of ai.onnx.ml, and the newest that nnc knows is %d", version, newestMLOpset)
 	}
 	return opsets
 }
@@ -128,6 +136,9 @@ func (p *parser) graph(message *onnxpb.Graph, opsets map[string]int) *body {
 
 // weight decodes a dense tensor, or a sparse one with those values.
 func (p *parser) weight(dense *onnxpb.Tensor, sparse *onnxpb.SparseTensor, where string) *ops.Weight {
+	if sparse == nil && dense.GetDataType() == stringCode {
+		return p.words.weight(dense, where)
+	}
 	if p.dtype(dense.GetDataType(), where) == 0 {
 		return &ops.Weight{}
 	}
@@ -146,6 +157,7 @@ func (p *parser) weight(dense *onnxpb.Tensor, sparse *onnxpb.SparseTensor, where
 
 // fill gives a body its steps.
 func (p *parser) fill(g *body, nodes []*onnxpb.Node, opsets map[string]int) {
+	g.words = p.words
 	p.nesting++
 	defer func() { p.nesting-- }()
 	checkNesting(p.nesting)
@@ -175,7 +187,7 @@ func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int)
 	domain := domainOf(message.GetDomain())
 	s := &step{
 		label: label, opType: message.GetOpType(), opset: opsets[domain],
-		inputs: message.Input, outputs: message.Output,
+		inputs: message.Input, outputs: message.Output, words: p.words,
 	}
 	if domain != "" {
 		s.opType = domain + "." + s.opType
@@ -204,6 +216,7 @@ func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int)
 
 func (p *parser) attribute(message *onnxpb.Attribute, label string, opsets map[string]int) *attribute {
 	a := &attribute{Attribute: message}
+	p.words.learnAttribute(message)
 	switch {
 	case message.T != nil:
 		a.weight = p.weight(message.T, nil, fmt.Sprintf("node %q", label))

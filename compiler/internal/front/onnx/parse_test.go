@@ -119,16 +119,16 @@ func TestNestingUpToTheLimitWorks(t *testing.T) {
 func TestOneMessageListsAllThatIsUnsupported(t *testing.T) {
 	branch := graphOf("", "p", opOf("Frobnicate", "x", "p"))
 	g := graphOf("x,words", "a,b,c,d,e",
-		opOf("Frobnicate", "x", "a"), opOf("ai.onnx.ml.Scaler", "x", "b"), opOf("Gelu", "x", "c"),
+		opOf("Frobnicate", "x", "a"), opOf("ai.onnx.ml.CastMap", "x", "b"), opOf("Gelu", "x", "c"),
 		opOf("If", "x", "d", "then_branch", branch), opOf("local.F", "x", "e"))
-	g.Input[1].Type.Tensor.ElemType = proto.Int32(8)
+	g.Input[1].Type.Tensor.ElemType = proto.Int32(14)
 	_, err := Parse(fileOf(t, 13, g, functionOf("F", "x", "y", opOf("Odd\n", "x", "y"))), "")
 	assert.EqualError(t, err, `the model uses what is not supported:
   operator Frobnicate (opset 13): node "a", node "p"
-  operator ai.onnx.ml.Scaler (opset 0): node "b"
+  operator ai.onnx.ml.CastMap (opset 0): node "b"
   operator Gelu (opset 13), which exists only from opset 20: node "c"
   operator Odd\n (opset 13): node "y"
-  element type string: input "words"`)
+  element type complex64: input "words"`)
 }
 
 func TestNodesMayBeOutOfOrderOrDead(t *testing.T) {

@@ -7,12 +7,14 @@ import (
 	"github.com/nnc/nnc/compiler/internal/front/ops"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/ir/sym"
+	"github.com/nnc/nnc/compiler/internal/ir/tensor"
 )
 
 func init() {
 	defineMulti("RNN", 1, recurrent(ops.RNN, "Tanh"))
 	defineMulti("GRU", 1, recurrent(ops.GRU, "Sigmoid", "Tanh"))
 	defineMulti("LSTM", 1, recurrent(ops.LSTM, "Sigmoid", "Tanh", "Tanh"))
+	defineMulti("com.microsoft.DynamicQuantizeLSTM", 1, dynamicQuantizeLSTM)
 }
 
 // The inputs that the recurrent operators share.
@@ -29,24 +31,43 @@ const (
 
 func recurrent(kind ops.Cell, activations ...string) buildFunc {
 	return func(b *builder, n *node) []value {
-		x := n.inputOfRank(rnnX, 3)
-		directions := map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}}
-		layer := ops.RecurrentLayer{
-			Cell:     kind,
-			Backward: directions[n.choice("direction", "forward", "reverse", "bidirectional")],
-			Weights:  n.input(rnnW), Recurrence: n.inputOfRank(rnnR, 3), Bias: n.optional(rnnBias),
-			Peepholes: n.optional(rnnPeepholes), Lengths: n.optional(rnnLengths),
-			Initial:      [2]value{n.optional(rnnInitialState), n.optional(rnnInitialState + 1)},
-			BatchFirst:   n.flag("layout", false),
-			ResetsLate:   n.flag("linear_before_reset", false),
-			CouplesGates: n.flag("input_forget", false),
-			Clips:        n.hasAttribute("clip"), Clip: n.float("clip", 0),
-			GivesSequence: n.wants(0),
-		}
-		n.checkRecurrentShapes(x, layer)
-		layer.Activations = n.recurrentActivations(activations, len(layer.Backward))
-		return b.Recurrent(x, layer)
+		return b.Recurrent(n.input(rnnX), n.recurrentLayer(kind, activations...))
 	}
+}
+
+// dynamicQuantizeLSTM has codes for weights, with the gates last, and then the scale and zero point of each matrix.
+func dynamicQuantizeLSTM(b *builder, n *node) []value {
+	plain := *n
+	plain.args = slices.Clone(n.args)
+	for i, at := range []int{rnnW, rnnR} {
+		codes := b.Transpose(n.inputOfRank(at, 3), 0, 2, 1)
+		parameter := func(k int) value { return b.AlignedAt(n.input(rnnPeepholes+1+2*i+k), codes, 0) }
+		weights := b.Mul(b.Centered(codes, parameter(1), tensor.Float32), parameter(0))
+		plain.args[at] = tensorBinding(weights, weights.DType)
+	}
+	layer := plain.recurrentLayer(ops.LSTM, "Sigmoid", "Tanh", "Tanh")
+	layer.RoundsFactors = true
+	return b.Recurrent(n.input(rnnX), layer)
+}
+
+func (n *node) recurrentLayer(kind ops.Cell, activations ...string) ops.RecurrentLayer {
+	x := n.inputOfRank(rnnX, 3)
+	directions := map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}}
+	layer := ops.RecurrentLayer{
+		Cell:     kind,
+		Backward: directions[n.choice("direction", "forward", "reverse", "bidirectional")],
+		Weights:  n.input(rnnW), Recurrence: n.inputOfRank(rnnR, 3), Bias: n.optional(rnnBias),
+		Peepholes: n.optional(rnnPeepholes), Lengths: n.optional(rnnLengths),
+		Initial:      [2]value{n.optional(rnnInitialState), n.optional(rnnInitialState + 1)},
+		BatchFirst:   n.flag("layout", false),
+		ResetsLate:   n.flag("linear_before_reset", false),
+		CouplesGates: n.flag("input_forget", false),
+		Clips:        n.hasAttribute("clip"), Clip: n.float("clip", 0),
+		GivesSequence: n.wants(0),
+	}
+	n.checkRecurrentShapes(x, layer)
+	layer.Activations = n.recurrentActivations(activations, len(layer.Backward))
+	return layer
 }
 
 func (n *node) checkRecurrentShapes(x value, layer ops.RecurrentLayer) {

@@ -24,17 +24,30 @@ func gatherElements(b *builder, n *node) value {
 func scatterElements(b *builder, n *node) value {
 	x := n.input(0)
 	coordinates := b.ElementCoordinates(x.Shape, n.input(1), n.axis("axis", 0, x.Rank()))
-	return b.Put(scatterKind(n), x, n.input(2), coordinates...)
+	return scatter(b, n, coordinates)
 }
 
-func scatterKind(n *node) graph.Reduction {
+func scatter(b *builder, n *node, coordinates []value) value {
 	kinds := map[string]graph.Reduction{
 		"none": graph.Overwrite, "add": graph.Sum, "mul": graph.Product, "max": graph.Max, "min": graph.Min,
 	}
 	if n.dtypeOf(0) == tensor.Bool {
 		kinds["add"], kinds["mul"] = graph.Max, graph.Min
 	}
-	return kinds[n.choice("reduction", "none", "add", "mul", "max", "min")]
+	x, updates := n.input(0), n.input(2)
+	if reduction := n.choice("reduction", "none", "add", "mul", "max", "min", "mean"); reduction != "mean" {
+		return b.Put(kinds[reduction], x, updates, coordinates...)
+	}
+	wide := tensor.Float64 // so that no sum overflows
+	if !x.DType.IsFloat() {
+		wide = map[bool]tensor.DType{false: tensor.Int64, true: tensor.Uint64}[x.DType.IsUnsigned()]
+	}
+	sums := b.Put(graph.Sum, b.Cast(x, wide), b.Cast(updates, wide), coordinates...)
+	counts := b.Put(graph.Sum, b.Full(wide, x.Shape, 1), b.Full(wide, updates.Shape, 1), coordinates...)
+	if !wide.IsFloat() {
+		sums = b.Sub(sums, b.Modulo(sums, counts))
+	}
+	return b.Cast(b.Div(sums, counts), x.DType)
 }
 
 func gatherND(b *builder, n *node) value {
@@ -43,8 +56,7 @@ func gatherND(b *builder, n *node) value {
 }
 
 func scatterND(b *builder, n *node) value {
-	x := n.input(0)
-	return b.Put(scatterKind(n), x, n.input(2), b.TupleCoordinates(x.Shape, n.input(1), 0)...)
+	return scatter(b, n, b.TupleCoordinates(n.input(0).Shape, n.input(1), 0))
 }
 
 func tensorScatter(b *builder, n *node) value {

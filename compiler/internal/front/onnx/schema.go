@@ -2,7 +2,7 @@ package onnx
 
 // attributeRows lists the attributes of each operator; a node with any other is refused. NAME>=N came with opset N,
 // and NAME<N went with it. An attribute belongs here only if its operator's definition reads it or it cannot change a
-// result. checks/test_attributes.py compares the rows with the schemas of ONNX and ONNX Runtime.
+// result. checks/newest/test_attributes.py compares the rows with the schemas of ONNX and ONNX Runtime.
 var attributeRows = []struct{ operators, attributes string }{
 	// This one only told a runtime which buffers it might reuse.
 	{`Abs Add BatchNormalization Ceil Clip Div Dropout Elu Exp Floor HardSigmoid InstanceNormalization LeakyRelu Log
@@ -10,10 +10,10 @@ var attributeRows = []struct{ operators, attributes string }{
 	{"Reshape", "consumed_inputs<5 shape<5 allowzero>=14"},
 
 	{"Add And Div Equal Greater Less Mul Or Pow Sub Xor", "axis<7 broadcast<7"},
-	{"Celu Elu LeakyRelu Swish ThresholdedRelu", "alpha"},
+	{"Celu Elu LeakyRelu SwiGLU Swish ThresholdedRelu", "alpha"},
 	{"Affine HardSigmoid ParametricSoftplus ScaledTanh", "alpha beta"},
 	{"Selu", "alpha gamma"},
-	{"Gelu", "approximate"},
+	{"GeGLU Gelu", "approximate"},
 	{"Shrink", "bias lambd"},
 	{"Clip", "min<11 max<11"},
 	{"Scale", "scale"},
@@ -55,13 +55,17 @@ var attributeRows = []struct{ operators, attributes string }{
 	{"Transpose", "perm"},
 	{"Trilu com.microsoft.Trilu", "upper"},
 	{"DepthToSpace", "blocksize mode>=11"},
-	{"SpaceToDepth", "blocksize"},
+	{"SpaceToDepth", "blocksize mode>=28"},
+	{"Pack Unpack", "axis bits group_size radix"},
+	{"Pack", "output_type"},
+	{"DequantizePacked", "format output_dtype shape"},
 	{"Pad", "mode paddings<2 pads>=2<11 value<11"},
 	{"CenterCropPad", "axes"},
 	{"Crop", "border scale"},
 	{"ReverseSequence", "batch_axis time_axis"},
 
 	{"ArgMax ArgMin", "axis keepdims select_last_index>=12"},
+	{"LogCumSumExp", "axis"},
 	{"CumProd CumSum", "exclusive reverse"},
 	{"ReduceSum", "axes<13 keepdims noop_with_empty_axes>=13"},
 	{"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare",
@@ -69,6 +73,7 @@ var attributeRows = []struct{ operators, attributes string }{
 	{"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", "ignore_index reduction"},
 
 	{"Gemm", "alpha beta broadcast<7 transA transB"},
+	{"GroupedMatMul", "transB"},
 	{"Einsum", "equation"},
 	{"Conv ConvInteger ConvTranspose QLinearConv com.microsoft.FusedConv",
 		"auto_pad dilations group kernel_shape pads strides"},
@@ -84,12 +89,13 @@ var attributeRows = []struct{ operators, attributes string }{
 
 	// stash_type is the precision of the statistics, for which nnc takes at least float32.
 	{"LayerNormalization RMSNormalization SimplifiedLayerNormalization", "axis epsilon stash_type"},
+	{"Range", "stash_type>=27"},
 	{"GroupNormalization", "epsilon num_groups stash_type>=21"},
 	{"BatchNormalization", "epsilon is_test<7 momentum spatial<9 training_mode>=14"},
 	{"InstanceNormalization", "epsilon"},
 	{"LpNormalization", "axis p"},
 	{"LRN", "alpha beta bias size"},
-	{"MeanVarianceNormalization", "across_channels<9 normalize_variance<9 axes>=9"},
+	{"MeanVarianceNormalization", "across_channels<9 normalize_variance<9 axes>=9 epsilon>=29"},
 
 	{"Resize", `mode coordinate_transformation_mode>=11 cubic_coeff_a>=11 exclude_outside>=11 extrapolation_value>=11
 		nearest_mode>=11 antialias>=18 axes>=18 keep_aspect_ratio_policy>=18`},
@@ -101,6 +107,7 @@ var attributeRows = []struct{ operators, attributes string }{
 	{"NonMaxSuppression", "center_point_box"},
 
 	{"BlackmanWindow HammingWindow HannWindow", "output_datatype periodic"},
+	{"HammingWindow", "alpha>=29 beta>=29"},
 	{"MelWeightMatrix", "output_datatype"},
 	{"DFT", "axis<20 inverse onesided"},
 	{"STFT", "onesided"},
@@ -112,6 +119,11 @@ var attributeRows = []struct{ operators, attributes string }{
 		output_sequence<7`},
 	{"GRU", "linear_before_reset>=3"},
 	{"LSTM", "input_forget"},
+	{"com.microsoft.DynamicQuantizeLSTM",
+		"activation_alpha activation_beta activations clip direction hidden_size input_forget"},
+	{"CausalConvWithState", "activation dilation>=29"},
+	// chunk_size is a hint for speed.
+	{"LinearAttention", "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads>=29"},
 
 	{"If", "else_branch then_branch"},
 	{"Loop Scan SequenceMap", "body"},
@@ -149,4 +161,38 @@ var attributeRows = []struct{ operators, attributes string }{
 	{"com.microsoft.QLinearAveragePool", "ceil_mode channels_last count_include_pad"},
 	{"com.microsoft.QLinearGlobalAveragePool", "channels_last"},
 	{"com.microsoft.QLinearSoftmax", "axis opset"},
+
+	{"ai.onnx.ml.Binarizer", "threshold"},
+	{"ai.onnx.ml.CategoryMapper ai.onnx.ml.OneHotEncoder", "cats_int64s cats_strings"},
+	{"ai.onnx.ml.CategoryMapper ai.onnx.ml.LabelEncoder", "default_int64 default_string"},
+	{"ai.onnx.ml.FeatureVectorizer", "inputdimensions"},
+	{"ai.onnx.ml.Imputer", "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64"},
+	{"ai.onnx.ml.LabelEncoder", `classes_strings<2 default_float>=2 default_tensor>=4 keys_floats>=2 keys_int64s>=2
+		keys_strings>=2 keys_tensor>=4 values_floats>=2 values_int64s>=2 values_strings>=2 values_tensor>=4`},
+	{"ai.onnx.ml.Normalizer", "norm"},
+	{"ai.onnx.ml.OneHotEncoder", "zeros"},
+	{"ai.onnx.ml.Scaler", "offset scale"},
+	{"ai.onnx.ml.LinearClassifier ai.onnx.ml.LinearRegressor", "coefficients intercepts post_transform"},
+	{"ai.onnx.ml.LinearClassifier ai.onnx.ml.SVMClassifier", "classlabels_ints classlabels_strings"},
+	// multi_class says how the model was trained, and the hit rates are hints for speed.
+	{"ai.onnx.ml.LinearClassifier", "multi_class"},
+	{"ai.onnx.ml.LinearRegressor", "targets"},
+	{"ai.onnx.ml.SVMClassifier ai.onnx.ml.SVMRegressor",
+		"coefficients kernel_params kernel_type post_transform rho support_vectors"},
+	{"ai.onnx.ml.SVMClassifier", "prob_a prob_b vectors_per_class"},
+	{"ai.onnx.ml.SVMRegressor", "n_supports one_class"},
+	{"ai.onnx.ml.TreeEnsemble ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor", `nodes_falsenodeids
+		nodes_featureids nodes_hitrates nodes_missing_value_tracks_true nodes_modes nodes_truenodeids post_transform`},
+	{"ai.onnx.ml.TreeEnsemble ai.onnx.ml.TreeEnsembleRegressor", "aggregate_function n_targets"},
+	{"ai.onnx.ml.TreeEnsemble", `leaf_targetids leaf_weights membership_values nodes_falseleafs nodes_splits
+		nodes_trueleafs tree_roots`},
+	{"ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor", `base_values base_values_as_tensor>=3
+		nodes_hitrates_as_tensor>=3 nodes_nodeids nodes_treeids nodes_values nodes_values_as_tensor>=3`},
+	{
+		"ai.onnx.ml.TreeEnsembleClassifier",
+		"class_ids class_nodeids class_treeids class_weights class_weights_as_tensor>=3",
+	},
+	{"ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.ZipMap", "classlabels_int64s classlabels_strings"},
+	{"ai.onnx.ml.TreeEnsembleRegressor",
+		"target_ids target_nodeids target_treeids target_weights target_weights_as_tensor>=3"},
 }

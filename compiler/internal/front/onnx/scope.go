@@ -59,7 +59,7 @@ func (s *scope) lookUp(name string) binding {
 	if !bound {
 		if w := s.body.weights[name]; w != nil {
 			x = tensorBinding(s.builder.Constant(w.Tensor()), w.DType)
-			x.value.Name = name
+			x.value.Name, x.isText = name, s.body.words.weights[w]
 			s.names[name] = x
 		}
 	}
@@ -80,7 +80,8 @@ func (s *scope) lookUpAll(names []string) []binding {
 func (s *scope) importStep(st *step) {
 	s.builder.Step(s.frame.prefix+st.label, st.describe, func() {
 		n := &node{step: st, scope: s, args: s.lookUpAll(st.inputs)}
-		s.bindOutputs(n, st.build(s.builder, n))
+		givesText := n.checkText()
+		s.bindOutputs(n, st.build(s.builder, n), givesText)
 	})
 }
 
@@ -88,7 +89,7 @@ func (st *step) describe(label string) string {
 	return fmt.Sprintf("node %q (%s, opset %d)", label, frontend.Printable(st.opType), st.opset)
 }
 
-func (s *scope) bindOutputs(n *node, values []value) {
+func (s *scope) bindOutputs(n *node, values []value, areText bool) {
 	for i, name := range n.outputs {
 		if !n.wants(i) {
 			continue
@@ -102,6 +103,7 @@ func (s *scope) bindOutputs(n *node, values []value) {
 		default:
 			failf("the operator has no output %d", i)
 		}
+		x.isText = x.isText || areText
 		s.names[name] = s.rounded(n.step, name, x)
 		ops.Label(s.names[name].value, s.frame.prefix+name)
 	}

@@ -86,5 +86,10 @@ func depthToSpace(b *builder, n *node) value {
 }
 
 func spaceToDepth(b *builder, n *node) value {
-	return b.SpaceToDepth(n.inputOfRank(0, 4), n.int("blocksize", 0))
+	block := n.int("blocksize", 0)
+	y := b.SpaceToDepth(n.inputOfRank(0, 4), block)
+	if n.choice("mode", "DCR", "CRD") == "CRD" {
+		return b.ShuffleChannels(y, block*block)
+	}
+	return y
 }

@@ -13,6 +13,9 @@ func init() {
 	define("STFT", 17, stft)
 	define("HannWindow", 17, cosineWindow(0.5, 0.5, 0))
 	define("HammingWindow", 17, cosineWindow(25.0/46, 21.0/46, 0))
+	define("HammingWindow", 29, func(b *builder, n *node) value {
+		return cosineWindow(n.float("alpha", 0.54), n.float("beta", 0.46), 0)(b, n)
+	})
 	define("BlackmanWindow", 17, cosineWindow(0.42, 0.5, 0.08))
 	define("MelWeightMatrix", 17, melWeightMatrix)
 }

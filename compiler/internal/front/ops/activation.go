@@ -61,10 +61,14 @@ func (b *Builder) GeluTanh(x value) value {
 	return b.Mul(b.Scale(x, 0.5), b.Shift(b.Apply(graph.Tanh, inner), 1))
 }
 
-// LogSoftmax is the logarithm of Softmax, in a form that does not overflow.
+// LogSoftmax is the logarithm of Softmax, in a form that does not overflow. The greatest element's term, which is 1,
+// is kept out of the sum, or a near certainty would come out as exactly 0.
 func (b *Builder) LogSoftmax(x value, axis int) value {
 	shifted := b.Sub(x, b.Reduce(graph.Max, x, axis))
-	return b.Sub(shifted, b.Apply(graph.Log, b.Reduce(graph.Sum, b.Apply(graph.Exp, shifted), axis)))
+	isLess := b.Differs(shifted, b.Scalar(x, 0))
+	lesser := b.Reduce(graph.Sum, b.KeepWhere(isLess, b.Apply(graph.Exp, shifted), 0), axis)
+	greatest := b.Reduce(graph.Sum, b.Cast(b.Apply(graph.Not, isLess), x.DType), axis)
+	return b.Sub(shifted, b.Apply(graph.Log1p, b.Add(lesser, b.Shift(greatest, -1))))
 }
 
 // PRelu multiplies the negative elements by slopes that broadcast to x.

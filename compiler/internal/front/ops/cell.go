@@ -25,7 +25,7 @@ func (c *cell) project(b *Builder, x value) value {
 		c.peepholes = own(c.Peepholes)
 	}
 	width := c.recurrence.Shape[1]
-	projected := b.MatMul(b.Flatten(x, 2), b.Transpose(own(c.Weights), 1, 0))
+	projected := b.MatMul(c.factor(b, b.Flatten(x, 2)), b.Transpose(own(c.Weights), 1, 0))
 	if c.Bias != nil {
 		biases := b.Split(own(c.Bias), 0, []sym.Int{width, width})
 		if c.ResetsLate {
@@ -35,6 +35,14 @@ func (c *cell) project(b *Builder, x value) value {
 		projected = b.Add(projected, b.Add(biases[0], biases[1]))
 	}
 	return b.Reshape(projected, x.Shape.With(2, width))
+}
+
+func (c *cell) factor(b *Builder, x value) value {
+	if !c.RoundsFactors {
+		return x
+	}
+	codes, scale, zero := b.QuantizeToFit(x)
+	return b.Mul(b.Centered(codes, zero, x.DType), scale)
 }
 
 func (c *cell) gates(b *Builder, x value, first, count int) value {
@@ -80,7 +88,7 @@ func (c *cell) gru(r *Region, projected value, state []value) []value {
 func (c *cell) lstm(r *Region, projected value, state []value) []value {
 	const inputGate, outputGate, forgetGate, candidate = 0, 1, 2, 3
 	b := r.Builder
-	sums := b.Add(b.MatMul(state[0], r.Pass(c.recurrence)), projected)
+	sums := b.Add(b.MatMul(c.factor(b, state[0]), r.Pass(c.recurrence)), projected)
 	gate := func(which int, memory value) value {
 		x := c.gates(b, sums, which, 1)
 		if c.peepholes != nil {

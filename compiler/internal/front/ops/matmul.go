@@ -66,3 +66,14 @@ func (b *Builder) FullyConnected(x value, axis int, weights, bias value) value {
 	}
 	return b.Reshape(y, slices.Concat(x.Shape[:axis], y.Shape[1:]))
 }
+
+// GroupedProduct multiplies each row of x by each of the matrices that its row of groups names.
+// It takes a row at a time, so that only that row's matrices are ever copied.
+func (b *Builder) GroupedProduct(x, matrices, groups value) value {
+	if !sym.Equal(x.Shape[0], groups.Shape[0]) {
+		failf("%v has not a row of groups for each row of %v", groups.Type, x.Type)
+	}
+	return b.stackEach(x.Shape[0], func(r *Region, row value) value {
+		return r.Dot(r.Row(x, row, false), r.Take(r.Pass(matrices), 0, r.Row(groups, row, false)))
+	})
+}

@@ -41,6 +41,7 @@ type RecurrentLayer struct {
 	CouplesGates  bool // an LSTM's forget gate is 1 minus its input gate
 	Clips         bool // each gate's input is held within Clip of zero
 	Clip          float64
+	RoundsFactors bool // an LSTM rounds its input, and each hidden state, to bytes that just cover them
 	GivesSequence bool
 }
 

@@ -100,3 +100,17 @@ func (b *Builder) ReduceLogSumExp(x value, axes []int) value {
 		return b.Add(b.ReduceLogSum(b.Apply(graph.Exp, b.Sub(x, peak)), axes), peak)
 	})
 }
+
+// LogCumSumExp is the logarithm of the running sum of exponentials. No one shift would suit all of an axis, so each
+// step adds in logarithms.
+func (b *Builder) LogCumSumExp(x value, axis int) value {
+	rows := b.MoveAxis(x, axis, 0)
+	start := []value{b.Full(x.DType, rows.Shape[1:], math.Inf(-1))}
+	_, sums := b.Recur([]value{rows}, start, nil, func(b *Builder, rows, state, _ []value) []value {
+		gap := b.Apply(graph.Abs, b.Sub(rows[0], state[0]))
+		gap = b.KeepWhere(b.Differs(rows[0], state[0]), gap, 0) // two infinities have no difference
+		rest := b.Apply(graph.Log1p, b.Apply(graph.Exp, b.Apply(graph.Neg, gap)))
+		return []value{b.Add(b.larger(rows[0], state[0]), rest)}
+	})
+	return b.MoveAxis(sums, 0, axis)
+}

@@ -7,8 +7,7 @@ import (
 )
 
 // A table is one of the file's records, whose fields go by their numbers in TensorFlow Lite's schema. The zero table
-// has
-// no fields. Reading past the file's end is left to Go's bounds checks, which ops.Catch turns into errors.
+// has no fields. Reading past the file's end is left to Go's bounds checks, which ops.Catch turns into errors.
 type table struct {
 	flatbuffers.Table
 	budget *int // of elements that may still be read, since any number of records can point to one long list

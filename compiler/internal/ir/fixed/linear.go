@@ -34,8 +34,7 @@ const (
 )
 
 // Nearest returns the whole number of steps that is nearest to a sum, with ties to even, or nil if its constants are
-// out
-// of all proportion. Beyond the reach of 8 bits, only the sign is right.
+// out of all proportion. Beyond the reach of 8 bits, only the sign is right.
 //
 // It adds the terms up as int32, in a unit that is the first's factor over a power of two. One exact product then turns
 // units into steps. With usesFloats that is a RoundedProduct, which gives the same.

@@ -9,8 +9,7 @@ import (
 )
 
 // Sums applies a Conv or a MatMul to codes less their zero points, exactly. The sums of 8-bit codes are int32, and
-// those
-// of 16-bit codes are int64. The weights' zero point broadcasts.
+// those of 16-bit codes are int64. The weights' zero point broadcasts.
 func (b Builder) Sums(product graph.Op, x value, zero int, weights, weightsZero value) value {
 	weightsZero = b.WithRank(weightsZero, weights.Rank())
 	centered := func(codes value, zero int) value {

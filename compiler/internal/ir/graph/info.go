@@ -35,6 +35,7 @@ var operators = map[reflect.Type]*Info{
 	reflect.TypeFor[Reduce]():   {PlainAnchor: true, ReadsAnyLayout: true},
 	reflect.TypeFor[Scan]():     {},
 	reflect.TypeFor[Sort]():     {},
+	reflect.TypeFor[Forest]():   {},
 	reflect.TypeFor[Concat]():   {Rearranges: true, KeepsAxes: true},
 	reflect.TypeFor[Gather]():   {ReadsAnyLayout: true},
 	reflect.TypeFor[Scatter]():  {},

@@ -159,6 +159,8 @@ func primitive(ctx context.Context, op graph.Op, in []*tensor.Tensor, out *tenso
 		return nil
 	case graph.Gather:
 		return gather(op.Axis, in[0], in[1], out)
+	case graph.Forest:
+		return forest(ctx, op, in, out)
 	}
 	switch dtype := in[0].DType; {
 	case dtype.IsFloat():

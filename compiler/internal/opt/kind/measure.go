@@ -23,6 +23,9 @@ func Flops(n *graph.Node) int {
 		return count * op.Expr.Cost()
 	case graph.Reduce, graph.Scan:
 		return in(0).Count()
+	case graph.Forest:
+		const walk = 200 // vector operations take as long as a walk down one tree
+		return walk * out[0] * in(2)[0]
 	case graph.Softmax:
 		return 18 * count
 	case graph.Normalize:

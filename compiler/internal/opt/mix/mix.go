@@ -127,7 +127,7 @@ func (s *Study) Choose(ctx context.Context, d *decide.Decider, heuristic Choice,
 			return nil, err
 		}
 		// The cost model is not so exact that a smaller gain is worth any error.
-		const leastSpeedUp = 1.05
+		const leastSpeedUp = 1.1
 		if r.SpeedUp = s.floatCycles / cycles; s.cost == decide.Latency && r.SpeedUp < leastSpeedUp {
 			r.Forms, r.SpeedUp = quantize.Forms{}, 1
 		}

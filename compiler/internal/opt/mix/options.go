@@ -65,7 +65,11 @@ func (s *Study) findSavings(ctx context.Context, listed []quantize.Layer) error 
 }
 
 func (s *Study) cyclesSaved(l *layer, form quantize.Form, before, after float64) float64 {
-	const leastGain, neighboursGain = 0.05, 0.15
+	const neighboursGain = 0.15
+	leastGain := 0.05
+	if form < quantize.Static { // smaller weights only gain where the layer plainly waits for memory
+		leastGain = 0.25
+	}
 	// A float layer among int8 ones makes them store and read floats.
 	if form == quantize.Static && l.IsConvolution {
 		return max(before-after, neighboursGain*before)

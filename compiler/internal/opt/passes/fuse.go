@@ -205,8 +205,7 @@ func (f *fuser) ask(
 }
 
 // substitute rewrites a Map so that it lists each input once, holds its float and int32 scalars as literals, and
-// computes
-// the input absorbed, which may be nil, itself.
+// computes the input absorbed, which may be nil, itself.
 func substitute(
 	expr graph.Expr, inputs []*graph.Value, absorbed *graph.Value,
 ) (merged graph.Expr, operands []*graph.Value) {

@@ -176,7 +176,7 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 		c.Witness.Lowered(lowered)
 	}
 	if err == nil && c.Mix != nil {
-		lowered.Decisions = slices.Concat(c.Mix.Decisions, lowered.Decisions)
+		lowered.Decisions = slices.Concat(c.Mix.result.Decisions, lowered.Decisions)
 	}
 	return lowered, err
 }

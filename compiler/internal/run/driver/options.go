@@ -81,7 +81,7 @@ func parsePrecision[D ~string](p precisionOptions[D]) (quantize.Config, error) {
 	}
 	config.WeightType, _ = tensor.ParseDType(string(p.WeightType))
 	if p.Mix != nil {
-		config.Ranges, config.Forms = p.Mix.profile, p.Mix.Forms
+		config.Ranges, config.Forms = p.Mix.profile, p.Mix.result.Forms
 	}
 	switch {
 	case p.Mix != nil && (p.Profile != "" || p.WeightType != "" || config.Ranges == nil):

@@ -23,6 +23,7 @@ type Planner struct {
 	*Compiler
 	Inputs, Outputs []frontend.Port
 	Overridable     []frontend.Port
+	Metadata        *frontend.Metadata
 
 	source    Source
 	isSibling bool // the source's files are another planner's
@@ -62,6 +63,7 @@ func (p *Planner) setUp() (*Planner, error) {
 	model, _, err := p.open()
 	if err == nil {
 		p.Inputs, p.Outputs, p.Overridable = model.Inputs(), model.Outputs(), overridable(model)
+		p.Metadata = frontend.MetadataOf(model)
 		err = p.setUpPrecision(model)
 	}
 	if err != nil {

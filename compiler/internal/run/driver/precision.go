@@ -120,7 +120,7 @@ func (p *Planner) Quantization() *Quantization {
 		return nil
 	}
 	if p.Mix != nil {
-		return &Quantization{p.precision.quantizer.Layers(), p.Mix.SpeedUp, &p.Mix.Result}
+		return &Quantization{p.precision.quantizer.Layers(), p.Mix.result.SpeedUp, &p.Mix.result}
 	}
 	p.precision.judging.Lock()
 	defer p.precision.judging.Unlock()

@@ -106,7 +106,8 @@ func (p *Planner) Save(ctx context.Context, dir string, sets []Shapes) ([]*Summa
 	defer p.Trace.Begin("compile", "build C and write the folder")()
 	manifest, err := bundle.Write(ctx, dir, toolchain, bundle.Contents{
 		Name: p.source.Name, Variants: plans.variants, Threads: p.Threads, Inputs: p.Inputs, Outputs: p.Outputs,
-		Ranges: commonRanges(sets), Progress: p.Progress, Packed: p.Evict, PackTables: p.Objective.Aim().PackedTables,
+		Metadata: p.Metadata,
+		Ranges:   commonRanges(sets), Progress: p.Progress, Packed: p.Evict, PackTables: p.Objective.Aim().PackedTables,
 		CheckArena: p.checkArena,
 	})
 	if err != nil {

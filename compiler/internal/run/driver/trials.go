@@ -16,7 +16,7 @@ import (
 
 // Mix is a choice of precision for each layer of one model, with the profile that it rests on.
 type Mix struct {
-	mix.Result
+	result  mix.Result
 	profile *quantize.Profile
 }
 

@@ -21,6 +21,7 @@ import (
 const (
 	relativeTolerance = 1e-3
 	absoluteTolerance = 1e-7
+	bfloat16Tolerance = 1.0 / 64 // relative
 )
 
 func load(file, backend string) (*compiler.Model, error) {
@@ -93,11 +94,15 @@ func compare(got, want *compiler.Tensor) error {
 		return fmt.Errorf("it is %v, not %v", got, want)
 	}
 	dtype, _ := tensor.ParseDType(string(want.DType()))
+	relative := relativeTolerance
+	if dtype == tensor.BFloat16 {
+		relative = bfloat16Tolerance
+	}
 	for i := range want.Len() {
 		x, y, size := got.Float(i), want.Float(i), dtype.Size()
 		sameBytes := slices.Equal(got.Bytes()[i*size:][:size], want.Bytes()[i*size:][:size])
 		same := sameBytes || math.IsNaN(x) && math.IsNaN(y)
-		near := dtype.IsFloat() && !math.IsInf(y, 0) && math.Abs(x-y) <= absoluteTolerance+relativeTolerance*math.Abs(y)
+		near := dtype.IsFloat() && !math.IsInf(y, 0) && math.Abs(x-y) <= absoluteTolerance+relative*math.Abs(y)
 		if !same && !near {
 			return fmt.Errorf("element %d is %v, not %v", i, x, y)
 		}

@@ -48,6 +48,7 @@ func (s *server) open(path string, config driver.Config, in *json.Decoder) (gree
 	}
 	p := s.planner
 	g := greeting{Inputs: p.Inputs, Outputs: p.Outputs, Overridable: p.Overridable, Threads: compiler.Threads}
+	g.Metadata = p.Metadata
 	if o.Source == nil {
 		g.Source, err = s.handOver(o.Socket)
 	}

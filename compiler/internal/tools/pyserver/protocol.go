@@ -35,7 +35,8 @@ type greeting struct {
 	Outputs []frontend.Port `json:"outputs"`
 	Threads int             `json:"threads"`
 
-	Overridable []frontend.Port `json:"overridable,omitempty"`
+	Overridable []frontend.Port    `json:"overridable,omitempty"`
+	Metadata    *frontend.Metadata `json:"metadata,omitempty"`
 }
 
 type request struct {

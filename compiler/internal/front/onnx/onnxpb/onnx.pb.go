@@ -7,11 +7,12 @@
 package onnxpb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -119,8 +120,13 @@ func (Attribute_Kind) EnumDescriptor() ([]byte, []int) {
 type Model struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	IrVersion     *int64                 `protobuf:"varint,1,opt,name=ir_version,json=irVersion" json:"ir_version,omitempty"`
+	ProducerName  *string                `protobuf:"bytes,2,opt,name=producer_name,json=producerName" json:"producer_name,omitempty"`
+	Domain        *string                `protobuf:"bytes,4,opt,name=domain" json:"domain,omitempty"`
+	ModelVersion  *int64                 `protobuf:"varint,5,opt,name=model_version,json=modelVersion" json:"model_version,omitempty"`
+	DocString     *string                `protobuf:"bytes,6,opt,name=doc_string,json=docString" json:"doc_string,omitempty"`
 	Graph         *Graph                 `protobuf:"bytes,7,opt,name=graph" json:"graph,omitempty"`
 	OpsetImport   []*Opset               `protobuf:"bytes,8,rep,name=opset_import,json=opsetImport" json:"opset_import,omitempty"`
+	MetadataProps []*Entry               `protobuf:"bytes,14,rep,name=metadata_props,json=metadataProps" json:"metadata_props,omitempty"`
 	Functions     []*Function            `protobuf:"bytes,25,rep,name=functions" json:"functions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -163,6 +169,34 @@ func (x *Model) GetIrVersion() int64 {
 	return 0
 }
 
+func (x *Model) GetProducerName() string {
+	if x != nil && x.ProducerName != nil {
+		return *x.ProducerName
+	}
+	return ""
+}
+
+func (x *Model) GetDomain() string {
+	if x != nil && x.Domain != nil {
+		return *x.Domain
+	}
+	return ""
+}
+
+func (x *Model) GetModelVersion() int64 {
+	if x != nil && x.ModelVersion != nil {
+		return *x.ModelVersion
+	}
+	return 0
+}
+
+func (x *Model) GetDocString() string {
+	if x != nil && x.DocString != nil {
+		return *x.DocString
+	}
+	return ""
+}
+
 func (x *Model) GetGraph() *Graph {
 	if x != nil {
 		return x.Graph
@@ -173,6 +207,13 @@ func (x *Model) GetGraph() *Graph {
 func (x *Model) GetOpsetImport() []*Opset {
 	if x != nil {
 		return x.OpsetImport
+	}
+	return nil
+}
+
+func (x *Model) GetMetadataProps() []*Entry {
+	if x != nil {
+		return x.MetadataProps
 	}
 	return nil
 }
@@ -349,6 +390,7 @@ type Graph struct {
 	Node              []*Node                `protobuf:"bytes,1,rep,name=node" json:"node,omitempty"`
 	Name              *string                `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
 	Initializer       []*Tensor              `protobuf:"bytes,5,rep,name=initializer" json:"initializer,omitempty"`
+	DocString         *string                `protobuf:"bytes,10,opt,name=doc_string,json=docString" json:"doc_string,omitempty"`
 	Input             []*ValueInfo           `protobuf:"bytes,11,rep,name=input" json:"input,omitempty"`
 	Output            []*ValueInfo           `protobuf:"bytes,12,rep,name=output" json:"output,omitempty"`
 	SparseInitializer []*SparseTensor        `protobuf:"bytes,15,rep,name=sparse_initializer,json=sparseInitializer" json:"sparse_initializer,omitempty"`
@@ -405,6 +447,13 @@ func (x *Graph) GetInitializer() []*Tensor {
 		return x.Initializer
 	}
 	return nil
+}
+
+func (x *Graph) GetDocString() string {
+	if x != nil && x.DocString != nil {
+		return *x.DocString
+	}
+	return ""
 }
 
 func (x *Graph) GetInput() []*ValueInfo {
@@ -978,6 +1027,7 @@ type Tensor struct {
 	DataType      *int32                 `protobuf:"varint,2,opt,name=data_type,json=dataType" json:"data_type,omitempty"`
 	FloatData     []float32              `protobuf:"fixed32,4,rep,packed,name=float_data,json=floatData" json:"float_data,omitempty"`
 	Int32Data     []int32                `protobuf:"varint,5,rep,packed,name=int32_data,json=int32Data" json:"int32_data,omitempty"`
+	StringData    []string               `protobuf:"bytes,6,rep,name=string_data,json=stringData" json:"string_data,omitempty"`
 	Int64Data     []int64                `protobuf:"varint,7,rep,packed,name=int64_data,json=int64Data" json:"int64_data,omitempty"`
 	Name          *string                `protobuf:"bytes,8,opt,name=name" json:"name,omitempty"`
 	RawData       []byte                 `protobuf:"bytes,9,opt,name=raw_data,json=rawData" json:"raw_data,omitempty"`
@@ -1043,6 +1093,13 @@ func (x *Tensor) GetFloatData() []float32 {
 func (x *Tensor) GetInt32Data() []int32 {
 	if x != nil {
 		return x.Int32Data
+	}
+	return nil
+}
+
+func (x *Tensor) GetStringData() []string {
+	if x != nil {
+		return x.StringData
 	}
 	return nil
 }
@@ -1213,12 +1270,18 @@ var File_onnx_proto protoreflect.FileDescriptor
 const file_onnx_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"onnx.proto\x12\bnnc.onnx\"\xb3\x01\n" +
+	"onnx.proto\x12\bnnc.onnx\"\xec\x02\n" +
 	"\x05Model\x12\x1d\n" +
 	"\n" +
-	"ir_version\x18\x01 \x01(\x03R\tirVersion\x12%\n" +
+	"ir_version\x18\x01 \x01(\x03R\tirVersion\x12#\n" +
+	"\rproducer_name\x18\x02 \x01(\tR\fproducerName\x12\x16\n" +
+	"\x06domain\x18\x04 \x01(\tR\x06domain\x12#\n" +
+	"\rmodel_version\x18\x05 \x01(\x03R\fmodelVersion\x12\x1d\n" +
+	"\n" +
+	"doc_string\x18\x06 \x01(\tR\tdocString\x12%\n" +
 	"\x05graph\x18\a \x01(\v2\x0f.nnc.onnx.GraphR\x05graph\x122\n" +
-	"\fopset_import\x18\b \x03(\v2\x0f.nnc.onnx.OpsetR\vopsetImport\x120\n" +
+	"\fopset_import\x18\b \x03(\v2\x0f.nnc.onnx.OpsetR\vopsetImport\x126\n" +
+	"\x0emetadata_props\x18\x0e \x03(\v2\x0f.nnc.onnx.EntryR\rmetadataProps\x120\n" +
 	"\tfunctions\x18\x19 \x03(\v2\x12.nnc.onnx.FunctionR\tfunctions\"9\n" +
 	"\x05Opset\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x18\n" +
@@ -1233,11 +1296,14 @@ const file_onnx_proto_rawDesc = "" +
 	"\x06domain\x18\n" +
 	" \x01(\tR\x06domain\x12/\n" +
 	"\bdefaults\x18\v \x03(\v2\x13.nnc.onnx.AttributeR\bdefaults\x12\x1a\n" +
-	"\boverload\x18\r \x01(\tR\boverload\"\x92\x02\n" +
+	"\boverload\x18\r \x01(\tR\boverload\"\xb1\x02\n" +
 	"\x05Graph\x12\"\n" +
 	"\x04node\x18\x01 \x03(\v2\x0e.nnc.onnx.NodeR\x04node\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x122\n" +
-	"\vinitializer\x18\x05 \x03(\v2\x10.nnc.onnx.TensorR\vinitializer\x12)\n" +
+	"\vinitializer\x18\x05 \x03(\v2\x10.nnc.onnx.TensorR\vinitializer\x12\x1d\n" +
+	"\n" +
+	"doc_string\x18\n" +
+	" \x01(\tR\tdocString\x12)\n" +
 	"\x05input\x18\v \x03(\v2\x13.nnc.onnx.ValueInfoR\x05input\x12+\n" +
 	"\x06output\x18\f \x03(\v2\x13.nnc.onnx.ValueInfoR\x06output\x12E\n" +
 	"\x12sparse_initializer\x18\x0f \x03(\v2\x16.nnc.onnx.SparseTensorR\x11sparseInitializer\"\xc8\x01\n" +
@@ -1302,14 +1368,16 @@ const file_onnx_proto_rawDesc = "" +
 	"\x03dim\x18\x01 \x03(\v2\r.nnc.onnx.DimR\x03dim\"1\n" +
 	"\x03Dim\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\x03R\x05value\x12\x14\n" +
-	"\x05param\x18\x02 \x01(\tR\x05param\"\xf6\x02\n" +
+	"\x05param\x18\x02 \x01(\tR\x05param\"\x97\x03\n" +
 	"\x06Tensor\x12\x12\n" +
 	"\x04dims\x18\x01 \x03(\x03R\x04dims\x12\x1b\n" +
 	"\tdata_type\x18\x02 \x01(\x05R\bdataType\x12!\n" +
 	"\n" +
 	"float_data\x18\x04 \x03(\x02B\x02\x10\x01R\tfloatData\x12!\n" +
 	"\n" +
-	"int32_data\x18\x05 \x03(\x05B\x02\x10\x01R\tint32Data\x12!\n" +
+	"int32_data\x18\x05 \x03(\x05B\x02\x10\x01R\tint32Data\x12\x1f\n" +
+	"\vstring_data\x18\x06 \x03(\tR\n" +
+	"stringData\x12!\n" +
 	"\n" +
 	"int64_data\x18\a \x03(\x03B\x02\x10\x01R\tint64Data\x12\x12\n" +
 	"\x04name\x18\b \x01(\tR\x04name\x12\x19\n" +
@@ -1364,35 +1432,36 @@ var file_onnx_proto_goTypes = []any{
 var file_onnx_proto_depIdxs = []int32{
 	4,  // 0: nnc.onnx.Model.graph:type_name -> nnc.onnx.Graph
 	2,  // 1: nnc.onnx.Model.opset_import:type_name -> nnc.onnx.Opset
-	3,  // 2: nnc.onnx.Model.functions:type_name -> nnc.onnx.Function
-	5,  // 3: nnc.onnx.Function.node:type_name -> nnc.onnx.Node
-	2,  // 4: nnc.onnx.Function.opset_import:type_name -> nnc.onnx.Opset
-	6,  // 5: nnc.onnx.Function.defaults:type_name -> nnc.onnx.Attribute
-	5,  // 6: nnc.onnx.Graph.node:type_name -> nnc.onnx.Node
-	13, // 7: nnc.onnx.Graph.initializer:type_name -> nnc.onnx.Tensor
-	7,  // 8: nnc.onnx.Graph.input:type_name -> nnc.onnx.ValueInfo
-	7,  // 9: nnc.onnx.Graph.output:type_name -> nnc.onnx.ValueInfo
-	14, // 10: nnc.onnx.Graph.sparse_initializer:type_name -> nnc.onnx.SparseTensor
-	6,  // 11: nnc.onnx.Node.attribute:type_name -> nnc.onnx.Attribute
-	13, // 12: nnc.onnx.Attribute.t:type_name -> nnc.onnx.Tensor
-	4,  // 13: nnc.onnx.Attribute.g:type_name -> nnc.onnx.Graph
-	0,  // 14: nnc.onnx.Attribute.kind:type_name -> nnc.onnx.Attribute.Kind
-	14, // 15: nnc.onnx.Attribute.sparse_tensor:type_name -> nnc.onnx.SparseTensor
-	8,  // 16: nnc.onnx.ValueInfo.type:type_name -> nnc.onnx.Type
-	10, // 17: nnc.onnx.Type.tensor:type_name -> nnc.onnx.TensorType
-	9,  // 18: nnc.onnx.Type.sequence:type_name -> nnc.onnx.Container
-	9,  // 19: nnc.onnx.Type.maybe:type_name -> nnc.onnx.Container
-	8,  // 20: nnc.onnx.Container.element:type_name -> nnc.onnx.Type
-	11, // 21: nnc.onnx.TensorType.shape:type_name -> nnc.onnx.Shape
-	12, // 22: nnc.onnx.Shape.dim:type_name -> nnc.onnx.Dim
-	15, // 23: nnc.onnx.Tensor.external_data:type_name -> nnc.onnx.Entry
-	13, // 24: nnc.onnx.SparseTensor.values:type_name -> nnc.onnx.Tensor
-	13, // 25: nnc.onnx.SparseTensor.indices:type_name -> nnc.onnx.Tensor
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	15, // 2: nnc.onnx.Model.metadata_props:type_name -> nnc.onnx.Entry
+	3,  // 3: nnc.onnx.Model.functions:type_name -> nnc.onnx.Function
+	5,  // 4: nnc.onnx.Function.node:type_name -> nnc.onnx.Node
+	2,  // 5: nnc.onnx.Function.opset_import:type_name -> nnc.onnx.Opset
+	6,  // 6: nnc.onnx.Function.defaults:type_name -> nnc.onnx.Attribute
+	5,  // 7: nnc.onnx.Graph.node:type_name -> nnc.onnx.Node
+	13, // 8: nnc.onnx.Graph.initializer:type_name -> nnc.onnx.Tensor
+	7,  // 9: nnc.onnx.Graph.input:type_name -> nnc.onnx.ValueInfo
+	7,  // 10: nnc.onnx.Graph.output:type_name -> nnc.onnx.ValueInfo
+	14, // 11: nnc.onnx.Graph.sparse_initializer:type_name -> nnc.onnx.SparseTensor
+	6,  // 12: nnc.onnx.Node.attribute:type_name -> nnc.onnx.Attribute
+	13, // 13: nnc.onnx.Attribute.t:type_name -> nnc.onnx.Tensor
+	4,  // 14: nnc.onnx.Attribute.g:type_name -> nnc.onnx.Graph
+	0,  // 15: nnc.onnx.Attribute.kind:type_name -> nnc.onnx.Attribute.Kind
+	14, // 16: nnc.onnx.Attribute.sparse_tensor:type_name -> nnc.onnx.SparseTensor
+	8,  // 17: nnc.onnx.ValueInfo.type:type_name -> nnc.onnx.Type
+	10, // 18: nnc.onnx.Type.tensor:type_name -> nnc.onnx.TensorType
+	9,  // 19: nnc.onnx.Type.sequence:type_name -> nnc.onnx.Container
+	9,  // 20: nnc.onnx.Type.maybe:type_name -> nnc.onnx.Container
+	8,  // 21: nnc.onnx.Container.element:type_name -> nnc.onnx.Type
+	11, // 22: nnc.onnx.TensorType.shape:type_name -> nnc.onnx.Shape
+	12, // 23: nnc.onnx.Shape.dim:type_name -> nnc.onnx.Dim
+	15, // 24: nnc.onnx.Tensor.external_data:type_name -> nnc.onnx.Entry
+	13, // 25: nnc.onnx.SparseTensor.values:type_name -> nnc.onnx.Tensor
+	13, // 26: nnc.onnx.SparseTensor.indices:type_name -> nnc.onnx.Tensor
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_onnx_proto_init() }

@@ -1,4 +1,4 @@
-# The backend tests of onnx 1.21 that nnc does not pass. Each must fail with a message that holds the error text.
+# The backend tests of onnx 1.24 that nnc does not pass. Each must fail with a message that holds the error text.
 
 # Cases in the default domain whose inputs and outputs are ordinary numeric tensors.
 
@@ -33,49 +33,30 @@
     - node/test_image_decoder_decode_tiff_rgb
     - node/test_image_decoder_decode_webp_rgb
 
-- reason: The stored output wraps round at the end of int8's range. nnc saturates, as the operator's text says.
-  error: output 0 differs
-  cases:
-    - node/test_qlinearmatmul_2D_int8_float16
-    - node/test_qlinearmatmul_2D_int8_float32
-    - node/test_qlinearmatmul_3D_int8_float16
-    - node/test_qlinearmatmul_3D_int8_float32
-
 - reason: The stored output holds rounding noise above the absolute tolerance where the exact result is zero.
   error: output 0 differs
   cases:
     - node/test_dft_inverse
     - node/test_dft_inverse_opset19
 
-- reason: The stored output reads the indices in the default output shape. nnc reads them in output_shape, as MaxPool writes them and as ONNX Runtime does.
+- reason: >-
+    The stored output divides by cells that lie beyond the input and its pads, which ceil_mode lets a window reach.
+    The standard counts only pads, and ONNX Runtime gives nnc's result.
   error: output 0 differs
   cases:
-    - node/test_maxunpool_export_with_output_shape
-
-- reason: The stored output aligns corners to the size before it is rounded down. nnc aligns them to the real size, as ONNX Runtime and PyTorch do.
-  error: output 0 differs
-  cases:
-    - node/test_resize_downsample_scales_cubic_align_corners
-    - node/test_resize_downsample_scales_linear_align_corners
-
-- reason: The stored output applies softcap after the mask. nnc applies it before, as ONNX Runtime and later releases of ONNX do.
-  error: output 0 differs
-  cases:
-    - node/test_attention_3d_with_past_and_present_qk_matmul_softcap
-    - node/test_attention_4d_with_qk_matmul_softcap
+    - node/test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True
 
 - reason: >-
-    The stored fourth output of mode 1 includes the mask. nnc gives the scores after softcap and before the mask, as
-    ONNX Runtime and later releases of ONNX do.
-  error: differs
+    The stored output rounds every step to float16, and is one place from nnc's. The operator itself passes.
+  error: output 0 differs
   cases:
-    - node/test_attention_3d_with_past_and_present_qk_matmul_bias
-    - node/test_attention_4d_with_past_and_present_qk_matmul_bias
-    - node/test_attention_4d_with_past_and_present_qk_matmul_bias_3d_mask
-    - node/test_attention_4d_with_past_and_present_qk_matmul_bias_3d_mask_causal
-    - node/test_attention_4d_with_past_and_present_qk_matmul_bias_4d_mask
-    - node/test_attention_4d_with_past_and_present_qk_matmul_bias_4d_mask_causal
-    - node/test_attention_4d_with_qk_matmul_bias
+    - node/test_attention_4d_causal_fp16_expanded
+
+- reason: >-
+    Of GGUF's formats, only those with blocks of 32 elements are supported.
+  error: attribute "format"
+  cases:
+    - node/test_dequantizepacked_empty
 
 # All other cases.
 
@@ -92,49 +73,15 @@
     - simple/test_gradient_of_add
     - simple/test_gradient_of_add_and_mul
 
-- reason: The ai.onnx.ml operators are not supported.
-  error: operator ai.onnx.ml.
+- reason: This runner reads no strings. checks/newest/test_string_cases.py runs these cases.
+  error: element type string
   cases:
-    - node/test_ai_onnx_ml_array_feature_extractor
-    - node/test_ai_onnx_ml_binarizer
     - node/test_ai_onnx_ml_label_encoder_string_int
     - node/test_ai_onnx_ml_label_encoder_string_int_no_default
     - node/test_ai_onnx_ml_label_encoder_tensor_mapping
     - node/test_ai_onnx_ml_label_encoder_tensor_value_only_mapping
-    - node/test_ai_onnx_ml_tree_ensemble_set_membership
-    - node/test_ai_onnx_ml_tree_ensemble_single_tree
-
-- reason: Strings are not supported.
-  error: element type string
-  cases:
     - node/test_equal_string
     - node/test_equal_string_broadcast
-    - node/test_regex_full_match_basic
-    - node/test_regex_full_match_email_domain
-    - node/test_regex_full_match_empty
-    - node/test_string_concat
-    - node/test_string_concat_broadcasting
-    - node/test_string_concat_empty_string
-    - node/test_string_concat_utf8
-    - node/test_string_concat_zero_dimensional
-    - node/test_string_split_basic
-    - node/test_string_split_consecutive_delimiters
-    - node/test_string_split_empty_string_delimiter
-    - node/test_string_split_empty_tensor
-    - node/test_string_split_maxsplit
-    - node/test_string_split_no_delimiter
-    - node/test_strnormalizer_export_monday_casesensintive_lower
-    - node/test_strnormalizer_export_monday_casesensintive_nochangecase
-    - node/test_strnormalizer_export_monday_casesensintive_upper
-    - node/test_strnormalizer_export_monday_empty_output
-    - node/test_strnormalizer_export_monday_insensintive_upper_twodim
-    - node/test_strnormalizer_nostopwords_nochangecase
-    - simple/test_strnorm_model_monday_casesensintive_lower
-    - simple/test_strnorm_model_monday_casesensintive_nochangecase
-    - simple/test_strnorm_model_monday_casesensintive_upper
-    - simple/test_strnorm_model_monday_empty_output
-    - simple/test_strnorm_model_monday_insensintive_upper_twodim
-    - simple/test_strnorm_model_nostopwords_nochangecase
 
 - reason: A model's inputs and outputs cannot be sequences.
   error: a sequence
@@ -352,3 +299,55 @@
     - node/test_dequantizelinear_uint2
     - node/test_quantizelinear_int2
     - node/test_quantizelinear_uint2
+
+- reason: >-
+    The operators that make new strings or search them are not supported.
+  error: operator String
+  cases:
+    - node/test_string_concat
+    - node/test_string_concat_broadcasting
+    - node/test_string_concat_empty_string
+    - node/test_string_concat_utf8
+    - node/test_string_concat_zero_dimensional
+    - node/test_string_split_basic
+    - node/test_string_split_consecutive_delimiters
+    - node/test_string_split_empty_string_delimiter
+    - node/test_string_split_empty_tensor
+    - node/test_string_split_maxsplit
+    - node/test_string_split_no_delimiter
+    - node/test_strnormalizer_export_monday_casesensintive_lower
+    - node/test_strnormalizer_export_monday_casesensintive_nochangecase
+    - node/test_strnormalizer_export_monday_casesensintive_upper
+    - node/test_strnormalizer_export_monday_empty_output
+    - node/test_strnormalizer_export_monday_insensintive_upper_twodim
+    - node/test_strnormalizer_nostopwords_nochangecase
+    - simple/test_strnorm_model_monday_casesensintive_lower
+    - simple/test_strnorm_model_monday_casesensintive_nochangecase
+    - simple/test_strnorm_model_monday_casesensintive_upper
+    - simple/test_strnorm_model_monday_empty_output
+    - simple/test_strnorm_model_monday_insensintive_upper_twodim
+    - simple/test_strnorm_model_nostopwords_nochangecase
+
+- reason: >-
+    Regular expressions are not supported.
+  error: operator RegexFullMatch
+  cases:
+    - node/test_regex_full_match_basic
+    - node/test_regex_full_match_email_domain
+    - node/test_regex_full_match_empty
+
+- reason: >-
+    Previews are not supported.
+  error: operator ai.onnx.preview.FlexAttention
+  cases:
+    - node/test_flexattention
+    - node/test_flexattention_causal_mask
+    - node/test_flexattention_diff_head_sizes
+    - node/test_flexattention_double
+    - node/test_flexattention_fp16
+    - node/test_flexattention_gqa
+    - node/test_flexattention_prob_mod
+    - node/test_flexattention_relative_positional
+    - node/test_flexattention_scaled
+    - node/test_flexattention_score_mod
+    - node/test_flexattention_soft_cap

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
-PAGE = (Path(__file__).parent.parent / "docs/reference/operators.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/operators.md").read_text()
 ATTRIBUTE = re.compile(r"`(\w+)`(?: from opset (\d+))?(?: up to opset (\d+))?")
 
 
