@@ -47,7 +47,7 @@ type checkResult struct {
 
 	// These are for -against=onnxruntime.
 	Node        string      `json:"node,omitempty"`        // the first that departs
-	Sensitivity float64     `json:"sensitivity,omitempty"` // as Error, between its own runs, if that is over the tolerance
+	Sensitivity float64     `json:"sensitivity,omitempty"` // as Error, between its own runs
 	Speeds      *peerSpeeds `json:"speeds,omitempty"`
 }
 

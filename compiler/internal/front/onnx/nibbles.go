@@ -14,7 +14,7 @@ import (
 // ONNX's numbers for integers of 4 bits. nnc reads them only as the weights of operators that dequantise.
 const uint4Code, int4Code = 21, 22
 
-var takesNibbles = []string{"DequantizeLinear", "com.microsoft.GatherBlockQuantized"}
+var takesNibbles = []string{"DequantizeLinear", "com.microsoft.DequantizeLinear", "com.microsoft.GatherBlockQuantized"}
 
 // initializer decodes one, and gives each integer of 4 bits a byte of its own.
 func (p *parser) initializer(message *onnxpb.Tensor, where string) *ops.Weight {

@@ -77,6 +77,8 @@ func newParser(file *onnxpb.Model, external *externalFiles) *parser {
 		}
 		p.opsets[""] = 1
 	}
+	// Some of ONNX Runtime's tools do not declare its domain, which has only ever had one version.
+	p.opsets["com.microsoft"] = cmp.Or(p.opsets["com.microsoft"], 1)
 	for _, message := range file.Functions {
 		key := functionKey{domainOf(message.GetDomain()), message.GetName(), message.GetOverload()}
 		p.functions[key] = &function{message: message}

@@ -156,6 +156,8 @@ var attributeRows = []struct{ operators, attributes string }{
 	// mask_index_type is for shape inference, and accuracy_level permits less precision than nnc uses.
 	{"com.microsoft.EmbedLayerNormalization", "epsilon mask_index_type"},
 	{"com.microsoft.GatherBlockQuantized", "bits block_size gather_axis quantize_axis"},
+	// training_mode only keeps ONNX Runtime from packing the weights.
+	{"com.microsoft.MatMulBnb4", "K N block_size quant_type training_mode transB"},
 	{"com.microsoft.MatMulNBits", "K N accuracy_level bits block_size weight_prepacked"},
 	{"com.microsoft.DequantizeLinear com.microsoft.QuantizeLinear com.microsoft.QLinearConcat", "axis"},
 	{"com.microsoft.QLinearAveragePool", "ceil_mode channels_last count_include_pad"},
