@@ -10,6 +10,7 @@ import time
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -23,7 +24,7 @@ from tables import Table
 
 LEAST_SPEEDS = {1: 3.0, 1000: 2.0}  # by the number of rows
 MOST_SECONDS = 10
-FORESTS = {
+FORESTS: dict[str, tuple[Any, Any]] = {
     "Random forest, 100 trees, 10 classes": (ensemble.RandomForestClassifier(100), tabular.digits),
     "Random forest, 1,000 trees": (ensemble.RandomForestClassifier(1000, n_jobs=-1), tabular.generated),
     "XGBoost, 100 trees": (xgboost.XGBClassifier(), tabular.generated),

@@ -45,7 +45,7 @@ type step struct {
 	callee     *function
 	hasNibbles bool // it reads an initializer of 4 bits
 	words      *vocabulary
-	prepared   sync.Map // see prepared
+	prepared   *sync.Map // see prepared
 }
 
 type attribute struct {
@@ -189,7 +189,7 @@ func (p *parser) step(message *onnxpb.Node, label string, opsets map[string]int)
 	domain := domainOf(message.GetDomain())
 	s := &step{
 		label: label, opType: message.GetOpType(), opset: opsets[domain],
-		inputs: message.Input, outputs: message.Output, words: p.words,
+		inputs: message.Input, outputs: message.Output, words: p.words, prepared: &sync.Map{},
 	}
 	if domain != "" {
 		s.opType = domain + "." + s.opType

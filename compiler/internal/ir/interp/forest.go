@@ -13,9 +13,10 @@ func forest(ctx context.Context, op graph.Forest, in []*tensor.Tensor, out *tens
 	keys, nodes, roots, weights, firsts := in[0], in[1], in[2], in[3], in[4]
 	field := func(node, column int) int { return int(nodes.Int(node*graph.NodeColumns + column)) }
 	start, combine := 0.0, func(a, b float64) float64 { return a + b }
-	if op.Kind == graph.Max {
+	switch op.Kind {
+	case graph.Max:
 		start, combine = math.Inf(-1), math.Max
-	} else if op.Kind == graph.Min {
+	case graph.Min:
 		start, combine = math.Inf(1), math.Min
 	}
 	for i := range out.Count() {

@@ -8,7 +8,6 @@ package mix
 import (
 	"context"
 	"fmt"
-	"math"
 	"sync/atomic"
 
 	"github.com/nnc/nnc/compiler/internal/ir/tensor"
@@ -139,7 +138,8 @@ func (s *Study) Choose(ctx context.Context, d *decide.Decider, heuristic Choice,
 			return r, nil
 		}
 		const undershoot = 0.9
-		s.stepBack(chosen, undershoot*math.Pow(budget/found.bound, 2))
+		share := budget / found.bound
+		s.stepBack(chosen, undershoot*(share*share))
 	}
 }
 
