@@ -23,6 +23,9 @@ type Query struct {
 	Site    string          // stable between runs; unique within the context and kind
 	Shared  features.Values // one for each of Schema.Shared
 
+	// FormerSite is what replay files of an earlier release call the site, if that is not Site.
+	FormerSite string
+
 	// Options has a row of Schema.PerOption for each legal choice, and Names the stable name of each.
 	// Both stay empty if the schema has fixed Choices.
 	Options []features.Values

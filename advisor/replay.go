@@ -62,7 +62,11 @@ type replay struct {
 }
 
 func (r replay) Advise(q *Query) (*Advice, error) {
-	if option, ok := r.options[[2]string{q.Schema.Kind, q.Site}]; ok {
+	option, ok := r.options[[2]string{q.Schema.Kind, q.Site}]
+	if !ok && q.FormerSite != "" {
+		option, ok = r.options[[2]string{q.Schema.Kind, q.FormerSite}]
+	}
+	if ok {
 		if choice := slices.Index(q.Choices(), option); choice >= 0 {
 			return q.Answer(choice)
 		}

@@ -14,14 +14,17 @@ type call struct {
 	site           string
 	marks          [len(markedBy)]string
 	inlined        bool
+	isNamed        bool // its answer becomes part of what is said of later calls of its callee
 	caller, callee string
 }
+
+var costColumn, usersColumn = column("cost_estimate"), column("callee_users")
 
 // markedBy are the columns of the features by which a remark is matched with its query.
 var markedBy = [...]int{costColumn, usersColumn, column("edge_count"), column("caller_users")}
 
 func callOf(q *advisor.Query, choice int) call {
-	c := call{site: q.Site, inlined: choice == 1}
+	c := call{site: q.Site, inlined: choice == 1, isNamed: calleeOf(q.Site) != ""}
 	for i, at := range markedBy {
 		c.marks[i] = strconv.Itoa(int(q.Shared[at]))
 	}
@@ -29,10 +32,7 @@ func callOf(q *advisor.Query, choice int) call {
 }
 
 // recordFlags make clang write a remark on each of the advisor's decisions.
-func recordFlags(path string, driver bool) []string {
-	if driver {
-		return []string{"-foptimization-record-file=" + path, "-foptimization-record-passes=inline-ml"}
-	}
+func recordFlags(path string) []string {
 	return []string{"-opt-record-file", path, "-opt-record-passes", "inline-ml"}
 }
 
@@ -66,11 +66,12 @@ type callGraph struct {
 	callees map[string]map[string]bool
 }
 
-// influences lists for each function the sites at which another decision could change its size, or whether it exists.
-func influences(calls []call) map[string][]string {
+func graphOf(calls []call) callGraph {
 	g := callGraph{map[string]map[string]bool{}, map[string]map[string]bool{}}
-	calls = slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return c.callee == "" })
 	for _, c := range calls {
+		if c.callee == "" {
+			continue
+		}
 		if g.callers[c.callee] == nil {
 			g.callers[c.callee] = map[string]bool{}
 		}
@@ -80,9 +81,30 @@ func influences(calls []call) map[string][]string {
 		g.callers[c.callee][c.caller] = g.callers[c.callee][c.caller] || c.inlined
 		g.callees[c.caller][c.callee] = true
 	}
-	sites := map[string][]string{}
-	for _, c := range calls {
-		for function := range g.reach(c) {
+	return g
+}
+
+// influences lists for each function the sites at which another decision could change its size, or whether it exists.
+func influences(calls []call) map[string][]string {
+	g, sites := graphOf(calls), map[string][]string{}
+	type answer struct {
+		callee  string
+		inlined bool
+	}
+	followers := map[answer]map[string]bool{} // the hosts of the later calls that got the same answer
+	for _, c := range slices.Backward(calls) {
+		if c.callee == "" {
+			continue
+		}
+		reached := g.reach(c)
+		if same := (answer{c.callee, c.inlined}); c.isNamed {
+			if followers[same] == nil {
+				followers[same] = map[string]bool{}
+			}
+			g.addHosts(followers[same], c.caller)
+			maps.Copy(reached, followers[same])
+		}
+		for function := range reached {
 			sites[function] = append(sites[function], c.site)
 		}
 	}
@@ -106,6 +128,13 @@ func (g callGraph) reach(c call) map[string]bool {
 		}
 	}
 	return reached
+}
+
+// addTouched adds the functions that a call is most likely to change. They are fewer than its reach, so that a search
+// can try more calls at once.
+func (g callGraph) addTouched(set map[string]bool, c call) {
+	g.addHosts(set, c.caller)
+	set[c.callee] = true
 }
 
 // addHosts adds a function and all that hold a copy of its body.

@@ -23,9 +23,14 @@ const displaced = "callee_basic_block_count"
 type conversation struct {
 	module  string
 	advisor advisor.Advisor
-	record  string // if set, a corpus has clang write its optimisation record there
+	record  string // if set, clang writes its optimisation record there
+
+	// If facts is not nil, sites get names and nnc's own features. That takes askDefault, and it changes the look of
+	// the compiler's diagnostics.
+	facts facts
 
 	wrappers int // how many words of the command come before clang's name
+	isLink   bool
 
 	askDefault       bool // without it Query.Default is 0, and LLVM skips its cost model
 	misplacesDefault bool
@@ -43,6 +48,43 @@ func cacheDir() (string, error) {
 
 const channelOption = "-inliner-interactive-channel-base="
 
+// withFlags returns a command's words with the options that open the channel at base.
+func (c conversation) withFlags(words []string, base string) []string {
+	forLLVM := []string{"-enable-ml-inliner=release", channelOption + base}
+	if c.askDefault {
+		forLLVM = append(forLLVM, "-inliner-interactive-include-default")
+	}
+	if c.unbounded {
+		forLLVM = append(forLLVM, "-ml-advisor-size-increase-threshold=1000")
+	}
+	var forClang []string
+	if c.facts != nil {
+		forClang = []string{"-Rpass-missed=" + remarkPattern, "-fno-caret-diagnostics", "-fmessage-length=0"}
+	}
+	if c.record != "" {
+		forClang = append(forClang, recordFlags(c.record)...)
+	}
+	flags, at := eachAfter("-mllvm", forLLVM), c.wrappers+1
+	switch {
+	case c.isLink:
+		flags = eachAfter("-Xlinker", append(flags, "-mllvm", "-pass-remarks-missed="+remarkPattern))
+	case job(words).isClang("-cc1"):
+		return slices.Concat(words, flags, forClang)
+	default:
+		flags = slices.Concat(
+			[]string{"--start-no-unused-arguments"}, flags, eachAfter("-Xclang", forClang),
+			[]string{"--end-no-unused-arguments"})
+	}
+	return slices.Concat(words[:at], flags, words[at:])
+}
+
+func eachAfter(prefix string, words []string) (prefixed []string) {
+	for _, word := range words {
+		prefixed = append(prefixed, prefix, word)
+	}
+	return prefixed
+}
+
 // hold runs the compiler, which is the driver or -cc1, and answers its questions. The pipes have names, because a
 // wrapper need not pass descriptors on.
 func (c conversation) hold(ctx context.Context, compiler *exec.Cmd) error {
@@ -52,20 +94,22 @@ func (c conversation) hold(ctx context.Context, compiler *exec.Cmd) error {
 	}
 	defer remove()
 	base := filepath.Join(dir, "channel")
-	flags := []string{"-mllvm", "-enable-ml-inliner=release", "-mllvm", channelOption + base}
-	if c.askDefault {
-		flags = append(flags, "-mllvm", "-inliner-interactive-include-default")
+	compiler.Args = c.withFlags(compiler.Args, base)
+	var remarks *listener
+	if c.facts != nil {
+		if remarks, err = newListener(filepath.Join(dir, "remarks")); err != nil {
+			return err
+		}
+		defer closeAll(remarks.file)
+		stream := &compiler.Stderr
+		if c.isLink {
+			stream = &compiler.Stdout
+		}
+		if shown := *stream; shown != nil {
+			defer func() { _, _ = shown.Write(remarks.rest()) }()
+		}
+		*stream = remarks.file
 	}
-	if c.unbounded {
-		flags = append(flags, "-mllvm", "-ml-advisor-size-increase-threshold=1000")
-	}
-	at := c.wrappers + 1
-	if job(compiler.Args).isClang("-cc1") {
-		at++
-	} else {
-		flags = slices.Concat([]string{"--start-no-unused-arguments"}, flags, []string{"--end-no-unused-arguments"})
-	}
-	compiler.Args = slices.Concat(compiler.Args[:at], flags, compiler.Args[at:])
 
 	answers, unread, err := openPipe(base + ".in")
 	if err != nil {
@@ -82,7 +126,7 @@ func (c conversation) hold(ctx context.Context, compiler *exec.Cmd) error {
 			<-ended
 			closeAll(spare) // so the questions end when the compiler does, even if it never opened them
 		}()
-		err := c.serve(questions, answers)
+		err := c.serve(questions, answers, remarks)
 		if err == io.EOF || errors.Is(err, logger.ErrCut) {
 			return nil // the compiler's exit status tells the rest
 		}
@@ -115,21 +159,22 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-func (c conversation) serve(questions io.Reader, answers io.Writer) error {
+func (c conversation) serve(questions io.Reader, answers io.Writer, remarks *listener) error {
 	reader, err := logger.NewReader(questions)
 	if err != nil {
 		return err
 	}
 	// A feature that an older clang does not send stays 0.
-	sources := make([]int, len(inlining.Shared))
-	for i, f := range inlining.Shared {
+	sources := make([]int, sentByLLVM)
+	for i, f := range inlining.Shared[:sentByLLVM] {
 		sources[i] = reader.Header.Index(f.Name)
 	}
 	heuristic := reader.Header.Index(inlining.DefaultName())
 	if c.askDefault && c.misplacesDefault {
 		heuristic, sources[column(displaced)] = sources[column(displaced)], -1
 	}
-	q := &advisor.Query{Schema: inlining, Context: c.module, Shared: make(features.Values, len(sources))}
+	q := &advisor.Query{Schema: inlining, Context: c.module, Shared: make(features.Values, len(inlining.Shared))}
+	calls := newTracker(c.module, c.facts)
 	for number := 0; ; number++ {
 		record, err := reader.Next()
 		if err != nil {
@@ -143,8 +188,12 @@ func (c conversation) serve(questions io.Reader, answers io.Writer) error {
 		if heuristic >= 0 {
 			q.Default = int(record.Values[heuristic][0])
 		}
-		// Clang sends no names, but asks in the same order for as long as the answers are the same.
-		q.Site = fmt.Sprintf("%s#%d", c.module, number)
+		var refusal remark
+		if remarks != nil && q.Default == 0 {
+			refusal = remarks.latest()
+		}
+		siteFeatures.Measure(q.Shared[sentByLLVM:], calls.describe(refusal, int(q.Shared[usersColumn])))
+		q.Site, q.FormerSite = calls.name(refusal), fmt.Sprintf("%s#%d", c.module, number)
 		advice, err := c.advisor.Advise(q)
 		if err != nil {
 			return err
@@ -153,6 +202,7 @@ func (c conversation) serve(questions io.Reader, answers io.Writer) error {
 			advice.Report(advisor.Unattempted)
 			return err
 		}
+		calls.note(refusal, advice.Choice() == 1)
 		advice.Report(advisor.Applied)
 	}
 }

@@ -20,10 +20,12 @@ import (
 const (
 	descriptionFile = "corpus_description.json"
 	corpusVersion   = 1
+	indexExtension  = ".thinlto.bc"
 )
 
 // A description is ml-compiler-opt's corpus_description.json, with three fields of our own. Each module
 // has NAME.bc, its bitcode before optimisation, and NAME.cmd, its -cc1 arguments separated by NULs.
+// In a ThinLTO corpus the bitcode has its imports already, and NAME.thinlto.bc is its part of the index.
 type description struct {
 	Modules    []string `json:"modules"`
 	HasThinLTO bool     `json:"has_thinlto"`
@@ -67,8 +69,6 @@ func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
 			path, c.Format, corpusVersion)
 	case err != nil:
 		return nil, err
-	case c.HasThinLTO:
-		return nil, fmt.Errorf("%s describes a ThinLTO corpus; extract one from a build without -flto", path)
 	case len(c.Modules) == 0:
 		return nil, fmt.Errorf("%s lists no modules", path)
 	}
@@ -80,8 +80,10 @@ func openCorpus(ctx context.Context, dir, compiler string) (*corpus, error) {
 		if !filepath.IsLocal(module) {
 			return nil, fmt.Errorf("%s lists %s, which is outside the corpus", path, module)
 		}
-		if _, err := os.Stat(c.file(module, ".bc")); err != nil {
-			return nil, fmt.Errorf("%s lists a module that is missing: %w", path, err)
+		for _, extension := range c.extensions() {
+			if _, err := os.Stat(c.file(module, extension)); err != nil {
+				return nil, fmt.Errorf("%s lists a module that is missing: %w", path, err)
+			}
 		}
 	}
 	var err error
@@ -106,11 +108,21 @@ func (c *corpus) bringsOwnCompiler() bool {
 
 func (c *corpus) file(module, extension string) string { return filepath.Join(c.dir, module+extension) }
 
+// extensions lists those of the files that every module has.
+func (c *corpus) extensions() []string {
+	if c.HasThinLTO {
+		return []string{".bc", indexExtension}
+	}
+	return []string{".bc"}
+}
+
 // Files lists what a copy of the environment's nth corpus needs, by the paths within its folder.
 func (e *environment) Files(n int) (dir string, names []string) {
 	c := e.programs[n].corpus
 	for _, module := range c.Modules {
-		names = append(names, module+".bc")
+		for _, extension := range c.extensions() {
+			names = append(names, module+extension)
+		}
 		if _, err := os.Stat(c.file(module, ".cmd")); err == nil {
 			names = append(names, module+".cmd")
 		}
@@ -134,17 +146,26 @@ func (c *corpus) arguments(module string) ([]string, error) {
 	return codeOptions(stored), nil
 }
 
+// moduleFiles holds a module's bitcode, and its index under ThinLTO.
+type moduleFiles struct{ bitcode, index []byte }
+
+func (c *corpus) inputs(module string) (args []string, files moduleFiles, err error) {
+	if args, err = c.arguments(module); err == nil {
+		files.bitcode, err = os.ReadFile(c.file(module, ".bc"))
+	}
+	if err == nil && c.HasThinLTO {
+		files.index, err = os.ReadFile(c.file(module, indexExtension))
+	}
+	return args, files, err
+}
+
 // compile returns a module's object, advised in talk unless that is nil.
 func (c *corpus) compile(ctx context.Context, module string, talk *conversation) ([]byte, error) {
-	args, err := c.arguments(module)
+	args, files, err := c.inputs(module)
 	if err != nil {
 		return nil, err
 	}
-	bitcode, err := os.ReadFile(c.file(module, ".bc"))
-	if err != nil {
-		return nil, err
-	}
-	object, err := compileBitcode(ctx, c.tool, args, bitcode, talk)
+	object, err := compileBitcode(ctx, c.tool, args, files, talk)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.file(module, ".bc"), err)
 	}
@@ -153,19 +174,22 @@ func (c *corpus) compile(ctx context.Context, module string, talk *conversation)
 
 // compileBitcode runs clang in an empty folder and tells it of no path in the corpus, so that confined options can
 // reach nothing else.
-func compileBitcode(ctx context.Context, t *tool, args []string, bitcode []byte, talk *conversation) ([]byte, error) {
+func compileBitcode(ctx context.Context, t *tool, args []string, files moduleFiles, talk *conversation) ([]byte, error) {
 	dir, remove, err := newScratch()
 	if err != nil {
 		return nil, err
 	}
 	defer remove()
-	args = slices.Concat(args, []string{"-w", "-x", "ir", "-", "-o", "-"})
-	if talk != nil && talk.record != "" {
-		args = append(args, recordFlags(talk.record, args[0] != "-cc1")...)
+	if files.index != nil {
+		if err := os.WriteFile(filepath.Join(dir, "index"), files.index, 0o600); err != nil {
+			return nil, err
+		}
+		args = append(slices.Clip(args), "-fthinlto-index=index", "-mllvm", "-thinlto-assume-merged")
 	}
+	args = slices.Concat(args, []string{"-w", "-x", "ir", "-", "-o", "-"})
 	var object, diagnostics bytes.Buffer
 	compiler := command{driver: []string{t.Path}, args: args, dir: dir, env: []string{"TMPDIR=" + dir}}.process()
-	compiler.Stdin, compiler.Stdout, compiler.Stderr = bytes.NewReader(bitcode), &object, &diagnostics
+	compiler.Stdin, compiler.Stdout, compiler.Stderr = bytes.NewReader(files.bitcode), &object, &diagnostics
 	if talk == nil {
 		err = run(ctx, compiler, nil)
 	} else {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/internal/testenv"
 	"github.com/nnc/nnc/training"
 )
 
@@ -71,6 +72,8 @@ func TestACorpusIsAnEnvironment(t *testing.T) {
 		require.NoError(t, err)
 		require.Less(t, linked[0].B[0], sum, "the linker merges the inline functions")
 		require.Greater(t, linked[0].B[0], sum/2)
+		require.Equal(t, linked[0].B[0], linked[1].B[0]+linked[2].B[0], "it has only code and unwind tables")
+		require.NotEmpty(t, linked[0].Changes)
 	})
 }
 
@@ -80,8 +83,8 @@ func TestPartsAccountForWhatADecisionChanges(t *testing.T) {
 		require.NoError(t, err)
 		before, err := env.Run(t.Context(), "score.cc", advisor.Default())
 		require.NoError(t, err)
-		for _, number := range []int{0, 7} {
-			site := training.Site{Kind: "inlining", Name: fmt.Sprint("score.cc#", number)}
+		for _, name := range []string{"_Z5clampiii in _ZL5weighib", "_ZNK7PolygonILi3EE7longestEv in _ZNK7PolygonILi3EE6closesEv"} {
+			site := training.Site{Kind: "inlining", Name: name}
 			after, err := env.Run(t.Context(), "score.cc", advisor.Func(func(q *advisor.Query) (int, error) {
 				if q.Site == site.Name {
 					return 1 - q.Default, nil
@@ -98,7 +101,7 @@ func TestPartsAccountForWhatADecisionChanges(t *testing.T) {
 					saved += costs[part.Name] - part.Cost
 				}
 			}
-			require.NotZero(t, saved)
+			require.NotZero(t, saved, name)
 			require.InDelta(t, after.Reward, saved, math.Abs(after.Reward)/4)
 		}
 	})
@@ -124,7 +127,7 @@ func TestCorpusDescriptions(t *testing.T) {
 		`{"modules": ["main.cc"], "has_thinlto": false}`:                                     "",
 		`{"modules": ["main.cc"], "has_thinlto": false, "global_command_override": ["-Oz"]}`: "",
 		`{"modules": ["main.cc"], "nnc_format": 2}`:                                          "use a newer nnc",
-		`{"modules": ["main.cc"], "has_thinlto": true}`:                                      "ThinLTO",
+		`{"modules": ["main.cc"], "has_thinlto": true}`:                                      "main.cc.thinlto.bc",
 		`{"modules": ["gone.cc"]}`:                                                           "gone.cc.bc",
 		`{"modules": [`:                                                                      "is damaged",
 	} {
@@ -138,4 +141,37 @@ func TestCorpusDescriptions(t *testing.T) {
 		_, err = env.Run(t.Context(), "main.cc", advisor.Random(1))
 		require.NoError(t, err, text)
 	}
+}
+
+func TestReplayFilesThatNumberTheirSitesStillApply(t *testing.T) {
+	env, err := NewEnvironment(t.Context(), []string{extractSample(t, anyClang(t))}, "")
+	require.NoError(t, err)
+	recorder := advisor.NewRecorder(advisor.Random(3))
+	want, err := env.Run(t.Context(), "score.cc", recorder)
+	require.NoError(t, err)
+	require.NotZero(t, want.Reward)
+	numbered := recorder.Decisions()
+	for i := range numbered {
+		numbered[i].Site = fmt.Sprint("score.cc#", i)
+	}
+	got, err := env.Run(t.Context(), "score.cc", advisor.Replay(numbered, advisor.Default()))
+	require.NoError(t, err)
+	require.Equal(t, want.Reward, got.Reward)
+}
+
+func TestAThinLTOCorpusHasItsImports(t *testing.T) {
+	clang := testenv.Tool(t, "clang-22")
+	testenv.Tool(t, "ld.lld-22")
+	inProject(t, "main.c", "int next(int); int main(int n, char **v) { return next(n); }",
+		"next.c", "int next(int x) { return x + 1; }",
+		"corpus/"+descriptionFile, `{"modules": ["main"], "has_thinlto": true, "global_command_override": ["-Oz"]}`)
+	plainly(t, clang+" -Oz -flto=thin -c main.c next.c")
+	plainly(t, clang+" -Oz -flto=thin -fuse-ld=lld main.o next.o -Wl,--save-temps=import,--thinlto-emit-index-files")
+	require.NoError(t, os.Rename("main.o.3.import.bc", "corpus/main.bc"))
+	require.NoError(t, os.Rename("main.o.thinlto.bc", "corpus/main.thinlto.bc"))
+	env, err := NewEnvironment(t.Context(), []string{"corpus"}, clang)
+	require.NoError(t, err)
+	result, err := env.Run(t.Context(), "main", advisor.Func(func(*advisor.Query) (int, error) { return 0, nil }))
+	require.NoError(t, err)
+	require.NotZero(t, result.Reward, "the call into the other module is asked about")
 }

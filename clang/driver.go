@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,13 +16,38 @@ type command struct {
 	args   []string
 	dir    string
 	env    []string // beside this process's
+
+	mayUseCache bool
 }
 
 func (c command) process() *exec.Cmd {
 	process := exec.Command(c.driver[0], slices.Concat(c.driver[1:], c.args)...)
 	process.Dir = c.dir
 	process.Env = append(process.Environ(), c.env...)
+	if !c.mayUseCache { // ccache may pose as clang
+		process.Env = append(process.Env, "CCACHE_DISABLE=1")
+	}
 	return process
+}
+
+func isCache(program string) bool {
+	return slices.Contains([]string{"ccache", "sccache"}, filepath.Base(program))
+}
+
+// hasCache reports whether the command goes through ccache or sccache, under any name.
+func (c command) hasCache() bool {
+	return slices.ContainsFunc(c.driver, func(word string) bool {
+		path, _ := exec.LookPath(word)
+		path, _ = filepath.EvalSymlinks(path)
+		return isCache(word) || isCache(path)
+	})
+}
+
+// withoutCache is for a conversation, which a cache would hold back or skip.
+func (c command) withoutCache() command {
+	last := len(c.driver) - 1
+	c.driver, c.mayUseCache = append(slices.DeleteFunc(slices.Clone(c.driver[:last]), isCache), c.driver[last]), false
+	return c
 }
 
 // with adds options where they override the command's own.

@@ -1,8 +1,6 @@
 package clang
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -11,7 +9,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -43,9 +40,10 @@ type module struct {
 type program struct {
 	*corpus
 	mutex     sync.Mutex
-	surveyed  []*objectSize         // kept in case the episode that surveys is cancelled
+	surveyed  []*baseline           // kept in case the episode that surveys is cancelled
+	own       sync.Map              // baselines by module, as they are needed
 	baselines map[string]objectSize // nil until an episode needs them
-	copies    map[string]int        // how many of its modules define each merged symbol
+	copies    map[string]int        // see copiesAmong
 	meanSize  float64               // of what its modules add to it
 }
 
@@ -83,7 +81,7 @@ func NewEnvironment(ctx context.Context, dirs []string, compiler string) (traini
 func (e *environment) Describe() training.Description {
 	return training.Description{
 		Compiler: e.programs[0].tool.Version, Objective: "size",
-		Schemas: Schemas(), Modules: e.list, Parts: true, Kin: calleeFeatures,
+		Schemas: Schemas(), Modules: e.list, Parts: true, Kin: calleeFeatures, Focus: "nnc_is_named",
 	}
 }
 
@@ -92,10 +90,15 @@ func (e *environment) compile(ctx context.Context, name, record string, a adviso
 	if !ok {
 		return nil, fmt.Errorf("the corpus has no module %q", name)
 	}
+	own, err := m.baseline(ctx, m.name)
+	if err != nil {
+		return nil, fmt.Errorf("under clang's heuristic: %w", err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, compileLimit)
 	defer cancel()
 	return m.compile(ctx, m.name, &conversation{
-		module: name, advisor: a, record: record, askDefault: true, misplacesDefault: m.tool.MisplacesDefault,
+		module: name, advisor: a, record: record, facts: own.Functions,
+		askDefault: true, misplacesDefault: m.tool.MisplacesDefault,
 	})
 }
 
@@ -177,7 +180,7 @@ func (p *program) survey(ctx context.Context) error {
 		return nil
 	}
 	if p.surveyed == nil {
-		p.surveyed = make([]*objectSize, len(p.Modules))
+		p.surveyed = make([]*baseline, len(p.Modules))
 	}
 	// In a random order, the workers of a cluster divide the work between them.
 	sizes, order := p.surveyed, rand.Perm(len(p.Modules))
@@ -187,22 +190,20 @@ func (p *program) survey(ctx context.Context) error {
 			return nil
 		}
 		if size, err := p.baseline(ctx, p.Modules[i]); err == nil {
-			sizes[i] = &size
+			sizes[i] = size
 		}
 		return ctx.Err()
 	})
 	if err != nil {
 		return err
 	}
-	p.baselines, p.copies = map[string]objectSize{}, map[string]int{}
+	p.baselines = map[string]objectSize{}
 	for i, size := range sizes {
 		if size != nil {
-			p.baselines[p.Modules[i]] = *size
-			for symbol := range size.Groups {
-				p.copies[symbol]++
-			}
+			p.baselines[p.Modules[i]] = size.objectSize
 		}
 	}
+	p.copies = copiesAmong(slices.DeleteFunc(slices.Clone(sizes), func(b *baseline) bool { return b == nil }))
 	total := 1.0
 	for _, name := range p.Modules {
 		total += p.baselines[name].linkedShare(p.copies)
@@ -211,89 +212,46 @@ func (p *program) survey(ctx context.Context) error {
 	return nil
 }
 
-func (p *program) baseline(ctx context.Context, name string) (objectSize, error) {
-	args, err := p.arguments(name)
-	if err != nil {
-		return objectSize{}, err
+// A baseline describes the object that clang makes on its own.
+type baseline struct {
+	objectSize
+	Functions facts
+}
+
+func (p *program) baseline(ctx context.Context, name string) (*baseline, error) {
+	if known, isKnown := p.own.Load(name); isKnown {
+		return known.(*baseline), nil
 	}
-	bitcode, err := os.ReadFile(p.file(name, ".bc"))
+	args, inputs, err := p.inputs(name)
 	if err != nil {
-		return objectSize{}, err
+		return nil, err
 	}
-	key := fmt.Sprintf("size 1 %q %q %x", p.tool.Version, args, sha256.Sum256(bitcode))
-	return share(ctx, key, func() (objectSize, error) {
+	key := fmt.Sprintf("size 3 %q %q %x %x", p.tool.Version, args, sha256.Sum256(inputs.bitcode), sha256.Sum256(inputs.index))
+	own, err := share(ctx, key, func() (*baseline, error) {
 		object, err := p.compile(ctx, name, nil)
-		return measure(object), err
+		return &baseline{measure(object), factsOf(object)}, err
 	})
-}
-
-func sizeMetrics(text, code string, a, b objectSize) []training.Metric {
-	return []training.Metric{
-		{
-			Name: text, Unit: "bytes", Summed: true, Decisive: true,
-			A: []float64{float64(a.Text)}, B: []float64{float64(b.Text)},
-		},
-		{Name: code, Unit: "bytes", A: []float64{float64(a.Code)}, B: []float64{float64(b.Code)}, Summed: true},
+	if err == nil {
+		p.own.Store(name, own)
 	}
+	return own, err
 }
 
-// Measure implements [training.Measurer].
-func (e *environment) Measure(ctx context.Context, name string, a, b advisor.Advisor) (training.Measurement, error) {
-	var sizes [2]objectSize
-	err := inParallel(ctx, 2, func(ctx context.Context, side int) error {
-		object, err := e.compile(ctx, name, "", []advisor.Advisor{a, b}[side])
-		sizes[side] = measure(object)
-		return err
-	})
-	return training.Measurement{Metrics: sizeMetrics("code_size", "instructions_size", sizes[0], sizes[1])}, err
-}
-
-// MeasureCorpus implements [training.CorpusMeasurer]: it links each program, and adds up their sizes.
-func (e *environment) MeasureCorpus(ctx context.Context, a, b advisor.Advisor) ([]training.Metric, error) {
-	var totals [2]objectSize
-	for side, adv := range []advisor.Advisor{a, b} {
-		for _, p := range e.programs {
-			size, err := e.link(ctx, p, adv)
-			if err != nil {
-				return nil, fmt.Errorf("linking %s: %w", p.dir, err)
+// copiesAmong counts, for each definition, those of all objects that the linker will make one with it.
+func copiesAmong(objects []*baseline) map[string]int {
+	copies, alike := map[string]int{}, map[uint64]int{}
+	for _, object := range objects {
+		for symbol := range object.Groups {
+			copies[symbol]++
+			alike[object.Functions[symbol].Print]++
+		}
+	}
+	for _, object := range objects {
+		for symbol, f := range object.Functions {
+			if f.Print != 0 {
+				copies[symbol] = max(copies[symbol], alike[f.Print], f.Twins)
 			}
-			totals[side].Text += size.Text
-			totals[side].Code += size.Code
 		}
 	}
-	return sizeMetrics("linked_size", "linked_instructions_size", totals[0], totals[1]), nil
-}
-
-func (e *environment) link(ctx context.Context, p *program, a advisor.Advisor) (objectSize, error) {
-	dir, err := os.MkdirTemp("", "nnc-link")
-	if err != nil {
-		return objectSize{}, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	var names, objects []string
-	for i, m := range e.list {
-		if e.modules[m.Name].program == p {
-			names, objects = append(names, m.Name), append(objects, fmt.Sprint(i, ".o"))
-		}
-	}
-	err = inParallel(ctx, len(names), func(ctx context.Context, i int) error {
-		object, err := e.compile(ctx, names[i], "", a)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(filepath.Join(dir, objects[i]), object, 0o666)
-	})
-	if err != nil {
-		return objectSize{}, err
-	}
-	// A project's tools and tests each define main.
-	var diagnostics bytes.Buffer
-	args := append([]string{"-r", "-z", "muldefs", "-o", "linked"}, objects...)
-	linker := exec.Command(cmp.Or(os.Getenv("LD"), "ld"), args...)
-	linker.Dir, linker.Stderr = dir, &diagnostics
-	if err := run(ctx, linker, nil); err != nil {
-		return objectSize{}, withDiagnostics(err, diagnostics.String())
-	}
-	linked, err := os.ReadFile(filepath.Join(dir, "linked"))
-	return measure(linked), err
+	return copies
 }

@@ -15,44 +15,55 @@ type place struct {
 	offset  uint64
 }
 
-// functionSizes gives each function of an ELF object its code, its unwind entry and its exception table.
+func placeOf(symbol elf.Symbol) place { return place{symbol.Section, symbol.Value} }
+
+func isFunction(symbol elf.Symbol) bool {
+	return elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Section != elf.SHN_UNDEF
+}
+
+// functionSizes gives each function of an ELF file its code, and in an object its unwind entry and exception table.
 func functionSizes(object []byte) map[string]int {
 	file, err := elf.NewFile(bytes.NewReader(object))
 	if err != nil {
 		return nil
 	}
 	symbols, _ := file.Symbols()
-	names, extents := map[place]string{}, unwindSizes(file, symbols)
+	names, sizes := map[place]string{}, map[string]int{}
 	for _, symbol := range symbols {
-		if elf.ST_TYPE(symbol.Info) != elf.STT_FUNC || symbol.Section == elf.SHN_UNDEF {
-			continue
+		if isFunction(symbol) { // of a constructor's aliases, C2 has the body and C1 does not; and so for destructors
+			names[placeOf(symbol)] = max(names[placeOf(symbol)], symbol.Name)
 		}
-		at := place{symbol.Section, symbol.Value}
-		if names[at] == "" {
-			extents[at] += int(symbol.Size)
-		}
-		// Of a constructor's aliases, C2 has the body and C1 does not; and so for destructors.
-		names[at] = max(names[at], symbol.Name)
 	}
-	sizes := map[string]int{}
-	for at, name := range names {
-		sizes[name] = extents[at]
+	for at, body := range bodiesIn(file, symbols) {
+		sizes[names[at]] += body.bytes()
 	}
 	return sizes
 }
 
+// bodiesIn measures each function once, however many names it has.
+func bodiesIn(file *elf.File, symbols []elf.Symbol) map[place]*function {
+	bodies := map[place]*function{}
+	entries, tables := unwindSizes(file, symbols)
+	for _, symbol := range symbols {
+		if at := placeOf(symbol); isFunction(symbol) && bodies[at] == nil {
+			bodies[at] = &function{Code: int(symbol.Size), Unwind: entries[at], Table: tables[at]}
+		}
+	}
+	return bodies
+}
+
 // unwindSizes follows the relocations of .eh_frame, whose entries point first at a function and then at
 // its exception table. It knows 64-bit objects only; in others a function counts as its code.
-func unwindSizes(file *elf.File, symbols []elf.Symbol) map[place]int {
-	sizes := map[place]int{}
+func unwindSizes(file *elf.File, symbols []elf.Symbol) (sizes, tableSizes map[place]int) {
+	sizes, tableSizes = map[place]int{}, map[place]int{}
 	table, relocations := file.Section(".eh_frame"), file.Section(".rela.eh_frame")
 	if table == nil || relocations == nil || file.Class != elf.ELFCLASS64 {
-		return sizes
+		return sizes, tableSizes
 	}
 	entries, _ := table.Data()
 	pointers := make([]elf.Rela64, relocations.Size/uint64(binary.Size(elf.Rela64{})))
 	if binary.Read(relocations.Open(), file.ByteOrder, pointers) != nil {
-		return sizes
+		return sizes, tableSizes
 	}
 	owners := map[place]place{} // of the exception tables
 	for start := 0; start+8 <= len(entries); {
@@ -80,7 +91,7 @@ func unwindSizes(file *elf.File, symbols []elf.Symbol) map[place]int {
 		if i+1 < len(tables) && tables[i+1].section == at.section {
 			end = tables[i+1].offset
 		}
-		sizes[owners[at]] += int(end - at.offset)
+		tableSizes[owners[at]] += int(end - at.offset)
 	}
-	return sizes
+	return sizes, tableSizes
 }

@@ -12,17 +12,18 @@ import (
 	"syscall"
 )
 
-// A Compilation is a clang command that turns one source into one object, and so can be advised.
+// A Compilation is a clang command that can be advised. It turns one source into one object, or it links with LTO.
 type Compilation struct {
 	command
 	plan
-	optimiser job
+	optimiser job // under LTO, the linker
+	isLink    bool
 	tool      *tool
 	streams   streamFinder
 }
 
 // Prepare asks clang's driver what a command line does; wrappers such as env and ccache may come first. It returns nil
-// for one that should be run as it is: other compilers, linking, preprocessing, LTO, anything that reads or writes a
+// for one that should be run as it is: other compilers, preprocessing, plain linking, compiling for LTO, anything that reads or writes a
 // pipe or a device, -O0, and unless anyLevel is set, all but -Os and -Oz.
 func Prepare(ctx context.Context, command []string, anyLevel bool) (*Compilation, error) {
 	if newStreamFinder(".").inArguments(command[1:], 0) {
@@ -40,6 +41,11 @@ func Prepare(ctx context.Context, command []string, anyLevel bool) (*Compilation
 	if c.failure != nil && len(c.driver) == 1 && c.messages == "" {
 		_, err := findTool(ctx, c.driver[0]) // which says why, if it is no working clang
 		return nil, err
+	} else if c.linker() != nil {
+		if ok, err := c.prepareLink(ctx, anyLevel); !ok {
+			return nil, err
+		}
+		return c, nil
 	} else if c.object() == "" || len(optimisers) == 0 {
 		return nil, nil
 	}
@@ -49,8 +55,7 @@ func Prepare(ctx context.Context, command []string, anyLevel bool) (*Compilation
 		return nil, nil
 	}
 	switch {
-	case c.has("-flto"):
-		c.decline("with -flto the linker does the final inlining")
+	case c.has("-flto"): // the link is advised instead
 	case len(optimisers) > 1:
 		slog.Info("a command that compiles several sources is not advised; compile them one by one")
 	case c.has("-fembed-bitcode") && !slices.Contains(c.optimiser, "-fembed-bitcode=off"):
@@ -58,7 +63,7 @@ func Prepare(ctx context.Context, command []string, anyLevel bool) (*Compilation
 	case c.has("-gcodeview") && c.has("-debug-info-kind") && !c.has("-gno-codeview-command-line"):
 		c.decline("CodeView would record nnc's options; -gno-codeview-command-line stops that")
 	default:
-		if c.tool, err = probeDriver(ctx, c.driver, c.optimiser[0]); err != nil {
+		if c.tool, err = probeDriver(ctx, c.withoutCache().driver, c.optimiser[0]); err != nil {
 			return nil, err
 		}
 		return c, nil
@@ -136,7 +141,8 @@ func isLink(info fs.FileInfo) bool {
 
 // hasSideOutputs reports whether anything but the object may depend on the inlining.
 func (c *Compilation) hasSideOutputs() bool {
-	return len(c.jobs) > 1 || c.has(
+	isRemark := func(word string) bool { return strings.HasPrefix(word, "-Rpass") }
+	return len(c.jobs) > 1 || slices.ContainsFunc(c.optimiser, isRemark) || c.has(
 		"-split-dwarf-output", "-stack-usage-file", "-opt-record-file", "-coverage-notes-file",
 		"-serialize-diagnostic-file", "-ftime-trace", "-stats-file", "-fverify-debuginfo-preserve-export",
 		"-mllvm", "-load", "-fpass-plugin")
@@ -144,7 +150,12 @@ func (c *Compilation) hasSideOutputs() bool {
 
 // disguise returns the options that keep nnc's own out of what the driver records of its command line.
 func (c *Compilation) disguise(scratch string) []string {
-	options := []string{"-MJ" + filepath.Join(scratch, "command.json"), "-fno-crash-diagnostics"}
+	options := []string{"-fno-crash-diagnostics"}
+	// A cache refuses -MJ, so it is added there only to override the command's own.
+	hasMJ := slices.ContainsFunc(expand(c.args, ".", 0), func(arg string) bool { return strings.HasPrefix(arg, "-MJ") })
+	if hasMJ || !c.hasCache() {
+		options = append(options, "-MJ"+filepath.Join(scratch, "command.json"))
+	}
 	for _, record := range [][2]string{
 		{"-dwarf-debug-flags", "-gno-record-command-line"}, {"-record-command-line", "-fno-record-command-line"},
 	} {

@@ -26,8 +26,6 @@ func run(ctx context.Context, compiler *exec.Cmd, serve func(ended <-chan struct
 	}()
 
 	compiler.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
-	// ccache may pose as clang, and would answer from its cache instead of asking.
-	compiler.Env = append(compiler.Environ(), "CCACHE_DISABLE=1")
 	if err := compiler.Start(); err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 func Schemas() []*features.Schema { return []*features.Schema{inlining} }
 
 var inlining = &features.Schema{
-	Kind: "inlining", Version: 1, Signature: savedmodel.LLVMSignature, Choices: []string{"keep", "inline"},
-	Shared: integers([][2]string{
+	Kind: "inlining", Version: 2, Signature: savedmodel.LLVMSignature, Choices: []string{"keep", "inline"},
+	Shared: append(integers([][2]string{
 		{"sroa_savings", "cost that goes if the callee's arguments are split into scalars"},
 		{"sroa_losses", "such savings that a use of the argument rules out"},
 		{"load_elimination", "loads that become redundant"},
@@ -53,13 +53,16 @@ var inlining = &features.Schema{
 		{"callee_users", "uses of the callee in the module, plus 1 if it is visible outside"},
 		{"is_callee_avail_external", "1 if the callee's body is here only to be inlined"},
 		{"is_caller_avail_external", "1 if the caller's body is here only to be inlined"},
-	}),
+	}), siteFeatures.Features()...),
 }
+
+// sentByLLVM is how many of the features, from the first, come through the channel.
+var sentByLLVM = len(inlining.Shared) - len(siteFeatures)
 
 // calleeFeatures seldom differ between the calls of one function, and seldom agree for two.
 var calleeFeatures = []string{
-	"call_penalty", "call_argument_setup", "unsimplified_common_instructions", "callsite_cost",
-	"callee_basic_block_count", "callee_conditionally_executed_blocks",
+	"call_penalty", "callsite_cost", "callee_conditionally_executed_blocks",
+	"nnc_callee_bytes", "nnc_callee_name_length", "nnc_callee_unwind_bytes",
 }
 
 func integers(rows [][2]string) []features.Feature {

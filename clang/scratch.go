@@ -49,6 +49,18 @@ func newScratch() (dir string, remove func(), err error) {
 			return "", nil, err
 		}
 	}
+	return guard(dir)
+}
+
+// newNamedScratch gives the same path for the same name, if it can.
+func newNamedScratch(name string) (dir string, remove func(), err error) {
+	if cache, err := cacheDir(); err == nil && os.Mkdir(filepath.Join(cache, name), 0o700) == nil {
+		return guard(filepath.Join(cache, name))
+	}
+	return newScratch()
+}
+
+func guard(dir string) (_ string, remove func(), err error) {
 	cancel := func() {}
 	absolute, err := filepath.Abs(dir)
 	if err == nil {

@@ -2,10 +2,10 @@ package clang
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -13,86 +13,68 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/internal/outfile"
-	"github.com/nnc/nnc/logger"
 )
 
-// An attempt is one run of the command.
-type attempt struct {
-	talk    *conversation // nil for plain clang
-	queries []*advisor.Query
-	choices []int
-	status  int
-	object  []byte
-	size    int
-
-	stdout, stderr []byte
-	linksOtherwise bool // than clang's own object
-}
-
-func (a *attempt) log(dir string, kept bool) error {
-	records := make([]logger.Record, len(a.queries))
-	for i, q := range a.queries {
-		if records[i] = advisor.Observe(q, a.choices[i]); !kept {
-			records[i].Values[len(records[i].Values)-1][0] = float64(advisor.Unattempted)
-		}
-	}
-	if err := outfile.MkdirAll(dir); err != nil {
-		return err
-	}
-	return logger.Append(filepath.Join(dir, inlining.Kind+".log"), logger.NewHeader(inlining, false), records)
-}
-
-// again returns a conversation that repeats the attempt's choices.
-func (a *attempt) again() *conversation {
-	if a.talk == nil {
-		return nil
-	}
-	talk, asked := *a.talk, 0
-	talk.advisor = advisor.Func(func(*advisor.Query) (int, error) {
-		if asked++; asked > len(a.choices) {
-			return 0, errors.New("clang asked other questions of the same source")
-		}
-		return a.choices[asked-1], nil
-	})
-	return &talk
-}
-
-// A search runs a compilation several times, and remembers the smallest object. Every attempt goes through the user's
-// wrappers and driver and writes to the user's paths, so all that is named after the object is as without nnc.
+// A search runs a compilation several times, and remembers the smallest object. Attempts go through the user's
+// wrappers and driver and write to the user's paths, so all that is named after the object is as without nnc.
 type search struct {
 	*Compilation
 	Options
-	advised command // the user's, disguised
+	scratch string
+	advised command // the user's, disguised; it has no driver if that cannot be done
 	output  string  // the object's path; empty if no advised attempt may be made
+	dir     string  // that the command's paths are relative to
+	inputs  []string
+
+	// The attempts of a long search start from bitcode instead, if that gives clang's own object.
+	backEnd     *command
+	fromBitcode *attempt // with no advice
 
 	plain, best, last *attempt
 	linkage           linkage // of clang's own object
+	facts             facts   // likewise
 	onlyHere          func(symbol string) bool
 	cleanUps          []func()
 }
 
-// begin runs the command as it is, and then sets output if its object could be replaced.
-func (s *search) begin(ctx context.Context) error {
+func (s *search) prepare(ctx context.Context) error {
 	scratch, remove, err := newScratch()
 	if err != nil {
 		s.decline(err.Error())
-		return s.execute(ctx, s.plain, s.command)
+		return nil
 	}
-	s.cleanUps = append(s.cleanUps, remove)
-	var disguised plan
-	if s.advised, disguised, err = s.amend(ctx, s.plan, s.disguise(scratch)...); err != nil {
-		return err
+	s.scratch, s.cleanUps = scratch, append(s.cleanUps, remove)
+	advised, disguised, err := s.amend(ctx, s.plan, s.disguise(scratch)...)
+	if len(disguised.jobs) > 0 && !strings.Contains(fmt.Sprint(disguised.jobs), scratch) {
+		s.advised = advised
 	}
+	return err
+}
+
+// faithful returns the command that plays a script, through any cache.
+func (s *search) faithful(played script) command {
+	c := s.command
+	if played.IsAdvised {
+		c = s.advised
+	}
+	c.mayUseCache = true
+	return c
+}
+
+// begin runs the command as it is, and then sets output if its object could be replaced.
+func (s *search) begin(ctx context.Context) error {
 	before := s.statObjects()
 	headers := s.optimiser.value("-dependency-file")
-	first := s.command
-	if headers == "" && !s.has("--show-includes", "-v") { // whose output this would change
-		headers = filepath.Join(scratch, "headers")
+	first := s.faithful(script{})
+	if headers == "" && s.scratch != "" && !s.has("--show-includes", "-v") { // whose output this would change
+		headers = filepath.Join(s.scratch, "headers")
 		first.env = []string{"CC_PRINT_HEADERS=1", "CC_PRINT_HEADERS_FILE=" + headers}
 	}
-	if err := s.execute(ctx, s.plain, first); err != nil || s.plain.status != 0 {
+	compiler := first.process()
+	compiler.Stdin = os.Stdin // which a source may include
+	s.last = s.plain
+	if err := s.plain.execute(ctx, compiler, s.Options); err != nil || s.plain.status != 0 || s.scratch == "" {
 		return err
 	}
 	for dir, now := range s.statObjects() {
@@ -101,10 +83,11 @@ func (s *search) begin(ctx context.Context) error {
 		}
 		if s.streams.inList(resolve(dir, headers)) {
 			return nil
-		} else if len(disguised.jobs) == 0 || strings.Contains(fmt.Sprint(disguised.jobs), scratch) {
+		} else if s.advised.driver == nil {
 			s.decline("nnc's options cannot be added to its command unrecorded")
 			return nil
 		}
+		s.dir, s.inputs = dir, append(listedFiles(dir, resolve(dir, headers)), resolve(dir, s.jobs[0].source()))
 		return s.adopt(dir)
 	}
 	s.decline("its object is not where the driver said it would be")
@@ -126,7 +109,11 @@ func (s *search) statObjects() map[string]fs.FileInfo {
 
 // adopt makes clang's own object the one to beat.
 func (s *search) adopt(dir string) (err error) {
-	output := resolve(dir, s.object())
+	here, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	output := resolve(here, resolve(dir, s.object()))
 	if s.plain.object, err = os.ReadFile(output); err == nil {
 		s.linkage, err = readLinkage(s.plain.object)
 	}
@@ -146,6 +133,7 @@ func (s *search) adopt(dir string) (err error) {
 	}
 	s.output, s.onlyHere, s.cleanUps = output, definedIn(source), append(s.cleanUps, cancel)
 	s.best, s.plain.size = s.plain, measure(s.plain.object).Text
+	s.facts = factsOf(s.plain.object)
 	return nil
 }
 
@@ -158,122 +146,112 @@ func (s *search) finish(err error) {
 	}
 }
 
-func (s *search) execute(ctx context.Context, a *attempt, c command) (err error) {
-	compiler := c.process()
-	var stdout, stderr func() []byte
-	compiler.Stdout, stdout = capture(s.Stdout)
-	compiler.Stderr, stderr = capture(s.Stderr)
-	if s.last == nil {
-		compiler.Stdin = os.Stdin // which a source may include
+// startFromBitcode has later attempts skip the front end. That runs clang without the user's wrappers, and clang
+// forgets some options when it reads bitcode, so the way must first prove itself on clang's own object.
+func (s *search) startFromBitcode(ctx context.Context) error {
+	if s.hasSideOutputs() {
+		return nil
 	}
-	if s.last = a; a.talk == nil {
-		a.status, err = exitStatus(run(ctx, compiler, nil))
-	} else {
-		recorded, misadvised := *a.talk, false
-		recorded.advisor = advisor.Func(func(q *advisor.Query) (int, error) {
-			own := &advisor.Query{
-				Schema: q.Schema, Context: q.Context, Site: q.Site, Shared: slices.Clone(q.Shared), Default: q.Default,
-			}
-			choice, err := decide(a.talk.advisor, own)
-			a.queries, a.choices = append(a.queries, own), append(a.choices, choice)
-			misadvised = err != nil
-			return choice, err
-		})
-		if a.status, err = exitStatus(recorded.hold(ctx, compiler)); err != nil && !misadvised && ctx.Err() == nil {
-			s.decline(err.Error()) // a fault of the channel is no reason to stop the build
-			a.status, err = 1, nil
-		}
+	path := filepath.Join(s.scratch, "module.bc")
+	bitcode, _, err := s.optimiser.parse(ctx, s.dir, nil)
+	backEnd := s.optimiser.withoutOutputs(s.dir, nil)
+	language := len(backEnd.args) - 3
+	if err != nil || language < 0 || backEnd.args[language] != "-x" || os.WriteFile(path, bitcode, 0o600) != nil {
+		return ctx.Err()
 	}
-	a.stdout, a.stderr = stdout(), stderr()
-	return err
+	backEnd.args = append(backEnd.args[:language], "-emit-obj", "-o", path+".o", "-x", "ir", path)
+	s.backEnd = &backEnd
+	if s.fromBitcode, err = s.try(ctx, nil); err != nil || !bytes.Equal(s.fromBitcode.object, s.plain.object) {
+		s.backEnd, s.fromBitcode = nil, nil
+	}
+	return ctx.Err()
 }
 
-// try runs the command again, advised in talk unless that is nil.
+// try compiles again, advised in talk unless that is nil.
 func (s *search) try(ctx context.Context, talk *conversation) (*attempt, error) {
-	a := &attempt{talk: talk}
-	return a, s.execute(ctx, a, s.advised)
+	a, c, output := &attempt{talk: talk}, s.advised.withoutCache(), s.output
+	if s.backEnd != nil {
+		c, output, a.isDisguised = *s.backEnd, filepath.Join(s.scratch, "module.bc.o"), true
+	} else {
+		s.last = a
+	}
+	if talk != nil {
+		talk.wrappers = len(c.driver) - 1
+	}
+	err := a.execute(ctx, c.process(), s.Options)
+	if errors.Is(err, errChannel) {
+		s.decline(err.Error())
+		return a, nil
+	}
+	if err == nil && a.status == 0 {
+		a.object, err = os.ReadFile(output)
+	}
+	return a, err
 }
 
 // consider tries a conversation, whose object becomes the best if it is smaller and can stand in for clang's own.
 // An attempt that fails, as under -Werror when inlining makes a frame too large, just loses.
-func (s *search) consider(ctx context.Context, talk *conversation) (*attempt, error) {
-	a, err := s.try(ctx, talk)
+func (s *search) consider(ctx context.Context, talk conversation) (*attempt, error) {
+	a, err := s.try(ctx, &talk)
 	if err != nil || a.status != 0 {
 		return a, err
 	}
-	if a.object, err = os.ReadFile(s.output); err != nil {
-		return a, err
-	}
-	if bytes.Equal(a.object, s.best.object) {
-		s.best, a.size = a, s.best.size
-		return a, nil
-	}
-	if a.size = measure(a.object).Text; a.size >= s.best.size && s.Search > 0 {
-		return a, nil
-	}
-	linkage, err := readLinkage(a.object)
-	if a.linksOtherwise = err != nil || !linkage.standsInFor(s.linkage, s.onlyHere); a.linksOtherwise {
-		return a, nil
-	}
-	// A wrapper or a plug-in may record the command line too.
-	if bytes.Count(a.object, []byte(channelOption)) == bytes.Count(s.plain.object, []byte(channelOption)) {
+	a.size = measure(a.object).Text
+	// Of equal objects the later is kept, whose other files are in place.
+	if isSame := bytes.Equal(a.object, s.best.object); isSame && !a.isDisguised {
+		s.best = a
+	} else if !isSame && (s.Search == 0 || a.size < s.best.size) && s.standsIn(a) {
 		s.best = a
 	}
 	return a, nil
 }
 
-func (s *search) show(a *attempt) error {
-	for _, stream := range []struct {
-		io.Writer
-		text []byte
-	}{{s.Stdout, a.stdout}, {s.Stderr, a.stderr}} {
-		if stream.Writer != nil && len(stream.text) > 0 {
-			if _, err := stream.Write(stream.text); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func decide(a advisor.Advisor, q *advisor.Query) (int, error) {
-	advice, err := a.Advise(q)
-	if err != nil {
-		return 0, err
-	}
-	advice.Report(advisor.Applied)
-	return advice.Choice(), nil
+func (s *search) standsIn(a *attempt) bool {
+	linkage, err := readLinkage(a.object)
+	a.linksOtherwise = err != nil || !linkage.standsInFor(s.linkage, s.onlyHere)
+	// A wrapper or a plug-in may record the command line too.
+	option := []byte(channelOption)
+	return !a.linksOtherwise && bytes.Count(a.object, option) == bytes.Count(s.plain.object, option)
 }
 
 // complete fills in whichever of the heuristic's choice and the displaced feature an older clang could
 // not send, by repeating the attempt and asking for the other.
 func (s *search) complete(ctx context.Context, a *attempt) error {
 	talk := a.again()
-	talk.askDefault = !talk.askDefault
+	if talk.askDefault, talk.facts = !talk.askDefault, nil; talk.askDefault {
+		talk.facts = s.facts
+	}
 	other, err := s.try(ctx, talk)
 	if err != nil {
 		return err
 	}
 	for i, q := range other.queries {
 		if talk.askDefault {
-			a.queries[i].Default = q.Default
-		} else {
-			a.queries[i].Shared[column(displaced)] = q.Shared[column(displaced)]
+			q, a.queries[i] = a.queries[i], q
 		}
+		a.queries[i].Shared[column(displaced)] = q.Shared[column(displaced)]
 	}
 	return nil
 }
 
-// keepBest leaves the files of the best attempt in place, and makes it the last.
-func (s *search) keepBest(ctx context.Context) error {
-	if s.best == s.last || !s.hasSideOutputs() && s.last.status == 0 && outfile.Write(s.output, s.best.object) == nil {
-		s.last = s.best
-		return nil
+// keepBest leaves the files of the best attempt in place, and returns the attempt whose diagnostics describe them.
+func (s *search) keepBest(ctx context.Context) (*attempt, error) {
+	shown := s.best
+	if shown.isDisguised && shown.warnsAs(cmp.Or(s.fromBitcode, s.plain)) {
+		shown = s.plain
 	}
-	a, err := s.try(ctx, s.best.again())
-	if err == nil && a.status != 0 && a.talk != nil {
+	// A cache must see the advised command once, to serve a rebuild.
+	if !shown.isDisguised && (s.best.talk == nil || !s.hasCache()) {
+		if s.best == s.last && (shown == s.best || !s.hasSideOutputs()) ||
+			!s.hasSideOutputs() && s.last.status == 0 && outfile.Write(s.output, s.best.object) == nil {
+			return shown, nil
+		}
+	}
+	best := scriptOf(s.best)
+	a, err := best.play(ctx, s.faithful(best), s.output, s.Options)
+	if err == nil && best.IsAdvised && (a.status != 0 || !s.standsIn(a)) {
 		s.best = s.plain
-		_, err = s.try(ctx, nil)
+		return script{}.play(ctx, s.faithful(script{}), s.output, s.Options)
 	}
-	return err
+	return a, err
 }

@@ -3,14 +3,18 @@ package clang
 import (
 	"bytes"
 	"debug/elf"
+	"regexp"
 )
 
 // An objectSize measures an object file as the text column of size(1) does: code, constants and unwind tables.
 type objectSize struct {
 	Text   int
 	Code   int            // the part of Text that is .text
+	Unwind int            // the part that is unwind and exception tables
 	Groups map[string]int // the parts of Text that the linker keeps only one copy of, by symbol
 }
+
+var unwindSection = regexp.MustCompile(`^\.(eh_frame|gcc_except_table|ARM\.ex)`)
 
 // measure falls back on the file's length for an object that is not ELF.
 func measure(object []byte) objectSize {
@@ -28,13 +32,15 @@ func measure(object []byte) objectSize {
 	for _, section := range file.Sections {
 		if size.Text += text(section); section.Flags&elf.SHF_EXECINSTR != 0 {
 			size.Code += text(section)
+		} else if unwindSection.MatchString(section.Name) {
+			size.Unwind += text(section)
 		}
 	}
 	// A discarded function takes its entry in the one unwind table with it; entries are much of a size.
 	symbols, _ := file.Symbols()
 	functions, unwindEntry := 0, 0
 	for _, symbol := range symbols {
-		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Section != elf.SHN_UNDEF {
+		if isFunction(symbol) {
 			functions++
 		}
 	}

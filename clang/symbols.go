@@ -56,13 +56,17 @@ func elfLinkage(file *elf.File) (linkage, error) {
 	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
 		return nil, err
 	}
+	return linkageOf(symbols), nil
+}
+
+func linkageOf(symbols []elf.Symbol) linkage {
 	l := linkage{}
 	for _, s := range symbols {
 		if binding := elf.ST_BIND(s.Info); binding != elf.STB_LOCAL {
 			l[s.Name] = roleOf(s.Section != elf.SHN_UNDEF, binding != elf.STB_GLOBAL)
 		}
 	}
-	return l, nil
+	return l
 }
 
 func machoLinkage(file *macho.File) linkage {

@@ -129,23 +129,29 @@ var frontEndSwitches = []string{
 	"-emit-obj", "-S", "-ftime-trace", "-fmodule-output", "-fembed-bitcode", "-emit-symbol-graph", "-ftest-coverage",
 }
 
+// withoutOutputs returns the command that runs a -cc1 job, less all that it writes.
+func (j job) withoutOutputs(dir string, env []string) command {
+	c := command{driver: j[:1], dir: dir, env: env}
+	for i := 1; i < len(j); i++ {
+		switch name, _, joined := strings.Cut(j[i], "="); {
+		case slices.Contains(frontEndOutputs, name) && !joined, strings.HasPrefix(name, "-plugin-arg-"):
+			i++
+		case !slices.Contains(frontEndOutputs, name) && !slices.Contains(frontEndSwitches, name):
+			c.args = append(c.args, j[i])
+		}
+	}
+	return c
+}
+
 // parse runs the front end alone, and returns the bitcode or clang's messages.
-func (u *unit) parse(ctx context.Context) (bitcode []byte, messages string, err error) {
+func (j job) parse(ctx context.Context, dir string, env []string) (bitcode []byte, messages string, err error) {
 	scratch, remove, err := newScratch()
 	if err != nil {
 		return nil, "", err
 	}
 	defer remove()
-	c := command{driver: u.job[:1], dir: u.dir, env: u.env}
-	for i := 1; i < len(u.job); i++ {
-		switch name, _, joined := strings.Cut(u.job[i], "="); {
-		case slices.Contains(frontEndOutputs, name) && !joined, strings.HasPrefix(name, "-plugin-arg-"):
-			i++
-		case !slices.Contains(frontEndOutputs, name) && !slices.Contains(frontEndSwitches, name):
-			c.args = append(c.args, u.job[i])
-		}
-	}
-	if u.job.has("-fmodules-cache-path") {
+	c := j.withoutOutputs(dir, env)
+	if j.has("-fmodules-cache-path") {
 		c = c.with("-fmodules-cache-path=" + scratch)
 	}
 	var diagnostics bytes.Buffer
@@ -160,20 +166,20 @@ func (u *unit) parse(ctx context.Context) (bitcode []byte, messages string, err 
 
 // extract returns the module's files by their extensions, having tried that they compile away from the build.
 func (u *unit) extract(ctx context.Context) (map[string][]byte, error) {
-	bitcode, messages, err := u.parse(ctx)
+	bitcode, messages, err := u.job.parse(ctx, u.dir, u.env)
 	for err != nil && u.dropRefused(messages) {
 		if err := u.findJob(ctx); err != nil {
 			return nil, err
 		} else if u.job == nil {
 			return nil, errors.New("clang does not take its options")
 		}
-		bitcode, messages, err = u.parse(ctx)
+		bitcode, messages, err = u.job.parse(ctx, u.dir, u.env)
 	}
 	if err != nil {
 		return nil, withDiagnostics(err, messages)
 	}
 	args := codeOptions(u.job[1:])
-	object, err := compileBitcode(ctx, u.tool, args, bitcode, nil)
+	object, err := compileBitcode(ctx, u.tool, args, moduleFiles{bitcode: bitcode}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Train the clang policy on Debian source packages, and measure it on others.
+"""Train the clang policy on Debian source packages, and validate it on others.
 
     scripts/train_clang_policy.py WORK -o policies/clang && go generate ./internal/release
 
@@ -9,8 +9,10 @@ Needs nnc, Go, clang and apt-get, but not root. Sources and corpora stay in WORK
 import argparse
 import json
 import random
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,7 +66,10 @@ TRAINING = {
 }
 # So that no project outweighs the others, and no one compilation holds up an iteration.
 MOST_SOURCES, LARGEST_SOURCE = 20, 60_000
-HELD_OUT = {
+# Some sources of each of these are also joined by LTO, into one more module.
+JOINED = "box2d cadical cppunit hunspell libwebp minisat2 muparser muparserx ninja-build protobuf re2 taglib woff2".split()
+MOST_JOINED = 6
+VALIDATION = {
     "leveldb": Project("db/*.cc table/*.cc util/*.cc", "-I. -Iinclude -DLEVELDB_PLATFORM_POSIX"),
     "yaml-cpp": Project("src/*.cpp", "-Iinclude"),
     "tinyxml2": Project("tinyxml2.cpp"),
@@ -109,7 +114,7 @@ def make_corpus(work: Path, name: str, clang: str, apt: list[str]) -> Path:
     if (corpus / "corpus_description.json").exists():
         return corpus
     root = fetch(work, name, apt)
-    project = (TRAINING | HELD_OUT)[name]
+    project = (TRAINING | VALIDATION)[name]
     if project.generated:
         (root / project.generated).touch()
     files = sorted(str(path.relative_to(root)) for pattern in project.sources.split() for path in root.glob(pattern))
@@ -131,6 +136,36 @@ def make_corpus(work: Path, name: str, clang: str, apt: list[str]) -> Path:
     return corpus
 
 
+def make_joined_corpus(work: Path, name: str, clang: str) -> Path:
+    """Its one module is what the advised round of a full-LTO link starts from."""
+    corpus = work / "corpora" / f"{name}-lto"
+    description = corpus / "corpus_description.json"
+    if description.exists():
+        return corpus
+    commands = json.loads((work / "sources" / name / "compile_commands.json").read_text())[:MOST_JOINED]
+    with tempfile.TemporaryDirectory() as scratch:
+        objects = [Path(scratch, f"{number}.o") for number in range(len(commands))]
+        for command, path in zip(commands, objects, strict=True):
+            run(*command["arguments"], "-w", "-flto", "-o", path, cwd=command["directory"])
+        run(clang, "-Oz", "-flto", *program_flags(clang, objects), "-Wl,--save-temps", "-o", Path(scratch, "joined"))
+        corpus.mkdir(exist_ok=True)
+        shutil.copy(Path(scratch, "joined.0.5.precodegen.bc"), corpus / "joined.bc")
+    flags = ["-Oz", "-ffunction-sections", "-fdata-sections"]
+    description.write_text(json.dumps({"modules": ["joined"], "global_command_override": flags, "nnc_clang": clang}))
+    return corpus
+
+
+def program_flags(clang: str, objects: list[Path]) -> list[str]:
+    """Links a program that uses all that the objects export, whatever libraries they lack."""
+    nm = subprocess.check_output([clang, "-print-prog-name=llvm-nm"], text=True).strip()
+    lines = subprocess.check_output([nm, "--defined-only", "--extern-only", *objects], text=True).splitlines()
+    symbols = sorted({words[2] for words in map(str.split, lines) if len(words) == 3 and words[1] in "TDBR"})
+    roots = objects[0].with_name("roots")
+    roots.write_text("".join(f"-Wl,-u,{symbol}\n" for symbol in symbols))
+    options = "-Wl,--gc-sections,--icf=all,-z,muldefs,--unresolved-symbols=ignore-all"
+    return ["-fuse-ld=lld", options, f"@{roots}", *map(str, objects)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
@@ -138,7 +173,7 @@ def main() -> None:
     parser.add_argument("--iterations", type=int, help="default: as in policies/clang.flags")
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--train-on", nargs="*", choices=TRAINING, default=list(TRAINING))
-    parser.add_argument("--measure-on", nargs="*", choices=HELD_OUT, default=list(HELD_OUT))
+    parser.add_argument("--measure-on", nargs="*", choices=VALIDATION, default=list(VALIDATION))
     parser.add_argument("--mirror", default=MIRROR)
     parser.add_argument("--suite", default=SUITE)
     args = parser.parse_args()
@@ -149,16 +184,18 @@ def main() -> None:
     for name in args.train_on:
         try:
             training.append(make_corpus(work, name, args.clang, apt))
+            if name in JOINED:
+                training.append(make_joined_corpus(work, name, args.clang))
         except subprocess.CalledProcessError:  # mirrors lack some packages
             print(f"training without {name}, which could not be fetched or compiled", file=sys.stderr)
-    held_out = [make_corpus(work, name, args.clang, apt) for name in args.measure_on]
+    validation = [make_corpus(work, name, args.clang, apt) for name in args.measure_on]
     if args.output:
         start = work / "thresholds"
         if not start.exists():
-            run("go", "run", "./thresholds", start, *training, cwd=Path(__file__).parent)
+            run("go", "run", "./thresholds", "clone", start, *training, cwd=Path(__file__).parent)
         flags = settings("clang", start=start, iterations=args.iterations)
         run("nnc", "train", *training, "-o", args.output, *flags.values(), "-resume")
-        for corpus in held_out:
+        for corpus in validation:
             run("nnc", "ab", "default", args.output, corpus)
 
 

@@ -45,6 +45,7 @@ type Comparison struct {
 	Verdict Verdict
 	Overall []Ratio
 	Modules []ModuleComparison
+	Changes []Change // the parts of the whole output that changed most, if the environment can tell
 }
 
 // A Ratio is one metric of B over A. Low and High are its 95% interval over repeated measurements of the same modules.
@@ -131,6 +132,9 @@ func Compare(
 		ratios, err := ratiosOf(metrics)
 		if err != nil {
 			return nil, err
+		}
+		for _, metric := range metrics {
+			comparison.Changes = append(comparison.Changes, metric.Changes...)
 		}
 		// A metric of the whole corpus takes the place of a per-module one of the same name.
 		isReplaced := func(r Ratio) bool { return find(ratios, r.Name) != nil }

@@ -34,6 +34,8 @@ type Description struct {
 	// Kin names shared features that are all equal at sites whose decisions may pay only together, such
 	// as the calls of one function. Learning from Parts then also tries changing those sites at once.
 	Kin []string
+	// Focus names a shared feature that is 0 at routine sites. Learning from Parts seldom tries other choices there.
+	Focus string
 	// Unbounded names features at whose other values a policy is still on ground that it knows. Release mode leaves
 	// a site to the heuristic if any other feature is outside the range that training met.
 	Unbounded []string
@@ -86,6 +88,13 @@ type Measurer interface {
 	Measure(ctx context.Context, module string, a, b advisor.Advisor) (Measurement, error)
 }
 
+// A Change is a part of the output, such as a function, whose cost differs between two advisors.
+type Change struct {
+	Name string  `json:"name"`
+	A    float64 `json:"a"`
+	B    float64 `json:"b"`
+}
+
 // A CorpusMeasurer is an environment with metrics that exist only for the corpus as a whole, such as
 // the size after linking.
 type CorpusMeasurer interface {
@@ -111,6 +120,8 @@ type Metric struct {
 	Tolerance float64
 	// Summed compares a corpus by its totals, instead of by the geometric mean of its ratios.
 	Summed bool
+	// Changes lists the parts that changed most, for a metric of the corpus as a whole.
+	Changes []Change
 }
 
 func (d Description) validate() error {

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/nnc/nnc/advisor"
+	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/training/internal/learn"
 )
 
@@ -17,14 +18,14 @@ import (
 type follower struct {
 	policy  scorer
 	episode learn.Episode
-	kin     []string
+	about   Description
 
 	mutex      sync.Mutex
 	departures map[Site]learn.Departure
 }
 
-func newFollower(policy scorer, episode learn.Episode, kin []string) *follower {
-	return &follower{policy: policy, episode: episode, kin: kin, departures: map[Site]learn.Departure{}}
+func newFollower(policy scorer, episode learn.Episode, about Description) *follower {
+	return &follower{policy: policy, episode: episode, about: about, departures: map[Site]learn.Departure{}}
 }
 
 func (f *follower) Advise(q *advisor.Query) (*advisor.Advice, error) {
@@ -41,7 +42,11 @@ func (f *follower) Advise(q *advisor.Query) (*advisor.Advice, error) {
 	}
 	random := rand.New(rand.NewPCG(f.episode.Seed, stream))
 	choice, preferred := learn.Draw(logits, random), floats.MaxIdx(logits)
-	if random.Float64() < f.episode.Steadiness {
+	steadiness := f.episode.Steadiness
+	if steadiness > 0 && f.about.isRoutine(q.Schema, q.Shared) {
+		steadiness = 1 - (1-steadiness)*learn.RoutineShare
+	}
+	if random.Float64() < steadiness {
 		choice = preferred
 	}
 	if choice != preferred {
@@ -56,7 +61,7 @@ func (f *follower) Advise(q *advisor.Query) (*advisor.Advice, error) {
 func (f *follower) kinOf(q *advisor.Query) uint64 {
 	var values []float64
 	for i, feature := range q.Schema.Shared {
-		if slices.Contains(f.kin, feature.Name) {
+		if slices.Contains(f.about.Kin, feature.Name) {
 			values = append(values, q.Shared[i])
 		}
 	}
@@ -70,4 +75,9 @@ func hashOf(kind, name string) uint64 {
 	sum := fnv.New64a()
 	_, _ = sum.Write([]byte(kind + "\x00" + name))
 	return sum.Sum64()
+}
+
+func (d Description) isRoutine(schema *features.Schema, shared features.Values) bool {
+	at := slices.IndexFunc(schema.Shared, func(f features.Feature) bool { return f.Name == d.Focus })
+	return at >= 0 && shared[at] == 0
 }

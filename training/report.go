@@ -36,7 +36,7 @@ func (c *Comparison) MarshalJSON() ([]byte, error) {
 	}
 	return json.Marshal(object(c.Overall, map[string]any{
 		"a": c.A, "b": c.B, "objective": c.Objective, "verdict": c.Verdict, "modules": modules,
-		"verdict_over": basis, "scope": c.scope(),
+		"verdict_over": basis, "scope": c.scope(), "changes": append([]Change{}, c.Changes...),
 	}))
 }
 
@@ -61,6 +61,12 @@ func (c *Comparison) String() string {
 	row("\noverall", "A", "B", "B over A", "over modules", "verdict")
 	for _, r := range c.Overall {
 		row(r.title(), amount(r.A, r.Unit), amount(r.B, r.Unit), r.interval(), r.OverModules.text(), string(r.Verdict))
+	}
+	if len(c.Changes) > 0 {
+		row("\nA", "B", "changed most")
+		for _, change := range c.Changes {
+			row(amount(change.A, ""), amount(change.B, ""), change.Name)
+		}
 	}
 	if differences := c.differences(); len(differences) > 0 {
 		row("\nmodule", "decision", "site", "A", "B", "cost")

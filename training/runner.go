@@ -74,7 +74,8 @@ func loadPolicy(dir string, schemas []*features.Schema) (scorer, error) {
 }
 
 func play(ctx context.Context, environment Environment, episode learn.Episode, policy scorer) learn.Rollout {
-	chooser, follower := advisor.Default(), newFollower(policy, episode, environment.Describe().Kin)
+	about := environment.Describe()
+	chooser, follower := advisor.Default(), newFollower(policy, episode, about)
 	if policy != nil {
 		chooser = follower
 	}
@@ -84,6 +85,13 @@ func play(ctx context.Context, environment Environment, episode learn.Episode, p
 		return learn.Rollout{Failure: err.Error()}
 	}
 	rollout := learn.Rollout{Steps: witness.steps, Reward: result.Reward}
+	for _, schema := range about.Schemas {
+		for i, step := range rollout.Steps {
+			if step.Kind == schema.Kind && about.Focus != "" {
+				rollout.Steps[i].IsRoutine = about.isRoutine(schema, step.Shared)
+			}
+		}
+	}
 	total := result.Reward
 	for _, credit := range result.Credits {
 		steps := witness.find(credit.Sites)

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -9,9 +11,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/clang"
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/internal/flags/advisorflags"
+	"github.com/nnc/nnc/internal/policyfile"
 	"github.com/nnc/nnc/policies"
 )
 
@@ -21,7 +25,8 @@ func init() {
 		Args:    "COMPILER ARGS...",
 		Summary: "Run stock clang with its inlining advised, for smaller code",
 		Details: "It is a launcher, like ccache. It advises commands that compile one source at -Os or -Oz " +
-			"with clang 17 or later, also behind wrappers such as ccache and env, and runs all others as they are.",
+			"with clang 17 or later, also behind wrappers such as ccache and env, and links with LTO under lld. " +
+			"It runs all others as they are.",
 		Examples: []string{
 			"nnc cc clang++ -Oz -c app.cc -o app.o",
 			`cmake -B build -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_CXX_COMPILER=clang++ ` +
@@ -35,7 +40,7 @@ func init() {
 
 func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 	var choice advisorflags.Flags
-	choice.RegisterModes(flags, "release")
+	choice.Register(flags, "release")
 	flags.StringVar(&choice.Mode, "enable-ml-inliner", "release", "LLVM's spelling of -advisor (`mode`)")
 	for _, alias := range []string{"ml-inliner-trained-model", "ml-inliner-model-under-training"} {
 		flags.StringVar(&choice.TrainedModel, alias, "", "LLVM's spelling of -trained-model (`policy`)")
@@ -47,7 +52,7 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 		if err := choice.Check(); err != nil {
 			return err
 		}
-		if choice.Mode == "default" && *search < 2 {
+		if choice.Mode == "default" && choice.Replay == "" && *search < 2 {
 			return replaceProcess(call.Args)
 		}
 		compilation, err := clang.Prepare(call.Context, call.Args, *anyLevel)
@@ -77,12 +82,38 @@ func setUpCC(flags *pflag.FlagSet) func(*cli.Call) error {
 			}
 			defer func() { _ = closePolicy() }() // the object is made by then
 		}
+		if choice.Replay != "" {
+			if options.Replay, err = advisor.ReadReplay(choice.Replay); err != nil {
+				return err
+			}
+		}
+		options.Identity = adviceIdentity(choice)
 		status, err := compilation.Run(call.Context, options)
 		if err == nil && status != 0 {
 			return cli.ExitStatus(status)
 		}
 		return err
 	}
+}
+
+// adviceIdentity changes with the flags, with the files that they name, and with this program and its built-in policy.
+func adviceIdentity(choice advisorflags.Flags) string {
+	program, _ := os.Executable()
+	info, err := os.Stat(program)
+	if err != nil {
+		return ""
+	}
+	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, choice.Mode, choice.TrainedModel, info.Size(), info.ModTime().UnixNano())
+	files := []string{choice.Replay}
+	if choice.TrainedModel != "" {
+		files = append(files, policyfile.Files(choice.TrainedModel)...)
+	}
+	for _, path := range files {
+		data, _ := os.ReadFile(path)
+		_, _ = fmt.Fprintf(hash, "%x\n", sha256.Sum256(data))
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
 // replaceProcess becomes the command, so that its signals, descriptors and status are all its own.

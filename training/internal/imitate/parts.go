@@ -15,7 +15,8 @@ const (
 	trialsPerPath = 5
 	// With more departures than this, most of them meet in some part and share its credit.
 	partsPerDeparture = 4
-	mostKinds         = 6 // a gain that more unlike departures share says nothing about any of them
+	leastSteadiness   = 0.01 // with none, routine sites would be sampled like the others
+	mostKinds         = 6    // a gain that more unlike departures share says nothing about any of them
 	// Findings speak of the policy that was followed after them, so the oldest are forgotten.
 	mostFindings = 60000
 	habitsPerFit = 6000
@@ -72,7 +73,7 @@ func (l *Parts) Improve(round *learn.Round) (map[string]float64, error) {
 		for trial := 0; trial < trialsPerPath && share > 0; trial++ {
 			episode := episodes[i]
 			episode.Sample, episode.Seed = true, round.Random.Uint64()
-			episode.Steadiness, episode.Kin = 1-share, trial%2 == 1
+			episode.Steadiness, episode.Kin = max(1-share, leastSteadiness), trial%2 == 1
 			trials, origins = append(trials, episode), append(origins, &paths[i])
 		}
 	}
@@ -123,7 +124,11 @@ func departureShare(policy *learn.Policy, path *learn.Rollout) float64 {
 		pass := head.NewPass()
 		for _, step := range learn.OfKind(head.Kind, []learn.Rollout{*path}) {
 			logits := pass.Logits(head.Example(step))
-			expected += 1 - math.Exp(floats.Max(logits)-floats.LogSumExp(logits))
+			doubt := 1 - math.Exp(floats.Max(logits)-floats.LogSumExp(logits))
+			if step.IsRoutine {
+				doubt *= learn.RoutineShare
+			}
+			expected += doubt
 		}
 	}
 	for _, part := range path.Parts {

@@ -79,7 +79,11 @@ type Step struct {
 	Options         []features.Values
 	Choices, Traits []string
 	Default, Choice int
+	IsRoutine       bool
 }
+
+// RoutineShare is how much less often a steady episode samples at a routine site.
+const RoutineShare = 1.0 / 16
 
 // Decision names one of the step's options.
 func (s *Step) Decision(option int) advisor.Decision {

@@ -35,13 +35,8 @@ type Flags struct {
 
 // Register declares the flags, with the given default for -advisor.
 func (f *Flags) Register(flags *pflag.FlagSet, mode string) {
-	f.RegisterModes(flags, mode)
 	flags.StringVar(&f.Replay, "replay", "", "repeat the decisions in this `file`, as nnc tune writes it")
 	cli.Reads(flags, "replay", nil)
-}
-
-// RegisterModes declares all but -replay.
-func (f *Flags) RegisterModes(flags *pflag.FlagSet, mode string) {
 	flags.StringVar(&f.Mode, "advisor", mode,
 		"`mode` of deciding: default (the heuristic), release (the built-in policy) or development")
 	flags.StringVar(&f.TrainedModel, "trained-model", "", "in development mode, the `policy` that decides: "+PolicyHelp)
