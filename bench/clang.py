@@ -38,13 +38,13 @@ class Project:
 
 # Debian's source packages.
 PROJECTS = {
+    "benchmark": Project("C++", "benchmark", "-DBENCHMARK_ENABLE_GTEST_TESTS=OFF -DBENCHMARK_ENABLE_WERROR=OFF -DGENERIC_LIB_VERSION=1 -DGENERIC_LIB_SOVERSION=1"),
     "cpputest": Project("C++", "CppUTest", "-DEXTENSIONS=OFF -DWERROR=OFF -DTESTS_BUILD_DISCOVER=OFF"),
-    "docopt.cpp": Project("C++", "docopt", "-DWITH_TESTS=ON"),
+    "geographiclib": Project("C++", "GeographicLib_STATIC", "-DCONVERT_WARNINGS_TO_ERRORS=OFF"),
     "gflags": Project("C++", "gflags_static", "-DBUILD_TESTING=ON -DBUILD_CONFIG_TESTS=OFF -DBUILD_NC_TESTS=OFF"),
     "google-glog": Project("C++", "glogbase", "-DWITH_GFLAGS=OFF -DWITH_GTEST=OFF -DWITH_UNWIND=OFF"),
-    "libebml": Project("C++", "ebml"),
-    "octomap": Project("C++", "octomap-static", "-DBUILD_OCTOVIS_SUBPROJECT=OFF -DBUILD_DYNAMICETD3D_SUBPROJECT=OFF"),
-    "primesieve": Project("C++", "libprimesieve-static", "-DBUILD_TESTS=ON -DBUILD_PRIMESIEVE=OFF"),
+    "log4cplus": Project("C++", "log4cplusS", "-DWITH_UNIT_TESTS=OFF -DLOG4CPLUS_BUILD_LOGGINGSERVER=OFF"),
+    "tinyobjloader": Project("C++", "tinyobjloader"),
     "unittest++": Project("C++", "UnitTest++", "-DUTPP_AMPLIFY_WARNINGS=OFF"),
     "cmark": Project("C", "cmark_static", "-DCMARK_SHARED=OFF"),
     "json-c": Project("C", "json-c", "-DDISABLE_WERROR=ON"),
@@ -93,7 +93,7 @@ class Build:
 
     def compile(self, variant: str, launcher: Sequence[str] = (), flags: Sequence[str] = ()) -> float:
         def one(entry: dict[str, str], path: Path) -> None:
-            run(*launcher, *shlex.split(entry["command"]), "-w", *flags, "-o", path, cwd=entry["directory"])
+            run(*launcher, *shlex.split(entry["command"]), "-w", "-Oz", *flags, "-o", path, cwd=entry["directory"])
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return processor_seconds(lambda: list(pool.map(one, self.entries, self.objects(variant))))
@@ -113,7 +113,7 @@ class Build:
         run("make", "-C", self.folder, f"-j{os.cpu_count()}")
         assert [place.read_bytes() for place in places] == [path.read_bytes() for path in self.objects(variant)]
         printed = []
-        command = ["ctest", "--test-dir", str(self.folder), "--timeout", "60"]
+        command = ["ctest", "--test-dir", str(self.folder), "--timeout", "20", "-j8"]
         seconds = processor_seconds(lambda: printed.append(subprocess.run(command, capture_output=True, text=True).stdout))
         results = re.findall(r"Test +#\d+: (\S+) [ .]*(\S+)", printed[0])
         return {name for name, verdict in results if verdict != "Passed"}, len(results), seconds

@@ -15,10 +15,11 @@ import (
 // many that cannot meet, and each is judged by the sizes of its own functions. It uses no chance, so builds stay
 // reproducible.
 type climb struct {
-	base    advisor.Advisor
-	scorer  *advisor.Trained // nil if there is no policy
-	facts   facts
-	compile func(context.Context, advisor.Advisor) (*attempt, error)
+	base     advisor.Advisor
+	scorer   *advisor.Trained // nil if there is no policy
+	facts    facts
+	isSpared func(*advisor.Query) bool
+	compile  func(context.Context, advisor.Advisor) (*attempt, error)
 
 	forced map[string]int // by callee, the choices that have paid
 	tried  map[string]bool
@@ -74,7 +75,7 @@ func (c *climb) choose(a *attempt) (chosen []*reversal) {
 	graph, byCallee := graphOf(a.calls), map[string]*reversal{}
 	for i, q := range a.queries {
 		callee := calleeOf(q.Site)
-		if callee == "" || c.tried[callee] || concernsExternalBody(q) {
+		if callee == "" || c.tried[callee] || concernsExternalBody(q) || c.isSpared(q) {
 			continue
 		}
 		r := byCallee[callee]

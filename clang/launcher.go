@@ -78,6 +78,8 @@ func (s *search) explore(ctx context.Context, talk conversation) (*attempt, erro
 	if talk.facts != nil {
 		talk.facts = s.facts
 	}
+	scorer, _ := talk.advisor.(*advisor.Trained)
+	talk.advisor = sparing(talk.advisor, s.mustStay)
 	climbs := s.Search > 1 && talk.facts != nil
 	if climbs {
 		talk.record = filepath.Join(s.scratch, "record.yaml")
@@ -92,9 +94,9 @@ func (s *search) explore(ctx context.Context, talk conversation) (*attempt, erro
 	if err != nil {
 		return nil, err
 	}
-	start, c := advised, climb{base: talk.advisor, facts: talk.facts}
+	start, c := advised, climb{base: talk.advisor, scorer: scorer, facts: talk.facts, isSpared: s.mustStay}
 	if advised.status == 0 && !s.standsIn(advised) && slices.ContainsFunc(advised.queries, concernsExternalBody) {
-		talk.askDefault, c.base = true, sparingExternalBodies(talk.advisor)
+		talk.askDefault, c.base = true, sparing(talk.advisor, concernsExternalBody)
 		talk.advisor = c.base
 		if start, err = s.consider(ctx, talk); err != nil {
 			return nil, err
@@ -103,7 +105,6 @@ func (s *search) explore(ctx context.Context, talk conversation) (*attempt, erro
 	if !climbs || start.status != 0 {
 		return advised, nil
 	}
-	c.scorer, _ = advised.talk.advisor.(*advisor.Trained)
 	c.compile = func(ctx context.Context, a advisor.Advisor) (*attempt, error) {
 		trial := talk
 		trial.advisor = a
@@ -124,10 +125,16 @@ func concernsExternalBody(q *advisor.Query) bool {
 	return slices.ContainsFunc(externalBodyColumns, func(at int) bool { return q.Shared[at] != 0 })
 }
 
-// sparingExternalBodies leaves such calls to the heuristic.
-func sparingExternalBodies(policy advisor.Advisor) advisor.Advisor {
+// mustStay reports whether an object would be refused if a call's callee vanished.
+func (s *search) mustStay(q *advisor.Query) bool {
+	callee := calleeOf(q.Site)
+	return s.linkage[callee] == shares && s.onlyHere(callee)
+}
+
+// sparing leaves some calls to the heuristic.
+func sparing(policy advisor.Advisor, isSpared func(*advisor.Query) bool) advisor.Advisor {
 	return advisor.Func(func(q *advisor.Query) (int, error) {
-		if concernsExternalBody(q) {
+		if isSpared(q) {
 			return q.Default, nil
 		}
 		return decide(policy, q)

@@ -15,6 +15,8 @@ import (
 	"github.com/nnc/nnc/logger"
 )
 
+const includer = `#include "b.h"`
+
 const linkagesSource = `void use(int); struct Guard { ~Guard(); };
 #define BODY(n) { use(x); use(x + n); use(x * n); }
 static void local(int x) BODY(2)
@@ -43,7 +45,7 @@ func loggedSites(t *testing.T, line string, o Options) map[string]*advisor.Query
 
 func TestSitesKnowTheirNamesAndLinkage(t *testing.T) {
 	forEachClang(t, func(t *testing.T, clang string) {
-		inProject(t, "it's/b.cc", linkagesSource)
+		inProject(t, "it's/b.cc", includer, "it's/b.h", linkagesSource)
 		sites := loggedSites(t, clang+" -Oz -fcolor-diagnostics -c it's/b.cc", Options{Policy: always(1)})
 		for site, want := range map[string]map[string]float64{
 			"_ZL5locali in f":    {"is_local": 1, "is_shared": 0, "calls": 2, "inlined": 0},
@@ -68,7 +70,7 @@ var inlineTwin = []advisor.Decision{{Kind: "inlining", Site: "_Z4twini in f", Op
 
 func TestAReplayNamesItsCalls(t *testing.T) {
 	forEachClang(t, func(t *testing.T, clang string) {
-		inProject(t, "b.cc", "#warning once\n"+linkagesSource)
+		inProject(t, "b.cc", "#warning once\n"+includer, "b.h", linkagesSource)
 		line := clang + " -Oz -c b.cc"
 		warned := plainly(t, line)
 		require.Contains(t, factsOf(read(t, "b.o")), "_Z4twini")
@@ -89,7 +91,7 @@ func counting(t *testing.T, clang string) (wrapper string, count func() int) {
 }
 
 func TestARebuildTakesOneCompilationAndGivesTheSameBytes(t *testing.T) {
-	inProject(t, "b.cc", `#include "b.h"`, "b.h", linkagesSource)
+	inProject(t, "b.cc", includer, "b.h", linkagesSource)
 	wrapper, count := counting(t, anyClang(t))
 	line, remembered := wrapper+" -Oz -c b.cc", Options{Replay: inlineTwin, Identity: "one"}
 	advise(t, line, remembered)
@@ -113,7 +115,7 @@ func TestARebuildTakesOneCompilationAndGivesTheSameBytes(t *testing.T) {
 }
 
 func TestASearchParsesOnceMore(t *testing.T) {
-	inProject(t, "b.cc", linkagesSource)
+	inProject(t, "b.cc", includer, "b.h", linkagesSource)
 	wrapper, count := counting(t, anyClang(t))
 	plainly(t, wrapper+" -Oz -g -c b.cc")
 	plain := measure(read(t, "b.o")).Text
@@ -126,7 +128,7 @@ func TestASearchParsesOnceMore(t *testing.T) {
 func TestCcacheKeepsAdvisedAndPlainObjectsApart(t *testing.T) {
 	line := testenv.Tool(t, "ccache") + " " + anyClang(t) + " -Oz -MD -c b.cc"
 	t.Setenv("CCACHE_DIR", t.TempDir())
-	inProject(t, "b.cc", linkagesSource)
+	inProject(t, "b.cc", includer, "b.h", linkagesSource)
 	remembered := Options{Replay: inlineTwin, Identity: "one"}
 	advise(t, line, remembered)
 	advised := read(t, "b.o")
@@ -162,4 +164,12 @@ func TestALinkWithLTOIsAdvised(t *testing.T) {
 		require.Equal(t, own, read(t, "program"))
 		require.Equal(t, ownMap, read(t, "map"))
 	}
+}
+
+func TestAFunctionThatMustStayDoesNotSpoilTheOtherAdvice(t *testing.T) {
+	inProject(t, "b.h", linkagesSource, "b.cc", includer+"\ninline void own(int x) BODY(6)\nvoid g(int x) { own(x); }")
+	inlineOwn := advisor.Decision{Kind: "inlining", Site: "_Z3owni in _Z1gi", Option: "inline"}
+	advise(t, anyClang(t)+" -Oz -c b.cc", Options{Replay: append(inlineTwin, inlineOwn)})
+	require.Contains(t, factsOf(read(t, "b.o")), "_Z3owni")
+	require.NotContains(t, factsOf(read(t, "b.o")), "_Z4twini")
 }

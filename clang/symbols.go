@@ -120,12 +120,12 @@ func (l linkage) standsInFor(other linkage, onlyHere func(symbol string) bool) b
 }
 
 var (
-	memoryFunction = regexp.MustCompile(`^_?mem(cpy|move|set)$`)
+	memoryFunction = regexp.MustCompile(`^_?(mem(cpy|move|set|cmp)|bcmp)$`)
 	stringMember   = regexp.MustCompile(`^_?_ZNK?(Ss|St(7__cxx11|3__1)12basic_stringIc)`)
 )
 
-// needsStringLibrary reports whether the object calls the standard library's compiled std::string. That calls memcpy,
-// memmove and memset, so the program has them. One that is linked without a C library may not.
+// needsStringLibrary reports whether the object calls the standard library's compiled std::string. That calls the C
+// library, so the program has its functions for memory. One that is linked without a C library may not.
 func (l linkage) needsStringLibrary() bool {
 	for symbol, role := range l {
 		if role == needs && stringMember.MatchString(symbol) {
