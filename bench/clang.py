@@ -38,8 +38,12 @@ class Project:
 
 # Debian's source packages.
 PROJECTS = {
-    "benchmark": Project("C++", "benchmark", "-DBENCHMARK_ENABLE_GTEST_TESTS=OFF -DBENCHMARK_ENABLE_WERROR=OFF -DGENERIC_LIB_VERSION=1 -DGENERIC_LIB_SOVERSION=1"),
-    "cpputest": Project("C++", "CppUTest", "-DEXTENSIONS=OFF -DWERROR=OFF -DTESTS_BUILD_DISCOVER=OFF"),
+    "benchmark": Project(
+        "C++",
+        "benchmark",
+        "-DBENCHMARK_ENABLE_GTEST_TESTS=OFF -DBENCHMARK_ENABLE_WERROR=OFF -DGENERIC_LIB_VERSION=1 -DGENERIC_LIB_SOVERSION=1",
+    ),
+    "cpputest": Project("C++", "CppUTest", "-DEXTENSIONS=OFF -DWERROR=OFF"),
     "geographiclib": Project("C++", "GeographicLib_STATIC", "-DCONVERT_WARNINGS_TO_ERRORS=OFF"),
     "gflags": Project("C++", "gflags_static", "-DBUILD_TESTING=ON -DBUILD_CONFIG_TESTS=OFF -DBUILD_NC_TESTS=OFF"),
     "google-glog": Project("C++", "glogbase", "-DWITH_GFLAGS=OFF -DWITH_GTEST=OFF -DWITH_UNWIND=OFF"),
@@ -51,7 +55,7 @@ PROJECTS = {
     "libyaml": Project("C", "yaml"),
     "utf8proc": Project("C", "utf8proc"),
 }
-FLAGS = "-Oz -DNDEBUG -ffunction-sections -fdata-sections"
+FLAGS = "-Oz -w -DNDEBUG -ffunction-sections -fdata-sections"
 NO_UNWINDING = ["-fno-exceptions", "-fno-asynchronous-unwind-tables"]
 SEARCH = "-search=2"
 
@@ -93,7 +97,7 @@ class Build:
 
     def compile(self, variant: str, launcher: Sequence[str] = (), flags: Sequence[str] = ()) -> float:
         def one(entry: dict[str, str], path: Path) -> None:
-            run(*launcher, *shlex.split(entry["command"]), "-w", "-Oz", *flags, "-o", path, cwd=entry["directory"])
+            run(*launcher, *shlex.split(entry["command"]), "-Oz", *flags, "-o", path, cwd=entry["directory"])
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return processor_seconds(lambda: list(pool.map(one, self.entries, self.objects(variant))))
@@ -104,19 +108,18 @@ class Build:
         run(*launcher, self.linker, "-Oz", "-s", *flags, *program_flags(self.clang, objects), "-o", program)
         return int(run("size", program).split()[6])
 
-    def test(self, variant: str) -> tuple[set[str], int, float]:
-        """Runs the project's own tests on a variant's objects. Returns those that fail, their number and their time."""
+    def test(self, variant: str) -> tuple[set[str], int]:
+        """Runs the project's own tests on a variant's objects. Returns those that fail, and how many ran."""
         places = [Path(e["directory"], re.findall(r" -o (\S+)", e["command"])[0]) for e in self.entries]
         for source, place in zip(self.objects(variant), places, strict=True):
             place.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, place)
         run("make", "-C", self.folder, f"-j{os.cpu_count()}")
         assert [place.read_bytes() for place in places] == [path.read_bytes() for path in self.objects(variant)]
-        printed = []
         command = ["ctest", "--test-dir", str(self.folder), "--timeout", "20", "-j8"]
-        seconds = processor_seconds(lambda: printed.append(subprocess.run(command, capture_output=True, text=True).stdout))
-        results = re.findall(r"Test +#\d+: (\S+) [ .]*(\S+)", printed[0])
-        return {name for name, verdict in results if verdict != "Passed"}, len(results), seconds
+        printed = subprocess.run(command, capture_output=True, text=True).stdout
+        results = re.findall(r"Test +#\d+: (\S+) [ .]*(\S+)", printed)
+        return {name for name, verdict in results if verdict != "Passed"}, len(results)
 
 
 def under_rule(build: Build, scratch: Path) -> tuple[float, float]:
@@ -150,11 +153,17 @@ def measure(build: Build, parts: Sequence[str], scratch: Path) -> dict[str, floa
         build.compile(mode, flags=flags)
         row[f"{mode} LTO"] = build.size(mode, advised, flags) / build.size(mode, flags=flags)
     if "tests" in parts:
-        plain, searched = build.test("plain"), build.test("search")
+        try:
+            plain = build.test("plain")
+        except RuntimeError as error:
+            print(f"{build.folder.name}'s tests break under plain clang: {error}", file=sys.stderr)
+            return row
+        searched = build.test("search")
         if searched[0] - plain[0]:
             sys.exit(f"WRONG RESULT: {build.folder.name} now fails {searched[0] - plain[0]}")
+        if not searched[1]:
+            return row
         row["tests passed"], row["tests that always fail"] = searched[1] - len(searched[0]), len(plain[0])
-        row["run time"] = searched[2] / plain[2]
     return dict(sorted(row.items()))
 
 

@@ -11,8 +11,8 @@ import (
 )
 
 // A climb improves on a compilation by reversing the calls of some functions. A function vanishes only when all its
-// calls are inlined, so they are reversed together. Most reversals change only a few functions, so one compilation tries
-// many that cannot meet, and each is judged by the sizes of its own functions. It uses no chance, so builds stay
+// calls are inlined, so they are reversed together. Most reversals change only a few functions, so one compilation
+// tries many that cannot meet, and each is judged by the sizes of its own functions. It uses no chance, so builds stay
 // reproducible.
 type climb struct {
 	base     advisor.Advisor
@@ -131,7 +131,8 @@ func (c *climb) judge(reversals []*reversal, sizes map[string]int) {
 	}
 }
 
-// So many hundredths count of what is saved in a function that modules may share. They were chosen on the validation projects.
+// So many hundredths count of what is saved in a function that modules may share. They were chosen on the validation
+// projects.
 const sharedWeight, libraryWeight = 50, 20
 
 // cost is the worst that a function's growth is likely to mean for the program, in hundredths of a byte. To shrink or

@@ -174,7 +174,13 @@ func (c *corpus) compile(ctx context.Context, module string, talk *conversation)
 
 // compileBitcode runs clang in an empty folder and tells it of no path in the corpus, so that confined options can
 // reach nothing else.
-func compileBitcode(ctx context.Context, t *tool, args []string, files moduleFiles, talk *conversation) ([]byte, error) {
+func compileBitcode(
+	ctx context.Context,
+	t *tool,
+	args []string,
+	files moduleFiles,
+	talk *conversation,
+) ([]byte, error) {
 	dir, remove, err := newScratch()
 	if err != nil {
 		return nil, err

@@ -226,7 +226,13 @@ func (p *program) baseline(ctx context.Context, name string) (*baseline, error) 
 	if err != nil {
 		return nil, err
 	}
-	key := fmt.Sprintf("size 3 %q %q %x %x", p.tool.Version, args, sha256.Sum256(inputs.bitcode), sha256.Sum256(inputs.index))
+	key := fmt.Sprintf(
+		"size 3 %q %q %x %x",
+		p.tool.Version,
+		args,
+		sha256.Sum256(inputs.bitcode),
+		sha256.Sum256(inputs.index),
+	)
 	own, err := share(ctx, key, func() (*baseline, error) {
 		object, err := p.compile(ctx, name, nil)
 		return &baseline{measure(object), factsOf(object)}, err

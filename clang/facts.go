@@ -76,7 +76,8 @@ func (all facts) addELF(file *elf.File) {
 func fingerprint(file *elf.File, symbols []elf.Symbol, bodies map[place]*function) {
 	code, hashes := map[place][]byte{}, map[elf.SectionIndex]hash.Hash64{}
 	for at, body := range bodies {
-		if int(at.section) < len(file.Sections) && file.Sections[at.section].Size == uint64(body.Code) && body.Table == 0 {
+		if int(at.section) < len(file.Sections) && file.Sections[at.section].Size == uint64(body.Code) &&
+			body.Table == 0 {
 			code[at], _ = file.Sections[at.section].Data()
 			hashes[at.section] = fnv.New64a()
 			_, _ = hashes[at.section].Write(code[at])
@@ -114,7 +115,11 @@ func eachReference(file *elf.File, visit func(from elf.SectionIndex, symbol int,
 		entries, _ := section.Data()
 		for size := int(section.Entsize); size >= 8 && len(entries) >= size; entries = entries[size:] {
 			symbol, kind := relocationOf(file.Class, file.ByteOrder, entries[:size])
-			visit(elf.SectionIndex(section.Info), symbol-1, target.Flags&elf.SHF_EXECINSTR != 0 && isCall(file.Machine, kind))
+			visit(
+				elf.SectionIndex(section.Info),
+				symbol-1,
+				target.Flags&elf.SHF_EXECINSTR != 0 && isCall(file.Machine, kind),
+			)
 		}
 	}
 }

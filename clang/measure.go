@@ -75,13 +75,19 @@ func (e *environment) MeasureCorpus(ctx context.Context, a, b advisor.Advisor) (
 	text := sizeMetric("linked_size", x.Text, y.Text)
 	text.Decisive, text.Changes = true, changesBetween(x.functions, y.functions)
 	metrics := []training.Metric{
-		text, sizeMetric("linked_instructions_size", x.Code, y.Code), sizeMetric("linked_unwind_size", x.Unwind, y.Unwind),
+		text,
+		sizeMetric("linked_instructions_size", x.Code, y.Code),
+		sizeMetric("linked_unwind_size", x.Unwind, y.Unwind),
 		sizeMetric("linked_other_size", x.Text-x.Code-x.Unwind, y.Text-y.Code-y.Unwind),
 	}
 	// An advised build makes the heuristic's object too.
 	if !x.departs.Load() && y.departs.Load() {
 		metrics = append(metrics, training.Metric{
-			Name: "processor_time", Unit: "s", A: []float64{x.seconds}, B: []float64{x.seconds + y.seconds}, Summed: true,
+			Name:   "processor_time",
+			Unit:   "s",
+			A:      []float64{x.seconds},
+			B:      []float64{x.seconds + y.seconds},
+			Summed: true,
 		})
 	}
 	return slices.DeleteFunc(metrics, func(m training.Metric) bool { return m.A[0] == 0 || m.B[0] == 0 }), nil
@@ -97,7 +103,10 @@ func changesBetween(a, b map[string]int) (changes []training.Change) {
 	either := maps.Clone(a)
 	maps.Copy(either, b)
 	moved := func(name string) int { return max(a[name]-b[name], b[name]-a[name]) }
-	names := slices.SortedFunc(maps.Keys(either), func(x, y string) int { return cmp.Or(moved(y)-moved(x), cmp.Compare(x, y)) })
+	names := slices.SortedFunc(
+		maps.Keys(either),
+		func(x, y string) int { return cmp.Or(moved(y)-moved(x), cmp.Compare(x, y)) },
+	)
 	for _, name := range names[:min(len(names), changesShown)] {
 		if moved(name) > 0 {
 			changes = append(changes, training.Change{Name: name, A: float64(a[name]), B: float64(b[name])})
@@ -156,7 +165,14 @@ func linkerBeside(ctx context.Context, clang string, args ...string) *exec.Cmd {
 	program, _ := filepath.EvalSymlinks(clang)
 	lld, _ := exec.LookPath(filepath.Join(filepath.Dir(program), "ld.lld"))
 	linker := cmp.Or(os.Getenv("LD"), lld, "ld")
-	if version, _ := exec.CommandContext(ctx, linker, "--version").Output(); !bytes.HasPrefix(version, []byte("GNU ld")) {
+	if version, _ := exec.CommandContext(
+		ctx,
+		linker,
+		"--version",
+	).Output(); !bytes.HasPrefix(
+		version,
+		[]byte("GNU ld"),
+	) {
 		args = append(args, "--icf=all")
 	}
 	return exec.Command(linker, args...)

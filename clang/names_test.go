@@ -115,7 +115,8 @@ func TestARebuildTakesOneCompilationAndGivesTheSameBytes(t *testing.T) {
 }
 
 func TestASearchParsesOnceMore(t *testing.T) {
-	inProject(t, "b.cc", includer, "b.h", linkagesSource)
+	source, header := read(t, "testdata/project/score.cc"), read(t, "testdata/project/shapes.h")
+	inProject(t, "b.cc", string(source), "shapes.h", string(header))
 	wrapper, count := counting(t, anyClang(t))
 	plainly(t, wrapper+" -Oz -g -c b.cc")
 	plain := measure(read(t, "b.o")).Text

@@ -23,8 +23,8 @@ type Compilation struct {
 }
 
 // Prepare asks clang's driver what a command line does; wrappers such as env and ccache may come first. It returns nil
-// for one that should be run as it is: other compilers, preprocessing, plain linking, compiling for LTO, anything that reads or writes a
-// pipe or a device, -O0, and unless anyLevel is set, all but -Os and -Oz.
+// for one that should be run as it is: other compilers, preprocessing, plain linking, compiling for LTO, anything that
+// reads or writes a pipe or a device, -O0, and unless anyLevel is set, all but -Os and -Oz.
 func Prepare(ctx context.Context, command []string, anyLevel bool) (*Compilation, error) {
 	if newStreamFinder(".").inArguments(command[1:], 0) {
 		return nil, nil // even the question would use it up

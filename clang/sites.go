@@ -43,13 +43,25 @@ var siteFeatures = features.Table[*site]{
 		func(s *site) bool { return s.called.Role == defines }),
 	features.Int("nnc_callee_bytes", "its code in clang's own object", func(s *site) int { return s.called.Code }),
 	features.Int("nnc_callee_unwind_bytes", "its unwind entry there", func(s *site) int { return s.called.Unwind }),
-	features.Int("nnc_callee_table_bytes", "the table of its landing pads", func(s *site) int { return s.called.Table }),
-	features.Int("nnc_callee_calls", "its calls there, or its uses if it is local", func(s *site) int { return s.uses }),
+	features.Int(
+		"nnc_callee_table_bytes",
+		"the table of its landing pads",
+		func(s *site) int { return s.called.Table },
+	),
+	features.Int(
+		"nnc_callee_calls",
+		"its calls there, or its uses if it is local",
+		func(s *site) int { return s.uses },
+	),
 	features.Int("nnc_callee_addresses", "the times that its address is taken there",
 		func(s *site) int { return s.called.Addresses }),
 	features.Int("nnc_callee_twins", "the functions there with the same code, which a linker may fold into one",
 		func(s *site) int { return s.called.Twins }),
-	features.Int("nnc_callee_inlined", "its calls that have been inlined", func(s *site) int { return s.history.inlined }),
+	features.Int(
+		"nnc_callee_inlined",
+		"its calls that have been inlined",
+		func(s *site) int { return s.history.inlined },
+	),
 	features.Int("nnc_callee_kept", "its calls that have been kept", func(s *site) int { return s.history.kept }),
 	features.Int("nnc_callee_calls_left", "its calls in the object, less those that have been inlined",
 		func(s *site) int { return s.uses - s.history.inlined }),
@@ -71,8 +83,16 @@ var siteFeatures = features.Table[*site]{
 		func(s *site) bool { return standardLibrary.MatchString(s.caller) }),
 	features.Int("nnc_caller_bytes", "its code in clang's own object", func(s *site) int { return s.calling.Code }),
 	features.Int("nnc_caller_unwind_bytes", "its unwind entry there", func(s *site) int { return s.calling.Unwind }),
-	features.Int("nnc_caller_table_bytes", "the table of its landing pads", func(s *site) int { return s.calling.Table }),
-	features.Int("nnc_caller_twins", "the functions there with the same code", func(s *site) int { return s.calling.Twins }),
+	features.Int(
+		"nnc_caller_table_bytes",
+		"the table of its landing pads",
+		func(s *site) int { return s.calling.Table },
+	),
+	features.Int(
+		"nnc_caller_twins",
+		"the functions there with the same code",
+		func(s *site) int { return s.calling.Twins },
+	),
 	features.Int("nnc_caller_calls", "its calls there", func(s *site) int { return s.calling.Calls }),
 }
 

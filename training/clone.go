@@ -38,6 +38,7 @@ func Clone(ctx context.Context, logs []string, dir string, options CloneOptions)
 	if err != nil {
 		return nil, err
 	}
+	options.Ignore = matchingFeatures(schemas, options.Ignore)
 	if schemas, err = selectSchemas(schemas, options.Kinds, options.Ignore); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"path"
 	"slices"
 
 	"github.com/nnc/nnc/advisor"
@@ -227,4 +228,23 @@ func selectSchemas(schemas []*features.Schema, kinds, ignored []string) (selecte
 		}
 	}
 	return selected, nil
+}
+
+// matchingFeatures replaces each pattern by the names that it matches, if there are any.
+func matchingFeatures(schemas []*features.Schema, patterns []string) (names []string) {
+	for _, pattern := range patterns {
+		var matches []string
+		for _, schema := range schemas {
+			for _, input := range schema.Inputs() {
+				if isMatch, _ := path.Match(pattern, input.Name); isMatch && !slices.Contains(matches, input.Name) {
+					matches = append(matches, input.Name)
+				}
+			}
+		}
+		if matches == nil {
+			matches = []string{pattern}
+		}
+		names = append(names, matches...)
+	}
+	return names
 }

@@ -53,7 +53,7 @@ type TrainOptions struct {
 	// those very networks, and clones Teacher only for other kinds of decision.
 	TeacherPolicy string
 	Kinds         []string // the decisions to learn; the heuristic takes the others
-	Ignore        []string // features that the policy must do without
+	Ignore        []string // features that the policy must do without; * matches anything
 	Seed          uint64
 	Batch         int // modules in an update; 0 for the algorithm's own number, which suits one machine
 	// Settings names a JSON file of the numbers that steer learning. It may leave out any of them.
@@ -172,6 +172,7 @@ func (t *trainer) configure() (err error) {
 	if t.settings, err = settingsFor(t.description, *o); err != nil {
 		return err
 	}
+	o.Ignore = matchingFeatures(t.description.Schemas, o.Ignore)
 	if t.schemas, err = selectSchemas(t.description.Schemas, o.Kinds, o.Ignore); err != nil {
 		return err
 	}

@@ -28,9 +28,9 @@ def logs(tmp_path_factory):
     return log_decisions(tmp_path_factory.mktemp("logs"))
 
 
-def clone(logs, tmp_path_factory):
+def clone(logs, tmp_path_factory, *flags):
     path = tmp_path_factory.mktemp("policy")
-    nnc("train", logs, "-algorithm=bc", "-o", path)
+    nnc("train", logs, "-algorithm=bc", *flags, "-o", path)
     return path
 
 
@@ -137,11 +137,12 @@ def test_a_clang_policy_keeps_llvms_contract(tmp_path_factory, tmp_path):
             tmp_path / "out.o",
         )
     check_log_reader(tmp_path / "inlining.log")
-    policy = clone(tmp_path / "inlining.log", tmp_path_factory)
+    policy = clone(tmp_path / "inlining.log", tmp_path_factory, "-ignore=nnc_*")
     lite = check_runners(policy, "action", tmp_path / "inlining.log")
 
     # LLVM finds TFLite's tensors by name, and refuses a model with an input that it does not feed.
     fed = {*records(tmp_path / "inlining.log")[0], "step_type", "reward", "discount"} - {"inlining_default"}
+    fed = {name for name in fed if not name.startswith("nnc_")}
     assert {tensor["name"] for tensor in lite.get_input_details()} <= {f"action_{name}:0" for name in fed}
     outputs = json.loads((policy / "output_spec.json").read_text())
     assert outputs[0]["logging_name"] == "inlining_decision"
