@@ -41,7 +41,7 @@ PROJECTS = {
     "benchmark": Project(
         "C++",
         "benchmark",
-        "-DBENCHMARK_ENABLE_GTEST_TESTS=OFF -DBENCHMARK_ENABLE_WERROR=OFF -DGENERIC_LIB_VERSION=1 -DGENERIC_LIB_SOVERSION=1",
+        "-DBENCHMARK_ENABLE_GTEST_TESTS=OFF -DGENERIC_LIB_VERSION=1 -DGENERIC_LIB_SOVERSION=1",
     ),
     "cpputest": Project("C++", "CppUTest", "-DEXTENSIONS=OFF -DWERROR=OFF"),
     "geographiclib": Project("C++", "GeographicLib_STATIC", "-DCONVERT_WARNINGS_TO_ERRORS=OFF"),

@@ -83,7 +83,9 @@ func TestPartsAccountForWhatADecisionChanges(t *testing.T) {
 		require.NoError(t, err)
 		before, err := env.Run(t.Context(), "score.cc", advisor.Default())
 		require.NoError(t, err)
-		for _, name := range []string{"_Z5clampiii in _ZL5weighib", "_ZNK7PolygonILi3EE7longestEv in _ZNK7PolygonILi3EE6closesEv"} {
+		for _, name := range []string{
+			"_Z5clampiii in _ZL5weighib", "_ZNK7PolygonILi3EE7longestEv in _ZNK7PolygonILi3EE6closesEv",
+		} {
 			site := training.Site{Kind: "inlining", Name: name}
 			after, err := env.Run(t.Context(), "score.cc", advisor.Func(func(q *advisor.Query) (int, error) {
 				if q.Site == site.Name {
