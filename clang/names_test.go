@@ -174,3 +174,10 @@ func TestAFunctionThatMustStayDoesNotSpoilTheOtherAdvice(t *testing.T) {
 	require.Contains(t, factsOf(read(t, "b.o")), "_Z3owni")
 	require.NotContains(t, factsOf(read(t, "b.o")), "_Z4twini")
 }
+
+func TestCallsThroughALocalAliasAreCounted(t *testing.T) {
+	inProject(t, "b.cc", includer, "b.h", linkagesSource)
+	sites := loggedSites(t, anyClang(t)+" -Oz -fPIC -fno-semantic-interposition -c b.cc", Options{})
+	require.EqualValues(t, 1, sites["_Z8exportedi in f"].Shared[column("nnc_callee_calls")])
+	require.Negative(t, sites["_Z8exportedi in f"].Shared[savingColumn])
+}

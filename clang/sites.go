@@ -50,7 +50,7 @@ var siteFeatures = features.Table[*site]{
 	),
 	features.Int(
 		"nnc_callee_calls",
-		"its calls there, or its uses if it is local",
+		"its calls there, or its uses if the object does not show them",
 		func(s *site) int { return s.uses },
 	),
 	features.Int("nnc_callee_addresses", "the times that its address is taken there",
@@ -125,8 +125,11 @@ func (t *tracker) describe(r remark, users int) *site {
 	s := &site{remark: r, history: t.histories[r.callee]}
 	s.called, s.isKnown.callee = t.facts[r.callee]
 	s.calling, s.isKnown.caller = t.facts[r.caller]
-	if s.uses = s.called.Calls; s.isKnown.callee && s.called.Role == unmentioned {
+	switch s.uses = s.called.Calls; {
+	case s.isKnown.callee && s.called.Role == unmentioned:
 		s.uses = users
+	case s.isKnown.callee && s.uses == 0: // it is called through a local alias, as under ThinLTO
+		s.uses = max(users-1, 1)
 	}
 	return s
 }

@@ -68,7 +68,7 @@ TRAINING = {
 MOST_SOURCES, LARGEST_SOURCE = 20, 60_000
 # Some sources of each of these are also joined by LTO, into one more module.
 JOINED = (
-    "box2d cadical cppunit hunspell libwebp minisat2 muparser muparserx ninja-build protobuf re2 taglib woff2".split()
+    "box2d cadical hunspell libwebp minisat2 muparser muparserx ninja-build protobuf re2 woff2".split()
 )
 MOST_JOINED = 6
 VALIDATION = {
