@@ -67,9 +67,7 @@ TRAINING = {
 # So that no project outweighs the others, and no one compilation holds up an iteration.
 MOST_SOURCES, LARGEST_SOURCE = 20, 60_000
 # Some sources of each of these are also joined by LTO, into one more module.
-JOINED = (
-    "box2d cadical hunspell libwebp minisat2 muparser muparserx ninja-build protobuf re2 woff2".split()
-)
+JOINED = "box2d cadical hunspell libwebp minisat2 muparser muparserx ninja-build protobuf re2 woff2".split()
 MOST_JOINED = 6
 VALIDATION = {
     "leveldb": Project("db/*.cc table/*.cc util/*.cc", "-I. -Iinclude -DLEVELDB_PLATFORM_POSIX"),
