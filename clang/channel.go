@@ -69,7 +69,7 @@ func (c conversation) withFlags(words []string, base string) []string {
 	case c.isLink:
 		flags = eachAfter("-Xlinker", append(flags, "-mllvm", "-pass-remarks-missed="+remarkPattern))
 	case job(words).isClang("-cc1"):
-		return slices.Concat(words, flags, forClang)
+		return slices.Concat(words[:2], flags, words[2:], forClang)
 	default:
 		flags = slices.Concat(
 			[]string{"--start-no-unused-arguments"}, flags, eachAfter("-Xclang", forClang),

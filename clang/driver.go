@@ -121,6 +121,7 @@ var (
 
 // ask has the driver print its jobs. It reads response files to do so, and removes the file that -MJ names.
 func (c command) ask(ctx context.Context) (plan, error) {
+	c = c.withoutCache() // sccache would take the question for a compilation
 	c.args = slices.Concat([]string{"-###"}, c.args)
 	var printed bytes.Buffer
 	driver := c.process()
