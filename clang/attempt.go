@@ -27,7 +27,7 @@ type attempt struct {
 
 	stdout, stderr []byte
 	isDisguised    bool // its diagnostics are not as the user's command gives them
-	linksOtherwise bool // than clang's own object
+
 }
 
 // errChannel marks a fault of the channel, which is no reason to stop a build.

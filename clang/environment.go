@@ -40,8 +40,7 @@ type module struct {
 type program struct {
 	*corpus
 	mutex     sync.Mutex
-	surveyed  []*baseline           // kept in case the episode that surveys is cancelled
-	own       sync.Map              // baselines by module, as they are needed
+	own       sync.Map              // baselines by module; they outlast a survey that is cancelled
 	baselines map[string]objectSize // nil until an episode needs them
 	copies    map[string]int        // see copiesAmong
 	meanSize  float64               // of what its modules add to it
@@ -179,16 +178,10 @@ func (p *program) survey(ctx context.Context) error {
 	if p.baselines != nil {
 		return nil
 	}
-	if p.surveyed == nil {
-		p.surveyed = make([]*baseline, len(p.Modules))
-	}
 	// In a random order, the workers of a cluster divide the work between them.
-	sizes, order := p.surveyed, rand.Perm(len(p.Modules))
+	sizes, order := make([]*baseline, len(p.Modules)), rand.Perm(len(p.Modules))
 	err := inParallel(ctx, len(sizes), func(ctx context.Context, turn int) error {
 		i := order[turn]
-		if sizes[i] != nil {
-			return nil
-		}
 		if size, err := p.baseline(ctx, p.Modules[i]); err == nil {
 			sizes[i] = size
 		}
@@ -203,7 +196,7 @@ func (p *program) survey(ctx context.Context) error {
 			p.baselines[p.Modules[i]] = size.objectSize
 		}
 	}
-	p.copies = copiesAmong(slices.DeleteFunc(slices.Clone(sizes), func(b *baseline) bool { return b == nil }))
+	p.copies = copiesAmong(slices.DeleteFunc(sizes, func(b *baseline) bool { return b == nil }))
 	total := 1.0
 	for _, name := range p.Modules {
 		total += p.baselines[name].linkedShare(p.copies)

@@ -17,7 +17,7 @@ import (
 )
 
 // secondRound is for a full-LTO link, whose own inliner cannot be advised: LTO as it is, and then one that can.
-var secondRound = "--lto-newpm-passes=lto<O%s>,default<Oz>"
+const secondRound = "--lto-newpm-passes=lto<O%s>,default<Oz>"
 
 // linker returns the job that links with LTO, or nil.
 func (p plan) linker() job {

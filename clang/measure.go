@@ -165,14 +165,8 @@ func linkerBeside(ctx context.Context, clang string, args ...string) *exec.Cmd {
 	program, _ := filepath.EvalSymlinks(clang)
 	lld, _ := exec.LookPath(filepath.Join(filepath.Dir(program), "ld.lld"))
 	linker := cmp.Or(os.Getenv("LD"), lld, "ld")
-	if version, _ := exec.CommandContext(
-		ctx,
-		linker,
-		"--version",
-	).Output(); !bytes.HasPrefix(
-		version,
-		[]byte("GNU ld"),
-	) {
+	version, _ := exec.CommandContext(ctx, linker, "--version").Output()
+	if !bytes.HasPrefix(version, []byte("GNU ld")) {
 		args = append(args, "--icf=all")
 	}
 	return exec.Command(linker, args...)

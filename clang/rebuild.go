@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -94,16 +93,11 @@ func forgetOld(dir string) {
 	}
 }
 
-// listedFiles returns the files in a dependency file, or in a list with a header on each line.
-func listedFiles(dir, list string) (paths []string) {
-	text, _ := os.ReadFile(list)
-	for line := range strings.Lines(string(text)) {
-		for _, word := range append(splitArguments(line), strings.TrimSpace(line)) {
-			if info, err := os.Stat(resolve(dir, word)); err == nil && info.Mode().IsRegular() {
-				paths = append(paths, resolve(dir, word))
-			}
+func regularFiles(dir string, paths []string) (files []string) {
+	for _, path := range paths {
+		if info, err := os.Stat(resolve(dir, path)); err == nil && info.Mode().IsRegular() {
+			files = append(files, resolve(dir, path))
 		}
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return files
 }

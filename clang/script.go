@@ -2,9 +2,7 @@ package clang
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -37,7 +35,7 @@ const spareAnswers = 1 << 24
 func (s script) play(ctx context.Context, c command, output string, o Options) (*attempt, error) {
 	a, compiler := &attempt{}, c.process()
 	if s.IsAdvised {
-		dir, remove, err := newNamedScratch(fmt.Sprintf("%x", sha256.Sum256(append([]byte(output), s.Answers...))))
+		dir, remove, err := newNamedScratch(digest(append([]byte(output), s.Answers...)))
 		if err != nil {
 			return nil, err
 		}

@@ -81,13 +81,14 @@ func (s *search) begin(ctx context.Context) error {
 		if old := before[dir]; old != nil && os.SameFile(old, now) && old.ModTime().Equal(now.ModTime()) {
 			continue
 		}
-		if s.streams.inList(resolve(dir, headers)) {
+		listed := listedPaths(resolve(dir, headers))
+		if slices.ContainsFunc(listed, s.streams.isStream) {
 			return nil
 		} else if s.advised.driver == nil {
 			s.decline("nnc's options cannot be added to its command unrecorded")
 			return nil
 		}
-		s.dir, s.inputs = dir, append(listedFiles(dir, resolve(dir, headers)), resolve(dir, s.jobs[0].source()))
+		s.dir, s.inputs = dir, regularFiles(dir, append(listed, s.jobs[0].source()))
 		return s.adopt(dir)
 	}
 	s.decline("its object is not where the driver said it would be")
@@ -208,10 +209,12 @@ func (s *search) consider(ctx context.Context, talk conversation) (*attempt, err
 
 func (s *search) standsIn(a *attempt) bool {
 	linkage, err := readLinkage(a.object)
-	a.linksOtherwise = err != nil || !linkage.standsInFor(s.linkage, s.onlyHere)
+	if err != nil || !linkage.standsInFor(s.linkage, s.onlyHere) {
+		return false
+	}
 	// A wrapper or a plug-in may record the command line too.
 	option := []byte(channelOption)
-	return !a.linksOtherwise && bytes.Count(a.object, option) == bytes.Count(s.plain.object, option)
+	return bytes.Count(a.object, option) == bytes.Count(s.plain.object, option)
 }
 
 // complete fills in whichever of the heuristic's choice and the displaced feature an older clang could

@@ -99,15 +99,14 @@ func (f streamFinder) inArguments(args []string, depth int) bool {
 	return false
 }
 
-// inList reports whether a dependency file, or a list with a header on each line, names a stream.
-func (f streamFinder) inList(path string) bool {
-	text, _ := os.ReadFile(path)
+// listedPaths returns all that could be a path in a dependency file, or in a list with a header on each line.
+func listedPaths(list string) (paths []string) {
+	text, _ := os.ReadFile(list)
 	for line := range strings.Lines(string(text)) {
-		if f.isStream(strings.TrimSpace(line)) || slices.ContainsFunc(splitArguments(line), f.isStream) {
-			return true
-		}
+		paths = append(append(paths, strings.TrimSpace(line)), splitArguments(line)...)
 	}
-	return false
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 func readArguments(path string) ([]string, error) {

@@ -46,12 +46,12 @@ var (
 			{Rows: 1, Vectors: 4},
 			{Rows: 1, Vectors: 2},
 		},
-		roundOf: func(rows, filters float64) float64 { return rows*filters + rows + filters },
+		roundOf: productsAndLoads,
 	}
 	scalars = deviceForm{
 		name: "scalars", stepCodes: 1, depthInARound: 1, loop: 3, perPanel: 18,
 		tiles:   []kind.Tile{{Rows: 2, Vectors: 2}, {Rows: 1, Vectors: 4}, {Rows: 1, Vectors: 2}},
-		roundOf: func(rows, filters float64) float64 { return rows*filters + rows + filters },
+		roundOf: productsAndLoads,
 	}
 	// A Cortex-M0+ takes two instructions to load a signed byte, and two to multiply and add.
 	crowdedScalars = deviceForm{
@@ -72,9 +72,12 @@ var (
 			{Rows: 1, Vectors: 4},
 			{Rows: 2, Vectors: 1},
 		},
-		roundOf: func(rows, filters float64) float64 { return rows*filters + rows + filters },
+		roundOf: productsAndLoads,
 	}
 )
+
+// productsAndLoads counts a round with one instruction for each product, and one to load each of its factors.
+func productsAndLoads(rows, filters float64) float64 { return rows*filters + rows + filters }
 
 func (p *Planner) deviceForms(c *cgen.DeviceProduct) []deviceForm {
 	switch {

@@ -46,7 +46,7 @@ func (m numeral) places(b *builder) value {
 // join makes numbers of the digits along the last axis, and fills the last number with zeros.
 func (m numeral) join(b *builder, digits value) value {
 	last := digits.Rank() - 1
-	count := sym.Div(sym.Add(digits.Shape[last], m.digits-1), m.digits)
+	count := sym.CeilDiv(digits.Shape[last], m.digits)
 	groups := b.Shaped(b.PadEnd(digits, last, sym.Mul(count, m.digits)), digits.Shape[:last], count, m.digits)
 	return b.Squeeze(b.Reduce(graph.Sum, b.Mul(groups, m.places(b)), last+1), last+1)
 }
@@ -79,8 +79,8 @@ func unpack(b *builder, n *node) value {
 	axis, last := n.axis("axis", -1, x.Rank()), x.Rank()-1
 	codes, stored := n.numerals()
 	width := bitsOfWord(x.DType).digits
-	length := sym.Mul(sym.Div(sym.Add(count, codes.digits-1), codes.digits), stored.digits)
-	if !sym.AtMost(0, count) || !sym.Equal(x.Shape[axis], sym.Div(sym.Add(length, width-1), width)) {
+	length := sym.Mul(sym.CeilDiv(count, codes.digits), stored.digits)
+	if !sym.AtMost(0, count) || !sym.Equal(x.Shape[axis], sym.CeilDiv(length, width)) {
 		failf("%v does not hold just %v codes along axis %d", x.Type, count, axis)
 	}
 	numbers := stored.join(b, bitsOfWord(x.DType).spell(b, b.Cast(b.MoveAxis(x, axis, last), tensor.Int64), length))

@@ -84,20 +84,24 @@ func NewStudy(
 	}
 	s := &Study{subject: subject, cost: cost}
 	const mostGuides = 32
-	for i, y := range []**yardstick{&s.guide, &s.judges} {
-		if i == 0 {
-			halves[i] = halves[i][:min(len(halves[i]), mostGuides)]
-		}
-		want, err := subject.Run(ctx, nil, halves[i])
-		if err != nil {
-			return nil, err
-		}
-		*y = newYardstick(halves[i], want)
+	if s.guide, err = s.yardstickOn(ctx, halves[0][:min(len(halves[0]), mostGuides)]); err != nil {
+		return nil, err
+	}
+	if s.judges, err = s.yardstickOn(ctx, halves[1]); err != nil {
+		return nil, err
 	}
 	if err := s.findSavings(ctx, listed); err != nil {
 		return nil, err
 	}
 	return s, s.findLosses(ctx, progress)
+}
+
+func (s *Study) yardstickOn(ctx context.Context, samples []int) (*yardstick, error) {
+	want, err := s.subject.Run(ctx, nil, samples)
+	if err != nil {
+		return nil, err
+	}
+	return newYardstick(samples, want), nil
 }
 
 func (s *Study) measure(ctx context.Context, forms quantize.Forms, y *yardstick) (reading, error) {
