@@ -29,7 +29,8 @@ def pretrained(name: str) -> nn.Module:
 def seeded(name: str) -> nn.Module:
     """Left as initialised, these networks lose their input within a few blocks, which hides any error."""
     torch.manual_seed(0)
-    network: nn.Module = torchvision.models.get_model(name).eval()
+    create = torchvision.models.get_model if name in torchvision.models.list_models() else timm.create_model
+    network: nn.Module = create(name).eval()
     for path, parameter in network.named_parameters():
         if path.endswith("layer_scale"):
             parameter.uniform_(0.1, 0.4)
