@@ -34,6 +34,7 @@ const (
 // It returns nil if too many buffers are alive at once.
 func pack(lives []Lifetime, goal int) (best []int, bestSize int) {
 	p := packer{sizes: make([]int, len(lives)), offsets: make([]int, len(lives))}
+	p.isStale = slices.Repeat([]bool{true}, len(lives))
 	order := make([]int, len(lives))
 	for i, life := range lives {
 		p.sizes[i], order[i] = life.Buffer.bytes(), i
@@ -43,7 +44,8 @@ func pack(lives []Lifetime, goal int) (best []int, bestSize int) {
 		return nil, 0
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(p.sizes[b], p.sizes[a]) })
-	bestSize, best = p.placeAll(order), slices.Clone(p.offsets)
+	bestSize = p.placeAll(order, make([]int, len(lives)))
+	best, kept := slices.Clone(p.offsets), slices.Clone(p.offsets)
 	high, excess := p.above(goal)
 	random := rand.New(rand.NewPCG(1, 1))
 	draw := func(n int) int { return int(random.Uint64() % uint64(n)) }
@@ -57,10 +59,12 @@ func pack(lives []Lifetime, goal int) (best []int, bestSize int) {
 		}
 		at := slices.Index(order, moved)
 		trial := slices.Insert(slices.Delete(slices.Clone(order), at, at+1), draw(at+1), moved)
-		size := p.placeAll(trial)
+		p.disturb(moved)
+		size := p.placeAll(trial, kept)
 		// A step back now and then gets it out of a corner.
 		if stillHigh, left := p.above(goal); left <= excess || draw(64) == 0 {
 			order, high, excess = trial, stillHigh, left
+			copy(kept, p.offsets)
 		}
 		if size < bestSize {
 			best, bestSize = slices.Clone(p.offsets), size
@@ -82,6 +86,7 @@ func (p *packer) above(goal int) (high []int, excess int) {
 type packer struct {
 	sizes, offsets []int
 	rivals         [][]rival
+	isStale        []bool
 	taken          [][2]int
 }
 
@@ -109,27 +114,48 @@ func (p *packer) findRivals(lives []Lifetime) (pairs int) {
 	return pairs
 }
 
-func (p *packer) placeAll(order []int) (size int) {
-	const unplaced = -1
+// placeAll works out only the buffers that are marked as stale, and the rivals of those that then move. The others lie
+// where they did before.
+func (p *packer) placeAll(order, before []int) (size int) {
 	for i := range p.offsets {
 		p.offsets[i] = unplaced
 	}
 	for _, i := range order {
-		p.taken = p.taken[:0]
-		for _, r := range p.rivals[i] {
-			if at := p.offsets[r.life]; at != unplaced {
-				p.taken = append(p.taken, [2]int{at + r.above, at + r.below})
+		offset := before[i]
+		if p.isStale[i] {
+			if offset = p.lowest(i); offset != before[i] {
+				p.disturb(i)
 			}
-		}
-		slices.SortFunc(p.taken, func(a, b [2]int) int { return a[0] - b[0] })
-		offset := 0
-		for _, taken := range p.taken {
-			if taken[0] >= offset {
-				break
-			}
-			offset = max(offset, taken[1])
 		}
 		p.offsets[i], size = offset, max(size, offset+p.sizes[i])
 	}
+	clear(p.isStale)
 	return size
+}
+
+const unplaced = -1
+
+func (p *packer) disturb(i int) {
+	p.isStale[i] = true
+	for _, r := range p.rivals[i] {
+		p.isStale[r.life] = true
+	}
+}
+
+// lowest returns the first offset at which a buffer clashes with no rival that is placed.
+func (p *packer) lowest(i int) (offset int) {
+	p.taken = p.taken[:0]
+	for _, r := range p.rivals[i] {
+		if at := p.offsets[r.life]; at != unplaced {
+			p.taken = append(p.taken, [2]int{at + r.above, at + r.below})
+		}
+	}
+	slices.SortFunc(p.taken, func(a, b [2]int) int { return a[0] - b[0] })
+	for _, taken := range p.taken {
+		if taken[0] >= offset {
+			break
+		}
+		offset = max(offset, taken[1])
+	}
+	return offset
 }
