@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"runtime"
 	"slices"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/nnc/nnc/advisor"
@@ -108,18 +111,11 @@ func Compare(
 	if !ok {
 		measurer = byReward{environment, len(description.Modules)}
 	}
-	comparison := &Comparison{A: a.Name, B: b.Name, Objective: description.Objective}
-	for i, module := range description.Modules {
-		compared := compareModule(ctx, measurer, module.Name, a.Advisor, b.Advisor)
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		compared.family = module.Family
-		comparison.Modules = append(comparison.Modules, compared)
-		if options.Progress != nil {
-			options.Progress(i+1, len(description.Modules))
-		}
+	modules, err := compareModules(ctx, measurer, description, [2]advisor.Advisor{a.Advisor, b.Advisor}, options)
+	if err != nil {
+		return nil, err
 	}
+	comparison := &Comparison{A: a.Name, B: b.Name, Objective: description.Objective, Modules: modules}
 	if comparison.Overall = overall(comparison.Modules); len(comparison.Overall) == 0 {
 		return nil, fmt.Errorf("no module could be compared; %s: %s",
 			comparison.Modules[0].Module, comparison.Modules[0].Failure)
@@ -151,6 +147,32 @@ func Compare(
 		}
 	}
 	return comparison, ctx.Err()
+}
+
+func compareModules(
+	ctx context.Context, measurer Measurer, d Description, sides [2]advisor.Advisor, options CompareOptions,
+) ([]ModuleComparison, error) {
+	var group errgroup.Group
+	if group.SetLimit(1); d.Exact {
+		group.SetLimit(runtime.GOMAXPROCS(0))
+	}
+	var reporting sync.Mutex
+	modules, done := make([]ModuleComparison, len(d.Modules)), 0
+	for i, module := range d.Modules {
+		group.Go(func() error {
+			if ctx.Err() == nil {
+				modules[i] = compareModule(ctx, measurer, module.Name, sides[0], sides[1])
+				modules[i].family = module.Family
+			}
+			reporting.Lock()
+			defer reporting.Unlock()
+			if done++; options.Progress != nil && ctx.Err() == nil {
+				options.Progress(done, len(modules))
+			}
+			return ctx.Err()
+		})
+	}
+	return modules, group.Wait()
 }
 
 func compareModule(ctx context.Context, measurer Measurer, module string, a, b advisor.Advisor) ModuleComparison {
@@ -278,6 +300,6 @@ func combine(modules []ModuleComparison, metric Metric) Ratio {
 	}
 	whole := newRatio(metric, a, b, mean)
 	whole.OverModules = overModules(whole, measured)
-	whole.Verdict = verdictOf(whole.bounds())
+	whole.Verdict = verdictOf(whole.Bounds())
 	return whole
 }

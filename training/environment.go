@@ -31,6 +31,8 @@ type Description struct {
 	Parts          bool // results have Parts
 	// Fast says that an episode takes milliseconds. Training then makes many small updates, and validates after some.
 	Fast bool
+	// Exact says that nothing is timed, and that a result has no noise. Several modules may then be measured at once.
+	Exact bool
 	// Kin names shared features that are all equal at sites whose decisions may pay only together, such
 	// as the calls of one function. Learning from Parts then also tries changing those sites at once.
 	Kin []string
@@ -84,7 +86,7 @@ type Site struct {
 
 // A Measurer is an environment that can compare two advisors by more than their rewards.
 type Measurer interface {
-	// Measure is called for one module at a time.
+	// Measure is called for one module at a time, unless the environment is exact.
 	Measure(ctx context.Context, module string, a, b advisor.Advisor) (Measurement, error)
 }
 

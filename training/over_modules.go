@@ -59,8 +59,8 @@ func (i *ModuleInterval) widen(logarithm float64, influences []float64) {
 	i.Low, i.High = math.Min(i.Low, low), math.Max(i.High, high)
 }
 
-// bounds returns the interval that the verdict follows.
-func (r *Ratio) bounds() (low, high float64) {
+// Bounds returns the interval that the verdict follows.
+func (r *Ratio) Bounds() (low, high float64) {
 	if r.OverModules != nil {
 		return r.OverModules.Low, r.OverModules.High
 	}
@@ -92,7 +92,7 @@ func isOverModules(ratios []Ratio) bool {
 func verdict(ratios []Ratio) Verdict {
 	result := NoDifference
 	for _, r := range ratios {
-		switch low, _ := r.bounds(); {
+		switch low, _ := r.Bounds(); {
 		case !r.metric.Decisive:
 		case low > 1+r.metric.Tolerance:
 			return Worse

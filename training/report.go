@@ -197,7 +197,7 @@ func (i *ModuleInterval) text() string {
 // change gives the ratio as a percentage, with the interval that the verdict follows.
 func (r *Ratio) change() string {
 	text := fmt.Sprintf("%+.1f%%", 100*(r.Ratio-1))
-	if low, high := r.bounds(); low != high {
+	if low, high := r.Bounds(); low != high {
 		text += fmt.Sprintf(" [%+.1f%%, %+.1f%%]", 100*(low-1), 100*(high-1))
 	}
 	return text

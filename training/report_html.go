@@ -124,7 +124,7 @@ func (c *Comparison) plot(overall Ratio) plot {
 	if overall.OverModules != nil { // the verdict's interval comes first, and each row has the verdict of its own bar
 		measured := overall
 		measured.Verdict = verdictOf(measured.Low, measured.High)
-		overall.Low, overall.High = overall.bounds()
+		overall.Low, overall.High = overall.Bounds()
 		names, ratios = []string{"overall, over modules", "overall, on these modules"}, append(ratios, &measured)
 	}
 	for _, m := range c.Modules {

@@ -33,6 +33,7 @@ const (
 	PPO       Algorithm = "ppo"       // proximal policy optimisation
 	ES        Algorithm = "es"        // evolution strategies
 	Imitation Algorithm = "imitation" // search, and copy the best decisions found so far
+	Rollout   Algorithm = "rollout"   // depart from the heuristic once in each episode, and learn where that pays
 )
 
 // The policies that training can start from, besides a stored one.
@@ -44,7 +45,8 @@ const (
 
 // TrainOptions are the settings of [Train]. The zero value trains every kind of decision for ten minutes.
 type TrainOptions struct {
-	// Algorithm is by default Imitation if the environment gives credits or parts and is not fast, and otherwise PPO.
+	// Algorithm is by default Imitation if the environment gives credits or parts and is not fast. It is Rollout
+	// if an exact one starts from the heuristic, and otherwise PPO.
 	Algorithm Algorithm
 	Start     string // one of the Start constants, or the folder of a policy that Train wrote
 	// Teacher, if set, is cloned instead of the heuristic. Start is then only its name in the record.
@@ -157,12 +159,15 @@ func (t *trainer) configure() (err error) {
 	if o.Algorithm == "" && (t.description.Credits || t.description.Parts) && !t.description.Fast {
 		o.Algorithm = Imitation
 	}
-	o.Algorithm, o.Start = cmp.Or(o.Algorithm, PPO), cmp.Or(o.Start, StartHeuristic)
+	if o.Start = cmp.Or(o.Start, StartHeuristic); o.Algorithm == "" && t.description.Exact && o.Start == StartHeuristic {
+		o.Algorithm = Rollout
+	}
+	o.Algorithm = cmp.Or(o.Algorithm, PPO)
 	if o.Budget == 0 && o.Iterations == 0 {
 		o.Budget = defaultBudget
 	}
 	switch {
-	case !slices.Contains([]Algorithm{Cloning, PPO, ES, Imitation}, o.Algorithm):
+	case !slices.Contains([]Algorithm{Cloning, PPO, ES, Imitation, Rollout}, o.Algorithm):
 		return fmt.Errorf("unknown algorithm %q", o.Algorithm)
 	case o.Budget < 0 || o.Iterations < 0:
 		return errors.New("the budget and the number of iterations cannot be negative")
@@ -319,11 +324,12 @@ func (t *trainer) update(ctx context.Context, policy *learn.Policy, random *rand
 
 // learners holds the state of whichever algorithm is in use.
 type learners struct {
-	PPO     ppo.Learner
-	ES      es.Learner
-	Sites   imitate.Sites
-	Parts   imitate.Parts
-	Modules imitate.Modules
+	PPO      ppo.Learner
+	ES       es.Learner
+	Sites    imitate.Sites
+	Parts    imitate.Parts
+	Modules  imitate.Modules
+	Rollouts imitate.Rollouts
 }
 
 func (t *trainer) learner() learn.Learner {
@@ -332,6 +338,8 @@ func (t *trainer) learner() learn.Learner {
 		return all.PPO.With(t.settings.PPO)
 	case t.options.Algorithm == ES:
 		return all.ES.With(t.settings.ES)
+	case t.options.Algorithm == Rollout:
+		return &all.Rollouts
 	case t.description.Credits:
 		return &all.Sites
 	case t.description.Parts:

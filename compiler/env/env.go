@@ -100,6 +100,7 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	if e.onDevices() {
 		e.description.Processor, e.description.Credits, e.description.Fast = "", false, options.Estimate
 	}
+	e.description.Exact = aim.Cost.IsPlanned() && !e.onDevices() && options.MaxError == 0
 	if options.MaxError > 0 {
 		e.description.Processor, e.description.Credits, e.description.Fast = "", false, false
 		e.description.Compiler += fmt.Sprintf(" within an error of %g", options.MaxError)

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -48,8 +49,8 @@ func setUpTrain(flags *pflag.FlagSet, cluster Cluster) func(*cli.Call) error {
 	source.Register(flags)
 	output := flags.StringP("output", "o", "", "the `folder` of the policy")
 	algorithm := cli.Choice(flags, "algorithm",
-		"how to learn; auto is imitation, or ppo where episodes are fast, or bc for logs",
-		"auto", "bc", "ppo", "es", "imitation")
+		"how to learn; auto is imitation, or rollout for memory, or ppo for other fast episodes, or bc for logs",
+		"auto", "bc", "ppo", "es", "imitation", "rollout")
 	flags.DurationVar(&options.Budget, "budget", 0, "stop after this time (default 10m, or none with -iterations)")
 	flags.IntVar(&options.Iterations, "iterations", 0, "stop after `N` iterations")
 	flags.IntVar(&options.Batch, "batch", 0,
@@ -141,10 +142,24 @@ func TrainWithProgress(
 		if i.Best {
 			mark = ", the best so far"
 		}
-		call.Notef("iteration %d: %d episodes; validation cost %s%s; %v left",
-			i.Number, i.Episodes, CostChange(i.Validation), mark, i.Left.Round(time.Second))
+		call.Notef("%s iteration %d: %d episodes; validation cost %s%s; %v left",
+			curvePoint(i.Validation), i.Number, i.Episodes, CostChange(i.Validation), mark, i.Left.Round(time.Second))
 	}
 	return training.Train(call.Context, environment, dir, options)
+}
+
+// curvePoint draws one line of a curve that runs down the screen. Gains lie to the right of the axis. The scale is
+// logarithmic past half a percent, so that it serves gains of any size.
+func curvePoint(reward float64) string {
+	const left, right, knee, cellsPerDoubling = 6, 20, 0.005, 4
+	cells := math.Copysign(cellsPerDoubling*math.Log2(1+math.Abs(reward)/knee), reward)
+	end := left + int(math.Round(min(max(cells, -left), right)))
+	line := bytes.Repeat([]byte(" "), left+1+right)
+	for at := min(left, end); at <= max(left, end); at++ {
+		line[at] = '#'
+	}
+	line[left] = '|'
+	return string(line)
 }
 
 // CostChange spells a reward as the change from the heuristic's cost.

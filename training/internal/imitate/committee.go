@@ -3,6 +3,7 @@ package imitate
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -24,6 +25,21 @@ func (c *Committees) teach(
 	if len(lessons) == 0 {
 		return 0
 	}
+	passes, loss := c.fit(head, slices.Repeat([][]learn.Lesson{lessons}, members), descent, random)
+	for _, step := range others {
+		lessons = append(lessons, learn.Lesson{Example: head.Example(step)})
+	}
+	for i := range lessons {
+		lessons[i].Loss = agreementLoss(meanLogits(passes, lessons[i].Example))
+	}
+	distil(head, lessons, descent, random)
+	return loss
+}
+
+// fit gives each member its own lessons, and returns a pass through each.
+func (c *Committees) fit(
+	head learn.Head, lessons [][]learn.Lesson, descent learn.Descent, random *rand.Rand,
+) (passes []*network.Pass, loss float64) {
 	if *c == nil {
 		*c = Committees{}
 	}
@@ -31,7 +47,7 @@ func (c *Committees) teach(
 	for len(committee) < members {
 		member := head.Clone()
 		member.Initialize(random)
-		learn.CentreOf(member, lessons).Leave(member)
+		learn.CentreOf(member, lessons[len(committee)]).Leave(member)
 		committee = append(committee, member)
 	}
 	(*c)[head.Kind] = committee
@@ -39,23 +55,32 @@ func (c *Committees) teach(
 	losses := make([]float64, members)
 	for i, member := range committee {
 		own := rand.New(rand.NewPCG(random.Uint64(), 0))
-		group.Go(func() { losses[i] = descent.Fit(member, &learn.Adam{}, lessons, own) })
+		group.Go(func() { losses[i] = descent.Fit(member, &learn.Adam{}, lessons[i], own) })
 	}
 	group.Wait()
+	for _, member := range committee {
+		passes = append(passes, member.NewPass())
+	}
+	return passes, floats.Sum(losses) / members
+}
 
-	passes := make([]*network.Pass, members)
-	for i, member := range committee {
-		passes[i] = member.NewPass()
-	}
-	for _, step := range others {
-		lessons = append(lessons, learn.Lesson{Example: head.Example(step)})
-	}
-	for i := range lessons {
-		lessons[i].Loss = agreementLoss(meanLogits(passes, lessons[i].Example))
-	}
+func distil(head learn.Head, lessons []learn.Lesson, descent learn.Descent, random *rand.Rand) {
 	descent.Decay /= 10 // these lessons have no noise
 	descent.Fit(head.Network, &learn.Adam{}, lessons, random)
-	return floats.Sum(losses) / members
+}
+
+// waryLogits rates each option, against one of them, as the member that thinks least of it does.
+func waryLogits(passes []*network.Pass, example network.Example, usual int) (least []float64) {
+	for _, pass := range passes {
+		logits := pass.Logits(example)
+		if least == nil {
+			least = slices.Repeat([]float64{math.Inf(1)}, len(logits))
+		}
+		for option, logit := range logits {
+			least[option] = min(least[option], logit-logits[usual])
+		}
+	}
+	return least
 }
 
 func meanLogits(passes []*network.Pass, example network.Example) (mean []float64) {

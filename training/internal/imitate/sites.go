@@ -43,11 +43,7 @@ func (*Sites) ModulesPerRound(corpus int) int { return min(6, (corpus+1)/2) }
 
 // Improve implements [learn.Learner].
 func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
-	surveys := make([]learn.Episode, len(round.Modules))
-	for i, module := range round.Modules {
-		surveys[i].Module = module
-	}
-	surveyed, err := round.Run(surveys)
+	surveyed, err := survey(round)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +83,15 @@ func (l *Sites) Improve(round *learn.Round) (map[string]float64, error) {
 		figures["situations/"+head.Kind] = float64(len(lessons))
 	}
 	return figures, nil
+}
+
+// survey runs the heuristic on a round's modules.
+func survey(round *learn.Round) ([]learn.Rollout, error) {
+	episodes := make([]learn.Episode, len(round.Modules))
+	for i, module := range round.Modules {
+		episodes[i].Module = module
+	}
+	return round.Run(episodes)
 }
 
 // promise gives logits by which to share trials among the kinds of decision: in proportion to the gain
