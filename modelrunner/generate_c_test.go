@@ -95,7 +95,7 @@ func checkC(t *testing.T, paths []string, tolerance float64, command ...string) 
 
 func TestOurOwnPoliciesAreExactInCAndNeedNoLibrary(t *testing.T) {
 	root := testenv.Root(t)
-	paths := []string{root + "/internal/policyfile/testdata/v1", root + "/policies/size", root + "/policies/clang"}
+	paths := []string{root + "/internal/policyfile/testdata/v1", root + "/policies/speed", root + "/policies/clang"}
 	checkC(t, append(paths, jobsPolicy), 0, "gcc", "-std=c99", "main.c")
 	t.Run("C++", func(t *testing.T) { checkC(t, paths[:1], 0, "g++", "-O2", "-xc++", "main.c") })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/nnc/nnc/policies"
 )
 
-// This compiles a model as nnc -advisor=release -objective=size does.
+// This compiles a model as nnc -advisor=release -threads=1 does.
 func ExampleAdvisor() {
 	check := func(err error) {
 		if err != nil {
@@ -18,10 +18,10 @@ func ExampleAdvisor() {
 	}
 	instructionSet, err := compiler.InstructionSet("") // this machine's
 	check(err)
-	release, err := policies.Advisor(policies.Size, instructionSet, compiler.Schemas())
+	release, err := policies.Advisor(policies.Speed, instructionSet, compiler.Schemas())
 	check(err)
 
-	model, err := compiler.Load("zoo:perceptron-0", compiler.Options{Objective: "size", Advisor: release, Threads: 1})
+	model, err := compiler.Load("zoo:perceptron-0", compiler.Options{Advisor: release, Threads: 1})
 	check(err)
 	plan, err := model.Compile(context.Background(), compiler.Shapes{})
 	check(err)

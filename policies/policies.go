@@ -1,11 +1,11 @@
 // Package policies holds the trained policies that ship with nnc. They are compiled in, and read no file.
 //
 // Each is a SavedModel in the folder of its name. NAME.flags has the settings that trained it, and
-// `go generate ./internal/release` writes it as Go in internal/NAME.
+// `go generate ./internal/release` writes it as Go in internal/NAME. An objective has a policy only if that beats our
+// best rule.
 package policies
 
 import (
-	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,9 +16,6 @@ import (
 	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/features"
 	"github.com/nnc/nnc/modelrunner"
-	"github.com/nnc/nnc/policies/internal/clang"
-	"github.com/nnc/nnc/policies/internal/size"
-	"github.com/nnc/nnc/policies/internal/speed"
 )
 
 // The names of the policies. One for the model compiler bears the name of its objective.
@@ -28,24 +25,20 @@ const (
 	Clang = "clang" // inlining for size
 )
 
-// untrained lists the objectives that have no policy yet.
-var untrained = []string{"memory"}
-
-var builtIn = map[string]func() *modelrunner.Policy{Speed: speed.Policy, Size: size.Policy, Clang: clang.Policy}
+var objectives = []string{Speed, Size, "memory"}
 
 // Policy returns the named policy.
 func Policy(name string) (*modelrunner.Policy, error) {
 	policy, ok := builtIn[name]
 	if name == "" {
 		return nil, errors.New("release means a built-in policy, and this compiler has none")
+	} else if IsUntrained(name) {
+		return nil, fmt.Errorf("there is no built-in policy for %s", name)
 	} else if !ok {
 		return nil, fmt.Errorf("the built-in policies are %q, not %q", slices.Sorted(maps.Keys(builtIn)), name)
 	}
 	return policy(), nil
 }
-
-//go:embed speed size clang
-var savedModels embed.FS
 
 // Files returns the folder of the named policy's SavedModel.
 func Files(name string) (fs.FS, error) {
@@ -56,7 +49,7 @@ func Files(name string) (fs.FS, error) {
 }
 
 // IsUntrained reports whether the name is that of an objective which has no policy, and so keeps its heuristic.
-func IsUntrained(name string) bool { return slices.Contains(untrained, name) }
+func IsUntrained(name string) bool { return builtIn[name] == nil && slices.Contains(objectives, name) }
 
 // Advisor is what -advisor=release uses: the named policy under [advisor.Release], which leaves to the heuristic
 // whatever the policy was not trained for.

@@ -2,7 +2,6 @@ package env
 
 import (
 	"flag"
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -94,29 +93,25 @@ NNC_KERNEL(nnc_spin) {
 	return slowed(int(trialTurns * share / stats.Median(shares)))
 }
 
-// BenchmarkAdvising times the built-in policies inside real compilations.
+// BenchmarkAdvising times the built-in policy inside real compilations.
 func BenchmarkAdvising(b *testing.B) {
 	e, m := openForBenchmark(b)
-	for _, objective := range []decide.Objective{decide.Speed, decide.Size} {
-		b.Run(fmt.Sprint(objective), func(b *testing.B) {
-			policy, err := policies.Advisor(string(objective), e.description.InstructionSet, decide.Schemas())
-			require.NoError(b, err)
-			timed := &timedAdvisor{inner: policy}
-			var program *driver.Lowered
-			for b.Loop() {
-				program, err = e.lower(b.Context(), m, objective, timed)
-				require.NoError(b, err)
-			}
-			objects, err := e.objects(b.Context(), m, program.Program)
-			require.NoError(b, err)
-			cold := b.Elapsed() / time.Duration(b.N)
-			for _, object := range objects {
-				cold += object.CPU
-			}
-			b.ReportMetric(float64(timed.spent)/float64(timed.options), "ns/option")
-			b.ReportMetric(100*float64(timed.spent)/float64(b.N)/float64(cold), "%-of-cold-compile")
-		})
+	policy, err := policies.Advisor(policies.Speed, e.description.InstructionSet, decide.Schemas())
+	require.NoError(b, err)
+	timed := &timedAdvisor{inner: policy}
+	var program *driver.Lowered
+	for b.Loop() {
+		program, err = e.lower(b.Context(), m, decide.Speed, timed)
+		require.NoError(b, err)
 	}
+	objects, err := e.objects(b.Context(), m, program.Program)
+	require.NoError(b, err)
+	cold := b.Elapsed() / time.Duration(b.N)
+	for _, object := range objects {
+		cold += object.CPU
+	}
+	b.ReportMetric(float64(timed.spent)/float64(timed.options), "ns/option")
+	b.ReportMetric(100*float64(timed.spent)/float64(b.N)/float64(cold), "%-of-cold-compile")
 }
 
 type timedAdvisor struct {

@@ -18,7 +18,7 @@ import (
 // departures counts the decisions in which the built-in policy leaves the heuristic: in release mode, and on its own.
 func departures(t *testing.T, model string, config driver.Config) (released, unbounded int) {
 	t.Helper()
-	config.Target, config.Threads = "avx2", cmp.Or(config.Threads, 1)
+	config.Objective, config.Target, config.Threads = decide.Speed, "avx512", cmp.Or(config.Threads, 1)
 	if config.CC == "clang" {
 		config.CC = testenv.Tool(t, "clang", "clang-22", "clang-19")
 	} else {
@@ -43,37 +43,35 @@ func departures(t *testing.T, model string, config driver.Config) (released, unb
 		}
 		return departed
 	}
-	name, schemas := string(config.Objective), decide.Schemas()
+	name, schemas := policies.Speed, decide.Schemas()
 	policy, err := policies.Policy(name)
 	require.NoError(t, err)
-	return count(policies.Advisor(name, "avx2", schemas)), count(advisor.NewTrained(policy, schemas))
+	return count(policies.Advisor(name, "avx512", schemas)), count(advisor.NewTrained(policy, schemas))
 }
 
-func TestTheBuiltInPoliciesDecideWithinTheirTraining(t *testing.T) {
-	for _, objective := range []decide.Objective{decide.Speed, decide.Size} {
-		released, unbounded := departures(t, "zoo:inverted-0", driver.Config{Objective: objective})
-		require.Positive(t, released)
-		require.Equal(t, unbounded, released)
-	}
+func TestTheBuiltInPolicyDecidesWithinItsTraining(t *testing.T) {
+	released, unbounded := departures(t, "zoo:inverted-0", driver.Config{})
+	require.Positive(t, released)
+	require.Equal(t, unbounded, released)
 }
 
-func TestTheHeuristicDecidesOutsideTheBuiltInPoliciesTraining(t *testing.T) {
+func TestTheHeuristicDecidesOutsideTheBuiltInPolicysTraining(t *testing.T) {
 	halved := quantize.Config{WeightType: tensor.Float16}
 	for name, c := range map[string]struct {
 		file   string
 		config driver.Config
 	}{
-		"many threads":    {config: driver.Config{Objective: decide.Size, Threads: 3}},
-		"clang":           {config: driver.Config{Objective: decide.Size, CC: "clang"}},
-		"16-bit weights":  {config: driver.Config{Objective: decide.Size, Precision: halved}},
-		"a float16 model": {"squeezenet_fp16.onnx", driver.Config{Objective: decide.Size}},
-		"int8":            {"micro_kws_qdq.onnx", driver.Config{Objective: decide.Size}},
-		"large images":    {"super_resolution.onnx", driver.Config{Objective: decide.Speed}},
+		"two threads":     {config: driver.Config{Threads: 2}},
+		"clang":           {config: driver.Config{CC: "clang"}},
+		"16-bit weights":  {config: driver.Config{Precision: halved}},
+		"a float16 model": {"models/squeezenet_fp16.onnx", driver.Config{}},
+		"int8":            {"tflite/pretrainedResnet_quant.tflite", driver.Config{}},
+		"large images":    {"models/style_candy.onnx", driver.Config{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			model := "zoo:inverted-0"
 			if c.file != "" {
-				model = testenv.Data(t, "models", c.file)
+				model = testenv.Data(t, c.file)
 			}
 			released, unbounded := departures(t, model, c.config)
 			require.Positive(t, unbounded)

@@ -9,11 +9,12 @@ import (
 )
 
 func TestBuiltInPoliciesAreThoseInTheCheckout(t *testing.T) {
-	for _, name := range []string{"clang", "size", "speed"} {
-		path, want, err := generate("../../../policies", name)
-		require.NoError(t, err)
+	sources, err := generate("../../../policies")
+	require.NoError(t, err)
+	require.Contains(t, sources, "../../../policies/internal/clang/policy.go")
+	for path, want := range sources {
 		got, err := os.ReadFile(path)
 		require.NoError(t, err)
-		require.True(t, bytes.Equal(want, got), "policies/%s changed: run go generate ./internal/release", name)
+		require.True(t, bytes.Equal(want, got), "%s is out of date: run go generate ./internal/release", path)
 	}
 }

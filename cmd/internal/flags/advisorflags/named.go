@@ -2,7 +2,6 @@ package advisorflags
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -32,9 +31,6 @@ func Word(name string) string {
 func Locate(name string, c Compiler) (path string, remove func() error, err error) {
 	if Word(name) == "" {
 		return name, closeNothing, nil
-	}
-	if name == Release && policies.IsUntrained(c.Policy) {
-		return "", nil, fmt.Errorf("there is no built-in policy for %s", c.Policy)
 	}
 	dir, err := os.MkdirTemp("", "nnc-policy")
 	if err != nil {
