@@ -17,10 +17,16 @@ import (
 // and says so once: on another instruction set, and at each site outside the policy's [modelrunner.Domain].
 // instructionSet may list several, with commas.
 func Release(policy *modelrunner.Policy, instructionSet string, schemas []*features.Schema) (Advisor, error) {
+	return newRelease(policy, instructionSet, schemas, slog.Warn)
+}
+
+func newRelease(
+	policy *modelrunner.Policy, instructionSet string, schemas []*features.Schema, warn func(string, ...any),
+) (Advisor, error) {
 	for wanted := range strings.SplitSeq(instructionSet, ",") {
 		trained := policy.Info.InstructionSet
 		if trained != "" && !slices.Contains(strings.Split(trained, ","), wanted) {
-			slog.Warn(fmt.Sprintf("the built-in policy was trained for %s, not %s; using the heuristic",
+			warn(fmt.Sprintf("the built-in policy was trained for %s, not %s; using the heuristic",
 				trained, wanted))
 			return Default(), nil
 		}
@@ -32,7 +38,7 @@ func Release(policy *modelrunner.Policy, instructionSet string, schemas []*featu
 	if len(policy.Info.Domains) == 0 {
 		return trained, nil
 	}
-	r := &release{trained: trained, fences: map[string]*fence{}}
+	r := &release{trained: trained, fences: map[string]*fence{}, warn: warn}
 	for _, schema := range schemas {
 		domain, isKnown := policy.Info.Domains[schema.Kind]
 		if isKnown && trained.Decides(schema.Kind) {
@@ -47,6 +53,7 @@ func Release(policy *modelrunner.Policy, instructionSet string, schemas []*featu
 type release struct {
 	trained *Trained
 	fences  map[string]*fence // by kind
+	warn    func(string, ...any)
 	hasSaid atomic.Bool
 }
 
@@ -84,7 +91,7 @@ func (r *release) Advise(q *Query) (*Advice, error) {
 		default:
 			reason = f.perOption[perOption].describe(option[perOption])
 		}
-		slog.Warn(fmt.Sprintf("the heuristic decides wherever the built-in policy was not trained, first at %q: %s",
+		r.warn(fmt.Sprintf("the heuristic decides wherever the built-in policy was not trained, first at %q: %s",
 			q.Site, reason))
 	}
 	return q.Answer(q.Default)

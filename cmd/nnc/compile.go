@@ -106,6 +106,7 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 			return call.Result(result, func() {})
 		}
 		start := time.Now()
+		modelFlags.Advisor.WantsOpinion = !call.JSON
 		var plans []*compiler.Plan
 		err = modelFlags.withModel(call, call.Args[0], func(model *compiler.Model) error {
 			sets, err := modelFlags.Shapes.All(model.Inputs())
@@ -139,6 +140,7 @@ func setUpCompile(flags *pflag.FlagSet) func(*cli.Call) error {
 			if q := plans[len(plans)-1].Quantization; q != nil {
 				call.Printf("\n%s\n", modelFlags.Precision.Describe(q))
 			}
+			printOpinion(call, modelFlags.Advisor.Opinion)
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nnc/nnc/advisor"
 	"github.com/nnc/nnc/cmd/internal/cli"
 	"github.com/nnc/nnc/cmd/internal/feed"
 	"github.com/nnc/nnc/compiler"
@@ -44,6 +45,14 @@ func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan)
 		}
 	}
 	call.Printf("\n%s", cli.Table(rows))
+}
+
+// printOpinion gives no figure, since only a timing tells what the policy gains on one model.
+func printOpinion(call *cli.Call, opinion *advisor.SecondOpinion) {
+	if opinion != nil && opinion.Differences() > 0 {
+		call.Printf("\nThe built-in policy would change %d of these decisions. Add -advisor=release to use it, or measure\n"+
+			"its gain with: nnc ab default release MODEL, and the same flags.\n", opinion.Differences())
+	}
 }
 
 func openExtents(plan *compiler.Plan) (count int) {

@@ -31,6 +31,10 @@ func checkChoice(flag, value string, choices ...string) error {
 type Flags struct {
 	Mode, TrainedModel, TrainingLog, Replay string
 	Runner                                  Runner
+
+	// WantsOpinion makes Open set Opinion, if the heuristic decides and a built-in policy could.
+	WantsOpinion bool
+	Opinion      *advisor.SecondOpinion
 }
 
 // Register declares the flags, with the given default for -advisor.
@@ -127,6 +131,13 @@ func (f *Flags) openPolicy(c Compiler) (advisor.Advisor, func() error, error) {
 	if f.Mode == "release" || Word(f.TrainedModel) == Release {
 		a, err := policies.Advisor(c.Policy, c.InstructionSet, c.Schemas)
 		return a, closeNothing, err
+	}
+	if f.WantsOpinion && f.Mode == "default" && f.Replay == "" && !policies.IsUntrained(c.Policy) {
+		policy, err := policies.Policy(c.Policy)
+		if err == nil {
+			f.Opinion, err = advisor.NewSecondOpinion(policy, c.InstructionSet, c.Schemas)
+		}
+		return f.Opinion, closeNothing, err
 	}
 	if f.TrainedModel == "" {
 		return advisor.Default(), closeNothing, nil

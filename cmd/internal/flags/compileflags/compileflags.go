@@ -21,7 +21,7 @@ type Flags struct {
 	Objective *string
 	Precision precisionflags.Flags
 	Shapes    shapeflags.Flags
-	advisor   advisorflags.Flags
+	Advisor   advisorflags.Flags
 }
 
 // MaxThreads bounds -threads.
@@ -38,7 +38,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.Var((*size)(&f.Options.MaxRAM), "max-ram",
 		"keep the working memory within `SIZE`, such as 256KiB or 2MB, at the least cost in speed")
 	flags.Var((*size)(&f.Options.MaxFlash), "max-flash", "keep a microcontroller's code and weights within `SIZE`")
-	f.advisor.Register(flags, "default")
+	f.Advisor.Register(flags, "default")
 	flags.StringVar(&f.Options.CC, "cc", "", "the C `COMPILER`, gcc, clang or zig (default cc)")
 	flags.StringVar(&f.Options.Target, "target", "", "compile for this `CPU_OR_TRIPLE` (default this machine)")
 	flags.BoolVar(&f.Options.Debug, "g", false, "keep sources and full debug information")
@@ -53,7 +53,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 
 // WithOptions opens the advisor for the length of body, and then writes its logs.
 func (f *Flags) WithOptions(call *cli.Call, body func(compiler.Options) error) error {
-	if err := f.advisor.Check(); err != nil {
+	if err := f.Advisor.Check(); err != nil {
 		return cli.Usagef("%w", err)
 	}
 	options := f.Options
@@ -67,7 +67,7 @@ func (f *Flags) WithOptions(call *cli.Call, body func(compiler.Options) error) e
 	if options.Precision, err = f.Precision.Precision(); err != nil {
 		return err
 	}
-	advisor, closeAdvisor, err := f.advisor.Open(advisorflags.Compiler{
+	advisor, closeAdvisor, err := f.Advisor.Open(advisorflags.Compiler{
 		Schemas: compiler.Schemas(), Policy: *f.Objective, InstructionSet: instructionSet,
 	})
 	if err != nil {
