@@ -90,6 +90,20 @@ func TestEachAlgorithmReachesTheOptimumFromARandomStart(t *testing.T) {
 	}
 }
 
+func TestRolloutsImproveOnTheHeuristicAlikeWithAnyWorkers(t *testing.T) {
+	t.Parallel()
+	options := training.TrainOptions{Algorithm: training.Rollout, Iterations: 2, Seed: 1, Workers: 1}
+	dir, _ := train(t, toy{modules: 80}, options)
+	require.Greater(t, progress(t, load(t, dir)), 0.95)
+	options.Workers = 3
+	again, _ := train(t, toy{modules: 80}, options)
+	first, err := os.ReadFile(filepath.Join(dir, "saved_model.pb"))
+	require.NoError(t, err)
+	second, err := os.ReadFile(filepath.Join(again, "saved_model.pb"))
+	require.NoError(t, err)
+	require.Equal(t, first, second)
+}
+
 func TestImitationReachesTheOptimumFromTheCostsOfParts(t *testing.T) {
 	t.Parallel()
 	options := training.TrainOptions{Start: training.StartRandom, Iterations: 8, Seed: 1}

@@ -21,6 +21,7 @@ import (
 	"github.com/nnc/nnc/compiler"
 	"github.com/nnc/nnc/compiler/internal/opt/decide"
 	"github.com/nnc/nnc/compiler/internal/run/driver"
+	"github.com/nnc/nnc/internal/room"
 	"github.com/nnc/nnc/training"
 )
 
@@ -80,8 +81,8 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 		return nil, err
 	}
 	e := &Environment{options: options, aim: aim, now: time.Now}
-	if e.models.room = keptWhenTiming; e.plans() {
-		e.models.room = keptWhenPlanning
+	if e.models.room = keptWhenTiming; e.plans() || options.MaxError > 0 {
+		e.models.room = min(keptWhenPlanning, room.Total()/memoryOverKept)
 	}
 	for _, target := range options.Targets {
 		m, err := openMachine(ctx, e.config(target, slices.Min(options.Threads)))
@@ -104,7 +105,6 @@ func New(ctx context.Context, corpus []training.Module, options Options) (*Envir
 	if options.MaxError > 0 {
 		e.description.Processor, e.description.Credits, e.description.Fast = "", false, false
 		e.description.Compiler += fmt.Sprintf(" within an error of %g", options.MaxError)
-		e.models.room = keptWhenPlanning
 	} else if !aim.Cost.IsPlanned() || e.onDevices() {
 		e.description.Compiler += " with " + e.machines[0].toolchain.Version
 		if options.Estimate {

@@ -28,6 +28,8 @@ import (
 const (
 	keptWhenTiming   = 384 << 20
 	keptWhenPlanning = 3 << 30
+	// With its garbage, the process takes over three times what it keeps, and it should leave half of the machine.
+	memoryOverKept = 7
 )
 
 // IsModel reports whether a path, by its name and its neighbours, is a whole model: an ONNX or TFLite file, a Caffe

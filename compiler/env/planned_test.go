@@ -2,6 +2,7 @@ package env
 
 import (
 	"math"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -144,4 +145,22 @@ func BenchmarkPlannedEpisodes(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N*len(modules))/(processorTime(b)-opened).Seconds(), "episodes/cpu-s")
 	b.ReportMetric((opened - began).Seconds(), "cpu-s-to-open")
+}
+
+// This is what nnc demo shows, on fewer models.
+func TestRolloutsLearnToSaveMemoryOnAnotherFamily(t *testing.T) {
+	var modules []training.Module
+	for _, m := range zoo.Corpus() {
+		if slices.Contains([]string{"plain", "temporal", "perceptron", "lstm", "waveform"}, m.Family) {
+			modules = append(modules, training.Module{Name: m.Name, Validation: m.Part == zoo.Validation})
+		}
+	}
+	e, err := New(t.Context(), modules, Options{Objective: "memory", Threads: []int{2}, Targets: []string{"avx2"}})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, e.Close()) }()
+	options := training.TrainOptions{Kinds: []string{"band"}, Iterations: 2}
+	summary, err := training.Train(t.Context(), e, filepath.Join(t.TempDir(), "policy"), options)
+	require.NoError(t, err)
+	require.Equal(t, training.Rollout, summary.Algorithm)
+	require.Greater(t, summary.Best.Validation, 0.02)
 }

@@ -3,6 +3,7 @@ package room
 
 import (
 	"fmt"
+	"math"
 	"runtime"
 	"sync"
 
@@ -33,6 +34,9 @@ func Check(bytes int) error {
 	}
 	return Shortage{bytes}
 }
+
+// Total returns the bytes of memory that the machine or the container has.
+func Total() int { return int(min(ceiling(), math.MaxInt)) }
 
 // ceiling is all the memory of the machine or the container. The system may promise more, and kill whoever uses it.
 var ceiling = sync.OnceValue(func() uint64 {
