@@ -77,8 +77,8 @@ def processor_seconds(work: Callable[[], object]) -> float:
 class Build:
     """A project that CMake has configured."""
 
-    def __init__(self, name: str, work: Path, clang: str) -> None:
-        project, self.clang, self.folder = PROJECTS[name], clang, work / "builds" / name
+    def __init__(self, name: str, project: Project, work: Path, clang: str) -> None:
+        self.clang, self.folder = clang, work / "builds" / name
         self.linker = clang.replace("clang", "clang++")
         if not (self.folder / "Makefile").exists():
             settings = {"C_COMPILER": clang, "CXX_COMPILER": self.linker, "BUILD_TYPE": "MinSizeRel"}
@@ -131,11 +131,11 @@ def under_rule(build: Build, scratch: Path) -> tuple[float, float]:
     return float(rule), float(policy)
 
 
-def measure(build: Build, parts: Sequence[str], scratch: Path) -> dict[str, float]:
+def measure(build: Build, parts: Sequence[str], scratch: Path, search: str = SEARCH) -> dict[str, float]:
     row, advised = {}, ["nnc", "cc"]
     if "sizes" in parts:
         seconds, size = build.compile("plain"), build.size("plain")
-        for variant, flags in ("policy", []), ("search", [SEARCH]):
+        for variant, flags in ("policy", []), ("search", [search]):
             row[f"{variant} time"] = build.compile(variant, [*advised, *flags]) / seconds
             row[variant] = build.size(variant) / size
     if "rule" in parts:
@@ -181,7 +181,8 @@ def main() -> None:
         run("go", "build", "-o", scratch, "./scripts/thresholds", cwd=suite.ROOT)
         os.environ["XDG_CACHE_HOME"] = scratch  # so that no build is a rebuild
         for name in options.projects:
-            rows[name] = measure(Build(name, options.work.resolve(), options.clang), options.parts, Path(scratch))
+            build = Build(name, PROJECTS[name], options.work.resolve(), options.clang)
+            rows[name] = measure(build, options.parts, Path(scratch))
             print(name, rows[name], file=sys.stderr, flush=True)
     columns = sorted({column for row in rows.values() for column in row})
     for language in "C++", "C":

@@ -1,108 +1,121 @@
-"""Compares every way of deciding with the heuristic, on real models, and prints Markdown tables.
+"""Measures the best rule, the policy and a search for each objective, on the frozen test set.
 
-    python bench/policies.py --objective speed --budget 4m --search 1m
+    python bench/policies.py WORK
 
-No training or validation family of the zoo has the blocks of these models.
-Ratios are over the heuristic's, at one thread.
+Each figure is the geometric mean of the ratios to the heuristic, with Student's 95% interval over the modules.
 """
+
+from __future__ import annotations
 
 import argparse
 import json
 import math
-import subprocess
+import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean, geometric_mean, median
+from statistics import fmean, median, stdev
 from typing import Any
 
+import onnx
+import scipy.stats
+
+import clang
 import engines
-import latency
+import frozen
 import suite
+from tables import Table
 
-UNSEEN = ["squeezenet1_1", "shufflenet_v2_x1_0", "super_resolution", "magika_v3_3", "yunet_n_320"]
-LEARNERS = {"cloned": "bc", "PPO": "ppo", "ES": "es"}
-ROWS = ["random", "default", *LEARNERS, "release", "search"]
-KINDS = ["inlining", "fusion", "schedule"]
-
-Json = dict[str, Any]
-
-
-def nnc(args: argparse.Namespace, *words: object) -> Any:
-    command = ["nnc", *map(str, words), f"-objective={args.objective}", "-threads=1", "-json"]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-
-
-def compare(args: argparse.Namespace, row: str, work: Path) -> list[Json]:
-    """Returns each model's part of nnc ab's report."""
-    paths = [suite.MODELS[name].path() for name in args.models]
-    if row == "search":
-        found = [
-            nnc(args, "tune", path, f"-budget={args.search}", "-o", work / f"{path.stem}.replay") for path in paths
-        ]
-        return [tuning["comparison"]["modules"][0] for tuning in found]
-    contender: object = row
-    if row in LEARNERS:
-        contender = work / f"{args.objective}-{LEARNERS[row]}"
-        nnc(args, "train", "zoo", f"-algorithm={LEARNERS[row]}", f"-budget={args.budget}", "-resume", "-o", contender)
-    return list(nnc(args, "ab", "default", contender, *paths)["modules"])
+# The flags of each objective for models, and the metric of nnc ab that judges it.
+OBJECTIVES = {
+    "speed": (["-objective=speed", "-threads=1"], "latency"),
+    "size": (["-objective=size", "-threads=1"], "shipped_size"),
+    "memory": (["-objective=memory", "-threads=2", "-target=avx2"], "cost"),
+}
+# Takes the plan with the least cost, even where that overdraws the margin that the heuristic keeps for latency.
+PRICED_PLAN = """
+<ir_version: 8, opset_import: ["" : 17]>
+rule (int64[1] asks_plan, int64[1] band_default, float[1, 32] plan_peak, float[1, 32] overdraft, int64[1, 32] mask)
+    => (int64[1] band_decision)
+<float price = {8.0}, float never = {1e9}>
+{
+    peak = Log(plan_peak)
+    fine = Mul(overdraft, price)
+    cost = Add(peak, fine)
+    is_legal = Cast<to = 9>(mask)
+    legal = Where(is_legal, cost, never)
+    cheapest = ArgMin<axis = 1, keepdims = 0>(legal)
+    is_plan = Cast<to = 9>(asks_plan)
+    band_decision = Where(is_plan, cheapest, band_default)
+}"""
+CLANG_SEARCH = "-search=12"
 
 
-def overall(ratios: list[Json]) -> str:
-    """The geometric mean. The models are measured apart, so their errors add as squares."""
-    mean = fmean(math.log(ratio["ratio"]) for ratio in ratios)
-    reach = math.hypot(*(math.log(ratio["high"] / ratio["low"]) / 2 for ratio in ratios)) / len(ratios)
-    interval = f" ({math.exp(mean - reach):.3f} to {math.exp(mean + reach):.3f})" if reach else ""
-    return f"{math.exp(mean):.3f}{interval}"
+def nnc(*words: object) -> Any:
+    return json.loads(clang.run("nnc", *words, "-json"))
 
 
-def contribution(models: list[Json], kind: str) -> str:
-    costs = (sum(d.get("cost", 0) for d in model["differences"] if d["kind"] == kind) for model in models)
-    return f"{fmean(costs):+.1%}"
+def summary(ratios: Sequence[float]) -> list[str]:
+    logarithms = [math.log(ratio) for ratio in ratios]
+    mean, reach = fmean(logarithms), scipy.stats.t.ppf(0.975, len(ratios) - 1) * stdev(logarithms) / len(ratios) ** 0.5
+    interval = f"{math.exp(mean - reach):.3f} to {math.exp(mean + reach):.3f}"
+    return [f"{math.exp(mean):.3f}", interval, f"{min(ratios):.3f}", f"{max(ratios):.3f}"]
 
 
-def over_the_speed_build(name: str) -> dict[str, float]:
-    """The size objective limits latency against the default speed build, which nnc ab does not time."""
-    model = suite.MODELS[name]
-    builds = {"speed": ("speed", "default"), "default": ("size", "default"), "release": ("size", "release")}
-    runs = {
-        key: engines.nnc(model.path(), model.feed(), 1, objective=goal, advisor=mode)
-        for key, (goal, mode) in builds.items()
-    }
-    blocks = latency.alternate(runs, rounds=16)
-    return {row: median(latency.ratios(blocks[row], blocks["speed"])) for row in ("default", "release")}
+def seconds_to_compile(models: Sequence[Path], flags: Sequence[str]) -> str:
+    """With the kernels in the cache, all of the time goes to loading and deciding."""
+    return f"{median(min(nnc(model, *flags)['seconds'] for _ in range(3)) for model in models):.2f} s"
+
+
+def contenders(objective: str, work: Path) -> dict[str, str]:
+    if objective != "memory":
+        return {"built-in policy": "release"} if (suite.ROOT / "policies" / objective).is_dir() else {}
+    onnx.save(onnx.parser.parse_model(PRICED_PLAN), work / "rule.onnx")
+    nnc("demo", "-o", work / "demo")
+    return {"priced rule": str(work / "rule.onnx"), "the demo's policy": str(work / "demo" / "policy")}
+
+
+def measure_models(objective: str, work: Path, search: str, table: Table) -> None:
+    (flags, metric), models = OBJECTIVES[objective], frozen.model_files()
+    table.row(objective, "heuristic", "1", "", "", "", seconds_to_compile(models, flags))
+    for name, contender in contenders(objective, work).items():
+        ratios = [module[metric]["ratio"] for module in nnc("ab", "default", contender, *models, *flags)["modules"]]
+        advice = ["-advisor=development", f"-trained-model={contender}"]
+        table.row(objective, name, *summary(ratios), seconds_to_compile(models, [*flags, *advice]))
+    found = [nnc("tune", model, *flags, f"-budget={search}", "-o", work / "found.replay") for model in models]
+    ratios = [tuning["comparison"][metric]["ratio"] if tuning["departures"] else 1 for tuning in found]
+    table.row(objective, "search", *summary(ratios), search)
+
+
+def measure_clang(work: Path, scratch: Path, table: Table) -> None:
+    clang.run("go", "build", "-o", scratch, "./scripts/thresholds", cwd=suite.ROOT)
+    os.environ["XDG_CACHE_HOME"] = str(scratch)  # so that no build is a rebuild
+    rows = []
+    for name, (library, options) in frozen.PROJECTS.items():
+        build = clang.Build(name, clang.Project("C++", library, options), work, "clang-22")
+        rows.append(clang.measure(build, ["sizes", "rule"], scratch, CLANG_SEARCH))
+    names = {"rule, unchecked": "rule, unchecked", "policy, unchecked": "policy, unchecked"}
+    for column, name in (names | {"policy": "nnc cc", "search": f"nnc cc {CLANG_SEARCH}"}).items():
+        times = [row[f"{column} time"] for row in rows if f"{column} time" in row]
+        time = f"{median(times):.1f} compilations" if times else ""
+        table.row("clang", name, *summary([row[column] for row in rows]), time)
 
 
 def main() -> None:
+    every = [*OBJECTIVES, "clang"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", metavar="MODEL", default=UNSEEN, help=f"default: {' '.join(UNSEEN)}")
-    parser.add_argument("--objective", choices=["speed", "size"], default="speed")
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
-    parser.add_argument("--budget", default="4m", help="training time for each learner")
-    parser.add_argument("--search", default="1m", help="search time for each model")
-    parser.add_argument("--work", type=Path, help="keep the policies and replay files here, and resume from there")
-    args = parser.parse_args()
-
-    decisive = "latency" if args.objective == "speed" else "shipped_size"
-    columns = ["", "latency", "code size", "worst model", *KINDS]
-    print("| " + " | ".join(columns) + " |\n|---|" + "--:|" * (len(columns) - 1))
+    parser.add_argument("work", type=Path, help="keeps the sources and the builds")
+    parser.add_argument("--objectives", nargs="+", choices=every, default=every)
+    parser.add_argument("--search", default="30s", help="search time for each model")
+    options = parser.parse_args()
+    table = Table("Objective", "Who decides", "Ratio", "95% interval", "Best", "Worst", "Time to decide")
     with tempfile.TemporaryDirectory() as scratch:
         engines.build_nnc(scratch)
-        for row in args.rows:
-            models = compare(args, row, args.work or Path(scratch))
-            means = [overall([model[metric] for model in models]) for metric in ("latency", "code_size")]
-            worst = max(model[decisive]["ratio"] for model in models)
-            print(
-                "| "
-                + " | ".join([row, *means, f"{worst:.3f}", *(contribution(models, kind) for kind in KINDS)])
-                + " |",
-                flush=True,
-            )
-        if args.objective == "size":
-            slowdowns = [over_the_speed_build(name) for name in args.models]
-            for row in slowdowns[0]:
-                each = [slowdown[row] for slowdown in slowdowns]
-                mean, most = geometric_mean(each), max(each)
-                print(f"{row}: {mean:.3f} of the default speed build's latency, and at most {most:.3f}")
+        for objective in options.objectives:
+            if objective == "clang":
+                measure_clang(options.work.resolve(), Path(scratch), table)
+            else:
+                measure_models(objective, Path(scratch), options.search, table)
 
 
 if __name__ == "__main__":
