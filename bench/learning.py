@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import engines
+import svg
 
 # Every feature that tells what the heuristic would choose.
 HIDDEN = "band_default,schedule_default,is_default,estimated_regret"
@@ -99,24 +100,21 @@ def plot(runs: list[Run]) -> str:
         here, bottom, top = (math.asinh(math.log(value) / LINEAR_COST) for value in (cost, low, high))
         return round(BOTTOM - (BOTTOM - TOP) * (here - bottom) / (top - bottom), 1)
 
-    def text(x: float, y: float, words: str, anchor: str = "middle", colour: str = "black") -> str:
-        return f'<text x="{x}" y="{round(y, 1)}" text-anchor="{anchor}" fill="{colour}">{words}</text>'
-
-    parts = [f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>']
+    parts = []
     for cost in (cost for cost in (0.95, 0.98, 1, 1.02, 1.05, 1.2, 2, 10) if cost <= high):
         parts.append(f'<path d="M{LEFT} {up(cost)}H{RIGHT}" stroke="{"#444" if cost == 1 else "#ddd"}"/>')
-        parts.append(text(LEFT - 8, up(cost) + 4, f"{cost:g}", "end"))
-    parts += [text(across(episodes), BOTTOM + 18, f"{episodes:,}") for episodes in range(0, last, 10000)]
-    parts.append(text(LEFT, 16, "cost of the validation models, over the heuristic's", "start"))
-    parts.append(text((LEFT + RIGHT) // 2, HEIGHT - 8, "episodes"))
+        parts.append(svg.text(LEFT - 8, up(cost) + 4, f"{cost:g}", "end"))
+    parts += [svg.text(across(episodes), BOTTOM + 18, f"{episodes:,}") for episodes in range(0, last, 10000)]
+    parts.append(svg.text(LEFT, 16, "cost of the validation models, over the heuristic's", "start"))
+    parts.append(svg.text((LEFT + RIGHT) // 2, HEIGHT - 8, "episodes"))
     for place, (name, colour) in enumerate(COLOURS.items()):
         least, median, most = ([f"{across(row[0])},{up(row[at])}" for row in bands[name]] for at in (1, 2, 3))
         parts.append(f'<polygon points="{" ".join(least + most[::-1])}" fill="{colour}" opacity="0.2"/>')
         parts.append(f'<polyline points="{" ".join(median)}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        parts.append(text(RIGHT, TOP + 18 * place + 8, f"{name.upper()}: median and range of the seeds", "end", colour))
-    font = 'font-family="sans-serif" font-size="13"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" {font}>'
-    return "\n".join([head, *parts, "</svg>\n"])
+        parts.append(
+            svg.text(RIGHT, TOP + 18 * place + 8, f"{name.upper()}: median and range of the seeds", "end", colour)
+        )
+    return svg.document(WIDTH, HEIGHT, parts)
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import engines
+import svg
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 300, 60, 620, 30, 255
 LINEAR_EPISODES = 30  # the axis is about linear up to here, so that it can begin at 0
@@ -37,7 +38,7 @@ def plot(history: list[dict[str, Any]]) -> str:
     def up(ratio: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * (ratio - low) / (high - low), 1)
 
-    parts = [f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>']
+    parts = []
     for ratio in (1, 1.03, high):
         parts.append(f'<path d="M{LEFT} {up(ratio)}H{RIGHT}" stroke="#bbb"/>')
         parts.append(f'<text x="{LEFT - 8}" y="{up(ratio) + 4}" text-anchor="end">{ratio:.2f}</text>')
@@ -49,9 +50,7 @@ def plot(history: list[dict[str, Any]]) -> str:
     )
     curve = " ".join(f"{across(x)},{up(y)}" for x, y in points)
     parts.append(f'<polyline points="{curve}" fill="none" stroke="#0b6bcb" stroke-width="2"/>')
-    font = 'font-family="sans-serif" font-size="13"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" {font}>'
-    return "\n".join([head, *parts, "</svg>\n"])
+    return svg.document(WIDTH, HEIGHT, parts)
 
 
 def main() -> None:

@@ -1,15 +1,16 @@
-"""Trains the built-in speed and size policies, judges them on held-out families, and builds them in.
+"""Trains a built-in policy for models, and builds it in if it beats the heuristic on held-out families.
 
-    python scripts/train_policies.py --budget 1h
+    python scripts/train_policies.py
 
-The flags of nnc train are in policies/speed.flags and policies/size.flags; the options here override them.
-On a machine with AVX-512 the policies also learn AVX2. Keep it otherwise idle.
+The flags of nnc train are in policies/OBJECTIVE.flags; the options here override them. Keep the machine otherwise idle.
 Running it again continues from the checkpoints in --work, and the budget counts from the first start.
 """
 
 import argparse
+import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from policy_settings import POLICIES, settings
@@ -20,10 +21,10 @@ NAMES = sorted(path.stem for path in POLICIES.glob("*.flags"))
 OBJECTIVES = [name for name in NAMES if settings(name).get("objective") == f"-objective={name}"]
 
 
-def run(*command: object) -> None:
+def run(*command: object) -> bytes:
     words = [str(word) for word in command]
     print("+", *words, flush=True)
-    subprocess.run(words, cwd=ROOT, check=True)
+    return subprocess.run(words, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
 
 
 def main() -> None:
@@ -47,7 +48,9 @@ def main() -> None:
         )
         run(nnc, "train", "zoo", *flags.values(), f"-limit={args.limit}", "-resume", "-o", policy)
         corpus = ["zoo:held-out", f"-limit={args.held_out}", flags["objective"], flags["threads"], flags["target"]]
-        run(nnc, "ab", "default", policy, *corpus, f"-html={policy}.html", "-fail-on-regression")
+        verdict = json.loads(run(nnc, "ab", "default", policy, *corpus, f"-html={policy}.html", "-json"))["verdict"]
+        if verdict != "better":
+            sys.exit(f"{policy} is not built in, because the verdict is {verdict!r}: see {policy}.html")
         shutil.copytree(policy, POLICIES / objective, dirs_exist_ok=True)
         run("go", "generate", "./internal/release")
 

@@ -159,7 +159,11 @@ func (t *trainer) configure() (err error) {
 	if o.Algorithm == "" && (t.description.Credits || t.description.Parts) && !t.description.Fast {
 		o.Algorithm = Imitation
 	}
-	if o.Start = cmp.Or(o.Start, StartHeuristic); o.Algorithm == "" && t.description.Exact && o.Start == StartHeuristic {
+	if o.Start = cmp.Or(
+		o.Start,
+		StartHeuristic,
+	); o.Algorithm == "" && t.description.Exact &&
+		o.Start == StartHeuristic {
 		o.Algorithm = Rollout
 	}
 	o.Algorithm = cmp.Or(o.Algorithm, PPO)

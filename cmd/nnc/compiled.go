@@ -50,8 +50,11 @@ func printCompiled(call *cli.Call, report compileReport, plans []*compiler.Plan)
 // printOpinion gives no figure, since only a timing tells what the policy gains on one model.
 func printOpinion(call *cli.Call, opinion *advisor.SecondOpinion) {
 	if opinion != nil && opinion.Differences() > 0 {
-		call.Printf("\nThe built-in policy would change %d of these decisions. Add -advisor=release to use it, or measure\n"+
-			"its gain with: nnc ab default release MODEL, and the same flags.\n", opinion.Differences())
+		call.Printf(
+			"\nThe built-in policy would change %d of these decisions. Add -advisor=release to use it, or measure\n"+
+				"its gain with: nnc ab default release MODEL, and the same flags.\n",
+			opinion.Differences(),
+		)
 	}
 }
 

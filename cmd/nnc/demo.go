@@ -173,7 +173,12 @@ func (d *demo) log() error {
 	modules, logs := d.models(1, zoo.Training), filepath.Join(d.dir, "logs")
 	d.sayf("\n2. Log the heuristic's decisions on %d other models\n", len(modules))
 	return d.with(modules, func(c *corpus.Corpus) (err error) {
-		if d.Collection, err = training.Collect(d.call.Context, c.Environment, logs, training.CollectOptions{}); err == nil {
+		if d.Collection, err = training.Collect(
+			d.call.Context,
+			c.Environment,
+			logs,
+			training.CollectOptions{},
+		); err == nil {
 			d.sayf("%s", train.DescribeCollection(d.Collection, logs))
 		}
 		return err
@@ -182,7 +187,10 @@ func (d *demo) log() error {
 
 func (d *demo) learn() error {
 	modules := d.models(d.limit, zoo.Training, zoo.Validation)
-	d.sayf("\n3. Clone the heuristic, then try other decisions on %d models and learn from their rewards\n", len(modules))
+	d.sayf(
+		"\n3. Clone the heuristic, then try other decisions on %d models and learn from their rewards\n",
+		len(modules),
+	)
 	return d.with(modules, func(c *corpus.Corpus) (err error) {
 		if d.Training, err = train.TrainWithProgress(d.call, c.Environment, d.policy(), d.options); err == nil {
 			d.sayf("%s", train.DescribeTraining(d.Training, d.policy()))
@@ -204,7 +212,13 @@ func (d *demo) compare() error {
 		trained.Name = "policy"
 		heuristic := training.Contender{Name: "default", Advisor: advisor.Default()}
 		options := training.CompareOptions{Progress: d.call.Countdown("modules")}
-		if d.Comparison, err = training.Compare(d.call.Context, c.Environment, heuristic, trained, options); err != nil {
+		if d.Comparison, err = training.Compare(
+			d.call.Context,
+			c.Environment,
+			heuristic,
+			trained,
+			options,
+		); err != nil {
 			return err
 		}
 		cost := metric(d.Comparison.Overall, "cost")

@@ -160,7 +160,7 @@ func (f *Flags) openPolicy(c Compiler) (advisor.Advisor, func() error, error) {
 		}
 	}
 	if rest != nil {
-		slog.Info(fmt.Sprintf("policy %s leaves %s to the heuristic", policy.Name, strings.Join(rest, " and ")))
+		slog.Info(fmt.Sprintf("policy %s leaves %s to the heuristic", policy.Name, strings.Join(rest, ", ")))
 	}
 	return trained, closePolicy, nil
 }
