@@ -78,6 +78,17 @@ func TestTheMemoryHeuristicSavesMemoryWithinItsAllowance(t *testing.T) {
 	}
 }
 
+func TestABatchIsCutNoFinerThanManyThreadsCanAfford(t *testing.T) {
+	for _, name := range []string{"zoo:unet-1", "zoo:unet-3", "zoo:inception-9"} {
+		e := openForMemory(t, Options{Threads: []int{8}, Targets: []string{"avx2"}}, training.Module{Name: name})
+		m, err := e.acquire(t.Context(), name)
+		require.NoError(t, err)
+		require.LessOrEqual(t, m.slowdown(m.usual), 1.21, name)
+		require.Less(t, m.usual.WorkingBytes(), m.fastest.WorkingBytes(), name)
+		require.NoError(t, e.models.release(m))
+	}
+}
+
 func TestTradeOffsBuyMemoryWithLatency(t *testing.T) {
 	const name = "zoo:inverted-1"
 	e := openForMemory(t, Options{Threads: []int{1}, Targets: []string{"avx2"}}, training.Module{Name: name})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nnc/nnc/compiler/internal/cpu/band"
+	"github.com/nnc/nnc/compiler/internal/cpu/cgen"
 	"github.com/nnc/nnc/compiler/internal/cpu/schedule"
 	"github.com/nnc/nnc/compiler/internal/ir/graph"
 	"github.com/nnc/nnc/compiler/internal/opt/kind"
@@ -66,8 +67,10 @@ func (p *pricer) options(n *graph.Node, tripBytes int) []*schedule.Option {
 	}
 	const elementsInATask = 2048
 	tasks := 1
-	if !n.Info().Region {
+	if _, isMap := n.Op.(graph.Map); isMap { // its launch would take longer to print than all else here
 		tasks = max(n.Output().Usual().Count()/elementsInATask, 1)
+	} else if p.Threads > 1 && !n.Info().Region {
+		tasks = cgen.Untuned(p.Target, n).Tasks.Usual()
 	}
 	return p.Untuned(kind.RoughCycles(p.Target, n), tasks)
 }

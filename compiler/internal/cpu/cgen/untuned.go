@@ -63,3 +63,13 @@ func stateLaunch(remembers bool, offset int, part Operand) Launch {
 	params := []Param{fixedParam("remembers", flag(remembers)), param("offset", offset), param("bytes", bytes)}
 	return Launch{Family: "state", Params: params, Tasks: sym.Of(1)}
 }
+
+// Untuned returns the launch of a node that takes no schedule, and whose values have their places.
+func Untuned(t *target.Target, n *graph.Node) Launch {
+	described := func(v *graph.Value) Operand { return Operand{DType: v.DType, Layout: v.Place.Layout} }
+	in := make([]Operand, len(n.Inputs))
+	for i, v := range n.Inputs {
+		in[i] = described(v)
+	}
+	return LaunchFor(t, n.Op, described(n.Output()), in)
+}

@@ -34,15 +34,6 @@ func (l *lowerer) extra(name string, behalf *graph.Node, op graph.Op, out operan
 	l.emit(l.kernel(w, l.schedule(w, n)))
 }
 
-func (l *lowerer) untunedLaunch(n *graph.Node) cgen.Launch {
-	described := func(v *graph.Value) cgen.Operand { return cgen.Operand{DType: v.DType, Layout: v.Place.Layout} }
-	in := make([]cgen.Operand, len(n.Inputs))
-	for i, v := range n.Inputs {
-		in[i] = described(v)
-	}
-	return cgen.LaunchFor(l.decider.Target, n.Op, described(n.Output()), in)
-}
-
 // kernel returns the call that computes a node under a schedule.
 func (l *lowerer) kernel(w band.Work, s scheduled) *launch {
 	n, call := w.Node, newCall(w.Node)
@@ -61,7 +52,7 @@ func (l *lowerer) kernel(w band.Work, s scheduled) *launch {
 		call.Summary = fmt.Sprintf("%s %v depth %d", s.Name, n.Output().Shape, s.loops.Depth)
 	} else {
 		if pending.Launch, pending.inner = s.launch, s.loops.Columns; s.node != n {
-			pending.Launch = l.untunedLaunch(n)
+			pending.Launch = cgen.Untuned(l.decider.Target, n)
 		}
 		call.Summary = fmt.Sprintf("%s %v", pending.Family, n.Output().Type)
 	}

@@ -39,7 +39,7 @@ type tileKey struct {
 func (l *lowerer) schedule(w band.Work, n *graph.Node) scheduled {
 	s := scheduled{node: n}
 	if !kind.IsTuned(n) {
-		s.launch, s.loops = l.untunedLaunch(n), untunedLoops(n)
+		s.launch, s.loops = cgen.Untuned(l.decider.Target, n), untunedLoops(n)
 		l.choose(w, &s, l.planner.Untuned(kind.RoughCycles(l.decider.Target, n), s.launch.Tasks.Usual()))
 		return s
 	}

@@ -26,6 +26,8 @@ type Config struct {
 	Goal int
 	// FastestCycles is what the heuristics for speed expect of the same graph. A plan for the least memory needs it.
 	FastestCycles float64
+	// LeastItems is the smallest part of a batch with which such a plan can keep to its allowance of latency.
+	LeastItems int
 
 	// SkipKernels leaves the program's calls without kernels, for a plan that is only to be weighed.
 	SkipKernels bool

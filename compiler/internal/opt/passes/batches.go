@@ -22,14 +22,21 @@ const (
 	winogradPatch = 16
 )
 
+// BatchOf returns how many items a graph takes at once, or 1 if that is open.
+func BatchOf(g *graph.Graph) int {
+	if len(g.Inputs) > 0 && g.Inputs[0].Rank() >= 2 {
+		if batch, isConst := g.Inputs[0].Shape[0].Const(); isConst {
+			return batch
+		}
+	}
+	return 1
+}
+
 // splitBatches takes a few items of a batch at a time through a run of layers, so that the tensors between those stay
 // in cache as they do at batch 1. It only ever cuts first axes, so the result is right even if the "batch" is none.
 func splitBatches(c *Config, g *graph.Graph) error {
-	if c.Decider.ShareKernels || len(g.Inputs) == 0 || g.Inputs[0].Rank() < 2 {
-		return nil
-	}
-	batch, isConst := g.Inputs[0].Shape[0].Const()
-	if !isConst || batch < 2 {
+	batch := BatchOf(g)
+	if c.Decider.ShareKernels || batch < 2 {
 		return nil
 	}
 	g.Prune()
@@ -117,6 +124,9 @@ func (s *splitter) chooseItems(d *decide.Decider, run *batchRun, largest int) er
 	usual := even(max(cache/2/largest, 1)) // a layer's input and its result must fit together
 	if d.SavesMemory() && slices.ContainsFunc(run.nodes, kind.IsImage) {
 		usual = even(1) // bands then go along the rows of an image, and not along the batch
+	}
+	if d.Goal == 0 && d.SavesMemory() {
+		usual = max(usual, min(d.LeastItems, s.batch))
 	}
 	counts := []int{usual, s.batch}
 	for items := 1; items < s.batch; items *= 2 {

@@ -160,8 +160,8 @@ func (c *Compiler) Lower(ctx context.Context, l Lowering) (_ *Lowered, err error
 	}
 	config.ShareKernels, config.Packings = l.ShareKernels, l.Packings
 	config.Traits = decide.TraitsOf(l.Graph)
-	if c.Objective.Aim().Cost == decide.WorkingMemory && !l.ShareKernels {
-		if config.FastestCycles, err = c.fastestCycles(ctx, l.Graph.Clone(), l.Folder); err != nil {
+	if !l.ShareKernels {
+		if err := c.findAllowance(ctx, l, &config); err != nil {
 			return nil, err
 		}
 	}

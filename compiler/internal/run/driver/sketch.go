@@ -35,10 +35,8 @@ func (c *Compiler) NewSketcher(ctx context.Context, l Lowering) (_ *Sketcher, er
 		Model: cmp.Or(l.Context, l.Graph.Name), Target: c.Machine, Threads: c.Threads, Compiler: c.CC,
 		Traits: decide.TraitsOf(l.Graph), SkipKernels: c.Objective.Aim().Cost.IsPlanned() && c.Machine.Device == nil,
 	}}
-	if c.Objective.Aim().Cost == decide.WorkingMemory {
-		if s.config.FastestCycles, err = c.fastestCycles(ctx, l.Graph.Clone(), l.Folder); err != nil {
-			return nil, err
-		}
+	if err := c.findAllowance(ctx, l, &s.config); err != nil {
+		return nil, err
 	}
 	decider, decided := decide.New(s.config), errors.New("a decision was taken")
 	err = passes.Optimize(ctx, l.Graph.Clone(), passes.Config{
