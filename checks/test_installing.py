@@ -31,7 +31,7 @@ def test_the_demo_outlives_the_clone(tmp_path):
     demo = json.loads(
         run("./nnc", "demo", "-budget=1s", "-o", "demo", "-json", cwd=tmp_path, XDG_CACHE_HOME=str(tmp_path / "cache"))
     )
-    assert demo["comparison"]["latency"]["ratio"] > 0
+    assert 0 < demo["gain"]["low"] <= demo["gain"]["ratio"] <= demo["gain"]["high"]
     assert (tmp_path / "demo" / "report.html").exists()
 
 
