@@ -41,11 +41,11 @@ MOST_WEIGHTS = 1.05
 MOST_MOBILENET_BYTES = {"float32": 688_000, "int8": 172_000}
 
 
-def save(model: suite.Model, folder: Path, *flags: object, program: object = "nnc") -> dict[str, Any]:
+def save(model: suite.Model, folder: Path, *flags: object) -> dict[str, Any]:
     """Returns the plan of a folder that serves the model's feed."""
     feed = folder.with_suffix(".npz")
     np.savez(feed, **model.feed())  # type: ignore[arg-type]
-    command = [program, model.path(), f"-input={feed}", "-json", "-o", folder, *flags]
+    command = ["nnc", model.path(), f"-input={feed}", "-json", "-o", folder, *flags]
     printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
     if printed.returncode:
         sys.exit(printed.stderr)
@@ -63,26 +63,23 @@ def flags_of(args: argparse.Namespace) -> list[str]:
 
 
 def measure_plans(names: Sequence[str], scratch: Path, args: argparse.Namespace) -> int:
-    table = Table("Model", "Before, kB", "Speed, kB", "Memory, kB", "Saving", "Over the bound", "Latency (range)")
+    table = Table("Model", "Speed, kB", "Memory, kB", "Saving", "Over the bound", "Latency (range)")
     savings = []
     for name in names:
         model, fastest, lean = MODELS[name], scratch / "speed", scratch / "memory"
-        before = speed = save(model, fastest, *flags_of(args))["arena_bytes"]
-        if args.before:
-            earlier = scratch / "earlier" / "bin" / "nnc"
-            before = save(model, scratch / "before", *flags_of(args), program=earlier)["arena_bytes"]
+        speed = save(model, fastest, *flags_of(args))["arena_bytes"]
         plan = save(model, lean, *flags_of(args), "-objective=memory", f"-advisor={args.advisor}")
         want = engines.onnxruntime(model.path(), model.feed(), 1)()
         require_right(name, engines.nnc(lean, model.feed(), args.threads)(), want)
         if args.sanitize:
             require_right(f"{name}, sanitized", sanitized.run(lean, model.feed(), want, args.threads), want)
         ratios, gaps = slowdowns(model, lean, fastest, args), plan["arena_bytes"] / plan["least_arena_bytes"]
-        savings.append(before / plan["arena_bytes"])
-        sizes = (f"{size / 1000:,.0f}" for size in (before, speed, plan["arena_bytes"]))
-        cells = *sizes, f"{savings[-1]:.2f}", f"{gaps:.3f}", with_range(ratios)
+        savings.append(speed / plan["arena_bytes"])
+        sizes = (f"{size / 1000:,.0f}" for size in (speed, plan["arena_bytes"]))
+        cells = *sizes, f"{savings[-1]:.1f}", f"{gaps:.3f}", with_range(ratios)
         table.row(name, *cells, latency=median(ratios) <= MOST_SLOWDOWN, gaps=gaps <= MOST_GAPS)
     saving = geometric_mean(savings)
-    table.row("geometric mean", "", "", "", f"{saving:.2f}", "", "", saving=saving >= LEAST_SAVING)
+    table.row("geometric mean", "", "", f"{saving:.1f}", "", "", saving=saving >= LEAST_SAVING)
     return table.misses
 
 
@@ -137,7 +134,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--target", default="avx2")
     parser.add_argument("--advisor", choices=["default", "release"], default="default")
     parser.add_argument("--rounds", type=int, default=8, help="pairs of blocks (default 8)")
-    parser.add_argument("--before", metavar="COMMIT", help="whose speed build the savings are from (default this one)")
     parser.add_argument("--sanitize", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--litert", metavar="PYTHON", help="a Python that has tensorflow and ai-edge-litert")
     args = parser.parse_args()
@@ -155,8 +151,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         engines.build_nnc(temporary)
-        if args.before:
-            engines.build_earlier(args.before, scratch / "earlier")
         if args.only in (None, "plans"):
             misses += measure_plans(args.models or FAMILIAR + UNFAMILIAR, scratch, args)
         if args.only in (None, "peers"):
