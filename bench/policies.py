@@ -30,7 +30,7 @@ from tables import Table
 OBJECTIVES = {
     "speed": (["-objective=speed", "-threads=1"], "latency"),
     "size": (["-objective=size", "-threads=1"], "shipped_size"),
-    "memory": (["-objective=memory", "-threads=2", "-target=avx2"], "cost"),
+    "memory": (["-objective=memory", "-threads=8", "-target=avx2"], "cost"),
 }
 # Takes the plan with the least cost, even where that overdraws the margin that the heuristic keeps for latency.
 PRICED_PLAN = """

@@ -38,6 +38,8 @@ const (
 	// Memory is where a policy gains most, and its episodes need no C compiler.
 	demoObjective  = "memory"
 	demoIterations = 7
+	// A model is compiled for all cores by default, and most machines have about so many.
+	demoThreads = 8
 )
 
 // These families are left out of training, because a plan for one takes as long as ten others.
@@ -159,7 +161,7 @@ func (d *demo) models(most int, parts ...zoo.Part) (modules []training.Module) {
 
 // with plans for one fixed machine, so that a seed gives the same policy everywhere.
 func (d *demo) with(modules []training.Module, use func(*corpus.Corpus) error) error {
-	options := env.Options{Objective: d.Objective, Threads: []int{2}, Targets: []string{"avx2"}}
+	options := env.Options{Objective: d.Objective, Threads: []int{demoThreads}, Targets: []string{"avx2"}}
 	c, err := corpus.OpenModels(d.call.Context, modules, options)
 	if err != nil {
 		return err
