@@ -121,39 +121,40 @@ func (s *survey) strip(from, to, strip, count int) (works []band.Work) {
 		return columns{strip * width / count, (strip + 1) * width / count}
 	}
 	outlives := func(storage *band.Storage) bool { return !storage.InArena || storage.Last() >= to }
-	wanted := map[*graph.Value]columns{} // of each storage
-	for _, step := range slices.Backward(s.Steps[from:to]) {
+	wanted := map[*graph.Value]columns{} // what the steps read of each storage
+	// Each step has a span of its own, since two may write views of unlike widths into one storage.
+	spans := make([]columns, to-from)
+	for at, step := range slices.Backward(s.Steps[from:to]) {
 		out, cut := step.Accesses[0].Storage, band.Along(step.Node, columnAxis)
-		if outlives(out) {
-			wanted[out.Value] = wanted[out.Value].and(own(step.Output()))
+		if spans[at] = wanted[out.Value]; outlives(out) {
+			spans[at] = spans[at].and(own(step.Output()))
 		}
 		for i, v := range step.Inputs {
-			if first, end, isCut := cut.Reads(1+i, wanted[out.Value].from, wanted[out.Value].to); isCut {
+			if first, end, isCut := cut.Reads(1+i, spans[at].from, spans[at].to); isCut {
 				wanted[v.Place.Storage] = wanted[v.Place.Storage].and(columns{first, end})
 			}
 		}
 	}
 
-	narrowed := map[*graph.Value]*graph.Value{}
+	narrowed, firstColumn := map[*graph.Value]*graph.Value{}, map[*graph.Value]int{}
 	// inStrip moves a view of whole images to the strip's own storage, if that has one.
 	inStrip := func(v *graph.Value) *graph.Value {
 		whole := v.Place.Storage
 		if narrowed[whole] == nil {
 			return v
 		}
-		offset := sym.Sub(v.Place.Offset, sym.Mul(whole.Shape[1], wanted[whole].from))
+		offset := sym.Sub(v.Place.Offset, sym.Mul(whole.Shape[1], firstColumn[whole]))
 		return band.View(
 			v,
 			narrowed[whole],
 			sym.Layout{Shape: v.Shape, Strides: narrowed[whole].Place.Strides, Offset: offset},
 		)
 	}
-	for _, step := range s.Steps[from:to] {
-		out, cut := step.Accesses[0].Storage, band.Along(step.Node, columnAxis)
-		span := wanted[out.Value]
+	for at, step := range s.Steps[from:to] {
+		out, cut, span := step.Accesses[0].Storage, band.Along(step.Node, columnAxis), spans[at]
 		if narrowed[out.Value] == nil && (kind.IsImage(step.Node) || isReadIn(out, from, to)) {
 			shape := out.Value.Shape.With(columnAxis, sym.Of(span.to-span.from))
-			narrowed[out.Value] = stored(out.Value, sym.Ordered(shape, channelsLast))
+			narrowed[out.Value], firstColumn[out.Value] = stored(out.Value, sym.Ordered(shape, channelsLast)), span.from
 		}
 		part := cut.Part(span.from, span.to)
 		part.Outputs[0] = inStrip(part.Output())
