@@ -74,6 +74,7 @@ func (b *Builder) GroupedProduct(x, matrices, groups value) value {
 		failf("%v has not a row of groups for each row of %v", groups.Type, x.Type)
 	}
 	return b.stackEach(x.Shape[0], func(r *Region, row value) value {
-		return r.Dot(r.Row(x, row, false), r.Take(r.Pass(matrices), 0, r.Row(groups, row, false)))
+		// Row would stand in with zeros where there are no rows, and Take would hold those against the matrices.
+		return r.Dot(r.Row(x, row, false), r.Take(r.Pass(matrices), 0, r.Take(r.Pass(groups), 0, row)))
 	})
 }
