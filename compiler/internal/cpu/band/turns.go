@@ -162,7 +162,9 @@ func (u *unroller) start(s *slide) int {
 	if s.bytes >= s.storage.Bytes {
 		return 0
 	}
-	return first
+	// A flush ends where a row of the input does, which may be inside one of the output's larger elements.
+	size := s.storage.Value.DType.Size()
+	return floorDiv(first, size) * size
 }
 
 // prepare slides a window before it is written, or fetches its halo when a trip first touches it.
@@ -309,6 +311,9 @@ func (u *unroller) nodeOf(c *Call) *graph.Node {
 			operand = &n.Inputs[i-1]
 		}
 		if v := *operand; a.buffer != v.Place.Storage {
+			if a.offset%v.DType.Size() != 0 {
+				panic("band: a window splits an element")
+			}
 			layout := v.Place.Layout
 			layout.Offset = sym.Of(a.offset / v.DType.Size())
 			*operand = View(v, a.buffer, layout)
