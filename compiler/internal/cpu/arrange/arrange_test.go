@@ -137,6 +137,12 @@ func follow(t *testing.T, plan *Plan, c *randgraph.Case) (outputs []*tensor.Tens
 	return outputs
 }
 
+// rareSeeds give graphs with what few others have.
+var rareSeeds = map[string][]uint64{
+	"quantized": {317, 325}, // a result of large elements takes the place of an input whose rows are not multiples
+	"deep":      {1796},     // a convolution reads one part of a concatenation, and writes another
+}
+
 // The interpreter is much quicker than the C compiler, so this can try far more plans than difftest does.
 func TestEveryPlanGivesTheGraphsResults(t *testing.T) {
 	var choices strings.Builder
@@ -145,7 +151,11 @@ func TestEveryPlanGivesTheGraphsResults(t *testing.T) {
 		if family.Name == "deep" {
 			count *= 4
 		}
+		tried := slices.Clone(rareSeeds[family.Name])
 		for seed := range count {
+			tried = append(tried, seed)
+		}
+		for _, seed := range tried {
 			t.Run(fmt.Sprintf("%s/%d", family.Name, seed), func(t *testing.T) {
 				c, config := family.Generate(seed), decide.Config{Objective: decide.Memory, Goal: int(seed % 2)}
 				if seed%3 > 0 {

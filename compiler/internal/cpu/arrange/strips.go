@@ -70,17 +70,25 @@ func (s *survey) canStrip(from, to int) bool {
 			return false
 		}
 		if storage := step.Accesses[0].Storage; !isMap || isReadIn(storage, from, to) {
-			isRead := false
+			firstRead, lastWrite := to, from
 			for _, use := range storage.Uses {
 				if use.Step < from || use.Step >= to {
 					continue
 				}
 				user := s.Steps[use.Step]
 				v := slices.Concat(user.Outputs, user.Inputs)[slices.Index(user.Accesses, use)]
-				if isRead && use.Writes || storage.First() < from || !isImageOf(v, storage.Value) {
+				if storage.First() < from || !isImageOf(v, storage.Value) {
 					return false
 				}
-				isRead = !use.Writes
+				if use.Writes {
+					lastWrite = use.Step
+				} else {
+					firstRead = min(firstRead, use.Step)
+				}
+			}
+			// All writers of a storage make the same columns of it, so none can have a halo from another.
+			if firstRead <= lastWrite {
+				return false
 			}
 		}
 	}
