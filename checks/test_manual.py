@@ -32,6 +32,7 @@ SUBSTITUTIONS = {
 # What is not run, and why. Of nnc's own programs the flags are still checked.
 NOT_RUN = {
     r"go test \./\.\.\.$": "it is CI's test step",
+    r"\.ci/run install$": "it has made the environment that runs this",
     r"go generate ": "it rewrites the checkout",
     r"pip install ": "it changes the environment; test_python_package.py installs the wheel in its own",
     r"export NNC_": "it sets up an environment that is CI's to choose",
@@ -71,7 +72,8 @@ def test_a_pages_commands_succeed(page, tmp_path):
     standins.write_all(tmp_path)
     programs = tmp_path / "bin"
     programs.mkdir()
-    for name in ("clang", "clang++"):
+    # WebAssembly needs the system's clang, for which the libraries are installed.
+    for name in () if page == "docs/how-to/webassembly.md" else ("clang", "clang++"):
         (programs / name).symlink_to(shutil.which(f"{name}-22") or pytest.skip(f"{name}-22 is not on PATH"))
     path = f"{programs}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "GOBIN": str(programs), "CHECKOUT": str(ROOT)}
