@@ -3,7 +3,8 @@
 
     scripts/train_clang_policy.py WORK -o policies/clang && go generate ./internal/release
 
-Needs nnc, Go, clang and apt-get, but not root. Sources and corpora stay in WORK, and a second run reuses them.
+Needs nnc, Go, apt-get, and clang with the lld and llvm-nm of its release, which on Debian are in clang-22, lld-22 and
+llvm-22. It does not need root. Sources and corpora stay in WORK, and a second run reuses them.
 """
 
 import argparse
@@ -186,8 +187,8 @@ def main() -> None:
             training.append(make_corpus(work, name, args.clang, apt))
             if name in JOINED:
                 training.append(make_joined_corpus(work, name, args.clang))
-        except subprocess.CalledProcessError:  # mirrors lack some packages
-            print(f"training without {name}, which could not be fetched or compiled", file=sys.stderr)
+        except subprocess.CalledProcessError as error:  # going on would make another policy than the one asked for
+            sys.exit(f"{name}: {error.cmd[0]} failed. Mend that and run again, or leave {name} out of --train-on.")
     validation = [make_corpus(work, name, args.clang, apt) for name in args.measure_on]
     if args.output:
         start = work / "thresholds"
